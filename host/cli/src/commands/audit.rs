@@ -1,0 +1,174 @@
+//! `haft audit` and `haft audit verify`
+
+use std::collections::HashSet;
+
+use haft_store::{ChainReport, Kind, Store, Stored};
+use haft_types::{ByteSize, text};
+use serde_json::{Value, json};
+
+use crate::{
+    config::{Config, Locations},
+    failure::{Failure, Result},
+    host, print,
+};
+
+/// An audit log that isn't there must not pass for an empty, sound one.
+pub async fn open_existing(config: &Config) -> Result<Store> {
+    let database = Locations::of(config)?.database();
+    if !database.exists() {
+        let path = database.display();
+        return Err(Failure::failed(format!(
+            "there is no state at {path}. Either no tool has run yet, or it is elsewhere: set HAFT_STATE or --config."
+        )));
+    }
+    host::open_store(config).await
+}
+
+pub async fn list(config: &Config, limit: u32, json: bool) -> Result {
+    let exists = Locations::of(config)?.database().exists();
+    let records = if exists {
+        host::open_store(config).await?.recent_audit(limit).await?
+    } else {
+        Vec::new()
+    };
+    if json {
+        print::json(&records.iter().map(to_json).collect::<Value>());
+    } else if records.is_empty() {
+        print::line(format!(
+            "No calls are recorded in {}.",
+            Locations::of(config)?.database().display()
+        ));
+    } else {
+        print_table("", &records);
+    }
+    Ok(())
+}
+
+pub async fn verify(config: &Config, json: bool) -> Result {
+    let chains = open_existing(config).await?.verify_audit().await?;
+    let sound = chains.iter().all(|chain| chain.problem.is_none());
+    if json {
+        print::json(&json!({ "ok": sound, "chains": chains }));
+    } else {
+        print_chains("", &chains);
+    }
+    if sound { Ok(()) } else { Err(Failure::shown()) }
+}
+
+pub fn print_chains(indent: &str, chains: &[ChainReport]) {
+    let rows = chains.iter().map(|chain| {
+        let verdict = match (&chain.problem, &chain.checkpoint) {
+            (Some(problem), _) => format!("BROKEN: {problem}"),
+            (None, Some(checkpoint)) => {
+                format!("ok, from the checkpoint at record {}", checkpoint.seq)
+            }
+            (None, None) => "ok".into(),
+        };
+        [
+            chain.chain.clone(),
+            chain.records.to_string(),
+            format!("{}:{}", chain.head_seq, chain.head),
+            verdict,
+        ]
+    });
+    print::table(
+        indent,
+        [["CHAIN", "RECORDS", "HEAD", ""].map(String::from)].into_iter().chain(rows),
+    );
+    let (all, records) = (
+        print::count(chains.len(), "chain"),
+        chains.iter().map(|chain| chain.records as usize).sum(),
+    );
+    print::line(match chains.iter().filter(|chain| chain.problem.is_some()).count() {
+        0 => format!("{indent}Verified {} in {all}.", print::count(records, "record")),
+        broken => {
+            format!("{indent}{broken} of {all} did not verify: the log was changed or damaged.")
+        }
+    });
+}
+
+/// One row for each call. An intent has a row only while its outcome is unknown.
+pub fn print_table(indent: &str, records: &[Stored]) {
+    let ended: HashSet<_> = records
+        .iter()
+        .filter(|stored| stored.record.kind == Kind::CALL)
+        .map(|stored| &stored.record.trace)
+        .collect();
+    let shown = records.iter().filter(|stored| {
+        stored.record.kind != Kind::INTENT || !ended.contains(&stored.record.trace)
+    });
+    let rows = shown.map(|stored| {
+        let record = &stored.record;
+        let arguments = to_json(stored)["arguments"].to_string();
+        let [trace, tool, outcome] =
+            [&record.trace, &record.tool, &record.outcome].map(String::clone);
+        [
+            local_time(stored.at),
+            trace,
+            caller(stored),
+            tool,
+            outcome,
+            duration(record.duration_us),
+            text::clip(&arguments, 60).into_owned(),
+        ]
+    });
+    print::table(
+        indent,
+        [["TIME", "TRACE", "CALLER", "TOOL", "OUTCOME", "TOOK", "ARGUMENTS"].map(String::from)]
+            .into_iter()
+            .chain(rows),
+    );
+}
+
+/// The columns and the detail's fields, as one object.
+pub fn to_json(stored: &Stored) -> Value {
+    let record = &stored.record;
+    let mut json = json!({
+        "trace": record.trace,
+        "time": timestamp(stored.at).to_string(),
+        "kind": record.kind,
+        "caller": { "issuer": record.issuer, "subject": record.subject, "role": Some(&record.role).filter(|role| !role.is_empty()) },
+        "tool": record.tool,
+        "outcome": record.outcome,
+        "duration_ms": record.duration_us as f64 / 1000.0,
+        "fuel": record.fuel,
+        "peak_memory": record.peak_memory,
+    });
+    let place =
+        [("chain", json!(stored.chain)), ("seq", json!(stored.seq)), ("hash", json!(stored.hash))];
+    let detail: haft_types::json::Object = serde_json::from_str(&record.detail).unwrap_or_default();
+    for (key, value) in detail.into_iter().chain(place.map(|(key, value)| (key.to_owned(), value)))
+    {
+        json[key] = value;
+    }
+    json
+}
+
+fn timestamp(milliseconds: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
+
+pub fn local_time(milliseconds: i64) -> String {
+    timestamp(milliseconds)
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
+}
+
+pub fn caller(stored: &Stored) -> String {
+    match stored.record.role.as_str() {
+        "" => stored.record.subject.clone(),
+        role => format!("{} ({role})", stored.record.subject),
+    }
+}
+
+pub fn duration(microseconds: i64) -> String {
+    match microseconds as f64 / 1000.0 {
+        milliseconds @ ..1000.0 => format!("{milliseconds:.1}ms"),
+        milliseconds => format!("{:.1}s", milliseconds / 1000.0),
+    }
+}
+
+pub fn size(bytes: i64) -> ByteSize {
+    ByteSize(bytes.unsigned_abs())
+}

@@ -1,0 +1,99 @@
+//! `haft call`
+
+use std::io::{Read, Write};
+
+use haft_dispatch::{Content, Output, Progress, Request};
+use haft_types::{Caller, json, text};
+use tokio::sync::mpsc;
+
+use crate::{
+    config::Config,
+    failure::{Failure, Result},
+    host, print,
+};
+
+const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
+
+pub async fn run(
+    config: &Config,
+    caller: &Caller,
+    tool: &str,
+    arguments: Option<&str>,
+    json: bool,
+) -> Result {
+    let arguments = parse_arguments(arguments)?;
+    let dispatcher = host::start_dispatcher(config).await?;
+    let (progress, reports) = mpsc::channel(64);
+    tokio::spawn(show_progress(reports));
+    let request = Request {
+        cancel: host::stop_on_signal(),
+        progress: Some(progress),
+        ..Request::new(caller, tool, arguments)
+    };
+    let response = dispatcher.call(request).await;
+
+    let succeeded = response.result.is_ok();
+    match &response.result {
+        _ if json => print::json(&haft_mcp::to_mcp_result(response)),
+        Ok(output) => show(output),
+        Err(error) => note(&format!("{error}\nFor more: haft trace {}", response.trace)),
+    }
+    dispatcher.prune().await;
+    dispatcher.finish(host::PATIENCE).await?;
+    if succeeded { Ok(()) } else { Err(Failure::shown()) }
+}
+
+fn parse_arguments(arguments: Option<&str>) -> Result<json::Object> {
+    let refuse = |why: String| {
+        Failure::usage(format!(
+            "the arguments must be one JSON object, such as '{{\"path\": \"README.md\"}}', but {why}."
+        ))
+    };
+    let text = match arguments {
+        None => "{}".into(),
+        Some("-") => {
+            let mut bytes = Vec::new();
+            std::io::stdin()
+                .take(MAX_ARGUMENT_BYTES + 1)
+                .read_to_end(&mut bytes)
+                .map_err(Failure::failed)?;
+            if bytes.len() as u64 > MAX_ARGUMENT_BYTES {
+                return Err(refuse("this is larger than 16MiB".into()));
+            }
+            text::decode(&bytes).ok_or_else(|| refuse("this is not UTF-8".into()))?
+        }
+        Some(text) => text.to_owned(),
+    };
+    json::check_shape(text.as_bytes()).map_err(|error| refuse(format!("this one {error}")))?;
+    serde_json::from_str(&text)
+        .map_err(|error| refuse(format!("this is not: {}", text::clip(&error.to_string(), 200))))
+}
+
+fn show(output: &Output) {
+    for block in &output.content {
+        match (block, block.text()) {
+            (_, Some(text)) => match &output.structured {
+                Some(structured)
+                    if serde_json::from_str::<serde_json::Value>(text)
+                        .is_ok_and(|value| value == *structured) =>
+                {
+                    print::json(structured)
+                }
+                _ => print::line(text),
+            },
+            (Content::ResourceLink { uri, .. }, _) => print::line(uri),
+            _ => note("The result also has media, which --json prints as base64."),
+        }
+    }
+}
+
+async fn show_progress(mut reports: mpsc::Receiver<Progress>) {
+    while let Some(Progress { done, total, message }) = reports.recv().await {
+        let total = total.map(|total| format!("/{total}")).unwrap_or_default();
+        note(&format!("[{done}{total}] {}", message.unwrap_or_default()));
+    }
+}
+
+fn note(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", text::printable(text));
+}

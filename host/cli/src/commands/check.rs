@@ -1,0 +1,209 @@
+//! `haft check`
+
+use haft_dispatch::{Plugin, Registry, Withheld};
+use haft_types::Caller;
+use serde::Serialize;
+
+use crate::{
+    config::{Config, Locations},
+    failure::{Failure, Result},
+    host, print,
+};
+
+/// Past this many, models pick the wrong tool more often.
+const MANY_TOOLS: usize = 40;
+
+#[derive(Default, Serialize)]
+struct Report {
+    ok: bool,
+    state: String,
+    plugins: Vec<PluginReport>,
+    roles: Vec<RoleReport>,
+    warnings: Vec<String>,
+    errors: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct PluginReport {
+    name: String,
+    version: String,
+    digest: String,
+    grants: Vec<[String; 2]>,
+    tools: Vec<String>,
+    /// Each with the reason.
+    withheld: Vec<[String; 2]>,
+}
+
+#[derive(Serialize)]
+struct RoleReport {
+    /// `None` is a caller with no role.
+    name: Option<String>,
+    reads: Vec<String>,
+    writes: Vec<String>,
+}
+
+pub async fn run(config: &Config, only_role: Option<&str>, json: bool) -> Result {
+    let registry = host::load_registry(config).await?;
+    let mut report = Report {
+        state: Locations::of(config)?.database().to_string_lossy().into_owned(),
+        ..Report::default()
+    };
+    if let Err(error) = haft_store::Store::open(report.state.as_ref()).await {
+        report.errors.push(error.to_string());
+    }
+    report.errors.extend(
+        registry
+            .broken
+            .iter()
+            .map(|broken| format!("the plugin `{}` is left out: {}", broken.name, broken.reason)),
+    );
+    report.errors.extend(registry.check_schemas());
+    report.ok = report.errors.is_empty();
+
+    report.plugins =
+        registry.plugins.iter().map(|plugin| describe_plugin(&registry, plugin)).collect();
+    let names = [None].into_iter().chain(registry.roles.keys().cloned().map(Some));
+    report.roles = names
+        .filter(|name| only_role.is_none() || name.as_deref() == only_role)
+        .map(|name| describe_role(&registry, name))
+        .collect();
+    report.warnings = warnings(config, &registry, &report)?;
+
+    if json {
+        print::json(&report)
+    } else {
+        show(&report)
+    }
+    if report.ok { Ok(()) } else { Err(Failure::shown()) }
+}
+
+fn describe_plugin(registry: &Registry, plugin: &Plugin) -> PluginReport {
+    let (mut tools, mut withheld) = (Vec::new(), Vec::new());
+    for tool in registry
+        .tools()
+        .iter()
+        .filter(|tool| tool.id.split_once('.').is_some_and(|(name, _)| name == plugin.name))
+    {
+        match &tool.withheld {
+            None => tools.push(tool.name.clone()),
+            Some(Withheld::Hidden) => withheld.push([tool.name.clone(), "hidden".into()]),
+            Some(Withheld::Compat) => {
+                withheld.push([tool.name.clone(), "needs compat = true".into()])
+            }
+            Some(Withheld::Ungranted(needed)) => {
+                withheld.push([tool.name.clone(), format!("needs {needed}")])
+            }
+        }
+    }
+    let grants = plugin
+        .grants
+        .iter()
+        .flat_map(|(slot, grants)| grants.iter().map(|grant| [slot.clone(), grant.summary()]))
+        .collect();
+    PluginReport {
+        name: plugin.name.clone(),
+        version: plugin.manifest.version.clone(),
+        digest: plugin.digest.to_string(),
+        grants,
+        tools,
+        withheld,
+    }
+}
+
+fn describe_role(registry: &Registry, name: Option<String>) -> RoleReport {
+    let caller = Caller::local(name.clone());
+    let ids = |writes| {
+        registry
+            .tools_for(&caller)
+            .filter(|tool| tool.effects.writes == writes)
+            .map(|tool| tool.id.clone())
+            .collect()
+    };
+    RoleReport { name, reads: ids(false), writes: ids(true) }
+}
+
+fn who(role: &RoleReport) -> String {
+    role.name.as_ref().map_or("a caller with no role".into(), |name| format!("the role `{name}`"))
+}
+
+fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for table in host::plugin_tables(config)? {
+        warnings.extend(
+            table.settings.exposed().map(|secret| {
+                format!("the plugin `{}` is given the secret `{secret}`", table.name)
+            }),
+        );
+    }
+    for plugin in report.plugins.iter().filter(|plugin| plugin.tools.is_empty()) {
+        warnings.push(format!(
+            "the plugin `{}` offers no tools. See what they need, above",
+            plugin.name
+        ));
+    }
+    let grants: Vec<_> = registry
+        .plugins
+        .iter()
+        .flat_map(|plugin| plugin.grants.values().flatten().map(|grant| (&plugin.name, grant)))
+        .collect();
+    for (plugin, grant) in &grants {
+        for (other, stricter) in grants.iter().filter(|(other, _)| other != plugin) {
+            let open = grant.undercuts(&***stricter);
+            warnings.extend(open.map(|open| format!("the plugin `{plugin}` can reach what `{other}` is denied: {open}. Deny it there too")));
+        }
+    }
+    let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
+    for (name, role) in &registry.roles {
+        warnings.extend(
+            role.unmatched(&ids)
+                .map(|glob| format!("in the role `{name}`, `{glob}` matches no tool")),
+        );
+    }
+    for role in report.roles.iter().filter(|role| role.reads.len() + role.writes.len() > MANY_TOOLS)
+    {
+        warnings.push(format!("{} sees more than {MANY_TOOLS} tools, and models choose better among fewer. Hide some, or use roles", who(role)));
+    }
+    Ok(warnings)
+}
+
+fn show(report: &Report) {
+    print::line(format!("State: {}", report.state));
+    for plugin in &report.plugins {
+        let (version, digest) = (
+            haft_types::text::one_line(&plugin.version),
+            haft_types::text::prefix(&plugin.digest, 19),
+        );
+        print::line(format!(
+            "\nPlugin {} ({version}, {digest}): {}",
+            plugin.name,
+            print::count(plugin.tools.len(), "tool")
+        ));
+        let withheld = plugin
+            .withheld
+            .iter()
+            .map(|[tool, why]| ["not offered".into(), format!("{tool}: {why}")]);
+        print::table("  ", plugin.grants.iter().cloned().chain(withheld));
+    }
+    print::line("");
+    for role in &report.roles {
+        let writes = if role.writes.is_empty() {
+            "none can write".into()
+        } else {
+            format!("these can write: {}", role.writes.join(", "))
+        };
+        print::line(format!(
+            "For {}: {}; {writes}",
+            who(role),
+            print::count(role.reads.len() + role.writes.len(), "tool")
+        ));
+    }
+    print::line("");
+    for (level, lines) in [("warning", &report.warnings), ("error", &report.errors)] {
+        lines.iter().for_each(|line| print::line(format!("{level}: {line}")));
+    }
+    print::line(if report.ok {
+        "The config is ready to serve.".into()
+    } else {
+        format!("The check failed, with {}.", print::count(report.errors.len(), "error"))
+    });
+}

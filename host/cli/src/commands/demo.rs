@@ -1,0 +1,140 @@
+//! `haft demo`: starts a real server in a temporary directory, and calls it through a real MCP client.
+
+use std::{fs, path::Path, process::Stdio, time::Instant};
+
+use haft_store::Store;
+use rmcp::{Peer, RoleClient, ServiceExt, model::CallToolRequestParams};
+use serde_json::{Value, json};
+
+use super::audit;
+use crate::{
+    failure::{Failure, Result},
+    print,
+};
+
+const CONFIG: &str = r#"
+state = "state"
+
+[plugins.files]
+source = "builtin:files"
+grants.workspace = { dir = "project", access = ["read", "write"] }
+
+[plugins.demo]
+source = "builtin:demo"
+"#;
+
+/// What is shown, the tool, its arguments, and the error code that must come back.
+fn steps() -> [(&'static str, &'static str, Value, Option<&'static str>); 5] {
+    let edit = json!({ "path": "todo.md", "edits": [{ "oldText": "[ ] Try Haft", "newText": "[x] Try Haft" }] });
+    [
+        (
+            "A tool reads a file in the granted directory.",
+            "files_read_text_file",
+            json!({ "path": "todo.md" }),
+            None,
+        ),
+        (
+            "A tool edits it. The intent is on disk before the tool runs.",
+            "files_edit_file",
+            edit,
+            None,
+        ),
+        (
+            "A path that leaves the directory is denied.",
+            "files_read_text_file",
+            json!({ "path": "../secret.txt" }),
+            Some("denied"),
+        ),
+        ("An endless loop runs out of fuel.", "demo_endless_loop", json!({}), Some("out_of_fuel")),
+        ("A memory hog runs out of memory.", "demo_memory_hog", json!({}), Some("out_of_memory")),
+    ]
+}
+
+pub async fn run() -> Result {
+    let temporary =
+        tempfile::Builder::new().prefix("haft-demo-").tempdir().map_err(Failure::failed)?;
+    let dir = temporary.path();
+    set_up(dir).map_err(Failure::failed)?;
+
+    print::line(
+        "Starting `haft serve` with one granted directory, and connecting to it as an MCP client.",
+    );
+    let mut server =
+        tokio::process::Command::new(std::env::current_exe().map_err(Failure::failed)?)
+            .args(["serve", "--config"])
+            .arg(dir.join("haft.toml"))
+            .env_remove("HAFT_STATE")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(Failure::failed)?;
+    let pipes = server
+        .stdout
+        .take()
+        .zip(server.stdin.take())
+        .ok_or_else(|| Failure::failed("the server has no pipes"))?;
+    let client = ().serve(pipes).await.map_err(Failure::failed)?;
+    let tools = client.list_all_tools().await.map_err(Failure::failed)?;
+    print::line(format!(
+        "It offers {}. Each call gets a fresh sandbox.",
+        print::count(tools.len(), "tool")
+    ));
+
+    for (number, (story, tool, arguments, expected)) in (1..).zip(steps()) {
+        print::line(format!("\n{number}. {story}"));
+        call(&client, tool, arguments, expected).await?;
+    }
+    client.cancel().await.map_err(Failure::failed)?;
+    server.wait().await.map_err(Failure::failed)?;
+
+    let store = Store::open(&dir.join("state/haft.db")).await?;
+    print::line(
+        "\n6. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit verify`).",
+    );
+    audit::print_table("   ", &store.recent_audit(100).await?);
+    print::line("");
+    let chains = store.verify_audit().await?;
+    audit::print_chains("   ", &chains);
+    if chains.iter().any(|chain| chain.problem.is_some()) {
+        return Err(Failure::shown());
+    }
+    print::line("\nTo give your own agent these file tools: haft serve --dir ./project:rw");
+    Ok(())
+}
+
+fn set_up(dir: &Path) -> std::io::Result<()> {
+    fs::create_dir(dir.join("project"))?;
+    fs::write(dir.join("project/todo.md"), "- [ ] Try Haft\n")?;
+    fs::write(dir.join("secret.txt"), "No tool may read this.\n")?;
+    fs::write(dir.join("haft.toml"), CONFIG)
+}
+
+async fn call(
+    client: &Peer<RoleClient>,
+    tool: &'static str,
+    arguments: Value,
+    expected: Option<&str>,
+) -> Result {
+    print::line(format!("   -> {tool} {arguments}"));
+    let request = CallToolRequestParams::new(tool)
+        .with_arguments(arguments.as_object().cloned().unwrap_or_default());
+    let started = Instant::now();
+    let result = client.call_tool(request).await.map_err(Failure::failed)?;
+    let text =
+        result.content.first().and_then(|block| block.as_text()).map_or("", |block| &block.text);
+    print::line(format!(
+        "   <- {text}  ({})",
+        audit::duration(started.elapsed().as_micros() as i64)
+    ));
+
+    let code = text.split(':').next().filter(|_| result.is_error == Some(true));
+    if code == expected {
+        Ok(())
+    } else {
+        Err(Failure::failed(format!(
+            "{tool} should have ended in {}.",
+            expected.unwrap_or("success")
+        )))
+    }
+}

@@ -1,0 +1,108 @@
+//! `haft trace`
+
+use haft_store::{Kind, Stored};
+use serde_json::Value;
+
+use super::audit;
+use crate::{
+    config::Config,
+    failure::{Failure, Result},
+    print,
+};
+
+pub async fn run(config: &Config, id: &str, json: bool) -> Result {
+    let records = audit::open_existing(config).await?.trace(id.trim()).await?;
+    let Some(last) = records.last() else {
+        return Err(Failure::failed(format!(
+            "no call has the trace id `{id}`. It may have been pruned; `haft audit` lists the latest."
+        )));
+    };
+    if json {
+        print::json(&records.iter().map(audit::to_json).collect::<Value>());
+    } else {
+        show(last, records.iter().find(|stored| stored.record.kind == Kind::INTENT));
+    }
+    Ok(())
+}
+
+fn show(stored: &Stored, intent: Option<&Stored>) {
+    let (record, json) = (&stored.record, audit::to_json(stored));
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let each = |list: &str| json["handles"][list].as_array().cloned().unwrap_or_default();
+
+    let mut rows = vec![
+        ("trace", record.trace.clone()),
+        ("time", audit::local_time(stored.at)),
+        ("caller", audit::caller(stored)),
+        ("tool", record.tool.clone()),
+        ("plugin", text(&json["plugin_digest"])),
+        ("arguments", json["arguments"].to_string()),
+        (
+            "intent",
+            intent
+                .map(|intent| {
+                    format!("recorded at {}, before it ran", audit::local_time(intent.at))
+                })
+                .unwrap_or_default(),
+        ),
+    ];
+    if record.kind == Kind::INTENT {
+        rows.push((
+            "outcome",
+            "unknown: it is still running, or Haft stopped before it ended".into(),
+        ));
+    } else {
+        let cost = format!(
+            "{}, {} fuel, {} of memory",
+            audit::duration(record.duration_us),
+            record.fuel,
+            audit::size(record.peak_memory)
+        );
+        rows.extend([
+            ("outcome", record.outcome.clone()),
+            ("error", text(&json["error"])),
+            ("result", text(&json["result_hash"])),
+            ("cost", cost),
+        ]);
+    }
+    for used in each("used") {
+        let targets: Vec<_> = used["targets"].as_array().into_iter().flatten().map(text).collect();
+        rows.push((
+            "used",
+            format!(
+                "{} {} ×{}: {}",
+                text(&used["slot"]),
+                text(&used["right"]),
+                used["count"],
+                targets.join(", ")
+            ),
+        ));
+    }
+    for denied in each("denied") {
+        rows.push((
+            "denied",
+            format!(
+                "{} {}: {}",
+                text(&denied["slot"]),
+                text(&denied["right"]),
+                text(&denied["reason"])
+            ),
+        ));
+    }
+    rows.extend(
+        json["handles"]["more_denied"].as_u64().map(|more| ("denied", format!("and {more} more"))),
+    );
+    print::table(
+        "",
+        rows.into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| [name.into(), value]),
+    );
+
+    for stream in ["stdout", "stderr"] {
+        if let Some(printed) = json["printed"][stream].as_str() {
+            print::line(format!("\n{stream}:"));
+            printed.trim_matches('\n').lines().for_each(|line| print::line(format!("  {line}")));
+        }
+    }
+}

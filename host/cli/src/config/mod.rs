@@ -1,0 +1,144 @@
+//! `haft.toml`, and the flags that stand in for it.
+
+mod flags;
+mod locations;
+mod plugin;
+mod settings;
+
+use std::{
+    collections::BTreeMap,
+    io::{ErrorKind, Read},
+    path::{Path, PathBuf},
+};
+
+use haft_dispatch::{Retention, Role};
+use haft_types::{
+    LimitOverrides,
+    config::{ConfigError, Node},
+    text,
+};
+pub use locations::Locations;
+pub use plugin::PluginTable;
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::{
+    args::ToolArgs,
+    failure::{Failure, Result},
+};
+
+pub const DEFAULT_NAME: &str = "haft.toml";
+const MAX_BYTES: u64 = 4 << 20;
+
+/// The top level. Plugins are read from the [`Document`], as each capability parses its own grants.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    pub state: Option<PathBuf>,
+    pub debug: bool,
+    pub limits: LimitOverrides,
+    pub retention: Retention,
+    pub roles: BTreeMap<String, Role>,
+    plugins: BTreeMap<String, IgnoredAny>,
+}
+
+/// Some TOML, and where it came from.
+pub struct Document {
+    /// `None` for the TOML that flags stand for.
+    pub path: Option<PathBuf>,
+    /// Where relative paths start.
+    pub base: PathBuf,
+    text: String,
+}
+
+pub struct Config {
+    pub options: Options,
+    /// The file first, if there is one.
+    pub documents: Vec<Document>,
+}
+
+impl Config {
+    /// A command that runs tools needs a config or `--dir`. `None` is a command that only reads the state.
+    pub fn load(path: Option<&Path>, tools: Option<&ToolArgs>) -> Result<Self> {
+        let here = || {
+            std::env::current_dir().map_err(|error| {
+                Failure::usage(format!("can't tell the current directory: {error}"))
+            })
+        };
+        let dirs = tools.map_or(&[][..], |tools| &tools.dirs);
+        let path = match path {
+            Some(path) => Some(haft_types::config::resolve_path(
+                &if path.is_absolute() { PathBuf::new() } else { here()? },
+                path,
+            )),
+            None if !dirs.is_empty() => None,
+            None => {
+                Some(here()?.join(DEFAULT_NAME)).filter(|path| tools.is_some() || path.exists())
+            }
+        };
+        let mut config = Self { options: Options::default(), documents: Vec::new() };
+        if let Some(path) = path {
+            let file = Document::read(path)?;
+            config.options = file.root()?.parse().map_err(|error| file.blame(error))?;
+            config.documents.push(file);
+        }
+        if !dirs.is_empty() {
+            if config.options.plugins.contains_key(flags::FILES) {
+                return Err(Failure::usage(
+                    "--dir adds a plugin named `files`, and the config has one too. Grant the directory there instead.",
+                ));
+            }
+            config.documents.push(Document {
+                path: None,
+                base: here()?,
+                text: flags::dirs_as_toml(dirs),
+            });
+        }
+        if let Some(role) = tools
+            .and_then(|tools| tools.role.as_ref())
+            .filter(|role| !config.options.roles.contains_key(*role))
+        {
+            let known = config.options.roles.keys().map(String::as_str);
+            return Err(Failure::usage(format!(
+                "there is no role `{role}`. Roles are the config's [roles.NAME] tables. {}",
+                text::suggest(role, known)
+            )));
+        }
+        Ok(config)
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.documents.first()?.path.as_deref()
+    }
+}
+
+impl Document {
+    fn read(path: PathBuf) -> Result<Self> {
+        let refuse = |why: &str| Failure::usage(format!("{} {why}", path.display()));
+        let mut bytes = Vec::new();
+        std::fs::File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => refuse("does not exist. Write one with `haft init`, name another with --config, or do without one: --dir ./project"),
+            _ => refuse(&format!("can't be read: {error}")),
+        })?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(refuse(
+                "is larger than 4MiB, so it can hardly be a config. Check the path.",
+            ));
+        }
+        let text = text::decode(&bytes)
+            .filter(|text| !text.contains('\0'))
+            .ok_or_else(|| refuse("is not UTF-8 text. Save it as UTF-8."))?;
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self { base: path.parent().unwrap_or(&path).into(), path: Some(path), text })
+    }
+
+    pub fn root(&self) -> Result<Node<'_>> {
+        Node::parse_document(&self.text).map_err(|error| self.blame(error))
+    }
+
+    pub fn blame(&self, error: ConfigError) -> Failure {
+        match &self.path {
+            Some(path) => Failure::in_config(error, &path.to_string_lossy(), &self.text),
+            None => Failure::usage(format!("--dir: {error}")),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! One `[plugins.NAME]` table.
+//!
+//! A table that is wrong stops Haft, as what it was meant to say can't be known. A plugin whose
+//! file, directory or secret isn't there today is left out, and the rest are served.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use haft_dispatch::{Broken, PluginSpec, ToolSpec, is_valid_name};
+use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Wasm};
+use haft_types::{
+    ByteSize, LimitOverrides, OwnFiles,
+    config::{ConfigError, Node, resolve_path},
+    text,
+};
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::{Document, settings::Settings};
+use crate::{builtin, failure::Result};
+
+const MAX_WASM: ByteSize = ByteSize::mib(256);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    source: String,
+    prefix: Option<String>,
+    #[serde(default)]
+    compat: bool,
+    #[serde(default)]
+    limits: LimitOverrides,
+    #[serde(default)]
+    tools: BTreeMap<String, ToolSpec>,
+    #[serde(default, rename = "grants")]
+    _grants: BTreeMap<String, IgnoredAny>,
+    #[serde(default, rename = "settings")]
+    _settings: BTreeMap<String, IgnoredAny>,
+}
+
+pub struct PluginTable<'a> {
+    pub name: String,
+    pub document: &'a Document,
+    pub settings: Settings,
+    keys: Keys,
+    prefix: String,
+    grants: Vec<(String, Node<'a>)>,
+}
+
+impl<'a> PluginTable<'a> {
+    pub fn all_in(document: &'a Document) -> Result<Vec<Self>> {
+        let tables =
+            document.root()?.get("plugins").map(|plugins| plugins.entries()).unwrap_or_default();
+        tables
+            .into_iter()
+            .map(|(name, table)| {
+                Self::parse(document, name, &table).map_err(|error| document.blame(error))
+            })
+            .collect()
+    }
+
+    fn parse(
+        document: &'a Document,
+        name: String,
+        table: &Node<'a>,
+    ) -> std::result::Result<Self, ConfigError> {
+        if !is_valid_name(&name) || name == "haft" {
+            return Err(table.error(format!("a plugin can't be named `{name}`. Use letters, digits, `_` and `-`, start with a letter, and leave `haft` to Haft")));
+        }
+        let keys: Keys = table.parse()?;
+        let prefix = match keys.prefix.as_deref().unwrap_or(&name) {
+            prefix if !prefix.is_empty() && !is_valid_name(prefix) => {
+                return Err(table.error_at(
+                    "prefix",
+                    "a prefix has letters, digits, `_` and `-`, and starts with a letter",
+                ));
+            }
+            prefix if prefix.is_empty() || prefix.ends_with(['_', '-']) => prefix.to_owned(),
+            prefix => format!("{prefix}_"),
+        };
+        let settings = table
+            .get("settings")
+            .map(|settings| Settings::parse(&settings))
+            .transpose()?
+            .unwrap_or_default();
+        let grants = table.get("grants").map(|grants| grants.entries()).unwrap_or_default();
+        Ok(Self { name, document, settings, keys, prefix, grants })
+    }
+
+    fn file(&self) -> Option<PathBuf> {
+        let source = &self.keys.source;
+        (!source.starts_with("builtin:") && !source.contains("://"))
+            .then(|| resolve_path(&self.document.base, source))
+    }
+
+    pub fn protect(&self, own: &mut OwnFiles) {
+        self.file().inspect(|file| own.freeze(file));
+        self.settings.protect(&self.document.base, own);
+    }
+
+    /// The outer error is a mistake in the table.
+    pub async fn to_spec(
+        &self,
+        capabilities: &[Arc<dyn Capability>],
+    ) -> Result<std::result::Result<PluginSpec, Broken>> {
+        let (mut grants, mut unavailable) = (BTreeMap::<_, Vec<_>>::new(), None);
+        for (slot, tables) in &self.grants {
+            for table in tables.one_or_many() {
+                match check_grant(&table, &self.document.base, capabilities) {
+                    Ok(grant) => grants.entry(slot.clone()).or_default().push(grant),
+                    Err(GrantError::Config(error)) => return Err(self.document.blame(error)),
+                    Err(GrantError::Unavailable(reason)) => {
+                        unavailable = unavailable.or(Some(reason))
+                    }
+                }
+            }
+        }
+        let spec = async {
+            unavailable.map_or(Ok(()), Err)?;
+            Ok(PluginSpec {
+                name: self.name.clone(),
+                wasm: self.read_source()?,
+                prefix: self.prefix.clone(),
+                compat: self.keys.compat,
+                grants,
+                settings: self.settings.resolve(&self.document.base).await?,
+                limits: self.keys.limits,
+                tools: self.keys.tools.clone(),
+            })
+        };
+        Ok(spec.await.map_err(|reason| Broken {
+            name: self.name.clone(),
+            prefix: self.prefix.clone(),
+            reason,
+        }))
+    }
+
+    fn read_source(&self) -> std::result::Result<Wasm, String> {
+        let source = &self.keys.source;
+        if let Some(name) = source.strip_prefix("builtin:") {
+            return builtin::get(name).ok_or_else(|| {
+                format!(
+                    "there is no built-in plugin `{name}`. {}",
+                    text::suggest(name, builtin::names())
+                )
+            });
+        }
+        let file = self.file().ok_or_else(|| format!("`{source}` can't be fetched. A source is `builtin:NAME` or the path of a .wasm file"))?;
+        let unreadable = |error| match builtin::get(source) {
+            Some(_) => {
+                format!("can't read {}: {error}. Did you mean `builtin:{source}`?", file.display())
+            }
+            None => format!("can't read {}: {error}. Check `source`", file.display()),
+        };
+        let metadata = file.metadata().map_err(unreadable)?;
+        if !metadata.is_file() || metadata.len() > MAX_WASM.0 {
+            return Err(format!(
+                "{} is not a file of at most {MAX_WASM}. Check `source`",
+                file.display()
+            ));
+        }
+        std::fs::read(&file).map(Wasm::new).map_err(unreadable)
+    }
+}
+
+fn check_grant(
+    table: &Node<'_>,
+    base: &Path,
+    capabilities: &[Arc<dyn Capability>],
+) -> std::result::Result<Arc<dyn Grant>, GrantError> {
+    let kinds = || capabilities.iter().map(|capability| capability.kind());
+    let named: Vec<_> =
+        capabilities.iter().filter(|capability| table.get(capability.kind()).is_some()).collect();
+    if let [capability] = named[..] {
+        return capability.grant(&GrantSite { table, base });
+    }
+    let slip = table.entries().into_iter().find_map(|(key, _)| {
+        Some((text::nearest(&key, kinds()).filter(|_| named.is_empty())?, key))
+    });
+    let message = match slip {
+        Some((kind, key)) => format!("unknown key `{key}`. Did you mean `{kind}`?"),
+        None => format!(
+            "a grant is a table with exactly one of these keys: {}. For example: {{ dir = \"project\" }}",
+            kinds().collect::<Vec<_>>().join(", ")
+        ),
+    };
+    Err(table.error(message).into())
+}

@@ -1,0 +1,121 @@
+//! Wiring: from a config to a registry, and to a dispatcher.
+
+use std::{sync::Arc, time::Duration};
+
+use haft_dispatch::{Dispatcher, Registry};
+use haft_sandbox::{Capability, Sandbox};
+use haft_store::Store;
+use haft_types::OwnFiles;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config::{Config, Locations, PluginTable},
+    failure::{Failure, Result},
+};
+
+/// How long cancelled calls have to end and be recorded before Haft exits.
+pub const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Every kind of handle. A new capability is one more line here.
+fn capabilities(own: &OwnFiles) -> Vec<Arc<dyn Capability>> {
+    vec![Arc::new(haft_dir::Dirs::new(own.clone()))]
+}
+
+pub fn plugin_tables(config: &Config) -> Result<Vec<PluginTable<'_>>> {
+    Ok(config
+        .documents
+        .iter()
+        .map(PluginTable::all_in)
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+pub async fn load_registry(config: &Config) -> Result<Registry> {
+    allow_many_descriptors();
+    let (locations, tables) = (Locations::of(config)?, plugin_tables(config)?);
+
+    let mut own = OwnFiles::default();
+    locations.protect(&mut own);
+    let started_as = std::env::args_os()
+        .next()
+        .map(std::path::PathBuf::from)
+        .filter(|path| path.components().count() > 1);
+    std::env::current_exe()
+        .iter()
+        .chain(&started_as)
+        .map(AsRef::as_ref)
+        .chain(config.path())
+        .for_each(|path| own.freeze(path));
+    tables.iter().for_each(|table| table.protect(&mut own));
+
+    let capabilities = capabilities(&own);
+    let mut specs = Vec::new();
+    for table in &tables {
+        match table.to_spec(&capabilities).await? {
+            // Someone who names a directory on the command line is there to correct it.
+            Err(broken) if table.document.path.is_none() => {
+                return Err(Failure::usage(format!("{}.", broken.reason)));
+            }
+            spec => specs.push(spec),
+        }
+    }
+    let sandbox = Arc::new(Sandbox::new(capabilities, locations.cache));
+    Ok(Registry::load(sandbox, specs, config.options.limits, config.options.roles.clone()).await)
+}
+
+pub fn warn_of_broken_plugins(registry: &Registry) {
+    for broken in &registry.broken {
+        tracing::warn!(
+            "the plugin `{}` is left out: {}",
+            broken.name,
+            haft_types::text::one_line(&broken.reason)
+        );
+    }
+}
+
+pub async fn open_store(config: &Config) -> Result<Store> {
+    Ok(Store::open(&Locations::of(config)?.database()).await?)
+}
+
+pub async fn start_dispatcher(config: &Config) -> Result<Dispatcher> {
+    let (store, registry) = tokio::join!(open_store(config), load_registry(config));
+    let registry = registry?;
+    warn_of_broken_plugins(&registry);
+    let path = config.path().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
+    Ok(Dispatcher::new(
+        registry,
+        store?,
+        config.options.retention,
+        path.to_string_lossy().into_owned(),
+    ))
+}
+
+/// Cancelled by Ctrl-C or SIGTERM, so that running calls end and are recorded.
+pub fn stop_on_signal() -> CancellationToken {
+    let stop = CancellationToken::new();
+    for mut signals in
+        [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal)
+    {
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+        });
+    }
+    stop
+}
+
+/// The usual soft limit, 256 on macOS, is less than one call's handles could take.
+fn allow_many_descriptors() {
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
+    // macOS refuses more than its own maximum, whatever the hard limit says.
+    let wishes = [131_072, 10_240].map(|wish| maximum.unwrap_or(wish).min(wish));
+    let _ = wishes.into_iter().any(|wish| {
+        wish <= current
+            || setrlimit(Resource::Nofile, Rlimit { current: Some(wish), maximum }).is_ok()
+    });
+}

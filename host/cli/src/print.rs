@@ -1,0 +1,35 @@
+//! Data on stdout. Much of it was written by a plugin or a model, so it is made safe for a terminal.
+
+use std::io::Write;
+
+use haft_types::text;
+use serde::Serialize;
+
+/// A closed pipe, as after `| head`, is not an error.
+fn write(text: &str) {
+    let _ = writeln!(std::io::stdout().lock(), "{text}");
+}
+
+pub fn line(text: impl AsRef<str>) {
+    write(&text::printable(text.as_ref()));
+}
+
+pub fn json(value: &impl Serialize) {
+    write(&serde_json::to_string_pretty(value).expect("Haft's own data has only string keys"));
+}
+
+pub fn table<const N: usize>(indent: &str, rows: impl IntoIterator<Item = [String; N]>) {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell))).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    for row in rows {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        write(&format!("{indent}{}", cells.join("  ").trim_end()));
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,137 @@
+//! Every plugin, tool and role that a process knows.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use haft_sandbox::{Grant, Sandbox};
+use haft_types::{Caller, LimitOverrides, Limits};
+
+use crate::{Manifest, PluginSpec, Role, Tool, load::load, read_result, tool::Body};
+
+pub struct Plugin {
+    pub name: String,
+    pub digest: Arc<str>,
+    pub manifest: Manifest,
+    pub grants: BTreeMap<String, Vec<Arc<dyn Grant>>>,
+}
+
+/// A plugin that didn't load. The others serve without it.
+pub struct Broken {
+    pub name: String,
+    pub prefix: String,
+    pub reason: String,
+}
+
+pub struct Registry {
+    pub plugins: Vec<Plugin>,
+    pub broken: Vec<Broken>,
+    pub roles: BTreeMap<String, Role>,
+    /// In the config's order, with the withheld ones.
+    tools: Vec<Tool>,
+    /// By name and by id. A name never has a dot, and an id always has one.
+    index: HashMap<String, usize>,
+}
+
+impl Registry {
+    /// Loads the plugins side by side. `defaults` is the top-level `[limits]` table.
+    pub async fn load(
+        sandbox: Arc<Sandbox>,
+        specs: Vec<Result<PluginSpec, Broken>>,
+        defaults: LimitOverrides,
+        roles: BTreeMap<String, Role>,
+    ) -> Self {
+        let loads = specs.into_iter().map(|spec| async {
+            let spec = spec?;
+            let (name, prefix) = (spec.name.clone(), spec.prefix.clone());
+            match load(sandbox.clone(), spec, defaults).await {
+                Ok((plugin, tools)) => Ok((plugin, tools, prefix)),
+                Err(reason) => Err(Broken { name, prefix, reason }),
+            }
+        });
+        let mut registry = Self {
+            plugins: Vec::new(),
+            broken: Vec::new(),
+            roles,
+            tools: Vec::new(),
+            index: HashMap::new(),
+        };
+        for loaded in futures::future::join_all(loads).await {
+            match loaded {
+                Ok((plugin, tools, prefix)) => match registry.collision(&tools) {
+                    Some(reason) => {
+                        registry.broken.push(Broken { name: plugin.name, prefix, reason })
+                    }
+                    None => {
+                        registry.plugins.push(plugin);
+                        tools.into_iter().for_each(|tool| registry.add(tool));
+                    }
+                },
+                Err(broken) => registry.broken.push(broken),
+            }
+        }
+        registry.add(read_result::tool(Limits::default().with(&defaults)));
+        registry
+    }
+
+    fn collision(&self, tools: &[Tool]) -> Option<String> {
+        tools.iter().filter(|tool| tool.withheld.is_none()).find_map(|tool| {
+            let owner = match self.get(&tool.name) {
+                _ if tool.name == read_result::NAME => read_result::ID,
+                other => &other.filter(|other| other.withheld.is_none())?.id,
+            };
+            Some(format!("the tool name `{}` is taken by `{owner}`. Give this plugin another `prefix`, or hide one of the two", tool.name))
+        })
+    }
+
+    fn add(&mut self, tool: Tool) {
+        let at = self.tools.len();
+        self.index.insert(tool.id.clone(), at);
+        if tool.withheld.is_none() || !self.index.contains_key(&tool.name) {
+            self.index.insert(tool.name.clone(), at);
+        }
+        self.tools.push(tool);
+    }
+
+    /// By name or by id, withheld or not.
+    pub(crate) fn get(&self, name: &str) -> Option<&Tool> {
+        self.index.get(name).map(|&at| &self.tools[at])
+    }
+
+    /// Withheld or not.
+    pub fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    /// What `tools/list` shows this caller.
+    pub fn tools_for<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Tool> {
+        self.tools
+            .iter()
+            .filter(move |tool| tool.withheld.is_none() && self.role_allows(caller, tool))
+    }
+
+    /// A role that doesn't exist allows nothing.
+    pub(crate) fn role_allows(&self, caller: &Caller, tool: &Tool) -> bool {
+        // It reads only the caller's own results, and a cut result is no use without it.
+        let always = matches!(tool.body, Body::ReadResult);
+        caller.role.as_ref().is_none_or(|name| {
+            self.roles.get(name).is_some_and(|role| always || role.allows(&tool.id))
+        })
+    }
+
+    /// Compiles every schema now, rather than at its tool's first call. Returns what is wrong with them.
+    pub fn check_schemas(&self) -> Vec<String> {
+        let schemas = self.tools.iter().flat_map(|tool| {
+            [Some(&tool.input), tool.output.as_ref()]
+                .into_iter()
+                .flatten()
+                .map(move |schema| (tool, schema))
+        });
+        schemas
+            .filter_map(|(tool, schema)| {
+                Some(format!("a schema of `{}` {}", tool.id, schema.compile().err()?))
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,176 @@
+//! A plugin's JSON Schemas: bounded at load, enforced as written, and advertised in a portable form.
+
+mod advertise;
+mod expand;
+mod explain;
+
+use std::sync::OnceLock;
+
+use haft_types::{json, text::clip};
+use jsonschema::{Draft, PatternOptions, Validator};
+use serde_json::Value;
+
+/// Past this size, finding every mistake could cost far more than finding the first.
+const ALL_MISTAKES_BYTES: usize = 16 << 10;
+
+pub(crate) struct Schema {
+    /// An object with no references.
+    expanded: Value,
+    /// Compiled at first use: most tools are never called in a given process.
+    validator: OnceLock<Result<Validator, String>>,
+}
+
+impl Schema {
+    /// The error completes a sentence that starts with the schema.
+    pub(crate) fn new(schema: &Value) -> Result<Self, String> {
+        let mut expanded = expand::expand(schema)?;
+        match expanded
+            .as_object_mut()
+            .map(|root| root.entry("type").or_insert_with(|| "object".into()))
+        {
+            Some(kind) if kind == "object" => Ok(Self { expanded, validator: OnceLock::new() }),
+            _ => Err("must describe an object".into()),
+        }
+    }
+
+    pub(crate) fn compile(&self) -> Result<&Validator, String> {
+        let compile = || {
+            jsonschema::options()
+                .with_draft(Draft::Draft202012)
+                .offline()
+                .with_pattern_options(PatternOptions::regex().size_limit(1 << 20))
+                .build(&self.expanded)
+                .map_err(|error| {
+                    format!(
+                        "is not valid at `{}`: {}",
+                        error.instance_path(),
+                        clip(&error.to_string(), 300)
+                    )
+                })
+        };
+        self.validator.get_or_init(compile).as_ref().map_err(String::clone)
+    }
+
+    /// `bytes` is the size of `value` as JSON. The error is one or more sentences that quote no value, as one may be secret.
+    pub(crate) fn check(&self, value: &Value, bytes: usize) -> Result<(), String> {
+        let validator = self.compile().map_err(|why| format!("the schema {why}."))?;
+        if validator.is_valid(value) {
+            return Ok(());
+        }
+        let mistakes: Vec<_> = match bytes {
+            ..=ALL_MISTAKES_BYTES => validator.iter_errors(value).take(5).collect(),
+            _ => validator.validate(value).err().into_iter().collect(),
+        };
+        Err(mistakes
+            .iter()
+            .map(|mistake| explain::explain(mistake, &self.expanded))
+            .collect::<Vec<_>>()
+            .join(" "))
+    }
+
+    pub(crate) fn advertise_as_input(&self) -> json::Object {
+        advertise::input(&self.expanded)
+    }
+
+    pub(crate) fn advertise_as_output(&self) -> json::Object {
+        advertise::output(&self.expanded)
+    }
+}
+
+/// The schemas directly inside the value of `keyword`.
+fn subschemas<'a>(keyword: &str, value: &'a mut Value) -> Vec<&'a mut Value> {
+    match (keyword, value) {
+        (
+            "properties" | "patternProperties" | "dependentSchemas" | "dependencies",
+            Value::Object(map),
+        ) => map.values_mut().collect(),
+        ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(items)) => {
+            items.iter_mut().collect()
+        }
+        (
+            "items"
+            | "additionalProperties"
+            | "propertyNames"
+            | "contains"
+            | "not"
+            | "if"
+            | "then"
+            | "else"
+            | "unevaluatedItems"
+            | "unevaluatedProperties"
+            | "additionalItems"
+            | "contentSchema",
+            value,
+        ) => vec![value],
+        _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn refusal(schema: Value) -> String {
+        Schema::new(&schema).and_then(|schema| schema.compile().map(drop)).unwrap_err()
+    }
+
+    #[test]
+    fn a_reference_to_anything_else_is_refused() {
+        assert!(
+            refusal(json!({ "properties": { "a": { "$ref": "file:///etc/passwd" } } }))
+                .contains("only to itself")
+        );
+    }
+
+    #[test]
+    fn references_that_multiply_are_refused() {
+        let mut defs = json!({ "d0": { "type": "string" } });
+        for n in 1..30 {
+            let inner = json!({ "$ref": format!("#/$defs/d{}", n - 1) });
+            defs[format!("d{n}")] = json!({ "properties": { "a": inner, "b": inner } });
+        }
+        assert!(
+            refusal(json!({ "$defs": defs, "$ref": "#/$defs/d29" })).contains("larger than 256KiB")
+        );
+    }
+
+    #[test]
+    fn a_pattern_that_needs_backtracking_is_refused() {
+        assert!(
+            refusal(json!({ "properties": { "a": { "pattern": "^(a+)\\1$" } } }))
+                .contains("is not valid")
+        );
+    }
+
+    #[test]
+    fn a_recursive_schema_is_checked_down_to_where_it_recurs() {
+        let schema = Schema::new(
+            &json!({ "properties": { "name": { "type": "string" }, "child": { "$ref": "#" } } }),
+        )
+        .unwrap();
+        assert!(
+            schema.check(&json!({ "name": "a", "child": { "child": { "name": "c" } } }), 0).is_ok()
+        );
+        assert!(schema.check(&json!({ "child": { "name": 1 } }), 0).is_err());
+    }
+
+    #[test]
+    fn an_advertised_input_has_no_reference_type_array_or_root_choice() {
+        let schema = json!({
+            "$defs": { "tags": { "type": "array" } },
+            "properties": { "$ref": { "type": ["integer", "null"], "format": "uint32", "default": null } },
+            "oneOf": [{ "properties": { "tags": { "$ref": "#/$defs/tags" } } }, { "properties": { "id": { "type": ["string", "number"] } } }],
+        });
+        let expected = json!({
+            "type": "object",
+            "properties": {
+                "$ref": { "type": "integer" },
+                "tags": { "type": "array", "items": {} },
+                "id": { "anyOf": [{ "type": "string" }, { "type": "number" }] },
+            },
+        });
+        assert_eq!(Value::Object(Schema::new(&schema).unwrap().advertise_as_input()), expected);
+    }
+}

@@ -1,0 +1,126 @@
+//! Writes a call's records.
+
+use std::time::Instant;
+
+use haft_sandbox::{HandleTrail, Printed, Usage};
+use haft_store::{AuditLog, Kind, Record, StoreError};
+use haft_types::{Caller, ToolError, id, text};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Output, Tool, tool::Body};
+
+pub(crate) struct CallRecord<'a> {
+    pub trace: String,
+    log: &'a AuditLog,
+    caller: &'a Caller,
+    tool: String,
+    digest: Option<&'a str>,
+    arguments: Value,
+    started: Instant,
+    has_intent: bool,
+}
+
+/// A record's `detail`. These names are in docs/audit.md.
+#[derive(Default, Serialize)]
+struct Detail<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plugin_digest: Option<&'a str>,
+    arguments: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handles: Option<&'a HandleTrail>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_hash: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    printed: Option<&'a Printed>,
+}
+
+fn unrecorded(error: StoreError) -> ToolError {
+    ToolError::unavailable(format!(
+        "the call was not run, because the audit log can't be written ({error}). Try again, or ask the operator to check Haft's state."
+    ))
+}
+
+impl<'a> CallRecord<'a> {
+    /// `tool` is what `name` refers to, whether or not the caller may have it.
+    pub(crate) fn begin(
+        log: &'a AuditLog,
+        caller: &'a Caller,
+        name: &str,
+        tool: Option<&'a Tool>,
+        arguments: &Value,
+    ) -> Self {
+        Self {
+            trace: id::new(),
+            log,
+            caller,
+            tool: tool
+                .map_or_else(|| text::one_line(&text::clip(name, 128)), |tool| tool.id.clone()),
+            digest: tool.and_then(|tool| {
+                if let Body::Plugin(call) = &tool.body { Some(&*call.digest) } else { None }
+            }),
+            arguments: super::summary::summarize(arguments),
+            started: Instant::now(),
+            has_intent: false,
+        }
+    }
+
+    pub(crate) async fn make_room(&self) -> Result<(), ToolError> {
+        self.log.make_room().await.map_err(unrecorded)
+    }
+
+    pub(crate) async fn declare_intent(&mut self) -> Result<(), ToolError> {
+        let intent = self.record(Kind::INTENT, "started", Detail::default());
+        self.log.append_durably(intent).await.map_err(unrecorded)?;
+        self.has_intent = true;
+        Ok(())
+    }
+
+    /// Returns the trace id.
+    pub(crate) async fn end(self, result: &Result<Output, ToolError>, usage: &Usage) -> String {
+        let (outcome, result_hash, error) = match result {
+            Ok(output) => ("ok", output.digest(), None),
+            Err(error) => (
+                error.code.as_str(),
+                id::digest([error.to_string().as_bytes()]),
+                Some(text::prefix(&error.message, 500)),
+            ),
+        };
+        let detail = Detail {
+            handles: Some(&usage.handles).filter(|handles| !handles.is_empty()),
+            printed: Some(&usage.printed).filter(|printed| !printed.is_empty()),
+            result_hash: Some(result_hash),
+            error,
+            ..Detail::default()
+        };
+        self.log.append(Record {
+            duration_us: self.started.elapsed().as_micros() as i64,
+            fuel: usage.fuel as i64,
+            peak_memory: usage.peak_memory as i64,
+            ..self.record(Kind::CALL, outcome, detail)
+        });
+        if self.has_intent {
+            // The write has happened, so the caller must hear of it even if this fails. The record stays queued.
+            let _ = self.log.flush().await;
+        }
+        self.trace
+    }
+
+    fn record(&self, kind: &str, outcome: &str, detail: Detail<'_>) -> Record {
+        let detail =
+            Detail { plugin_digest: self.digest, arguments: Some(&self.arguments), ..detail };
+        Record {
+            trace: self.trace.clone(),
+            kind: kind.into(),
+            issuer: self.caller.issuer.clone(),
+            subject: self.caller.subject.clone(),
+            role: self.caller.role.clone().unwrap_or_default(),
+            tool: self.tool.clone(),
+            outcome: outcome.into(),
+            detail: serde_json::to_string(&detail).expect("strings and numbers always serialise"),
+            ..Record::default()
+        }
+    }
+}

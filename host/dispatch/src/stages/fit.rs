@@ -1,0 +1,82 @@
+//! The result budget's backstop: cuts a large result, and keeps the whole for `haft_read_result`.
+
+use haft_store::Store;
+use haft_types::{Caller, Span, ToolError, text};
+use serde_json::{Value, json};
+
+use super::shrink::{json_chars, shrink};
+use crate::{Content, Output, read_result};
+
+/// The key that marks cut `structuredContent`.
+pub(crate) const CUT: &str = "haft_cut";
+
+const MAX_ERROR_CHARS: usize = 4000;
+
+/// Room for the note on a cut.
+const NOTE_CHARS: usize = 260;
+
+pub(crate) async fn fit(
+    store: &Store,
+    caller: &Caller,
+    result: Result<Output, ToolError>,
+    budget: usize,
+    lifetime: Span,
+) -> Result<Output, ToolError> {
+    let mut output = result.map_err(|error| {
+        let room = MAX_ERROR_CHARS.min(budget - error.code.as_str().len() - 2);
+        ToolError::new(error.code, text::clip(&error.message, room))
+    })?;
+    let texts = || output.content.iter().filter_map(Content::text);
+    let text_fits = texts().map(str::len).sum::<usize>() <= budget
+        || texts().map(|text| text.chars().count()).sum::<usize>() <= budget;
+    if text_fits
+        && (output.mirrored
+            || output.structured.as_ref().is_none_or(|structured| json_chars(structured) <= budget))
+    {
+        return Ok(output);
+    }
+    let keep = async |whole: &str| {
+        let kept = store.keep(caller, whole, lifetime).await;
+        kept.inspect_err(|error| tracing::warn!("can't keep a cut result: {error}")).ok()
+    };
+
+    let whole_text = texts().collect::<Vec<_>>().join("\n");
+    if let Some(structured) = output.structured.take() {
+        let whole = if output.mirrored { whole_text.clone() } else { structured.to_string() };
+        let total = whole.chars().count();
+        output.structured = Some(if total <= budget {
+            structured
+        } else {
+            let mut cut =
+                super::sized(whole.len(), move || Ok(shrink(&structured, budget - NOTE_CHARS)))
+                    .await?
+                    .unwrap_or_else(|| json!({}));
+            let id = keep(&whole).await;
+            cut[CUT] = json!({ "note": advice(id.as_deref(), 0), "id": id.unwrap_or_default(), "total_chars": total });
+            cut
+        });
+    }
+    if !text_fits {
+        let text = match &output.structured {
+            Some(cut) if output.mirrored => Value::to_string(cut),
+            _ => {
+                let (shown, total) = (budget - NOTE_CHARS, whole_text.chars().count());
+                let advice = advice(keep(&whole_text).await.as_deref(), shown);
+                format!(
+                    "{}\n\n[Cut at {shown} of {total} characters. {advice}]",
+                    text::prefix(&whole_text, shown)
+                )
+            }
+        };
+        output.content.retain(|block| block.text().is_none());
+        output.content.insert(0, Content::Text { text });
+    }
+    Ok(output)
+}
+
+fn advice(id: Option<&str>, offset: usize) -> String {
+    match id {
+        Some(id) => format!("The call succeeded, but its result was cut. Read on with {}(id: {id}, offset: {offset}).", read_result::NAME),
+        None => "The call succeeded, but its result was cut, and the rest could not be kept. Ask for less at once.".into(),
+    }
+}

@@ -1,0 +1,89 @@
+//! Deny globs, which follow `.gitignore` but ignore letter case.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use haft_types::fold_name;
+
+#[derive(Clone, Default)]
+pub struct DenyGlobs {
+    written: Vec<String>,
+    set: GlobSet,
+}
+
+impl DenyGlobs {
+    /// `roots` are the spellings of the granted directory, which a glob may start with.
+    pub fn new(written: Vec<String>, roots: &[&str]) -> Result<Self, String> {
+        let mut set = GlobSetBuilder::new();
+        for glob in &written {
+            let refuse = |why: &str| format!("the deny glob `{glob}` {why}");
+            let pattern = glob.trim().trim_end_matches('/');
+            if pattern.starts_with('!') {
+                return Err(refuse("is an exception, and there are none. Write narrower globs"));
+            }
+            if pattern.starts_with("~/") || pattern.split('/').any(|name| name == "..") {
+                return Err(refuse(
+                    "must start inside the granted directory, as `secrets/**` does",
+                ));
+            }
+            let pattern = roots
+                .iter()
+                .find_map(|root| pattern.strip_prefix(root).filter(|rest| rest.starts_with('/')))
+                .unwrap_or(pattern);
+            let anywhere = if pattern.contains('/') { "" } else { "**/" };
+            let names: Vec<_> =
+                pattern.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+            if names.is_empty() {
+                return Err(refuse("names nothing. Remove it"));
+            }
+            let pattern = format!("{anywhere}{}", fold_name(&names.join("/")));
+            let built = GlobBuilder::new(&pattern).literal_separator(true).build();
+            set.add(built.map_err(|error| refuse(&format!("is not valid: {}", error.kind())))?);
+        }
+        Ok(Self { written, set: set.build().map_err(|error| error.to_string())? })
+    }
+
+    pub fn written(&self) -> &[String] {
+        &self.written
+    }
+
+    /// The glob that matches a folded, relative path. The caller checks the path's ancestors.
+    pub fn matching(&self, folded: &str) -> Option<&str> {
+        if self.written.is_empty() || !self.set.is_match(folded) {
+            return None;
+        }
+        self.set.matches(folded).first().map(|&index| self.written[index].as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn denies(glob: &str, path: &str) -> bool {
+        DenyGlobs::new(vec![glob.into()], &["/work/app"])
+            .unwrap()
+            .matching(&fold_name(path))
+            .is_some()
+    }
+
+    #[test]
+    fn a_bare_name_matches_at_any_depth_and_a_slash_anchors() {
+        assert!(denies(".env", "a/b/.ENV"));
+        assert!(denies("*.PEM", "keys/server.pem"));
+        assert!(denies("secrets/", "a/secrets"));
+        assert!(denies("./config/*.key", "config/a.key"));
+        assert!(!denies("/config/*.key", "app/config/a.key"));
+        assert!(!denies("config/*.key", "config/deep/a.key"));
+    }
+
+    #[test]
+    fn a_glob_may_spell_out_the_root() {
+        assert!(denies("/work/app/private/**", "private/notes.txt"));
+    }
+
+    #[test]
+    fn globs_that_could_never_deny_are_refused() {
+        for glob in ["!keep", "../up", "~/.ssh", "", "/", "a[b"] {
+            assert!(DenyGlobs::new(vec![glob.into()], &[]).is_err(), "{glob}");
+        }
+    }
+}

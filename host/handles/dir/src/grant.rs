@@ -1,0 +1,191 @@
+//! One `{ dir = … }` table, checked.
+
+use std::{
+    any::Any,
+    io,
+    os::unix::fs::MetadataExt as _,
+    path::{Path, PathBuf},
+    sync::{Arc, PoisonError},
+};
+
+use cap_fs_ext::DirExt;
+use cap_std::{
+    ambient_authority,
+    fs::{Dir, MetadataExt},
+};
+use haft_sandbox::{Effects, Grant, GrantError, GrantSite};
+use haft_types::{ByteSize, OwnFiles, Protection, config::resolve_path, fold_name};
+use serde::Deserialize;
+
+use crate::{DenyGlobs, Shared, rules::Right};
+
+pub(crate) const KIND: &str = "dir";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    dir: PathBuf,
+    name: Option<String>,
+    access: Option<Vec<Right>>,
+    #[serde(default)]
+    deny: Vec<String>,
+    max_write: Option<ByteSize>,
+}
+
+pub struct DirGrant {
+    /// Absolute, with no links.
+    pub(crate) path: PathBuf,
+    pub(crate) folded: String,
+    /// As the operator spelled it, which may go through links. Callers may spell it so too.
+    pub(crate) spelled: PathBuf,
+    pub(crate) name: Option<String>,
+    pub(crate) access: Vec<Right>,
+    pub(crate) deny: DenyGlobs,
+    /// Bytes that one call may write.
+    pub(crate) max_write: ByteSize,
+    pub(crate) shared: Arc<Shared>,
+    dir: Arc<Dir>,
+}
+
+impl DirGrant {
+    pub(crate) fn check(site: &GrantSite<'_>, shared: Arc<Shared>) -> Result<Self, GrantError> {
+        let table: Table = site.table.parse()?;
+        let access = table.access.unwrap_or_else(|| vec![Right::Read]);
+        if access.is_empty() {
+            return Err(site
+                .table
+                .error_at("access", "`access` is empty. List \"read\", \"write\" or both")
+                .into());
+        }
+        if table.dir.as_os_str().is_empty() {
+            return Err(site
+                .table
+                .error_at("dir", "`dir` is empty. Write \".\" for the config's own directory")
+                .into());
+        }
+        let spelled = resolve_path(site.base, &table.dir);
+        let real = spelled.canonicalize();
+        let spellings =
+            [real.as_ref().unwrap_or(&spelled), &spelled].map(|path| path.to_string_lossy());
+        let deny = DenyGlobs::new(table.deny, &[&spellings[0], &spellings[1]])
+            .map_err(|message| site.table.error_at("deny", message))?;
+
+        // Even a root that is missing today must not be a plugin's to supply.
+        let mut own = shared.own.write().unwrap_or_else(PoisonError::into_inner);
+        Arc::make_mut(&mut own).pin(&spelled);
+
+        let unavailable = |why: &str| {
+            GrantError::Unavailable(format!("can't grant {}: {why}", spelled.display()))
+        };
+        let (path, dir) = real
+            .and_then(|path| Ok((path.clone(), Dir::open_ambient_dir(path, ambient_authority())?)))
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => {
+                    unavailable("it does not exist. Create it, or correct the path")
+                }
+                io::ErrorKind::NotADirectory => {
+                    unavailable("it is not a directory. Grant the directory that holds it")
+                }
+                _ => unavailable(&error.to_string()),
+            })?;
+        let folded = fold_name(
+            path.to_str().ok_or_else(|| unavailable("its path is not UTF-8. Rename it"))?,
+        );
+        if folded.split('/').any(|name| name == ".git") {
+            return Err(unavailable("it is inside .git. Grant the work tree"));
+        }
+        if own.protection(&folded) == Some(Protection::Hidden) {
+            return Err(unavailable(
+                "it is inside Haft's state or cache. Grant another directory, or move those with HAFT_STATE and HAFT_CACHE",
+            ));
+        }
+        hide_separate_git_dir(&path, Arc::make_mut(&mut own));
+        drop(own);
+
+        let max_write = table.max_write.unwrap_or(ByteSize::mib(64));
+        Ok(Self {
+            path,
+            folded,
+            spelled,
+            name: table.name,
+            access,
+            deny,
+            max_write,
+            shared,
+            dir: Arc::new(dir),
+        })
+    }
+
+    /// The directory that is at the granted path now. People do delete a project and clone it again.
+    pub(crate) fn current_dir(&self) -> io::Result<Arc<Dir>> {
+        let (held, now) = (self.dir.dir_metadata()?, self.path.metadata()?);
+        if (held.dev(), held.ino()) == (now.dev(), now.ino()) {
+            return Ok(self.dir.clone());
+        }
+        let top = Dir::open_ambient_dir("/", ambient_authority())?;
+        self.path
+            .iter()
+            .skip(1)
+            .try_fold(top, |dir, name| dir.open_dir_nofollow(name))
+            .map(Arc::new)
+    }
+
+    fn access_names(&self) -> Vec<&'static str> {
+        self.access.iter().map(|right| right.as_str()).collect()
+    }
+}
+
+/// `.git` may be a link, or a file that names the real directory.
+fn hide_separate_git_dir(root: &Path, own: &mut OwnFiles) {
+    let git = root.join(".git");
+    if git.is_symlink() {
+        own.hide(&git);
+    }
+    if git.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() < 8192)
+        && let Ok(text) = std::fs::read_to_string(&git)
+        && let Some(target) = text.strip_prefix("gitdir:")
+    {
+        own.hide(&root.join(target.trim()));
+    }
+}
+
+impl Grant for DirGrant {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn allows(&self, right: &str) -> bool {
+        self.access_names().contains(&right)
+    }
+
+    fn effects(&self, rights: &[String]) -> Effects {
+        Effects {
+            writes: self.allows("write") && rights.iter().any(|right| right == "write"),
+            reaches_outside: false,
+        }
+    }
+
+    fn describe(&self) -> serde_json::Value {
+        serde_json::json!({ "path": self.path, "name": self.name, "access": self.access_names() })
+    }
+
+    fn summary(&self) -> String {
+        let denied = match self.deny.written() {
+            [] => String::new(),
+            globs => format!("; not {}", globs.join(", ")),
+        };
+        format!("{} ({}{denied})", self.path.display(), self.access_names().join(", "))
+    }
+
+    fn undercuts(&self, other: &dyn Grant) -> Option<String> {
+        let other = (other as &dyn Any).downcast_ref::<Self>()?;
+        let overlaps = self.path.starts_with(&other.path) || other.path.starts_with(&self.path);
+        let holds_here = |glob: &String| {
+            let unanchored = glob.starts_with("**/") || !glob.trim_end_matches('/').contains('/');
+            self.deny.written().contains(glob) && (unanchored || self.path == other.path)
+        };
+        let open: Vec<_> =
+            other.deny.written().iter().filter(|glob| !holds_here(glob)).cloned().collect();
+        (overlaps && !open.is_empty()).then(|| open.join(", "))
+    }
+}

@@ -1,0 +1,202 @@
+//! `haft:plugin/dir` for guests: the tool's rights, the audit trail, and conversions.
+
+use std::sync::Arc;
+
+use cap_std::fs::{FileType, MetadataExt};
+use haft_sandbox::{CallState, SlotAccess, bindings::types::Error};
+use haft_types::ToolError;
+use wasmtime::component::{HasSelf, Linker, Resource};
+
+use self::bindings::haft::plugin::dir as wit;
+use crate::{DirGrant, Workspace, read::OpenFile, rules::Right, write::Written};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../../wit",
+        interfaces: "import haft:plugin/dir@1.0.0;",
+        imports: { "haft:plugin/dir.[static]dir.open": async | trappable, default: trappable },
+        with: {
+            "haft:plugin/types": haft_sandbox::bindings::types,
+            "haft:plugin/dir.dir": super::Handle,
+            "haft:plugin/dir.file": crate::read::OpenFile,
+        },
+    });
+}
+
+pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
+    wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+pub struct Handle {
+    slot: Arc<SlotAccess>,
+    workspace: Workspace,
+}
+
+/// The outer error is a trap. The inner one is the guest's to handle.
+type Answer<T> = wasmtime::Result<Result<T, Error>>;
+
+/// Runs one operation, if the tool holds its right, and notes it for the audit log.
+fn operate<T>(
+    state: &mut CallState,
+    handle: &Resource<Handle>,
+    right: Right,
+    target: &str,
+    operation: impl FnOnce(&Handle, &mut Written) -> Result<T, ToolError>,
+) -> Answer<T> {
+    let mut written = std::mem::take(state.local::<Written>());
+    let handle = state.table.get(handle)?;
+    let result = handle.slot.require(right.as_str()).and_then(|()| operation(handle, &mut written));
+    state.trail.note(&handle.slot.name, right.as_str(), target, &result);
+    *state.local() = written;
+    Ok(result.map_err(Error::from))
+}
+
+fn hand_over<T: Send + 'static>(
+    state: &mut CallState,
+    result: Result<T, Error>,
+) -> Answer<Resource<T>> {
+    Ok(match result {
+        Ok(value) => Ok(state.table.push(value)?),
+        Err(error) => Err(error),
+    })
+}
+
+fn kind(kind: FileType) -> wit::Kind {
+    match kind {
+        _ if kind.is_file() => wit::Kind::File,
+        _ if kind.is_dir() => wit::Kind::Directory,
+        _ if kind.is_symlink() => wit::Kind::Symlink,
+        _ => wit::Kind::Special,
+    }
+}
+
+fn milliseconds(seconds: i64, nanoseconds: i64) -> i64 {
+    seconds.saturating_mul(1000).saturating_add(nanoseconds / 1_000_000)
+}
+
+impl wit::Host for CallState {}
+
+impl wit::HostDir for CallState {
+    async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
+        // Every other function here blocks, and none can be reached but through this one.
+        haft_sandbox::leave_event_loop().await;
+        let stop = self.stop.clone();
+        let handle = self.slot::<DirGrant>(&slot).and_then(|(slot, grants)| {
+            Ok(Handle { slot, workspace: Workspace::open(grants, stop)? })
+        });
+        hand_over(self, handle.map_err(Error::from))
+    }
+
+    fn roots(&mut self, handle: Resource<Handle>) -> wasmtime::Result<Vec<wit::Root>> {
+        let root = |grant: &DirGrant| wit::Root {
+            path: grant.path.to_string_lossy().into_owned(),
+            name: grant.name.clone(),
+            writable: grant.access.contains(&Right::Write),
+        };
+        Ok(self.table.get(&handle)?.workspace.grants().map(root).collect())
+    }
+
+    fn stat(&mut self, handle: Resource<Handle>, path: String) -> Answer<wit::Metadata> {
+        operate(self, &handle, Right::Read, &path, |handle, _| {
+            let (path, found) = handle.workspace.stat(&path)?;
+            let created = found
+                .created()
+                .ok()
+                .and_then(|time| time.into_std().duration_since(std::time::UNIX_EPOCH).ok());
+            Ok(wit::Metadata {
+                path: path.to_string_lossy().into_owned(),
+                kind: kind(found.file_type()),
+                size: found.len(),
+                mode: found.mode() & 0o7777,
+                modified: milliseconds(found.mtime(), found.mtime_nsec()),
+                accessed: milliseconds(found.atime(), found.atime_nsec()),
+                created: created.map(|since| since.as_millis() as i64),
+            })
+        })
+    }
+
+    fn list(
+        &mut self,
+        handle: Resource<Handle>,
+        path: String,
+        sizes: bool,
+    ) -> Answer<Vec<wit::Entry>> {
+        operate(self, &handle, Right::Read, &path, |handle, _| {
+            let listed = handle.workspace.list(&path, sizes)?.into_iter();
+            Ok(listed
+                .map(|entry| wit::Entry {
+                    name: entry.name,
+                    kind: kind(entry.kind),
+                    size: entry.size,
+                })
+                .collect())
+        })
+    }
+
+    fn open_file(&mut self, handle: Resource<Handle>, path: String) -> Answer<Resource<OpenFile>> {
+        let file = operate(self, &handle, Right::Read, &path, |handle, _| {
+            handle.workspace.open_file(&path)
+        })?;
+        hand_over(self, file)
+    }
+
+    fn write(&mut self, handle: Resource<Handle>, path: String, contents: Vec<u8>) -> Answer<bool> {
+        operate(self, &handle, Right::Write, &path, |handle, written| {
+            handle.workspace.write(&path, None, &contents, written)
+        })
+    }
+
+    fn replace(
+        &mut self,
+        handle: Resource<Handle>,
+        path: String,
+        expected: Vec<u8>,
+        contents: Vec<u8>,
+    ) -> Answer<()> {
+        operate(self, &handle, Right::Write, &path, |handle, written| {
+            // A comparison would let a tool that can't read guess at the contents.
+            handle.slot.require(Right::Read.as_str())?;
+            handle.workspace.write(&path, Some(&expected), &contents, written).map(drop)
+        })
+    }
+
+    fn create_dir(&mut self, handle: Resource<Handle>, path: String) -> Answer<bool> {
+        operate(self, &handle, Right::Write, &path, |handle, written| {
+            handle.workspace.create_dir(&path, written)
+        })
+    }
+
+    fn rename(
+        &mut self,
+        handle: Resource<Handle>,
+        source: String,
+        destination: String,
+    ) -> Answer<()> {
+        let target = format!(
+            "{} -> {}",
+            haft_types::text::clip(&source, 98),
+            haft_types::text::clip(&destination, 98)
+        );
+        operate(self, &handle, Right::Write, &target, |handle, written| {
+            handle.workspace.rename(&source, &destination, written)
+        })
+    }
+
+    fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
+        Ok(self.table.delete(handle).map(drop)?)
+    }
+}
+
+impl wit::HostFile for CallState {
+    fn size(&mut self, file: Resource<OpenFile>) -> wasmtime::Result<u64> {
+        Ok(self.table.get(&file)?.size)
+    }
+
+    fn read(&mut self, file: Resource<OpenFile>, offset: u64, length: u32) -> Answer<Vec<u8>> {
+        Ok(self.table.get(&file)?.read(offset, length).map_err(Error::from))
+    }
+
+    fn drop(&mut self, file: Resource<OpenFile>) -> wasmtime::Result<()> {
+        Ok(self.table.delete(file).map(drop)?)
+    }
+}

@@ -1,0 +1,81 @@
+//! The `dir` capability: files in granted directories.
+//!
+//! [`Dirs`] checks each grant into a [`DirGrant`]. When a plugin opens a slot, the slot's grants
+//! become a [`Workspace`], which has the operations and needs no WebAssembly to use. Every one of
+//! them starts in `resolve`, which walks a path one name at a time from an open directory and asks
+//! `rules` about each name, so there is one place where a path is judged.
+//!
+//! ```no_run
+//! # fn example(grant: std::sync::Arc<haft_dir::DirGrant>, stop: haft_sandbox::Stop) -> Result<(), haft_types::ToolError> {
+//! let workspace = haft_dir::Workspace::open(vec![grant], stop)?;
+//! assert!(workspace.stat("../outside.txt").is_err());
+//! # Ok(()) }
+//! ```
+
+mod deny;
+mod errors;
+mod grant;
+mod hard_links;
+mod host;
+mod read;
+mod rename;
+mod resolve;
+mod rules;
+mod walk;
+mod workspace;
+mod write;
+
+use std::sync::{Arc, PoisonError, RwLock};
+
+use haft_sandbox::{CallState, Capability, Grant, GrantError, GrantSite};
+use haft_types::OwnFiles;
+
+pub use deny::DenyGlobs;
+pub use grant::DirGrant;
+pub use read::{Listed, OpenFile};
+pub use workspace::Workspace;
+pub use write::Written;
+
+pub struct Dirs {
+    shared: Arc<Shared>,
+}
+
+/// What all of a process's grants have in common.
+struct Shared {
+    /// Each grant adds to this, so that no plugin can swap another's root.
+    own: RwLock<Arc<OwnFiles>>,
+    /// A move takes this alone, so that nothing is written into a tree between its check and its move.
+    moves: RwLock<()>,
+}
+
+impl Shared {
+    fn own(&self) -> Arc<OwnFiles> {
+        self.own.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Dirs {
+    pub fn new(own: OwnFiles) -> Self {
+        Self {
+            shared: Arc::new(Shared { own: RwLock::new(Arc::new(own)), moves: RwLock::default() }),
+        }
+    }
+}
+
+impl Capability for Dirs {
+    fn kind(&self) -> &'static str {
+        grant::KIND
+    }
+
+    fn rights(&self) -> &'static [&'static str] {
+        &["read", "write"]
+    }
+
+    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
+        host::link(linker)
+    }
+
+    fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {
+        Ok(Arc::new(DirGrant::check(site, self.shared.clone())?))
+    }
+}

@@ -1,0 +1,194 @@
+//! Looking: stat, list and open.
+
+use std::{
+    io,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{DirEntry, FileType, FileTypeExt, Metadata, OpenOptions};
+use haft_types::{Code, ToolError};
+
+use crate::{
+    Workspace,
+    errors::{from_io, not_found, quote},
+    resolve::{LastLink, Place},
+    rules::Right,
+};
+
+const MAX_ENTRIES: usize = 1_000_000;
+const MAX_READ_BYTES: u32 = 16 << 20;
+
+pub struct Listed {
+    pub name: String,
+    pub kind: FileType,
+    pub size: Option<u64>,
+}
+
+pub struct OpenFile {
+    pub size: u64,
+    file: std::fs::File,
+    asked: String,
+}
+
+impl OpenFile {
+    pub fn read(&self, offset: u64, length: u32) -> Result<Vec<u8>, ToolError> {
+        // The size is only a guide: a log grows, and files in /proc claim to be empty.
+        let length = length.min(MAX_READ_BYTES) as usize;
+        let expected = usize::try_from(self.size.saturating_sub(offset)).unwrap_or(length);
+        let mut bytes = vec![0; length.min(expected.saturating_add(1))];
+        let mut filled = 0;
+        while filled < length {
+            if filled == bytes.len() {
+                bytes.resize(length.min(filled * 2 + 4096), 0);
+            }
+            match self.file.read_at(&mut bytes[filled..], offset.saturating_add(filled as u64)) {
+                Ok(0) => break,
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(from_io(&self.asked, error)),
+            }
+        }
+        bytes.truncate(filled);
+        Ok(bytes)
+    }
+}
+
+/// Some file systems leave an entry's type out of the directory.
+pub(crate) fn file_type(entry: &DirEntry) -> io::Result<FileType> {
+    match entry.file_type()? {
+        kind if kind == FileType::unknown() => Ok(entry.metadata()?.file_type()),
+        kind => Ok(kind),
+    }
+}
+
+/// Opening a FIFO would wait for a writer, and opening a device can act on it.
+pub(crate) fn require_file(asked: &str, metadata: &Metadata) -> Result<(), ToolError> {
+    let what = match metadata.file_type() {
+        kind if kind.is_file() => return Ok(()),
+        kind if kind.is_dir() => return Err(from_io(asked, io::ErrorKind::IsADirectory)),
+        kind if kind.is_fifo() => "a FIFO (named pipe)",
+        kind if kind.is_socket() => "a socket",
+        kind if kind.is_symlink() => "a symbolic link",
+        _ => "a device",
+    };
+    Err(ToolError::invalid(format!(
+        "{} is {what}, not a regular file, so it can't be read or written. Name a regular file.",
+        quote(asked)
+    )))
+}
+
+impl Place {
+    /// `None` when nothing is there.
+    pub(crate) fn metadata(&self, asked: &str) -> Result<Option<Metadata>, ToolError> {
+        if !self.missing.is_empty() {
+            return Ok(None);
+        }
+        match self.dir.symlink_metadata(&self.name) {
+            Ok(metadata) => Ok(Some(metadata)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(from_io(asked, error)),
+        }
+    }
+}
+
+impl Workspace {
+    /// Where the path leads, and what is there.
+    pub fn stat(&self, asked: &str) -> Result<(PathBuf, Metadata), ToolError> {
+        self.find(asked).map(|(place, metadata)| (place.path, metadata))
+    }
+
+    pub fn list(&self, asked: &str, sizes: bool) -> Result<Vec<Listed>, ToolError> {
+        let (place, metadata) = self.find(asked)?;
+        if !metadata.is_dir() {
+            return Err(ToolError::invalid(format!(
+                "{} is not a directory. Read it, or list its parent.",
+                quote(asked)
+            )));
+        }
+        let entries = place.dir.open_dir_nofollow(&place.name).and_then(|dir| dir.entries());
+        let (mut listed, mut path) = (Vec::new(), place.path);
+        for (count, entry) in entries.map_err(|error| from_io(asked, error))?.enumerate() {
+            if count == MAX_ENTRIES {
+                return Err(ToolError::failed(format!(
+                    "{} has more than {MAX_ENTRIES} entries, too many to list. Name the files that you need.",
+                    quote(asked)
+                )));
+            }
+            if count % 256 == 255 {
+                self.keep_going()?;
+            }
+            let entry = entry.map_err(|error| from_io(asked, error))?;
+            let name = entry.file_name();
+            path.push(&name);
+            // An entry with no type was removed after it was listed.
+            if self.may_reach(&path).is_ok()
+                && let Ok(kind) = file_type(&entry)
+            {
+                let size = (sizes && kind.is_file())
+                    .then(|| entry.metadata().ok())
+                    .flatten()
+                    .map(|metadata| metadata.len());
+                listed.push(Listed { name: name.to_string_lossy().into_owned(), kind, size });
+            }
+            path.pop();
+        }
+        listed.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(listed)
+    }
+
+    pub fn open_file(&self, asked: &str) -> Result<OpenFile, ToolError> {
+        let (place, metadata) = self.find(asked)?;
+        self.open_place(asked, &place, &metadata)
+    }
+
+    pub(crate) fn open_place(
+        &self,
+        asked: &str,
+        place: &Place,
+        seen: &Metadata,
+    ) -> Result<OpenFile, ToolError> {
+        require_file(asked, seen)?;
+        self.refuse_closed_alias(asked, seen)?;
+        let mut options = OpenOptions::new();
+        options.read(true).follow(FollowSymlinks::No).nonblock(true);
+        let file =
+            place.dir.open_with(&place.name, &options).map_err(|error| from_io(asked, error))?;
+        // Something else may have taken its place since it was looked at.
+        let opened = file.metadata().map_err(|error| from_io(asked, error))?;
+        require_file(asked, &opened)?;
+        self.refuse_closed_alias(asked, &opened)?;
+        Ok(OpenFile { size: opened.len(), file: file.into_std(), asked: asked.into() })
+    }
+
+    fn find(&self, asked: &str) -> Result<(Place, Metadata), ToolError> {
+        self.find_exactly(asked).map_err(|error| match self.in_another_root(asked, &error) {
+            Some(other) => ToolError::not_found(format!(
+                "{} does not exist in {}, where relative paths start. Did you mean {}?",
+                quote(asked),
+                self.first().path.display(),
+                quote(&other)
+            )),
+            None => error,
+        })
+    }
+
+    fn find_exactly(&self, asked: &str) -> Result<(Place, Metadata), ToolError> {
+        let place = self.resolve(asked, LastLink::Follow)?;
+        self.has_right(&place.path, Right::Read).map_err(|refusal| refusal.error(asked))?;
+        let metadata = place.metadata(asked)?.ok_or_else(|| not_found(asked))?;
+        Ok((place, metadata))
+    }
+
+    fn in_another_root(&self, asked: &str, error: &ToolError) -> Option<String> {
+        if error.code != Code::NotFound || Path::new(asked).is_absolute() {
+            return None;
+        }
+        let mut candidates = self
+            .grants()
+            .skip(1)
+            .map(|grant| grant.path.join(asked).to_string_lossy().into_owned());
+        candidates.find(|candidate| self.find_exactly(candidate).is_ok())
+    }
+}

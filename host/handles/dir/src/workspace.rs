@@ -1,0 +1,63 @@
+//! A slot's directories, as one call holds them.
+
+use std::{collections::HashSet, path::Path, sync::Arc};
+
+use cap_std::fs::Dir;
+use haft_sandbox::Stop;
+use haft_types::{Code, OwnFiles, ToolError};
+
+use crate::{DirGrant, hard_links::FileId};
+
+/// Enforces the grants. The running tool's own rights are checked by the caller.
+pub struct Workspace {
+    /// Never empty.
+    pub(crate) roots: Vec<Root>,
+    pub(crate) own: Arc<OwnFiles>,
+    pub(crate) closed_files: std::sync::OnceLock<HashSet<FileId>>,
+    stop: Stop,
+}
+
+pub(crate) struct Root {
+    pub(crate) grant: Arc<DirGrant>,
+    /// `None` when it has gone, which leaves the other roots usable.
+    pub(crate) dir: Option<Arc<Dir>>,
+}
+
+impl Workspace {
+    pub fn open(grants: Vec<Arc<DirGrant>>, stop: Stop) -> Result<Self, ToolError> {
+        let own = grants
+            .first()
+            .ok_or_else(|| ToolError::denied("no directory is granted."))?
+            .shared
+            .own();
+        let roots =
+            grants.into_iter().map(|grant| Root { dir: grant.current_dir().ok(), grant }).collect();
+        Ok(Self { roots, own, closed_files: Default::default(), stop })
+    }
+
+    pub(crate) fn first(&self) -> &DirGrant {
+        &self.roots[0].grant
+    }
+
+    pub(crate) fn grants(&self) -> impl Iterator<Item = &DirGrant> {
+        self.roots.iter().map(|root| &*root.grant)
+    }
+
+    /// The innermost grant that holds a link-free path.
+    pub(crate) fn grant_of(&self, path: &Path) -> Option<&DirGrant> {
+        self.grants()
+            .filter(|grant| path.starts_with(&grant.path))
+            .max_by_key(|grant| grant.path.as_os_str().len())
+    }
+
+    /// For loops that could outlast the call.
+    pub(crate) fn keep_going(&self) -> Result<(), ToolError> {
+        if self.stop.is_due() {
+            return Err(ToolError::new(
+                Code::Timeout,
+                "the time ran out while going through the files. Name a smaller directory.",
+            ));
+        }
+        Ok(())
+    }
+}

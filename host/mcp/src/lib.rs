@@ -1,0 +1,48 @@
+//! Serves a [`Dispatcher`](haft_dispatch::Dispatcher)'s tools over MCP.
+//!
+//! A [`Server`] answers for one caller, in both the `initialize` lifecycle of the 2025 revisions
+//! and the stateless one of 2026-07-28. [`serve_stdio`] and [`serve_http`] put it on a transport.
+//! Both refuse a request that is too large or too deep before rmcp parses it.
+//!
+//! ```no_run
+//! # async fn example(dispatcher: std::sync::Arc<haft_dispatch::Dispatcher>) -> Result<(), haft_mcp::ServeError> {
+//! let server = haft_mcp::Server::new(dispatcher, haft_types::Caller::local(None));
+//! haft_mcp::serve_stdio(server, Default::default()).await
+//! # }
+//! ```
+
+mod convert;
+mod http;
+mod lines;
+mod screen;
+mod server;
+mod stdio;
+
+pub use convert::{result as to_mcp_result, tool as to_mcp_tool};
+pub use http::{bind, serve_http};
+pub use server::Server;
+pub use stdio::serve_stdio;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    #[error(
+        "`{0}` is not an address to listen on. Write a port, or a host and a port, such as 127.0.0.1:8080"
+    )]
+    BadAddress(String),
+    #[error(
+        "{0} is not a loopback address, and Haft has no authentication to keep others out. Listen on 127.0.0.1 or [::1]"
+    )]
+    NotLoopback(std::net::SocketAddr),
+    #[error("can't listen on {0}: {1}. Choose another port, or 0 for any free one")]
+    Listen(std::net::SocketAddr, std::io::Error),
+    #[error("the connection failed: {0}")]
+    Connection(String),
+}
+
+/// Logs a protocol message, for `--debug`.
+fn log_message(direction: &str, bytes: &[u8]) {
+    tracing::debug!(target: "haft::protocol", "{direction} {}", {
+        let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(64 << 10)]);
+        haft_types::text::one_line(shown.trim_end())
+    });
+}

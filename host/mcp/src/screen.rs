@@ -1,0 +1,89 @@
+//! Refusals for messages that never reach the server.
+
+use std::fmt;
+
+use haft_types::{json, text::clip};
+use rmcp::{
+    ErrorData,
+    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
+};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+
+pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+pub(crate) type Refusal = Box<ServerJsonRpcMessage>;
+
+fn refuse(error: ErrorData, id: Option<RequestId>) -> Refusal {
+    Box::new(ServerJsonRpcMessage::error(error, id))
+}
+
+/// `start` and `end` are as much of the message's two ends as was kept.
+pub(crate) fn too_large(start: &[u8], end: &[u8]) -> Refusal {
+    let message = "The request is too large: the limit is 16MiB. Send less at once.";
+    refuse(
+        ErrorData::invalid_request(message, None),
+        leading_id(start).or_else(|| trailing_id(end)),
+    )
+}
+
+pub(crate) fn check_shape(bytes: &[u8]) -> Result<(), Refusal> {
+    json::check_shape(bytes).map_err(|error| {
+        refuse(
+            ErrorData::invalid_request(
+                format!("The request {error}. Send something simpler."),
+                None,
+            ),
+            leading_id(bytes),
+        )
+    })
+}
+
+pub(crate) fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Refusal> {
+    check_shape(bytes)?;
+    serde_json::from_slice(bytes).map_err(|error| {
+        let error = if !error.is_data() {
+            ErrorData::parse_error(format!("The message is not JSON: {}. Send one JSON object on each line.", clip(&error.to_string(), 200)), None)
+        } else if bytes.trim_ascii_start().starts_with(b"[") {
+            ErrorData::invalid_request("Batches are not supported. Send each request as its own message.", None)
+        } else {
+            let needed = "A request needs `jsonrpc` (\"2.0\"), `id` (a string or an integer), `method` and, if it has `params`, an object there.";
+            ErrorData::invalid_request(format!("The message is not valid JSON-RPC. {needed}"), None)
+        };
+        refuse(error, leading_id(bytes))
+    })
+}
+
+/// The id of a message that may be broken or cut short after it, so that its sender isn't left waiting.
+fn leading_id(bytes: &[u8]) -> Option<RequestId> {
+    struct Finder<'a>(&'a mut Option<RequestId>);
+
+    impl<'de> Visitor<'de> for Finder<'_> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+            while let Some(key) = map.next_key::<String>()? {
+                if key == "id" {
+                    *self.0 = Some(map.next_value()?);
+                    break;
+                }
+                map.next_value::<IgnoredAny>()?;
+            }
+            Ok(())
+        }
+    }
+
+    let mut id = None;
+    let _ = serde_json::Deserializer::from_slice(bytes).deserialize_map(Finder(&mut id));
+    id
+}
+
+/// The TypeScript SDK writes the id last.
+fn trailing_id(end: &[u8]) -> Option<RequestId> {
+    let at = end.windows(4).rposition(|window| window == b"\"id\"")?;
+    let mut rest: json::Object = serde_json::from_slice(&[b"{", &end[at..]].concat()).ok()?;
+    serde_json::from_value(rest.remove("id")?).ok()
+}

@@ -1,0 +1,138 @@
+//! What a call may touch, and the record of what it did touch.
+
+use std::sync::Arc;
+
+use haft_types::{Code, ToolError, text::clip};
+use serde::Serialize;
+
+use crate::{Effects, Grant};
+
+const MAX_TARGETS: usize = 8;
+const MAX_DENIALS: usize = 16;
+
+/// Everything that one tool declared and was granted.
+#[derive(Clone, Default)]
+pub struct Access {
+    pub slots: Vec<Arc<SlotAccess>>,
+}
+
+impl Access {
+    pub fn effects(&self) -> Effects {
+        let each = self
+            .slots
+            .iter()
+            .flat_map(|slot| slot.grants.iter().map(|grant| grant.effects(&slot.rights)));
+        each.fold(Effects::default(), |all, one| all | one)
+    }
+}
+
+pub struct SlotAccess {
+    pub name: String,
+    /// The tool's rights. A grant may allow fewer, so a handle checks both.
+    pub rights: Vec<String>,
+    pub grants: Vec<Arc<dyn Grant>>,
+}
+
+impl SlotAccess {
+    /// Refuses a right that the tool didn't declare, or that no grant in the slot allows.
+    pub fn require(&self, right: &str) -> Result<(), ToolError> {
+        if self.rights.iter().any(|held| held == right) {
+            return Ok(());
+        }
+        Err(ToolError::denied(format!(
+            "this tool has no `{right}` right on `{}`. It must both declare the right and be granted it.",
+            self.name
+        )))
+    }
+}
+
+/// The handles that a call used and was denied, for the audit log. Its size is bounded.
+#[derive(Debug, Default, Serialize)]
+pub struct HandleTrail {
+    pub used: Vec<Use>,
+    pub denied: Vec<Denial>,
+    /// Denials beyond those listed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub more_denied: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Use {
+    pub slot: String,
+    pub right: &'static str,
+    pub count: u64,
+    /// The first few.
+    pub targets: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Denial {
+    pub slot: String,
+    pub right: &'static str,
+    pub target: String,
+    pub reason: String,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl HandleTrail {
+    pub fn is_empty(&self) -> bool {
+        self.used.is_empty() && self.denied.is_empty()
+    }
+
+    /// Notes one operation on a handle.
+    pub fn note<T>(
+        &mut self,
+        slot: &str,
+        right: &'static str,
+        target: &str,
+        result: &Result<T, ToolError>,
+    ) {
+        match result {
+            Err(error) if error.code == Code::Denied => {
+                self.note_denial(slot, right, target, error)
+            }
+            _ => self.note_use(slot, right, target),
+        }
+    }
+
+    pub(crate) fn note_denial(
+        &mut self,
+        slot: &str,
+        right: &'static str,
+        target: &str,
+        error: &ToolError,
+    ) {
+        if self.denied.len() == MAX_DENIALS {
+            self.more_denied += 1;
+            return;
+        }
+        self.denied.push(Denial {
+            slot: clip(slot, 64).into(),
+            right,
+            target: clip(target, 200).into(),
+            reason: clip(&error.message, 300).into(),
+        });
+    }
+
+    fn note_use(&mut self, slot: &str, right: &'static str, target: &str) {
+        let at = self
+            .used
+            .iter()
+            .position(|used| used.slot == slot && used.right == right)
+            .unwrap_or_else(|| {
+                self.used.push(Use { slot: slot.into(), right, count: 0, targets: Vec::new() });
+                self.used.len() - 1
+            });
+        let used = &mut self.used[at];
+        used.count += 1;
+        if used.targets.len() < MAX_TARGETS {
+            let target = clip(target, 200);
+            if !used.targets.iter().any(|known| *known == target) {
+                used.targets.push(target.into());
+            }
+        }
+    }
+}

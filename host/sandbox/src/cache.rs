@@ -1,0 +1,182 @@
+//! Compiled components on disk.
+//!
+//! An entry is wasmtime's artifact followed by a CRC-32 of the entry's name and that artifact. It
+//! is written under another name and renamed into place, and never changed afterwards.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    hash::{Hash, Hasher},
+    io::{self, Read, Write},
+    os::unix::fs::{DirBuilderExt, MetadataExt},
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use haft_types::id;
+use wasmtime::{Engine, component::Component};
+
+use crate::Wasm;
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+/// Entries that go unused for this long are removed when another is added.
+const UNUSED_FOR: Duration = Duration::from_secs(30 * 86_400);
+const MAX_BYTES: u64 = 2 << 30;
+
+pub(crate) struct Cache {
+    dir: PathBuf,
+}
+
+impl Cache {
+    pub(crate) fn open(dir: PathBuf) -> Option<Self> {
+        let checked = DirBuilder::new().recursive(true).mode(0o700).create(&dir).and_then(|()| {
+            let metadata = dir.metadata()?;
+            if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0
+            {
+                return Err(io::Error::other(
+                    "other users can write to it, and it holds native code",
+                ));
+            }
+            Ok(())
+        });
+        match checked {
+            Ok(()) => Some(Self { dir }),
+            Err(error) => {
+                tracing::warn!(
+                    "starting without the compile cache in {}: {error}. Set HAFT_CACHE to a directory of your own to start faster.",
+                    dir.display()
+                );
+                None
+            }
+        }
+    }
+
+    pub(crate) fn load(&self, engine: &Engine, wasm: &Wasm) -> wasmtime::Result<Component> {
+        let name = entry_name(engine, wasm);
+        let path = self.dir.join(&name).with_extension("cwasm");
+        if let Some(component) = read(engine, &path, &name) {
+            return Ok(component);
+        }
+        // Processes that start together take turns, so that one compiles and the rest read.
+        let turn = File::create(path.with_extension("lock"));
+        if turn.as_ref().is_ok_and(|file| file.lock().is_ok())
+            && let Some(component) = read(engine, &path, &name)
+        {
+            return Ok(component);
+        }
+        tracing::info!(
+            "compiling a plugin of {}; later starts will be quick",
+            haft_types::ByteSize(wasm.bytes.len() as u64)
+        );
+        let artifact = engine.precompile_component(&wasm.bytes)?;
+        match self.write(&path, &name, &artifact) {
+            Ok(()) => self.evict(),
+            Err(error) => tracing::warn!(
+                "can't write to the compile cache in {}: {error}",
+                self.dir.display()
+            ),
+        }
+        match read(engine, &path, &name) {
+            Some(component) => Ok(component),
+            #[expect(unsafe_code)]
+            // SAFETY: this engine made the artifact a moment ago, and it hasn't left this function.
+            None => unsafe { Component::deserialize(engine, &artifact) },
+        }
+    }
+
+    fn write(&self, path: &Path, name: &str, artifact: &[u8]) -> io::Result<()> {
+        let mut sum = checksum(name);
+        sum.update(artifact);
+        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+        file.write_all(artifact)?;
+        file.write_all(&sum.finalize().to_le_bytes())?;
+        file.persist(path)?;
+        Ok(())
+    }
+
+    fn evict(&self) {
+        let mut files: Vec<_> = fs::read_dir(&self.dir)
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| {
+                let entry = entry.ok()?;
+                let name = entry.file_name().into_string().ok()?;
+                let ours =
+                    name.starts_with(".tmp") || name.ends_with(".cwasm") || name.ends_with(".lock");
+                let metadata = entry.metadata().ok().filter(|_| ours)?;
+                Some((
+                    metadata.modified().ok()?.elapsed().unwrap_or_default(),
+                    metadata.len(),
+                    entry.path(),
+                ))
+            })
+            .collect();
+        files.sort();
+        let mut total = 0;
+        for (age, size, path) in files {
+            total += size;
+            if age > UNUSED_FOR || total > MAX_BYTES {
+                // A process that has it mapped keeps it; one that fails here leaves it for the next.
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+fn entry_name(engine: &Engine, wasm: &Wasm) -> String {
+    struct Collect(Vec<u8>);
+    impl Hasher for Collect {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0.extend_from_slice(bytes);
+        }
+
+        fn finish(&self) -> u64 {
+            0
+        }
+    }
+    let mut settings = Collect(Vec::new());
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    id::digest([wasm.digest.as_bytes(), &settings.0]).replace(':', "-")
+}
+
+fn checksum(name: &str) -> crc32fast::Hasher {
+    let mut sum = crc32fast::Hasher::new();
+    sum.update(name.as_bytes());
+    sum
+}
+
+fn read(engine: &Engine, path: &Path, name: &str) -> Option<Component> {
+    let mut file = File::open(path).ok()?;
+    if let Err(error) = verify(&mut file, name) {
+        tracing::warn!("replacing the damaged cache entry {}: {error}", path.display());
+        let _ = fs::remove_file(path);
+        return None;
+    }
+    if file.metadata().ok()?.modified().ok()?.elapsed().is_ok_and(|age| age > DAY) {
+        let _ = file.set_modified(SystemTime::now());
+    }
+    #[expect(unsafe_code)]
+    // SAFETY: the artifact is native code, so it must be one that wasmtime made. Only this user can
+    // write to the directory, no handle reaches it, the checksum rules out damage, and Haft
+    // replaces an entry only by renaming another whole one over it.
+    unsafe { Component::deserialize_file(engine, path) }.ok()
+}
+
+/// Reads through a buffer, since checking the mapping would make every page of it resident.
+fn verify(file: &mut File, name: &str) -> io::Result<()> {
+    let mut left = file.metadata()?.len().saturating_sub(4);
+    let (mut sum, mut buffer) = (checksum(name), vec![0; 64 << 10]);
+    while left > 0 {
+        let length = left.min(buffer.len() as u64) as usize;
+        file.read_exact(&mut buffer[..length])?;
+        sum.update(&buffer[..length]);
+        left -= length as u64;
+    }
+    let mut stored = [0; 4];
+    file.read_exact(&mut stored)?;
+    if stored == sum.finalize().to_le_bytes() {
+        Ok(())
+    } else {
+        Err(io::Error::other("its checksum is wrong"))
+    }
+}

@@ -1,0 +1,198 @@
+//! Engines, and loading a component into one.
+
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use haft_types::{ByteSize, id, text};
+use tokio::sync::Semaphore;
+use wasmtime::{
+    Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
+    component::{Component, HasSelf, Linker},
+};
+
+use crate::{
+    CallState, Capability, Program,
+    bindings::{Guest, GuestPre},
+    cache::Cache,
+};
+
+/// Calls that run at once. The pool is sized so that this many can't exhaust it.
+pub const MAX_RUNNING: u32 = 128;
+
+const MEMORIES_PER_CALL: u32 = 2;
+const TABLES_PER_CALL: u32 = 8;
+const INSTANCES_PER_CALL: u32 = 128;
+
+/// Room for host functions above the guest's own stack.
+const HOST_STACK: usize = 1 << 20;
+
+/// A component's bytes.
+pub struct Wasm {
+    pub bytes: Cow<'static, [u8]>,
+    /// `sha256:…` of the bytes.
+    pub digest: String,
+}
+
+impl Wasm {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { digest: id::digest([&bytes[..]]), bytes: bytes.into() }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("it is not WebAssembly. Point `source` at a component built for wasm32-wasip2")]
+    NotWasm,
+    #[error("it is a core WebAssembly module, not a component. Build it for wasm32-wasip2")]
+    NotComponent,
+    #[error("it is not a valid component ({0}). It may be cut short; copy or build it again")]
+    Invalid(String),
+    #[error("it imports something that this Haft doesn't have ({0}). It may need a newer Haft")]
+    Import(String),
+    #[error("it doesn't export `haft:plugin/tools@1.0.0` ({0}). Build it against Haft's WIT")]
+    Export(String),
+    #[error("the WebAssembly engine can't start ({0})")]
+    Engine(String),
+}
+
+fn brief(error: wasmtime::Error) -> String {
+    text::clip(&format!("{error:#}").split_whitespace().collect::<Vec<_>>().join(" "), 400)
+        .into_owned()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Allocation {
+    Pooled,
+    /// For a component too large for the pool's slots, and for a system that refuses the pool's
+    /// address space.
+    OnDemand,
+}
+
+/// An engine's stack size is fixed, so there is one for each size in use. `Err` remembers a refusal.
+type Linkers = HashMap<(u64, Allocation), Result<Arc<Linker<CallState>>, String>>;
+
+pub struct Sandbox {
+    capabilities: Vec<Arc<dyn Capability>>,
+    cache: Option<Cache>,
+    linkers: Mutex<Linkers>,
+    seats: Arc<Semaphore>,
+}
+
+impl Sandbox {
+    /// Without a usable `cache_dir`, every load compiles.
+    pub fn new(capabilities: Vec<Arc<dyn Capability>>, cache_dir: Option<PathBuf>) -> Self {
+        Self {
+            capabilities,
+            cache: cache_dir.and_then(Cache::open),
+            linkers: Mutex::default(),
+            seats: Arc::new(Semaphore::new(MAX_RUNNING as usize)),
+        }
+    }
+
+    pub fn capabilities(&self) -> &[Arc<dyn Capability>] {
+        &self.capabilities
+    }
+
+    /// Compiles a component, or takes it from the cache. This blocks, for seconds when it compiles.
+    pub fn load(&self, wasm: &Wasm, stack: ByteSize) -> Result<Program, LoadError> {
+        match wasm.bytes.get(..8) {
+            Some(b"\0asm\x01\0\0\0") => return Err(LoadError::NotComponent),
+            Some(header) if header.starts_with(b"\0asm") => {}
+            _ => return Err(LoadError::NotWasm),
+        }
+        let (linker, component) =
+            self.compile(wasm, stack, Allocation::Pooled).or_else(|error| {
+                tracing::debug!("allocating on demand: {error}");
+                self.compile(wasm, stack, Allocation::OnDemand)
+            })?;
+        let pre =
+            linker.instantiate_pre(&component).map_err(|error| LoadError::Import(brief(error)))?;
+        let pre = GuestPre::new(pre).map_err(|error| LoadError::Export(brief(error)))?;
+        Ok(Program { pre, seats: self.seats.clone() })
+    }
+
+    fn compile(
+        &self,
+        wasm: &Wasm,
+        stack: ByteSize,
+        allocation: Allocation,
+    ) -> Result<(Arc<Linker<CallState>>, Component), LoadError> {
+        let linker = self
+            .linkers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry((stack.0, allocation))
+            .or_insert_with(|| self.new_linker(stack, allocation).map(Arc::new).map_err(brief))
+            .clone()
+            .map_err(LoadError::Engine)?;
+        let component = match &self.cache {
+            Some(cache) => cache.load(linker.engine(), wasm),
+            None => Component::from_binary(linker.engine(), &wasm.bytes),
+        };
+        Ok((linker, component.map_err(|error| LoadError::Invalid(brief(error)))?))
+    }
+
+    /// Everything is linked, and denied at use: guests in some languages import their whole world.
+    fn new_linker(
+        &self,
+        stack: ByteSize,
+        allocation: Allocation,
+    ) -> wasmtime::Result<Linker<CallState>> {
+        let mut linker = Linker::new(&Engine::new(&config(stack, allocation))?);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        for capability in &self.capabilities {
+            capability.link(&mut linker)?;
+        }
+        Ok(linker)
+    }
+}
+
+fn config(stack: ByteSize, allocation: Allocation) -> Config {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .max_wasm_stack(stack.as_usize())
+        .async_stack_size(stack.as_usize() + HOST_STACK)
+        // No backtrace is ever shown, so none is captured, and the tables for them are left out.
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false);
+    match allocation {
+        Allocation::Pooled => {
+            config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool()))
+        }
+        // Bounds checks take the place of the 4 GiB that each memory would otherwise reserve.
+        Allocation::OnDemand => config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(32 << 20)
+            .memory_guard_size(64 << 10),
+    };
+    config
+}
+
+fn pool() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(MAX_RUNNING)
+        .total_stacks(MAX_RUNNING)
+        .max_memories_per_component(MEMORIES_PER_CALL)
+        .total_memories(MAX_RUNNING * MEMORIES_PER_CALL)
+        .max_tables_per_component(TABLES_PER_CALL)
+        .total_tables(MAX_RUNNING * TABLES_PER_CALL)
+        .max_core_instances_per_component(INSTANCES_PER_CALL)
+        .total_core_instances(MAX_RUNNING * INSTANCES_PER_CALL)
+        .table_elements(65_536)
+        .max_unused_warm_slots(16)
+        // Clearing the few pages that a call dirtied is cheaper than faulting them in again.
+        .table_keep_resident(64 << 10)
+        .pagemap_scan(Enabled::Auto)
+        .linear_memory_keep_resident(if PoolingAllocationConfig::is_pagemap_scan_available() {
+            2 << 20
+        } else {
+            0
+        });
+    pool
+}

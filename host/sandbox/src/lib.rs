@@ -1,0 +1,39 @@
+//! Runs WASI components, one fresh instance per call.
+//!
+//! A [`Sandbox`] owns the engines, the compile cache and a linker with every [`Capability`]. It
+//! turns a component's bytes into a [`Program`]. Each [`Program::run`] makes a store that holds
+//! one [`CallState`], with the [`Invocation`]'s limits and [`Access`] and nothing else, and drops
+//! it before returning.
+//!
+//! ```no_run
+//! # async fn example(bytes: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+//! use haft_sandbox::{Entry, Invocation, Sandbox, Wasm};
+//! use haft_types::Limits;
+//!
+//! let limits = Limits::default();
+//! let program = Sandbox::new(Vec::new(), None).load(&Wasm::new(bytes.to_vec()), limits.stack)?;
+//! let manifest = program.run(Entry::Manifest, Invocation::new(limits)).await.result?;
+//! # Ok(()) }
+//! ```
+
+mod access;
+pub mod bindings;
+mod cache;
+mod capability;
+mod context;
+mod engine;
+mod meter;
+mod printed;
+mod program;
+mod schedule;
+mod state;
+mod verdict;
+
+pub use access::{Access, HandleTrail, SlotAccess};
+pub use capability::{Capability, Effects, Grant, GrantError, GrantSite};
+pub use context::Progress;
+pub use engine::{LoadError, MAX_RUNNING, Sandbox, Wasm};
+pub use printed::Printed;
+pub use program::{Entry, Invocation, Program, Run, Usage};
+pub use schedule::{Stop, leave_event_loop};
+pub use state::CallState;

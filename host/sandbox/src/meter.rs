@@ -1,0 +1,72 @@
+//! One budget for all of a store's memories and tables.
+
+use haft_types::ByteSize;
+
+const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
+
+#[derive(Debug, thiserror::Error)]
+#[error("the memory limit was reached")]
+pub(crate) struct MemoryExceeded;
+
+pub(crate) struct Meter {
+    limit: usize,
+    /// WebAssembly memory never shrinks, so this is also the peak.
+    pub(crate) used: usize,
+}
+
+impl Meter {
+    pub(crate) fn new(limit: ByteSize) -> Self {
+        Self { limit: limit.as_usize(), used: 0 }
+    }
+
+    /// Traps rather than refusing: most guests answer a refusal by aborting, which would hide the cause.
+    fn grow(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+        unit: usize,
+    ) -> wasmtime::Result<bool> {
+        let total = self.used.saturating_add(desired.saturating_sub(current).saturating_mul(unit));
+        if total > self.limit {
+            return Err(MemoryExceeded.into());
+        }
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        self.used = total;
+        Ok(true)
+    }
+}
+
+impl wasmtime::ResourceLimiter for Meter {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, 1)
+    }
+
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, TABLE_ELEMENT_BYTES)
+    }
+
+    fn instances(&self) -> usize {
+        1000
+    }
+
+    fn memories(&self) -> usize {
+        16
+    }
+
+    fn tables(&self) -> usize {
+        256
+    }
+}

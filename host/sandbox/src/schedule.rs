@@ -1,0 +1,119 @@
+//! Where a guest runs, and how it is stopped.
+//!
+//! A call starts on the caller's event loop, since most finish in microseconds and a thread
+//! switch would cost more than they do. The first time it yields, it moves to a thread of its own
+//! and stays there. So the operating system shares out the cores among busy guests, host functions
+//! may block, and the event loop stays free to answer other calls.
+//!
+//! A guest yields after a slice of fuel, after a slice of time spent in host calls (which burn no
+//! fuel), and whenever it waits. Each yield is also a point at which it can be stopped.
+
+use std::{
+    pin::Pin,
+    task::Poll,
+    time::{Duration, Instant},
+};
+
+use tokio_util::sync::CancellationToken;
+use wasmtime::{CallHook, CallHookHandler, StoreContextMut};
+
+use crate::CallState;
+
+/// About a quarter of a millisecond.
+pub(crate) const FUEL_SLICE: u64 = 2_000_000;
+const TIME_SLICE: Duration = Duration::from_millis(1);
+
+/// How long a stopped call has to leave a host function that is blocked, say on a dead network mount.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// When a call must end.
+#[derive(Clone)]
+pub struct Stop {
+    deadline: Instant,
+    cancel: CancellationToken,
+}
+
+impl Stop {
+    pub fn new(timeout: Duration, cancel: CancellationToken) -> Self {
+        Self { deadline: Instant::now() + timeout, cancel }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// For host functions with long loops.
+    pub fn is_due(&self) -> bool {
+        self.time_left().is_zero() || self.is_cancelled()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancelled()
+    }
+
+    pub async fn due(&self) {
+        self.cancel.run_until_cancelled(tokio::time::sleep_until(self.deadline.into())).await;
+    }
+}
+
+/// After this, the call is on its own thread, where its host functions may block.
+pub async fn leave_event_loop() {
+    let mut yielded = false;
+    std::future::poll_fn(|context| {
+        if std::mem::replace(&mut yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}
+
+/// Makes a guest yield when host calls have used up its time slice.
+pub(crate) struct Pacer;
+
+#[async_trait::async_trait]
+impl CallHookHandler<CallState> for Pacer {
+    async fn handle_call_event(
+        &self,
+        mut store: StoreContextMut<'_, CallState>,
+        event: CallHook,
+    ) -> wasmtime::Result<()> {
+        if matches!(event, CallHook::CallingHost)
+            && store.data().slice_started.elapsed() > TIME_SLICE
+        {
+            leave_event_loop().await;
+            store.data_mut().slice_started = Instant::now();
+        }
+        Ok(())
+    }
+}
+
+/// Why [`drive`] has no result.
+pub(crate) enum Lost {
+    /// The call is stuck in the host, and is left to end by itself.
+    Stuck,
+    Panicked,
+}
+
+/// Runs a call, which must end by itself once `stop` is due.
+pub(crate) async fn drive<T: Send + 'static>(
+    mut call: Pin<Box<dyn Future<Output = T> + Send>>,
+    stop: &Stop,
+) -> Result<T, Lost> {
+    let first_slice = std::future::poll_fn(|context| {
+        Poll::Ready(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            call.as_mut().poll(context)
+        })))
+    });
+    if let Poll::Ready(result) = first_slice.await.map_err(|_| Lost::Panicked)? {
+        return Ok(result);
+    }
+    let runtime = tokio::runtime::Handle::current();
+    let thread = tokio::task::spawn_blocking(move || runtime.block_on(call));
+    tokio::select! {
+        biased;
+        result = thread => result.map_err(|_| Lost::Panicked),
+        () = async { stop.due().await; tokio::time::sleep(GRACE).await } => Err(Lost::Stuck),
+    }
+}

@@ -1,0 +1,38 @@
+//! Brings the schema up to date.
+//!
+//! sqlx's own migrator takes no lock on SQLite, and desktop clients start several servers at once.
+
+use crate::{Store, StoreError};
+
+/// Released migrations never change. Add one at the end.
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_audit_and_results.sql")];
+
+const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
+
+pub(crate) async fn run(store: &Store) -> Result<(), StoreError> {
+    let known = MIGRATIONS.len() as i64;
+    if sqlx::query_scalar::<_, i64>(VERSION)
+        .fetch_one(&store.pool)
+        .await
+        .is_ok_and(|found| found == known)
+    {
+        return Ok(());
+    }
+    let mut transaction = store.begin_write().await?;
+    sqlx::query("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL)")
+        .execute(&mut *transaction)
+        .await?;
+    let found: i64 = sqlx::query_scalar(VERSION).fetch_one(&mut *transaction).await?;
+    if found > known {
+        return Err(StoreError::TooNew { found, known });
+    }
+    for (version, sql) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > found) {
+        sqlx::raw_sql(*sql).execute(&mut *transaction).await?;
+        sqlx::query("INSERT INTO migrations (version, applied_at) VALUES ($1, $2)")
+            .bind(version)
+            .bind(haft_types::id::now_ms())
+            .execute(&mut *transaction)
+            .await?;
+    }
+    Ok(transaction.commit().await?)
+}

@@ -1,0 +1,91 @@
+use std::fmt;
+
+/// Why a call failed. The names are public: callers match on them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    InvalidArguments,
+    Denied,
+    NotFound,
+    Conflict,
+    Timeout,
+    OutOfFuel,
+    OutOfMemory,
+    Crashed,
+    Unavailable,
+    ApprovalRequired,
+    Failed,
+    /// The caller withdrew the call, so this is seen mostly in the audit log.
+    Cancelled,
+}
+
+impl Code {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::InvalidArguments => "invalid_arguments",
+            Self::Denied => "denied",
+            Self::NotFound => "not_found",
+            Self::Conflict => "conflict",
+            Self::Timeout => "timeout",
+            Self::OutOfFuel => "out_of_fuel",
+            Self::OutOfMemory => "out_of_memory",
+            Self::Crashed => "crashed",
+            Self::Unavailable => "unavailable",
+            Self::ApprovalRequired => "approval_required",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    /// Reads a code that a plugin returned. It can't claim one of the host's own verdicts.
+    pub fn from_plugin(code: &str) -> Self {
+        use Code::*;
+        [InvalidArguments, Denied, NotFound, Conflict, Timeout, Unavailable]
+            .into_iter()
+            .find(|known| known.as_str() == code)
+            .unwrap_or(Failed)
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// A failure as the caller sees it: `CODE: what happened. What to do next.`
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct ToolError {
+    pub code: Code,
+    pub message: String,
+}
+
+impl ToolError {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArguments, message)
+    }
+
+    pub fn denied(message: impl Into<String>) -> Self {
+        Self::new(Code::Denied, message)
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(Code::NotFound, message)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(Code::Conflict, message)
+    }
+
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(Code::Unavailable, message)
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(Code::Failed, message)
+    }
+}

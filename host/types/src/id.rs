@@ -1,0 +1,35 @@
+//! Ids, digests and timestamps.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use sha2::{Digest, Sha256};
+
+/// Milliseconds since 1970.
+pub fn now_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
+
+/// A new id of 32 hex digits, the shape of a W3C trace id.
+///
+/// 48 bits of time keep an index append-only, and 80 random bits make it unguessable.
+pub fn new() -> String {
+    let random = rand::random::<u128>() >> 48;
+    hex(&((now_ms() as u128) << 80 | random).to_be_bytes())
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let mut out = String::with_capacity(bytes.len() * 2);
+    for byte in bytes {
+        out.push(DIGITS[usize::from(byte >> 4)].into());
+        out.push(DIGITS[usize::from(byte & 15)].into());
+    }
+    out
+}
+
+/// `sha256:` and the hash of the parts, one after the other.
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let mut hasher = Sha256::new();
+    parts.into_iter().for_each(|part| hasher.update(part));
+    format!("sha256:{}", hex(&hasher.finalize()))
+}

@@ -1,0 +1,31 @@
+//! The vocabulary that Haft's crates share.
+//!
+//! A [`Caller`] makes a call, which runs under [`Limits`] and either succeeds or ends in a
+//! [`ToolError`]. The operator's side is in [`config`]: spanned values, so that any crate can
+//! parse its own part of `haft.toml` and report mistakes by line. [`OwnFiles`] lists the paths
+//! that no capability may hand to a plugin.
+//!
+//! ```
+//! use haft_types::{Code, ToolError};
+//!
+//! let error = ToolError::new(Code::NotFound, "`a.txt` does not exist. List the directory.");
+//! assert_eq!(error.to_string(), "not_found: `a.txt` does not exist. List the directory.");
+//! ```
+
+mod caller;
+pub mod config;
+mod error;
+pub mod id;
+pub mod json;
+mod limits;
+mod own_files;
+mod quantity;
+mod secret;
+pub mod text;
+
+pub use caller::Caller;
+pub use error::{Code, ToolError};
+pub use limits::{LimitOverrides, Limits};
+pub use own_files::{OwnFiles, Protection, fold_name, is_within};
+pub use quantity::{ByteSize, Span};
+pub use secret::SecretRef;

@@ -1,0 +1,125 @@
+use serde::Deserialize;
+
+use crate::{ByteSize, Span};
+
+/// What one call may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Roughly, WebAssembly instructions.
+    pub fuel: u64,
+    /// All memories and tables together.
+    pub memory: ByteSize,
+    pub timeout: Span,
+    pub stack: ByteSize,
+    /// Resources held at once: directories, files, streams, timers.
+    pub handles: u32,
+    /// Bytes returned, and separately bytes printed.
+    pub output: ByteSize,
+    /// Characters of a result that reach the model at once.
+    pub result: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            fuel: 20_000_000_000,
+            memory: ByteSize::mib(256),
+            timeout: Span::seconds(30),
+            stack: ByteSize::mib(1),
+            handles: 256,
+            output: ByteSize::mib(16),
+            result: 20_000,
+        }
+    }
+}
+
+impl Limits {
+    /// The most fuel that a tool can give itself.
+    const DECLARED_FUEL: u64 = 200_000_000_000;
+
+    /// The defaults as a tool adjusts them. It may ask for more fuel, which time still bounds,
+    /// but for no more of anything else.
+    pub fn declared(asked: &LimitOverrides) -> Self {
+        let most = Self::default();
+        let asked = most.with(asked);
+        Self {
+            fuel: asked.fuel.min(Self::DECLARED_FUEL),
+            memory: asked.memory.min(most.memory),
+            timeout: asked.timeout.min(most.timeout),
+            // Each stack size costs an engine, so only the operator chooses one.
+            stack: most.stack,
+            handles: asked.handles.min(most.handles),
+            output: asked.output.min(most.output),
+            result: asked.result.min(most.result),
+        }
+    }
+
+    pub fn with(self, overrides: &LimitOverrides) -> Self {
+        Self {
+            fuel: overrides.fuel.unwrap_or(self.fuel),
+            memory: overrides.memory.unwrap_or(self.memory),
+            timeout: overrides.timeout.unwrap_or(self.timeout),
+            stack: overrides.stack.unwrap_or(self.stack),
+            handles: overrides.handles.unwrap_or(self.handles),
+            output: overrides.output.unwrap_or(self.output),
+            result: overrides.result.unwrap_or(self.result),
+        }
+    }
+}
+
+/// A `limits` table: whichever limits it sets.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LimitOverrides {
+    #[serde(default, deserialize_with = "fuel")]
+    pub fuel: Option<u64>,
+    #[serde(default, deserialize_with = "memory")]
+    pub memory: Option<ByteSize>,
+    #[serde(default, deserialize_with = "timeout")]
+    pub timeout: Option<Span>,
+    #[serde(default, deserialize_with = "stack")]
+    pub stack: Option<ByteSize>,
+    #[serde(default, deserialize_with = "handles")]
+    pub handles: Option<u32>,
+    #[serde(default, deserialize_with = "output")]
+    pub output: Option<ByteSize>,
+    #[serde(default, deserialize_with = "result")]
+    pub result: Option<u32>,
+}
+
+macro_rules! ranges {
+    ($($name:ident: $type:ty = $least:expr, $most:expr;)*) => {$(
+        fn $name<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<$type>, D::Error> {
+            let (value, least, most) = (<$type>::deserialize(from)?, $least, $most);
+            if (least..=most).contains(&value) {
+                return Ok(Some(value));
+            }
+            let name = stringify!($name);
+            Err(serde::de::Error::custom(format!("`{name}` is {value}, but must be from {least} to {most}")))
+        }
+    )*};
+}
+
+ranges! {
+    fuel: u64 = 1, i64::MAX as u64;
+    memory: ByteSize = ByteSize::kib(64), ByteSize::mib(4096);
+    timeout: Span = Span(std::time::Duration::from_millis(1)), Span::seconds(86_400);
+    stack: ByteSize = ByteSize::kib(16), ByteSize::mib(64);
+    handles: u32 = 4, 100_000;
+    output: ByteSize = ByteSize::kib(1), ByteSize::mib(256);
+    result: u32 = 500, 10_000_000;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_can_lower_its_limits_but_raise_only_fuel() {
+        let asked = r#"{"fuel": 999000000000, "memory": "4GiB", "timeout": "10s"}"#;
+        let limits = Limits::declared(&serde_json::from_str(asked).unwrap());
+        assert_eq!(limits.fuel, Limits::DECLARED_FUEL);
+        assert_eq!(limits.memory, Limits::default().memory);
+        assert_eq!(limits.timeout, Span::seconds(10));
+    }
+}

@@ -1,0 +1,101 @@
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use serde::Deserialize;
+use tokio::io::AsyncReadExt;
+
+use crate::{OwnFiles, config::resolve_path};
+
+const MAX_BYTES: u64 = 64 * 1024;
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Where a secret comes from. The config never holds the secret itself.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SecretRef {
+    Env(String),
+    File(PathBuf),
+    Command(Vec<String>),
+}
+
+impl SecretRef {
+    /// Keeps plugins from reading the secret's file, or changing the command that prints it.
+    pub fn protect(&self, base: &Path, own: &mut OwnFiles) {
+        match self {
+            Self::Env(_) => {}
+            Self::File(path) => own.hide(&resolve_path(base, path)),
+            // Any word may be a script or a key: `["sh", "get-token.sh"]`.
+            Self::Command(argv) => {
+                for word in argv.iter().filter(|word| !word.starts_with('-')) {
+                    let path = resolve_path(base, word);
+                    if !path.is_dir() {
+                        own.freeze(&path);
+                    }
+                }
+                let search = std::env::var_os("PATH").unwrap_or_default();
+                if let Some(program) = argv.first().filter(|program| !program.contains('/')) {
+                    std::env::split_paths(&search)
+                        .for_each(|dir| own.freeze(&base.join(dir).join(program)));
+                }
+            }
+        }
+    }
+
+    /// Reads the secret, without a final line break. The error says why not, and holds no secret.
+    pub async fn read(&self, base: &Path) -> Result<String, String> {
+        let bytes = match self {
+            Self::Env(name) => std::env::var_os(name)
+                .ok_or_else(|| format!("the environment variable {name} is not set. Set it where Haft starts; a desktop client takes it in its `env` table"))?
+                .into_encoded_bytes(),
+            Self::File(path) => {
+                let path = resolve_path(base, path);
+                let mut bytes = Vec::new();
+                std::fs::File::open(&path)
+                    .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+                    .map_err(|error| format!("can't read {}: {error}", path.display()))?;
+                bytes
+            }
+            Self::Command(argv) => tokio::time::timeout(COMMAND_TIMEOUT, run(argv, base))
+                .await
+                .map_err(|_| format!("its command printed nothing within {COMMAND_TIMEOUT:?}"))??,
+        };
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err("it is larger than 64KiB".into());
+        }
+        let text = crate::text::decode(&bytes).ok_or("it is not text. Save it as UTF-8")?;
+        match text.trim_end_matches(['\r', '\n']) {
+            "" => Err("it is empty".into()),
+            secret => Ok(secret.into()),
+        }
+    }
+}
+
+async fn run(argv: &[String], base: &Path) -> Result<Vec<u8>, String> {
+    let (program, args) = argv.split_first().ok_or("its command is empty")?;
+    let failed = |error| format!("can't run `{program}`: {error}");
+    let path = if program.contains('/') { resolve_path(base, program) } else { program.into() };
+    let mut child = tokio::process::Command::new(path)
+        .args(args)
+        .current_dir(base)
+        // Haft's own stdin may be the protocol stream.
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(failed)?;
+    let mut bytes = Vec::new();
+    if let Some(stdout) = child.stdout.take() {
+        stdout.take(MAX_BYTES + 1).read_to_end(&mut bytes).await.map_err(failed)?;
+    }
+    let status = child.wait().await.map_err(failed)?;
+    if status.success() || bytes.len() as u64 > MAX_BYTES {
+        Ok(bytes)
+    } else {
+        Err(format!("`{program}` ended with {status}. Run it by hand to see why"))
+    }
+}

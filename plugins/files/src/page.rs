@@ -1,0 +1,105 @@
+//! Fitting results to the budget, so that the host never has to cut one.
+
+use haft_sdk::{Error, Result, context};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The size of a listing's or a search's first page. A caller who wants more asks for it.
+const FIRST_PAGE: usize = 2000;
+
+/// Room for a summary and counts.
+const ENVELOPE: usize = 380;
+
+/// The characters that a result's variable parts may take.
+pub fn room() -> usize {
+    context::result_budget().saturating_sub(ENVELOPE)
+}
+
+pub fn escaped_chars(c: char) -> usize {
+    match c {
+        '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
+        '\0'..='\u{1f}' => 6,
+        _ => 1,
+    }
+}
+
+/// The characters that `text` takes inside a JSON string.
+pub fn cost(text: &str) -> usize {
+    text.chars().map(escaped_chars).sum()
+}
+
+pub fn bad_cursor() -> Error {
+    Error::invalid_arguments(
+        "`cursor` is not one that this call gave. Pass it unchanged with the same arguments, or leave it out to start again.",
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Paging {
+    /// The most items to return, from 1. Default: about 2,000 characters' worth, and more on later pages.
+    #[schemars(range(min = 1))]
+    pub limit: Option<usize>,
+    /// From the previous page, to get the next. Keep the other arguments the same.
+    pub cursor: Option<String>,
+}
+
+impl Paging {
+    pub fn cursor(&self) -> Option<&str> {
+        self.cursor.as_deref().filter(|cursor| !cursor.is_empty())
+    }
+
+    /// For results whose cursor counts the items already shown.
+    pub fn skip(&self) -> Result<usize> {
+        self.cursor().map_or(Ok(0), |cursor| {
+            cursor.parse::<u32>().map(|skip| skip as usize).map_err(|_| bad_cursor())
+        })
+    }
+
+    pub fn page<T>(&self) -> Page<T> {
+        let room = if self.limit.is_some() || self.cursor().is_some() {
+            room()
+        } else {
+            room().min(FIRST_PAGE - 200)
+        };
+        Page { items: Vec::new(), more: false, room, limit: self.limit.unwrap_or(usize::MAX) }
+    }
+}
+
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Whether an item was turned away.
+    pub more: bool,
+    room: usize,
+    limit: usize,
+}
+
+impl<T: Serialize> Page<T> {
+    /// Returns whether the item fitted. The first always does, so that paging always advances.
+    pub fn push(&mut self, item: T) -> bool {
+        if !self.more {
+            let cost = serde_json::to_string(&item).map_or(0, |json| json.chars().count()) + 1;
+            // The last item may also have to serve as the cursor.
+            self.more = !self.items.is_empty()
+                && (cost + cost.min(4200) > self.room || self.items.len() == self.limit);
+            if !self.more {
+                self.room = self.room.saturating_sub(cost);
+                self.items.push(item);
+            }
+        }
+        !self.more
+    }
+
+    pub fn fill(mut self, mut items: impl Iterator<Item = T>) -> Self {
+        items.all(|item| self.push(item));
+        self
+    }
+
+    /// The end of a summary.
+    pub fn note(&self) -> String {
+        if self.more {
+            format!(" Showing {}; pass `cursor` for more.", self.items.len())
+        } else {
+            String::new()
+        }
+    }
+}

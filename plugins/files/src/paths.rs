@@ -1,0 +1,55 @@
+//! Paths and numbers as results show them.
+
+use haft_sdk::Dir;
+
+pub fn join(directory: &str, name: &str) -> String {
+    [directory.trim_end_matches('/'), name].join("/")
+}
+
+/// The part of `path` below `directory`, if it is at or below it.
+pub fn below<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
+    match path.strip_prefix(directory.trim_end_matches('/'))? {
+        "" => Some(""),
+        rest => rest.strip_prefix('/'),
+    }
+}
+
+/// Shortens absolute paths to what can be passed back: relative, inside the first directory.
+pub struct Shown(String);
+
+impl Shown {
+    pub fn new<R>(workspace: &Dir<R>) -> Self {
+        Self(workspace.roots().swap_remove(0).path)
+    }
+
+    pub fn path<'a>(&self, absolute: &'a str) -> &'a str {
+        match below(absolute, &self.0) {
+            Some("") => ".",
+            // It would be taken for the home directory.
+            Some(relative) if !relative.starts_with("~/") => relative,
+            _ => absolute,
+        }
+    }
+}
+
+pub fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {one}"),
+        number => format!("{number} {many}"),
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    match [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter().find(|(shift, _)| bytes >> shift > 0)
+    {
+        Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / (1_u64 << shift) as f64),
+        None => count(bytes, "byte", "bytes"),
+    }
+}
+
+/// At most `chars` characters, and `…` if there were more.
+pub fn clip(text: &str, chars: usize) -> String {
+    text.char_indices()
+        .nth(chars)
+        .map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+}

@@ -1,0 +1,228 @@
+//! Which encoding some bytes are in, if they are text at all.
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, GBK, UTF_8, UTF_16BE, UTF_16LE};
+use haft_sdk::{Error, Result};
+
+/// Statistics gain nothing from more.
+const GUESS_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Copy)]
+pub struct Format {
+    /// `None` while all that was seen is ASCII.
+    pub encoding: Option<&'static Encoding>,
+    /// Whether the encoding rests on statistics.
+    pub guessed: bool,
+    pub bom_bytes: usize,
+    pub binary: bool,
+    /// A line feed, unless lines end in a carriage return alone.
+    pub newline: u8,
+}
+
+impl Format {
+    /// `start` is the start of a file, or all of it. `label` is the caller's word on its encoding.
+    pub fn of(start: &[u8], label: Option<&str>) -> Result<Self> {
+        let mut format =
+            Self { encoding: None, guessed: false, bom_bytes: 0, binary: false, newline: b'\n' };
+        if let Some((encoding, length)) = Encoding::for_bom(start) {
+            // UTF-32's mark begins with UTF-16's.
+            format.binary = start.starts_with(b"\xff\xfe\0\0");
+            (format.encoding, format.bom_bytes) = (Some(encoding), length);
+        } else if let Some(label) = label {
+            format.encoding = Some(by_label(label)?);
+        } else if memchr::memchr(0, start).is_some() {
+            format.encoding = utf16_without_bom(start);
+            format.binary = format.encoding.is_none();
+        } else {
+            format.settle(start);
+            format.binary = format.guessed
+                && start.iter().filter(|byte| is_odd_control(char::from(**byte))).count() * 20
+                    > start.len();
+        }
+        if memchr::memchr(b'\n', start).is_none() && format.has_unit(start, b'\r') {
+            format.newline = b'\r';
+        }
+        Ok(format)
+    }
+
+    fn has_unit(&self, bytes: &[u8], unit: u8) -> bool {
+        // A final one may be the first half of a CRLF that the sample cut.
+        Self { newline: unit, ..*self }.line_ends(bytes).next().is_some_and(|end| end < bytes.len())
+    }
+
+    /// Decides the encoding at the first bytes that aren't ASCII.
+    pub fn settle(&mut self, bytes: &[u8]) {
+        if self.encoding.is_some() {
+            return;
+        }
+        let rest = &bytes[Encoding::ascii_valid_up_to(bytes)..];
+        if !rest.is_empty() {
+            self.guessed = !is_utf8(rest);
+            // The words before the first accent say which language it is.
+            let sample = &bytes[(bytes.len() - rest.len()).saturating_sub(64)..];
+            self.encoding = Some(if self.guessed {
+                guess(&sample[..sample.len().min(GUESS_BYTES)])
+            } else {
+                UTF_8
+            });
+        }
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.encoding.unwrap_or(UTF_8)
+    }
+
+    pub fn is_utf16(&self) -> bool {
+        self.encoding() == UTF_16LE || self.encoding() == UTF_16BE
+    }
+
+    /// Where each line in `bytes` ends, after its line break. `bytes` starts at a character.
+    pub fn line_ends<'a>(
+        &self,
+        bytes: &'a [u8],
+    ) -> impl DoubleEndedIterator<Item = usize> + use<'a> {
+        let (utf16, low_byte) = (self.is_utf16(), usize::from(self.encoding() == UTF_16BE));
+        memchr::memchr_iter(self.newline, bytes).filter_map(move |at| match utf16 {
+            false => Some(at + 1),
+            true => (at % 2 == low_byte && bytes.get(at ^ 1) == Some(&0)).then_some((at | 1) + 1),
+        })
+    }
+
+    /// For a summary, when it isn't plain UTF-8.
+    pub fn name(&self) -> Option<String> {
+        (self.encoding() != UTF_8).then(|| {
+            format!("{}{}", self.encoding().name(), if self.guessed { " (a guess)" } else { "" })
+        })
+    }
+}
+
+fn by_label(label: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes()).filter(|encoding| *encoding != encoding_rs::ISO_2022_JP).ok_or_else(|| {
+        Error::invalid_arguments("`encoding` is not one that can be read. Use a name such as utf-8, utf-16le, gbk, big5, shift_jis, euc-kr or windows-1252.")
+    })
+}
+
+fn is_odd_control(c: char) -> bool {
+    c < ' ' && !matches!(c, '\t' | '\n' | '\r' | '\u{c}' | '\u{1b}')
+}
+
+/// A sample may end inside a character, and a log may hold a few stray bytes.
+fn is_utf8(bytes: &[u8]) -> bool {
+    let valid = Encoding::utf8_valid_up_to(bytes);
+    if valid == bytes.len() || (valid > 0 && !bytes[..valid].is_ascii() && bytes.len() - valid < 4)
+    {
+        return true;
+    }
+    let (mut good, mut bad) = (0, 0);
+    for chunk in bytes.utf8_chunks() {
+        good += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count();
+        bad += usize::from(!chunk.invalid().is_empty());
+    }
+    good >= bad * 2
+}
+
+fn guess(sample: &[u8]) -> &'static Encoding {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, false);
+    let guess = detector.guess(None, Utf8Detection::Deny);
+    // A few characters are too few for statistics. GB2312's commonest are a narrow target to hit by chance.
+    let high: Vec<u8> = sample.iter().copied().filter(|byte| !byte.is_ascii()).take(41).collect();
+    let in_pairs = sample.split(u8::is_ascii).all(|run| run.len().is_multiple_of(2));
+    let common = |pair: &[u8]| matches!(pair, [0xa1 | 0xa3 | 0xb0..=0xd7, 0xa1..=0xfe]);
+    let clearly_korean = guess == encoding_rs::EUC_KR && high.len() >= 10;
+    if high.len() <= 40 && in_pairs && high.chunks(2).all(common) && !clearly_korean {
+        GBK
+    } else {
+        guess
+    }
+}
+
+fn utf16_without_bom(start: &[u8]) -> Option<&'static Encoding> {
+    let sample = &start[..start.len().min(4096)];
+    let score = |encoding: &'static Encoding| {
+        let text = encoding.decode_without_bom_handling(sample).0;
+        let text =
+            if sample.len() < start.len() { text.trim_end_matches('\u{fffd}') } else { &text };
+        let ascii = text.chars().filter(char::is_ascii).count();
+        let clean = !text.contains(|c| is_odd_control(c) || c == '\u{fffd}');
+        (clean && (ascii * 6 >= sample.len() || text.contains('\n'))).then_some((ascii, encoding))
+    };
+    [UTF_16BE, UTF_16LE]
+        .into_iter()
+        .filter_map(score)
+        .max_by_key(|(ascii, _)| *ascii)
+        .map(|(_, encoding)| encoding)
+}
+
+#[cfg(test)]
+mod tests {
+    use encoding_rs::{BIG5, EUC_KR, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Option<String> {
+        let format = Format::of(bytes, None).unwrap();
+        (!format.binary).then(|| {
+            format.encoding().decode_without_bom_handling(&bytes[format.bom_bytes..]).0.into_owned()
+        })
+    }
+
+    #[test]
+    fn legacy_encodings_are_recognised_even_in_a_few_words() {
+        let samples = [
+            (GBK, "你好"),
+            (GBK, "中文"),
+            (GBK, "联通"),
+            (GBK, "你好，世界\n"),
+            (GBK, "x = 1  # 测试\n"),
+            (GBK, "第一行\r\n第二行\r\n"),
+            (GBK, "姓名,金额\n张三,100\n"),
+            (BIG5, "這是一個繁體中文的測試文件。"),
+            (SHIFT_JIS, "こんにちは、世界"),
+            (EUC_KR, "안녕하세요. 한국어 문서입니다."),
+            (WINDOWS_1251, "Привет, мир"),
+            (WINDOWS_1252, "café"),
+            (WINDOWS_1252, "Größe und Maße für Müller\n"),
+            (UTF_8, "naïve 日本語 😀"),
+        ];
+        for (encoding, text) in samples {
+            assert_eq!(
+                read(&encoding.encode(text).0).as_deref(),
+                Some(text),
+                "{}",
+                encoding.name()
+            );
+        }
+    }
+
+    #[test]
+    fn utf16_is_recognised_without_its_mark() {
+        for text in ["plain text", "第一行\n第二行\n"] {
+            let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            assert_eq!([read(&little), read(&big)], [Some(text.into()), Some(text.into())]);
+        }
+    }
+
+    #[test]
+    fn a_stray_byte_does_not_change_the_encoding() {
+        assert_eq!(
+            read(&["日本語 ".as_bytes(), b"\xff", " です".as_bytes()].concat()).unwrap(),
+            "日本語 \u{fffd} です"
+        );
+    }
+
+    #[test]
+    fn binary_data_is_not_taken_for_text() {
+        let counting: Vec<u8> = (0..=255).collect();
+        for bytes in [
+            &counting[..],
+            b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+            b"abc\0defg",
+            b"\0\0\0\0",
+            b"\xff\xfe\0\0a\0\0\0",
+        ] {
+            assert_eq!(read(bytes), None, "{bytes:?}");
+        }
+    }
+}

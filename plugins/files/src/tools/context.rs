@@ -1,0 +1,150 @@
+//! `get_file_context`
+
+use haft_sdk::{Dir, Read, Result, tool};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::search_code::{Matches, worth_keeping};
+use crate::{
+    page::{Paging, cost, room},
+    paths::count,
+    text::{
+        TextFile,
+        lines::{each_match, excerpt, regex},
+    },
+};
+
+/// Places further apart than this start a new passage, so that a common keyword is paged too.
+const MERGED_LINES: u64 = 30;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct GetContext {
+    /// Absolute, or relative to the first allowed directory.
+    path: String,
+    /// Plain text within one line, in any letter case.
+    #[schemars(length(min = 1, max = 1000))]
+    keyword: String,
+    /// Lines to show on each side, from 0 to 200. Default 5.
+    #[schemars(range(max = 200))]
+    range: Option<u64>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Passage {
+    /// The first line in `text` that has the keyword.
+    line: u64,
+    first_line: u64,
+    last_line: u64,
+    text: String,
+}
+
+/// Show the lines around each place in one file where a keyword occurs. Places close together share a
+/// passage, and very long lines are shortened. To search many files use search_code, and to read known
+/// lines read_text_file.
+///
+/// Example: {"path": "src/api.py", "keyword": "def login", "range": 10}. A total of 0 means that the
+/// keyword isn't in the file.
+#[tool(timeout = "20s", fuel = 150_000_000_000)]
+pub fn get_file_context(workspace: Dir<Read>, args: GetContext) -> Result<Matches<Passage>> {
+    let mut file = TextFile::open(&workspace, &args.path, None)?.require_text()?;
+    let (keyword, range) =
+        (regex(&format!("(?i){}", regex::escape(&args.keyword)))?, args.range.unwrap_or(5));
+    let (skip, keep) = (args.paging.skip()?, worth_keeping(&args.paging)?);
+
+    // First the line numbers, then the text of only those passages that could be on this page.
+    let (mut passages, mut current) = (Vec::new(), None::<Passage>);
+    let (mut lines, mut total) = (0_u64, 0);
+    file.for_each_block(|block, first| {
+        each_match(&keyword, block, first, |found| {
+            lines += 1;
+            let (line, first_line) = (found.number, found.number.saturating_sub(range).max(1));
+            match &mut current {
+                Some(near)
+                    if first_line <= near.last_line + 1 && line < near.line + MERGED_LINES =>
+                {
+                    near.last_line = line + range
+                }
+                _ => {
+                    let done = current.replace(Passage {
+                        line,
+                        first_line,
+                        last_line: line + range,
+                        text: String::new(),
+                    });
+                    passages.extend(done.filter(|_| total <= keep));
+                    total += 1;
+                }
+            }
+        });
+        true
+    })?;
+    passages.extend(current.filter(|_| total <= keep));
+
+    let (mut next, room, mut filled) = (skip.min(passages.len()), room().saturating_sub(80), 0);
+    let mut used = vec![0; passages.len()];
+    file.for_each_block(|block, first| {
+        for (number, line) in (first..).zip(block.lines()) {
+            while passages.get(next).is_some_and(|passage| passage.last_line < number) {
+                (filled, next) = (filled + used[next], next + 1);
+            }
+            if next == passages.len() || filled > room {
+                return false;
+            }
+            for (passage, used) in passages[next..]
+                .iter_mut()
+                .zip(&mut used[next..])
+                .take_while(|(passage, _)| passage.first_line <= number)
+            {
+                passage.add(
+                    number,
+                    excerpt(line, keyword.find(line).map_or(0, |found| found.start())) + "\n",
+                    used,
+                    room,
+                );
+            }
+        }
+        true
+    })?;
+    // The file may end before a passage does.
+    for passage in &mut passages {
+        passage.last_line =
+            passage.first_line + (passage.text.lines().count() as u64).saturating_sub(1);
+    }
+    let found = format!(
+        "{} with the keyword, in {}.",
+        count(lines, "line", "lines"),
+        count(total, "passage", "passages")
+    );
+    let unread = |(index, passage): &(usize, Passage)| *index >= skip && passage.text.is_empty();
+    Matches::page(
+        found,
+        total,
+        passages
+            .into_iter()
+            .enumerate()
+            .take_while(|entry| !unread(entry))
+            .map(|(_, passage)| passage),
+        &args.paging,
+    )
+}
+
+impl Passage {
+    /// Adds a line. Where the lines don't all fit in `room`, those furthest from the keyword are left out.
+    fn add(&mut self, number: u64, line: String, used: &mut usize, room: usize) {
+        if number > self.line && *used + cost(&line) > room {
+            self.last_line = self.last_line.min(number - 1);
+        }
+        if number > self.last_line {
+            return;
+        }
+        *used += cost(&line);
+        self.text.push_str(&line);
+        while number <= self.line && self.first_line < number && *used > room / 2 {
+            let dropped: String =
+                self.text.drain(..=self.text.find('\n').unwrap_or_default()).collect();
+            (*used, self.first_line) = (*used - cost(&dropped), self.first_line + 1);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Listing one directory.
+
+use std::cmp::Reverse;
+
+use haft_sdk::{
+    Dir, Read, Result,
+    dir::{Entry, Kind},
+    tool,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    page::Paging,
+    paths::{count, size},
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Listing<T> {
+    pub summary: String,
+    pub entries: Vec<T>,
+    /// Present when there is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+/// A directory's name ends in a slash.
+pub fn marked(name: &str, kind: Kind) -> String {
+    format!("{name}{}", if kind == Kind::Directory { "/" } else { "" })
+}
+
+pub fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::File => "file",
+        Kind::Directory => "directory",
+        Kind::Symlink => "symlink",
+        Kind::Special => "special",
+    }
+}
+
+fn totals(entries: &[Entry]) -> String {
+    let directories = entries.iter().filter(|entry| entry.kind == Kind::Directory).count();
+    format!(
+        "{} and {}",
+        count(entries.len() - directories, "file", "files"),
+        count(directories, "directory", "directories")
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct List {
+    /// Absolute, or relative to the first allowed directory, which is ".".
+    path: String,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+/// List a directory by name. A directory's name ends in "/". For sizes use list_directory_with_sizes,
+/// for deeper levels directory_tree, and to find a name search_files.
+///
+/// Example: {"path": "src"}. No entries means that it is empty, or holds only what is closed to tools.
+#[tool(timeout = "10s")]
+pub fn list_directory(workspace: Dir<Read>, args: List) -> Result<Listing<String>> {
+    let entries = workspace.list(&args.path)?;
+    let first = args
+        .paging
+        .cursor()
+        .map_or(0, |after| entries.partition_point(|entry| entry.name.as_str() <= after));
+    let page = args
+        .paging
+        .page()
+        .fill(entries[first..].iter().map(|entry| marked(&entry.name, entry.kind)));
+    let cursor = page.more.then(|| entries[first + page.items.len() - 1].name.clone());
+    Ok(Listing {
+        summary: format!("{}.{}", totals(&entries), page.note()),
+        entries: page.items,
+        cursor,
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ListWithSizes {
+    /// Absolute, or relative to the first allowed directory, which is ".".
+    path: String,
+    /// "size" puts the largest first. Default "name".
+    sort_by: Option<SortBy>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum SortBy {
+    Name,
+    Size,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Sized {
+    name: String,
+    /// file, directory, symlink or special.
+    r#type: &'static str,
+    /// In bytes, for a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size: Option<u64>,
+}
+
+/// List a directory with each entry's type and each file's size in bytes. Subdirectories aren't added
+/// up. For names alone, list_directory is shorter.
+///
+/// Example: {"path": "logs", "sortBy": "size"}. No entries means that it is empty, or holds only what
+/// is closed to tools.
+#[tool(timeout = "10s")]
+pub fn list_directory_with_sizes(
+    workspace: Dir<Read>,
+    args: ListWithSizes,
+) -> Result<Listing<Sized>> {
+    let mut entries = workspace.list_with_sizes(&args.path)?;
+    if args.sort_by == Some(SortBy::Size) {
+        entries.sort_by_key(|entry| Reverse(entry.size));
+    }
+    let total = format!(
+        "{}, {} in all.",
+        totals(&entries),
+        size(entries.iter().filter_map(|entry| entry.size).sum())
+    );
+    let skip = args.paging.skip()?;
+    let rest = entries.into_iter().skip(skip).map(|entry| Sized {
+        name: entry.name,
+        r#type: kind_name(entry.kind),
+        size: entry.size,
+    });
+    let page = args.paging.page().fill(rest);
+    Ok(Listing {
+        summary: total + &page.note(),
+        cursor: page.more.then(|| (skip + page.items.len()).to_string()),
+        entries: page.items,
+    })
+}

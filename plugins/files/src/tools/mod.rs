@@ -1,0 +1,10 @@
+pub mod context;
+pub mod edit;
+pub mod info;
+pub mod list;
+pub mod media;
+pub mod read;
+pub mod search_code;
+pub mod search_docs;
+pub mod tree;
+pub mod write;

@@ -1,0 +1,55 @@
+//! The running call.
+
+use std::{ops::Deref, time::Duration};
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Error, Result,
+    bindings::haft::plugin::context as host,
+    tool::{Need, Parameter},
+};
+
+/// How many characters the result may have, as JSON, before the host cuts it.
+pub fn result_budget() -> usize {
+    host::result_budget() as usize
+}
+
+/// Until the host stops the call.
+pub fn time_left() -> Duration {
+    Duration::from_millis(host::time_left())
+}
+
+/// Tells the caller how far the work is. `done` must grow. The host drops reports that come too fast.
+pub fn progress(done: u64, total: Option<u64>, message: &str) {
+    host::progress(
+        done as f64,
+        total.map(|total| total as f64),
+        Some(message).filter(|message| !message.is_empty()),
+    );
+}
+
+/// The operator's `settings` table, as a tool's parameter. `T` gives the manifest its schema.
+pub struct Settings<T>(pub T);
+
+impl<T> Deref for Settings<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: DeserializeOwned + JsonSchema> Parameter for Settings<T> {
+    fn need(_: &'static str) -> Need {
+        Need::Settings(crate::schema::input_schema::<T>)
+    }
+
+    fn open(_: &str) -> Result<Self> {
+        let settings = serde_json::from_str(&host::settings());
+        settings.map(Self).map_err(|_| {
+            Error::failed("the plugin's settings don't fit it. Ask the operator to check them.")
+        })
+    }
+}

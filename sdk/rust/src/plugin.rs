@@ -1,0 +1,122 @@
+//! The exports of a component, made from its tools.
+
+use serde_json::{Value, json};
+
+use crate::{
+    Error,
+    bindings::haft::plugin::types,
+    tool::{Definition, Need},
+};
+
+/// What the operator is told about a slot. Its kind and rights come from the tools that use it.
+pub struct Slot {
+    name: &'static str,
+    reason: &'static str,
+    many: bool,
+}
+
+impl Slot {
+    pub const fn new(name: &'static str, reason: &'static str) -> Self {
+        Self { name, reason, many: false }
+    }
+
+    /// Lets the operator put several grants in it.
+    pub const fn many(self) -> Self {
+        Self { many: true, ..self }
+    }
+}
+
+pub struct Plugin {
+    pub name: &'static str,
+    pub version: &'static str,
+    pub description: &'static str,
+    pub slots: &'static [Slot],
+    pub tools: &'static [Definition],
+}
+
+impl Plugin {
+    pub fn manifest(&self) -> String {
+        let mut slots: Vec<(&str, &str, Vec<&str>)> = Vec::new();
+        let mut settings = None;
+        for need in self.tools.iter().flat_map(|tool| (tool.needs)()) {
+            match need {
+                Need::Settings(schema) => settings = Some(schema),
+                Need::Slot { slot, kind, rights, .. } => {
+                    match slots.iter_mut().find(|(name, ..)| *name == slot) {
+                        Some((_, _, all)) => all.extend(rights),
+                        None => slots.push((slot, kind, rights.to_vec())),
+                    }
+                }
+            }
+        }
+        let slots = slots.into_iter().map(|(name, kind, mut rights)| {
+            rights.sort_unstable();
+            rights.dedup();
+            let (reason, many) = self
+                .slots
+                .iter()
+                .find(|slot| slot.name == name)
+                .map_or(("", false), |slot| (slot.reason, slot.many));
+            json!({ "name": name, "kind": kind, "rights": rights, "many": many, "reason": reason })
+        });
+        json!({
+            "name": self.name,
+            "version": self.version,
+            "description": self.description,
+            "slots": slots.collect::<Value>(),
+            "settings": settings.map(|schema| schema()),
+        })
+        .to_string()
+    }
+
+    pub fn list_tools(&self, _grants: &str) -> Result<String, types::Error> {
+        Ok(self.tools.iter().map(Definition::declaration).collect::<Value>().to_string())
+    }
+
+    pub fn call(&self, name: &str, arguments: &str) -> Result<String, types::Error> {
+        let tool = self.tools.iter().find(|tool| tool.name == name);
+        tool.ok_or_else(|| Error::not_found(format!("there is no tool `{name}`.")))
+            .and_then(|tool| (tool.call)(arguments))
+            .map_err(Error::into_host)
+    }
+}
+
+/// Makes the crate a plugin. The version and description are the package's.
+///
+/// `slots` is optional. See the [crate's example](crate).
+#[macro_export]
+macro_rules! plugin {
+    (name: $name:expr, $(slots: [$($slot:expr),* $(,)?],)? tools: [$($tool:ty),* $(,)?] $(,)?) => {
+        const _: () = {
+            static PLUGIN: $crate::__private::Plugin = $crate::__private::Plugin {
+                name: $name,
+                version: env!("CARGO_PKG_VERSION"),
+                description: env!("CARGO_PKG_DESCRIPTION"),
+                slots: &[$($($slot),*)?],
+                tools: &[$(<$tool as $crate::__private::Tool>::DEFINITION),*],
+            };
+
+            struct Exports;
+
+            impl $crate::bindings::exports::haft::plugin::tools::Guest for Exports {
+                fn manifest() -> String {
+                    PLUGIN.manifest()
+                }
+
+                fn list_tools(grants: String) -> ::core::result::Result<String, $crate::bindings::haft::plugin::types::Error> {
+                    PLUGIN.list_tools(&grants)
+                }
+
+                fn call(name: String, arguments: String) -> ::core::result::Result<String, $crate::bindings::haft::plugin::types::Error> {
+                    PLUGIN.call(&name, &arguments)
+                }
+            }
+
+            // A native build, for unit tests, can't link a component's export names.
+            #[cfg(target_family = "wasm")]
+            $crate::bindings::export!(Exports with_types_in $crate::bindings);
+            #[cfg(not(target_family = "wasm"))]
+            let _ = <Exports as $crate::bindings::exports::haft::plugin::tools::Guest>::call;
+        };
+    };
+}

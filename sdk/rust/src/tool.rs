@@ -1,0 +1,110 @@
+//! What `#[tool]` makes of a function.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{Error, Result, bindings::haft::plugin::context};
+
+pub trait Tool {
+    const DEFINITION: Definition;
+}
+
+/// Plain data and function pointers, so that a call builds nothing for the tools that it doesn't run.
+pub struct Definition {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub compat: bool,
+    pub limits: fn() -> Value,
+    pub needs: fn() -> Vec<Need>,
+    pub input_schema: fn() -> Value,
+    pub output_schema: fn() -> Option<Value>,
+    pub call: fn(&str) -> Result<String>,
+}
+
+pub enum Need {
+    Slot { slot: &'static str, kind: &'static str, rights: &'static [&'static str], optional: bool },
+    Settings(fn() -> Value),
+}
+
+/// Any parameter of a tool but `args`. Its name is the slot's.
+#[diagnostic::on_unimplemented(
+    message = "a tool can't take a `{Self}` here",
+    note = "a tool takes its arguments as one struct named `args`; its other parameters are handles, such as `Dir<Read>`, or `Settings<T>`"
+)]
+pub trait Parameter: Sized {
+    fn need(name: &'static str) -> Need;
+
+    fn open(name: &str) -> Result<Self>;
+}
+
+/// A handle that the tool can do without.
+impl<T: Parameter> Parameter for Option<T> {
+    fn need(name: &'static str) -> Need {
+        match T::need(name) {
+            Need::Slot { slot, kind, rights, .. } => {
+                Need::Slot { slot, kind, rights, optional: true }
+            }
+            settings => settings,
+        }
+    }
+
+    fn open(name: &str) -> Result<Self> {
+        let held = match T::need("") {
+            Need::Slot { rights, .. } => {
+                context::holds(name, &rights.iter().copied().map(String::from).collect::<Vec<_>>())
+            }
+            Need::Settings(_) => true,
+        };
+        held.then(|| T::open(name)).transpose()
+    }
+}
+
+pub fn parse_arguments<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json)
+        .or_else(|_| {
+            // JSON Schema takes `5.0` for an integer, and some clients send it. serde doesn't.
+            let mut value: Value = serde_json::from_str(json)?;
+            make_whole(&mut value);
+            serde_json::from_value(value)
+        })
+        .map_err(|error| {
+            Error::invalid_arguments(format!("{error}. Correct the arguments and call again."))
+        })
+}
+
+fn make_whole(value: &mut Value) {
+    match value {
+        Value::Number(number) => {
+            if let Some(whole) = number
+                .as_f64()
+                .filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e15)
+            {
+                *value = (whole as i64).into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(make_whole),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole),
+        _ => {}
+    }
+}
+
+impl Definition {
+    pub(crate) fn declaration(&self) -> Value {
+        let uses = (self.needs)().into_iter().filter_map(|need| match need {
+            Need::Slot { slot, rights, optional, .. } => {
+                Some(json!({ "slot": slot, "rights": rights, "optional": optional }))
+            }
+            Need::Settings(_) => None,
+        });
+        let mut tool = json!({
+            "name": self.name,
+            "description": crate::schema::unwrapped(self.description),
+            "uses": uses.collect::<Value>(),
+            "compat": self.compat,
+        });
+        tool["limits"] = (self.limits)();
+        tool["inputSchema"] = (self.input_schema)();
+        tool["outputSchema"] = (self.output_schema)().into();
+        tool
+    }
+}

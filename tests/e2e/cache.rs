@@ -1,0 +1,63 @@
+//! The compile cache.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+
+use crate::support::{Ran, World, assert_contains};
+
+fn world() -> World {
+    World::with_config("[plugins.demo]\nsource = 'builtin:demo'")
+}
+
+/// Returns the log.
+fn echo(world: &World) -> String {
+    let output = world
+        .command(&["call", "demo_echo", r#"{"text": "hi"}"#])
+        .env("HAFT_CACHE", world.path("cache"))
+        .output();
+    let ran = Ran::from(output.unwrap()).exits(0);
+    assert_eq!(ran.json()["text"], "hi");
+    ran.stderr
+}
+
+fn entry(world: &World) -> PathBuf {
+    let paths = fs::read_dir(world.path("cache")).unwrap().map(|entry| entry.unwrap().path());
+    let entries: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|extension| extension == "cwasm"))
+        .collect();
+    assert_eq!(entries.len(), 1);
+    entries[0].clone()
+}
+
+#[test]
+fn of_processes_that_start_together_one_compiles() {
+    let world = world();
+    let logs: Vec<_> = std::thread::scope(|scope| {
+        [(); 6].map(|()| scope.spawn(|| echo(&world))).map(|start| start.join().unwrap()).into()
+    });
+    assert_eq!(logs.iter().filter(|log| log.contains("compiling")).count(), 1, "{logs:?}");
+    assert_eq!(echo(&world), "");
+}
+
+#[test]
+fn a_damaged_entry_is_replaced() {
+    let world = world();
+    echo(&world);
+    let sound = fs::read(entry(&world)).unwrap();
+    let mut flipped = sound.clone();
+    flipped[sound.len() / 3] ^= 1;
+    for damaged in [&flipped[..], &sound[..sound.len() / 2], b"", b"junk"] {
+        fs::write(entry(&world), damaged).unwrap();
+        assert_contains(echo(&world), "damaged");
+        assert_eq!(echo(&world), "");
+    }
+}
+
+#[test]
+fn a_cache_that_others_can_write_to_or_that_cannot_be_made_is_done_without() {
+    let world = world();
+    echo(&world);
+    fs::set_permissions(world.path("cache"), fs::Permissions::from_mode(0o777)).unwrap();
+    assert_contains(echo(&world), "other users can write to it");
+    fs::remove_dir_all(world.path("cache")).unwrap();
+    assert_contains(echo(world.write("cache", "a file")), "without the compile cache");
+}

@@ -1,0 +1,18 @@
+//! Tests through the real binary. They are one program, as each would take long to link.
+
+mod audit;
+mod cache;
+mod cli;
+mod config;
+mod dir_guards;
+mod files_edit;
+mod files_read;
+mod files_search;
+mod http;
+mod limits;
+mod python_client;
+mod results;
+mod roles;
+mod sdk;
+mod stdio;
+mod support;

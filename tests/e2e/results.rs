@@ -1,0 +1,183 @@
+//! What comes out of a plugin is checked, and made to fit.
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Outcome, World, assert_contains, eventually};
+
+fn returning(client: &mut Client, tool: &str, result: impl ToString) -> Outcome {
+    client.call(tool, json!({ "do": "return", "text": result.to_string() }))
+}
+
+fn read_whole(client: &mut Client, id: &Value, offset: u64) -> String {
+    let (mut whole, mut offset) = (String::new(), json!(offset));
+    while !offset.is_null() {
+        let page = client.call("haft_read_result", json!({ "id": id, "offset": offset })).ok();
+        assert!(page.get("haft_cut").is_none());
+        whole += page["text"].as_str().unwrap();
+        offset = page["next_offset"].clone();
+    }
+    whole
+}
+
+#[test]
+fn garbage_is_a_failure_of_the_plugin() {
+    let world = World::with_rogue("");
+    let mut client = world.serve(&[]);
+    let garbage = [
+        "",
+        "not json",
+        "[null, {}]",
+        "{}",
+        r#"{"structuredContent": 3}"#,
+        r#"{"content": [{"type": "hologram"}]}"#,
+        r#"{"content": [{"type": "image", "data": "not base64", "mimeType": "image/png"}]}"#,
+        &format!("{{\"structuredContent\": {{\"a\": {}}}}}", "[".repeat(100_000)),
+    ];
+    for text in garbage {
+        assert_contains(
+            returning(&mut client, "bare", text).fails("failed"),
+            "fault in its plugin",
+        );
+    }
+}
+
+#[test]
+fn a_result_must_match_the_output_schema() {
+    let world = World::with_rogue("");
+    let mut client = world.serve(&[]);
+    assert_eq!(
+        returning(&mut client, "typed", json!({ "structuredContent": { "count": 1 } })).text(),
+        r#"{"count":1}"#
+    );
+    assert_contains(
+        returning(&mut client, "typed", json!({ "structuredContent": { "count": "one" } }))
+            .fails("failed"),
+        "`count` is not of type",
+    );
+    returning(&mut client, "typed", json!({ "content": [{ "type": "text", "text": "1" }] }))
+        .fails("failed");
+}
+
+#[test]
+fn a_plugin_cannot_claim_one_of_the_hosts_verdicts_or_fill_the_context_with_an_error() {
+    let world = World::with_rogue("");
+    let mut client = world.serve(&[]);
+    let mut fail = |code: &str, text: &str| {
+        client.call("bare", json!({ "do": "fail", "code": code, "text": text }))
+    };
+    assert_eq!(fail("not_found", "no such thing.").text(), "not_found: no such thing.");
+    for code in ["approval_required", "out_of_fuel", "invented"] {
+        fail(code, "").fails("failed");
+    }
+    assert!(fail("failed", &"é".repeat(100_000)).text().chars().count() <= 4100);
+}
+
+#[test]
+fn wrong_arguments_are_named_and_the_tool_never_runs() {
+    let world = World::new();
+    let mut client = world.serve_files();
+    let cases = [
+        ("read_text_file", json!({}), "`path` is required"),
+        ("read_text_file", json!({ "path": 3 }), "`path` is not of type \"string\""),
+        (
+            "read_text_file",
+            json!({ "path": "a", "head": -1 }),
+            "`head` is less than the minimum of 0",
+        ),
+        ("read_text_file", json!({ "file_path": "a" }), "Did you mean `path`?"),
+        (
+            "edit_file",
+            json!({ "path": "a", "edits": [{ "old_text": "", "newText": "" }] }),
+            "`edits.0.old_text` is not known. Did you mean `oldText`?",
+        ),
+        (
+            "list_directory_with_sizes",
+            json!({ "path": ".", "sortBy": "date" }),
+            r#"`sortBy` must be one of ["name","size"]"#,
+        ),
+        ("list_allowed_directories", json!({ "path": "." }), "takes no fields"),
+    ];
+    for (tool, arguments, message) in cases {
+        assert_contains(client.call(tool, arguments).fails("invalid_arguments"), message);
+    }
+    assert_contains(client.call("read_txt_file", json!({})).fails("not_found"), "`read_text_file`");
+    client.close();
+    assert!(world.audit().iter().all(|record| record["fuel"] == 0 && record["kind"] == "call"));
+}
+
+#[test]
+fn a_large_object_is_cut_to_the_budget_and_still_fits_the_advertised_schema() {
+    let world = World::with_rogue("tools.typed.limits.result = 2000");
+    let mut client = world.serve(&[]);
+    let advertised =
+        client.tools().into_iter().find(|tool| tool["name"] == "typed").unwrap()["outputSchema"]
+            .clone();
+    for rows in [vec!["😀\"\n\0".repeat(20_000)], vec!["row".to_owned(); 20_000]] {
+        let whole = json!({ "rows": rows, "count": 7 });
+        let outcome = returning(&mut client, "typed", json!({ "structuredContent": whole }));
+        let cut = outcome.ok();
+        assert!((1500..=2000).contains(&outcome.text().chars().count()), "{}", outcome.text());
+        assert_eq!(outcome.text(), cut.to_string());
+        assert_eq!(cut["count"], 7);
+        assert_contains(cut["haft_cut"]["note"].as_str().unwrap(), "haft_read_result");
+        jsonschema::validate(&advertised, &cut).unwrap();
+        assert!(read_whole(&mut client, &cut["haft_cut"]["id"], 0) == whole.to_string());
+    }
+}
+
+#[test]
+fn long_text_is_cut_between_characters_and_media_is_left_whole() {
+    let world = World::with_rogue("");
+    let mut client = world.serve(&[]);
+    let content = |text: &str| json!({ "content": [{ "type": "text", "text": text }, { "type": "image", "data": "AAAA".repeat(9000), "mimeType": "image/png" }] });
+    let exact = "語".repeat(20_000);
+    assert_eq!(returning(&mut client, "bare", content(&exact)).text(), exact);
+
+    let whole = "日本語😀".repeat(20_000);
+    let outcome = returning(&mut client, "bare", content(&whole));
+    assert!(outcome.code() == "ok" && outcome.text().chars().count() <= 20_000);
+    assert_eq!(outcome.0["content"][1], content("")["content"][1]);
+    let (shown, note) = outcome.text().split_once("\n\n[Cut").unwrap();
+    let (id, offset) = note
+        .split_once("id: ")
+        .unwrap()
+        .1
+        .split_once(')')
+        .unwrap()
+        .0
+        .split_once(", offset: ")
+        .unwrap();
+    assert!(
+        shown.to_owned() + &read_whole(&mut client, &json!(id), offset.parse().unwrap()) == whole
+    );
+    client
+        .call("haft_read_result", json!({ "id": id, "offset": 80_001 }))
+        .fails("invalid_arguments");
+}
+
+#[test]
+fn a_kept_result_is_its_owners_alone() {
+    let world = World::with_rogue("[roles.one]\ntools = ['*']\n[roles.two]\ntools = ['*']");
+    let cut = world
+        .serve(&["--role", "one"])
+        .call("bare", json!({ "do": "return_large", "times": 50_000 }))
+        .ok();
+    let read = |args: &[&str]| {
+        world.serve(args).call("haft_read_result", json!({ "id": cut["haft_cut"]["id"] }))
+    };
+    read(&["--role", "two"]).fails("not_found");
+    read(&[]).fails("not_found");
+    read(&["--role", "one"]).ok();
+}
+
+#[test]
+fn a_kept_result_expires() {
+    let world = World::with_rogue("[retention]\nresults = '1s'");
+    let mut client = world.serve(&[]);
+    let id = client.call("bare", json!({ "do": "return_large", "times": 50_000 })).ok()["haft_cut"]
+        ["id"]
+        .clone();
+    eventually("it has gone", || {
+        client.call("haft_read_result", json!({ "id": id })).code() == "not_found"
+    });
+}

@@ -1,0 +1,24 @@
+//! A scratch directory to run Haft in, and a client that speaks raw JSON-RPC to it.
+
+mod client;
+mod fixtures;
+mod world;
+
+pub use client::{Client, Outcome};
+pub use fixtures::{fixture, target_dir};
+pub use world::{Ran, World};
+
+/// Polls for something that another process will do.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = std::time::Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < client::PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn assert_contains(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "expected {part:?} in:\n{}", text.as_ref());
+}

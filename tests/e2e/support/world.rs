@@ -1,0 +1,153 @@
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+};
+
+use serde_json::Value;
+use sqlx::{Connection, SqliteConnection};
+
+use super::{Client, fixture};
+
+/// A directory with a `project` to grant, a `state`, and a home. Haft runs in it with a bare environment.
+pub struct World {
+    pub root: PathBuf,
+    _dir: tempfile::TempDir,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+    }
+}
+
+impl World {
+    pub fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        fs::create_dir(root.join("project")).unwrap();
+        Self { root, _dir: dir }
+    }
+
+    /// With a `haft.toml`, in which `$ROGUE` and `$SAMPLE` are the fixtures' paths.
+    pub fn with_config(config: &str) -> Self {
+        let world = Self::new();
+        world.write_config("haft.toml", config);
+        world
+    }
+
+    /// The rogue plugin, with no prefix and `project` to read and write. `more` goes on in its table.
+    pub fn with_rogue(more: &str) -> Self {
+        let grant = r#"grants.workspace = { dir = "project", access = ["read", "write"] }"#;
+        let grant = if more.contains("grants.workspace") { "" } else { grant };
+        Self::with_config(&format!(
+            "[plugins.rogue]\nsource = '$ROGUE'\nprefix = ''\n{grant}\n{more}"
+        ))
+    }
+
+    pub fn write_config(&self, path: &str, config: &str) {
+        let mut config = config.to_owned();
+        for (variable, name) in [("$ROGUE", "rogue"), ("$SAMPLE", "sample")] {
+            if config.contains(variable) {
+                config = config.replace(variable, fixture(name).to_str().unwrap());
+            }
+        }
+        self.write(path, config);
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    pub fn write(&self, relative: &str, contents: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), contents).unwrap();
+        self
+    }
+
+    pub fn link(&self, relative: &str, target: impl AsRef<Path>) -> &Self {
+        std::os::unix::fs::symlink(target, self.path(relative)).unwrap();
+        self
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    pub fn exists(&self, relative: &str) -> bool {
+        self.path(relative).symlink_metadata().is_ok()
+    }
+
+    /// Any program, in the environment that Haft gets.
+    pub fn program(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command
+            .current_dir(&self.root)
+            .env_clear()
+            .env("HOME", self.path("home"))
+            .env("HAFT_STATE", self.path("state"));
+        // Shared by all tests, or each would spend seconds compiling.
+        command.env("HAFT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_haft"));
+        command.args(args);
+        command
+    }
+
+    pub fn haft(&self, args: &[&str]) -> Ran {
+        self.command(args).output().unwrap().into()
+    }
+
+    /// `haft serve`, initialised.
+    pub fn serve(&self, args: &[&str]) -> Client {
+        Client::start(self.command(&["serve"]).args(args)).initialized()
+    }
+
+    pub fn serve_files(&self) -> Client {
+        self.serve(&["--dir", "project:rw"])
+    }
+
+    pub fn audit(&self) -> Vec<Value> {
+        self.haft(&["audit", "--json", "--limit", "100000"])
+            .exits(0)
+            .json()
+            .as_array()
+            .unwrap()
+            .clone()
+    }
+
+    /// Changes the state behind Haft's back.
+    pub fn sql(&self, statement: &'static str) {
+        let url = format!("sqlite:{}", self.path("state/haft.db").display());
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let mut connection = SqliteConnection::connect(&url).await.unwrap();
+            sqlx::raw_sql(statement).execute(&mut connection).await.unwrap();
+            connection.close().await.unwrap();
+        });
+    }
+}
