@@ -95,7 +95,7 @@ fn wrong_arguments_are_named_and_the_tool_never_runs() {
             json!({ "path": ".", "sortBy": "date" }),
             r#"`sortBy` must be one of ["name","size"]"#,
         ),
-        ("list_allowed_directories", json!({ "path": "." }), "takes no fields"),
+        ("list_allowed_directories", json!({ "path": "." }), "`path` is not known"),
     ];
     for (tool, arguments, message) in cases {
         assert_contains(client.call(tool, arguments).fails("invalid_arguments"), message);

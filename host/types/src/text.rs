@@ -73,7 +73,7 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let candidates: Vec<&str> = candidates.into_iter().collect();
     match nearest(word, candidates.iter().copied()) {
         Some(near) => format!("Did you mean `{near}`?"),
-        None if candidates.is_empty() => "There are none.".into(),
+        None if candidates.is_empty() => "There are none to choose from.".into(),
         None => format!("Use one of: {}.", clip(&candidates.join(", "), 600)),
     }
 }

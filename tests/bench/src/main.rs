@@ -1,1 +1,36 @@
-fn main() {}
+//! Measures a release build of Haft against what it would replace, within one run.
+//!
+//! Usage: `haft-bench PATH_TO_HAFT [NAME...]`. `just bench` builds both and runs all.
+
+mod client;
+mod echo;
+mod native;
+mod report;
+
+use std::path::Path;
+
+type Benchmark = fn(haft: &Path, scratch: &Path);
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[("echo", echo::run)];
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let (first, names) = args.split_first().expect("usage: haft-bench PATH_TO_HAFT [NAME...]");
+    if first == native::FLAG {
+        return native::serve();
+    }
+    let haft = Path::new(first).canonicalize().expect("the path of the haft binary");
+    for name in names {
+        assert!(
+            BENCHMARKS.iter().any(|(known, _)| known == name),
+            "there is no benchmark `{name}`"
+        );
+    }
+    for (name, benchmark) in BENCHMARKS {
+        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
+            // Beside the binary, since the temporary directory may be in memory, where syncing is free.
+            let scratch = tempfile::tempdir_in(haft.parent().unwrap()).unwrap();
+            benchmark(&haft, scratch.path());
+        }
+    }
+}

@@ -26,9 +26,6 @@ pub(super) fn explain(mistake: &ValidationError<'_>, schema: &Value) -> String {
                 .map(|(name, _)| name.as_str());
             format!("`{}` is not known. {}", field(unknown), suggest(unknown, known))
         }
-        Kind::FalseSchema if mistake.instance().is_object() => {
-            format!("{subject} takes no fields.")
-        }
         Kind::Enum { options } => {
             format!("{subject} must be one of {}.", clip(&options.to_string(), 400))
         }

@@ -1,0 +1,41 @@
+target := absolute_path(env("CARGO_TARGET_DIR", "target"))
+python := target / "python"
+
+# List the recipes.
+help:
+    @just --list --unsorted
+
+# Build the release binary.
+build: wasm-target
+    cargo build --release --locked -p haft
+    @echo "Built {{ target }}/release/haft"
+
+# Watch a tool work, and three bad calls being stopped.
+demo: build
+    "{{ target }}/release/haft" demo
+
+# Run the linters and every test. Arguments go to `cargo test`.
+test *args: lint
+    cargo test --workspace --locked {{ args }}
+
+# Check formatting, and run clippy and ruff.
+lint: setup
+    cargo fmt --all --check
+    cargo clippy --workspace --all-targets --locked -- -D warnings
+    cargo clippy --target wasm32-wasip2 --locked -p haft-fixture-rogue -p haft-plugin-demo -- -D warnings
+    "{{ python }}/bin/ruff" check --no-cache
+    "{{ python }}/bin/ruff" format --no-cache --check
+
+# Measure a release build. Name benchmarks to run only those.
+bench *names: build
+    cargo build --release --locked -p haft-bench
+    "{{ target }}/release/haft-bench" "{{ target }}/release/haft" {{ names }}
+
+# Install what the tests need.
+setup: wasm-target
+    @cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
+    @tests/rigs/python.sh "{{ python }}"
+
+[private]
+wasm-target:
+    @test -d "$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2

@@ -1,0 +1,23 @@
+# shellcheck shell=sh
+# install_packages "APT NAMES" "DNF NAMES" "PACMAN NAMES" "BREW NAMES"
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# shellcheck disable=SC2086
+install_packages() {
+    if command -v apt-get >/dev/null; then
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $1
+    elif command -v dnf >/dev/null; then
+        as_root dnf install -y $2
+    elif command -v pacman >/dev/null; then
+        as_root pacman -S --needed --noconfirm $3
+    elif command -v brew >/dev/null; then
+        brew install $4
+    else
+        echo "The tests need these packages, and no known package manager is here: $1" >&2
+        exit 1
+    fi
+}
