@@ -27,8 +27,8 @@ lint: setup
     "{{ python }}/bin/ruff" format --no-cache --check
 
 # Measure a release build. Name benchmarks to run only those.
-bench *names: build
-    cargo build --release --locked -p haft-bench
+bench *names: wasm-target
+    cargo build --release --locked -p haft -p haft-bench
     "{{ target }}/release/haft-bench" "{{ target }}/release/haft" {{ names }}
 
 # Install what the tests need.

@@ -18,6 +18,10 @@ use args::{Args, Command};
 use clap::Parser;
 use failure::Failure;
 
+/// A call makes a few hundred small allocations, a tenth of its time with the system allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let args = Args::parse();
     // Busy guests get threads of their own, so only HTTP has work for more than one event loop.

@@ -5,7 +5,10 @@ use std::fmt;
 use haft_types::{json, text::clip};
 use rmcp::{
     ErrorData,
-    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
+    model::{
+        CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, RequestId,
+        ServerJsonRpcMessage,
+    },
 };
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 
@@ -40,6 +43,9 @@ pub(crate) fn check_shape(bytes: &[u8]) -> Result<(), Refusal> {
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Refusal> {
     check_shape(bytes)?;
+    if let Some(call) = parse_call(bytes) {
+        return Ok(call);
+    }
     serde_json::from_slice(bytes).map_err(|error| {
         let error = if !error.is_data() {
             ErrorData::parse_error(format!("The message is not JSON: {}. Send one JSON object on each line.", clip(&error.to_string(), 200)), None)
@@ -51,6 +57,27 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Refusal> {
         };
         refuse(error, leading_id(bytes))
     })
+}
+
+/// rmcp's parser buffers a message and tries each kind of request in turn. Nearly all are calls.
+fn parse_call(bytes: &[u8]) -> Option<ClientJsonRpcMessage> {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Call<'a> {
+        jsonrpc: &'a str,
+        id: RequestId,
+        method: &'a str,
+        params: CallToolRequestParams,
+    }
+    let mut call = serde_json::from_slice::<Call<'_>>(bytes)
+        .ok()
+        .filter(|call| call.jsonrpc == "2.0" && call.method == "tools/call")?;
+    let meta = call.params.meta.take();
+    let mut request = CallToolRequest::new(call.params);
+    if let Some(meta) = meta {
+        request.extensions.insert(meta);
+    }
+    Some(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), call.id))
 }
 
 /// The id of a message that may be broken or cut short after it, so that its sender isn't left waiting.

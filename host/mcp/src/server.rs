@@ -99,7 +99,8 @@ impl ServerHandler for Server {
                 Some(token) => {
                     Box::pin(self.call_with_progress(request, &context.peer, token)).await
                 }
-                None => self.dispatcher.call(request).await,
+                // Boxed, or rmcp would copy this large future from task to task.
+                None => Box::pin(self.dispatcher.call(request)).await,
             }
         };
         // rmcp would leave the client waiting for ever.

@@ -2,8 +2,8 @@
 //!
 //! A [`Sandbox`] owns the engines, the compile cache and a linker with every [`Capability`]. It
 //! turns a component's bytes into a [`Program`]. Each [`Program::run`] makes a store that holds
-//! one [`CallState`], with the [`Invocation`]'s limits and [`Access`] and nothing else, and drops
-//! it before returning.
+//! one [`CallState`], with the [`Invocation`]'s limits and [`Access`] and nothing else, and no
+//! other call ever sees it.
 //!
 //! ```no_run
 //! # async fn example(bytes: &[u8]) -> Result<(), Box<dyn std::error::Error>> {

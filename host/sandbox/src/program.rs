@@ -83,9 +83,10 @@ impl Program {
         };
         let (pre, state) = (self.pre.clone(), CallState::new(invocation, stop.clone()));
         let call = Box::pin(async move {
-            let run = run_in_new_store(&pre, state, entry).await;
-            drop(seat);
-            run
+            let mut store = Store::new(pre.engine(), state);
+            let run = run_in(&mut store, &pre, entry).await;
+            // The seat goes after the store, whose slot in the pool it stands for.
+            (run, (store, seat))
         });
         match schedule::drive(call, &stop).await {
             Ok(run) => run,
@@ -97,12 +98,11 @@ impl Program {
     }
 }
 
-async fn run_in_new_store(pre: &GuestPre<CallState>, state: CallState, entry: Entry) -> Run {
-    let (limits, stop) = (state.limits, state.stop.clone());
-    let mut store = Store::new(pre.engine(), state);
+async fn run_in(store: &mut Store<CallState>, pre: &GuestPre<CallState>, entry: Entry) -> Run {
+    let (limits, stop) = (store.data().limits, store.data().stop.clone());
     let result = tokio::select! {
         biased;
-        result = enter(pre, &mut store, entry) => result.unwrap_or_else(|trap| Err(verdict::trapped(&trap, &limits))),
+        result = enter(pre, store, entry) => result.unwrap_or_else(|trap| Err(verdict::trapped(&trap, &limits))),
         () = stop.due() => Err(verdict::stopped(&stop, &limits)),
     };
     let result = result.and_then(|json| {

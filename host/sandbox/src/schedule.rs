@@ -96,9 +96,9 @@ pub(crate) enum Lost {
     Panicked,
 }
 
-/// Runs a call, which must end by itself once `stop` is due.
-pub(crate) async fn drive<T: Send + 'static>(
-    mut call: Pin<Box<dyn Future<Output = T> + Send>>,
+/// Runs a call, which must end by itself once `stop` is due. It gives its result, and remains to drop.
+pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
+    mut call: Pin<Box<dyn Future<Output = (T, Remains)> + Send>>,
     stop: &Stop,
 ) -> Result<T, Lost> {
     let first_slice = std::future::poll_fn(|context| {
@@ -106,11 +106,16 @@ pub(crate) async fn drive<T: Send + 'static>(
             call.as_mut().poll(context)
         })))
     });
-    if let Poll::Ready(result) = first_slice.await.map_err(|_| Lost::Panicked)? {
+    if let Poll::Ready((result, remains)) = first_slice.await.map_err(|_| Lost::Panicked)? {
+        // Clearing the instance's memory is a good part of a short call, and can follow the answer.
+        tokio::spawn(async move {
+            tokio::task::yield_now().await;
+            drop(remains);
+        });
         return Ok(result);
     }
     let runtime = tokio::runtime::Handle::current();
-    let thread = tokio::task::spawn_blocking(move || runtime.block_on(call));
+    let thread = tokio::task::spawn_blocking(move || runtime.block_on(call).0);
     tokio::select! {
         biased;
         result = thread => result.map_err(|_| Lost::Panicked),
