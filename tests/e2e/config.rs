@@ -52,6 +52,7 @@ fn a_mistake_is_shown_with_its_line_its_column_and_the_fix() {
         ("[roles.r]\ntools = ['files_read_*']", "PLUGIN.tool"),
         ("[roles.r]\ntools = []\nscope = { region = ['north'] }", "5:1: unknown key `scope`"),
         ("[plugins.haft]\nsource = 'builtin:demo'", "can't be named `haft`"),
+        ("prefix =\u{a0}'a'", "U+00A0"),
         ("prefix = \"unclosed", "haft.toml:3:"),
     ];
     for (line, message) in cases {

@@ -323,7 +323,7 @@ fn hafts_own_files_are_safe_inside_a_granted_project() {
         prefix = ""
         grants.workspace = { dir = ".", access = ["read", "write"] }
         settings.key = { file = "keys/api.txt", expose = true }
-        settings.token = { command = ["/bin/sh", "scripts/token.sh"], expose = true }
+        settings.token = { command = ["/bin/sh", "-c", ". ./scripts/token.sh; true"], expose = true }
         [plugins.later]
         source = "future/later.wasm"
     "#;
@@ -442,4 +442,20 @@ fn one_call_writes_no_more_than_its_quota_however_many_handles_it_opens() {
             json!({ "do": "write", "path": "over", "text": "x".repeat((40 << 10) + 1) }),
         )
         .fails("denied");
+}
+
+#[test]
+fn a_denied_name_stays_denied_when_its_directory_is_a_link() {
+    let world = World::with_rogue(
+        r#"grants.workspace = { dir = "project", access = ["read", "write"], deny = ["secrets/**"] }"#,
+    );
+    world.write("project/vault/key", "secret").link("project/secrets", "vault");
+    assert_closed(&world, &mut world.serve(&[]), "secrets/key");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn hafts_environment_is_closed_even_when_everything_is_granted() {
+    let world = World::with_rogue("grants.workspace.dir = '/'");
+    act(&mut world.serve(&[]), "read", "/proc/self/environ").fails("denied");
 }

@@ -179,7 +179,9 @@ fn a_move_never_overwrites() {
     let mut moved = |from: &str, to: &str| {
         client.call("move_file", json!({ "source": from, "destination": to }))
     };
-    for (from, to) in [("a", "b"), ("a", "dangling"), ("a", "folder"), ("folder", "empty/inner")] {
+    for (from, to) in
+        [("a", "b"), ("a", "dangling"), ("a", "folder"), ("a", "new/"), ("folder", "empty/inner")]
+    {
         moved(from, to).fails("conflict");
     }
     moved("folder", "folder/within").fails("invalid_arguments");
@@ -190,4 +192,13 @@ fn a_move_never_overwrites() {
         ["a", "b", "c"]
     );
     assert!(!world.exists("project/new"));
+}
+
+#[test]
+fn the_diff_shows_a_change_far_along_a_line() {
+    let world = World::new();
+    world.write("project/a", format!("{}old", "x".repeat(900)));
+    let result = world.serve_files().call("edit_file", edit("a", "old", "new\n")).ok();
+    assert_contains(result["diff"].as_str().unwrap(), "xold\n\\ No newline at end of file\n+…x");
+    assert!(result["diff"].as_str().unwrap().ends_with("xnew\n"));
 }

@@ -394,3 +394,53 @@ fn a_tree_of_200_000_files_is_paged_with_each_entry_once() {
         assert_eq!(all(&client.pages(tool, json!({ "path": "d007" })), "entries").len(), 1000);
     }
 }
+
+#[test]
+fn utf8_is_still_utf8_when_its_first_accent_straddles_the_sample() {
+    let world = World::new();
+    world.write("project/a", format!("{}é\nMüller\n", "x".repeat(65_535)));
+    let mut client = world.serve_files();
+    client
+        .call(
+            "edit_file",
+            json!({ "path": "a", "edits": [{ "oldText": "Müller", "newText": "café" }] }),
+        )
+        .ok();
+    assert!(world.read("project/a").ends_with("xé\ncafé\n"));
+}
+
+#[test]
+fn a_tail_gets_past_a_long_line_a_progress_bar_and_a_hole() {
+    let world = World::new();
+    world.write("project/long", format!("a\nb\n{}\nc\nd\n", "L".repeat(30_000)));
+    world.write("project/bar", format!("{}\nloss\ndone\n", "epoch 1%\r".repeat(9000)));
+    world.write("project/holed", format!("{}one\ntwo\n", "\0".repeat(1000)));
+    let mut client = world.serve_files();
+    let mut tail = |path: &str, lines: u64| {
+        joined(&client.pages("read_text_file", json!({ "path": path, "tail": lines })))
+    };
+    assert!(tail("long", 5) == format!("c\nd\n{}\na\nb\n", "L".repeat(30_000)));
+    assert_eq!([tail("bar", 1), tail("holed", 10)], ["done\n", "one\ntwo\n"]);
+}
+
+/// APFS refuses such names.
+#[cfg(target_os = "linux")]
+#[test]
+fn names_that_are_not_utf8_are_listed_apart_and_can_be_opened() {
+    use std::os::unix::ffi::OsStrExt;
+    let world = World::new();
+    for byte in 0xe0..0xe5_u8 {
+        fs::write(
+            world.path("project").join(std::ffi::OsStr::from_bytes(&[b'f', byte])),
+            byte.to_string(),
+        )
+        .unwrap();
+    }
+    let mut client = world.serve_files();
+    let pages = client.pages("list_directory", json!({ "path": ".", "limit": 2 }));
+    let contents: Vec<_> = all(&pages, "entries")
+        .iter()
+        .map(|name| client.call("read_file", json!({ "path": name })).ok()["content"].clone())
+        .collect();
+    assert_eq!(contents, ["224", "225", "226", "227", "228"]);
+}

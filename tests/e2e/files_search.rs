@@ -192,3 +192,55 @@ fn context_for_a_common_keyword_is_paged_and_misses_no_line() {
         .collect();
     assert_eq!(shown.len(), 3000);
 }
+
+#[test]
+fn filters_mean_what_they_look_like() {
+    let world = World::new();
+    world
+        .write("project/.gitignore", "build/*\n")
+        .write("project/.venv/.gitignore", "*\n")
+        .write("project/notes.md", "Set API_KEY.\n");
+    for path in ["build/a", ".venv/b", "app/[id].tsx", "lib/c"] {
+        world.write(&format!("project/{path}"), "needle\n");
+    }
+    let mut client = world.serve_files();
+    let absolute = world.path("project/lib/*");
+    let cases = [
+        ("path", "build", "build/a"),
+        ("path", ".venv", ".venv/b"),
+        ("glob", "app/", "app/[id].tsx"),
+        ("glob", "!app", "lib/c"),
+        ("glob", absolute.to_str().unwrap(), "lib/c"),
+    ];
+    for (key, value, found) in cases {
+        assert_eq!(
+            places(&client.call("search_code", json!({ "pattern": "needle", key: value })).ok()),
+            [format!("{found}:1")]
+        );
+    }
+    assert_eq!(
+        client.call("search_files", json!({ "path": ".", "pattern": "[id].tsx" })).ok()["entries"],
+        json!(["app/[id].tsx"])
+    );
+    assert_eq!(client.call("search_docs", json!({ "query": "key" })).ok()["total"], 1);
+}
+
+#[test]
+fn context_under_a_small_budget_still_shows_every_place() {
+    let world = World::with_config(
+        "limits.result = 2000\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = 'project'",
+    );
+    let line = |number| {
+        format!(
+            "{}{number} {}\n",
+            if [10, 20, 30, 38].contains(&number) { "KEY" } else { "" },
+            "x".repeat(100)
+        )
+    };
+    world.write("project/a", (1..60).map(line).collect::<String>());
+    let shown = json!(
+        world.serve(&[]).pages("files_get_file_context", json!({ "path": "a", "keyword": "key" }))
+    )
+    .to_string();
+    ["KEY10", "KEY20", "KEY30", "KEY38"].iter().for_each(|place| assert_contains(&shown, place));
+}

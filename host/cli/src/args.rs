@@ -62,7 +62,7 @@ pub enum Command {
     Audit {
         #[command(subcommand)]
         command: Option<AuditCommand>,
-        /// How many records
+        /// How many calls, or with --json how many records
         #[arg(long, short = 'n', default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
         limit: u32,
         #[command(flatten)]

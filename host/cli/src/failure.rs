@@ -44,7 +44,17 @@ impl Failure {
             before.split('\n').count(),
             before.rsplit('\n').next().map_or(0, |line| line.chars().count()) + 1,
         );
-        let mut failure = Self::usage(format!("{name}:{line}:{column}: {}", error.message));
+        // Text pasted from a page or a word processor looks right, and isn't.
+        let pasted = text.lines().nth(line - 1).and_then(|line| {
+            line.chars()
+                .find(|c| matches!(c, '\u{a0}' | '\u{200b}' | '\u{3000}' | '\u{2018}'..='\u{201d}'))
+        });
+        let hint = pasted
+            .map(|c| {
+                format!(". This line has U+{:04X}; use plain spaces and straight quotes", c as u32)
+            })
+            .unwrap_or_default();
+        let mut failure = Self::usage(format!("{name}:{line}:{column}: {}{hint}", error.message));
 
         let report =
             Report::new(MietteDiagnostic::new("").with_label(LabeledSpan::underline(span)))

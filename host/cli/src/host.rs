@@ -40,6 +40,8 @@ pub async fn load_registry(config: &Config) -> Result<Registry> {
 
     let mut own = OwnFiles::default();
     locations.protect(&mut own);
+    // It shows this process's environment and memory, and so its secrets.
+    own.hide("/proc".as_ref());
     let started_as = std::env::args_os()
         .next()
         .map(std::path::PathBuf::from)

@@ -28,11 +28,14 @@ impl SecretRef {
         match self {
             Self::Env(_) => {}
             Self::File(path) => own.hide(&resolve_path(base, path)),
-            // Any word may be a script or a key: `["sh", "get-token.sh"]`.
+            // Any word may be a script: `["sh", "get-token.sh"]`, or `["sh", "-c", "./get-token.sh prod"]`.
             Self::Command(argv) => {
-                for word in argv.iter().filter(|word| !word.starts_with('-')) {
+                let inner = argv.iter().flat_map(|word| {
+                    word.split(|c: char| c.is_whitespace() || "\"'`;|&<>()=".contains(c))
+                });
+                for (index, word) in argv.iter().map(String::as_str).chain(inner).enumerate() {
                     let path = resolve_path(base, word);
-                    if !path.is_dir() {
+                    if path.is_file() || (index == 0 && word.contains('/')) {
                         own.freeze(&path);
                     }
                 }

@@ -26,6 +26,11 @@ impl Globs {
         set.build().map(Self).map_err(invalid)
     }
 
+    /// Whether the path, or a directory that it is in, matches.
+    pub fn covers(&self, path: &str) -> bool {
+        self.matches(path) || path.rmatch_indices('/').any(|(at, _)| self.matches(&path[..at]))
+    }
+
     pub fn matches(&self, path: &str) -> bool {
         !self.0.is_empty() && self.0.is_match(path)
     }

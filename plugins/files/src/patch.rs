@@ -190,7 +190,7 @@ mod tests {
     use super::*;
 
     fn edit(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Miss> {
-        let mut file = Editable::decode(bytes, Format::of(bytes, None).unwrap()).unwrap();
+        let mut file = Editable::decode(bytes, Format::of(bytes, true, None).unwrap()).unwrap();
         file.replace(old, new).map(|()| file.encode().unwrap())
     }
 

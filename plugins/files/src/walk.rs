@@ -122,7 +122,15 @@ impl<'a> Walk<'a> {
         };
         let (mut unreadable, mut files) = (0, 0);
         for base in &bases {
-            walk.ignores = Some(inherited_ignores(workspace, &roots, base));
+            let ignores = inherited_ignores(workspace, &roots, base);
+            // A caller who names a directory in which everything is ignored wants it searched.
+            let (own, anything) = (read_ignore(workspace, base), join(base, "\u{1}"));
+            let is_all_ignored = ignores
+                .iter()
+                .chain(&own)
+                .any(|ignore| ignore.matched(&anything, false).is_ignore());
+
+            walk.ignores = (!is_all_ignored || roots.contains(base)).then_some(ignores);
             let walked = walk.run(base, None, &mut |found| {
                 if found.kind == Kind::File && wanted(found) {
                     let opened = TextFile::open(workspace, found.absolute, None);

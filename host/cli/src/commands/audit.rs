@@ -27,7 +27,7 @@ pub async fn open_existing(config: &Config) -> Result<Store> {
 pub async fn list(config: &Config, limit: u32, json: bool) -> Result {
     let exists = Locations::of(config)?.database().exists();
     let records = if exists {
-        host::open_store(config).await?.recent_audit(limit).await?
+        host::open_store(config).await?.recent_audit(if json { limit } else { limit * 2 }).await?
     } else {
         Vec::new()
     };
@@ -39,7 +39,7 @@ pub async fn list(config: &Config, limit: u32, json: bool) -> Result {
             Locations::of(config)?.database().display()
         ));
     } else {
-        print_table("", &records);
+        print_table("", &records, limit as usize);
     }
     Ok(())
 }
@@ -87,8 +87,8 @@ pub fn print_chains(indent: &str, chains: &[ChainReport]) {
     });
 }
 
-/// One row for each call. An intent has a row only while its outcome is unknown.
-pub fn print_table(indent: &str, records: &[Stored]) {
+/// One row for each of the last `limit` calls. An intent has a row only while its outcome is unknown.
+pub fn print_table(indent: &str, records: &[Stored], limit: usize) {
     let ended: HashSet<_> = records
         .iter()
         .filter(|stored| stored.record.kind == Kind::CALL)
@@ -97,7 +97,7 @@ pub fn print_table(indent: &str, records: &[Stored]) {
     let shown = records.iter().filter(|stored| {
         stored.record.kind != Kind::INTENT || !ended.contains(&stored.record.trace)
     });
-    let rows = shown.map(|stored| {
+    let rows = shown.clone().skip(shown.count().saturating_sub(limit)).map(|stored| {
         let record = &stored.record;
         let arguments = to_json(stored)["arguments"].to_string();
         let [trace, tool, outcome] =

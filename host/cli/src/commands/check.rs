@@ -128,6 +128,10 @@ fn who(role: &RoleReport) -> String {
 
 fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
+    if registry.plugins.is_empty() && registry.broken.is_empty() {
+        warnings
+            .push("there are no plugins, so there are no tools. Add a [plugins.NAME] table".into());
+    }
     for table in host::plugin_tables(config)? {
         warnings.extend(
             table.settings.exposed().map(|secret| {

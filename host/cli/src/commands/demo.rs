@@ -92,7 +92,7 @@ pub async fn run() -> Result {
     print::line(
         "\n6. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit verify`).",
     );
-    audit::print_table("   ", &store.recent_audit(100).await?);
+    audit::print_table("   ", &store.recent_audit(100).await?, 100);
     print::line("");
     let chains = store.verify_audit().await?;
     audit::print_chains("   ", &chains);

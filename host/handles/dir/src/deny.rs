@@ -1,5 +1,7 @@
 //! Deny globs, which follow `.gitignore` but ignore letter case.
 
+use std::path::Path;
+
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use haft_types::fold_name;
 
@@ -28,6 +30,27 @@ impl DenyGlobs {
                 .iter()
                 .find_map(|root| pattern.strip_prefix(root).filter(|rest| rest.starts_with('/')))
                 .unwrap_or(pattern);
+            if pattern
+                .split('\\')
+                .skip(1)
+                .any(|rest| rest.starts_with(|c: char| c.is_alphanumeric() || c == '.'))
+            {
+                return Err(refuse("has a backslash, which only escapes. Put / between names"));
+            }
+            let is_elsewhere = |root: &&str| {
+                let top = pattern.split('/').take(3).collect::<Vec<_>>().join("/");
+                top.matches('/').count() == 2
+                    && Path::new(&top).exists()
+                    && !Path::new(&format!("{root}{top}")).exists()
+            };
+            if pattern.starts_with('/')
+                && pattern == glob.trim().trim_end_matches('/')
+                && roots.first().is_some_and(is_elsewhere)
+            {
+                return Err(refuse(
+                    "is outside the granted directory, where it would deny nothing. Start it inside, as `secrets/**` does",
+                ));
+            }
             let anywhere = if pattern.contains('/') { "" } else { "**/" };
             let names: Vec<_> =
                 pattern.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
@@ -82,8 +105,8 @@ mod tests {
 
     #[test]
     fn globs_that_could_never_deny_are_refused() {
-        for glob in ["!keep", "../up", "~/.ssh", "", "/", "a[b"] {
-            assert!(DenyGlobs::new(vec![glob.into()], &[]).is_err(), "{glob}");
+        for glob in ["!keep", "../up", "~/.ssh", "", "/", "a[b", r"keys\prod.pem", "/usr/bin/env"] {
+            assert!(DenyGlobs::new(vec![glob.into()], &["/work/app"]).is_err(), "{glob}");
         }
     }
 }

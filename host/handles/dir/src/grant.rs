@@ -96,7 +96,7 @@ impl DirGrant {
         }
         if own.protection(&folded) == Some(Protection::Hidden) {
             return Err(unavailable(
-                "it is inside Haft's state or cache. Grant another directory, or move those with HAFT_STATE and HAFT_CACHE",
+                "it is inside /proc, or Haft's state or cache. Grant another directory, or move those with HAFT_STATE and HAFT_CACHE",
             ));
         }
         hide_separate_git_dir(&path, Arc::make_mut(&mut own));

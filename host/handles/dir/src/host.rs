@@ -104,7 +104,7 @@ impl wit::HostDir for CallState {
                 .ok()
                 .and_then(|time| time.into_std().duration_since(std::time::UNIX_EPOCH).ok());
             Ok(wit::Metadata {
-                path: path.to_string_lossy().into_owned(),
+                path: crate::names::encode(path.as_os_str()),
                 kind: kind(found.file_type()),
                 size: found.len(),
                 mode: found.mode() & 0o7777,

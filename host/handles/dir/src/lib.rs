@@ -17,6 +17,7 @@ mod errors;
 mod grant;
 mod hard_links;
 mod host;
+mod names;
 mod read;
 mod rename;
 mod resolve;

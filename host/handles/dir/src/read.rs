@@ -34,7 +34,7 @@ pub struct OpenFile {
 
 impl OpenFile {
     pub fn read(&self, offset: u64, length: u32) -> Result<Vec<u8>, ToolError> {
-        // The size is only a guide: a log grows, and files in /proc claim to be empty.
+        // The size is only a guide: a log grows.
         let length = length.min(MAX_READ_BYTES) as usize;
         let expected = usize::try_from(self.size.saturating_sub(offset)).unwrap_or(length);
         let mut bytes = vec![0; length.min(expected.saturating_add(1))];
@@ -130,7 +130,7 @@ impl Workspace {
                     .then(|| entry.metadata().ok())
                     .flatten()
                     .map(|metadata| metadata.len());
-                listed.push(Listed { name: name.to_string_lossy().into_owned(), kind, size });
+                listed.push(Listed { name: crate::names::encode(&name), kind, size });
             }
             path.pop();
         }

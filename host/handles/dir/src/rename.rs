@@ -13,7 +13,7 @@ use rustix::{fs::RenameFlags, io::Errno};
 use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
-    resolve::{LastLink, Place},
+    resolve::{LastLink, Place, names_directory},
     rules::Right,
     walk::Visitor,
     write::Written,
@@ -31,9 +31,11 @@ impl Workspace {
         let mut to = self.resolve(destination, LastLink::Keep)?;
         self.may_change(&from.path).map_err(|refusal| refusal.error(source))?;
         let moved = from.metadata(source)?.ok_or_else(|| not_found(source))?;
-        if to.metadata(destination)?.is_some_and(|found| found.is_dir() && !moved.is_dir()) {
+        let is_dir = names_directory(destination)
+            || to.metadata(destination)?.is_some_and(|found| found.is_dir());
+        if is_dir && !moved.is_dir() {
             return Err(ToolError::conflict(format!(
-                "{} is a directory. Add the new name to it, as in `{}/NAME`.",
+                "{} names a directory. Add the new name to it, as in `{}/NAME`.",
                 quote(destination),
                 destination.trim_end_matches('/')
             )));

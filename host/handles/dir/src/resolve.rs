@@ -19,6 +19,7 @@ use haft_types::{ToolError, config::resolve_path};
 use crate::{
     Workspace,
     errors::{from_io, quote},
+    names,
 };
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -45,6 +46,11 @@ pub(crate) enum LastLink {
     Keep,
 }
 
+/// Whether the path can only be a directory's, which resolving it forgets.
+pub(crate) fn names_directory(asked: &str) -> bool {
+    asked.ends_with('/') || asked.ends_with("/.")
+}
+
 /// The names still to walk, last first.
 fn steps(path: &Path) -> impl Iterator<Item = OsString> {
     path.iter().rev().map(OsString::from)
@@ -59,8 +65,9 @@ impl Workspace {
             )));
         }
         let base = &self.first().path;
+        let name = names::decode(asked);
         let start =
-            if asked.starts_with("~/") { resolve_path(base, asked) } else { base.join(asked) };
+            if asked.starts_with("~/") { resolve_path(base, name) } else { base.join(name) };
         let mut pending: Vec<_> = steps(&start).collect();
         let mut path = PathBuf::new();
         // One for each name in `path`: `None` outside the grants, and where no directory is open.
@@ -121,6 +128,17 @@ impl Workspace {
                 }
                 Step::Link(target) => {
                     links += 1;
+                    // The names that follow are about to lose this spelling, which a glob may deny.
+                    let mut spelled = path.clone();
+                    for name in pending
+                        .iter()
+                        .rev()
+                        .take_while(|name| *name != "..")
+                        .filter(|name| *name != ".")
+                    {
+                        spelled.push(name);
+                        self.may_reach(&spelled).map_err(|refusal| refusal.error(asked))?;
+                    }
                     path.pop();
                     pending.extend(steps(&target));
                 }

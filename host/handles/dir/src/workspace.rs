@@ -43,11 +43,11 @@ impl Workspace {
         self.roots.iter().map(|root| &*root.grant)
     }
 
-    /// The innermost grant that holds a link-free path.
+    /// The innermost grant that holds a link-free path. Of two for one directory, the wider.
     pub(crate) fn grant_of(&self, path: &Path) -> Option<&DirGrant> {
         self.grants()
             .filter(|grant| path.starts_with(&grant.path))
-            .max_by_key(|grant| grant.path.as_os_str().len())
+            .max_by_key(|grant| (grant.path.as_os_str().len(), grant.access.len()))
     }
 
     /// For loops that could outlast the call.

@@ -16,7 +16,7 @@ use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
     read::require_file,
-    resolve::{LastLink, Place},
+    resolve::{LastLink, Place, names_directory},
     rules::Right,
 };
 
@@ -38,7 +38,7 @@ impl Workspace {
     ) -> Result<bool, ToolError> {
         let _no_moves = self.hold_moves();
         let mut place = self.resolve(asked, LastLink::Follow)?;
-        if asked.ends_with('/') || place.metadata(asked)?.is_some_and(|found| found.is_dir()) {
+        if names_directory(asked) || place.metadata(asked)?.is_some_and(|found| found.is_dir()) {
             return Err(from_io(asked, io::ErrorKind::IsADirectory));
         }
         self.may_change(&place.path).map_err(|refusal| refusal.error(asked))?;

@@ -21,7 +21,7 @@ pub struct Format {
 
 impl Format {
     /// `start` is the start of a file, or all of it. `label` is the caller's word on its encoding.
-    pub fn of(start: &[u8], label: Option<&str>) -> Result<Self> {
+    pub fn of(start: &[u8], is_all: bool, label: Option<&str>) -> Result<Self> {
         let mut format =
             Self { encoding: None, guessed: false, bom_bytes: 0, binary: false, newline: b'\n' };
         if let Some((encoding, length)) = Encoding::for_bom(start) {
@@ -32,9 +32,9 @@ impl Format {
             format.encoding = Some(by_label(label)?);
         } else if memchr::memchr(0, start).is_some() {
             format.encoding = utf16_without_bom(start);
-            format.binary = format.encoding.is_none();
+            (format.binary, format.guessed) = (format.encoding.is_none(), true);
         } else {
-            format.settle(start);
+            format.settle(start, is_all);
             format.binary = format.guessed
                 && start.iter().filter(|byte| is_odd_control(char::from(**byte))).count() * 20
                     > start.len();
@@ -51,10 +51,18 @@ impl Format {
     }
 
     /// Decides the encoding at the first bytes that aren't ASCII.
-    pub fn settle(&mut self, bytes: &[u8]) {
+    /// Unless they are `whole`, they may end inside a character.
+    pub fn settle(&mut self, bytes: &[u8], whole: bool) {
         if self.encoding.is_some() {
             return;
         }
+        let cut = bytes
+            .iter()
+            .rev()
+            .take(3)
+            .take_while(|byte| !whole && !byte.is_ascii())
+            .position(|byte| *byte >= 0xc0);
+        let bytes = &bytes[..bytes.len() - cut.map_or(0, |last| last + 1)];
         let rest = &bytes[Encoding::ascii_valid_up_to(bytes)..];
         if !rest.is_empty() {
             self.guessed = !is_utf8(rest);
@@ -106,11 +114,9 @@ fn is_odd_control(c: char) -> bool {
     c < ' ' && !matches!(c, '\t' | '\n' | '\r' | '\u{c}' | '\u{1b}')
 }
 
-/// A sample may end inside a character, and a log may hold a few stray bytes.
+/// A log may hold a few stray bytes.
 fn is_utf8(bytes: &[u8]) -> bool {
-    let valid = Encoding::utf8_valid_up_to(bytes);
-    if valid == bytes.len() || (valid > 0 && !bytes[..valid].is_ascii() && bytes.len() - valid < 4)
-    {
+    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
         return true;
     }
     let (mut good, mut bad) = (0, 0);
@@ -119,6 +125,9 @@ fn is_utf8(bytes: &[u8]) -> bool {
         bad += usize::from(!chunk.invalid().is_empty());
     }
     good >= bad * 2
+        || (bad == 1
+            && good > 0
+            && str::from_utf8(bytes).is_err_and(|error| error.error_len().is_none()))
 }
 
 fn guess(sample: &[u8]) -> &'static Encoding {
@@ -145,7 +154,11 @@ fn utf16_without_bom(start: &[u8]) -> Option<&'static Encoding> {
             if sample.len() < start.len() { text.trim_end_matches('\u{fffd}') } else { &text };
         let ascii = text.chars().filter(char::is_ascii).count();
         let clean = !text.contains(|c| is_odd_control(c) || c == '\u{fffd}');
-        (clean && (ascii * 6 >= sample.len() || text.contains('\n'))).then_some((ascii, encoding))
+        // Chinese has few ASCII characters, but so does ASCII with a stray NUL when it is read this way.
+        let has_lines = text.contains('\n')
+            && sample.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count() * 20
+                > sample.len();
+        (clean && (ascii * 6 >= sample.len() || has_lines)).then_some((ascii, encoding))
     };
     [UTF_16BE, UTF_16LE]
         .into_iter()
@@ -161,7 +174,7 @@ mod tests {
     use super::*;
 
     fn read(bytes: &[u8]) -> Option<String> {
-        let format = Format::of(bytes, None).unwrap();
+        let format = Format::of(bytes, true, None).unwrap();
         (!format.binary).then(|| {
             format.encoding().decode_without_bom_handling(&bytes[format.bom_bytes..]).0.into_owned()
         })
@@ -219,6 +232,7 @@ mod tests {
             &counting[..],
             b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
             b"abc\0defg",
+            b"hello worl\0\nline two!\n",
             b"\0\0\0\0",
             b"\xff\xfe\0\0a\0\0\0",
         ] {

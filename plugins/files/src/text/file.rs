@@ -37,7 +37,14 @@ impl TextFile {
         } else {
             file.size().max(START_BYTES as u64)
         };
-        Ok(Self { size, format: Format::of(&start, encoding)?, path: path.into(), file, start })
+        let mut format = Format::of(&start, size == start.len() as u64, encoding)?;
+        // A log may open with a long progress bar, and end its lines as usual after that.
+        if format.newline == b'\r'
+            && file.read_at(size.saturating_sub(START_BYTES as u64), START_BYTES)?.contains(&b'\n')
+        {
+            format.newline = b'\n';
+        }
+        Ok(Self { size, format, path: path.into(), file, start })
     }
 
     pub fn is_binary(&self) -> bool {
@@ -124,7 +131,7 @@ impl TextFile {
                 }
                 _ => chunk.len(),
             };
-            format.settle(&chunk[..end]);
+            format.settle(&chunk[..end], is_last);
             let text = format.encoding().decode_without_bom_handling(&chunk[..end]).0;
             let text = if format.newline == b'\r' { text.replace('\r', "\n").into() } else { text };
             if !visit(&text, line) || is_last {

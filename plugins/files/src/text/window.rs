@@ -23,6 +23,12 @@ pub enum Position {
         offset: u64,
         lines: u64,
     },
+    /// In a tail, the rest of a line too long to show at once, and then the `lines` before its `start`.
+    Within {
+        offset: u64,
+        start: u64,
+        lines: u64,
+    },
 }
 
 impl fmt::Display for Position {
@@ -31,6 +37,7 @@ impl fmt::Display for Position {
             Self::From { offset, line, lines: u64::MAX } => write!(f, "{offset}.{line}"),
             Self::From { offset, line, lines } => write!(f, "{offset}.{line}.{lines}"),
             Self::Before { offset, lines } => write!(f, "-{offset}.{lines}"),
+            Self::Within { offset, start, lines } => write!(f, "-{offset}.{start}.{lines}"),
         }
     }
 }
@@ -45,6 +52,7 @@ impl FromStr for Position {
             (false, Some(&[offset, line])) => Ok(Self::From { offset, line, lines: u64::MAX }),
             (false, Some(&[offset, line, lines])) => Ok(Self::From { offset, line, lines }),
             (true, Some(&[offset, lines])) => Ok(Self::Before { offset, lines }),
+            (true, Some(&[offset, start, lines])) => Ok(Self::Within { offset, start, lines }),
             _ => Err(bad_cursor()),
         }
     }
@@ -66,7 +74,9 @@ pub struct Window {
 impl TextFile {
     /// `room` is in characters of JSON.
     pub fn window(&mut self, position: Position, room: usize) -> Result<Window> {
-        let (Position::From { offset, .. } | Position::Before { offset, .. }) = position;
+        let (Position::From { offset, .. }
+        | Position::Before { offset, .. }
+        | Position::Within { offset, .. }) = position;
         if offset > self.size {
             return Err(Error::conflict(
                 "the file is now shorter than when `cursor` was given. Read it again from the start.",
@@ -77,13 +87,32 @@ impl TextFile {
             Position::From { .. } if self.is_binary() => Err(self.not_text()),
             Position::From { offset, line, lines } => self.window_from(offset, line, lines, room),
             Position::Before { offset, lines } => self.window_before(offset, lines, room),
+            Position::Within { offset, start, lines } => {
+                self.window_within(offset, start, lines, room)
+            }
         }
+    }
+
+    fn window_within(
+        &mut self,
+        offset: u64,
+        start: u64,
+        lines: u64,
+        room: usize,
+    ) -> Result<Window> {
+        let mut window = self.window_from(offset, 0, 1, room)?;
+        window.rest = match window.rest {
+            Some(Position::From { offset, .. }) => Some(Position::Within { offset, start, lines }),
+            _ => (lines > 0 && start > self.text_start())
+                .then_some(Position::Before { offset: start, lines }),
+        };
+        Ok(window)
     }
 
     fn window_from(&mut self, offset: u64, line: u64, wanted: u64, room: usize) -> Result<Window> {
         let mut format = self.format;
         let bytes = self.bytes(offset, (room + 1) * MAX_CHAR_BYTES)?;
-        format.settle(&bytes);
+        format.settle(&bytes, offset + bytes.len() as u64 == self.size);
         let decode = |bytes| format.encoding().decode_without_bom_handling(bytes).0;
         let mut window =
             Window { first_line: Some(line).filter(|line| *line > 0), ..Window::default() };
@@ -139,13 +168,14 @@ impl TextFile {
         let from =
             self.align(offset.saturating_sub(((room + 1) * MAX_CHAR_BYTES) as u64)).min(offset);
         let bytes = self.bytes(from, (offset - from) as usize)?;
-        let first = (from == self.text_start()).then_some(0);
+        // A log that was truncated while in use starts with NULs, so judge it by the lines asked for.
+        let hole = bytes.iter().take_while(|byte| format.binary && **byte == 0).count();
+        let first = (from == self.text_start() || hole > 0).then_some(hole);
         let starts = || {
             first.into_iter().chain(format.line_ends(&bytes)).filter(|start| *start < bytes.len())
         };
         let starts: Vec<usize> = starts().rev().take(wanted.min(room as u64) as usize).collect();
         let candidate = &bytes[starts.last().copied().unwrap_or(bytes.len())..];
-        // A log that was truncated while in use starts with NULs, so judge it by the lines asked for.
         if format.binary
             && (candidate.is_empty()
                 || candidate.contains(&0)
@@ -153,7 +183,7 @@ impl TextFile {
         {
             return Err(self.not_text());
         }
-        format.settle(candidate);
+        format.settle(candidate, true);
         let decode = |bytes| format.encoding().decode_without_bom_handling(bytes).0;
 
         let (mut start, mut left, mut lines) = (bytes.len(), room, 0);
@@ -162,16 +192,17 @@ impl TextFile {
             (start, left, lines) = (earlier, rest, lines + 1);
         }
         let (text, offset_shown) = (decode(&bytes[start..]).into_owned(), from + start as u64);
-        let is_all = offset_shown <= self.text_start();
+        let is_all = Some(start) == first;
         self.format = format;
         if lines == 0 && wanted > 0 && !is_all {
             // The line is too long to show at once, and only its start is sure to be a character's.
-            return self.window_from(self.start_of_line_before(offset)?, 0, 1, room);
+            let start = self.start_of_line_before(offset)?;
+            return self.window_within(start, start, wanted - 1, room);
         }
         Ok(Window {
             text,
             lines,
-            first_line: is_all.then_some(1),
+            first_line: (is_all && hole == 0).then_some(1),
             is_tail: true,
             reaches_end: offset == self.size,
             ends_inside_line: false,

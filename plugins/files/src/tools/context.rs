@@ -14,8 +14,8 @@ use crate::{
     },
 };
 
-/// Places further apart than this start a new passage, so that a common keyword is paged too.
-const MERGED_LINES: u64 = 30;
+/// Allows for a line at its longest, with some escapes. Places share a passage only while it is sure to fit.
+const LINE_CHARS: usize = 400;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct GetContext {
@@ -55,14 +55,15 @@ pub fn get_file_context(workspace: Dir<Read>, args: GetContext) -> Result<Matche
 
     // First the line numbers, then the text of only those passages that could be on this page.
     let (mut passages, mut current) = (Vec::new(), None::<Passage>);
-    let (mut lines, mut total) = (0_u64, 0);
+    let (mut lines, mut total, mergeable) = (0_u64, 0, (room() / LINE_CHARS) as u64);
     file.for_each_block(|block, first| {
         each_match(&keyword, block, first, |found| {
             lines += 1;
             let (line, first_line) = (found.number, found.number.saturating_sub(range).max(1));
             match &mut current {
                 Some(near)
-                    if first_line <= near.last_line + 1 && line < near.line + MERGED_LINES =>
+                    if first_line <= near.last_line + 1
+                        && line + range - near.first_line < mergeable =>
                 {
                     near.last_line = line + range
                 }

@@ -11,7 +11,7 @@ use crate::{
     page::{cost, room},
     patch::{Editable, Miss},
     paths::{clip, count, size},
-    text::{TextFile, detect::Format},
+    text::{TextFile, detect::Format, lines::excerpt},
 };
 
 /// An edit holds the file several times over, and must stay within the default memory limit.
@@ -74,7 +74,7 @@ pub fn edit_file(workspace: Dir<ReadWrite>, args: EditFile) -> Result<Edited> {
             )));
         }
         let (before, mut format) = (file.bytes(0, MAX_BYTES as usize)?, file.format);
-        format.settle(&before);
+        format.settle(&before, true);
         let (after, diff) = apply(&args, &before, format)?;
 
         let edits = count(args.edits.len(), "edit", "edits");
@@ -82,7 +82,10 @@ pub fn edit_file(workspace: Dir<ReadWrite>, args: EditFile) -> Result<Edited> {
             _ if after == *before => format!("The edits change nothing in {path}."),
             Some(true) => format!("Dry run: {edits} would apply to {path}, which was not changed."),
             _ => match workspace.replace(&args.path, &before, &after) {
-                Ok(()) => format!("Applied {edits} to {path}."),
+                Ok(()) => format!(
+                    "Applied {edits} to {path}{}.",
+                    format.name().map(|name| format!(", in {name}")).unwrap_or_default()
+                ),
                 Err(error) if error.code == "conflict" && attempts < ATTEMPTS => {
                     attempts += 1;
                     continue;
@@ -160,13 +163,28 @@ fn diff(before: &[u8], after: &[u8], newline: u8, mut room: usize) -> String {
             span(first.old_range().start, last.old_range().end),
             span(first.new_range().start, last.new_range().end)
         );
-        let changes = hunk.iter().flat_map(|step| compared.iter_changes(step));
-        let lines = changes.map(|change| {
-            format!(
-                "{}{}\n",
-                change.tag(),
-                clip(change.value().trim_end_matches(['\r', '\n']), 500)
-            )
+        let lines = hunk.iter().flat_map(|step| {
+            compared.iter_changes(step).map(|change| {
+                // A long line is shown from near where it differs from the line that it stands for.
+                let other =
+                    match (change.old_index(), change.new_index()) {
+                        (Some(old), None) => compared
+                            .new_slice(step.new_range().start + old - step.old_range().start),
+                        (None, Some(new)) => compared
+                            .old_slice(step.old_range().start + new - step.new_range().start),
+                        _ => None,
+                    };
+                let line = change.value().trim_end_matches(['\r', '\n']);
+                let same =
+                    line.chars().zip(other.unwrap_or_default().chars()).take_while(|(a, b)| a == b);
+                let unended =
+                    if change.missing_newline() { "\\ No newline at end of file\n" } else { "" };
+                format!(
+                    "{}{}\n{unended}",
+                    change.tag(),
+                    excerpt(line, same.map(|(c, _)| c.len_utf8()).sum())
+                )
+            })
         });
         for line in [header].into_iter().chain(lines) {
             match room.checked_sub(cost(&line)) {

@@ -30,7 +30,7 @@ pub struct Info {
     accessed: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     created: Option<String>,
-    /// For a text file, judging by its start.
+    /// For a text file, if its start shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
     encoding: Option<&'static str>,
 }
@@ -68,7 +68,9 @@ pub fn get_file_info(workspace: Dir<Read>, args: GetInfo) -> Result<Info> {
         modified: time(found.modified),
         accessed: time(found.accessed),
         created: found.created.map(time),
-        encoding: format.filter(|format| !format.binary).map(|format| format.encoding().name()),
+        encoding: format
+            .filter(|format| !format.binary && (format.encoding.is_some() || found.size < 64 << 10))
+            .map(|format| format.encoding().name()),
         path: found.path,
     })
 }

@@ -114,7 +114,7 @@ fn summarize(file: &TextFile, window: &Window) -> String {
     };
     let encoding = file.format.name().map(|name| format!(", {name}")).unwrap_or_default();
     let more = match window.rest {
-        Some(Position::From { .. }) => " Pass `cursor` for more.",
+        Some(Position::From { .. } | Position::Within { .. }) => " Pass `cursor` for more.",
         Some(Position::Before { .. }) => " Pass `cursor` for the earlier lines.",
         None => "",
     };

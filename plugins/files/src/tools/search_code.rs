@@ -131,7 +131,12 @@ pub fn search_code(workspace: Dir<Read>, args: SearchCode) -> Result<Matches<Mat
         Globs::new(glob.map(|glob| glob.trim_start_matches('!')))?,
     );
     let wanted = |found: &Found<'_>| {
-        (globs.matches(found.relative) || globs.matches(shown.path(found.absolute))) != negated
+        let is_absolute = glob.is_some_and(|glob| glob.trim_start_matches('!').starts_with('/'));
+        let whole = if is_absolute { found.absolute } else { shown.path(found.absolute) };
+        (globs.covers(found.relative)
+            || globs.matches(whole)
+            || (is_absolute && globs.covers(whole)))
+            != negated
     };
 
     let mut ranks: [Vec<Match>; 4] = Default::default();

@@ -134,7 +134,7 @@ impl Index {
         let at_word_start = |term: &String| {
             format!(
                 "(?i:{}{})",
-                if term.as_bytes()[0].is_ascii() { r"(?-u:\b)" } else { "" },
+                if term.as_bytes()[0].is_ascii() { r"(?:(?-u:\b)|_)" } else { "" },
                 regex::escape(term)
             )
         };

@@ -75,7 +75,14 @@ pub fn search_files(workspace: Dir<Read>, args: SearchFiles) -> Result<Listing<S
     if args.pattern.contains(['*', '?', '[', '{', '/']) {
         let glob = Globs::new([args.pattern.as_str()])?;
         return search.run(&workspace, nouns, |found| {
+            // Some projects have names such as `[id].tsx`.
             glob.matches(found.relative)
+                || (args.pattern.contains('[')
+                    && found
+                        .relative
+                        .rsplit('/')
+                        .next()
+                        .is_some_and(|name| name.contains(&args.pattern)))
                 || (args.pattern.starts_with('/') && glob.matches(found.absolute))
         });
     }
