@@ -1,5 +1,6 @@
 target := absolute_path(env("CARGO_TARGET_DIR", "target"))
 python := target / "python"
+with_docker := "tests/rigs/docker.sh " + quote(target / "rigs")
 
 # List the recipes.
 help:
@@ -16,7 +17,8 @@ demo: build
 
 # Run the linters and every test. Arguments go to `cargo test`.
 test *args: lint
-    cargo test --workspace --locked {{ args }}
+    cargo test --workspace --locked --no-run
+    {{ with_docker }} cargo test --workspace --locked {{ args }}
 
 # Check formatting, and run clippy and ruff.
 lint: setup
@@ -29,7 +31,7 @@ lint: setup
 # Measure a release build. Name benchmarks to run only those.
 bench *names: wasm-target
     cargo build --release --locked -p haft -p haft-bench
-    "{{ target }}/release/haft-bench" "{{ target }}/release/haft" {{ names }}
+    {{ with_docker }} "{{ target }}/release/haft-bench" "{{ target }}/release/haft" {{ names }}
 
 # Install what the tests need.
 setup: wasm-target

@@ -3,15 +3,15 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
-    process::{Child, Stdio},
+    process::Stdio,
 };
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, World, assert_contains, eventually};
+use crate::support::{Background, Client, World, assert_contains, eventually};
 
 pub struct Server {
-    child: Child,
+    _process: Background,
     /// `127.0.0.1:PORT`
     pub address: String,
 }
@@ -48,7 +48,7 @@ impl Server {
             .find_map(|line| Some(line.split_once("http://")?.1.strip_suffix("/mcp")?.to_owned()))
             .unwrap();
         std::thread::spawn(move || log.count());
-        Self { child, address }
+        Self { _process: Background(child), address }
     }
 
     /// HTTP/1.0, so that the answer isn't chunked. `headers` replace the usual ones.
@@ -96,13 +96,6 @@ impl Server {
             202
         );
         session
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
     }
 }
 

@@ -1,10 +1,8 @@
 //! The official Python client, which `just test` installs.
 
-use std::path::Path;
-
 use crate::{
     http::Server,
-    support::{Ran, World, target_dir},
+    support::{Ran, World, in_repository, target_dir},
 };
 
 fn run_client(mode: &str, server: impl Fn(&World) -> (Vec<String>, Option<Server>)) {
@@ -22,7 +20,7 @@ fn run_client(mode: &str, server: impl Fn(&World) -> (Vec<String>, Option<Server
     world.write("project/dot.png", b"\x89PNG\r\n\x1a\n");
     let python = target_dir().join("python/bin/python");
     assert!(python.exists(), "{} is missing. `./x setup` installs it.", python.display());
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/python/client.py");
+    let script = in_repository("tests/python/client.py");
     let (target, _server) = server(&world);
     let ran = Ran::from(world.program(python).arg(script).arg(mode).args(target).output().unwrap())
         .exits(0);

@@ -121,7 +121,8 @@ fn a_large_object_is_cut_to_the_budget_and_still_fits_the_advertised_schema() {
         assert_eq!(cut["count"], 7);
         assert_contains(cut["haft_cut"]["note"].as_str().unwrap(), "haft_read_result");
         jsonschema::validate(&advertised, &cut).unwrap();
-        assert!(read_whole(&mut client, &cut["haft_cut"]["id"], 0) == whole.to_string());
+        let (kept, sent) = (read_whole(&mut client, &cut["haft_cut"]["id"], 0), whole.to_string());
+        assert!(kept == sent);
     }
 }
 

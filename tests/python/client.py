@@ -13,7 +13,9 @@ from mcp import Client, StdioServerParameters
 
 async def main(mode, target, *args):
     if not target.startswith("http"):
-        target = StdioServerParameters(command=target, args=list(args), env=dict(os.environ))
+        target = StdioServerParameters(
+            command=target, args=list(args), env=dict(os.environ)
+        )
     async with Client(target, mode=mode) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert tools["files_read_text_file"].annotations.read_only_hint is True
@@ -40,7 +42,9 @@ async def main(mode, target, *args):
         rest = await call("haft_read_result", id=cut["haft_cut"]["id"], offset=40_000)
         assert rest.structured_content["text"].endswith('x"]}')
 
-        denied = await client.call_tool("files_read_text_file", {"path": "../haft.toml"})
+        denied = await client.call_tool(
+            "files_read_text_file", {"path": "../haft.toml"}
+        )
         assert denied.is_error and denied.content[0].text.startswith("denied:")
 
         reports = []
@@ -48,7 +52,9 @@ async def main(mode, target, *args):
         async def on_progress(progress, total, message):
             reports.append((progress, total, message))
 
-        await client.call_tool("sample_count_to", {"last": 2}, progress_callback=on_progress)
+        await client.call_tool(
+            "sample_count_to", {"last": 2}, progress_callback=on_progress
+        )
         assert reports == [(1, 2, "counting"), (2, 2, "counting")], reports
         print(client.protocol_version)
 

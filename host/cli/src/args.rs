@@ -30,10 +30,13 @@ pub enum Command {
         #[command(flatten)]
         tools: ToolArgs,
     },
-    /// Write a commented haft.toml for this directory
+    /// Write a commented haft.toml, with file, git and test tools to suit this directory
     Init,
-    /// Check the config, load every plugin, and show who can do what
+    /// Check the config, pull or build its images, and show who can do what
     Check {
+        /// Pull, build and set up images again, even if they are there
+        #[arg(long)]
+        rebuild: bool,
         #[command(flatten)]
         tools: ToolArgs,
         #[command(flatten)]

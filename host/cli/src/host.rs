@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use haft_dispatch::{Dispatcher, Registry};
 use haft_sandbox::{Capability, Sandbox};
 use haft_store::Store;
-use haft_types::OwnFiles;
+use haft_types::{OwnFiles, SharedFences};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -18,9 +18,37 @@ use crate::{
 /// How long cancelled calls have to end and be recorded before Haft exits.
 pub const PATIENCE: Duration = Duration::from_secs(3);
 
-/// Every kind of handle. A new capability is one more line here.
-fn capabilities(own: &OwnFiles) -> Vec<Arc<dyn Capability>> {
-    vec![Arc::new(haft_dir::Dirs::new(own.clone()))]
+/// What a registry is loaded for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Serving,
+    /// The process ends with its one call.
+    OneCall,
+}
+
+/// Every kind of handle. A new capability is one more entry here.
+fn capabilities(
+    config: &Config,
+    locations: &Locations,
+    own: OwnFiles,
+    running: Option<(&Store, Purpose)>,
+) -> Result<Vec<Arc<dyn Capability>>> {
+    let (fences, file) = (SharedFences::new(own), &config.documents[0]);
+    let setup = haft_container::Setup {
+        base: file.base.clone(),
+        leases: locations.leases(),
+        fences: fences.clone(),
+        logs: running.map(|(store, _)| (store.clone(), config.options.retention.results)),
+        patient: running.is_some_and(|(_, purpose)| purpose == Purpose::OneCall),
+    };
+    Ok(vec![
+        Arc::new(haft_dir::Dirs::new(fences.clone())),
+        Arc::new(
+            haft_container::Containers::new(file.root()?.get("containers"), setup)
+                .map_err(|error| file.blame(error))?,
+        ),
+        Arc::new(haft_repository::Repositories::new(fences)),
+    ])
 }
 
 pub fn plugin_tables(config: &Config) -> Result<Vec<PluginTable<'_>>> {
@@ -34,7 +62,11 @@ pub fn plugin_tables(config: &Config) -> Result<Vec<PluginTable<'_>>> {
         .collect())
 }
 
-pub async fn load_registry(config: &Config) -> Result<Registry> {
+/// Without `running`, its tools are only to be looked at.
+pub async fn load_registry(
+    config: &Config,
+    running: Option<(&Store, Purpose)>,
+) -> Result<Registry> {
     allow_many_descriptors();
     let (locations, tables) = (Locations::of(config)?, plugin_tables(config)?);
 
@@ -54,7 +86,7 @@ pub async fn load_registry(config: &Config) -> Result<Registry> {
         .for_each(|path| own.freeze(path));
     tables.iter().for_each(|table| table.protect(&mut own));
 
-    let capabilities = capabilities(&own);
+    let capabilities = capabilities(config, &locations, own, running)?;
     let mut specs = Vec::new();
     for table in &tables {
         match table.to_spec(&capabilities).await? {
@@ -83,14 +115,14 @@ pub async fn open_store(config: &Config) -> Result<Store> {
     Ok(Store::open(&Locations::of(config)?.database()).await?)
 }
 
-pub async fn start_dispatcher(config: &Config) -> Result<Dispatcher> {
-    let (store, registry) = tokio::join!(open_store(config), load_registry(config));
-    let registry = registry?;
+pub async fn start_dispatcher(config: &Config, purpose: Purpose) -> Result<Dispatcher> {
+    let store = open_store(config).await?;
+    let registry = load_registry(config, Some((&store, purpose))).await?;
     warn_of_broken_plugins(&registry);
     let path = config.path().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
     Ok(Dispatcher::new(
         registry,
-        store?,
+        store,
         config.options.retention,
         path.to_string_lossy().into_owned(),
     ))

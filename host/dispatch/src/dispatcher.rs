@@ -1,6 +1,6 @@
 //! The path of a call.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use haft_sandbox::{Progress, Usage};
 use haft_store::{AuditLog, AuditPolicy, Store, StoreError};
@@ -17,8 +17,11 @@ use crate::{
 /// Calls running or waiting to run.
 const MAX_IN_FLIGHT: usize = 4096;
 
+/// For removing containers and the like.
+const SHUT_DOWN: Duration = Duration::from_secs(30);
+
 pub struct Request<'a> {
-    pub caller: &'a Caller,
+    pub caller: &'a Arc<Caller>,
     /// A tool's name or id.
     pub tool: &'a str,
     pub arguments: json::Object,
@@ -27,7 +30,7 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn new(caller: &'a Caller, tool: &'a str, arguments: json::Object) -> Self {
+    pub fn new(caller: &'a Arc<Caller>, tool: &'a str, arguments: json::Object) -> Self {
         Self { caller, tool, arguments, cancel: CancellationToken::new(), progress: None }
     }
 }
@@ -100,8 +103,12 @@ impl Dispatcher {
             .await
     }
 
-    /// Removes what has passed its retention. What it can't is left for next time.
+    /// Removes what has passed its retention, and what dead processes left. What it can't is left for next time.
     pub async fn prune(&self) {
+        futures::future::join_all(
+            self.registry.capabilities.iter().map(|capability| capability.tidy()),
+        )
+        .await;
         if let Err(error) =
             self.store.prune_kept().await.and(self.store.prune_audit(&self.policy).await)
         {
@@ -113,7 +120,13 @@ impl Dispatcher {
     pub async fn finish(&self, patience: Duration) -> Result<(), StoreError> {
         self.in_flight.close();
         let _ = tokio::time::timeout(patience, self.in_flight.wait()).await;
-        self.audit.flush().await?;
+        let endings = futures::future::join_all(
+            self.registry.capabilities.iter().map(|capability| capability.shut_down()),
+        );
+        // The log is written first, as a client may kill a server that is slow to exit.
+        let (flushed, _) =
+            tokio::join!(self.audit.flush(), tokio::time::timeout(SHUT_DOWN, endings));
+        flushed?;
         self.store.close().await;
         Ok(())
     }

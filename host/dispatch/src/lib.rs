@@ -10,7 +10,7 @@
 //! use haft_dispatch::Request;
 //! use haft_types::Caller;
 //!
-//! let caller = Caller::local(None);
+//! let caller = std::sync::Arc::new(Caller::local(None));
 //! let response = dispatcher.call(Request::new(&caller, "files_list_allowed_directories", Default::default())).await;
 //! println!("{}: {:?}", response.trace, response.result);
 //! # }

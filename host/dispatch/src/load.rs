@@ -22,6 +22,7 @@ pub(crate) async fn load(
     spec: PluginSpec,
     defaults: LimitOverrides,
 ) -> Result<(Plugin, Vec<Tool>), String> {
+    spec.grants.values().flatten().try_for_each(|grant| grant.confirm())?;
     let spec = Arc::new(spec);
     let limits = Limits::default().with(&defaults).with(&spec.limits);
     let mut programs = Programs { sandbox, spec: spec.clone(), loaded: Vec::new() };
@@ -55,7 +56,7 @@ pub(crate) async fn load(
     let (mut tools, digest) = (Vec::new(), Arc::<str>::from(&*spec.wasm.digest));
     for tool in declared {
         let own = spec.tools.get(&tool.name).cloned().unwrap_or_default();
-        let limits =
+        let mut limits =
             Limits::declared(&tool.limits).with(&defaults).with(&spec.limits).with(&own.limits);
         let name = format!("{}{}", spec.prefix, tool.name);
         if !is_valid_name(&name) {
@@ -72,6 +73,7 @@ pub(crate) async fn load(
             Ok(access) => (access, None),
             Err(needed) => (Access::default(), Some(Withheld::Ungranted(needed))),
         };
+        limits.timeout.0 += access.waiting_time();
         tools.push(Tool {
             name,
             id: format!("{}.{}", spec.name, tool.name),
@@ -197,15 +199,23 @@ fn access(spec: &PluginSpec, tool: &Declared) -> Result<Access, String> {
         {
             _ if grants.is_empty() => Some(format!("a grant for `{}`", used.slot)),
             Some(right) => Some(format!("`{}` access on `{}`", text::clip(right, 40), used.slot)),
-            None => None,
+            None => used
+                .items
+                .iter()
+                .find(|item| !grants.iter().any(|grant| grant.has_item(item)))
+                .map(|item| format!("`{}` in `{}`", text::clip(item, 80), used.slot)),
         };
         match (lacking, slots.iter_mut().find(|slot| slot.name == used.slot)) {
             (Some(_), _) if used.optional => {}
             (Some(lacking), _) => return Err(lacking),
-            (None, Some(slot)) => slot.rights.extend(used.rights.iter().cloned()),
+            (None, Some(slot)) => {
+                slot.rights.extend_from_slice(&used.rights);
+                slot.items.extend_from_slice(&used.items);
+            }
             (None, None) => slots.push(SlotAccess {
                 name: used.slot.clone(),
                 rights: used.rights.clone(),
+                items: used.items.clone(),
                 grants: grants.to_vec(),
             }),
         }

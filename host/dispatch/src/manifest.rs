@@ -59,6 +59,8 @@ pub(crate) struct Use {
     #[serde(default)]
     pub rights: Vec<String>,
     #[serde(default)]
+    pub items: Vec<String>,
+    #[serde(default)]
     pub optional: bool,
 }
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use haft_sandbox::{Grant, Sandbox};
+use haft_sandbox::{Capability, Grant, Sandbox};
 use haft_types::{Caller, LimitOverrides, Limits};
 
 use crate::{Manifest, PluginSpec, Role, Tool, load::load, read_result, tool::Body};
@@ -28,6 +28,7 @@ pub struct Registry {
     pub plugins: Vec<Plugin>,
     pub broken: Vec<Broken>,
     pub roles: BTreeMap<String, Role>,
+    pub capabilities: Vec<Arc<dyn Capability>>,
     /// In the config's order, with the withheld ones.
     tools: Vec<Tool>,
     /// By name and by id. A name never has a dot, and an id always has one.
@@ -54,6 +55,7 @@ impl Registry {
             plugins: Vec::new(),
             broken: Vec::new(),
             roles,
+            capabilities: sandbox.capabilities().to_vec(),
             tools: Vec::new(),
             index: HashMap::new(),
         };

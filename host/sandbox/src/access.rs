@@ -18,11 +18,16 @@ pub struct Access {
 
 impl Access {
     pub fn effects(&self) -> Effects {
-        let each = self
-            .slots
-            .iter()
-            .flat_map(|slot| slot.grants.iter().map(|grant| grant.effects(&slot.rights)));
+        let each =
+            self.slots.iter().flat_map(|slot| slot.grants.iter().map(|grant| grant.effects(slot)));
         each.fold(Effects::default(), |all, one| all | one)
+    }
+
+    pub fn waiting_time(&self) -> std::time::Duration {
+        self.slots
+            .iter()
+            .filter_map(|slot| slot.grants.iter().map(|grant| grant.waiting_time(slot)).max())
+            .sum()
     }
 }
 
@@ -30,13 +35,19 @@ pub struct SlotAccess {
     pub name: String,
     /// The tool's rights. A grant may allow fewer, so a handle checks both.
     pub rights: Vec<String>,
+    /// The named parts of the grants that the tool may use.
+    pub items: Vec<String>,
     pub grants: Vec<Arc<dyn Grant>>,
 }
 
 impl SlotAccess {
+    pub fn has(&self, right: &str) -> bool {
+        self.rights.iter().any(|held| held == right)
+    }
+
     /// Refuses a right that the tool didn't declare, or that no grant in the slot allows.
     pub fn require(&self, right: &str) -> Result<(), ToolError> {
-        if self.rights.iter().any(|held| held == right) {
+        if self.has(right) {
             return Ok(());
         }
         Err(ToolError::denied(format!(

@@ -1,26 +1,44 @@
 //! What a kind of handle must provide.
 
-use std::{any::Any, path::Path, sync::Arc};
+use std::{any::Any, path::Path, sync::Arc, time::Duration};
 
 use haft_types::config::{ConfigError, Node};
 use wasmtime::component::Linker;
 
-use crate::CallState;
+use crate::{CallState, SlotAccess};
 
 /// A kind of handle, such as `dir`.
 ///
 /// It has three moments. It links its interface once per engine. It checks each grant when the
 /// config loads. And when a plugin opens a slot, its host function narrows the grants from
 /// [`CallState::slot`] into a handle, so a call pays nothing for slots that it leaves alone.
+#[async_trait::async_trait]
 pub trait Capability: Send + Sync {
     /// The key that names it in a grant, and the `kind` of a manifest's slot.
     fn kind(&self) -> &'static str;
 
-    fn rights(&self) -> &'static [&'static str];
-
     fn link(&self, linker: &mut Linker<CallState>) -> wasmtime::Result<()>;
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError>;
+
+    /// For `haft check`: gets ready whatever a tool must never fetch, and tries it out.
+    async fn prepare(&self, _afresh: bool) -> Vec<Finding> {
+        Vec::new()
+    }
+
+    /// Clears away what dead processes left. It runs at start, and now and then after that.
+    async fn tidy(&self) {}
+
+    /// Ends whatever outlasted its call.
+    async fn shut_down(&self) {}
+}
+
+/// What [`Capability::prepare`] found out about one thing.
+#[derive(serde::Serialize)]
+pub struct Finding {
+    pub subject: String,
+    pub facts: Vec<[String; 2]>,
+    pub errors: Vec<String>,
 }
 
 /// One grant table in the config.
@@ -46,8 +64,23 @@ pub trait Grant: Any + Send + Sync {
 
     fn allows(&self, right: &str) -> bool;
 
-    /// What a call that holds `rights` on this grant can do.
-    fn effects(&self, rights: &[String]) -> Effects;
+    /// Whether it has a named part, such as a command.
+    fn has_item(&self, _item: &str) -> bool {
+        false
+    }
+
+    /// The checks that depend on other grants, made once all are known.
+    fn confirm(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// What a call that holds this grant through `access` can do.
+    fn effects(&self, access: &SlotAccess) -> Effects;
+
+    /// How long such a call may have to wait on it. This is added to the call's timeout.
+    fn waiting_time(&self, _access: &SlotAccess) -> Duration {
+        Duration::ZERO
+    }
 
     /// What the plugin is told when it lists its tools. It holds no secret.
     fn describe(&self) -> serde_json::Value;

@@ -30,10 +30,10 @@ mod state;
 mod verdict;
 
 pub use access::{Access, HandleTrail, SlotAccess};
-pub use capability::{Capability, Effects, Grant, GrantError, GrantSite};
+pub use capability::{Capability, Effects, Finding, Grant, GrantError, GrantSite};
 pub use context::Progress;
 pub use engine::{LoadError, MAX_RUNNING, Sandbox, Wasm};
 pub use printed::Printed;
 pub use program::{Entry, Invocation, Program, Run, Usage};
 pub use schedule::{Stop, leave_event_loop};
-pub use state::CallState;
+pub use state::{Answer, CallState};

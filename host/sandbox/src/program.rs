@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_types::{Limits, ToolError};
+use haft_types::{Caller, Limits, ToolError};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use wasmtime::Store;
@@ -34,6 +34,7 @@ pub enum Entry {
 /// What a run is given.
 pub struct Invocation {
     pub limits: Limits,
+    pub caller: Arc<Caller>,
     pub access: Arc<Access>,
     /// A JSON object.
     pub settings: Arc<str>,
@@ -46,6 +47,7 @@ impl Invocation {
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
+            caller: Arc::new(Caller::local(None)),
             access: Arc::default(),
             settings: "{}".into(),
             progress: None,

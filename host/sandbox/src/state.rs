@@ -2,17 +2,20 @@
 
 use std::{any::Any, sync::Arc, time::Instant};
 
-use haft_types::{Limits, ToolError, text::clip};
-use wasmtime::component::ResourceTable;
+use haft_types::{Caller, Limits, ToolError, text::clip};
+use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::{
-    Access, Grant, HandleTrail, Invocation, SlotAccess, Stop, context::ProgressGate, meter::Meter,
-    printed::Capture,
+    Access, Grant, HandleTrail, Invocation, SlotAccess, Stop, bindings::types::Error,
+    context::ProgressGate, meter::Meter, printed::Capture,
 };
 
 /// The most that one `get-random-bytes` may ask for: generating more would outlast a time slice.
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
+
+/// What a host function returns. The outer error is a trap, and the inner one is the guest's to handle.
+pub type Answer<T> = wasmtime::Result<Result<T, Error>>;
 
 /// All that a running plugin can reach. It lives for one call.
 pub struct CallState {
@@ -20,6 +23,8 @@ pub struct CallState {
     pub table: ResourceTable,
     pub trail: HandleTrail,
     pub stop: Stop,
+    /// The owner of any id that the call is given.
+    pub caller: Arc<Caller>,
     pub(crate) limits: Limits,
     pub(crate) meter: Meter,
     pub(crate) settings: Arc<str>,
@@ -50,6 +55,7 @@ impl CallState {
             table,
             trail: HandleTrail::default(),
             stop,
+            caller: invocation.caller,
             limits,
             meter: Meter::new(limits.memory),
             settings: invocation.settings,
@@ -82,6 +88,17 @@ impl CallState {
             ));
             self.trail.note_denial(name, "open", "", &error);
             error
+        })
+    }
+
+    /// Gives the guest a new handle, which counts towards its limit.
+    pub fn hand_over<T: Send + 'static>(
+        &mut self,
+        opened: Result<T, Error>,
+    ) -> Answer<Resource<T>> {
+        Ok(match opened {
+            Ok(value) => Ok(self.table.push(value)?),
+            Err(error) => Err(error),
         })
     }
 

@@ -23,6 +23,17 @@ impl Store {
         lifetime: Span,
     ) -> Result<String, StoreError> {
         let id = id::new();
+        self.keep_as(&id, owner, text, lifetime).await.map(|()| id)
+    }
+
+    /// As `keep`, under an id from [`id::new`] that the owner already has.
+    pub async fn keep_as(
+        &self,
+        id: &str,
+        owner: &Caller,
+        text: &str,
+        lifetime: Span,
+    ) -> Result<(), StoreError> {
         let mut transaction = self.begin_write().await?;
         sqlx::query(
             "DELETE FROM kept WHERE id IN (
@@ -35,7 +46,7 @@ impl Store {
         sqlx::query(
             "INSERT INTO kept (id, owner, expires_at, chars, bytes) VALUES ($1, $2, $3, $4, $5)",
         )
-        .bind(&id)
+        .bind(id)
         .bind(owner.owner())
         .bind(id::now_ms() + lifetime.as_ms())
         .bind(text.chars().count() as i64)
@@ -46,15 +57,14 @@ impl Store {
         while !rest.is_empty() {
             let body = text::prefix(rest, PART_CHARS);
             sqlx::query("INSERT INTO kept_parts (id, part, body) VALUES ($1, $2, $3)")
-                .bind(&id)
+                .bind(id)
                 .bind(part)
                 .bind(body.as_bytes())
                 .execute(&mut *transaction)
                 .await?;
             (rest, part) = (&rest[body.len()..], part + 1);
         }
-        transaction.commit().await?;
-        Ok(id)
+        Ok(transaction.commit().await?)
     }
 
     /// Up to `chars` characters from `offset`. `None` for an id that is unknown, expired or another's.

@@ -2,7 +2,7 @@
 //!
 //! A [`Caller`] makes a call, which runs under [`Limits`] and either succeeds or ends in a
 //! [`ToolError`]. The operator's side is in [`config`]: spanned values, so that any crate can
-//! parse its own part of `haft.toml` and report mistakes by line. [`OwnFiles`] lists the paths
+//! parse its own part of `haft.toml` and report mistakes by line. [`Fences`] hold the paths
 //! that no capability may hand to a plugin.
 //!
 //! ```
@@ -14,7 +14,9 @@
 
 mod caller;
 pub mod config;
+mod deny;
 mod error;
+mod fences;
 pub mod id;
 pub mod json;
 mod limits;
@@ -24,8 +26,10 @@ mod secret;
 pub mod text;
 
 pub use caller::Caller;
+pub use deny::DenyGlobs;
 pub use error::{Code, ToolError};
+pub use fences::{Denied, Fences, SharedFences};
 pub use limits::{LimitOverrides, Limits};
-pub use own_files::{OwnFiles, Protection, fold_name, is_within};
+pub use own_files::{OwnFiles, Protection, fold_name, fold_path, is_within};
 pub use quantity::{ByteSize, Span};
 pub use secret::SecretRef;

@@ -80,7 +80,7 @@ impl OwnFiles {
 
     fn push(&mut self, path: &Path, protection: Protection) {
         if !self.entries.iter().any(|entry| entry.path == path && entry.protection == protection) {
-            let folded = fold_name(&path.to_string_lossy());
+            let folded = fold_path(path);
             self.entries.push(Entry { path: path.into(), folded, protection });
         }
     }
@@ -113,6 +113,10 @@ impl OwnFiles {
 pub fn is_within(path: &str, ancestor: &str) -> bool {
     path.strip_prefix(ancestor)
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || ancestor == "/")
+}
+
+pub fn fold_path(path: &Path) -> String {
+    fold_name(&path.to_string_lossy())
 }
 
 /// One spelling for all the names that some file system takes to be the same: letter case, Unicode

@@ -1,5 +1,6 @@
 //! Fitting results to the budget, so that the host never has to cut one.
 
+pub use haft_sdk::fit::cost;
 use haft_sdk::{Error, Result, context};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,19 +14,6 @@ const ENVELOPE: usize = 380;
 /// The characters that a result's variable parts may take.
 pub fn room() -> usize {
     context::result_budget().saturating_sub(ENVELOPE)
-}
-
-pub fn escaped_chars(c: char) -> usize {
-    match c {
-        '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
-        '\0'..='\u{1f}' => 6,
-        _ => 1,
-    }
-}
-
-/// The characters that `text` takes inside a JSON string.
-pub fn cost(text: &str) -> usize {
-    text.chars().map(escaped_chars).sum()
 }
 
 pub fn bad_cursor() -> Error {

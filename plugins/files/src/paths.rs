@@ -1,6 +1,7 @@
 //! Paths and numbers as results show them.
 
 use haft_sdk::Dir;
+pub use haft_sdk::fit::{clip, count};
 
 pub fn join(directory: &str, name: &str) -> String {
     [directory.trim_end_matches('/'), name].join("/")
@@ -32,24 +33,10 @@ impl Shown {
     }
 }
 
-pub fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
-    match number.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {one}"),
-        number => format!("{number} {many}"),
-    }
-}
-
 pub fn size(bytes: u64) -> String {
     match [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter().find(|(shift, _)| bytes >> shift > 0)
     {
         Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / (1_u64 << shift) as f64),
         None => count(bytes, "byte", "bytes"),
     }
-}
-
-/// At most `chars` characters, and `…` if there were more.
-pub fn clip(text: &str, chars: usize) -> String {
-    text.char_indices()
-        .nth(chars)
-        .map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -46,7 +46,7 @@ impl<T: DeserializeOwned + JsonSchema> Parameter for Settings<T> {
         Need::Settings(crate::schema::input_schema::<T>)
     }
 
-    fn open(_: &str) -> Result<Self> {
+    fn open(_: &'static str) -> Result<Self> {
         let settings = serde_json::from_str(&host::settings());
         settings.map(Self).map_err(|_| {
             Error::failed("the plugin's settings don't fit it. Ask the operator to check them.")

@@ -5,32 +5,14 @@ use std::marker::PhantomData;
 pub use host::{Entry, Kind, Metadata, Root};
 
 use crate::{
-    Error, Result,
+    Error, Read, ReadWrite, Result, Rights, Write,
     bindings::haft::plugin::dir as host,
     tool::{Need, Parameter},
 };
 
-/// The right to look.
-pub struct Read;
-/// The right to create, replace and move.
-pub struct Write;
-pub struct ReadWrite;
-
-pub trait Rights {
-    const NAMES: &[&str];
-}
 pub trait CanRead {}
 pub trait CanWrite {}
 
-impl Rights for Read {
-    const NAMES: &[&str] = &["read"];
-}
-impl Rights for Write {
-    const NAMES: &[&str] = &["write"];
-}
-impl Rights for ReadWrite {
-    const NAMES: &[&str] = &["read", "write"];
-}
 impl CanRead for Read {}
 impl CanRead for ReadWrite {}
 impl CanWrite for Write {}
@@ -47,7 +29,7 @@ impl<R: Rights> Parameter for Dir<R> {
         Need::Slot { slot, kind: "dir", rights: R::NAMES, optional: false }
     }
 
-    fn open(slot: &str) -> Result<Self> {
+    fn open(slot: &'static str) -> Result<Self> {
         Ok(Self { handle: host::Dir::open(slot).map_err(Error::from_host)?, rights: PhantomData })
     }
 }

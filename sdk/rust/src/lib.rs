@@ -35,20 +35,28 @@
 //!
 //! Build it as a `cdylib` for `wasm32-wasip2`.
 
+pub mod container;
 pub mod context;
 pub mod dir;
 mod error;
+mod family;
+pub mod fit;
 mod output;
 mod plugin;
+pub mod repository;
+mod rights;
 mod schema;
 mod tool;
 
 pub use context::Settings;
-pub use dir::{Dir, Read, ReadWrite, Write};
+pub use dir::Dir;
 pub use error::{Error, Result};
+pub use family::{Family, Member};
 pub use haft_sdk_macros::tool;
 pub use output::{Content, Reply};
 pub use plugin::Slot;
+use rights::rights;
+pub use rights::{Read, ReadWrite, Rights, Write};
 
 /// Generated from `wit/`.
 #[doc(hidden)]
@@ -68,6 +76,7 @@ pub mod __private {
     pub use serde_json::{Value, json};
 
     pub use crate::{
+        family::FamilyDefinition,
         output::Output,
         plugin::Plugin,
         schema::{NoArguments, input_schema},

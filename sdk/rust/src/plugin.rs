@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     Error,
     bindings::haft::plugin::types,
+    family::FamilyDefinition,
     tool::{Definition, Need},
 };
 
@@ -31,6 +32,7 @@ pub struct Plugin {
     pub version: &'static str,
     pub description: &'static str,
     pub slots: &'static [Slot],
+    pub families: &'static [FamilyDefinition],
     pub tools: &'static [Definition],
 }
 
@@ -38,7 +40,12 @@ impl Plugin {
     pub fn manifest(&self) -> String {
         let mut slots: Vec<(&str, &str, Vec<&str>)> = Vec::new();
         let mut settings = None;
-        for need in self.tools.iter().flat_map(|tool| (tool.needs)()) {
+        for need in self
+            .tools
+            .iter()
+            .flat_map(|tool| (tool.needs)())
+            .chain(self.families.iter().map(|family| (family.need)()))
+        {
             match need {
                 Need::Settings(schema) => settings = Some(schema),
                 Need::Slot { slot, kind, rights, .. } => {
@@ -69,30 +76,56 @@ impl Plugin {
         .to_string()
     }
 
-    pub fn list_tools(&self, _grants: &str) -> Result<String, types::Error> {
-        Ok(self.tools.iter().map(Definition::declaration).collect::<Value>().to_string())
+    pub fn list_tools(&self, grants: &str) -> Result<String, types::Error> {
+        let mut tools = Vec::new();
+        for family in self.families {
+            let members = serde_json::from_str(grants)
+                .map_err(Error::from)
+                .and_then(|grants| (family.declarations)(&grants));
+            tools.extend(members.map_err(Error::into_host)?);
+        }
+        if let Some(taken) =
+            self.tools.iter().find(|tool| tools.iter().any(|member| member["name"] == tool.name))
+        {
+            return Err(Error::conflict(format!(
+                "`{}` is the name of one of the plugin's own tools, so the config must use another",
+                taken.name
+            ))
+            .into_host());
+        }
+        Ok(tools
+            .into_iter()
+            .chain(self.tools.iter().map(Definition::declaration))
+            .collect::<Value>()
+            .to_string())
     }
 
+    /// The host calls only tools that were listed, so any other name is of the family whose slot this call holds.
     pub fn call(&self, name: &str, arguments: &str) -> Result<String, types::Error> {
-        let tool = self.tools.iter().find(|tool| tool.name == name);
-        tool.ok_or_else(|| Error::not_found(format!("there is no tool `{name}`.")))
-            .and_then(|tool| (tool.call)(arguments))
-            .map_err(Error::into_host)
+        let result = match self.tools.iter().find(|tool| tool.name == name) {
+            Some(tool) => (tool.call)(arguments),
+            None => match self.families.iter().find(|family| (family.need)().is_held()) {
+                Some(family) => (family.call)(name, arguments),
+                None => Err(Error::not_found(format!("there is no tool `{name}`."))),
+            },
+        };
+        result.map_err(Error::into_host)
     }
 }
 
 /// Makes the crate a plugin. The version and description are the package's.
 ///
-/// `slots` is optional. See the [crate's example](crate).
+/// `slots` and [`families`](crate::Family) are optional. See the [crate's example](crate).
 #[macro_export]
 macro_rules! plugin {
-    (name: $name:expr, $(slots: [$($slot:expr),* $(,)?],)? tools: [$($tool:ty),* $(,)?] $(,)?) => {
+    (name: $name:expr, $(slots: [$($slot:expr),* $(,)?],)? $(families: [$($family:ty),* $(,)?],)? tools: [$($tool:ty),* $(,)?] $(,)?) => {
         const _: () = {
             static PLUGIN: $crate::__private::Plugin = $crate::__private::Plugin {
                 name: $name,
                 version: env!("CARGO_PKG_VERSION"),
                 description: env!("CARGO_PKG_DESCRIPTION"),
                 slots: &[$($($slot),*)?],
+                families: &[$($($crate::__private::FamilyDefinition::of::<$family>()),*)?],
                 tools: &[$(<$tool as $crate::__private::Tool>::DEFINITION),*],
             };
 

@@ -26,6 +26,17 @@ pub enum Need {
     Settings(fn() -> Value),
 }
 
+impl Need {
+    pub(crate) fn is_held(&self) -> bool {
+        match self {
+            Self::Slot { slot, rights, .. } => {
+                context::holds(slot, &rights.iter().copied().map(String::from).collect::<Vec<_>>())
+            }
+            Self::Settings(_) => true,
+        }
+    }
+}
+
 /// Any parameter of a tool but `args`. Its name is the slot's.
 #[diagnostic::on_unimplemented(
     message = "a tool can't take a `{Self}` here",
@@ -34,7 +45,7 @@ pub enum Need {
 pub trait Parameter: Sized {
     fn need(name: &'static str) -> Need;
 
-    fn open(name: &str) -> Result<Self>;
+    fn open(name: &'static str) -> Result<Self>;
 }
 
 /// A handle that the tool can do without.
@@ -48,14 +59,8 @@ impl<T: Parameter> Parameter for Option<T> {
         }
     }
 
-    fn open(name: &str) -> Result<Self> {
-        let held = match T::need("") {
-            Need::Slot { rights, .. } => {
-                context::holds(name, &rights.iter().copied().map(String::from).collect::<Vec<_>>())
-            }
-            Need::Settings(_) => true,
-        };
-        held.then(|| T::open(name)).transpose()
+    fn open(name: &'static str) -> Result<Self> {
+        T::need(name).is_held().then(|| T::open(name)).transpose()
     }
 }
 

@@ -3,6 +3,7 @@
 //! Usage: `haft-bench PATH_TO_HAFT [NAME...]`. `just bench` builds both and runs all.
 
 mod client;
+mod containers;
 mod echo;
 mod native;
 mod report;
@@ -11,7 +12,7 @@ use std::path::Path;
 
 type Benchmark = fn(haft: &Path, scratch: &Path);
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("echo", echo::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[("echo", echo::run), ("containers", containers::run)];
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();

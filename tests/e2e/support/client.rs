@@ -208,6 +208,10 @@ impl Client {
         self.tools().iter().map(|tool| tool["name"].as_str().unwrap().into()).collect()
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn terminate(&self) {
         rustix::process::kill_process(
             rustix::process::Pid::from_child(&self.child),

@@ -8,6 +8,19 @@ pub use client::{Client, Outcome};
 pub use fixtures::{fixture, target_dir};
 pub use world::{Ran, World};
 
+/// A server that a test started, which ends with the test.
+pub struct Background(pub std::process::Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+pub fn in_repository(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
 /// Polls for something that another process will do.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {

@@ -108,6 +108,12 @@ impl World {
             .env_clear()
             .env("HOME", self.path("home"))
             .env("HAFT_STATE", self.path("state"));
+        // A socket that isn't there, unless the rig gave one, so that no test finds an engine by chance.
+        command.env(
+            "DOCKER_HOST",
+            std::env::var("DOCKER_HOST")
+                .unwrap_or(format!("unix://{}", self.path("no.sock").display())),
+        );
         // Shared by all tests, or each would spend seconds compiling.
         command.env("HAFT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         command
@@ -139,6 +145,18 @@ impl World {
             .as_array()
             .unwrap()
             .clone()
+    }
+
+    /// Another program, such as `git` or `docker`, run in `project`. It must succeed.
+    #[track_caller]
+    pub fn run(&self, program: &str, args: &[&str]) -> String {
+        let mut command = self.program(program);
+        command
+            .args(args)
+            .current_dir(self.path("project"))
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        Ran::from(command.output().unwrap()).exits(0).stdout
     }
 
     /// Changes the state behind Haft's back.

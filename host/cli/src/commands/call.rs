@@ -16,13 +16,13 @@ const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
 
 pub async fn run(
     config: &Config,
-    caller: &Caller,
+    caller: &std::sync::Arc<Caller>,
     tool: &str,
     arguments: Option<&str>,
     json: bool,
 ) -> Result {
     let arguments = parse_arguments(arguments)?;
-    let dispatcher = host::start_dispatcher(config).await?;
+    let dispatcher = host::start_dispatcher(config, host::Purpose::OneCall).await?;
     let (progress, reports) = mpsc::channel(64);
     tokio::spawn(show_progress(reports));
     let request = Request {

@@ -18,6 +18,7 @@ struct Report {
     ok: bool,
     state: String,
     plugins: Vec<PluginReport>,
+    findings: Vec<haft_sandbox::Finding>,
     roles: Vec<RoleReport>,
     warnings: Vec<String>,
     errors: Vec<String>,
@@ -42,8 +43,7 @@ struct RoleReport {
     writes: Vec<String>,
 }
 
-pub async fn run(config: &Config, only_role: Option<&str>, json: bool) -> Result {
-    let registry = host::load_registry(config).await?;
+pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: bool) -> Result {
     let mut report = Report {
         state: Locations::of(config)?.database().to_string_lossy().into_owned(),
         ..Report::default()
@@ -51,6 +51,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, json: bool) -> Result
     if let Err(error) = haft_store::Store::open(report.state.as_ref()).await {
         report.errors.push(error.to_string());
     }
+    let registry = host::load_registry(config, None).await?;
     report.errors.extend(
         registry
             .broken
@@ -58,6 +59,27 @@ pub async fn run(config: &Config, only_role: Option<&str>, json: bool) -> Result
             .map(|broken| format!("the plugin `{}` is left out: {}", broken.name, broken.reason)),
     );
     report.errors.extend(registry.check_schemas());
+    let stop = host::stop_on_signal();
+    for capability in &registry.capabilities {
+        capability.tidy().await;
+        let findings = stop.run_until_cancelled(capability.prepare(afresh)).await;
+        capability.shut_down().await;
+        report
+            .findings
+            .extend(findings.ok_or_else(|| Failure::failed("the check was interrupted."))?);
+    }
+    for finding in &report.findings {
+        // A profile that can't be used also keeps its plugin from loading, which is already listed.
+        let is_new =
+            |error: &&String| registry.broken.iter().all(|broken| broken.reason != **error);
+        report.errors.extend(
+            finding
+                .errors
+                .iter()
+                .filter(is_new)
+                .map(|error| format!("{}: {error}", finding.subject)),
+        );
+    }
     report.ok = report.errors.is_empty();
 
     report.plugins =
@@ -187,6 +209,10 @@ fn show(report: &Report) {
             .iter()
             .map(|[tool, why]| ["not offered".into(), format!("{tool}: {why}")]);
         print::table("  ", plugin.grants.iter().cloned().chain(withheld));
+    }
+    for finding in report.findings.iter().filter(|finding| !finding.facts.is_empty()) {
+        print::line(format!("\n{}", finding.subject));
+        print::table("  ", finding.facts.iter().cloned());
     }
     print::line("");
     for role in &report.roles {

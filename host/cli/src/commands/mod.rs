@@ -30,8 +30,8 @@ pub async fn run(args: Args) -> Result {
             serve::run(&config(Some(tools))?, caller(tools), http.as_deref()).await
         }
         Command::Init => init::run(args.config.as_deref()),
-        Command::Check { tools, output } => {
-            check::run(&config(Some(tools))?, tools.role.as_deref(), output.json).await
+        Command::Check { tools, rebuild, output } => {
+            check::run(&config(Some(tools))?, tools.role.as_deref(), *rebuild, output.json).await
         }
         Command::Tools { tools, output } => {
             tools::run(&config(Some(tools))?, &caller(tools), output.json).await
@@ -39,7 +39,7 @@ pub async fn run(args: Args) -> Result {
         Command::Call { tool, arguments, tools, output } => {
             call::run(
                 &config(Some(tools))?,
-                &caller(tools),
+                &caller(tools).into(),
                 tool,
                 arguments.as_deref(),
                 output.json,

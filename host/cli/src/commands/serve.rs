@@ -22,7 +22,7 @@ pub async fn run(config: &Config, caller: Caller, http: Option<&str>) -> Result 
         })?),
         None => None,
     };
-    let dispatcher = Arc::new(host::start_dispatcher(config).await?);
+    let dispatcher = Arc::new(host::start_dispatcher(config, host::Purpose::Serving).await?);
     let stop = host::stop_on_signal();
     let retention = config.options.retention;
     let interval = retention

@@ -6,7 +6,7 @@ use haft_types::{Caller, text};
 use crate::{config::Config, failure::Result, host, print};
 
 pub async fn run(config: &Config, caller: &Caller, json: bool) -> Result {
-    let registry = host::load_registry(config).await?;
+    let registry = host::load_registry(config, None).await?;
     host::warn_of_broken_plugins(&registry);
     let tools = registry.tools_for(caller);
     if json {

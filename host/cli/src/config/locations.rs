@@ -58,6 +58,11 @@ impl Locations {
         if is_database(&self.state) { self.state.clone() } else { self.state.join("haft.db") }
     }
 
+    /// Holds a lock for each running process that has containers.
+    pub fn leases(&self) -> PathBuf {
+        self.database().with_added_extension("leases")
+    }
+
     /// The default places are hidden even when they aren't in use, as another Haft may use them.
     pub fn protect(&self, own: &mut OwnFiles) {
         let database = self.database();
@@ -69,7 +74,7 @@ impl Locations {
                 own.hide(path.as_ref());
             }
         }
-        [self.state.clone()]
+        [self.state.clone(), self.leases()]
             .into_iter()
             .chain(self.cache.clone())
             .chain(default_states())

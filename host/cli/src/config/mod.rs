@@ -29,7 +29,7 @@ use crate::{
 pub const DEFAULT_NAME: &str = "haft.toml";
 const MAX_BYTES: u64 = 4 << 20;
 
-/// The top level. Plugins are read from the [`Document`], as each capability parses its own grants.
+/// The top level. Plugins and containers are read from the [`Document`], as each capability parses its own tables.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
@@ -39,6 +39,8 @@ pub struct Options {
     pub retention: Retention,
     pub roles: BTreeMap<String, Role>,
     plugins: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "containers")]
+    _containers: BTreeMap<String, IgnoredAny>,
 }
 
 /// Some TOML, and where it came from.

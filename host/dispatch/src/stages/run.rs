@@ -32,6 +32,7 @@ pub(crate) async fn run(
     };
     let invocation = Invocation {
         limits: tool.limits,
+        caller: request.caller.clone(),
         access: call.access.clone(),
         settings: call.settings.clone(),
         progress: request.progress,

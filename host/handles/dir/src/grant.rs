@@ -5,7 +5,7 @@ use std::{
     io,
     os::unix::fs::MetadataExt as _,
     path::{Path, PathBuf},
-    sync::{Arc, PoisonError},
+    sync::Arc,
 };
 
 use cap_fs_ext::DirExt;
@@ -13,11 +13,13 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, MetadataExt},
 };
-use haft_sandbox::{Effects, Grant, GrantError, GrantSite};
-use haft_types::{ByteSize, OwnFiles, Protection, config::resolve_path, fold_name};
+use haft_sandbox::{Effects, Grant, GrantError, GrantSite, SlotAccess};
+use haft_types::{
+    ByteSize, Denied, DenyGlobs, OwnFiles, Protection, config::resolve_path, fold_name,
+};
 use serde::Deserialize;
 
-use crate::{DenyGlobs, Shared, rules::Right};
+use crate::{Shared, rules::Right};
 
 pub(crate) const KIND: &str = "dir";
 
@@ -40,7 +42,7 @@ pub struct DirGrant {
     pub(crate) spelled: PathBuf,
     pub(crate) name: Option<String>,
     pub(crate) access: Vec<Right>,
-    pub(crate) deny: DenyGlobs,
+    pub(crate) deny: Denied,
     /// Bytes that one call may write.
     pub(crate) max_write: ByteSize,
     pub(crate) shared: Arc<Shared>,
@@ -71,8 +73,11 @@ impl DirGrant {
             .map_err(|message| site.table.error_at("deny", message))?;
 
         // Even a root that is missing today must not be a plugin's to supply.
-        let mut own = shared.own.write().unwrap_or_else(PoisonError::into_inner);
-        Arc::make_mut(&mut own).pin(&spelled);
+        let deny = Denied::new(real.as_ref().unwrap_or(&spelled), deny);
+        shared.fences.change(|fences| {
+            fences.own.pin(&spelled);
+            fences.deny(&deny);
+        });
 
         let unavailable = |why: &str| {
             GrantError::Unavailable(format!("can't grant {}: {why}", spelled.display()))
@@ -94,13 +99,12 @@ impl DirGrant {
         if folded.split('/').any(|name| name == ".git") {
             return Err(unavailable("it is inside .git. Grant the work tree"));
         }
-        if own.protection(&folded) == Some(Protection::Hidden) {
+        if shared.fences.get().own.protection(&folded) == Some(Protection::Hidden) {
             return Err(unavailable(
                 "it is inside /proc, or Haft's state or cache. Grant another directory, or move those with HAFT_STATE and HAFT_CACHE",
             ));
         }
-        hide_separate_git_dir(&path, Arc::make_mut(&mut own));
-        drop(own);
+        shared.fences.change(|fences| hide_separate_git_dir(&path, &mut fences.own));
 
         let max_write = table.max_write.unwrap_or(ByteSize::mib(64));
         Ok(Self {
@@ -158,11 +162,8 @@ impl Grant for DirGrant {
         self.access_names().contains(&right)
     }
 
-    fn effects(&self, rights: &[String]) -> Effects {
-        Effects {
-            writes: self.allows("write") && rights.iter().any(|right| right == "write"),
-            reaches_outside: false,
-        }
+    fn effects(&self, access: &SlotAccess) -> Effects {
+        Effects { writes: self.allows("write") && access.has("write"), reaches_outside: false }
     }
 
     fn describe(&self) -> serde_json::Value {
@@ -170,7 +171,7 @@ impl Grant for DirGrant {
     }
 
     fn summary(&self) -> String {
-        let denied = match self.deny.written() {
+        let denied = match self.deny.globs.written() {
             [] => String::new(),
             globs => format!("; not {}", globs.join(", ")),
         };
@@ -182,10 +183,10 @@ impl Grant for DirGrant {
         let overlaps = self.path.starts_with(&other.path) || other.path.starts_with(&self.path);
         let holds_here = |glob: &String| {
             let unanchored = glob.starts_with("**/") || !glob.trim_end_matches('/').contains('/');
-            self.deny.written().contains(glob) && (unanchored || self.path == other.path)
+            self.deny.globs.written().contains(glob) && (unanchored || self.path == other.path)
         };
         let open: Vec<_> =
-            other.deny.written().iter().filter(|glob| !holds_here(glob)).cloned().collect();
+            other.deny.globs.written().iter().filter(|glob| !holds_here(glob)).cloned().collect();
         (overlaps && !open.is_empty()).then(|| open.join(", "))
     }
 }

@@ -47,11 +47,11 @@ impl Workspace {
     fn find_closed_files(&self) -> Result<HashSet<FileId>, ToolError> {
         let mut finder = Finder { workspace: self, found: HashSet::new() };
         let mut known: Vec<PathBuf> =
-            self.own.paths(Protection::Hidden).map(Path::to_path_buf).collect();
+            self.fences.own.paths(Protection::Hidden).map(Path::to_path_buf).collect();
         for root in &self.roots {
             // Only deny globs make a search of the whole tree necessary.
             match &root.dir {
-                Some(dir) if !root.grant.deny.written().is_empty() => {
+                Some(dir) if !root.grant.deny.globs.written().is_empty() => {
                     self.walk(dir, ".".as_ref(), &root.grant.path, &false, &mut finder)?
                 }
                 _ => known.push(root.grant.path.join(".git")),

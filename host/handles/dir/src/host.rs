@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cap_std::fs::{FileType, MetadataExt};
-use haft_sandbox::{CallState, SlotAccess, bindings::types::Error};
+use haft_sandbox::{Answer, CallState, SlotAccess, bindings::types::Error};
 use haft_types::ToolError;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -32,9 +32,6 @@ pub struct Handle {
     workspace: Workspace,
 }
 
-/// The outer error is a trap. The inner one is the guest's to handle.
-type Answer<T> = wasmtime::Result<Result<T, Error>>;
-
 /// Runs one operation, if the tool holds its right, and notes it for the audit log.
 fn operate<T>(
     state: &mut CallState,
@@ -49,16 +46,6 @@ fn operate<T>(
     state.trail.note(&handle.slot.name, right.as_str(), target, &result);
     *state.local() = written;
     Ok(result.map_err(Error::from))
-}
-
-fn hand_over<T: Send + 'static>(
-    state: &mut CallState,
-    result: Result<T, Error>,
-) -> Answer<Resource<T>> {
-    Ok(match result {
-        Ok(value) => Ok(state.table.push(value)?),
-        Err(error) => Err(error),
-    })
 }
 
 fn kind(kind: FileType) -> wit::Kind {
@@ -84,7 +71,7 @@ impl wit::HostDir for CallState {
         let handle = self.slot::<DirGrant>(&slot).and_then(|(slot, grants)| {
             Ok(Handle { slot, workspace: Workspace::open(grants, stop)? })
         });
-        hand_over(self, handle.map_err(Error::from))
+        self.hand_over(handle.map_err(Error::from))
     }
 
     fn roots(&mut self, handle: Resource<Handle>) -> wasmtime::Result<Vec<wit::Root>> {
@@ -137,7 +124,7 @@ impl wit::HostDir for CallState {
         let file = operate(self, &handle, Right::Read, &path, |handle, _| {
             handle.workspace.open_file(&path)
         })?;
-        hand_over(self, file)
+        self.hand_over(file)
     }
 
     fn write(&mut self, handle: Resource<Handle>, path: String, contents: Vec<u8>) -> Answer<bool> {

@@ -12,7 +12,6 @@
 //! # Ok(()) }
 //! ```
 
-mod deny;
 mod errors;
 mod grant;
 mod hard_links;
@@ -26,12 +25,11 @@ mod walk;
 mod workspace;
 mod write;
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, RwLock};
 
 use haft_sandbox::{CallState, Capability, Grant, GrantError, GrantSite};
-use haft_types::OwnFiles;
+use haft_types::SharedFences;
 
-pub use deny::DenyGlobs;
 pub use grant::DirGrant;
 pub use read::{Listed, OpenFile};
 pub use workspace::Workspace;
@@ -44,32 +42,20 @@ pub struct Dirs {
 /// What all of a process's grants have in common.
 struct Shared {
     /// Each grant adds to this, so that no plugin can swap another's root.
-    own: RwLock<Arc<OwnFiles>>,
+    fences: SharedFences,
     /// A move takes this alone, so that nothing is written into a tree between its check and its move.
     moves: RwLock<()>,
 }
 
-impl Shared {
-    fn own(&self) -> Arc<OwnFiles> {
-        self.own.read().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-}
-
 impl Dirs {
-    pub fn new(own: OwnFiles) -> Self {
-        Self {
-            shared: Arc::new(Shared { own: RwLock::new(Arc::new(own)), moves: RwLock::default() }),
-        }
+    pub fn new(fences: SharedFences) -> Self {
+        Self { shared: Arc::new(Shared { fences, moves: RwLock::default() }) }
     }
 }
 
 impl Capability for Dirs {
     fn kind(&self) -> &'static str {
         grant::KIND
-    }
-
-    fn rights(&self) -> &'static [&'static str] {
-        &["read", "write"]
     }
 
     fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use haft_types::{Protection, ToolError, fold_name, is_within};
+use haft_types::{Protection, ToolError, fold_path, is_within};
 use serde::Deserialize;
 
 use crate::{Workspace, errors::quote};
@@ -59,26 +59,19 @@ impl Refusal<'_> {
     }
 }
 
-fn fold(path: &Path) -> String {
-    fold_name(&path.to_string_lossy())
-}
-
 impl Workspace {
     /// Whether this one name is hidden altogether. Its ancestors are the caller's to check.
     ///
     /// Where granted directories nest, the deny globs of all of them hold.
     pub(crate) fn may_reach(&self, path: &Path) -> Result<(), Refusal<'_>> {
-        let folded = fold(path);
+        let folded = fold_path(path);
         if folded.ends_with("/.git") {
             return Err(Refusal::Git);
         }
-        for grant in self.grants().filter(|grant| is_within(&folded, &grant.folded)) {
-            let relative = folded[grant.folded.len()..].trim_start_matches('/');
-            if let Some(glob) = grant.deny.matching(relative).filter(|_| !relative.is_empty()) {
-                return Err(Refusal::Glob(glob));
-            }
+        if let Some(glob) = self.grants().find_map(|grant| grant.deny.matching(&folded)) {
+            return Err(Refusal::Glob(glob));
         }
-        if self.own.protection(&folded) == Some(Protection::Hidden) {
+        if self.fences.own.protection(&folded) == Some(Protection::Hidden) {
             return Err(Refusal::Own);
         }
         Ok(())
@@ -89,7 +82,7 @@ impl Workspace {
     /// A file system may or may not ignore case, so the answer must be yes both ways.
     pub(crate) fn has_right(&self, path: &Path, right: Right) -> Result<(), Refusal<'_>> {
         let exact = self.grant_of(path).ok_or(Refusal::NoRight(right))?;
-        let folded = fold(path);
+        let folded = fold_path(path);
         let shadowed = self.grants().any(|other| {
             !other.access.contains(&right)
                 && other.folded.len() > exact.folded.len()
@@ -105,7 +98,7 @@ impl Workspace {
     /// Whether a directory may be made here.
     pub(crate) fn may_create_dir(&self, path: &Path) -> Result<(), Refusal<'_>> {
         self.has_right(path, Right::Write)?;
-        match self.own.protection(&fold(path)) {
+        match self.fences.own.protection(&fold_path(path)) {
             None | Some(Protection::Pinned) => Ok(()),
             Some(_) => Err(Refusal::Own),
         }
@@ -114,7 +107,7 @@ impl Workspace {
     /// Whether the entry may be written, moved away, or moved onto.
     pub(crate) fn may_change(&self, path: &Path) -> Result<(), Refusal<'_>> {
         self.has_right(path, Right::Write)?;
-        match self.own.protection(&fold(path)) {
+        match self.fences.own.protection(&fold_path(path)) {
             None => Ok(()),
             Some(Protection::Pinned) => Err(Refusal::Pinned),
             Some(_) => Err(Refusal::Own),

@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use cap_std::fs::Dir;
 use haft_sandbox::Stop;
-use haft_types::{Code, OwnFiles, ToolError};
+use haft_types::{Code, Fences, ToolError};
 
 use crate::{DirGrant, hard_links::FileId};
 
@@ -12,7 +12,7 @@ use crate::{DirGrant, hard_links::FileId};
 pub struct Workspace {
     /// Never empty.
     pub(crate) roots: Vec<Root>,
-    pub(crate) own: Arc<OwnFiles>,
+    pub(crate) fences: Arc<Fences>,
     pub(crate) closed_files: std::sync::OnceLock<HashSet<FileId>>,
     stop: Stop,
 }
@@ -25,14 +25,15 @@ pub(crate) struct Root {
 
 impl Workspace {
     pub fn open(grants: Vec<Arc<DirGrant>>, stop: Stop) -> Result<Self, ToolError> {
-        let own = grants
+        let fences = grants
             .first()
             .ok_or_else(|| ToolError::denied("no directory is granted."))?
             .shared
-            .own();
+            .fences
+            .get();
         let roots =
             grants.into_iter().map(|grant| Root { dir: grant.current_dir().ok(), grant }).collect();
-        Ok(Self { roots, own, closed_files: Default::default(), stop })
+        Ok(Self { roots, fences, closed_files: Default::default(), stop })
     }
 
     pub(crate) fn first(&self) -> &DirGrant {

@@ -3,18 +3,21 @@
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use haft_types::fold_name;
+
+use crate::fold_name;
 
 #[derive(Clone, Default)]
 pub struct DenyGlobs {
     written: Vec<String>,
+    /// Each as a path from the root, in its own letter case.
+    patterns: Vec<String>,
     set: GlobSet,
 }
 
 impl DenyGlobs {
     /// `roots` are the spellings of the granted directory, which a glob may start with.
     pub fn new(written: Vec<String>, roots: &[&str]) -> Result<Self, String> {
-        let mut set = GlobSetBuilder::new();
+        let (mut set, mut patterns) = (GlobSetBuilder::new(), Vec::new());
         for glob in &written {
             let refuse = |why: &str| format!("the deny glob `{glob}` {why}");
             let pattern = glob.trim().trim_end_matches('/');
@@ -57,15 +60,31 @@ impl DenyGlobs {
             if names.is_empty() {
                 return Err(refuse("names nothing. Remove it"));
             }
-            let pattern = format!("{anywhere}{}", fold_name(&names.join("/")));
-            let built = GlobBuilder::new(&pattern).literal_separator(true).build();
+            let pattern = format!("{anywhere}{}", names.join("/"));
+            let built = GlobBuilder::new(&fold_name(&pattern)).literal_separator(true).build();
+            patterns.push(pattern);
             set.add(built.map_err(|error| refuse(&format!("is not valid: {}", error.kind())))?);
         }
-        Ok(Self { written, set: set.build().map_err(|error| error.to_string())? })
+        Ok(Self { written, patterns, set: set.build().map_err(|error| error.to_string())? })
     }
 
     pub fn written(&self) -> &[String] {
         &self.written
+    }
+
+    /// The directories whose names the globs depend on. `Err` is a glob that depends on any that fit a pattern.
+    pub fn anchors(&self) -> impl Iterator<Item = Result<&str, &str>> {
+        self.patterns.iter().zip(&self.written).filter_map(|(pattern, written)| {
+            let (parents, _) = pattern.trim_end_matches("/**").rsplit_once('/')?;
+            let parents = parents.trim_end_matches("**").trim_end_matches('/');
+            (!parents.is_empty()).then(|| {
+                if parents.contains(['*', '?', '[', '{', '\\']) {
+                    Err(written.as_str())
+                } else {
+                    Ok(parents)
+                }
+            })
+        })
     }
 
     /// The glob that matches a folded, relative path. The caller checks the path's ancestors.

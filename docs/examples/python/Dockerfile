@@ -1,0 +1,5 @@
+FROM python:3.12-slim
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends git jq ripgrep \
+    && rm -rf /var/lib/apt/lists/*
+RUN pip install --no-cache-dir pytest

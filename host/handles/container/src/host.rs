@@ -1,0 +1,294 @@
+//! `haft:plugin/container` for guests: the tool's rights, the audit trail, and conversions.
+
+use std::sync::Arc;
+
+use haft_sandbox::{Answer, CallState, SlotAccess};
+use haft_types::{
+    Caller, Span, ToolError, json,
+    text::{clip, suggest},
+};
+use wasmtime::component::{HasSelf, Linker, Resource};
+
+use self::bindings::haft::plugin::container as wit;
+use crate::{
+    grant::ContainerGrant,
+    job::{Order, Report},
+    probe::probe,
+    spool::Output,
+};
+
+const MAX_WORDS: usize = 1024;
+const MAX_ARGV_BYTES: usize = 128 << 10;
+const MAX_STDIN_BYTES: usize = 16 << 20;
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../../wit",
+        interfaces: "import haft:plugin/container@1.0.0;",
+        imports: { default: async | trappable },
+        with: {
+            "haft:plugin/types": haft_sandbox::bindings::types,
+            "haft:plugin/container.container": super::Handle,
+        },
+    });
+}
+
+pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
+    wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+#[derive(Clone)]
+pub struct Handle {
+    slot: Arc<SlotAccess>,
+    grant: Arc<ContainerGrant>,
+    caller: Arc<Caller>,
+}
+
+impl Handle {
+    fn order(
+        &self,
+        argv: Vec<String>,
+        stdin: Option<Vec<u8>>,
+        writable: bool,
+        timeout: Span,
+    ) -> Order {
+        Order { profile: self.grant.profile.clone(), argv, stdin, writable, timeout }
+    }
+
+    fn command(&self, name: &str, parameters: &str) -> Result<Order, ToolError> {
+        let command = self
+            .grant
+            .commands()
+            .find(|command| command.name == name && self.slot.items.contains(&command.name));
+        let command = command.ok_or_else(|| ToolError::denied(format!("this tool may not run the command `{}`. It must both declare it and be granted it.", clip(name, 80))))?;
+        let parameters: Option<json::Object> = json::check_shape(parameters.as_bytes())
+            .ok()
+            .and_then(|()| serde_json::from_str(parameters).ok());
+        let argv = command.argv(
+            &parameters
+                .ok_or_else(|| ToolError::invalid("the parameters must be a JSON object."))?,
+            &self.grant.profile,
+        )?;
+        Ok(self.order(argv, None, command.writable, command.timeout))
+    }
+
+    fn program(&self, argv: Vec<String>, stdin: Option<Vec<u8>>) -> Result<Order, ToolError> {
+        let (program, granted) = (argv.first().map_or("", String::as_str), &self.grant.programs);
+        if !granted.iter().any(|known| known == program) {
+            return Err(ToolError::denied(format!(
+                "`{}` is not a granted program. {}",
+                clip(program, 80),
+                suggest(program, granted.iter().map(String::as_str))
+            )));
+        }
+        if argv.len() > MAX_WORDS
+            || argv.iter().map(String::len).sum::<usize>() > MAX_ARGV_BYTES
+            || argv.iter().any(|word| word.contains('\0'))
+        {
+            return Err(ToolError::invalid(format!(
+                "`argv` may have {MAX_WORDS} words and 128KiB, and no NUL. Pass long text as `stdin`."
+            )));
+        }
+        if stdin.as_ref().is_some_and(|stdin| stdin.len() > MAX_STDIN_BYTES) {
+            return Err(ToolError::invalid(
+                "`stdin` is larger than 16MiB. Pass a file's path instead.",
+            ));
+        }
+        Ok(self.order(
+            argv,
+            stdin,
+            self.grant.writable_programs,
+            self.grant.profile.options.limits.timeout,
+        ))
+    }
+
+    async fn launch(&self, order: Order, started: Option<String>) -> Result<Report, ToolError> {
+        let (runner, profile) = (&self.grant.runner, &self.grant.profile);
+        let started = started
+            .map(|id| runner.started_for(&id, &self.caller, profile, order.writable))
+            .transpose()?;
+        runner
+            .launch(order, Some(self.caller.clone()), started)?
+            .wait(profile.wait(runner.setup.patient))
+            .await
+    }
+
+    async fn follow(&self, id: &str, wait: bool) -> Result<Report, ToolError> {
+        let (runner, profile) = (&self.grant.runner, &self.grant.profile);
+        match runner.running_job(id, &self.caller, profile) {
+            Some(job) if wait => job.wait(profile.wait(runner.setup.patient)).await,
+            Some(job) => job.report(),
+            None => runner.finished_job(id, &self.caller, profile).await,
+        }
+    }
+
+    async fn start(&self, writable: bool) -> Result<String, ToolError> {
+        if writable && !self.grant.uses_writable_mounts() {
+            return Err(ToolError::denied(
+                "no granted command uses writable mounts. Start it without `writable`.",
+            ));
+        }
+        if self.grant.runner.setup.patient {
+            return Err(ToolError::unavailable(
+                "a started container ends with Haft, so `haft call` has no use for one. Use an MCP client.",
+            ));
+        }
+        self.grant.runner.start(&self.grant.profile, &self.caller, writable).await
+    }
+
+    async fn stop(&self, id: &str) -> Result<(), ToolError> {
+        let (runner, profile) = (&self.grant.runner, &self.grant.profile);
+        if let Some(started) = runner.find_started(id, &self.caller, profile) {
+            started.destroy("it was stopped").await;
+            return Ok(());
+        }
+        runner.running_job(id, &self.caller, profile).inspect(|job| job.kill.cancel());
+        self.follow(id, true).await.map(drop).map_err(|_| {
+            ToolError::not_found(format!(
+                "you have no container or command `{}`. Check the id.",
+                clip(id, 64)
+            ))
+        })
+    }
+}
+
+/// Runs one operation, if the tool holds its right, and notes it for the audit log.
+async fn operate<T, F: Future<Output = Result<T, ToolError>>>(
+    state: &mut CallState,
+    handle: &Resource<Handle>,
+    right: &'static str,
+    target: &str,
+    operation: impl FnOnce(Handle) -> F,
+) -> Answer<T> {
+    let handle = state.table.get(handle)?.clone();
+    let (slot, allowed) = (handle.slot.clone(), handle.slot.require(right));
+    // Noted before the wait, during which the call may be cancelled.
+    state.trail.note(&slot.name, right, target, &allowed);
+    if let Err(error) = allowed {
+        return Ok(Err(error.into()));
+    }
+    let result = operation(handle).await;
+    if result.as_ref().is_err_and(|error| error.code == haft_types::Code::Denied) {
+        state.trail.note(&slot.name, right, target, &result);
+    }
+    Ok(result.map_err(Into::into))
+}
+
+fn convert(report: Report) -> wit::Report {
+    let output = |Output { bytes, head, omitted, tail }| wit::Output { bytes, head, omitted, tail };
+    let Report {
+        id,
+        running,
+        exit_code,
+        timed_out,
+        oom_killed,
+        duration_ms,
+        cwd,
+        image,
+        notes,
+        stdout,
+        stderr,
+    } = report;
+    wit::Report {
+        id,
+        running,
+        exit_code,
+        timed_out,
+        oom_killed,
+        duration_ms,
+        cwd,
+        image,
+        notes,
+        stdout: output(stdout),
+        stderr: output(stderr),
+    }
+}
+
+impl wit::Host for CallState {}
+
+impl wit::HostContainer for CallState {
+    async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
+        // Checking a path looks at the disk.
+        haft_sandbox::leave_event_loop().await;
+        let caller = self.caller.clone();
+        let handle = self.slot::<ContainerGrant>(&slot).map(|(slot, grants)| Handle {
+            slot,
+            grant: grants[0].clone(),
+            caller,
+        });
+        self.hand_over(handle.map_err(Into::into))
+    }
+
+    async fn run(
+        &mut self,
+        handle: Resource<Handle>,
+        command: String,
+        parameters: String,
+        started: Option<String>,
+    ) -> Answer<wit::Report> {
+        let order = self.table.get(&handle)?.command(&command, &parameters);
+        let target = order.as_ref().map_or(command, |order| order.argv.join(" "));
+        operate(self, &handle, "run", &target, |handle| async move {
+            handle.launch(order?, started).await.map(convert)
+        })
+        .await
+    }
+
+    async fn run_program(
+        &mut self,
+        handle: Resource<Handle>,
+        argv: Vec<String>,
+        stdin: Option<Vec<u8>>,
+        started: Option<String>,
+    ) -> Answer<wit::Report> {
+        let target = argv.join(" ");
+        operate(self, &handle, "programs", &target, |handle| async move {
+            handle.launch(handle.program(argv, stdin)?, started).await.map(convert)
+        })
+        .await
+    }
+
+    async fn wait(&mut self, handle: Resource<Handle>, id: String) -> Answer<wit::Report> {
+        operate(self, &handle, "follow", &id.clone(), |handle| async move {
+            handle.follow(&id, true).await.map(convert)
+        })
+        .await
+    }
+
+    async fn look(&mut self, handle: Resource<Handle>, id: String) -> Answer<wit::Report> {
+        operate(self, &handle, "follow", &id.clone(), |handle| async move {
+            handle.follow(&id, false).await.map(convert)
+        })
+        .await
+    }
+
+    async fn start(&mut self, handle: Resource<Handle>, writable: bool) -> Answer<String> {
+        operate(
+            self,
+            &handle,
+            "start",
+            if writable { "writable" } else { "read-only" },
+            |handle| async move { handle.start(writable).await },
+        )
+        .await
+    }
+
+    async fn stop(&mut self, handle: Resource<Handle>, id: String) -> Answer<()> {
+        operate(self, &handle, "start", &format!("stop {id}"), |handle| async move {
+            handle.stop(&id).await
+        })
+        .await
+    }
+
+    async fn probe(&mut self, handle: Resource<Handle>) -> Answer<String> {
+        operate(self, &handle, "probe", "workdir", |handle| async move {
+            let probe = probe(&handle.grant.runner, &handle.grant.profile).await?;
+            serde_json::to_string(&probe).map_err(|error| ToolError::failed(error.to_string()))
+        })
+        .await
+    }
+
+    async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
+        Ok(self.table.delete(handle).map(drop)?)
+    }
+}

@@ -1,0 +1,116 @@
+//! Runs a profile's `setup` command, as root and with the network on, and saves the result as an image.
+
+use std::sync::Arc;
+
+use bollard::{
+    models::{ContainerConfig, ContainerCreateBody, HostConfig},
+    query_parameters::CommitContainerOptions,
+};
+use futures::StreamExt;
+use haft_types::{ToolError, id};
+
+use super::{digest, show};
+use crate::{
+    engine::failure,
+    lease::{HOME_LABEL, PROCESS_LABEL},
+    one_shot::{attach_and_start, exit_code},
+    profile::{Profile, normalize},
+    runner::Runner,
+    spec::base_host_config,
+};
+
+/// A digest of what the image was made from.
+const INPUTS_LABEL: &str = "haft.inputs";
+
+pub(super) async fn run(
+    runner: &Runner,
+    profile: &Arc<Profile>,
+    argv: &[String],
+    afresh: bool,
+) -> Result<(), ToolError> {
+    let (engine, image) = (runner.engine().await?, profile.final_image());
+    let base = digest(engine, &profile.base_image()).await?.unwrap_or_default();
+    let inputs = id::digest([base.as_bytes(), &expected_files(profile)]);
+    let made_from = engine
+        .docker
+        .inspect_image(&image)
+        .await
+        .ok()
+        .and_then(|image| image.config?.labels?.remove(INPUTS_LABEL));
+    if made_from.as_ref() == Some(&inputs) && !afresh {
+        return Ok(());
+    }
+
+    show(&format!("Setting up the container `{}`\n", profile.name));
+    let host_config = HostConfig {
+        mounts: Some(runner.mounts(profile, false).await?),
+        network_mode: Some(profile.options.network.mode_for_setup().into()),
+        ..base_host_config()
+    };
+    let body = ContainerCreateBody {
+        image: Some(base),
+        entrypoint: Some(argv.to_vec()),
+        cmd: Some(Vec::new()),
+        user: Some("0:0".into()),
+        working_dir: Some(profile.workdir.clone()),
+        env: Some(profile.env()),
+        host_config: Some(host_config),
+        ..Default::default()
+    };
+    let name = runner.create(body).await?;
+    let result = async {
+        let (mut output, _) = attach_and_start(engine, &name, false).await?;
+        while let Some(frame) = output.next().await {
+            show(&String::from_utf8_lossy(&frame.map_err(failure)?.into_bytes()));
+        }
+        match exit_code(engine, &name).await? {
+            0 => {}
+            code => {
+                return Err(ToolError::unavailable(format!(
+                    "`setup` ended with exit code {code}; its output is above. Mounts are read-only there, so install into the image"
+                )));
+            }
+        }
+        // With these labels, someone's own container from this image would be taken for an orphan.
+        let labels = [(HOME_LABEL, ""), (PROCESS_LABEL, ""), (INPUTS_LABEL, &inputs)]
+            .map(|(label, value)| (label.to_owned(), value.to_owned()));
+        let (repo, tag) = image.split_once(':').unwrap_or_default();
+        let options = CommitContainerOptions {
+            container: Some(name.clone()),
+            repo: Some(repo.into()),
+            tag: Some(tag.into()),
+            ..Default::default()
+        };
+        engine
+            .docker
+            .commit_container(
+                options,
+                ContainerConfig { labels: Some(labels.into()), ..Default::default() },
+            )
+            .await
+            .map_err(failure)
+    };
+    let result = result.await;
+    engine.remove(&name).await;
+    result.map(drop)
+}
+
+/// These are the files that list a project's dependencies, so a change in one calls for a new setup.
+fn expected_files(profile: &Profile) -> Vec<u8> {
+    let on_host = |file: &String| {
+        let path = normalize(&if file.starts_with('/') {
+            file.clone()
+        } else {
+            format!("{}/{file}", profile.workdir)
+        });
+        profile.mounts.iter().find_map(|mount| {
+            Some(mount.source.join(std::path::Path::new(&path).strip_prefix(&mount.target).ok()?))
+        })
+    };
+    let files = profile.options.expect.iter().filter_map(on_host).filter(|path| {
+        path.metadata().is_ok_and(|found| found.is_file() && found.len() < 64 << 20)
+    });
+    files
+        .flat_map(|path| id::digest([&std::fs::read(path).unwrap_or_default()[..]]).into_bytes())
+        .collect()
+}

@@ -1,0 +1,288 @@
+//! A named command, and its argv for a caller's parameters. No shell is involved.
+
+use haft_types::{
+    Span, ToolError,
+    config::{ConfigError, Node},
+    json::Object,
+    text::{clip, suggest},
+};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use super::{
+    Profile,
+    parameter::{Kind, Parameter},
+    template::{self, Piece},
+};
+
+/// The argument by which a tool takes a started container.
+const RESERVED: &str = "container";
+
+/// Programs that run the word after an option such as `-c` as code.
+const INTERPRETERS: [&str; 10] =
+    ["sh", "bash", "dash", "ash", "zsh", "ksh", "python", "node", "perl", "ruby"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    #[serde(default)]
+    description: String,
+    argv: Vec<Words>,
+    timeout: Option<Span>,
+    #[serde(default)]
+    writable: bool,
+    #[serde(default, rename = "params")]
+    _params: std::collections::BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "each item of `argv` is a string, or a list of strings that stand or fall together"
+)]
+enum Words {
+    One(String),
+    Group(Vec<String>),
+}
+
+/// Words that are left out together when a parameter in one is absent.
+struct Group {
+    words: Vec<Vec<Piece>>,
+    /// In an inner list, a word that is only a boolean keeps or drops the list.
+    is_list: bool,
+}
+
+pub(crate) struct Command {
+    pub name: String,
+    pub timeout: Span,
+    pub writable: bool,
+    description: String,
+    groups: Vec<Group>,
+    parameters: Vec<(String, Parameter)>,
+}
+
+impl Command {
+    pub(super) fn parse(
+        name: String,
+        node: &Node<'_>,
+        profile: &Profile,
+    ) -> Result<Self, ConfigError> {
+        let table: Table = node.parse()?;
+        if !template::is_name(&name.replace('-', "_")) {
+            return Err(node.error(
+                "a command's name has letters, digits, `_` and `-`, and starts with a letter",
+            ));
+        }
+        if table.writable && !profile.has_writable_mount() {
+            return Err(node.error_at(
+                "writable",
+                "the profile has no writable mount. Add `writable = true` to one",
+            ));
+        }
+        let groups = table.argv.iter().map(|words| match words {
+            Words::One(word) => Group { words: vec![template::parse(word)], is_list: false },
+            Words::Group(words) => Group {
+                words: words.iter().map(|word| template::parse(word)).collect(),
+                is_list: true,
+            },
+        });
+        let timeout = table.timeout.unwrap_or(profile.options.limits.timeout);
+        let mut command = Self {
+            name,
+            timeout,
+            writable: table.writable,
+            description: table.description,
+            groups: groups.collect(),
+            parameters: Vec::new(),
+        };
+
+        for (name, table) in node.get("params").map(|params| params.entries()).unwrap_or_default() {
+            let parameter = Parameter::parse(&table)?;
+            if name == RESERVED {
+                return Err(table.error("`container` is the argument that names a started container. Choose another name"));
+            }
+            if !command.words().flatten().any(|piece| *piece == Piece::Parameter(name.clone())) {
+                return Err(table.error(format!(
+                    "`argv` has no `{{{name}}}`, so this parameter would do nothing"
+                )));
+            }
+            // A path's default depends on what is in the mount that day.
+            if let Some(default) = parameter
+                .default
+                .as_ref()
+                .filter(|default| parameter.kind != Kind::Path || !default.is_string())
+            {
+                parameter.render(&name, default, false, profile).map_err(|error| {
+                    table.error_at(
+                        "default",
+                        error.message.replace(" Correct it and call again.", ""),
+                    )
+                })?;
+            }
+            command.parameters.push((name, parameter));
+        }
+        command.check_argv().map_err(|why| node.error_at("argv", why))?;
+        Ok(command)
+    }
+
+    fn words(&self) -> impl Iterator<Item = &[Piece]> {
+        self.groups.iter().flat_map(|group| &group.words).map(Vec::as_slice)
+    }
+
+    fn parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters.iter().find(|(known, _)| known == name).map(|(_, parameter)| parameter)
+    }
+
+    fn parameter_names(&self) -> impl Iterator<Item = &str> {
+        self.parameters.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub(crate) fn program(&self) -> &str {
+        match self.words().next() {
+            Some([Piece::Text(program)]) if !self.groups[0].is_list => program,
+            _ => "",
+        }
+    }
+
+    fn check_argv(&self) -> Result<(), String> {
+        if self.program().is_empty() {
+            return Err(
+                "`argv` starts with the program, which can't be a parameter or a list".into()
+            );
+        }
+        let (mut interpreting, mut is_code) = (false, false);
+        for word in self.words() {
+            for piece in word {
+                let Piece::Parameter(name) = piece else { continue };
+                let Some(parameter) = self.parameter(name) else {
+                    return Err(format!(
+                        "`params` has no `{name}`; write `{{{{{name}}}}}` for braces as text. {}",
+                        suggest(name, self.parameter_names())
+                    ));
+                };
+                if is_code && parameter.is_free_text() {
+                    return Err(format!(
+                        "`{{{name}}}` is inside a script, where a caller's text would run as code. Pass it after the script: [\"sh\", \"-c\", \"… \\\"$1\\\"\", \"sh\", \"{{{name}}}\"]"
+                    ));
+                }
+            }
+            if let [Piece::Text(start), Piece::Parameter(name), ..] = word
+                && start.bytes().all(|c| c == b'-')
+                && self.parameter(name).is_some_and(Parameter::is_free_text)
+            {
+                return Err(format!(
+                    "`{start}{{{name}}}` would let a caller choose any option. Make `{name}` an enum"
+                ));
+            }
+            let text = if let [Piece::Text(text)] = word { text.as_str() } else { "" };
+            is_code = interpreting
+                && text.starts_with('-')
+                && !text.starts_with("--")
+                && text.ends_with(['c', 'e'])
+                && text.len() <= 5;
+            let program = text
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+            interpreting = INTERPRETERS.contains(&program)
+                || (interpreting && text.starts_with('-') && text != "-m");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn describe(&self, workdir: &str) -> Value {
+        let properties: Object = self
+            .parameters
+            .iter()
+            .map(|(name, parameter)| (name.clone(), parameter.schema(workdir)))
+            .collect();
+        let required: Vec<_> = self
+            .parameters
+            .iter()
+            .filter(|(_, parameter)| parameter.is_required())
+            .map(|(name, _)| name)
+            .collect();
+        json!({
+            "name": self.name,
+            "description": if self.description.is_empty() { format!("Run `{}`.", self.program()) } else { self.description.clone() },
+            "writable": self.writable,
+            "timeout": self.timeout.to_string(),
+            "parameters": { "type": "object", "properties": properties, "required": required, "additionalProperties": false },
+        })
+    }
+
+    pub(crate) fn argv(
+        &self,
+        arguments: &Object,
+        profile: &Profile,
+    ) -> Result<Vec<String>, ToolError> {
+        if let Some(unknown) = arguments.keys().find(|name| self.parameter(name).is_none()) {
+            return Err(ToolError::invalid(format!(
+                "`{}` is not known. {}",
+                clip(unknown, 80),
+                suggest(unknown, self.parameter_names())
+            )));
+        }
+        let mut argv = Vec::new();
+        for group in &self.groups {
+            argv.extend(self.render(group, arguments, profile)?.unwrap_or_default());
+        }
+        Ok(argv)
+    }
+
+    /// `None` when the group is left out.
+    fn render(
+        &self,
+        group: &Group,
+        arguments: &Object,
+        profile: &Profile,
+    ) -> Result<Option<Vec<String>>, ToolError> {
+        let (mut words, mut kept) = (Vec::new(), true);
+        for pieces in &group.words {
+            let (mut word, mut is_switch) = (String::new(), false);
+            for piece in pieces {
+                let (name, parameter) = match piece {
+                    Piece::Parameter(name) if let Some(parameter) = self.parameter(name) => {
+                        (name, parameter)
+                    }
+                    Piece::Parameter(text) | Piece::Text(text) => {
+                        // An empty value mustn't leave the operator's `-suffix` at the start of a word.
+                        if word.is_empty()
+                            && !std::ptr::eq(piece, &pieces[0])
+                            && kept
+                            && text.starts_with('-')
+                        {
+                            return Err(ToolError::invalid(
+                                "a parameter is empty where it needs a value. Correct it and call again.",
+                            ));
+                        }
+                        word.push_str(text);
+                        continue;
+                    }
+                };
+                // Some clients send null or "" for what they mean to leave out.
+                let given = arguments
+                    .get(name)
+                    .filter(|value| !value.is_null() && (parameter.is_required() || *value != ""));
+                match given.or(parameter.default.as_ref()) {
+                    Some(value) => {
+                        let rendered = parameter.render(name, value, word.is_empty(), profile)?;
+                        word.push_str(&rendered);
+                        is_switch =
+                            group.is_list && pieces.len() == 1 && parameter.kind == Kind::Boolean;
+                        kept &= !is_switch || *value == true;
+                    }
+                    None if parameter.is_required() => {
+                        return Err(ToolError::invalid(format!(
+                            "`{name}` is required. Add it and call again."
+                        )));
+                    }
+                    None => kept = false,
+                }
+            }
+            words.extend((!is_switch).then_some(word));
+        }
+        Ok(kept.then_some(words))
+    }
+}

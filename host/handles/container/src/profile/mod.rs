@@ -1,0 +1,264 @@
+//! One `[containers.NAME]` table, checked.
+
+mod command;
+mod parameter;
+mod path;
+mod template;
+
+use std::{collections::BTreeMap, path::PathBuf, sync::OnceLock, time::Duration};
+
+pub(crate) use command::Command;
+use haft_types::{
+    ByteSize, Denied, DenyGlobs, Span,
+    config::{ConfigError, Node, resolve_path},
+};
+pub(crate) use path::normalize;
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::{Setup, mounts::Layout};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Options {
+    pub image: Option<String>,
+    pub dockerfile: Option<PathBuf>,
+    pub setup: Option<Vec<String>>,
+    workdir: Option<String>,
+    #[serde(default)]
+    mounts: Vec<MountTable>,
+    /// Where the cache volume is mounted.
+    pub cache: Option<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub network: Network,
+    pub user: Option<String>,
+    #[serde(default)]
+    pub writable_root: bool,
+    #[serde(default)]
+    pub expect: Vec<String>,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default, rename = "commands")]
+    _commands: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct MountTable {
+    source: PathBuf,
+    target: String,
+    #[serde(default)]
+    writable: bool,
+    #[serde(default)]
+    deny: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "`network` is true, false, or the name of one of the engine's networks"
+)]
+pub(crate) enum Network {
+    On(bool),
+    Named(String),
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self::On(false)
+    }
+}
+
+impl Network {
+    pub(crate) fn mode(&self) -> &str {
+        match self {
+            Self::On(false) => "none",
+            Self::On(true) => "default",
+            Self::Named(name) => name,
+        }
+    }
+
+    pub(crate) fn is_on(&self) -> bool {
+        self.mode() != "none"
+    }
+
+    /// For installing, which always has a network.
+    pub(crate) fn mode_for_setup(&self) -> &str {
+        if self.is_on() { self.mode() } else { "default" }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    pub cpus: f64,
+    pub memory: ByteSize,
+    pub pids: u32,
+    pub tmp: ByteSize,
+    /// For a command that has none of its own.
+    pub timeout: Span,
+    /// How long a call waits before it hands back an id. Clients give up after about a minute.
+    pub wait: Span,
+    pub idle: Span,
+    /// What is kept of each stream.
+    pub log: ByteSize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            cpus: 2.0,
+            memory: ByteSize::mib(1024),
+            pids: 512,
+            tmp: ByteSize::mib(256),
+            timeout: Span::seconds(120),
+            wait: Span::seconds(45),
+            idle: Span::seconds(600),
+            log: ByteSize::mib(2),
+        }
+    }
+}
+
+pub(crate) struct Mount {
+    /// Absolute, and with no links if it exists.
+    pub source: PathBuf,
+    pub target: String,
+    pub writable: bool,
+}
+
+pub(crate) struct Profile {
+    pub name: String,
+    pub options: Options,
+    pub workdir: String,
+    pub mounts: Vec<Mount>,
+    pub commands: Vec<Command>,
+    /// The config's directory.
+    pub base: PathBuf,
+    /// Worked out once every grant has been checked, or why the mounts can't be made safe.
+    pub layout: OnceLock<Result<Layout, String>>,
+}
+
+impl Profile {
+    pub(crate) fn parse(
+        name: String,
+        table: &Node<'_>,
+        setup: &Setup,
+    ) -> Result<Self, ConfigError> {
+        let mut options: Options = table.parse()?;
+        check_options(&options, table)?;
+        options.dockerfile = options.dockerfile.map(|path| resolve_path(&setup.base, path));
+        setup
+            .fences
+            .change(|fences| options.dockerfile.iter().for_each(|path| fences.own.freeze(path)));
+
+        let mut mounts: Vec<Mount> = Vec::new();
+        for (mount, node) in std::mem::take(&mut options.mounts)
+            .into_iter()
+            .zip(table.get("mounts").iter().flat_map(Node::one_or_many))
+        {
+            let target = in_container(&node, "target", &mount.target)?;
+            let others =
+                mounts.iter().map(|other| other.target.as_str()).chain(options.cache.as_deref());
+            if target == "/"
+                || target == "/tmp"
+                || others.map(normalize).any(|other| path::nested(&other, &target))
+            {
+                return Err(node.error_at("target", "a mount can't be at / or /tmp, nor inside or around another mount or the cache"));
+            }
+            let spelled = resolve_path(&setup.base, &mount.source);
+            let source = spelled.canonicalize().unwrap_or_else(|_| spelled.clone());
+            let globs = DenyGlobs::new(mount.deny, &[&source.to_string_lossy(), &target])
+                .map_err(|why| node.error_at("deny", why))?;
+            setup.fences.change(|fences| {
+                fences.own.pin(&spelled);
+                fences.deny(&Denied::new(&source, globs));
+            });
+            mounts.push(Mount { source, target, writable: mount.writable });
+        }
+        options.cache = options
+            .cache
+            .as_deref()
+            .map(|cache| in_container(table, "cache", cache))
+            .transpose()?;
+        let workdir = match &options.workdir {
+            Some(workdir) => in_container(table, "workdir", workdir)?,
+            None => mounts.first().map_or("/tmp", |mount| &mount.target).into(),
+        };
+
+        let mut profile = Self {
+            name,
+            options,
+            workdir,
+            mounts,
+            commands: Vec::new(),
+            base: setup.base.clone(),
+            layout: OnceLock::new(),
+        };
+        for (name, node) in
+            table.get("commands").map(|commands| commands.entries()).unwrap_or_default()
+        {
+            profile.commands.push(Command::parse(name, &node, &profile)?);
+        }
+        Ok(profile)
+    }
+
+    pub(crate) fn has_writable_mount(&self) -> bool {
+        self.mounts.iter().any(|mount| mount.writable)
+    }
+
+    /// How long a call waits for a command.
+    pub(crate) fn wait(&self, patient: bool) -> Option<Duration> {
+        (!patient).then_some(self.options.limits.wait.0)
+    }
+}
+
+fn check_options(options: &Options, table: &Node<'_>) -> Result<(), ConfigError> {
+    let limits = &options.limits;
+    let mistakes = [
+        (
+            options.image.is_some() == options.dockerfile.is_some(),
+            "image",
+            "a profile has either `image` or `dockerfile`",
+        ),
+        (
+            options.image.as_ref().is_some_and(|image| {
+                !image.starts_with(char::is_alphanumeric)
+                    || image.contains("..")
+                    || image.contains(|c: char| !c.is_ascii_alphanumeric() && !"._-/:@".contains(c))
+            }),
+            "image",
+            "this is not an image's name, such as \"python:3.12-slim\"",
+        ),
+        (
+            options.setup.as_ref().is_some_and(Vec::is_empty),
+            "setup",
+            "`setup` is a program and its arguments, such as [\"pip\", \"install\", \"pytest\"]",
+        ),
+        (
+            options.env.keys().any(|name| name.is_empty() || name.contains('=')),
+            "env",
+            "a variable's name can't be empty or hold `=`",
+        ),
+        (!(0.01..=1024.0).contains(&limits.cpus), "limits", "`cpus` must be from 0.01 to 1024"),
+        (limits.memory < ByteSize::mib(8), "limits", "`memory` must be at least 8MiB"),
+        (limits.pids < 8, "limits", "`pids` must be at least 8"),
+        (
+            !(ByteSize::kib(1)..=ByteSize::mib(16)).contains(&limits.log),
+            "limits",
+            "`log` must be from 1KiB to 16MiB",
+        ),
+    ];
+    mistakes
+        .into_iter()
+        .find(|(wrong, ..)| *wrong)
+        .map_or(Ok(()), |(_, key, message)| Err(table.error_at(key, message)))
+}
+
+fn in_container(table: &Node<'_>, key: &str, path: &str) -> Result<String, ConfigError> {
+    if path.starts_with('/') {
+        Ok(normalize(path))
+    } else {
+        Err(table.error_at(key, format!("`{key}` is a path in the container, so it starts with /")))
+    }
+}

@@ -1,0 +1,53 @@
+//! One word of a command's argv, with `{name}` where a parameter goes.
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Piece {
+    Text(String),
+    Parameter(String),
+}
+
+/// Braces around anything but a name are text, as in `find`'s `{}`. So are `${NAME}`, and the inner pair of `{{name}}`.
+pub(super) fn parse(word: &str) -> Vec<Piece> {
+    let (mut pieces, mut text, mut rest) = (Vec::new(), String::new(), word);
+    while let Some((before, after)) = rest.split_once('{') {
+        text.push_str(before);
+        let (name, tail) = after.split_once('}').unwrap_or_default();
+        if let Some(escaped) =
+            name.strip_prefix('{').filter(|name| is_name(name) && tail.starts_with('}'))
+        {
+            text.push_str(&format!("{{{escaped}}}"));
+            rest = &tail[1..];
+        } else if is_name(name) && !text.ends_with('$') {
+            pieces.extend([Piece::Text(std::mem::take(&mut text)), Piece::Parameter(name.into())]);
+            rest = tail;
+        } else {
+            text.push('{');
+            rest = after;
+        }
+    }
+    pieces.push(Piece::Text(text + rest));
+    pieces.retain(|piece| *piece != Piece::Text(String::new()));
+    pieces
+}
+
+pub(super) fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Piece::*, *};
+
+    #[test]
+    fn only_a_name_in_braces_is_a_parameter() {
+        assert_eq!(
+            parse("--k={a}{b}"),
+            [Text("--k=".into()), Parameter("a".into()), Parameter("b".into())]
+        );
+        for text in ["{}", "${HOME}", "{a: 1}", "*.{js,ts}", "{", "x{2}"] {
+            assert_eq!(parse(text), [Text(text.into())]);
+        }
+        assert_eq!(parse("{{name}}"), [Text("{name}".into())]);
+    }
+}

@@ -1,0 +1,245 @@
+//! A container that lasts between calls.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, SystemTime},
+};
+
+use bollard::{exec::StartExecResults, models::ExecConfig};
+use futures::StreamExt;
+use haft_types::{Caller, ToolError, id, text::clip};
+use tokio::sync::{oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    engine::failure,
+    job::{Ending, Job},
+    one_shot::{attach_and_start, ran_out_of_memory},
+    profile::Profile,
+    runner::{Runner, lock},
+};
+
+const MAX_STARTED: usize = 16;
+const MAX_COMMANDS: usize = 16;
+
+/// How long the reason that one ended is remembered.
+const REMEMBERED: Duration = Duration::from_secs(3600);
+
+pub(crate) struct Started {
+    pub id: String,
+    writable: bool,
+    owner: String,
+    profile: Arc<Profile>,
+    /// Its name in the engine, and its image.
+    container: OnceLock<(String, String)>,
+    /// How many commands are running in it.
+    busy: watch::Sender<usize>,
+    /// Completes "it was destroyed because".
+    reason: OnceLock<String>,
+    doomed: CancellationToken,
+    removed: CancellationToken,
+}
+
+impl Runner {
+    pub(crate) async fn start(
+        self: &Arc<Self>,
+        profile: &Arc<Profile>,
+        owner: &Caller,
+        writable: bool,
+    ) -> Result<String, ToolError> {
+        let started = Arc::new(Started {
+            id: id::new(),
+            writable,
+            owner: owner.owner(),
+            profile: profile.clone(),
+            container: OnceLock::new(),
+            busy: watch::Sender::new(0),
+            reason: OnceLock::new(),
+            doomed: self.closing.child_token(),
+            removed: CancellationToken::new(),
+        });
+        {
+            let mut all = lock(&self.started);
+            if all.values().filter(|other| !other.removed.is_cancelled()).count() >= MAX_STARTED {
+                return Err(ToolError::unavailable(format!(
+                    "{MAX_STARTED} containers are already started. Stop one first."
+                )));
+            }
+            all.insert(started.id.clone(), started.clone());
+        }
+        let (ready, is_ready) = oneshot::channel();
+        self.tasks.spawn(started.clone().live(self.clone(), ready));
+        // If the call is cancelled, nobody will ever have the id.
+        let abandoned = started.doomed.drop_guard_ref();
+        is_ready.await.unwrap_or_else(|_| {
+            Err(ToolError::failed("the container did not start. Try again."))
+        })?;
+        abandoned.disarm();
+        Ok(started.id.clone())
+    }
+
+    pub(crate) fn find_started(
+        &self,
+        id: &str,
+        owner: &Caller,
+        profile: &Profile,
+    ) -> Option<Arc<Started>> {
+        lock(&self.started)
+            .get(id)
+            .filter(|started| {
+                started.owner == owner.owner() && started.profile.name == profile.name
+            })
+            .cloned()
+    }
+
+    /// The started container, if it is still there and has the mounts that the command needs.
+    pub(crate) fn started_for(
+        &self,
+        id: &str,
+        owner: &Caller,
+        profile: &Profile,
+        writable: bool,
+    ) -> Result<Arc<Started>, ToolError> {
+        let again = "Start another, or leave out `container`.";
+        let started = self.find_started(id, owner, profile).ok_or_else(|| {
+            ToolError::not_found(format!(
+                "you have no started container `{}`. {again}",
+                clip(id, 64)
+            ))
+        })?;
+        if let Some(reason) = started.reason.get() {
+            return Err(ToolError::not_found(format!(
+                "that container was destroyed because {reason}. {again}"
+            )));
+        }
+        if started.writable != writable {
+            let [has, needs] = [started.writable, writable]
+                .map(|writable| if writable { "writable" } else { "read-only" });
+            return Err(ToolError::conflict(format!(
+                "that container's mounts are {has}, and this command runs with {needs} ones. Start one with `writable` {writable}, or leave out `container`."
+            )));
+        }
+        if *started.busy.borrow() >= MAX_COMMANDS {
+            return Err(ToolError::unavailable(format!(
+                "{MAX_COMMANDS} commands are already running in that container. Wait for one."
+            )));
+        }
+        Ok(started)
+    }
+}
+
+impl Started {
+    async fn live(
+        self: Arc<Self>,
+        runner: Arc<Runner>,
+        ready: oneshot::Sender<Result<(), ToolError>>,
+    ) {
+        let opened = async {
+            // `cat` ends when its input does, so the container stops by itself even if Haft is killed.
+            let mut plan = runner.plan(&self.profile, self.writable, vec!["cat".into()]).await?;
+            (plan.body.open_stdin, plan.body.stdin_once) = (Some(true), Some(true));
+            let name = runner.create(plan.body).await?;
+            let (name, _) = self.container.get_or_init(|| (name, plan.image));
+            attach_and_start(runner.engine().await?, name, true).await
+        };
+        match opened.await {
+            Ok((mut output, _input)) => {
+                let _ = ready.send(Ok(()));
+                let reason = tokio::select! {
+                    () = self.doomed.cancelled() => "it was stopped".into(),
+                    () = self.idle() => format!("it was idle for {}", self.profile.options.limits.idle),
+                    () = async { while let Some(Ok(_)) = output.next().await {} } => "its main process ended; the image needs `cat`".into(),
+                };
+                let _ = self.reason.set(reason);
+            }
+            Err(error) => drop(ready.send(Err(error))),
+        }
+        self.doomed.cancel();
+        if let (Some((name, _)), Ok(engine)) = (self.container.get(), runner.engine().await) {
+            engine.remove(name).await;
+        }
+        self.removed.cancel();
+        runner
+            .closing
+            .run_until_cancelled(tokio::time::sleep(if self.reason.get().is_some() {
+                REMEMBERED
+            } else {
+                Duration::ZERO
+            }))
+            .await;
+        lock(&runner.started).remove(&self.id);
+    }
+
+    async fn idle(&self) {
+        let mut busy = self.busy.subscribe();
+        while tokio::time::timeout(self.profile.options.limits.idle.0, busy.changed()).await.is_ok()
+            || *busy.borrow() > 0
+        {}
+    }
+
+    /// Returns once everything in it is dead.
+    pub(crate) async fn destroy(&self, reason: &str) {
+        let _ = self.reason.set(reason.into());
+        self.doomed.cancel();
+        self.removed.cancelled().await;
+    }
+
+    pub(crate) async fn exec(&self, runner: &Runner, job: &Job) -> Result<Ending, ToolError> {
+        self.busy.send_modify(|busy| *busy += 1);
+        let ending = self
+            .doomed
+            .run_until_cancelled(self.exec_and_follow(runner, job))
+            .await
+            .unwrap_or(Ok(Ending::Stopped));
+        // An engine can't kill one command in a container, still less what that command started.
+        match ending {
+            Ok(Ending::TimedOut) => self.destroy("a command in it timed out").await,
+            Ok(Ending::Stopped) => self.destroy("a command in it was stopped").await,
+            _ => {}
+        }
+        if let Some(reason) = self.reason.get() {
+            job.note(format!(
+                "The started container was destroyed because {reason}; start another."
+            ));
+        }
+        self.busy.send_modify(|busy| *busy -= 1);
+        ending
+    }
+
+    async fn exec_and_follow(&self, runner: &Runner, job: &Job) -> Result<Ending, ToolError> {
+        let (engine, since) = (runner.engine().await?, SystemTime::now());
+        let (name, image) = self
+            .container
+            .get()
+            .ok_or_else(|| ToolError::failed("the container did not start. Start another."))?;
+        let config = ExecConfig {
+            cmd: Some(job.order.argv.clone()),
+            attach_stdin: Some(job.order.stdin.is_some()),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            ..Default::default()
+        };
+        let exec = engine.docker.create_exec(name, config).await.map_err(failure)?.id;
+        job.begin(image);
+        let StartExecResults::Attached { output, input } =
+            engine.docker.start_exec(&exec, None).await.map_err(failure)?
+        else {
+            return Err(ToolError::failed("the engine did not attach to the command. Try again."));
+        };
+        job.follow((output, input), async {
+            loop {
+                let state = engine.docker.inspect_exec(&exec).await.map_err(failure)?;
+                match state.exit_code.filter(|_| state.running != Some(true)) {
+                    Some(code) => {
+                        return Ok(Ending::Exited {
+                            code,
+                            oom_killed: code != 0 && ran_out_of_memory(engine, name, since).await,
+                        });
+                    }
+                    None => tokio::time::sleep(Duration::from_millis(10)).await,
+                }
+            }
+        })
+        .await
+    }
+}

@@ -1,0 +1,129 @@
+//! Comparing two sides, without the files that are closed.
+
+use std::path::PathBuf;
+
+use git2::{Diff, DiffFindOptions, DiffOptions, Patch, Tree};
+use haft_types::Code;
+
+pub(crate) use crate::host::wit::Side;
+use crate::{
+    host::wit::Comparison,
+    repo::{Repo, Result, as_path, lossy, refuse},
+    status::{change, paths},
+};
+
+const MAX_FILE_BYTES: i64 = 8 << 20;
+const MAX_PATCH_BYTES: usize = 16 << 20;
+
+impl Repo<'_> {
+    pub(crate) fn diff(
+        &self,
+        old: &Side,
+        new: &Side,
+        only: &[String],
+        context: u32,
+        first: usize,
+        bytes: usize,
+    ) -> Result<Comparison> {
+        let only = only.iter().map(|path| self.relative(path)).collect::<Result<Vec<_>>>()?;
+        let diff = self.compare(old, new, &only, context)?;
+        let (mut patches, mut size) = (Vec::new(), 0);
+        for (index, delta) in diff.deltas().enumerate().skip(first) {
+            if size >= bytes.min(MAX_PATCH_BYTES) {
+                break;
+            }
+            self.keep_going()?;
+            let [path, old_path] = paths(&delta).map(as_path);
+            let header = || format!("diff --git a/{} b/{}\n", old_path.display(), path.display());
+            let patch = match self.filter(path).filter(|_| matches!(new, Side::WorkTree)) {
+                Some(filter) => {
+                    format!("{}It can't be compared, as it needs a filter ({filter}).\n", header())
+                }
+                None => Patch::from_diff(&diff, index)?
+                    .map(|mut patch| patch.to_buf())
+                    .transpose()?
+                    .map_or_else(header, |text| lossy(&text)),
+            };
+            size += patch.len();
+            patches.push(patch);
+        }
+        Ok(Comparison { changes: diff.deltas().map(|delta| change(&delta)).collect(), patches })
+    }
+
+    pub(crate) fn compare(
+        &self,
+        old: &Side,
+        new: &Side,
+        only: &[PathBuf],
+        context: u32,
+    ) -> Result<Diff<'_>> {
+        let options = || {
+            let mut options = DiffOptions::new();
+            options
+                .context_lines(context)
+                .max_size(MAX_FILE_BYTES)
+                .include_typechange(true)
+                .indent_heuristic(true)
+                .disable_pathspec_match(true);
+            options
+        };
+        let mut diff = self.between(old, new, &mut options())?;
+        let is_wanted = |path: &&[u8]| {
+            !self.hides(as_path(path))
+                && (only.is_empty() || only.iter().any(|only| as_path(path).starts_with(only)))
+        };
+        let wanted: Vec<Vec<u8>> =
+            diff.deltas().map(|delta| paths(&delta)[0]).filter(is_wanted).map(Vec::from).collect();
+        // Before renames are found, as a rename's patch would show the old file's lines.
+        if wanted.len() < diff.deltas().len() {
+            let mut narrowed = options();
+            wanted.iter().for_each(|path| _ = narrowed.pathspec(&path[..]));
+            diff = if wanted.is_empty() {
+                self.git.diff_tree_to_tree(None, None, None)?
+            } else {
+                self.between(old, new, &mut narrowed)?
+            };
+            // A path that was a file on one side and a directory on the other brings all that is in it.
+            if diff.deltas().any(|delta| self.hides(as_path(paths(&delta)[0]))) {
+                return refuse(
+                    Code::Denied,
+                    "this comparison can't be made without a file that is closed to tools. Name the paths to compare.",
+                );
+            }
+        }
+        diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
+        Ok(diff)
+    }
+
+    fn between(&self, old: &Side, new: &Side, options: &mut DiffOptions) -> Result<Diff<'_>> {
+        Ok(match (old, new) {
+            (Side::Index, Side::WorkTree) => self.git.diff_index_to_workdir(None, Some(options))?,
+            (_, Side::Index) => {
+                self.git.diff_tree_to_index(self.tree(old)?.as_ref(), None, Some(options))?
+            }
+            (_, Side::WorkTree) => {
+                self.git.diff_tree_to_workdir_with_index(self.tree(old)?.as_ref(), Some(options))?
+            }
+            _ => self.git.diff_tree_to_tree(
+                self.tree(old)?.as_ref(),
+                self.tree(new)?.as_ref(),
+                Some(options),
+            )?,
+        })
+    }
+
+    fn tree(&self, side: &Side) -> Result<Option<Tree<'_>>> {
+        let commit = match side {
+            Side::Revision(revision) if revision == "HEAD" => self.head()?,
+            Side::Revision(revision) => Some(self.commit(revision)?),
+            Side::ParentOf(revision) => self.commit(revision)?.parents().next(),
+            Side::MergeBase((one, other)) => Some(self.git.find_commit(
+                self.git.merge_base(self.commit(one)?.id(), self.commit(other)?.id())?,
+            )?),
+            Side::Index | Side::WorkTree => {
+                return refuse(Code::InvalidArguments, "the older side must come first.");
+            }
+        };
+        Ok(commit.map(|commit| commit.tree()).transpose()?)
+    }
+}

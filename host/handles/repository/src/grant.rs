@@ -1,0 +1,186 @@
+//! One `{ repository = … }` table, checked.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
+
+use git2::{Repository, RepositoryOpenFlags};
+use globset::{Glob, GlobSet};
+use haft_sandbox::{Effects, Grant, GrantError, GrantSite, SlotAccess};
+use haft_types::{Denied, DenyGlobs, SharedFences, ToolError, config::resolve_path, text::clip};
+use serde::Deserialize;
+
+use crate::push::Remote;
+
+pub(crate) const KIND: &str = "repository";
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Right {
+    Read,
+    Commit,
+    Branch,
+    Push,
+    Delete,
+}
+
+impl Right {
+    fn as_str(self) -> &'static str {
+        ["read", "commit", "branch", "push", "delete"][self as usize]
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    repository: PathBuf,
+    access: Option<Vec<Right>>,
+    branches: Option<Vec<String>>,
+    #[serde(default)]
+    deny: Vec<String>,
+    author: Option<String>,
+    push: Option<crate::push::Table>,
+}
+
+pub(crate) struct RepositoryGrant {
+    /// The work tree: absolute, with no links.
+    pub path: PathBuf,
+    pub spelled: PathBuf,
+    /// Found at load, so that a `.git` file which changes later can't lead to another repository.
+    pub git_dir: PathBuf,
+    pub author: Option<(String, String)>,
+    pub remote: Option<Remote>,
+    pub fences: SharedFences,
+    /// git's own locks fail rather than wait.
+    pub writing: Mutex<()>,
+    access: Vec<&'static str>,
+    branches: Vec<String>,
+    branch_globs: GlobSet,
+}
+
+pub(crate) fn open(git_dir: &Path) -> Result<Repository, git2::Error> {
+    Repository::open_ext(
+        git_dir,
+        RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT,
+        [""; 0],
+    )
+}
+
+impl RepositoryGrant {
+    pub(crate) fn check(site: &GrantSite<'_>, fences: SharedFences) -> Result<Self, GrantError> {
+        let (table, wrong): (Table, _) =
+            (site.table.parse()?, |key, message: String| site.table.error_at(key, message));
+        let access = table.access.unwrap_or_else(|| vec![Right::Read]);
+        if access.contains(&Right::Push) != table.push.is_some() {
+            return Err(wrong("access", "the \"push\" right and a table such as push = { url = \"https://…\" } go together. Add or remove one".into()).into());
+        }
+        let branches = table.branches.unwrap_or_else(|| vec!["*".into()]);
+        let globs = branches.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>();
+        let branch_globs =
+            globs.and_then(GlobSet::new).map_err(|error| wrong("branches", error.to_string()))?;
+        let author = table
+            .author
+            .map(|author| {
+                parse_author(&author)
+                    .ok_or_else(|| wrong("author", "write the author as \"Name <address>\"".into()))
+            })
+            .transpose()?;
+        let remote = table
+            .push
+            .map(|push| Remote::check(push, site.base, &fences).map_err(|why| wrong("push", why)))
+            .transpose()?;
+
+        let spelled = resolve_path(site.base, &table.repository);
+        let path = spelled.canonicalize().unwrap_or_else(|_| spelled.clone());
+        let deny = DenyGlobs::new(table.deny, &[&path.to_string_lossy()])
+            .map_err(|why| wrong("deny", why))?;
+        fences.change(|fences| {
+            fences.own.pin(&spelled);
+            fences.deny(&Denied::new(&path, deny));
+        });
+        let repository = open(&path.join(".git")).map_err(|error| {
+            GrantError::Unavailable(match error.code() {
+                git2::ErrorCode::NotFound => format!("{} is not the top of a git work tree. Name the directory that holds .git, or run `git init` there", spelled.display()),
+                _ => format!("can't open the repository in {}: {}", spelled.display(), error.message()),
+            })
+        })?;
+        // Its hooks and config are code that the operator's own git would run.
+        fences.change(|fences| {
+            [repository.path(), repository.commondir()]
+                .into_iter()
+                .for_each(|dir| fences.own.freeze(dir))
+        });
+
+        let (git_dir, access) =
+            (repository.path().into(), access.into_iter().map(Right::as_str).collect());
+        Ok(Self {
+            path,
+            spelled,
+            git_dir,
+            author,
+            remote,
+            fences,
+            writing: Mutex::default(),
+            access,
+            branches,
+            branch_globs,
+        })
+    }
+
+    pub(crate) fn require_branch(&self, name: &str) -> Result<(), ToolError> {
+        if self.branch_globs.is_match(name) {
+            return Ok(());
+        }
+        Err(ToolError::denied(format!(
+            "the branch `{}` may not be changed. Use a branch that matches {}.",
+            clip(name, 200),
+            self.branches.join(" or ")
+        )))
+    }
+}
+
+fn parse_author(author: &str) -> Option<(String, String)> {
+    let (name, address) = author.trim().strip_suffix('>')?.split_once('<')?;
+    git2::Signature::now(name, address).ok().map(|_| (name.trim().into(), address.into()))
+}
+
+impl Grant for RepositoryGrant {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn allows(&self, right: &str) -> bool {
+        self.access.contains(&right)
+    }
+
+    fn effects(&self, access: &SlotAccess) -> Effects {
+        let held = |right: &str| self.allows(right) && access.has(right);
+        Effects {
+            writes: self.access.iter().any(|right| *right != "read" && held(right)),
+            reaches_outside: held("push"),
+        }
+    }
+
+    fn waiting_time(&self, access: &SlotAccess) -> std::time::Duration {
+        std::time::Duration::from_secs(if access.has("push") { 90 } else { 0 })
+    }
+
+    fn describe(&self) -> serde_json::Value {
+        serde_json::json!({ "path": self.path.to_string_lossy(), "access": self.access, "branches": self.branches })
+    }
+
+    fn summary(&self) -> String {
+        let remote = self
+            .remote
+            .as_ref()
+            .map(|remote| format!("; pushes to {}", remote.url))
+            .unwrap_or_default();
+        format!(
+            "repository {} ({}; branches {}{remote})",
+            self.path.display(),
+            self.access.join(", "),
+            self.branches.join(", ")
+        )
+    }
+}

@@ -1,0 +1,226 @@
+//! `haft:plugin/repository` for guests: the tool's rights and the audit trail.
+
+use std::sync::{Arc, PoisonError};
+
+use haft_sandbox::{Answer, CallState, Grant, SlotAccess};
+use haft_types::{ToolError, text::clip};
+use wasmtime::component::{HasSelf, Linker, Resource};
+
+pub(crate) use self::bindings::haft::plugin::repository as wit;
+use self::wit::{BranchInfo, Change, CommitInfo, Comparison, Side, WorkTree};
+use crate::{
+    grant::RepositoryGrant,
+    repo::{self, Repo},
+};
+
+const MAX_PATHS: usize = 1000;
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../../wit",
+        interfaces: "import haft:plugin/repository@1.0.0;",
+        imports: {
+            "haft:plugin/repository.[static]repository.open": async | trappable,
+            "haft:plugin/repository.[method]repository.push": async | trappable,
+            default: trappable,
+        },
+        with: {
+            "haft:plugin/types": haft_sandbox::bindings::types,
+            "haft:plugin/repository.repository": super::Handle,
+        },
+    });
+}
+
+pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
+    wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+pub struct Handle {
+    slot: Arc<SlotAccess>,
+    grant: Arc<RepositoryGrant>,
+}
+
+impl Handle {
+    /// The tool may hold a right because another grant in its slot gives it.
+    fn require(&self, right: &str) -> Result<(), ToolError> {
+        self.slot.require(right)?;
+        let path = self.grant.path.display();
+        self.grant.allows(right).then_some(()).ok_or_else(|| {
+            ToolError::denied(format!("`{right}` is not granted for {path}. Ask the operator."))
+        })
+    }
+}
+
+/// Runs one operation, if the tool holds its right, and notes it for the audit log.
+fn operate<T>(
+    state: &mut CallState,
+    handle: &Resource<Handle>,
+    right: &'static str,
+    target: &str,
+    operation: impl FnOnce(&Repo<'_>) -> repo::Result<T>,
+) -> Answer<T> {
+    let handle = state.table.get(handle)?;
+    let result = handle.require(right).and_then(|()| {
+        let _turn = (right != "read" && right != "push")
+            .then(|| handle.grant.writing.lock().unwrap_or_else(PoisonError::into_inner));
+        let repo = Repo::open(&handle.grant, &state.stop);
+        repo.and_then(|repo| repo.keep_going().and_then(|()| operation(&repo)))
+            .map_err(|failure| failure.0)
+    });
+    state.trail.note(&handle.slot.name, right, target, &result);
+    Ok(result.map_err(Into::into))
+}
+
+fn few(paths: &[String]) -> Result<&[String], ToolError> {
+    if paths.len() <= MAX_PATHS {
+        Ok(paths)
+    } else {
+        Err(ToolError::invalid(format!(
+            "there are more than {MAX_PATHS} paths. Name their directories instead."
+        )))
+    }
+}
+
+fn choose(
+    grants: Vec<Arc<RepositoryGrant>>,
+    path: &str,
+) -> Result<Arc<RepositoryGrant>, ToolError> {
+    let mut wanted = std::path::PathBuf::new();
+    for part in &grants[0].path.join(path) {
+        if part == ".." {
+            wanted.pop();
+        } else {
+            wanted.push(part);
+        }
+    }
+    let holds = |grant: &&Arc<RepositoryGrant>| {
+        [&grant.path, &grant.spelled].iter().any(|root| wanted.starts_with(root))
+    };
+    grants
+        .iter()
+        .filter(holds)
+        .max_by_key(|grant| grant.path.as_os_str().len())
+        .cloned()
+        .ok_or_else(|| {
+            let granted: Vec<_> = grants.iter().map(|grant| grant.path.to_string_lossy()).collect();
+            ToolError::denied(format!(
+                "`{}` is not a granted repository. Use {}.",
+                clip(path, 200),
+                granted.join(" or ")
+            ))
+        })
+}
+
+impl wit::Host for CallState {}
+
+impl wit::HostRepository for CallState {
+    async fn open(&mut self, slot: String, path: Option<String>) -> Answer<Resource<Handle>> {
+        // Every other function here blocks, and none can be reached but through this one.
+        haft_sandbox::leave_event_loop().await;
+        let path = path.unwrap_or_default();
+        let handle = self.slot::<RepositoryGrant>(&slot).and_then(|(slot, grants)| {
+            let grant = choose(grants, &path);
+            if grant.is_err() {
+                self.trail.note(&slot.name, "open", &path, &grant);
+            }
+            Ok(Handle { slot, grant: grant? })
+        });
+        self.hand_over(handle.map_err(Into::into))
+    }
+
+    fn status(&mut self, handle: Resource<Handle>) -> Answer<WorkTree> {
+        operate(self, &handle, "read", "status", |repo| repo.status())
+    }
+
+    fn diff(
+        &mut self,
+        handle: Resource<Handle>,
+        old: Side,
+        new: Side,
+        paths: Vec<String>,
+        context: u32,
+        first: u32,
+        bytes: u32,
+    ) -> Answer<Comparison> {
+        operate(self, &handle, "read", format!("diff {}", paths.join(" ")).trim_end(), |repo| {
+            repo.diff(&old, &new, few(&paths)?, context, first as usize, bytes as usize)
+        })
+    }
+
+    fn log(
+        &mut self,
+        handle: Resource<Handle>,
+        revision: String,
+        since: Option<i64>,
+        until: Option<i64>,
+        skip: u32,
+        count: u32,
+    ) -> Answer<Vec<CommitInfo>> {
+        let times = since.unwrap_or(i64::MIN)..=until.unwrap_or(i64::MAX);
+        operate(self, &handle, "read", &format!("log {revision}"), |repo| {
+            repo.log(&revision, times, skip as usize, count as usize)
+        })
+    }
+
+    fn branches(
+        &mut self,
+        handle: Resource<Handle>,
+        contains: Option<String>,
+        lacks: Option<String>,
+    ) -> Answer<Vec<BranchInfo>> {
+        operate(self, &handle, "read", "branches", |repo| {
+            repo.branches(contains.as_deref(), lacks.as_deref())
+        })
+    }
+
+    fn add(&mut self, handle: Resource<Handle>, paths: Vec<String>) -> Answer<Vec<Change>> {
+        operate(self, &handle, "commit", &format!("add {}", paths.join(" ")), |repo| {
+            repo.add(few(&paths)?)
+        })
+    }
+
+    fn reset(&mut self, handle: Resource<Handle>) -> Answer<Vec<Change>> {
+        operate(self, &handle, "commit", "reset", |repo| repo.reset())
+    }
+
+    fn commit(&mut self, handle: Resource<Handle>, message: String) -> Answer<CommitInfo> {
+        operate(self, &handle, "commit", "commit", |repo| repo.commit_staged(&message))
+    }
+
+    fn create_branch(
+        &mut self,
+        handle: Resource<Handle>,
+        name: String,
+        base: String,
+    ) -> Answer<bool> {
+        operate(self, &handle, "branch", &format!("create {name}"), |repo| {
+            repo.create_branch(&name, &base)
+        })
+    }
+
+    fn checkout(&mut self, handle: Resource<Handle>, branch: String) -> Answer<()> {
+        operate(self, &handle, "branch", &format!("checkout {branch}"), |repo| {
+            repo.checkout(&branch)
+        })
+    }
+
+    fn delete_branch(&mut self, handle: Resource<Handle>, name: String) -> Answer<String> {
+        operate(self, &handle, "delete", &name, |repo| repo.delete_branch(&name))
+    }
+
+    async fn push(&mut self, handle: Resource<Handle>, branch: Option<String>) -> Answer<bool> {
+        let held = self.table.get(&handle)?;
+        let (grant, allowed) = (held.grant.clone(), held.require("push").is_ok());
+        let authorization = match grant.remote.as_ref().filter(|_| allowed) {
+            Some(remote) => remote.authorization().await,
+            None => Ok(None),
+        };
+        operate(self, &handle, "push", branch.as_deref().unwrap_or("HEAD"), |repo| {
+            repo.push(branch.clone(), authorization?)
+        })
+    }
+
+    fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
+        Ok(self.table.delete(handle).map(drop)?)
+    }
+}

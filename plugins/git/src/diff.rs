@@ -1,0 +1,170 @@
+//! Diffs, in pages.
+
+use haft_sdk::{
+    Read, Result,
+    fit::{self, count},
+    repository::{Repositories, Repository, Side},
+    tool,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Which, given, log::Entry, page};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Options {
+    #[serde(flatten)]
+    which: Which,
+    /// Unchanged lines around each change, from 0 to 1,000. Default 3.
+    #[schemars(range(max = 1000))]
+    context_lines: Option<u32>,
+    /// Only these files or directories. Default all.
+    paths: Option<Vec<String>>,
+    /// From the previous page, to get the next. Keep the other arguments the same.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Diff {
+    summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commit: Option<Entry>,
+    /// On the first page.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<String>,
+    /// In git's format.
+    diff: String,
+    /// Present when there is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
+}
+
+/// A cursor is a file's number, and an offset in its patch.
+fn compare(
+    repository: &Repository<Read>,
+    old: Side,
+    new: Side,
+    options: Options,
+    commit: Option<Entry>,
+) -> Result<Diff> {
+    let parse = |cursor: &str| {
+        cursor
+            .split_once('.')
+            .and_then(|(file, offset)| Some((file.parse().ok()?, offset.parse().ok()?)))
+            .ok_or_else(page::bad_cursor)
+    };
+    let position: Option<(usize, usize)> = given(&options.cursor).map(parse).transpose()?;
+    let (mut file, mut offset) = position.unwrap_or_default();
+    let bytes = u32::try_from(offset.saturating_add(page::room() * 4)).unwrap_or(u32::MAX);
+    let found = repository.diff(
+        &old,
+        &new,
+        &options.paths.unwrap_or_default(),
+        options.context_lines.unwrap_or(3),
+        file as u32,
+        bytes,
+    )?;
+
+    let (files, commit) =
+        if position.is_none() { (page::some(&found.changes), commit) } else { (Vec::new(), None) };
+    let taken = files.iter().map(|line| fit::cost(line) + 3).sum::<usize>()
+        + commit.as_ref().map_or(0, Entry::cost);
+    let (mut diff, mut room) = (String::new(), page::room().saturating_sub(taken).max(50));
+    for patch in &found.patches {
+        let rest = patch.get(offset..).ok_or_else(page::bad_cursor)?;
+        let part = fit::start(rest, room);
+        // A file that won't fit starts the next page, unless this one is mostly empty.
+        if part.len() < rest.len() && room < page::room() / 2 && !diff.is_empty() {
+            break;
+        }
+        diff.push_str(part);
+        if part.len() < rest.len() {
+            offset += part.len();
+            break;
+        }
+        (room, file, offset) = (room - fit::cost(part), file + 1, 0);
+    }
+    let cursor = (file < found.changes.len()).then(|| format!("{file}.{offset}"));
+    let more = if cursor.is_some() { " Pass `cursor` for more, or name `paths`." } else { "" };
+    Ok(Diff {
+        summary: format!("{} changed.{more}", count(found.changes.len(), "file", "files")),
+        commit,
+        files,
+        diff,
+        cursor,
+    })
+}
+
+/// Show the changes that aren't staged yet, as `git diff` does. New files aren't in it: see status. For
+/// what is staged use diff_staged.
+///
+/// Example: {"paths": ["src"]}. An empty `diff` means that no tracked file has unstaged changes.
+#[tool]
+pub fn diff_unstaged(repository: Repositories<Read>, args: Options) -> Result<Diff> {
+    compare(&repository.at(args.which.path())?, Side::Index, Side::WorkTree, args, None)
+}
+
+/// Show what the next commit would hold, as `git diff --staged` does. For the rest use diff_unstaged.
+///
+/// Example: {}. An empty `diff` means that nothing is staged.
+#[tool]
+pub fn diff_staged(repository: Repositories<Read>, args: Options) -> Result<Diff> {
+    compare(
+        &repository.at(args.which.path())?,
+        Side::Revision("HEAD".into()),
+        Side::Index,
+        args,
+        None,
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Against {
+    /// A branch or commit to compare the files with, or two: "main..topic", or "main...topic" for what topic added.
+    target: String,
+    #[serde(flatten)]
+    options: Options,
+}
+
+/// Compare the files as they are now with a branch or commit, or compare two commits, as `git diff TARGET`
+/// does. For one commit's own changes use show.
+///
+/// Example: {"target": "main"}. An empty `diff` means that there is no difference.
+#[tool]
+pub fn diff(repository: Repositories<Read>, args: Against) -> Result<Diff> {
+    let or_head = |revision: &str| if revision.is_empty() { "HEAD" } else { revision }.to_owned();
+    let (old, new) = match (args.target.split_once("..."), args.target.split_once("..")) {
+        (Some((one, other)), _) => {
+            (Side::MergeBase((or_head(one), or_head(other))), Side::Revision(or_head(other)))
+        }
+        (_, Some((old, new))) => (Side::Revision(or_head(old)), Side::Revision(or_head(new))),
+        _ => (Side::Revision(or_head(&args.target)), Side::WorkTree),
+    };
+    compare(&repository.at(args.options.which.path())?, old, new, args.options, None)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Show {
+    /// A commit id, a branch, a tag or a form such as HEAD~1.
+    revision: String,
+    #[serde(flatten)]
+    options: Options,
+}
+
+/// Show one commit: its author, date and message, and its changes from its first parent. To find commits
+/// use log.
+///
+/// Example: {"revision": "HEAD"}. An empty `diff` means that it changed nothing that tools may see.
+#[tool]
+pub fn show(repository: Repositories<Read>, args: Show) -> Result<Diff> {
+    let repository = repository.at(args.options.which.path())?;
+    let commit = repository.log(&args.revision, None, None, 0, 1)?.pop();
+    let id = commit.as_ref().map_or(args.revision, |commit| commit.id.clone());
+    compare(
+        &repository,
+        Side::ParentOf(id.clone()),
+        Side::Revision(id),
+        args.options,
+        commit.map(|commit| Entry::new(commit, page::room() / 4)),
+    )
+}

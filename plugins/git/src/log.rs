@@ -1,0 +1,102 @@
+//! `log`
+
+use haft_sdk::{
+    Read, Result, fit,
+    repository::{CommitInfo, Repositories},
+    tool,
+};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Which, given, page, time};
+
+const MESSAGE_CHARS: usize = 400;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct GetLog {
+    #[serde(flatten)]
+    which: Which,
+    /// How many commits, from 1 to 999. Default 10.
+    #[schemars(range(min = 1, max = 999))]
+    max_count: Option<u32>,
+    /// Only commits from then on: "2026-01-15", "2026-01-15T14:30:00+01:00", "Jan 15 2026", "yesterday" or "2 weeks ago". Without an offset it is UTC.
+    start_timestamp: Option<String>,
+    /// Only commits up to then, in the same forms. A date includes its whole day.
+    end_timestamp: Option<String>,
+    /// A branch, a commit, or a range such as "main..topic". Default HEAD.
+    revision: Option<String>,
+    /// From the previous page, to get older commits. Keep the other arguments the same.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Entry {
+    id: String,
+    author: String,
+    date: String,
+    message: String,
+}
+
+impl Entry {
+    pub fn new(commit: CommitInfo, message_chars: usize) -> Self {
+        let (author, message) =
+            (fit::clip(&commit.author, 200), fit::clip(commit.message.trim_end(), message_chars));
+        Self { id: commit.id, author, date: time::show(commit.time, commit.offset), message }
+    }
+
+    pub fn cost(&self) -> usize {
+        120 + fit::cost(&self.author) + fit::cost(&self.message)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Log {
+    summary: String,
+    commits: Vec<Entry>,
+    /// Present when there are older commits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
+}
+
+/// List commits, newest first. Long messages are cut: for one commit's whole message and its changes use show.
+///
+/// Example: {"max_count": 5, "start_timestamp": "2 weeks ago"}. No commits means that there are none in that range.
+#[tool]
+pub fn log(repository: Repositories<Read>, args: GetLog) -> Result<Log> {
+    let now = Timestamp::now().as_second();
+    let since = given(&args.start_timestamp)
+        .map(|text| time::parse(text, now))
+        .transpose()?
+        .map(|span| *span.start());
+    let until = given(&args.end_timestamp)
+        .map(|text| time::parse(text, now))
+        .transpose()?
+        .map(|span| *span.end());
+    let (skip, wanted) = (page::skip(&args.cursor)?, args.max_count.unwrap_or(10));
+    let found = repository.at(args.which.path())?.log(
+        given(&args.revision).unwrap_or("HEAD"),
+        since,
+        until,
+        skip as u32,
+        wanted + 1,
+    )?;
+
+    let (available, mut commits, mut used) = (found.len(), Vec::new(), 0);
+    for entry in
+        found.into_iter().take(wanted as usize).map(|commit| Entry::new(commit, MESSAGE_CHARS))
+    {
+        used += entry.cost();
+        if used > page::room() && !commits.is_empty() {
+            break;
+        }
+        commits.push(entry);
+    }
+    let cursor = (commits.len() < available).then(|| (skip + commits.len()).to_string());
+    let more = if cursor.is_some() { " Pass `cursor` for older ones." } else { "" };
+    Ok(Log {
+        summary: format!("{}.{more}", fit::count(commits.len(), "commit", "commits")),
+        commits,
+        cursor,
+    })
+}

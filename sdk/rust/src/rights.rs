@@ -1,0 +1,25 @@
+//! Rights as types. A handle has only the methods that its rights allow.
+
+pub trait Rights {
+    const NAMES: &[&str];
+}
+
+macro_rules! rights {
+    ($($(#[$doc:meta])* $name:ident = $names:expr;)*) => {$(
+        $(#[$doc])*
+        pub struct $name;
+
+        impl Rights for $name {
+            const NAMES: &[&str] = &$names;
+        }
+    )*};
+}
+pub(crate) use rights;
+
+rights! {
+    /// The right to look.
+    Read = ["read"];
+    /// The right to create, replace and move.
+    Write = ["write"];
+    ReadWrite = ["read", "write"];
+}

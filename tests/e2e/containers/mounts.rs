@@ -1,0 +1,179 @@
+//! What a command can see and change of the project.
+
+use std::{fs, os::unix::fs::MetadataExt};
+
+use serde_json::json;
+
+use super::{IMAGE, require_engine, sh, world};
+use crate::support::{Client, World, assert_contains};
+
+/// A project with its config, its state and its secrets inside it. `change` runs a script with the mount writable.
+fn project(deny: &str) -> World {
+    require_engine();
+    let world = World::new();
+    let config = format!(
+        r#"
+        state = "var/state"
+        [plugins.files]
+        source = "builtin:files"
+        grants.workspace = {{ dir = ".", deny = {deny} }}
+        [plugins.sample]
+        source = "plugins/sample.wasm"
+        settings.greeting = {{ file = "token.txt", expose = true }}
+        [containers.box]
+        image = "{IMAGE}"
+        mounts = [{{ source = ".", target = "/workspace", writable = true }}]
+        [plugins.exec]
+        source = "builtin:exec"
+        grants.box = {{ container = "box", programs = ["sh"] }}
+        [plugins.change]
+        source = "builtin:exec"
+        grants.box = {{ container = "box", programs = ["sh"], writable_programs = true }}
+        "#
+    );
+    world
+        .write("project/haft.toml", config)
+        .write("project/plugins/sample.wasm", fs::read(crate::support::fixture("sample")).unwrap());
+    for path in ["token.txt", ".env", "app/.env", "config/prod.key", "vault/a", "var/state/note"] {
+        world.write(&format!("project/{path}"), "SECRET");
+    }
+    world
+        .write("project/.git/HEAD", "main\n")
+        .write("project/lib/.git/HEAD", "main\n")
+        .write("project/open.txt", "open\n");
+    world
+}
+
+const DENY: &str = r#"[".env", "config/*.key", "vault/**"]"#;
+
+fn serve(world: &World) -> Client {
+    Client::start(
+        world.command(&["serve", "--config", "project/haft.toml"]).env_remove("HAFT_STATE"),
+    )
+    .initialized()
+}
+
+fn change(client: &mut Client, text: &str) -> String {
+    client.call("change_run", super::script(text)).ok()["stdout_head"].as_str().unwrap().into()
+}
+
+#[test]
+fn what_is_denied_or_is_hafts_own_cannot_be_read_in_any_container() {
+    let world = project(DENY);
+    fs::hard_link(world.path("project/.env"), world.path("project/alias")).unwrap();
+    let mut client = serve(&world);
+    let search = "grep -rl SECRET . ; ls -A var/state vault; cat open.txt .git/HEAD";
+    let expected = "var/state:\n\nvault:\nopen\nmain\n";
+    assert_eq!(sh(&mut client, search)["stdout_head"], expected);
+    assert_eq!(change(&mut client, search), expected);
+    world.write("project/later/.env", "SECRET");
+    assert_eq!(sh(&mut client, "grep -rl SECRET .")["stdout_head"], "");
+}
+
+#[test]
+fn only_a_command_that_asks_can_write_and_its_files_are_the_operators() {
+    let world = project(DENY);
+    let mut client = serve(&world);
+    assert_ne!(sh(&mut client, "touch new")["exit_code"], 0);
+    change(&mut client, "echo made > new; echo more >> open.txt; touch config/other");
+    assert_eq!(
+        [
+            world.read("project/new"),
+            world.read("project/open.txt"),
+            world.read("project/config/other")
+        ],
+        ["made\n", "open\nmore\n", ""]
+    );
+    assert_eq!(
+        world.path("project/new").metadata().unwrap().uid(),
+        world.path("project").metadata().unwrap().uid()
+    );
+
+    let hint = |name: &str| {
+        client.tools().into_iter().find(|tool| tool["name"] == name).unwrap()["annotations"]["readOnlyHint"].clone()
+    };
+    assert_eq!(["exec_run", "change_run"].map(hint), [true, false]);
+}
+
+#[test]
+fn a_writable_mount_cannot_change_git_the_config_or_what_is_denied() {
+    let world = project(DENY);
+    let mut client = serve(&world);
+    let config = world.read("project/haft.toml");
+    let attempts = [
+        "echo x >> haft.toml",
+        "rm haft.toml",
+        "mv haft.toml other",
+        "echo x > haft.lock",
+        "touch .git/hook",
+        "mv .git old",
+        "touch lib/.git/hook",
+        "echo x >> plugins/sample.wasm",
+        "mv plugins moved",
+        "mv var moved",
+        "touch var/state/planted",
+        "mv config moved",
+        "mv vault moved",
+        "rm .env",
+        "mv .env moved",
+        "ln .env linked",
+        "ln haft.toml linked",
+        "mv token.txt moved",
+    ];
+    let script: String = attempts
+        .iter()
+        .map(|attempt| format!("if ({attempt}) 2>/dev/null; then echo '{attempt}'; fi\n"))
+        .collect();
+    assert_eq!(change(&mut client, &(script + "echo x > .env; echo tried")), "tried\n");
+    assert_eq!(
+        [world.read("project/haft.toml"), world.read("project/.env")],
+        [config, "SECRET".into()]
+    );
+}
+
+#[test]
+fn a_mount_that_cannot_be_made_safe_is_refused_at_load_with_the_fix() {
+    let refusal =
+        |world: &World| world.haft(&["tools", "--config", "project/haft.toml"]).exits(0).stderr;
+    assert_contains(refusal(&project(r#"["*/keys/*.pem"]"#)), "spell out the directories");
+
+    let missing = project(DENY);
+    fs::remove_file(missing.path("project/plugins/sample.wasm")).unwrap();
+    assert_contains(refusal(&missing), "a command could create");
+    missing.write("real.wasm", "").link("project/plugins/sample.wasm", "../../real.wasm");
+    assert_contains(refusal(&missing), "could replace the link");
+}
+
+#[test]
+fn the_engines_socket_can_be_neither_mounted_nor_reached_through_its_directory() {
+    let socket = std::path::PathBuf::from(
+        std::env::var("DOCKER_HOST").unwrap().trim_start_matches("unix://"),
+    );
+    let direct = world(&format!("mounts = [{{ source = {socket:?}, target = '/docker.sock' }}]"));
+    assert_contains(direct.haft(&["tools"]).stderr, "can't be mounted");
+
+    let world = world("");
+    let listener =
+        std::os::unix::net::UnixListener::bind(world.path("project/podman.sock")).unwrap();
+    world.link("podman", "project");
+    let mut client =
+        Client::start(world.command(&["serve"]).env("XDG_RUNTIME_DIR", &world.root)).initialized();
+    assert_eq!(sh(&mut client, "test -S podman.sock || echo covered")["stdout_head"], "covered\n");
+    drop(listener);
+}
+
+#[test]
+fn the_cache_volume_lasts_between_commands() {
+    let world = world("cache = '/cache'");
+    let mut client = world.serve(&[]);
+    assert_eq!(sh(&mut client, "echo warm > /cache/x")["exit_code"], 0);
+    client.call("exec_start", json!({})).ok();
+    assert_eq!(sh(&mut client, "cat /cache/x")["stdout_head"], "warm\n");
+    let mounts = world.run("docker", &["ps", "--no-trunc", "--format", "{{.Mounts}}"]);
+    let ours = mounts.lines().find(|line| line.contains(world.root.to_str().unwrap())).unwrap();
+    client.close();
+    world.run(
+        "docker",
+        &["volume", "rm", ours.split(',').find(|mount| mount.starts_with("haft-cache-")).unwrap()],
+    );
+}

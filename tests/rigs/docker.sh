@@ -1,0 +1,68 @@
+#!/bin/sh
+# Usage: docker.sh CACHE_DIR COMMAND...
+# Runs the command with a Docker engine that has the image haft-test:python. When no engine answers,
+# it installs one, starts it on a private socket, and stops it afterwards.
+set -eu
+here="$(cd "$(dirname "$0")" && pwd)"
+. "$here/packages.sh"
+cache="$1"
+shift
+PATH="$PATH:/usr/sbin:/sbin"
+image=haft-test:python
+
+if ! command -v git >/dev/null || ! command -v openssl >/dev/null; then
+    install_packages "git openssl" "git openssl" "git openssl" "git openssl"
+fi
+
+if command -v apt-get >/dev/null && ! command -v docker-registry >/dev/null; then
+    install_packages docker-registry "" "" ""
+fi
+
+if docker info >/dev/null 2>&1; then
+    DOCKER_HOST="${DOCKER_HOST:-$(docker context inspect --format '{{.Endpoints.docker.Host}}')}"
+    export DOCKER_HOST
+    docker image inspect "$image" >/dev/null 2>&1 || docker build --tag "$image" "$here/../../docs/examples/python"
+    exec "$@"
+fi
+
+if ! command -v apt-get >/dev/null; then
+    echo "No Docker engine answers, and one can be installed here only with apt. Start Docker, and run this again." >&2
+    exit 1
+fi
+command -v dockerd >/dev/null || install_packages "docker.io iptables" "" "" ""
+command -v docker >/dev/null || install_packages docker-cli "" "" ""
+command -v mmdebstrap >/dev/null || install_packages mmdebstrap "" "" ""
+
+# The private engine has no network, so the image is made from the system's own packages.
+rootfs="$cache/python-rootfs-1.tar"
+if [ ! -s "$rootfs" ]; then
+    mkdir -p "$cache"
+    as_root mmdebstrap --quiet --variant=extract --include=base-files,coreutils,dash,grep,python3,python3-pytest \
+        --hook-dir=/usr/share/mmdebstrap/hooks/no-merged-usr "$(. /etc/os-release && echo "$VERSION_CODENAME")" >"$rootfs.part"
+    mv "$rootfs.part" "$rootfs"
+fi
+
+dir="$(mktemp -d)"
+export DOCKER_HOST="unix://$dir/docker.sock"
+stop() {
+    if [ -s "$dir/pid" ]; then as_root kill "$(cat "$dir/pid")"; fi
+    wait
+    as_root umount "$dir/exec/netns/default" 2>/dev/null || true
+    as_root rm -rf "$dir"
+}
+trap stop EXIT
+trap 'exit 130' INT TERM
+echo '{}' >"$dir/daemon.json"
+as_root dockerd --config-file "$dir/daemon.json" --host "$DOCKER_HOST" --group "$(id -gn)" --pidfile "$dir/pid" \
+    --data-root "$dir/data" --exec-root "$dir/exec" \
+    --bridge none --iptables=false --ip-forward=false --ip-masq=false >"$dir/log" 2>&1 &
+tries=0
+until docker info >/dev/null 2>&1; do
+    if [ $((tries += 1)) -gt 120 ]; then
+        cat "$dir/log" >&2
+        exit 1
+    fi
+    sleep 0.5
+done
+docker import "$rootfs" "$image" >/dev/null
+"$@"
