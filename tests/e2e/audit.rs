@@ -103,7 +103,10 @@ fn a_write_cut_short_by_a_crash_leaves_its_intent() {
 fn while_the_log_cannot_be_written_writes_are_refused_and_no_record_is_lost() {
     let world = World::with_rogue("");
     let mut client = world.serve(&[]);
-    world.sql("CREATE TRIGGER outage BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'disk on fire'); END");
+    world.sql(
+        "CREATE TRIGGER outage BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'disk on fire'); \
+         END",
+    );
     client.call("reader", json!({ "do": "list", "path": "." })).ok();
     assert_contains(
         client.call("writer", json!({ "do": "write", "path": "a" })).fails("unavailable"),

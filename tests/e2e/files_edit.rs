@@ -116,7 +116,8 @@ fn a_dry_run_shows_the_diff_and_a_misspelt_one_is_refused() {
         arguments[key] = true.into();
         arguments
     };
-    let diff = "@@ -7,7 +7,7 @@\n line 7;\n line 8;\n line 9;\n-line 10;\n+ten\n line 11;\n line 12;\n line 13;\n";
+    let diff = "@@ -7,7 +7,7 @@\n line 7;\n line 8;\n line 9;\n-line 10;\n+ten\n line 11;\n line \
+                12;\n line 13;\n";
     assert_eq!(client.call("edit_file", with("dryRun")).ok()["diff"], diff);
     assert_contains(
         client.call("edit_file", with("dry_run")).fails("invalid_arguments"),

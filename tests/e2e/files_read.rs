@@ -157,7 +157,8 @@ fn a_result_starts_with_its_summary_and_its_text_is_the_same_object() {
 #[test]
 fn pages_add_up_to_the_file_and_never_split_a_character() {
     let world = World::with_config(
-        "limits.result = 1001\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = 'project'",
+        "limits.result = 1001\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = \
+         'project'",
     );
     let mut client = world.serve(&[]);
     let text = format!(

@@ -109,7 +109,8 @@ fn code_search_gives_the_total_and_the_definition_first() {
 
 #[test]
 fn code_search_reads_every_encoding_and_every_directory_but_nothing_denied() {
-    let grants = "grants.workspace = [{ dir = 'project', deny = ['.env'] }, { dir = 'other' }, { dir = 'project' }]";
+    let grants = "grants.workspace = [{ dir = 'project', deny = ['.env'] }, { dir = 'other' }, { \
+                  dir = 'project' }]";
     let world = World::with_config(&format!("[plugins.files]\nsource = 'builtin:files'\n{grants}"));
     for (name, bytes) in saved_forms("这是第一行的内容\r\n我们要找的关键词\r\n") {
         world.write(&format!("project/{name}"), bytes);
@@ -135,7 +136,11 @@ fn docs_search_ranks_the_paragraph_that_answers() {
         "project/README.md",
         "# Tool\n\nThe API is small.\n\n```sh\n# rotate logs\n\n# not a heading\n```\n",
     );
-    world.write("project/docs/keys.md", "# Keys\n\nIntro.\n\n## Rotating an API key\n\nRun `tool renew`, then restart.\n\n## 备份\n\n每天备份数据库。\n");
+    world.write(
+        "project/docs/keys.md",
+        "# Keys\n\nIntro.\n\n## Rotating an API key\n\nRun `tool renew`, then restart.\n\n## \
+         备份\n\n每天备份数据库。\n",
+    );
     world.write("project/src/keys.rs", "// rotate api key\n");
     let mut client = world.serve_files();
     let result = client.call("search_docs", json!({ "query": "How do I rotat the API key?" })).ok();
@@ -228,7 +233,8 @@ fn filters_mean_what_they_look_like() {
 #[test]
 fn context_under_a_small_budget_still_shows_every_place() {
     let world = World::with_config(
-        "limits.result = 2000\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = 'project'",
+        "limits.result = 2000\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = \
+         'project'",
     );
     let line = |number| {
         format!(

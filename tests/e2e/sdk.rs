@@ -44,7 +44,8 @@ fn a_tool_without_its_required_slot_is_not_offered() {
 fn an_optional_slot_makes_a_tool_write_only_when_it_is_granted_so() {
     for (access, writes) in [("read", false), ("write", true)] {
         let world = world(&format!(
-            "grants.workspace.dir = 'project'\ngrants.reports = {{ dir = 'project', access = ['{access}'] }}"
+            "grants.workspace.dir = 'project'\ngrants.reports = {{ dir = 'project', access = \
+             ['{access}'] }}"
         ));
         let mut client = world.serve(&[]);
         assert_eq!(client.tools()[0]["annotations"]["readOnlyHint"], !writes);

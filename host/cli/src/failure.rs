@@ -88,7 +88,8 @@ impl From<haft_store::StoreError> for Failure {
     fn from(error: haft_store::StoreError) -> Self {
         match error {
             haft_store::StoreError::Open { .. } => Self::failed(format!(
-                "{error}. Set HAFT_STATE, or `state` in the config, to a directory that you can write to."
+                "{error}. Set HAFT_STATE, or `state` in the config, to a directory that you can \
+                 write to."
             )),
             _ => Self::failed(error),
         }

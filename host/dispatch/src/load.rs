@@ -61,7 +61,8 @@ pub(crate) async fn load(
         let name = format!("{}{}", spec.prefix, tool.name);
         if !is_valid_name(&name) {
             return Err(format!(
-                "the tool name `{name}` is longer than {MAX_NAME} characters. Set a shorter `prefix`"
+                "the tool name `{name}` is longer than {MAX_NAME} characters. Set a shorter \
+                 `prefix`"
             ));
         }
         let schema = |what, schema| {
@@ -165,7 +166,8 @@ fn check_grants(spec: &PluginSpec, manifest: &Manifest) -> Result<(), String> {
         }
         if grants.len() > 1 && !slot.many {
             return Err(format!(
-                "its slot `{name}` takes one grant, not {}. Add the plugin again under another name",
+                "its slot `{name}` takes one grant, not {}. Add the plugin again under another \
+                 name",
                 grants.len()
             ));
         }

@@ -82,7 +82,8 @@ fn check_names<'a>(
     for name in names {
         if !is_valid_name(name) {
             return Err(format!(
-                "its {what} `{}` needs a name of up to 64 letters, digits, `_` and `-` that starts with a letter",
+                "its {what} `{}` needs a name of up to 64 letters, digits, `_` and `-` that \
+                 starts with a letter",
                 clip(name, 80)
             ));
         }

@@ -22,9 +22,10 @@ pub(crate) fn tool(limits: Limits) -> Tool {
         name: NAME.into(),
         id: ID.into(),
         title: None,
-        description: "Read the whole of a result that was cut to fit, a page at a time. Use it only with an `id` from a cut result. \
-            If that result has a `cursor`, or a narrower call would do, prefer those. \
-            Example: {\"id\": \"019b55…\", \"offset\": 0}. Without `next_offset`, the page is the last."
+        description: "Read the whole of a result that was cut to fit, a page at a time. Use it \
+                      only with an `id` from a cut result. If that result has a `cursor`, or a \
+                      narrower call would do, prefer those. Example: {\"id\": \"019b55…\", \
+                      \"offset\": 0}. Without `next_offset`, the page is the last."
             .into(),
         effects: Effects::default(),
         limits,

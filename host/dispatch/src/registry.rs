@@ -83,7 +83,11 @@ impl Registry {
                 _ if tool.name == read_result::NAME => read_result::ID,
                 other => &other.filter(|other| other.withheld.is_none())?.id,
             };
-            Some(format!("the tool name `{}` is taken by `{owner}`. Give this plugin another `prefix`, or hide one of the two", tool.name))
+            Some(format!(
+                "the tool name `{}` is taken by `{owner}`. Give this plugin another `prefix`, or \
+                 hide one of the two",
+                tool.name
+            ))
         })
     }
 

@@ -108,7 +108,8 @@ async fn handle(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resp
     }
     if endpoint.sessions.sessions.read().await.len() >= MAX_SESSIONS && opens_session(&body) {
         let message = format!(
-            "{MAX_SESSIONS} sessions are open. End one with DELETE, or use protocol version 2026-07-28, which needs none.\n"
+            "{MAX_SESSIONS} sessions are open. End one with DELETE, or use protocol version \
+             2026-07-28, which needs none.\n"
         );
         return (StatusCode::SERVICE_UNAVAILABLE, message).into_response();
     }

@@ -26,11 +26,13 @@ pub use stdio::serve_stdio;
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
     #[error(
-        "`{0}` is not an address to listen on. Write a port, or a host and a port, such as 127.0.0.1:8080"
+        "`{0}` is not an address to listen on. Write a port, or a host and a port, such as \
+         127.0.0.1:8080"
     )]
     BadAddress(String),
     #[error(
-        "{0} is not a loopback address, and Haft has no authentication to keep others out. Listen on 127.0.0.1 or [::1]"
+        "{0} is not a loopback address, and Haft has no authentication to keep others out. Listen \
+         on 127.0.0.1 or [::1]"
     )]
     NotLoopback(std::net::SocketAddr),
     #[error("can't listen on {0}: {1}. Choose another port, or 0 for any free one")]

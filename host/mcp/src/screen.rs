@@ -48,11 +48,21 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Refusal> {
     }
     serde_json::from_slice(bytes).map_err(|error| {
         let error = if !error.is_data() {
-            ErrorData::parse_error(format!("The message is not JSON: {}. Send one JSON object on each line.", clip(&error.to_string(), 200)), None)
+            ErrorData::parse_error(
+                format!(
+                    "The message is not JSON: {}. Send one JSON object on each line.",
+                    clip(&error.to_string(), 200)
+                ),
+                None,
+            )
         } else if bytes.trim_ascii_start().starts_with(b"[") {
-            ErrorData::invalid_request("Batches are not supported. Send each request as its own message.", None)
+            ErrorData::invalid_request(
+                "Batches are not supported. Send each request as its own message.",
+                None,
+            )
         } else {
-            let needed = "A request needs `jsonrpc` (\"2.0\"), `id` (a string or an integer), `method` and, if it has `params`, an object there.";
+            let needed = "A request needs `jsonrpc` (\"2.0\"), `id` (a string or an integer), \
+                          `method` and, if it has `params`, an object there.";
             ErrorData::invalid_request(format!("The message is not valid JSON-RPC. {needed}"), None)
         };
         refuse(error, leading_id(bytes))

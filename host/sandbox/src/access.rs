@@ -51,7 +51,8 @@ impl SlotAccess {
             return Ok(());
         }
         Err(ToolError::denied(format!(
-            "this tool has no `{right}` right on `{}`. It must both declare the right and be granted it.",
+            "this tool has no `{right}` right on `{}`. It must both declare the right and be \
+             granted it.",
             self.name
         )))
     }

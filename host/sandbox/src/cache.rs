@@ -43,7 +43,8 @@ impl Cache {
             Ok(()) => Some(Self { dir }),
             Err(error) => {
                 tracing::warn!(
-                    "starting without the compile cache in {}: {error}. Set HAFT_CACHE to a directory of your own to start faster.",
+                    "starting without the compile cache in {}: {error}. Set HAFT_CACHE to a \
+                     directory of your own to start faster.",
                     dir.display()
                 );
                 None

@@ -83,7 +83,8 @@ impl CallState {
         });
         found.ok_or_else(|| {
             let error = ToolError::denied(format!(
-                "this tool holds no slot `{}` of that kind. It must both declare the slot and be granted it.",
+                "this tool holds no slot `{}` of that kind. It must both declare the slot and be \
+                 granted it.",
                 clip(name, 64)
             ));
             self.trail.note_denial(name, "open", "", &error);

@@ -34,7 +34,8 @@ pub(crate) fn crashed(how: &str) -> ToolError {
     ToolError::new(
         Code::Crashed,
         format!(
-            "the tool {how}. This is a fault in its plugin: try other arguments or another tool. The operator can see what it printed with `haft trace`."
+            "the tool {how}. This is a fault in its plugin: try other arguments or another tool. \
+             The operator can see what it printed with `haft trace`."
         ),
     )
 }
@@ -57,7 +58,8 @@ pub(crate) fn trapped(error: &wasmtime::Error, limits: &Limits) -> ToolError {
         Some(Trap::StackOverflow) => ToolError::new(
             Code::Crashed,
             format!(
-                "the tool overflowed its stack of {}. Try less deeply nested input, or have the operator raise `limits.stack`.",
+                "the tool overflowed its stack of {}. Try less deeply nested input, or have the \
+                 operator raise `limits.stack`.",
                 limits.stack
             ),
         ),

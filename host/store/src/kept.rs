@@ -37,7 +37,8 @@ impl Store {
         let mut transaction = self.begin_write().await?;
         sqlx::query(
             "DELETE FROM kept WHERE id IN (
-                SELECT id FROM (SELECT id, SUM(bytes) OVER (ORDER BY id DESC) AS total FROM kept) AS newer WHERE total > $1
+                SELECT id FROM (SELECT id, SUM(bytes) OVER (ORDER BY id DESC) AS total FROM kept) \
+             AS newer WHERE total > $1
             )",
         )
         .bind(MAX_TOTAL_BYTES - text.len() as i64)

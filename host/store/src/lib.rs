@@ -28,7 +28,8 @@ pub enum StoreError {
     #[error("can't open the state in {}: {reason}", path.display())]
     Open { path: PathBuf, reason: String },
     #[error(
-        "the state has format {found}, but this Haft knows only up to {known}. Use the newer Haft that wrote it"
+        "the state has format {found}, but this Haft knows only up to {known}. Use the newer Haft \
+         that wrote it"
     )]
     TooNew { found: i64, known: i64 },
     #[error(transparent)]

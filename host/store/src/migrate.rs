@@ -19,9 +19,12 @@ pub(crate) async fn run(store: &Store) -> Result<(), StoreError> {
         return Ok(());
     }
     let mut transaction = store.begin_write().await?;
-    sqlx::query("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL)")
-        .execute(&mut *transaction)
-        .await?;
+    sqlx::query(
+        "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT \
+         NULL)",
+    )
+    .execute(&mut *transaction)
+    .await?;
     let found: i64 = sqlx::query_scalar(VERSION).fetch_one(&mut *transaction).await?;
     if found > known {
         return Err(StoreError::TooNew { found, known });

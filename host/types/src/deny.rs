@@ -51,7 +51,8 @@ impl DenyGlobs {
                 && roots.first().is_some_and(is_elsewhere)
             {
                 return Err(refuse(
-                    "is outside the granted directory, where it would deny nothing. Start it inside, as `secrets/**` does",
+                    "is outside the granted directory, where it would deny nothing. Start it \
+                     inside, as `secrets/**` does",
                 ));
             }
             let anywhere = if pattern.contains('/') { "" } else { "**/" };

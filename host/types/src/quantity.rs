@@ -48,9 +48,14 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        parse(text, [TIME, TIME_ALIASES]).map(|ms| Self(Duration::from_millis(ms))).ok_or_else(|| {
-            format!("`{text}` is not a duration. Write one above zero with its unit, such as \"500ms\", \"10s\", \"5m\", \"2h\" or \"90d\"")
-        })
+        parse(text, [TIME, TIME_ALIASES]).map(|ms| Self(Duration::from_millis(ms))).ok_or_else(
+            || {
+                format!(
+                    "`{text}` is not a duration. Write one above zero with its unit, such as \
+                     \"500ms\", \"10s\", \"5m\", \"2h\" or \"90d\""
+                )
+            },
+        )
     }
 }
 
@@ -93,7 +98,10 @@ impl FromStr for ByteSize {
 
     fn from_str(text: &str) -> Result<Self, String> {
         parse(text, [SIZE, SIZE_ALIASES]).map(Self).ok_or_else(|| {
-            format!("`{text}` is not a size. Write one above zero with its unit, such as \"512KiB\", \"128MiB\" or \"1GiB\"")
+            format!(
+                "`{text}` is not a size. Write one above zero with its unit, such as \"512KiB\", \
+                 \"128MiB\" or \"1GiB\""
+            )
         })
     }
 }

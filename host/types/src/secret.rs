@@ -52,7 +52,12 @@ impl SecretRef {
     pub async fn read(&self, base: &Path) -> Result<String, String> {
         let bytes = match self {
             Self::Env(name) => std::env::var_os(name)
-                .ok_or_else(|| format!("the environment variable {name} is not set. Set it where Haft starts; a desktop client takes it in its `env` table"))?
+                .ok_or_else(|| {
+                    format!(
+                        "the environment variable {name} is not set. Set it where Haft starts; a \
+                         desktop client takes it in its `env` table"
+                    )
+                })?
                 .into_encoded_bytes(),
             Self::File(path) => {
                 let path = resolve_path(base, path);
@@ -62,9 +67,11 @@ impl SecretRef {
                     .map_err(|error| format!("can't read {}: {error}", path.display()))?;
                 bytes
             }
-            Self::Command(argv) => tokio::time::timeout(COMMAND_TIMEOUT, run(argv, base))
-                .await
-                .map_err(|_| format!("its command printed nothing within {COMMAND_TIMEOUT:?}"))??,
+            Self::Command(argv) => {
+                tokio::time::timeout(COMMAND_TIMEOUT, run(argv, base)).await.map_err(|_| {
+                    format!("its command printed nothing within {COMMAND_TIMEOUT:?}")
+                })??
+            }
         };
         if bytes.len() as u64 > MAX_BYTES {
             return Err("it is larger than 64KiB".into());

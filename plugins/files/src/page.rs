@@ -18,7 +18,8 @@ pub fn room() -> usize {
 
 pub fn bad_cursor() -> Error {
     Error::invalid_arguments(
-        "`cursor` is not one that this call gave. Pass it unchanged with the same arguments, or leave it out to start again.",
+        "`cursor` is not one that this call gave. Pass it unchanged with the same arguments, or \
+         leave it out to start again.",
     )
 }
 

@@ -13,7 +13,8 @@ pub fn room() -> usize {
 
 pub fn bad_cursor() -> Error {
     Error::invalid_arguments(
-        "`cursor` is not one that this call gave, or the repository has changed. Leave it out to start again.",
+        "`cursor` is not one that this call gave, or the repository has changed. Leave it out to \
+         start again.",
     )
 }
 

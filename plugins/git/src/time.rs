@@ -48,9 +48,15 @@ pub fn parse(text: &str, now: i64) -> Result<RangeInclusive<i64>> {
             .or_else(relative)
             .or((text == "now").then_some(now))
     };
-    day.map(|start| start..=start + DAY - 1).or_else(|| instant().map(|second| second..=second)).ok_or_else(|| {
-        Error::invalid_arguments(format!("`{}` is not a time that can be read in only one way. Write 2026-01-15, 2026-01-15T14:30:00Z or \"2 weeks ago\".", clip(text, 80)))
-    })
+    day.map(|start| start..=start + DAY - 1)
+        .or_else(|| instant().map(|second| second..=second))
+        .ok_or_else(|| {
+            Error::invalid_arguments(format!(
+                "`{}` is not a time that can be read in only one way. Write 2026-01-15, \
+                 2026-01-15T14:30:00Z or \"2 weeks ago\".",
+                clip(text, 80)
+            ))
+        })
 }
 
 /// As the author's own clock showed it.

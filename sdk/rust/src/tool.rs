@@ -40,7 +40,8 @@ impl Need {
 /// Any parameter of a tool but `args`. Its name is the slot's.
 #[diagnostic::on_unimplemented(
     message = "a tool can't take a `{Self}` here",
-    note = "a tool takes its arguments as one struct named `args`; its other parameters are handles, such as `Dir<Read>`, or `Settings<T>`"
+    note = "a tool takes its arguments as one struct named `args`; its other parameters are \
+            handles, such as `Dir<Read>`, or `Settings<T>`"
 )]
 pub trait Parameter: Sized {
     fn need(name: &'static str) -> Need;

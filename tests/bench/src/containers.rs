@@ -26,8 +26,8 @@ grants.box = { container = "box" }
 
 /// A profile's defaults.
 const OPTIONS: &str = "--init --network none --read-only --tmpfs /tmp:rw,exec,nosuid,nodev,size=256m --cap-drop ALL \
-    --security-opt no-new-privileges --user 65534:65534 --cpu-period 100000 --cpu-quota 200000 --memory 1g --memory-swap 1g \
-    --pids-limit 512 --log-driver none --workdir /workspace";
+     --security-opt no-new-privileges --user 65534:65534 --cpu-period 100000 --cpu-quota 200000 \
+     --memory 1g --memory-swap 1g --pids-limit 512 --log-driver none --workdir /workspace";
 
 fn docker(args: &[&str]) -> String {
     let output = Command::new("docker").args(args).output().unwrap();
@@ -77,7 +77,8 @@ pub fn run(haft: &Path, scratch: &Path) {
     docker(&["rm", "--force", &theirs]);
 
     println!(
-        "\n`echo hello` in a container: medians of {ROUNDS} interleaved rounds.\n\n{:22}{:>10}{:>10}",
+        "\n`echo hello` in a container: medians of {ROUNDS} interleaved \
+         rounds.\n\n{:22}{:>10}{:>10}",
         "", "Haft", "docker"
     );
     let medians = times.map(|pair| pair.map(median));

@@ -23,7 +23,8 @@ const IN_FLIGHT: usize = 32;
 
 const TEXT: &str = "the quick brown fox";
 const ECHO: &str = "[plugins.demo]\nsource = 'builtin:demo'\n";
-const FILES: &str = "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = 'project', access = ['read', 'write'] }\n";
+const FILES: &str = "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = \
+                     'project', access = ['read', 'write'] }\n";
 
 struct Round {
     start_ms: f64,
@@ -65,7 +66,8 @@ pub fn run(haft: &Path, scratch: &Path) {
     assert_eq!(recorded as usize, 2 * ROUNDS * (1 + WARM_UP + IN_TURN + OVERLAPPED));
 
     println!(
-        "\nEcho over stdio: medians of {ROUNDS} interleaved rounds. The audit log has all {recorded} of Haft's calls.\n"
+        "\nEcho over stdio: medians of {ROUNDS} interleaved rounds. The audit log has all \
+         {recorded} of Haft's calls.\n"
     );
     println!(
         "{:16}{:>21}{:>11}{:>10}{:>10}{:>23}",

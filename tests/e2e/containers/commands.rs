@@ -54,7 +54,8 @@ fn a_command_is_a_typed_tool_and_its_values_stay_text() {
 
 #[test]
 fn a_plugin_that_ignores_the_schema_still_cannot_make_an_option_or_leave_the_mount() {
-    let rogue = "commands.other.argv = ['true']\n[plugins.rogue]\nsource = '$ROGUE'\ngrants.box = { container = 'box', programs = ['sh'] }";
+    let rogue = "commands.other.argv = ['true']\n[plugins.rogue]\nsource = '$ROGUE'\ngrants.box = \
+                 { container = 'box', programs = ['sh'] }";
     let world = World::with_config(&config(&format!(
         "{rogue}\n{}",
         SHOW.replace("commands.show", "commands.say")
@@ -101,7 +102,8 @@ fn a_plugin_that_ignores_the_schema_still_cannot_make_an_option_or_leave_the_mou
 #[test]
 fn a_grant_narrows_the_commands_and_run_needs_named_programs() {
     let world = world(
-        "commands.one.argv = ['true']\ncommands.two.argv = ['true']\n[plugins.few]\nsource = 'builtin:exec'\ngrants.box = { container = 'box', commands = ['two'] }",
+        "commands.one.argv = ['true']\ncommands.two.argv = ['true']\n[plugins.few]\nsource = \
+         'builtin:exec'\ngrants.box = { container = 'box', commands = ['two'] }",
     );
     let mut client = world.serve(&[]);
     let few: Vec<_> =
@@ -142,15 +144,18 @@ fn a_failing_command_is_a_result_with_every_field() {
 #[test]
 fn by_default_a_container_has_no_network_no_privileges_and_nowhere_to_write_but_tmp() {
     let world = world("env.GREETING = 'hi'");
-    let script = "id -u; grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status; grep -c ' eth' /proc/net/dev; echo $GREETING$HAFT_STATE
-        for place in /var/tmp /workspace /tmp; do touch $place/x 2>&1 | grep -o Read-only || echo wrote; done";
+    let script = "id -u; grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status; grep -c ' eth' \
+                  /proc/net/dev; echo $GREETING$HAFT_STATE
+        for place in /var/tmp /workspace /tmp; do touch $place/x 2>&1 | grep -o Read-only || echo \
+                  wrote; done";
     let mut client = world.serve(&[]);
     let printed = sh(&mut client, script)["stdout_head"].as_str().unwrap().to_owned();
     let (user, rest) = printed.split_once('\n').unwrap();
     assert_ne!(user, "0");
     assert_eq!(
         rest,
-        "CapEff:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\n0\nhi\nRead-only\nRead-only\nwrote\n"
+        "CapEff:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\n0\nhi\nRead-only\\
+         nRead-only\nwrote\n"
     );
     assert_eq!(sh(&mut client, "ls /tmp")["stdout_head"], "");
 

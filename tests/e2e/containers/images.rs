@@ -52,7 +52,14 @@ fn check_pulls_an_image_and_a_tool_never_does() {
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let name = format!("127.0.0.1:{port}/haft-test");
     let world = world(&format!("image = '{name}'"));
-    world.write("registry.yml", format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: {:?}}}}}\nhttp: {{addr: '127.0.0.1:{port}'}}", world.path("registry")));
+    world.write(
+        "registry.yml",
+        format!(
+            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: {:?}}}}}\nhttp: {{addr: \
+             '127.0.0.1:{port}'}}",
+            world.path("registry")
+        ),
+    );
     let mut registry = std::process::Command::new("docker-registry");
     let _registry = Background(
         registry
@@ -85,7 +92,8 @@ fn check_pulls_an_image_and_a_tool_never_does() {
 #[test]
 fn check_builds_a_dockerfile_without_what_is_denied_or_ignored() {
     let world = world(
-        "dockerfile = 'project/Dockerfile'\nmounts = [{ source = 'project', target = '/workspace', deny = ['.env'] }]",
+        "dockerfile = 'project/Dockerfile'\nmounts = [{ source = 'project', target = \
+         '/workspace', deny = ['.env'] }]",
     );
     world
         .write("project/Dockerfile", format!("\u{feff}FROM {IMAGE}\r\nCOPY . /copied\r\n"))
@@ -108,7 +116,8 @@ fn check_builds_a_dockerfile_without_what_is_denied_or_ignored() {
 #[test]
 fn check_runs_setup_once_and_again_when_an_expected_file_changes() {
     let world = world(
-        "setup = ['sh', '-ec', 'echo installing; grep -v broken needs.txt > /installed']\nexpect = ['needs.txt']",
+        "setup = ['sh', '-ec', 'echo installing; grep -v broken needs.txt > /installed']\nexpect \
+         = ['needs.txt']",
     );
     let check = |needs: &str| world.write("project/needs.txt", needs).haft(&["check"]);
     assert_contains(check("broken\n").exits(1).stdout, "`setup` ended with exit code 1");

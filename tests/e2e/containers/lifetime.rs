@@ -20,7 +20,8 @@ fn start(client: &mut Client) -> Value {
 #[test]
 fn a_timeout_kills_the_command_and_keeps_its_output() {
     let world = world(
-        "commands.stuck = { argv = ['sh', '-c', 'trap \"\" TERM; printf begun; sleep 600'], timeout = '3s' }",
+        "commands.stuck = { argv = ['sh', '-c', 'trap \"\" TERM; printf begun; sleep 600'], \
+         timeout = '3s' }",
     );
     let mut client = world.serve(&[]);
     let result = client.call("exec_stuck", json!({})).ok();
@@ -117,7 +118,8 @@ fn a_started_container_keeps_its_files_until_it_is_stopped() {
 #[test]
 fn a_started_containers_mounts_are_fixed() {
     let mounts = "mounts = [{ source = 'project', target = '/workspace', writable = true }]";
-    let narrow = "[plugins.look]\nsource = 'builtin:exec'\ngrants.box = { container = 'box', commands = [] }";
+    let narrow = "[plugins.look]\nsource = 'builtin:exec'\ngrants.box = { container = 'box', \
+                  commands = [] }";
     let world = world(&format!(
         "{mounts}\ncommands.change = {{ argv = ['touch', 'changed'], writable = true }}\n{narrow}"
     ));

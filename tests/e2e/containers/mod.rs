@@ -34,7 +34,8 @@ fn config(more: &str) -> String {
         format!("image = '{IMAGE}'")
     };
     format!(
-        "[plugins.exec]\nsource = 'builtin:exec'\ngrants.box = {{ container = 'box', programs = ['sh'] }}\n[containers.box]\n{image}\n{mounts}\n{more}"
+        "[plugins.exec]\nsource = 'builtin:exec'\ngrants.box = {{ container = 'box', programs = \
+         ['sh'] }}\n[containers.box]\n{image}\n{mounts}\n{more}"
     )
 }
 

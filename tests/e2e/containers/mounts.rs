@@ -90,7 +90,9 @@ fn only_a_command_that_asks_can_write_and_its_files_are_the_operators() {
     );
 
     let hint = |name: &str| {
-        client.tools().into_iter().find(|tool| tool["name"] == name).unwrap()["annotations"]["readOnlyHint"].clone()
+        client.tools().into_iter().find(|tool| tool["name"] == name).unwrap()["annotations"]
+            ["readOnlyHint"]
+            .clone()
     };
     assert_eq!(["exec_run", "change_run"].map(hint), [true, false]);
 }

@@ -28,7 +28,8 @@ fn no_hook_or_configured_command_runs_and_the_work_tree_is_the_grants() {
         .write("project/.gitattributes", "* diff=spy\n")
         .write("project/a.txt", "changed\n");
     let more = format!(
-        "[core]\nfsmonitor = {spy}\nworktree = {}\n[diff]\nexternal = {spy}\n[diff \"spy\"]\ntextconv = {spy}\n[commit]\ngpgsign = true\n[gpg]\nprogram = {spy}\n",
+        "[core]\nfsmonitor = {spy}\nworktree = {}\n[diff]\nexternal = {spy}\n[diff \
+         \"spy\"]\ntextconv = {spy}\n[commit]\ngpgsign = true\n[gpg]\nprogram = {spy}\n",
         world.path("outside").display()
     );
     world.write("project/.git/config", world.read("project/.git/config") + &more);
@@ -50,7 +51,8 @@ fn no_hook_or_configured_command_runs_and_the_work_tree_is_the_grants() {
 fn a_denied_file_has_no_status_no_diff_and_no_history() {
     // One glob is the repository's own, and the other is another grant's.
     let world = repository(&format!(
-        "{ALL_BUT_PUSH}\ndeny = ['.env']\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = {{ dir = 'project', deny = ['vault'] }}"
+        "{ALL_BUT_PUSH}\ndeny = ['.env']\n[plugins.files]\nsource = \
+         'builtin:files'\ngrants.workspace = {{ dir = 'project', deny = ['vault'] }}"
     ));
     let shared: String = (0..30).map(|number| format!("setting {number}\n")).collect();
     commit(&world, ".env", &format!("{shared}SECRET=old\n"));
@@ -163,7 +165,8 @@ fn branch_globs_and_the_grants_paths_bound_what_changes() {
 
 #[test]
 fn a_tool_that_declared_only_reading_cannot_write_whatever_its_plugin_was_granted() {
-    let grant = "{ repository = 'project', access = ['read', 'commit', 'branch', 'delete', 'push'], push.url = 'remote.git' }";
+    let grant = "{ repository = 'project', access = ['read', 'commit', 'branch', 'delete', \
+                 'push'], push.url = 'remote.git' }";
     let world =
         repository(&format!("[plugins.rogue]\nsource = '$ROGUE'\ngrants.repository = {grant}"));
     let mut client = world.serve(&[]);

@@ -54,7 +54,8 @@ fn status_lists_what_git_lists() {
         world.serve(&[]).call("git_status", json!({ "repo_path": world.path("project") })).ok();
     assert_eq!(
         super::short_status(&world),
-        "MM a.txt\nA  blob\n D gone.txt\nR  old.txt -> \"new name.txt\"\n M run.sh\n?? fresh/b.txt\n"
+        "MM a.txt\nA  blob\n D gone.txt\nR  old.txt -> \"new name.txt\"\n M run.sh\n?? \
+         fresh/b.txt\n"
     );
     assert_eq!(
         status["staged"],

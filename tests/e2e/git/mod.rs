@@ -12,7 +12,8 @@ const ALL_BUT_PUSH: &str = "access = ['read', 'commit', 'branch', 'delete']";
 /// A repository in `project`, on `main` with one commit. `grant` goes on in the git plugin's grant.
 pub fn repository(grant: &str) -> World {
     let world = World::with_config(&format!(
-        "[plugins.git]\nsource = 'builtin:git'\n[plugins.git.grants.repository]\nrepository = 'project'\n{grant}"
+        "[plugins.git]\nsource = 'builtin:git'\n[plugins.git.grants.repository]\nrepository = \
+         'project'\n{grant}"
     ));
     world.write("home/.gitconfig", "[user]\nname = Test User\nemail = user@example.test\n");
     world.run("git", &["init", "--initial-branch=main"]);

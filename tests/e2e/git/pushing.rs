@@ -25,7 +25,8 @@ fn world() -> World {
 
 fn grant(world: &World, push: &str) {
     let grant = format!(
-        "repository = 'project', access = ['read', 'push'], branches = ['main', 'agent/*'], push = {{ {push} }}"
+        "repository = 'project', access = ['read', 'push'], branches = ['main', 'agent/*'], push \
+         = {{ {push} }}"
     );
     world.write(
         "haft.toml",
@@ -90,7 +91,9 @@ fn it_pushes_through_ssh_and_passes_on_a_refusal() {
 #[test]
 fn it_pushes_over_https_with_a_token_to_a_server_that_it_trusts() {
     let world = world();
-    let certificate = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -keyout ../key.pem -out ../ca.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    let certificate = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -keyout \
+                       ../key.pem -out ../ca.pem -addext subjectAltName=IP:127.0.0.1 -addext \
+                       basicConstraints=CA:FALSE";
     world.run("openssl", &certificate.split(' ').collect::<Vec<_>>());
     let mut command = world.program(target_dir().join("python/bin/python"));
     command

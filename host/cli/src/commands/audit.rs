@@ -18,7 +18,8 @@ pub async fn open_existing(config: &Config) -> Result<Store> {
     if !database.exists() {
         let path = database.display();
         return Err(Failure::failed(format!(
-            "there is no state at {path}. Either no tool has run yet, or it is elsewhere: set HAFT_STATE or --config."
+            "there is no state at {path}. Either no tool has run yet, or it is elsewhere: set \
+             HAFT_STATE or --config."
         )));
     }
     host::open_store(config).await

@@ -46,7 +46,8 @@ pub async fn run(
 fn parse_arguments(arguments: Option<&str>) -> Result<json::Object> {
     let refuse = |why: String| {
         Failure::usage(format!(
-            "the arguments must be one JSON object, such as '{{\"path\": \"README.md\"}}', but {why}."
+            "the arguments must be one JSON object, such as '{{\"path\": \"README.md\"}}', but \
+             {why}."
         ))
     };
     let text = match arguments {

@@ -175,7 +175,12 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
     for (plugin, grant) in &grants {
         for (other, stricter) in grants.iter().filter(|(other, _)| other != plugin) {
             let open = grant.undercuts(&***stricter);
-            warnings.extend(open.map(|open| format!("the plugin `{plugin}` can reach what `{other}` is denied: {open}. Deny it there too")));
+            warnings.extend(open.map(|open| {
+                format!(
+                    "the plugin `{plugin}` can reach what `{other}` is denied: {open}. Deny it \
+                     there too"
+                )
+            }));
         }
     }
     let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
@@ -187,7 +192,11 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
     }
     for role in report.roles.iter().filter(|role| role.reads.len() + role.writes.len() > MANY_TOOLS)
     {
-        warnings.push(format!("{} sees more than {MANY_TOOLS} tools, and models choose better among fewer. Hide some, or use roles", who(role)));
+        warnings.push(format!(
+            "{} sees more than {MANY_TOOLS} tools, and models choose better among fewer. Hide \
+             some, or use roles",
+            who(role)
+        ));
     }
     Ok(warnings)
 }

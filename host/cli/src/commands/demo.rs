@@ -90,7 +90,8 @@ pub async fn run() -> Result {
 
     let store = Store::open(&dir.join("state/haft.db")).await?;
     print::line(
-        "\n6. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit verify`).",
+        "\n6. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit \
+         verify`).",
     );
     audit::print_table("   ", &store.recent_audit(100).await?, 100);
     print::line("");

@@ -45,7 +45,8 @@ pub async fn run(config: &Config, caller: Caller, http: Option<&str>) -> Result 
         None => {
             if std::io::stdin().is_terminal() {
                 tracing::info!(
-                    "serving {tools} on stdio, for an MCP client to use. To try one by hand, use `haft call`."
+                    "serving {tools} on stdio, for an MCP client to use. To try one by hand, use \
+                     `haft call`."
                 );
             }
             haft_mcp::serve_stdio(server, stop).await

@@ -14,7 +14,8 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
     let records = audit::open_existing(config).await?.trace(id.trim()).await?;
     let Some(last) = records.last() else {
         return Err(Failure::failed(format!(
-            "no call has the trace id `{id}`. It may have been pruned; `haft audit` lists the latest."
+            "no call has the trace id `{id}`. It may have been pruned; `haft audit` lists the \
+             latest."
         )));
     };
     if json {

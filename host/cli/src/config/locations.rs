@@ -47,7 +47,12 @@ impl Locations {
         let state = from_env("HAFT_STATE")
             .or_else(|| configured.map(|(state, file)| resolve_path(&file.base, state)))
             .or_else(|| default_states().into_iter().next())
-            .ok_or_else(|| Failure::usage("this user has no home directory to keep Haft's state in. Set HAFT_STATE to a directory."))?;
+            .ok_or_else(|| {
+                Failure::usage(
+                    "this user has no home directory to keep Haft's state in. Set HAFT_STATE to a \
+                     directory.",
+                )
+            })?;
         Ok(Self {
             state,
             cache: from_env("HAFT_CACHE").or_else(|| default_caches().into_iter().next()),

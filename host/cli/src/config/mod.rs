@@ -86,7 +86,8 @@ impl Config {
         if !dirs.is_empty() {
             if config.options.plugins.contains_key(flags::FILES) {
                 return Err(Failure::usage(
-                    "--dir adds a plugin named `files`, and the config has one too. Grant the directory there instead.",
+                    "--dir adds a plugin named `files`, and the config has one too. Grant the \
+                     directory there instead.",
                 ));
             }
             config.documents.push(Document {
@@ -117,10 +118,15 @@ impl Document {
     fn read(path: PathBuf) -> Result<Self> {
         let refuse = |why: &str| Failure::usage(format!("{} {why}", path.display()));
         let mut bytes = Vec::new();
-        std::fs::File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => refuse("does not exist. Write one with `haft init`, name another with --config, or do without one: --dir ./project"),
-            _ => refuse(&format!("can't be read: {error}")),
-        })?;
+        std::fs::File::open(&path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| match error.kind() {
+                ErrorKind::NotFound => refuse(
+                    "does not exist. Write one with `haft init`, name another with --config, or \
+                     do without one: --dir ./project",
+                ),
+                _ => refuse(&format!("can't be read: {error}")),
+            })?;
         if bytes.len() as u64 > MAX_BYTES {
             return Err(refuse(
                 "is larger than 4MiB, so it can hardly be a config. Check the path.",

@@ -67,7 +67,10 @@ impl<'a> PluginTable<'a> {
         table: &Node<'a>,
     ) -> std::result::Result<Self, ConfigError> {
         if !is_valid_name(&name) || name == "haft" {
-            return Err(table.error(format!("a plugin can't be named `{name}`. Use letters, digits, `_` and `-`, start with a letter, and leave `haft` to Haft")));
+            return Err(table.error(format!(
+                "a plugin can't be named `{name}`. Use letters, digits, `_` and `-`, start with a \
+                 letter, and leave `haft` to Haft"
+            )));
         }
         let keys: Keys = table.parse()?;
         let prefix = match keys.prefix.as_deref().unwrap_or(&name) {
@@ -147,7 +150,12 @@ impl<'a> PluginTable<'a> {
                 )
             });
         }
-        let file = self.file().ok_or_else(|| format!("`{source}` can't be fetched. A source is `builtin:NAME` or the path of a .wasm file"))?;
+        let file = self.file().ok_or_else(|| {
+            format!(
+                "`{source}` can't be fetched. A source is `builtin:NAME` or the path of a .wasm \
+                 file"
+            )
+        })?;
         let unreadable = |error| match builtin::get(source) {
             Some(_) => {
                 format!("can't read {}: {error}. Did you mean `builtin:{source}`?", file.display())
@@ -182,7 +190,8 @@ fn check_grant(
     let message = match slip {
         Some((kind, key)) => format!("unknown key `{key}`. Did you mean `{kind}`?"),
         None => format!(
-            "a grant is a table with exactly one of these keys: {}. For example: {{ dir = \"project\" }}",
+            "a grant is a table with exactly one of these keys: {}. For example: {{ dir = \
+             \"project\" }}",
             kinds().collect::<Vec<_>>().join(", ")
         ),
     };

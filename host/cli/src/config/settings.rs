@@ -66,7 +66,8 @@ impl Settings {
                         .map_err(|why| format!("its secret `{name}` can't be read: {why}"))?;
                     if !expose {
                         return Err(format!(
-                            "the plugin would see its secret `{name}`. Add `expose = true` if you trust it with that"
+                            "the plugin would see its secret `{name}`. Add `expose = true` if you \
+                             trust it with that"
                         ));
                     }
                     secret.into()

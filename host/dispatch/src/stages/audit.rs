@@ -39,7 +39,8 @@ struct Detail<'a> {
 
 fn unrecorded(error: StoreError) -> ToolError {
     ToolError::unavailable(format!(
-        "the call was not run, because the audit log can't be written ({error}). Try again, or ask the operator to check Haft's state."
+        "the call was not run, because the audit log can't be written ({error}). Try again, or \
+         ask the operator to check Haft's state."
     ))
 }
 

@@ -76,7 +76,13 @@ pub(crate) async fn fit(
 
 fn advice(id: Option<&str>, offset: usize) -> String {
     match id {
-        Some(id) => format!("The call succeeded, but its result was cut. Read on with {}(id: {id}, offset: {offset}).", read_result::NAME),
-        None => "The call succeeded, but its result was cut, and the rest could not be kept. Ask for less at once.".into(),
+        Some(id) => format!(
+            "The call succeeded, but its result was cut. Read on with {}(id: {id}, offset: \
+             {offset}).",
+            read_result::NAME
+        ),
+        None => "The call succeeded, but its result was cut, and the rest could not be kept. Ask \
+                 for less at once."
+            .into(),
     }
 }

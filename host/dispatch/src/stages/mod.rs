@@ -23,7 +23,8 @@ async fn sized<T: Send + 'static>(
     }
     let failed = |_| {
         Err(ToolError::failed(
-            "Haft itself failed while checking the call. Its log has the details; please report them.",
+            "Haft itself failed while checking the call. Its log has the details; please report \
+             them.",
         ))
     };
     tokio::task::spawn_blocking(work).await.unwrap_or_else(failed)

@@ -41,7 +41,8 @@ fn chosen() -> Result<Option<String>, String> {
     match meta.as_ref().and_then(|meta| meta["Endpoints"]["docker"]["Host"].as_str()) {
         Some(host) => Ok(Some(host.into())),
         None => Err(format!(
-            "the Docker context `{context}` does not exist. Choose another with `docker context use`, or set DOCKER_HOST"
+            "the Docker context `{context}` does not exist. Choose another with `docker context \
+             use`, or set DOCKER_HOST"
         )),
     }
 }
@@ -70,7 +71,8 @@ pub(crate) fn candidates() -> Result<Vec<String>, String> {
             Ok(vec![host])
         }
         Some(host) => Err(format!(
-            "the engine at {host} needs SSH or TLS, and mounts need one on this machine. Set DOCKER_HOST to a unix:// socket"
+            "the engine at {host} needs SSH or TLS, and mounts need one on this machine. Set \
+             DOCKER_HOST to a unix:// socket"
         )),
         None => Ok(usual_sockets()
             .into_iter()

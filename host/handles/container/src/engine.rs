@@ -97,7 +97,8 @@ pub(crate) fn cause(error: &Error) -> String {
 
 fn no_engine(detail: &str) -> ToolError {
     ToolError::unavailable(format!(
-        "no container engine answers{detail}. The operator must start Docker or Podman, or point DOCKER_HOST at its socket."
+        "no container engine answers{detail}. The operator must start Docker or Podman, or point \
+         DOCKER_HOST at its socket."
     ))
 }
 

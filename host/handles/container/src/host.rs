@@ -60,7 +60,13 @@ impl Handle {
             .grant
             .commands()
             .find(|command| command.name == name && self.slot.items.contains(&command.name));
-        let command = command.ok_or_else(|| ToolError::denied(format!("this tool may not run the command `{}`. It must both declare it and be granted it.", clip(name, 80))))?;
+        let command = command.ok_or_else(|| {
+            ToolError::denied(format!(
+                "this tool may not run the command `{}`. It must both declare it and be granted \
+                 it.",
+                clip(name, 80)
+            ))
+        })?;
         let parameters: Option<json::Object> = json::check_shape(parameters.as_bytes())
             .ok()
             .and_then(|()| serde_json::from_str(parameters).ok());
@@ -86,7 +92,8 @@ impl Handle {
             || argv.iter().any(|word| word.contains('\0'))
         {
             return Err(ToolError::invalid(format!(
-                "`argv` may have {MAX_WORDS} words and 128KiB, and no NUL. Pass long text as `stdin`."
+                "`argv` may have {MAX_WORDS} words and 128KiB, and no NUL. Pass long text as \
+                 `stdin`."
             )));
         }
         if stdin.as_ref().is_some_and(|stdin| stdin.len() > MAX_STDIN_BYTES) {
@@ -130,7 +137,8 @@ impl Handle {
         }
         if self.grant.runner.setup.patient {
             return Err(ToolError::unavailable(
-                "a started container ends with Haft, so `haft call` has no use for one. Use an MCP client.",
+                "a started container ends with Haft, so `haft call` has no use for one. Use an \
+                 MCP client.",
             ));
         }
         self.grant.runner.start(&self.grant.profile, &self.caller, writable).await

@@ -193,7 +193,8 @@ impl Runner {
         let mut jobs = lock(&self.jobs);
         if jobs.len() >= MAX_JOBS {
             return Err(ToolError::unavailable(format!(
-                "{MAX_JOBS} commands are already running or waiting. Try again when some have finished."
+                "{MAX_JOBS} commands are already running or waiting. Try again when some have \
+                 finished."
             )));
         }
         let spool = || Spool::new(order.profile.options.limits.log.as_usize());
@@ -277,7 +278,8 @@ impl Runner {
         {
             Some(kept) => kept.result.map_err(ToolError::unavailable),
             None => Err(ToolError::not_found(format!(
-                "you have no command `{}`. Its output may have expired, or Haft restarted while it ran. Run it again.",
+                "you have no command `{}`. Its output may have expired, or Haft restarted while \
+                 it ran. Run it again.",
                 clip(id, 64)
             ))),
         }

@@ -66,7 +66,8 @@ impl Profile {
         };
         match self.mounts.iter().map(|mount| mount.target.as_str()).find(is_slip) {
             Some(target) => Err(format!(
-                "the mount is at {target} but the workdir is {workdir}, so commands would find an empty directory. Spell the two alike"
+                "the mount is at {target} but the workdir is {workdir}, so commands would find an \
+                 empty directory. Spell the two alike"
             )),
             None => Ok(()),
         }
@@ -94,7 +95,8 @@ fn check_source(mount: &Mount, fences: &Fences) -> Result<(), String> {
         && (frozen || mount.source.iter().any(|name| name.eq_ignore_ascii_case(".git")))
     {
         return Err(format!(
-            "{source} is inside .git or is one of Haft's own files, so it can't be a writable mount"
+            "{source} is inside .git or is one of Haft's own files, so it can't be a writable \
+             mount"
         ));
     }
     Ok(())
@@ -126,7 +128,8 @@ fn hold(
             match path.symlink_metadata() {
                 Ok(found) if found.is_symlink() => {
                     return Err(format!(
-                        "a command could replace the link {}, which the config goes through. Name what it leads to instead",
+                        "a command could replace the link {}, which the config goes through. Name \
+                         what it leads to instead",
                         path.display()
                     ));
                 }
@@ -135,7 +138,8 @@ fn hold(
                 Ok(_) => hold_in_place(path, Some(protection == Protection::Frozen)),
                 Err(_) => {
                     return Err(format!(
-                        "a command could create {}, which Haft would use. Create it first, or move it out of the mount",
+                        "a command could create {}, which Haft would use. Create it first, or \
+                         move it out of the mount",
                         path.display()
                     ));
                 }
@@ -160,7 +164,12 @@ fn hold(
         .filter(|denied| denied.root.starts_with(source) || source.starts_with(&denied.root))
     {
         for anchor in denied.globs.anchors() {
-            let anchor = anchor.map_err(|glob| format!("a command could rename a directory out from under the deny glob `{glob}`. Deny a bare name, or spell out the directories"))?;
+            let anchor = anchor.map_err(|glob| {
+                format!(
+                    "a command could rename a directory out from under the deny glob `{glob}`. \
+                     Deny a bare name, or spell out the directories"
+                )
+            })?;
             let directory = denied.root.join(anchor);
             if is_inside(&directory.as_path())
                 && directory.canonicalize().is_ok_and(|real| real == directory)

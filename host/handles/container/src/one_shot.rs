@@ -78,7 +78,8 @@ pub(crate) async fn exit_code(engine: &Engine, name: &str) -> Result<i64, ToolEr
         Some(Err(Error::DockerContainerWaitError { code, .. })) => Ok(code),
         Some(Err(error)) => Err(failure(error)),
         None => Err(ToolError::unavailable(
-            "the engine did not say how the command ended. Check what it did before you run it again.",
+            "the engine did not say how the command ended. Check what it did before you run it \
+             again.",
         )),
     }
 }

@@ -96,14 +96,24 @@ pub(crate) async fn probe(
     let workdir = marked('w').next().unwrap_or(&profile.workdir).to_owned();
     let count = marked('n').next_back().and_then(|count| count.parse::<u64>().ok());
 
-    let mut problems: Vec<_> = marked('f').map(|file| format!("the expected `{file}` is not in {workdir} (mounts: {targets}). Check the mount's source and target, and the workdir")).collect();
+    let mut problems: Vec<_> = marked('f')
+        .map(|file| {
+            format!(
+                "the expected `{file}` is not in {workdir} (mounts: {targets}). Check the mount's \
+                 source and target, and the workdir"
+            )
+        })
+        .collect();
     problems.extend(marked('p').map(|program| {
         format!("the image has no program `{program}`. Install it with `setup` or a Dockerfile")
     }));
     let is_mounted =
         profile.mounts.iter().any(|mount| haft_types::is_within(&workdir, &mount.target));
     if count == Some(0) && !is_mounted && !mounts.is_empty() && workdir != "/tmp" {
-        problems.push(format!("the workdir {workdir} is empty and nothing is mounted there (mounts: {targets}). Make it a mount's target"));
+        problems.push(format!(
+            "the workdir {workdir} is empty and nothing is mounted there (mounts: {targets}). \
+             Make it a mount's target"
+        ));
     }
     let summary = match count {
         Some(count) => format!(

@@ -116,7 +116,8 @@ impl Runner {
             let [has, needs] = [started.writable, writable]
                 .map(|writable| if writable { "writable" } else { "read-only" });
             return Err(ToolError::conflict(format!(
-                "that container's mounts are {has}, and this command runs with {needs} ones. Start one with `writable` {writable}, or leave out `container`."
+                "that container's mounts are {has}, and this command runs with {needs} ones. \
+                 Start one with `writable` {writable}, or leave out `container`."
             )));
         }
         if *started.busy.borrow() >= MAX_COMMANDS {

@@ -23,7 +23,8 @@ pub(crate) fn from_io(asked: &str, error: impl Into<io::Error>) -> ToolError {
     match error.kind() {
         ErrorKind::NotFound => not_found(asked),
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => ToolError::denied(format!(
-            "the operating system refused access to {path} ({error}). Ask the operator to check its permissions."
+            "the operating system refused access to {path} ({error}). Ask the operator to check \
+             its permissions."
         )),
         ErrorKind::NotADirectory => ToolError::invalid(format!(
             "{path} needs a directory where there is a file. Check the path."
@@ -35,15 +36,18 @@ pub(crate) fn from_io(asked: &str, error: impl Into<io::Error>) -> ToolError {
             ToolError::invalid(format!("a name in {path} is too long. Keep each to 255 bytes."))
         }
         ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty => ToolError::conflict(format!(
-            "{path} already exists, and was left as it is. Choose another name, or move it away first."
+            "{path} already exists, and was left as it is. Choose another name, or move it away \
+             first."
         )),
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
             ToolError::failed(format!(
-                "there is no room to write {path}, so it was left as it is. Ask the operator to free some space."
+                "there is no room to write {path}, so it was left as it is. Ask the operator to \
+                 free some space."
             ))
         }
         ErrorKind::CrossesDevices => ToolError::failed(format!(
-            "{path} is on another file system, which a move can't reach. Read the file and write a copy."
+            "{path} is on another file system, which a move can't reach. Read the file and write \
+             a copy."
         )),
         _ => ToolError::failed(format!(
             "{path} could not be used: {error}. Try again, or ask the operator."

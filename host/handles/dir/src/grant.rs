@@ -101,7 +101,8 @@ impl DirGrant {
         }
         if shared.fences.get().own.protection(&folded) == Some(Protection::Hidden) {
             return Err(unavailable(
-                "it is inside /proc, or Haft's state or cache. Grant another directory, or move those with HAFT_STATE and HAFT_CACHE",
+                "it is inside /proc, or Haft's state or cache. Grant another directory, or move \
+                 those with HAFT_STATE and HAFT_CACHE",
             ));
         }
         shared.fences.change(|fences| hide_separate_git_dir(&path, &mut fences.own));

@@ -37,7 +37,8 @@ impl Workspace {
         };
         if closed.contains(&(file.dev(), file.ino())) {
             return Err(ToolError::denied(format!(
-                "{} is a hard link to a file that tools may not read. Do without it, or ask the operator.",
+                "{} is a hard link to a file that tools may not read. Do without it, or ask the \
+                 operator.",
                 quote(asked)
             )));
         }

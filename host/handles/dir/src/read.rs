@@ -112,7 +112,8 @@ impl Workspace {
         for (count, entry) in entries.map_err(|error| from_io(asked, error))?.enumerate() {
             if count == MAX_ENTRIES {
                 return Err(ToolError::failed(format!(
-                    "{} has more than {MAX_ENTRIES} entries, too many to list. Name the files that you need.",
+                    "{} has more than {MAX_ENTRIES} entries, too many to list. Name the files \
+                     that you need.",
                     quote(asked)
                 )));
             }

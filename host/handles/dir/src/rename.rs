@@ -46,7 +46,8 @@ impl Workspace {
         }
         if from.name == "." || to.name == "." {
             return Err(ToolError::invalid(
-                "a path that ends in `..` can't be moved, or moved onto. Name the directory itself.",
+                "a path that ends in `..` can't be moved, or moved onto. Name the directory \
+                 itself.",
             ));
         }
         if to.path != from.path && to.path.starts_with(&from.path) {
@@ -95,7 +96,8 @@ impl Visitor for BothNames<'_> {
                 .is_err()
             {
                 return Err(ToolError::denied(format!(
-                    "{} {verb} something that tools may not change: a denied file, a .git or one of Haft's own files. Move the other entries one by one.",
+                    "{} {verb} something that tools may not change: a denied file, a .git or one \
+                     of Haft's own files. Move the other entries one by one.",
                     quote(self.source)
                 )));
             }

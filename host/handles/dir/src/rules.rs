@@ -41,19 +41,23 @@ impl Refusal<'_> {
                 "{asked} is inside .git, which file tools never read or change. Use a git tool."
             ),
             Self::Glob(glob) => format!(
-                "{asked} is covered by the operator's deny rule `{glob}`. Do without it, or ask the operator."
+                "{asked} is covered by the operator's deny rule `{glob}`. Do without it, or ask \
+                 the operator."
             ),
             Self::Own => format!(
                 "{asked} is one of Haft's own files, which are closed to tools. Ask the operator."
             ),
             Self::Pinned => format!(
-                "{asked} is, or holds, a granted directory or one of Haft's own files, so it must stay where it is. Ask the operator."
+                "{asked} is, or holds, a granted directory or one of Haft's own files, so it must \
+                 stay where it is. Ask the operator."
             ),
             Self::NoRight(Right::Read) => format!(
-                "{asked} is in a directory granted for writing only. Ask the operator for read access."
+                "{asked} is in a directory granted for writing only. Ask the operator for read \
+                 access."
             ),
             Self::NoRight(Right::Write) => format!(
-                "{asked} is in a directory granted for reading only. Ask the operator for write access."
+                "{asked} is in a directory granted for reading only. Ask the operator for write \
+                 access."
             ),
         })
     }

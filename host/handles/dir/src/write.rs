@@ -100,7 +100,8 @@ impl Workspace {
         let cost = bytes.max(ENTRY_BYTES.min(limit.0)) + place.missing.len() as u64 * ENTRY_BYTES;
         if written.0 + cost > limit.0 {
             return Err(ToolError::denied(format!(
-                "writing {} would pass the limit of {limit} for one call. Write less, or have the operator raise `max_write`.",
+                "writing {} would pass the limit of {limit} for one call. Write less, or have the \
+                 operator raise `max_write`.",
                 quote(asked)
             )));
         }

@@ -109,7 +109,8 @@ impl Repo<'_> {
             return refuse(
                 Code::Conflict,
                 format!(
-                    "`{name}` has commits that the current branch doesn't, and they would be lost. A person must merge or delete it."
+                    "`{name}` has commits that the current branch doesn't, and they would be \
+                     lost. A person must merge or delete it."
                 ),
             );
         }

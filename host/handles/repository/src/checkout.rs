@@ -22,7 +22,8 @@ impl Repo<'_> {
             return refuse(
                 Code::Conflict,
                 format!(
-                    "`{name}` is checked out in another work tree. Create a branch from it instead."
+                    "`{name}` is checked out in another work tree. Create a branch from it \
+                     instead."
                 ),
             );
         }
@@ -60,7 +61,8 @@ impl Repo<'_> {
                     return refuse(
                         Code::Failed,
                         format!(
-                            "`{name}` has filters in `{}` that Haft never runs, so nothing was changed. A person must switch to it.",
+                            "`{name}` has filters in `{}` that Haft never runs, so nothing was \
+                             changed. A person must switch to it.",
                             path.display()
                         ),
                     );
@@ -106,7 +108,8 @@ impl Repo<'_> {
         refuse(
             Code::Conflict,
             format!(
-                "checking out `{name}` would discard changes ({}), so nothing was done. Commit them first.",
+                "checking out `{name}` would discard changes ({}), so nothing was done. Commit \
+                 them first.",
                 shown.join(", ")
             ),
         )

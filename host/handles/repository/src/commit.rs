@@ -18,7 +18,8 @@ impl Repo<'_> {
         let Some(branch) = self.current_branch()? else {
             return refuse(
                 Code::Conflict,
-                "HEAD is not on a branch, so a commit could be lost. Create a branch and check it out first.",
+                "HEAD is not on a branch, so a commit could be lost. Create a branch and check it \
+                 out first.",
             );
         };
         self.grant.require_branch(&branch)?;
@@ -37,7 +38,8 @@ impl Repo<'_> {
         if staged.deltas().any(|delta| self.hides(as_path(paths(&delta)[0]))) {
             return refuse(
                 Code::Denied,
-                "a file that is closed to tools is staged. A person must commit or unstage it first.",
+                "a file that is closed to tools is staged. A person must commit or unstage it \
+                 first.",
             );
         }
         // `git add -N` leaves an empty entry that git wouldn't commit, and libgit2 would.
@@ -47,7 +49,8 @@ impl Repo<'_> {
         }) {
             return refuse(
                 Code::Conflict,
-                "a file is marked to be added later, and would be committed empty. Add it, or reset.",
+                "a file is marked to be added later, and would be committed empty. Add it, or \
+                 reset.",
             );
         }
         let (tree, author) = (self.git.find_tree(index.write_tree()?)?, self.author()?);

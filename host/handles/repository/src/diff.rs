@@ -87,7 +87,8 @@ impl Repo<'_> {
             if diff.deltas().any(|delta| self.hides(as_path(paths(&delta)[0]))) {
                 return refuse(
                     Code::Denied,
-                    "this comparison can't be made without a file that is closed to tools. Name the paths to compare.",
+                    "this comparison can't be made without a file that is closed to tools. Name \
+                     the paths to compare.",
                 );
             }
         }

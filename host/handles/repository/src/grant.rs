@@ -73,7 +73,13 @@ impl RepositoryGrant {
             (site.table.parse()?, |key, message: String| site.table.error_at(key, message));
         let access = table.access.unwrap_or_else(|| vec![Right::Read]);
         if access.contains(&Right::Push) != table.push.is_some() {
-            return Err(wrong("access", "the \"push\" right and a table such as push = { url = \"https://…\" } go together. Add or remove one".into()).into());
+            return Err(wrong(
+                "access",
+                "the \"push\" right and a table such as push = { url = \"https://…\" } go \
+                 together. Add or remove one"
+                    .into(),
+            )
+            .into());
         }
         let branches = table.branches.unwrap_or_else(|| vec!["*".into()]);
         let globs = branches.iter().map(|glob| Glob::new(glob)).collect::<Result<Vec<_>, _>>();
@@ -101,8 +107,16 @@ impl RepositoryGrant {
         });
         let repository = open(&path.join(".git")).map_err(|error| {
             GrantError::Unavailable(match error.code() {
-                git2::ErrorCode::NotFound => format!("{} is not the top of a git work tree. Name the directory that holds .git, or run `git init` there", spelled.display()),
-                _ => format!("can't open the repository in {}: {}", spelled.display(), error.message()),
+                git2::ErrorCode::NotFound => format!(
+                    "{} is not the top of a git work tree. Name the directory that holds .git, or \
+                     run `git init` there",
+                    spelled.display()
+                ),
+                _ => format!(
+                    "can't open the repository in {}: {}",
+                    spelled.display(),
+                    error.message()
+                ),
             })
         })?;
         // Its hooks and config are code that the operator's own git would run.

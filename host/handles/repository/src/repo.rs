@@ -122,7 +122,19 @@ impl<'a> Repo<'a> {
             .and_then(|object| object.peel_to_commit())
             .ok()
             .filter(|_| revision.len() < 1000);
-        found.map_or_else(|| refuse(Code::NotFound, format!("`{}` names no commit. Use a branch, a tag, a commit id or a form such as HEAD~1.", clip(revision, 200))), Ok)
+        found.map_or_else(
+            || {
+                refuse(
+                    Code::NotFound,
+                    format!(
+                        "`{}` names no commit. Use a branch, a tag, a commit id or a form such as \
+                         HEAD~1.",
+                        clip(revision, 200)
+                    ),
+                )
+            },
+            Ok,
+        )
     }
 
     /// `None` before the first commit.
@@ -165,7 +177,8 @@ impl<'a> Repo<'a> {
         if self.git.config()?.get_bool("core.sparseCheckout").unwrap_or(false) {
             return refuse(
                 Code::Failed,
-                "the work tree is a sparse checkout, in which missing files would be taken for deleted. A person must use git here.",
+                "the work tree is a sparse checkout, in which missing files would be taken for \
+                 deleted. A person must use git here.",
             );
         }
         match self.operation() {
@@ -196,7 +209,8 @@ impl<'a> Repo<'a> {
             Some(filter) => refuse(
                 Code::Failed,
                 format!(
-                    "`{}` needs a filter ({filter}) that Haft never runs, so its bytes would be wrong, and nothing was changed. A person must use git for it.",
+                    "`{}` needs a filter ({filter}) that Haft never runs, so its bytes would be \
+                     wrong, and nothing was changed. A person must use git for it.",
                     path.display()
                 ),
             ),

@@ -59,7 +59,8 @@ impl Repo<'_> {
                     return refuse(
                         Code::InvalidArguments,
                         format!(
-                            "`{asked}` is ignored by .gitignore, so nothing was staged. Leave it out."
+                            "`{asked}` is ignored by .gitignore, so nothing was staged. Leave it \
+                             out."
                         ),
                     );
                 }
@@ -86,7 +87,8 @@ impl Repo<'_> {
                 return refuse(
                     Code::InvalidArguments,
                     format!(
-                        "`{}` is another repository, so nothing was staged. Name the other files, or ignore it.",
+                        "`{}` is another repository, so nothing was staged. Name the other files, \
+                         or ignore it.",
                         path.display()
                     ),
                 );

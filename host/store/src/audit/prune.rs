@@ -22,10 +22,12 @@ impl Store {
     pub async fn prune_audit(&self, policy: &AuditPolicy) -> Result<(), StoreError> {
         let due: Vec<(String, i64)> = sqlx::query_as(
             "SELECT id, cutoff FROM (
-                SELECT id, pruned_seq, $1 - CASE WHEN config = $2 THEN $3 ELSE retention END AS cutoff
+                SELECT id, pruned_seq, $1 - CASE WHEN config = $2 THEN $3 ELSE retention END AS \
+             cutoff
                 FROM audit_chains WHERE pruned_seq < head_seq
             ) AS chains
-            WHERE EXISTS (SELECT 1 FROM audit WHERE chain = chains.id AND seq = pruned_seq + 1 AND at < cutoff)",
+            WHERE EXISTS (SELECT 1 FROM audit WHERE chain = chains.id AND seq = pruned_seq + 1 AND \
+             at < cutoff)",
         )
         .bind(id::now_ms())
         .bind(&policy.config)
@@ -68,13 +70,16 @@ impl Store {
                 .bind(seq)
                 .execute(&mut *transaction)
                 .await?;
-            sqlx::query("UPDATE audit_chains SET pruned_seq = $2, pruned_hash = $3, pruned_at = $4 WHERE id = $1")
-                .bind(chain)
-                .bind(seq)
-                .bind(hash)
-                .bind(id::now_ms())
-                .execute(&mut *transaction)
-                .await?;
+            sqlx::query(
+                "UPDATE audit_chains SET pruned_seq = $2, pruned_hash = $3, pruned_at = $4 WHERE \
+                 id = $1",
+            )
+            .bind(chain)
+            .bind(seq)
+            .bind(hash)
+            .bind(id::now_ms())
+            .execute(&mut *transaction)
+            .await?;
         }
         transaction.commit().await?;
         Ok(seq - start)

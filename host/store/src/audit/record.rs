@@ -4,7 +4,8 @@ use haft_types::id;
 use sha2::{Digest, Sha256};
 use sqlx::{Row, sqlite::SqliteRow};
 
-pub(super) const COLUMNS: &str = "chain, seq, at, trace, kind, issuer, subject, role, tool, outcome, duration_us, fuel, peak_memory, detail, hash";
+pub(super) const COLUMNS: &str = "chain, seq, at, trace, kind, issuer, subject, role, tool, \
+                                  outcome, duration_us, fuel, peak_memory, detail, hash";
 
 /// The kinds of record that Haft writes.
 pub struct Kind;

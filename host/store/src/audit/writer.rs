@@ -152,7 +152,8 @@ impl Chain {
                 && !failing
             {
                 tracing::error!(
-                    "can't write the audit log: {error}. Calls that can write are refused until it works again."
+                    "can't write the audit log: {error}. Calls that can write are refused until \
+                     it works again."
                 );
             }
             failing = result.is_err();
@@ -205,13 +206,15 @@ impl Chain {
             rest = &rest[count..];
         }
         sqlx::query(
-            "INSERT INTO audit_chains (id, started_at, config, retention, head_seq, head_hash) VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT (id) DO UPDATE SET head_seq = excluded.head_seq, head_hash = excluded.head_hash",
+            "INSERT INTO audit_chains (id, started_at, config, retention, head_seq, head_hash) \
+             VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (id) DO UPDATE SET head_seq = excluded.head_seq, head_hash = \
+             excluded.head_hash",
         )
         .bind(&self.id)
         .bind(first.at)
-.bind(&self.policy.config)
-.bind(self.policy.retention.as_ms())
+        .bind(&self.policy.config)
+        .bind(self.policy.retention.as_ms())
         .bind(seq)
         .bind(&hash)
         .execute(&mut *transaction)

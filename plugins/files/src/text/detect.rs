@@ -105,9 +105,14 @@ impl Format {
 }
 
 fn by_label(label: &str) -> Result<&'static Encoding> {
-    Encoding::for_label_no_replacement(label.as_bytes()).filter(|encoding| *encoding != encoding_rs::ISO_2022_JP).ok_or_else(|| {
-        Error::invalid_arguments("`encoding` is not one that can be read. Use a name such as utf-8, utf-16le, gbk, big5, shift_jis, euc-kr or windows-1252.")
-    })
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .filter(|encoding| *encoding != encoding_rs::ISO_2022_JP)
+        .ok_or_else(|| {
+            Error::invalid_arguments(
+                "`encoding` is not one that can be read. Use a name such as utf-8, utf-16le, gbk, \
+                 big5, shift_jis, euc-kr or windows-1252.",
+            )
+        })
 }
 
 fn is_odd_control(c: char) -> bool {

@@ -58,7 +58,8 @@ impl TextFile {
     pub fn not_text(&self) -> Error {
         let (path, size) = (clip(&self.path, 200), size(self.size));
         Error::invalid_arguments(format!(
-            "`{path}` is a binary file ({size}), not text. Use read_media_file for its bytes, or get_file_info."
+            "`{path}` is a binary file ({size}), not text. Use read_media_file for its bytes, or \
+             get_file_info."
         ))
     }
 

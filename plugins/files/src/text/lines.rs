@@ -17,8 +17,16 @@ pub struct MatchingLine<'a> {
 pub fn regex(pattern: &str) -> Result<Regex> {
     RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| {
         let error = error.to_string();
-        let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.');
-        Error::invalid_arguments(format!("the pattern is not a valid regex: {why}. To match ( [ {{ . * + ? or | as text, put \\ before it."))
+        let why = error
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .trim_start_matches("error: ")
+            .trim_end_matches('.');
+        Error::invalid_arguments(format!(
+            "the pattern is not a valid regex: {why}. To match ( [ {{ . * + ? or | as text, put \
+             \\ before it."
+        ))
     })
 }
 

@@ -79,7 +79,8 @@ impl TextFile {
         | Position::Within { offset, .. }) = position;
         if offset > self.size {
             return Err(Error::conflict(
-                "the file is now shorter than when `cursor` was given. Read it again from the start.",
+                "the file is now shorter than when `cursor` was given. Read it again from the \
+                 start.",
             ));
         }
         let room = room.max(16);

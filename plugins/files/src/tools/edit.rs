@@ -101,24 +101,35 @@ pub fn edit_file(workspace: Dir<ReadWrite>, args: EditFile) -> Result<Edited> {
 fn apply(args: &EditFile, bytes: &[u8], format: Format) -> Result<(Vec<u8>, String)> {
     let (path, encoding) = (clip(&args.path, 200), format.encoding().name());
     let mut file = Editable::decode(bytes, format).ok_or_else(|| {
-        Error::invalid_arguments(format!("`{path}` is not wholly valid {encoding}, so saving it could damage it. Name its `encoding`, or replace it with write_file."))
+        Error::invalid_arguments(format!(
+            "`{path}` is not wholly valid {encoding}, so saving it could damage it. Name its \
+             `encoding`, or replace it with write_file."
+        ))
     })?;
     let before = file.text.clone();
     for (number, edit) in (1..).zip(&args.edits) {
         let which = format!("the `oldText` of edit {number}");
         file.replace(&edit.old_text, &edit.new_text).map_err(|miss| match miss {
-            Miss::Absent(None) => Error::not_found(format!("{which} is not in `{path}`, so nothing was changed. Read the file, and copy the text exactly.")),
-            Miss::Absent(Some(line)) => {
-                Error::not_found(format!("{which} is not in `{path}`, so nothing was changed. The text at line {line} differs only in whitespace: copy that exactly."))
-            }
+            Miss::Absent(None) => Error::not_found(format!(
+                "{which} is not in `{path}`, so nothing was changed. Read the file, and copy the \
+                 text exactly."
+            )),
+            Miss::Absent(Some(line)) => Error::not_found(format!(
+                "{which} is not in `{path}`, so nothing was changed. The text at line {line} \
+                 differs only in whitespace: copy that exactly."
+            )),
             Miss::Ambiguous(lines) => Error::conflict(format!(
-                "{which} is ambiguous: it matches more than once in `{path}` (lines {}), so nothing was changed. Include more of the surrounding text.",
+                "{which} is ambiguous: it matches more than once in `{path}` (lines {}), so \
+                 nothing was changed. Include more of the surrounding text.",
                 lines.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
             )),
         })?;
     }
     let after = file.encode().map_err(|missing| {
-        Error::invalid_arguments(format!("`{path}` is in {encoding}, which has no `{missing}`, so nothing was changed. Leave it out, or save the file as UTF-8 with write_file."))
+        Error::invalid_arguments(format!(
+            "`{path}` is in {encoding}, which has no `{missing}`, so nothing was changed. Leave \
+             it out, or save the file as UTF-8 with write_file."
+        ))
     })?;
     Ok((
         after,

@@ -80,7 +80,8 @@ pub fn run(path: Option<&Path>) -> Result {
             _ => Failure::failed(format!("can't write {}: {error}", path.display())),
         })?;
     print::line(format!(
-        "Wrote {}, with {} tools.\nRun `haft check`{}, then add this to your MCP client's config:\n",
+        "Wrote {}, with {} tools.\nRun `haft check`{}, then add this to your MCP client's \
+         config:\n",
         path.display(),
         found.join(", "),
         if kinds.is_empty() { "" } else { ", which pulls and sets up the test image" }

@@ -45,7 +45,9 @@ pub(super) fn archive(dockerfile: &Path, fences: &Fences) -> Result<File, String
                 .append_path_with_name(path, name)
                 .map_err(|error| format!("{}: {error}", path.display()));
             if archive.get_mut().stream_position().is_ok_and(|size| size > MAX_BYTES) {
-                result = Err("its directory holds more than 2GiB. List what the build doesn't need in .dockerignore".into());
+                result = Err("its directory holds more than 2GiB. List what the build doesn't \
+                              need in .dockerignore"
+                    .into());
             }
         }
         !ignored || has_exceptions

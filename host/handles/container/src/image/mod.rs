@@ -100,7 +100,13 @@ async fn pull(engine: &Engine, name: &str) -> Result<(), ToolError> {
     let (mut events, mut shown) =
         (engine.docker.create_image(Some(options), None, None), HashMap::new());
     while let Some(event) = events.next().await {
-        let event = event.map_err(|error| ToolError::unavailable(format!("can't pull {name}: {}. Check the name; for a private image, run `docker pull {name}` first", cause(&error))))?;
+        let event = event.map_err(|error| {
+            ToolError::unavailable(format!(
+                "can't pull {name}: {}. Check the name; for a private image, run `docker pull \
+                 {name}` first",
+                cause(&error)
+            ))
+        })?;
         let quarters = event
             .progress_detail
             .and_then(|progress| (progress.current? * 4).checked_div(progress.total?));

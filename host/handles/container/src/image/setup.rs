@@ -67,7 +67,8 @@ pub(super) async fn run(
             0 => {}
             code => {
                 return Err(ToolError::unavailable(format!(
-                    "`setup` ended with exit code {code}; its output is above. Mounts are read-only there, so install into the image"
+                    "`setup` ended with exit code {code}; its output is above. Mounts are \
+                     read-only there, so install into the image"
                 )));
             }
         }

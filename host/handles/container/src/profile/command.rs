@@ -99,7 +99,10 @@ impl Command {
         for (name, table) in node.get("params").map(|params| params.entries()).unwrap_or_default() {
             let parameter = Parameter::parse(&table)?;
             if name == RESERVED {
-                return Err(table.error("`container` is the argument that names a started container. Choose another name"));
+                return Err(table.error(
+                    "`container` is the argument that names a started container. Choose another \
+                     name",
+                ));
             }
             if !command.words().flatten().any(|piece| *piece == Piece::Parameter(name.clone())) {
                 return Err(table.error(format!(
@@ -162,7 +165,9 @@ impl Command {
                 };
                 if is_code && parameter.is_free_text() {
                     return Err(format!(
-                        "`{{{name}}}` is inside a script, where a caller's text would run as code. Pass it after the script: [\"sh\", \"-c\", \"… \\\"$1\\\"\", \"sh\", \"{{{name}}}\"]"
+                        "`{{{name}}}` is inside a script, where a caller's text would run as \
+                         code. Pass it after the script: [\"sh\", \"-c\", \"… \\\"$1\\\"\", \
+                         \"sh\", \"{{{name}}}\"]"
                     ));
                 }
             }
@@ -171,7 +176,8 @@ impl Command {
                 && self.parameter(name).is_some_and(Parameter::is_free_text)
             {
                 return Err(format!(
-                    "`{start}{{{name}}}` would let a caller choose any option. Make `{name}` an enum"
+                    "`{start}{{{name}}}` would let a caller choose any option. Make `{name}` an \
+                     enum"
                 ));
             }
             let text = if let [Piece::Text(text)] = word { text.as_str() } else { "" };
@@ -254,7 +260,8 @@ impl Command {
                             && text.starts_with('-')
                         {
                             return Err(ToolError::invalid(
-                                "a parameter is empty where it needs a value. Correct it and call again.",
+                                "a parameter is empty where it needs a value. Correct it and call \
+                                 again.",
                             ));
                         }
                         word.push_str(text);

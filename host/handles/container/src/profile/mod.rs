@@ -164,7 +164,11 @@ impl Profile {
                 || target == "/tmp"
                 || others.map(normalize).any(|other| path::nested(&other, &target))
             {
-                return Err(node.error_at("target", "a mount can't be at / or /tmp, nor inside or around another mount or the cache"));
+                return Err(node.error_at(
+                    "target",
+                    "a mount can't be at / or /tmp, nor inside or around another mount or the \
+                     cache",
+                ));
             }
             let spelled = resolve_path(&setup.base, &mount.source);
             let source = spelled.canonicalize().unwrap_or_else(|_| spelled.clone());

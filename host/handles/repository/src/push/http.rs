@@ -29,10 +29,9 @@ impl Server {
     pub(super) fn check(table: Table, base: &Path, fences: &SharedFences) -> Result<Self, String> {
         let uri: Uri = table.url.parse().map_err(|error| format!("`url` is not valid: {error}"))?;
         if uri.authority().is_none_or(|authority| authority.as_str().contains('@')) {
-            return Err(
-                "`url` can't hold a name or a password. Use `username`, and a secret for `token`"
-                    .into(),
-            );
+            return Err("`url` can't hold a name or a password. Use `username`, and a secret for \
+                        `token`"
+                .into());
         }
         if uri.scheme_str() == Some("http")
             && !matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"))
@@ -86,7 +85,8 @@ impl Server {
         };
         #[expect(
             deprecated,
-            reason = "ring has no post-quantum key exchange, but builds in a fraction of aws-lc's time"
+            reason = "ring has no post-quantum key exchange, but builds in a fraction of aws-lc's \
+                      time"
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
@@ -124,7 +124,8 @@ fn body(response: Result<Response<Body>, ureq::Error>) -> Result<impl std::io::R
         200 => Ok(response.into_body().into_reader()),
         status @ (401 | 403) => Err(format!("it refused the token (HTTP {status})")),
         status @ 300..=399 => Err(format!(
-            "it redirects elsewhere (HTTP {status}), so `push.url` needs its final address, which may end in .git"
+            "it redirects elsewhere (HTTP {status}), so `push.url` needs its final address, which \
+             may end in .git"
         )),
         status => Err(format!("it answered with HTTP {status}")),
     }

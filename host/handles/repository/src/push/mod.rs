@@ -64,7 +64,9 @@ impl Remote {
         } else if url.contains("::")
             || (url.contains(':') && !url.starts_with(['/', '.']) && !url.starts_with("file://"))
         {
-            return Err("`url` must be https://…, ssh://…, user@host:path, or the path of a bare repository".into());
+            return Err("`url` must be https://…, ssh://…, user@host:path, or the path of a bare \
+                        repository"
+                .into());
         } else {
             let path = resolve_path(base, url.trim_start_matches("file://"));
             // Its objects hold every file, denied or not.
@@ -158,7 +160,8 @@ impl Repo<'_> {
                 return refuse(
                     Code::Conflict,
                     format!(
-                        "the remote's {reference} has commits that this one doesn't, and Haft never forces a push. Push under a new branch name."
+                        "the remote's {reference} has commits that this one doesn't, and Haft \
+                         never forces a push. Push under a new branch name."
                     ),
                 );
             }
