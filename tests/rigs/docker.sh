@@ -14,8 +14,12 @@ if ! command -v git >/dev/null || ! command -v openssl >/dev/null; then
     install_packages "git openssl" "git openssl" "git openssl" "git openssl"
 fi
 
+# Unpacked rather than installed, as its package starts a registry that listens on every address.
+mkdir -p "$cache"
+PATH="$cache/registry/usr/bin:$PATH"
 if command -v apt-get >/dev/null && ! command -v docker-registry >/dev/null; then
-    install_packages docker-registry "" "" ""
+    as_root apt-get update -qq
+    (cd "$cache" && apt-get download -qq docker-registry && dpkg -x docker-registry_*.deb registry && rm docker-registry_*.deb)
 fi
 
 if docker info >/dev/null 2>&1; then
@@ -34,11 +38,10 @@ command -v docker >/dev/null || install_packages docker-cli "" "" ""
 command -v mmdebstrap >/dev/null || install_packages mmdebstrap "" "" ""
 
 # The private engine has no network, so the image is made from the system's own packages.
-rootfs="$cache/python-rootfs-1.tar"
+rootfs="$cache/python-rootfs.tar"
 if [ ! -s "$rootfs" ]; then
-    mkdir -p "$cache"
     as_root mmdebstrap --quiet --variant=extract --include=base-files,coreutils,dash,grep,python3,python3-pytest \
-        --hook-dir=/usr/share/mmdebstrap/hooks/no-merged-usr "$(. /etc/os-release && echo "$VERSION_CODENAME")" >"$rootfs.part"
+        "$(. /etc/os-release && echo "$VERSION_CODENAME")" >"$rootfs.part"
     mv "$rootfs.part" "$rootfs"
 fi
 

@@ -58,7 +58,7 @@ fn verdict(report: &Report) -> String {
         None if report.timed_out => format!("Timed out after {seconds:.1}s, and was killed."),
         None => format!("Stopped after {seconds:.1}s."),
         Some(code) if report.oom_killed => {
-            format!("Ran out of memory, and exited with {code} after {seconds:.1}s.")
+            format!("Exited with {code} after {seconds:.1}s. A process ran out of memory.")
         }
         Some(code) => format!("Exited with {code} after {seconds:.1}s."),
     }

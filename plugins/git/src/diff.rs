@@ -1,7 +1,7 @@
 //! Diffs, in pages.
 
 use haft_sdk::{
-    Read, Result,
+    Error, Read, Result,
     fit::{self, count},
     repository::{Repositories, Repository, Side},
     tool,
@@ -18,7 +18,7 @@ pub struct Options {
     /// Unchanged lines around each change, from 0 to 1,000. Default 3.
     #[schemars(range(max = 1000))]
     context_lines: Option<u32>,
-    /// Only these files or directories. Default all.
+    /// Only these files, directories or globs. Default all.
     paths: Option<Vec<String>>,
     /// From the previous page, to get the next. Keep the other arguments the same.
     cursor: Option<String>,
@@ -158,6 +158,11 @@ pub struct Show {
 #[tool]
 pub fn show(repository: Repositories<Read>, args: Show) -> Result<Diff> {
     let repository = repository.at(args.options.which.path())?;
+    if args.revision.contains("..") {
+        return Err(Error::invalid_arguments(
+            "`revision` is one commit. For a range use diff or log.",
+        ));
+    }
     let commit = repository.log(&args.revision, None, None, 0, 1)?.pop();
     let id = commit.as_ref().map_or(args.revision, |commit| commit.id.clone());
     compare(

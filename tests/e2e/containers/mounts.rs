@@ -179,3 +179,16 @@ fn the_cache_volume_lasts_between_commands() {
         &["volume", "rm", ours.split(',').find(|mount| mount.starts_with("haft-cache-")).unwrap()],
     );
 }
+
+#[test]
+fn a_denied_file_in_a_directory_made_after_the_load_cannot_be_renamed_free() {
+    let world = project(r#"["private/keys/*.txt"]"#);
+    let mut client = serve(&world);
+    world.write("project/private/keys/a.txt", "SECRET");
+    assert_contains(
+        client.call("change_run", super::script("mv private open")).fails("unavailable"),
+        "restart Haft",
+    );
+    assert_eq!(sh(&mut client, "cat private/keys/a.txt")["stdout_head"], "");
+    assert_eq!(change(&mut serve(&world), "mv private open 2>/dev/null || echo held"), "held\n");
+}

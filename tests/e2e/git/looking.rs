@@ -175,3 +175,14 @@ fn branches_are_listed_by_kind_and_by_what_they_contain() {
         [json!(["main"]), json!(["behind"])]
     );
 }
+
+#[test]
+fn a_link_that_became_a_file_shows_its_contents_and_paths_may_be_globs() {
+    let world = repository("");
+    world.link("project/b.py", "a.txt").run("git", &["add", "."]);
+    world.run("git", &["commit", "-m", "Link"]);
+    std::fs::remove_file(world.path("project/b.py")).unwrap();
+    world.write("project/b.py", "payload\n").write("project/a.txt", "changed\n");
+    let diff = world.serve(&[]).call("git_diff_unstaged", json!({ "paths": ["*.py"] })).ok();
+    assert_eq!(diff["diff"], world.run("git", &["diff", "--", "*.py"]));
+}

@@ -184,3 +184,56 @@ fn only_a_merged_branch_can_be_deleted() {
     }
     assert_eq!(world.run("git", &["branch", "--format=%(refname:short)"]), "ahead\nmain\n");
 }
+
+#[test]
+fn a_checkout_that_would_fail_halfway_or_strand_commits_does_not_begin() {
+    let world = repository(ALL_BUT_PUSH);
+    commit(&world, ".gitignore", "*.pyc\n");
+    commit(&world, "d/x", "x");
+    world.run("git", &["checkout", "-b", "topic"]);
+    world.run("git", &["rm", "-r", "d"]);
+    ["d", "a.txt"].iter().for_each(|path| commit(&world, path, "topic"));
+    world.run("git", &["checkout", "main"]);
+    let mut client = world.serve(&[]);
+    let mut checkout = |name: &str| client.call("git_checkout", json!({ "branch_name": name }));
+    world.write("project/d/p.pyc", "");
+    assert_contains(checkout("topic").fails("conflict"), "d/p.pyc");
+    assert_eq!(short_status(&world), "");
+    std::fs::remove_file(world.path("project/d/p.pyc")).unwrap();
+    for name in ["topic", "main"] {
+        checkout(name).ok();
+        assert_eq!(short_status(&world), "");
+    }
+
+    world.run("git", &["checkout", "--detach"]);
+    commit(&world, "b.txt", "b");
+    assert_contains(checkout("main").fails("conflict"), "on no branch");
+}
+
+#[test]
+fn a_submodule_and_a_skipped_file_are_left_as_they_are() {
+    let world = repository(ALL_BUT_PUSH);
+    world.run("git", &["branch", "without"]);
+    world.run("git", &["clone", ".", "../library"]);
+    world
+        .run("git", &["-c", "protocol.file.allow=always", "submodule", "add", "../library", "lib"]);
+    world.run("git", &["commit", "-m", "Add a submodule"]);
+    world
+        .write("project/lib/a.txt", "work in progress")
+        .run("git", &["update-index", "--skip-worktree", "a.txt"]);
+    std::fs::remove_file(world.path("project/a.txt")).unwrap();
+    let mut client = world.serve(&[]);
+    assert_eq!(client.call("git_add", json!({ "files": ["."] })).ok()["files"], json!([]));
+    assert_contains(
+        client.call("git_add", json!({ "files": ["lib/a.txt"] })).fails("invalid_arguments"),
+        "submodule",
+    );
+    assert_contains(
+        client.call("git_checkout", json!({ "branch_name": "without" })).fails("conflict"),
+        "submodule `lib`",
+    );
+    assert_eq!(
+        [world.read("project/lib/a.txt"), world.run("git", &["diff", "--staged"])],
+        ["work in progress", ""]
+    );
+}

@@ -51,6 +51,27 @@ pub(crate) fn find(
         });
         covers.extend(outermost.map(|path| Cover { path: path.into(), is_dir: path.is_dir() }));
     }
+    // Nothing holds a directory that was made after the load, so a command could rename it.
+    let anchors = fences
+        .denied
+        .iter()
+        .flat_map(|denied| denied.globs.anchors().flatten().map(|anchor| denied.root.join(anchor)));
+    for anchor in
+        anchors.filter(|anchor| writable && anchor.starts_with(source) && anchor != source)
+    {
+        let is_cover = covers.iter().any(|cover| cover.path == anchor);
+        let held = if is_cover { anchor.parent().unwrap_or(source) } else { &anchor };
+        if held != source
+            && !layout.held.contains_key(held)
+            && covers.iter().any(|cover| cover.path.starts_with(&anchor))
+        {
+            return Err(format!(
+                "{} holds denied files, and was made after Haft started. The operator must \
+                 restart Haft before a command can write there",
+                anchor.display()
+            ));
+        }
+    }
     cover_hard_links(source, fences, &mut covers)?;
     if covers.len() > MAX_COVERS {
         return Err(format!(

@@ -182,6 +182,18 @@ async fn operate<T, F: Future<Output = Result<T, ToolError>>>(
     Ok(result.map_err(Into::into))
 }
 
+async fn follow(
+    state: &mut CallState,
+    handle: &Resource<Handle>,
+    id: &str,
+    wait: bool,
+) -> Answer<wit::Report> {
+    operate(state, handle, "follow", id, |handle| async move {
+        handle.follow(id, wait).await.map(convert)
+    })
+    .await
+}
+
 fn convert(report: Report) -> wit::Report {
     let output = |Output { bytes, head, omitted, tail }| wit::Output { bytes, head, omitted, tail };
     let Report {
@@ -257,17 +269,11 @@ impl wit::HostContainer for CallState {
     }
 
     async fn wait(&mut self, handle: Resource<Handle>, id: String) -> Answer<wit::Report> {
-        operate(self, &handle, "follow", &id.clone(), |handle| async move {
-            handle.follow(&id, true).await.map(convert)
-        })
-        .await
+        follow(self, &handle, &id, true).await
     }
 
     async fn look(&mut self, handle: Resource<Handle>, id: String) -> Answer<wit::Report> {
-        operate(self, &handle, "follow", &id.clone(), |handle| async move {
-            handle.follow(&id, false).await.map(convert)
-        })
-        .await
+        follow(self, &handle, &id, false).await
     }
 
     async fn start(&mut self, handle: Resource<Handle>, writable: bool) -> Answer<String> {

@@ -32,10 +32,7 @@ pub(crate) async fn run(runner: &Arc<Runner>, job: &Job) -> Result<Ending, ToolE
         job.begin(&plan.image);
         job.follow(streams, async {
             let code = exit_code(engine, &name).await?;
-            Ok(Ending::Exited {
-                code,
-                oom_killed: code != 0 && ran_out_of_memory(engine, &name, since).await,
-            })
+            Ok(Ending::Exited { code, oom_killed: ran_out_of_memory(engine, &name, since).await })
         })
         .await
     };

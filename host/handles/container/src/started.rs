@@ -234,7 +234,7 @@ impl Started {
                     Some(code) => {
                         return Ok(Ending::Exited {
                             code,
-                            oom_killed: code != 0 && ran_out_of_memory(engine, name, since).await,
+                            oom_killed: ran_out_of_memory(engine, name, since).await,
                         });
                     }
                     None => tokio::time::sleep(Duration::from_millis(10)).await,

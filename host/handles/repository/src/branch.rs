@@ -85,6 +85,21 @@ impl Repo<'_> {
         if self.local_branch(name).is_ok() {
             return Ok(false);
         }
+        let nests = |other: &String| {
+            haft_types::is_within(name, other) || haft_types::is_within(other, name)
+        };
+        if let Some(other) =
+            self.branches(None, None)?.into_iter().find(|other| !other.remote && nests(&other.name))
+        {
+            return refuse(
+                Code::Conflict,
+                format!(
+                    "`{name}` can't exist beside the branch `{}`, as git keeps each in a file. \
+                     Choose another name.",
+                    other.name
+                ),
+            );
+        }
         // With no commit to point at, a branch is only what HEAD says it is.
         if base == "HEAD" && self.head()?.is_none() {
             let is_new = self.current_branch()?.as_deref() != Some(name);

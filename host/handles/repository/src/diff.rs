@@ -1,7 +1,5 @@
 //! Comparing two sides, without the files that are closed.
 
-use std::path::PathBuf;
-
 use git2::{Diff, DiffFindOptions, DiffOptions, Patch, Tree};
 use haft_types::Code;
 
@@ -10,6 +8,7 @@ use crate::{
     host::wit::Comparison,
     repo::{Repo, Result, as_path, lossy, refuse},
     status::{change, paths},
+    wanted::Wanted,
 };
 
 const MAX_FILE_BYTES: i64 = 8 << 20;
@@ -25,8 +24,7 @@ impl Repo<'_> {
         first: usize,
         bytes: usize,
     ) -> Result<Comparison> {
-        let only = only.iter().map(|path| self.relative(path)).collect::<Result<Vec<_>>>()?;
-        let diff = self.compare(old, new, &only, context)?;
+        let diff = self.compare(old, new, &self.wanted(only)?, Some(context))?;
         let (mut patches, mut size) = (Vec::new(), 0);
         for (index, delta) in diff.deltas().enumerate().skip(first) {
             if size >= bytes.min(MAX_PATCH_BYTES) {
@@ -39,6 +37,9 @@ impl Repo<'_> {
                 Some(filter) => {
                     format!("{}It can't be compared, as it needs a filter ({filter}).\n", header())
                 }
+                None if delta.status() == git2::Delta::Conflicted => {
+                    format!("{}It has a conflict, which is marked in the file.\n", header())
+                }
                 None => Patch::from_diff(&diff, index)?
                     .map(|mut patch| patch.to_buf())
                     .transpose()?
@@ -50,19 +51,21 @@ impl Repo<'_> {
         Ok(Comparison { changes: diff.deltas().map(|delta| change(&delta)).collect(), patches })
     }
 
+    /// With no `context`, it is only for its list of changes.
     pub(crate) fn compare(
         &self,
         old: &Side,
         new: &Side,
-        only: &[PathBuf],
-        context: u32,
+        only: &[Wanted<'_>],
+        context: Option<u32>,
     ) -> Result<Diff<'_>> {
         let options = || {
             let mut options = DiffOptions::new();
+            // As one change, a link that became a file would have a patch with no contents.
             options
-                .context_lines(context)
+                .context_lines(context.unwrap_or(0))
                 .max_size(MAX_FILE_BYTES)
-                .include_typechange(true)
+                .include_typechange(context.is_none())
                 .indent_heuristic(true)
                 .disable_pathspec_match(true);
             options
@@ -70,7 +73,7 @@ impl Repo<'_> {
         let mut diff = self.between(old, new, &mut options())?;
         let is_wanted = |path: &&[u8]| {
             !self.hides(as_path(path))
-                && (only.is_empty() || only.iter().any(|only| as_path(path).starts_with(only)))
+                && (only.is_empty() || only.iter().any(|only| only.matches(as_path(path))))
         };
         let wanted: Vec<Vec<u8>> =
             diff.deltas().map(|delta| paths(&delta)[0]).filter(is_wanted).map(Vec::from).collect();

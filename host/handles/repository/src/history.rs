@@ -1,11 +1,11 @@
 //! The log.
 
 use git2::Commit;
-use haft_types::text::prefix;
+use haft_types::{Code, text::prefix};
 
 use crate::{
     host::wit::CommitInfo,
-    repo::{Repo, Result, lossy},
+    repo::{Repo, Result, lossy, refuse},
 };
 
 const MAX_COUNT: usize = 1000;
@@ -40,6 +40,12 @@ impl Repo<'_> {
                 .map(|commit| commit.id())
         };
         match revision.split_once("..") {
+            Some((_, new)) if new.starts_with('.') => {
+                return refuse(
+                    Code::InvalidArguments,
+                    "a log's range has two dots. Write main..topic for what topic added.",
+                );
+            }
             Some((old, new)) => walk.hide(id(old)?).and(walk.push(id(new)?))?,
             None => walk.push(id(revision)?)?,
         }

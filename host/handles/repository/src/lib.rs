@@ -21,6 +21,7 @@ mod push;
 mod repo;
 mod stage;
 mod status;
+mod wanted;
 
 use std::sync::Arc;
 

@@ -1,52 +1,32 @@
 //! Changing the index.
 
-use std::path::{Path, PathBuf};
-
-use git2::{DiffOptions, Pathspec, PathspecFlags, Status, StatusOptions, StatusShow};
+use git2::{DiffOptions, Status, StatusOptions, StatusShow};
 use haft_types::{Code, text::clip};
 
 use crate::{
     host::wit::Change,
     repo::{Repo, Result, as_path, refuse},
-    status::{change, paths},
+    status::{SKIP_WORKTREE, change, has_flag, paths},
 };
-
-/// A file, a directory or a glob.
-struct Wanted<'a> {
-    asked: &'a str,
-    path: PathBuf,
-    glob: Option<Pathspec>,
-}
-
-impl Wanted<'_> {
-    fn matches(&self, path: &Path) -> bool {
-        path.starts_with(&self.path)
-            || self
-                .glob
-                .as_ref()
-                .is_some_and(|glob| glob.matches_path(path, PathspecFlags::DEFAULT))
-    }
-}
 
 impl Repo<'_> {
     /// Only what git's own scan finds is staged, so no path can lead through a link or into an ignored file.
     pub(crate) fn add(&self, asked: &[String]) -> Result<Vec<Change>> {
         self.require_settled()?;
-        let wanted = asked.iter().map(|asked| {
-            let path = self.relative(asked)?;
-            let is_glob = asked.contains(['*', '?', '['])
-                && self.grant.path.join(&path).symlink_metadata().is_err();
-            Ok(Wanted { asked, glob: is_glob.then(|| Pathspec::new([&path])).transpose()?, path })
-        });
-        let (wanted, mut index) = (wanted.collect::<Result<Vec<_>>>()?, self.git.index()?);
+        let (wanted, mut index) = (self.wanted(asked)?, self.git.index()?);
         let statuses = self.git.statuses(Some(
             StatusOptions::new()
                 .show(StatusShow::Workdir)
                 .include_untracked(true)
                 .recurse_untracked_dirs(true),
         ))?;
-        let changed: Vec<_> =
-            statuses.iter().filter(|entry| !self.hides(as_path(entry.path_bytes()))).collect();
+        let changed: Vec<_> = statuses
+            .iter()
+            .filter(|entry| {
+                !self.hides(as_path(entry.path_bytes()))
+                    && !has_flag(&index, as_path(entry.path_bytes()), SKIP_WORKTREE)
+            })
+            .collect();
 
         for one in &wanted {
             let is_known = changed.iter().any(|entry| one.matches(as_path(entry.path_bytes())))
@@ -55,6 +35,20 @@ impl Repo<'_> {
             let asked = clip(one.asked, 200);
             match is_known {
                 true => {}
+                false
+                    if let Some(outer) = one.path.ancestors().skip(1).find(|outer| {
+                        outer.file_name().is_some() && index.get_path(outer, 0).is_some()
+                    }) =>
+                {
+                    return refuse(
+                        Code::InvalidArguments,
+                        format!(
+                            "`{asked}` is inside `{}`, a submodule or a link, so nothing was \
+                             staged. Leave it out.",
+                            outer.display()
+                        ),
+                    );
+                }
                 false if self.git.is_path_ignored(&one.path)? => {
                     return refuse(
                         Code::InvalidArguments,
@@ -94,7 +88,15 @@ impl Repo<'_> {
                 );
             } else {
                 self.require_no_filter(path)?;
+                let entry = |index: &git2::Index| {
+                    index.get_path(path, 0).map(|entry| (entry.id, entry.mode))
+                };
+                let before = entry(&index);
                 index.add_path(path)?;
+                // A submodule with changes inside it, but at the same commit.
+                if entry(&index) == before {
+                    continue;
+                }
             }
             staged.extend(entry.index_to_workdir().as_ref().map(change).map(|change| Change {
                 status: change.status.replace("untracked", "added"),

@@ -1,12 +1,21 @@
 //! What has changed since HEAD.
 
-use git2::{Delta, DiffDelta, StatusOptions};
+use std::path::Path;
+
+use git2::{Delta, DiffDelta, Index, IndexEntryExtendedFlag, StatusOptions};
 
 use crate::{
     diff::Side,
     host::wit::{Change, WorkTree},
     repo::{Repo, Result, as_path, lossy},
 };
+
+/// git doesn't look at such a file in the work tree.
+pub(crate) const SKIP_WORKTREE: IndexEntryExtendedFlag = IndexEntryExtendedFlag::SKIP_WORKTREE;
+
+pub(crate) fn has_flag(index: &Index, path: &Path, flag: IndexEntryExtendedFlag) -> bool {
+    index.get_path(path, 0).is_some_and(|entry| entry.flags_extended & flag.bits() != 0)
+}
 
 /// The new path, then the old.
 pub(crate) fn paths<'a>(delta: &DiffDelta<'a>) -> [&'a [u8]; 2] {
@@ -29,13 +38,17 @@ pub(crate) fn change(delta: &DiffDelta<'_>) -> Change {
 
 impl Repo<'_> {
     pub(crate) fn status(&self) -> Result<WorkTree> {
-        let staged = self.compare(&Side::Revision("HEAD".into()), &Side::Index, &[], 0)?;
+        let staged = self.compare(&Side::Revision("HEAD".into()), &Side::Index, &[], None)?;
+        let index = self.git.index()?;
         let statuses = self.git.statuses(Some(
             StatusOptions::new().show(git2::StatusShow::Workdir).include_untracked(true),
         ))?;
         let unstaged = statuses
             .iter()
-            .filter(|entry| !self.hides(as_path(entry.path_bytes())))
+            .filter(|entry| {
+                !self.hides(as_path(entry.path_bytes()))
+                    && !has_flag(&index, as_path(entry.path_bytes()), SKIP_WORKTREE)
+            })
             .filter_map(|entry| entry.index_to_workdir().as_ref().map(change));
         Ok(WorkTree {
             branch: self.current_branch()?,

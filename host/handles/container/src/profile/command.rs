@@ -12,15 +12,12 @@ use serde_json::{Value, json};
 use super::{
     Profile,
     parameter::{Kind, Parameter},
+    script::Scripts,
     template::{self, Piece},
 };
 
 /// The argument by which a tool takes a started container.
 const RESERVED: &str = "container";
-
-/// Programs that run the word after an option such as `-c` as code.
-const INTERPRETERS: [&str; 10] =
-    ["sh", "bash", "dash", "ash", "zsh", "ksh", "python", "node", "perl", "ruby"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -153,8 +150,9 @@ impl Command {
                 "`argv` starts with the program, which can't be a parameter or a list".into()
             );
         }
-        let (mut interpreting, mut is_code) = (false, false);
+        let mut scripts = Scripts::default();
         for word in self.words() {
+            let is_code = scripts.is_code(word);
             for piece in word {
                 let Piece::Parameter(name) = piece else { continue };
                 let Some(parameter) = self.parameter(name) else {
@@ -180,19 +178,6 @@ impl Command {
                      enum"
                 ));
             }
-            let text = if let [Piece::Text(text)] = word { text.as_str() } else { "" };
-            is_code = interpreting
-                && text.starts_with('-')
-                && !text.starts_with("--")
-                && text.ends_with(['c', 'e'])
-                && text.len() <= 5;
-            let program = text
-                .rsplit('/')
-                .next()
-                .unwrap_or_default()
-                .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-            interpreting = INTERPRETERS.contains(&program)
-                || (interpreting && text.starts_with('-') && text != "-m");
         }
         Ok(())
     }

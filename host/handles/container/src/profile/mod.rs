@@ -3,6 +3,7 @@
 mod command;
 mod parameter;
 mod path;
+mod script;
 mod template;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::OnceLock, time::Duration};
