@@ -91,8 +91,10 @@ pub fn run(haft: &Path, scratch: &Path) {
     let [native, haft, with_files] = medians;
     println!();
     at_most("p50 against native", haft.p50_us / native.p50_us, 2.0, "×");
-    at_most("warm start, files too", with_files.start_ms, 25.0, " ms");
-    at_most("idle memory, files too", with_files.idle_mib, 30.0, " MiB");
+    for (which, round) in [("", haft), (", files too", with_files)] {
+        at_most(&format!("warm start{which}"), round.start_ms, 25.0, " ms");
+        at_most(&format!("idle memory{which}"), round.idle_mib, 30.0, " MiB");
+    }
 }
 
 fn measure(command: &mut Command) -> Round {

@@ -154,8 +154,8 @@ fn by_default_a_container_has_no_network_no_privileges_and_nowhere_to_write_but_
     assert_ne!(user, "0");
     assert_eq!(
         rest,
-        "CapEff:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\n0\nhi\nRead-only\\
-         nRead-only\nwrote\n"
+        "CapEff:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\n0\nhi\nRead-only\n\
+         Read-only\nwrote\n"
     );
     assert_eq!(sh(&mut client, "ls /tmp")["stdout_head"], "");
 

@@ -58,7 +58,8 @@ impl Workspace {
                 _ => known.push(root.grant.path.join(".git")),
             }
         }
-        for path in known {
+        // Nothing in /proc has a second name, and much of it can't be listed.
+        for path in known.into_iter().filter(|path| path != Path::new("/proc")) {
             if let Ok(dir) = Dir::open_ambient_dir(&path, ambient_authority()) {
                 self.walk(&dir, ".".as_ref(), &path, &true, &mut finder)?;
             } else if let Ok(metadata) = path.metadata() {
