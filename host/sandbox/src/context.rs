@@ -48,7 +48,7 @@ impl context::Host for CallState {
         self.access
             .slots
             .iter()
-            .any(|held| held.name == slot && rights.iter().all(|right| held.rights.contains(right)))
+            .any(|held| held.name == slot && rights.iter().all(|right| held.has(right)))
     }
 
     fn settings(&mut self) -> String {

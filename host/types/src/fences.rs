@@ -63,6 +63,13 @@ impl Fences {
         }
     }
 
+    /// The deny globs that could match something in `directory`.
+    pub fn denied_in<'a>(&'a self, directory: &'a Path) -> impl Iterator<Item = &'a Denied> {
+        self.denied.iter().filter(move |denied| {
+            denied.root.starts_with(directory) || directory.starts_with(&denied.root)
+        })
+    }
+
     /// Whether this one name may not be read. Its ancestors are the caller's to check.
     pub fn hides_name(&self, path: &Path) -> bool {
         let folded = fold_path(path);

@@ -29,10 +29,7 @@ pub(crate) fn find(
     layout: &Layout,
 ) -> Result<Vec<Cover>, String> {
     let source = &mount.source;
-    let has_globs = fences
-        .denied
-        .iter()
-        .any(|denied| denied.root.starts_with(source) || source.starts_with(&denied.root));
+    let has_globs = fences.denied_in(source).next().is_some();
     let mut covers = Vec::new();
     if has_globs || writable {
         walk(source, &mut |path, _, is_dir| {
@@ -51,14 +48,31 @@ pub(crate) fn find(
         });
         covers.extend(outermost.map(|path| Cover { path: path.into(), is_dir: path.is_dir() }));
     }
-    // Nothing holds a directory that was made after the load, so a command could rename it.
+    if writable {
+        require_anchors_held(source, fences, layout, &covers)?;
+    }
+    cover_hard_links(source, fences, &mut covers)?;
+    if covers.len() > MAX_COVERS {
+        return Err(format!(
+            "{} holds more than {MAX_COVERS} denied files. Deny the directories that they are in",
+            source.display()
+        ));
+    }
+    Ok(covers)
+}
+
+/// Nothing holds a directory that was made after the load, so a command could rename it.
+fn require_anchors_held(
+    source: &Path,
+    fences: &Fences,
+    layout: &Layout,
+    covers: &[Cover],
+) -> Result<(), String> {
     let anchors = fences
         .denied
         .iter()
         .flat_map(|denied| denied.globs.anchors().flatten().map(|anchor| denied.root.join(anchor)));
-    for anchor in
-        anchors.filter(|anchor| writable && anchor.starts_with(source) && anchor != source)
-    {
+    for anchor in anchors.filter(|anchor| anchor.starts_with(source) && anchor != source) {
         let is_cover = covers.iter().any(|cover| cover.path == anchor);
         let held = if is_cover { anchor.parent().unwrap_or(source) } else { &anchor };
         if held != source
@@ -72,14 +86,7 @@ pub(crate) fn find(
             ));
         }
     }
-    cover_hard_links(source, fences, &mut covers)?;
-    if covers.len() > MAX_COVERS {
-        return Err(format!(
-            "{} holds more than {MAX_COVERS} denied files. Deny the directories that they are in",
-            source.display()
-        ));
-    }
-    Ok(covers)
+    Ok(())
 }
 
 /// `secrets/**` matches only what is inside, but one cover does for all of it.

@@ -44,7 +44,7 @@ impl Profile {
 
     /// Only what exists can be held, so this is created, empty, before a container could do so.
     pub(crate) fn lock_file(&self) -> PathBuf {
-        self.base.canonicalize().unwrap_or_else(|_| self.base.clone()).join("haft.lock")
+        self.base.join("haft.lock")
     }
 
     /// An engine makes a missing working directory, so a slip would look like an empty project.
@@ -158,11 +158,7 @@ fn hold(
         }
     }
     // Renaming a directory would free what a glob denies under its old name.
-    for denied in fences
-        .denied
-        .iter()
-        .filter(|denied| denied.root.starts_with(source) || source.starts_with(&denied.root))
-    {
+    for denied in fences.denied_in(source) {
         for anchor in denied.globs.anchors() {
             let anchor = anchor.map_err(|glob| {
                 format!(

@@ -42,9 +42,8 @@ impl Profile {
 
     /// A short name that no other config's profile has.
     pub(crate) fn unique_name(&self, also: &[&str]) -> String {
-        let base = self.base.canonicalize().unwrap_or_else(|_| self.base.clone());
         id::digest([
-            base.as_os_str().as_encoded_bytes(),
+            self.base.as_os_str().as_encoded_bytes(),
             serde_json::json!([self.name, also]).to_string().as_bytes(),
         ])[7..23]
             .into()

@@ -6,7 +6,7 @@ use haft_types::{Code, text::clip};
 use crate::{
     host::wit::Change,
     repo::{Repo, Result, as_path, refuse},
-    status::{SKIP_WORKTREE, change, has_flag, paths},
+    status::{change, paths},
 };
 
 impl Repo<'_> {
@@ -22,10 +22,7 @@ impl Repo<'_> {
         ))?;
         let changed: Vec<_> = statuses
             .iter()
-            .filter(|entry| {
-                !self.hides(as_path(entry.path_bytes()))
-                    && !has_flag(&index, as_path(entry.path_bytes()), SKIP_WORKTREE)
-            })
+            .filter(|entry| self.watches(&index, as_path(entry.path_bytes())))
             .collect();
 
         for one in &wanted {

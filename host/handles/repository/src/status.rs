@@ -10,13 +10,6 @@ use crate::{
     repo::{Repo, Result, as_path, lossy},
 };
 
-/// git doesn't look at such a file in the work tree.
-pub(crate) const SKIP_WORKTREE: IndexEntryExtendedFlag = IndexEntryExtendedFlag::SKIP_WORKTREE;
-
-pub(crate) fn has_flag(index: &Index, path: &Path, flag: IndexEntryExtendedFlag) -> bool {
-    index.get_path(path, 0).is_some_and(|entry| entry.flags_extended & flag.bits() != 0)
-}
-
 /// The new path, then the old.
 pub(crate) fn paths<'a>(delta: &DiffDelta<'a>) -> [&'a [u8]; 2] {
     [delta.new_file(), delta.old_file()].map(|file| file.path_bytes().unwrap_or_default())
@@ -37,6 +30,13 @@ pub(crate) fn change(delta: &DiffDelta<'_>) -> Change {
 }
 
 impl Repo<'_> {
+    /// Whether a change in the work tree counts: the file isn't closed, nor marked for git to skip.
+    pub(crate) fn watches(&self, index: &Index, path: &Path) -> bool {
+        let skipped = IndexEntryExtendedFlag::SKIP_WORKTREE.bits();
+        !self.hides(path)
+            && index.get_path(path, 0).is_none_or(|entry| entry.flags_extended & skipped == 0)
+    }
+
     pub(crate) fn status(&self) -> Result<WorkTree> {
         let staged = self.compare(&Side::Revision("HEAD".into()), &Side::Index, &[], None)?;
         let index = self.git.index()?;
@@ -45,10 +45,7 @@ impl Repo<'_> {
         ))?;
         let unstaged = statuses
             .iter()
-            .filter(|entry| {
-                !self.hides(as_path(entry.path_bytes()))
-                    && !has_flag(&index, as_path(entry.path_bytes()), SKIP_WORKTREE)
-            })
+            .filter(|entry| self.watches(&index, as_path(entry.path_bytes())))
             .filter_map(|entry| entry.index_to_workdir().as_ref().map(change));
         Ok(WorkTree {
             branch: self.current_branch()?,

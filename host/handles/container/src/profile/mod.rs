@@ -134,7 +134,7 @@ pub(crate) struct Profile {
     pub workdir: String,
     pub mounts: Vec<Mount>,
     pub commands: Vec<Command>,
-    /// The config's directory.
+    /// The config's directory, with no links.
     pub base: PathBuf,
     /// Worked out once every grant has been checked, or why the mounts can't be made safe.
     pub layout: OnceLock<Result<Layout, String>>,
@@ -197,7 +197,7 @@ impl Profile {
             workdir,
             mounts,
             commands: Vec::new(),
-            base: setup.base.clone(),
+            base: setup.base.canonicalize().unwrap_or_else(|_| setup.base.clone()),
             layout: OnceLock::new(),
         };
         for (name, node) in
