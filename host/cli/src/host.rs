@@ -3,8 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use haft_dispatch::{Dispatcher, Registry};
+use haft_mailbox::Mailboxes;
 use haft_sandbox::{Capability, Sandbox};
-use haft_store::Store;
+use haft_store::{AuditPolicy, Store};
 use haft_types::{OwnFiles, SharedFences};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -47,8 +48,29 @@ fn capabilities(
             haft_container::Containers::new(file.root()?.get("containers"), setup)
                 .map_err(|error| file.blame(error))?,
         ),
+        Arc::new(mailboxes(config, &fences, running.map(|(store, _)| store))?),
         Arc::new(haft_repository::Repositories::new(fences)),
     ])
+}
+
+pub fn mailboxes(
+    config: &Config,
+    fences: &SharedFences,
+    store: Option<&Store>,
+) -> Result<Mailboxes> {
+    let mut mailboxes = Mailboxes::default();
+    for document in &config.documents {
+        let setup = haft_mailbox::Setup {
+            base: document.base.clone(),
+            fences: fences.clone(),
+            store: store.cloned(),
+            source: config.source(),
+        };
+        mailboxes
+            .add(document.root()?.get("mailboxes"), setup)
+            .map_err(|error| document.blame(error))?;
+    }
+    Ok(mailboxes)
 }
 
 pub fn plugin_tables(config: &Config) -> Result<Vec<PluginTable<'_>>> {
@@ -119,13 +141,15 @@ pub async fn start_dispatcher(config: &Config, purpose: Purpose) -> Result<Dispa
     let store = open_store(config).await?;
     let registry = load_registry(config, Some((&store, purpose))).await?;
     warn_of_broken_plugins(&registry);
+    Ok(Dispatcher::new(registry, store, config.options.retention, audit_policy(config).config))
+}
+
+pub fn audit_policy(config: &Config) -> AuditPolicy {
     let path = config.path().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
-    Ok(Dispatcher::new(
-        registry,
-        store,
-        config.options.retention,
-        path.to_string_lossy().into_owned(),
-    ))
+    AuditPolicy {
+        config: path.to_string_lossy().into_owned(),
+        retention: config.options.retention.audit,
+    }
 }
 
 /// Cancelled by Ctrl-C or SIGTERM, so that running calls end and are recorded.

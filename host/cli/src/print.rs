@@ -14,6 +14,11 @@ pub fn line(text: impl AsRef<str>) {
     write(&text::printable(text.as_ref()));
 }
 
+/// On stderr, for what isn't the command's data.
+pub fn note(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", text::printable(text));
+}
+
 pub fn json(value: &impl Serialize) {
     write(&serde_json::to_string_pretty(value).expect("Haft's own data has only string keys"));
 }

@@ -109,9 +109,8 @@ impl Dispatcher {
             self.registry.capabilities.iter().map(|capability| capability.tidy()),
         )
         .await;
-        if let Err(error) =
-            self.store.prune_kept().await.and(self.store.prune_audit(&self.policy).await)
-        {
+        let pruned = self.store.prune_kept().await.and(self.store.prune_approvals().await);
+        if let Err(error) = pruned.and(self.store.prune_audit(&self.policy).await) {
             tracing::warn!("can't prune the state: {error}");
         }
     }

@@ -16,6 +16,7 @@
 //! # }
 //! ```
 
+mod decisions;
 mod dispatcher;
 mod load;
 mod manifest;
@@ -28,6 +29,7 @@ mod spec;
 mod stages;
 mod tool;
 
+pub use decisions::Decisions;
 pub use dispatcher::{Dispatcher, Request, Response};
 pub use haft_sandbox::Progress;
 pub use manifest::{Manifest, Slot};

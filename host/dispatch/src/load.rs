@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Access, Entry, Invocation, Program, Sandbox, SlotAccess};
+use haft_sandbox::{Access, Entry, Invocation, Origin, Program, Sandbox, SlotAccess};
 use haft_types::{ByteSize, LimitOverrides, Limits, Span, text};
 use serde_json::Value;
 
@@ -222,5 +222,10 @@ fn access(spec: &PluginSpec, tool: &Declared) -> Result<Access, String> {
             }),
         }
     }
-    Ok(Access { slots: slots.into_iter().map(Arc::new).collect() })
+    let origin = Origin {
+        plugin: spec.name.clone(),
+        tool: tool.name.clone(),
+        digest: spec.wasm.digest.to_string(),
+    };
+    Ok(Access { slots: slots.into_iter().map(Arc::new).collect(), origin })
 }

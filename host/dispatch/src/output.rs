@@ -95,6 +95,10 @@ impl Content {
 }
 
 impl Output {
+    pub(crate) fn plain(text: String) -> Self {
+        Self { content: vec![Content::Text { text }], structured: None, mirrored: false }
+    }
+
     /// An object, both as itself and as text, since clients show a model only one of the two.
     pub(crate) fn mirror(structured: Value) -> Self {
         Self {

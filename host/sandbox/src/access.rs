@@ -14,6 +14,17 @@ const MAX_DENIALS: usize = 16;
 #[derive(Clone, Default)]
 pub struct Access {
     pub slots: Vec<Arc<SlotAccess>>,
+    pub origin: Origin,
+}
+
+/// The code that a call runs, for whatever must be bound to it.
+#[derive(Clone, Default)]
+pub struct Origin {
+    /// The plugin's name in the config.
+    pub plugin: String,
+    /// The tool's name in the plugin.
+    pub tool: String,
+    pub digest: String,
 }
 
 impl Access {

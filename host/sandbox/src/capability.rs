@@ -2,7 +2,10 @@
 
 use std::{any::Any, path::Path, sync::Arc, time::Duration};
 
-use haft_types::config::{ConfigError, Node};
+use haft_types::{
+    ToolError,
+    config::{ConfigError, Node},
+};
 use wasmtime::component::Linker;
 
 use crate::{CallState, SlotAccess};
@@ -59,6 +62,7 @@ pub enum GrantError {
 }
 
 /// A checked grant.
+#[async_trait::async_trait]
 pub trait Grant: Any + Send + Sync {
     fn kind(&self) -> &'static str;
 
@@ -91,6 +95,20 @@ pub trait Grant: Any + Send + Sync {
     /// What this grant gives away that `other` withholds, for `haft check` to warn about.
     fn undercuts(&self, _other: &dyn Grant) -> Option<String> {
         None
+    }
+
+    /// For a grant that asks for approvals: it changes whenever what the grant allows does.
+    fn digest(&self) -> Option<&str> {
+        None
+    }
+
+    /// Does what `person` has approved, and says what happened.
+    async fn carry_out(
+        self: Arc<Self>,
+        _approval: &str,
+        _person: &str,
+    ) -> Result<String, ToolError> {
+        Err(ToolError::failed("this kind of grant has nothing to approve."))
     }
 }
 

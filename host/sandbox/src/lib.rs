@@ -29,7 +29,7 @@ mod schedule;
 mod state;
 mod verdict;
 
-pub use access::{Access, HandleTrail, SlotAccess};
+pub use access::{Access, HandleTrail, Origin, SlotAccess};
 pub use capability::{Capability, Effects, Finding, Grant, GrantError, GrantSite};
 pub use context::Progress;
 pub use engine::{LoadError, MAX_RUNNING, Sandbox, Wasm};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_types::{Caller, Limits, ToolError};
+use haft_types::{Caller, Code, Limits, ToolError};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use wasmtime::Store;
@@ -141,9 +141,14 @@ async fn enter(
     let instance = pre.instantiate_async(&mut *store).await?;
     let tools = instance.haft_plugin_tools();
     let result = match entry {
-        Entry::Manifest => Ok(tools.call_manifest(store).await?),
-        Entry::ListTools { grants } => tools.call_list_tools(store, &grants).await?,
-        Entry::Call { tool, arguments } => tools.call_call(store, &tool, &arguments).await?,
+        Entry::Manifest => Ok(tools.call_manifest(&mut *store).await?),
+        Entry::ListTools { grants } => tools.call_list_tools(&mut *store, &grants).await?,
+        Entry::Call { tool, arguments } => tools.call_call(&mut *store, &tool, &arguments).await?,
     };
-    Ok(result.map_err(ToolError::from))
+    Ok(result.map_err(|error| {
+        if store.data().awaits_approval && error.code == Code::ApprovalRequired.as_str() {
+            return ToolError::new(Code::ApprovalRequired, error.message);
+        }
+        error.into()
+    }))
 }

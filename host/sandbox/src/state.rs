@@ -7,7 +7,7 @@ use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::{
-    Access, Grant, HandleTrail, Invocation, SlotAccess, Stop, bindings::types::Error,
+    Access, Grant, HandleTrail, Invocation, Origin, SlotAccess, Stop, bindings::types::Error,
     context::ProgressGate, meter::Meter, printed::Capture,
 };
 
@@ -25,6 +25,8 @@ pub struct CallState {
     pub stop: Stop,
     /// The owner of any id that the call is given.
     pub caller: Arc<Caller>,
+    /// Whether a handle has queued something for a person. Only then may the plugin answer `approval_required`.
+    pub awaits_approval: bool,
     pub(crate) limits: Limits,
     pub(crate) meter: Meter,
     pub(crate) settings: Arc<str>,
@@ -56,6 +58,7 @@ impl CallState {
             trail: HandleTrail::default(),
             stop,
             caller: invocation.caller,
+            awaits_approval: false,
             limits,
             meter: Meter::new(limits.memory),
             settings: invocation.settings,
@@ -67,6 +70,10 @@ impl CallState {
             wasi,
             locals: Vec::new(),
         }
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.access.origin
     }
 
     /// The running tool's rights on a slot, and the slot's grants, if they are of type `G`.

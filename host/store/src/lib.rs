@@ -2,7 +2,7 @@
 //!
 //! [`Store::open`] migrates it. An [`AuditLog`] appends [`Record`]s to this process's hash chain,
 //! and the [`Store`] reads, verifies and prunes the chains of all. It also keeps text that was too
-//! long for one result, for its owner to fetch.
+//! long for one result, each [`Approval`] that waits for a person, and drafts of [`mail`].
 //!
 //! Statements keep to what SQLite and PostgreSQL share. What is SQLite's alone is in `sqlite`.
 //!
@@ -13,13 +13,16 @@
 //! # Ok(()) }
 //! ```
 
+mod approvals;
 mod audit;
 mod kept;
+pub mod mail;
 mod migrate;
 mod sqlite;
 
 use std::path::{Path, PathBuf};
 
+pub use approvals::{Approval, Binding, Decision};
 pub use audit::{AuditLog, AuditPolicy, ChainReport, Checkpoint, Kind, Record, Stored};
 pub use kept::KeptPage;
 
@@ -36,6 +39,14 @@ pub enum StoreError {
     Database(#[from] sqlx::Error),
     #[error("{0}")]
     Unwritten(String),
+}
+
+impl From<StoreError> for haft_types::ToolError {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable(format!(
+            "Haft's state can't be used ({error}). Try again, or ask the operator to check it."
+        ))
+    }
 }
 
 #[derive(Clone)]

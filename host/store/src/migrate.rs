@@ -5,7 +5,10 @@
 use crate::{Store, StoreError};
 
 /// Released migrations never change. Add one at the end.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_audit_and_results.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_audit_and_results.sql"),
+    include_str!("../migrations/0002_approvals_and_mail.sql"),
+];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
 

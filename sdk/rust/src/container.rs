@@ -51,7 +51,7 @@ pub struct Container<R> {
 
 impl<R: Rights> Parameter for Container<R> {
     fn need(slot: &'static str) -> Need {
-        Need::Slot { slot, kind: "container", rights: R::NAMES, optional: false }
+        Need::slot::<R>(slot, "container")
     }
 
     fn open(slot: &'static str) -> Result<Self> {

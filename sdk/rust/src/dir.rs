@@ -26,7 +26,7 @@ pub struct Dir<R> {
 
 impl<R: Rights> Parameter for Dir<R> {
     fn need(slot: &'static str) -> Need {
-        Need::Slot { slot, kind: "dir", rights: R::NAMES, optional: false }
+        Need::slot::<R>(slot, "dir")
     }
 
     fn open(slot: &'static str) -> Result<Self> {

@@ -41,6 +41,7 @@ pub mod dir;
 mod error;
 mod family;
 pub mod fit;
+pub mod mailbox;
 mod output;
 mod plugin;
 pub mod repository;

@@ -48,10 +48,11 @@ impl Plugin {
         {
             match need {
                 Need::Settings(schema) => settings = Some(schema),
-                Need::Slot { slot, kind, rights, .. } => {
+                Need::Slot { slot, kind, rights, extra, .. } => {
+                    let rights = [rights, extra].concat();
                     match slots.iter_mut().find(|(name, ..)| *name == slot) {
                         Some((_, _, all)) => all.extend(rights),
-                        None => slots.push((slot, kind, rights.to_vec())),
+                        None => slots.push((slot, kind, rights)),
                     }
                 }
             }

@@ -29,7 +29,7 @@ pub struct Repositories<R> {
 
 impl<R: Rights> Parameter for Repositories<R> {
     fn need(slot: &'static str) -> Need {
-        Need::Slot { slot, kind: "repository", rights: R::NAMES, optional: false }
+        Need::slot::<R>(slot, "repository")
     }
 
     fn open(slot: &'static str) -> Result<Self> {

@@ -2,6 +2,8 @@
 
 pub trait Rights {
     const NAMES: &[&str];
+    /// Those that the tool uses if it has them, and can do without.
+    const IF_GRANTED: &[&str] = &[];
 }
 
 macro_rules! rights {

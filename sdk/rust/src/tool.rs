@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Error, Result, bindings::haft::plugin::context};
+use crate::{Error, Result, Rights, bindings::haft::plugin::context};
 
 pub trait Tool {
     const DEFINITION: Definition;
@@ -22,11 +22,21 @@ pub struct Definition {
 }
 
 pub enum Need {
-    Slot { slot: &'static str, kind: &'static str, rights: &'static [&'static str], optional: bool },
+    Slot {
+        slot: &'static str,
+        kind: &'static str,
+        rights: &'static [&'static str],
+        extra: &'static [&'static str],
+        optional: bool,
+    },
     Settings(fn() -> Value),
 }
 
 impl Need {
+    pub(crate) fn slot<R: Rights>(slot: &'static str, kind: &'static str) -> Self {
+        Self::Slot { slot, kind, rights: R::NAMES, extra: R::IF_GRANTED, optional: false }
+    }
+
     pub(crate) fn is_held(&self) -> bool {
         match self {
             Self::Slot { slot, rights, .. } => {
@@ -53,8 +63,8 @@ pub trait Parameter: Sized {
 impl<T: Parameter> Parameter for Option<T> {
     fn need(name: &'static str) -> Need {
         match T::need(name) {
-            Need::Slot { slot, kind, rights, .. } => {
-                Need::Slot { slot, kind, rights, optional: true }
+            Need::Slot { slot, kind, rights, extra, .. } => {
+                Need::Slot { slot, kind, rights, extra, optional: true }
             }
             settings => settings,
         }
@@ -96,16 +106,21 @@ fn make_whole(value: &mut Value) {
 
 impl Definition {
     pub(crate) fn declaration(&self) -> Value {
-        let uses = (self.needs)().into_iter().filter_map(|need| match need {
-            Need::Slot { slot, rights, optional, .. } => {
-                Some(json!({ "slot": slot, "rights": rights, "optional": optional }))
+        let mut uses = Vec::new();
+        for need in (self.needs)() {
+            if let Need::Slot { slot, rights, extra, optional, .. } = need {
+                uses.push(json!({ "slot": slot, "rights": rights, "optional": optional }));
+                uses.extend(
+                    extra
+                        .iter()
+                        .map(|right| json!({ "slot": slot, "rights": [right], "optional": true })),
+                );
             }
-            Need::Settings(_) => None,
-        });
+        }
         let mut tool = json!({
             "name": self.name,
             "description": crate::schema::unwrapped(self.description),
-            "uses": uses.collect::<Value>(),
+            "uses": uses,
             "compat": self.compat,
         });
         tool["limits"] = (self.limits)();

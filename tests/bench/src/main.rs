@@ -5,6 +5,7 @@
 mod client;
 mod containers;
 mod echo;
+mod mail;
 mod native;
 mod report;
 
@@ -12,7 +13,8 @@ use std::path::Path;
 
 type Benchmark = fn(haft: &Path, scratch: &Path);
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("echo", echo::run), ("containers", containers::run)];
+const BENCHMARKS: &[(&str, Benchmark)] =
+    &[("echo", echo::run), ("containers", containers::run), ("mail", mail::run)];
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();

@@ -145,7 +145,7 @@ pub fn to_json(stored: &Stored) -> Value {
     json
 }
 
-fn timestamp(milliseconds: i64) -> jiff::Timestamp {
+pub fn timestamp(milliseconds: i64) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default()
 }
 

@@ -1,6 +1,6 @@
 //! `haft call`
 
-use std::io::{Read, Write};
+use std::io::Read;
 
 use haft_dispatch::{Content, Output, Progress, Request};
 use haft_types::{Caller, json, text};
@@ -36,7 +36,7 @@ pub async fn run(
     match &response.result {
         _ if json => print::json(&haft_mcp::to_mcp_result(response)),
         Ok(output) => show(output),
-        Err(error) => note(&format!("{error}\nFor more: haft trace {}", response.trace)),
+        Err(error) => print::note(&format!("{error}\nFor more: haft trace {}", response.trace)),
     }
     dispatcher.prune().await;
     dispatcher.finish(host::PATIENCE).await?;
@@ -83,7 +83,7 @@ fn show(output: &Output) {
                 _ => print::line(text),
             },
             (Content::ResourceLink { uri, .. }, _) => print::line(uri),
-            _ => note("The result also has media, which --json prints as base64."),
+            _ => print::note("The result also has media, which --json prints as base64."),
         }
     }
 }
@@ -91,10 +91,6 @@ fn show(output: &Output) {
 async fn show_progress(mut reports: mpsc::Receiver<Progress>) {
     while let Some(Progress { done, total, message }) = reports.recv().await {
         let total = total.map(|total| format!("/{total}")).unwrap_or_default();
-        note(&format!("[{done}{total}] {}", message.unwrap_or_default()));
+        print::note(&format!("[{done}{total}] {}", message.unwrap_or_default()));
     }
-}
-
-fn note(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", text::printable(text));
 }

@@ -48,10 +48,10 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
         state: Locations::of(config)?.database().to_string_lossy().into_owned(),
         ..Report::default()
     };
-    if let Err(error) = haft_store::Store::open(report.state.as_ref()).await {
-        report.errors.push(error.to_string());
-    }
-    let registry = host::load_registry(config, None).await?;
+    let store = haft_store::Store::open(report.state.as_ref()).await;
+    report.errors.extend(store.as_ref().err().map(ToString::to_string));
+    let running = store.as_ref().ok().map(|store| (store, host::Purpose::Serving));
+    let registry = host::load_registry(config, running).await?;
     report.errors.extend(
         registry
             .broken

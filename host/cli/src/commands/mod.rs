@@ -1,19 +1,23 @@
 //! One file for each command.
 
+mod approvals;
 mod audit;
 mod call;
 mod check;
 mod demo;
 mod init;
+mod mail;
 mod serve;
 mod tools;
 mod trace;
 
+use std::path::Path;
+
 use haft_types::Caller;
 
 use crate::{
-    args::{Args, AuditCommand, Command, ToolArgs},
-    config::Config,
+    args::{Args, AuditCommand, Command, MailCommand, ToolArgs},
+    config::{Config, DEFAULT_NAME},
     failure::Result,
     logging,
 };
@@ -53,6 +57,32 @@ pub async fn run(args: Args) -> Result {
             audit::verify(&config(None)?, output.json).await
         }
         Command::Trace { id, output } => trace::run(&config(None)?, id, output.json).await,
+        Command::Approvals { id: None, output, .. } => {
+            approvals::list(&config(None)?, output.json).await
+        }
+        Command::Approvals { id: Some(id), eml, output } => {
+            approvals::one(&config(None)?, id, *eml, output.json).await
+        }
+        Command::Approve { id, yes, output } => {
+            approvals::approve(&config(None)?, args.config.as_deref(), id, *yes, output.json).await
+        }
+        Command::Reject { id, reason, output } => {
+            approvals::reject(&config(None)?, id, reason, output.json).await
+        }
+        Command::Mail { command } => match command {
+            MailCommand::Setup(setup) => mail::setup(args.config.as_deref(), setup),
+            MailCommand::Test { name, mail, output } => {
+                let no_file = args.config.is_none() && !Path::new(DEFAULT_NAME).exists();
+                let mail = *mail || (no_file && std::env::var_os("EMAIL_USER").is_some());
+                let config =
+                    config(Some(&ToolArgs { mail, ..ToolArgs::default() }).filter(|_| mail))?;
+                mail::test(&config, name.as_deref(), output.json).await
+            }
+            MailCommand::Unknown { output } => mail::unknown(&config(None)?, output.json).await,
+            MailCommand::Settle { draft, outcome, output } => {
+                mail::settle(&config(None)?, draft, outcome == "sent", output.json).await
+            }
+        },
         Command::Demo => demo::run().await,
     }
 }

@@ -4,6 +4,7 @@ mod flags;
 mod locations;
 mod plugin;
 mod settings;
+mod source;
 
 use std::{
     collections::BTreeMap,
@@ -29,7 +30,7 @@ use crate::{
 pub const DEFAULT_NAME: &str = "haft.toml";
 const MAX_BYTES: u64 = 4 << 20;
 
-/// The top level. Plugins and containers are read from the [`Document`], as each capability parses its own tables.
+/// The top level. Plugins, containers and mailboxes are read from the [`Document`], as each capability parses its own tables.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
@@ -41,6 +42,8 @@ pub struct Options {
     plugins: BTreeMap<String, IgnoredAny>,
     #[serde(rename = "containers")]
     _containers: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "mailboxes")]
+    _mailboxes: BTreeMap<String, IgnoredAny>,
 }
 
 /// Some TOML, and where it came from.
@@ -49,9 +52,12 @@ pub struct Document {
     pub path: Option<PathBuf>,
     /// Where relative paths start.
     pub base: PathBuf,
+    /// The flag that it stands for, or empty.
+    flag: &'static str,
     text: String,
 }
 
+#[derive(Default)]
 pub struct Config {
     pub options: Options,
     /// The file first, if there is one.
@@ -59,42 +65,31 @@ pub struct Config {
 }
 
 impl Config {
-    /// A command that runs tools needs a config or `--dir`. `None` is a command that only reads the state.
+    /// A command that runs tools needs a config or a flag. `None` is a command that only reads the state.
     pub fn load(path: Option<&Path>, tools: Option<&ToolArgs>) -> Result<Self> {
-        let here = || {
-            std::env::current_dir().map_err(|error| {
-                Failure::usage(format!("can't tell the current directory: {error}"))
-            })
-        };
         let dirs = tools.map_or(&[][..], |tools| &tools.dirs);
+        let mail = tools.is_some_and(|tools| tools.mail);
         let path = match path {
             Some(path) => Some(haft_types::config::resolve_path(
                 &if path.is_absolute() { PathBuf::new() } else { here()? },
                 path,
             )),
-            None if !dirs.is_empty() => None,
+            None if !dirs.is_empty() || mail => None,
             None => {
                 Some(here()?.join(DEFAULT_NAME)).filter(|path| tools.is_some() || path.exists())
             }
         };
-        let mut config = Self { options: Options::default(), documents: Vec::new() };
+        let mut config = Self::default();
         if let Some(path) = path {
             let file = Document::read(path)?;
             config.options = file.root()?.parse().map_err(|error| file.blame(error))?;
             config.documents.push(file);
         }
         if !dirs.is_empty() {
-            if config.options.plugins.contains_key(flags::FILES) {
-                return Err(Failure::usage(
-                    "--dir adds a plugin named `files`, and the config has one too. Grant the \
-                     directory there instead.",
-                ));
-            }
-            config.documents.push(Document {
-                path: None,
-                base: here()?,
-                text: flags::dirs_as_toml(dirs),
-            });
+            config.add_flag("--dir", flags::FILES, Ok(flags::dirs_as_toml(dirs)))?;
+        }
+        if mail {
+            config.add_flag("--mail", flags::MAIL, flags::mail_as_toml(dirs))?;
         }
         if let Some(role) = tools
             .and_then(|tools| tools.role.as_ref())
@@ -109,9 +104,33 @@ impl Config {
         Ok(config)
     }
 
+    /// `text` is the TOML that `flag` stands for, in which there is one `plugin`.
+    fn add_flag(
+        &mut self,
+        flag: &'static str,
+        plugin: &str,
+        text: std::result::Result<String, String>,
+    ) -> Result {
+        if self.options.plugins.contains_key(plugin) {
+            return Err(Failure::usage(format!(
+                "{flag} adds a plugin named `{plugin}`, and the config has one too. Give it the \
+                 grant there instead."
+            )));
+        }
+        let text =
+            text.map_err(|why| Failure::usage(format!("{flag}: {}.", why.trim_end_matches('.'))))?;
+        self.documents.push(Document { path: None, base: here()?, flag, text });
+        Ok(())
+    }
+
     pub fn path(&self) -> Option<&Path> {
         self.documents.first()?.path.as_deref()
     }
+}
+
+fn here() -> Result<PathBuf> {
+    std::env::current_dir()
+        .map_err(|error| Failure::usage(format!("can't tell the current directory: {error}")))
 }
 
 impl Document {
@@ -136,7 +155,7 @@ impl Document {
             .filter(|text| !text.contains('\0'))
             .ok_or_else(|| refuse("is not UTF-8 text. Save it as UTF-8."))?;
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { base: path.parent().unwrap_or(&path).into(), path: Some(path), text })
+        Ok(Self { base: path.parent().unwrap_or(&path).into(), path: Some(path), flag: "", text })
     }
 
     pub fn root(&self) -> Result<Node<'_>> {
@@ -146,7 +165,7 @@ impl Document {
     pub fn blame(&self, error: ConfigError) -> Failure {
         match &self.path {
             Some(path) => Failure::in_config(error, &path.to_string_lossy(), &self.text),
-            None => Failure::usage(format!("--dir: {error}")),
+            None => Failure::usage(format!("{}: {error}", self.flag)),
         }
     }
 }

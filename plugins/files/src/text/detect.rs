@@ -1,8 +1,8 @@
 //! Which encoding some bytes are in, if they are text at all.
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, GBK, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use haft_sdk::{Error, Result};
+use haft_text::{guess, is_odd_control, is_utf8, utf16_without_bom};
 
 /// Statistics gain nothing from more.
 const GUESS_BYTES: usize = 16 << 10;
@@ -115,66 +115,9 @@ fn by_label(label: &str) -> Result<&'static Encoding> {
         })
 }
 
-fn is_odd_control(c: char) -> bool {
-    c < ' ' && !matches!(c, '\t' | '\n' | '\r' | '\u{c}' | '\u{1b}')
-}
-
-/// A log may hold a few stray bytes.
-fn is_utf8(bytes: &[u8]) -> bool {
-    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
-        return true;
-    }
-    let (mut good, mut bad) = (0, 0);
-    for chunk in bytes.utf8_chunks() {
-        good += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count();
-        bad += usize::from(!chunk.invalid().is_empty());
-    }
-    good >= bad * 2
-        || (bad == 1
-            && good > 0
-            && str::from_utf8(bytes).is_err_and(|error| error.error_len().is_none()))
-}
-
-fn guess(sample: &[u8]) -> &'static Encoding {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(sample, false);
-    let guess = detector.guess(None, Utf8Detection::Deny);
-    // A few characters are too few for statistics. GB2312's commonest are a narrow target to hit by chance.
-    let high: Vec<u8> = sample.iter().copied().filter(|byte| !byte.is_ascii()).take(41).collect();
-    let in_pairs = sample.split(u8::is_ascii).all(|run| run.len().is_multiple_of(2));
-    let common = |pair: &[u8]| matches!(pair, [0xa1 | 0xa3 | 0xb0..=0xd7, 0xa1..=0xfe]);
-    let clearly_korean = guess == encoding_rs::EUC_KR && high.len() >= 10;
-    if high.len() <= 40 && in_pairs && high.chunks(2).all(common) && !clearly_korean {
-        GBK
-    } else {
-        guess
-    }
-}
-
-fn utf16_without_bom(start: &[u8]) -> Option<&'static Encoding> {
-    let sample = &start[..start.len().min(4096)];
-    let score = |encoding: &'static Encoding| {
-        let text = encoding.decode_without_bom_handling(sample).0;
-        let text =
-            if sample.len() < start.len() { text.trim_end_matches('\u{fffd}') } else { &text };
-        let ascii = text.chars().filter(char::is_ascii).count();
-        let clean = !text.contains(|c| is_odd_control(c) || c == '\u{fffd}');
-        // Chinese has few ASCII characters, but so does ASCII with a stray NUL when it is read this way.
-        let has_lines = text.contains('\n')
-            && sample.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count() * 20
-                > sample.len();
-        (clean && (ascii * 6 >= sample.len() || has_lines)).then_some((ascii, encoding))
-    };
-    [UTF_16BE, UTF_16LE]
-        .into_iter()
-        .filter_map(score)
-        .max_by_key(|(ascii, _)| *ascii)
-        .map(|(_, encoding)| encoding)
-}
-
 #[cfg(test)]
 mod tests {
-    use encoding_rs::{BIG5, EUC_KR, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+    use encoding_rs::{BIG5, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
 
     use super::*;
 

@@ -3,17 +3,13 @@
 use std::{
     fs::File,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use haft_types::{SecretRef, SharedFences, config::resolve_path};
-use ureq::{
-    Agent, Body, RequestBuilder,
-    http::{Response, Uri},
-    tls::{PemItem, RootCerts, TlsConfig},
-};
+use haft_net::Trust;
+use haft_types::{SecretRef, SharedFences};
+use ureq::{Agent, Body, RequestBuilder, http::Response};
 
 use super::{Connection, Table, protocol};
 
@@ -21,36 +17,23 @@ pub(super) struct Server {
     url: String,
     username: String,
     token: Option<SecretRef>,
-    ca_file: Option<PathBuf>,
+    trust: Trust,
     base: PathBuf,
 }
 
 impl Server {
     pub(super) fn check(table: Table, base: &Path, fences: &SharedFences) -> Result<Self, String> {
-        let uri: Uri = table.url.parse().map_err(|error| format!("`url` is not valid: {error}"))?;
-        if uri.authority().is_none_or(|authority| authority.as_str().contains('@')) {
-            return Err("`url` can't hold a name or a password. Use `username`, and a secret for \
-                        `token`"
-                .into());
-        }
-        if uri.scheme_str() == Some("http")
-            && !matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"))
-        {
-            return Err(
-                "http:// would send the code and the token in the clear. Use https://".into()
-            );
-        }
-        let ca_file = table.ca_file.map(|path| resolve_path(base, path));
+        haft_net::check_url(&table.url)?;
+        let trust = Trust::new(table.ca_file, base, fences);
         fences.change(|fences| {
-            ca_file.iter().for_each(|path| fences.own.freeze(path));
-            table.token.iter().for_each(|token| token.protect(base, &mut fences.own));
+            table.token.iter().for_each(|token| token.protect(base, &mut fences.own))
         });
         let username = table.username.unwrap_or_else(|| "x-access-token".into());
         Ok(Self {
             url: table.url.trim_end_matches('/').into(),
             username,
             token: table.token,
-            ca_file,
+            trust,
             base: base.into(),
         })
     }
@@ -68,39 +51,7 @@ impl Server {
         authorization: Option<String>,
         time: Duration,
     ) -> Result<Session, String> {
-        let roots = match &self.ca_file {
-            None => RootCerts::PlatformVerifier,
-            Some(path) => {
-                let pem = std::fs::read(path)
-                    .map_err(|error| format!("can't read {}: {error}", path.display()))?;
-                let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| {
-                    if let Ok(PemItem::Certificate(certificate)) = item {
-                        Some(certificate)
-                    } else {
-                        None
-                    }
-                });
-                RootCerts::Specific(Arc::new(certificates.collect()))
-            }
-        };
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds in a fraction of aws-lc's \
-                      time"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .root_certs(roots)
-            .unversioned_rustls_crypto_provider(provider)
-            .build();
-        // A redirect would send the push somewhere that the operator didn't name.
-        let config = Agent::config_builder()
-            .tls_config(tls)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .timeout_global(Some(time))
-            .user_agent("git/haft");
-        Ok(Session { agent: config.build().into(), url: self.url.clone(), authorization })
+        Ok(Session { agent: self.trust.http(time)?, url: self.url.clone(), authorization })
     }
 }
 
@@ -112,6 +63,8 @@ pub(super) struct Session {
 
 impl Session {
     fn authorize<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        // Some servers speak this protocol only to a client whose name starts so.
+        let request = request.header("User-Agent", "git/haft");
         self.authorization
             .iter()
             .fold(request, |request, value| request.header("Authorization", value))

@@ -1,0 +1,158 @@
+//! `haft approvals`, `haft approve` and `haft reject`
+
+mod show;
+
+use std::{io::Write, path::Path};
+
+use haft_dispatch::Decisions;
+use haft_store::{Approval, Store};
+use haft_types::{Caller, ToolError};
+use serde_json::{Value, json};
+
+use super::audit;
+use crate::{
+    config::{Config, Locations},
+    failure::{Failure, Result},
+    host, print,
+};
+
+pub async fn list(config: &Config, json: bool) -> Result {
+    let database = Locations::of(config)?.database();
+    let (mut pending, mut unknown) = (Vec::new(), Vec::new());
+    if database.exists() {
+        let store = host::open_store(config).await?;
+        (pending, unknown) = (store.pending_approvals().await?, store.unknown_sends().await?);
+    }
+    if json {
+        print::json(&pending.iter().map(show::to_json).collect::<Value>());
+        return Ok(());
+    }
+    if pending.is_empty() {
+        print::line(format!("Nothing waits for approval in {}.", database.display()));
+    } else {
+        show::table(&pending);
+        print::line("\nSee one and decide with `haft approve ID`, or `haft reject ID`.");
+    }
+    if !unknown.is_empty() {
+        print::line(format!(
+            "{} may or may not have gone: see `haft mail unknown`.",
+            print::count(unknown.len(), "mail")
+        ));
+    }
+    Ok(())
+}
+
+pub async fn one(config: &Config, id: &str, eml: bool, json: bool) -> Result {
+    let (store, approval) = find(config, id).await?;
+    if eml {
+        let (_, message) = store
+            .frozen(&approval.item)
+            .await?
+            .ok_or_else(|| Failure::failed("it has no message."))?;
+        let _ = std::io::stdout().write_all(&message);
+    } else if json {
+        print::json(&show::to_json(&approval));
+    } else {
+        show::lines(&approval).iter().for_each(print::line);
+    }
+    Ok(())
+}
+
+/// `named` is the config that was given on the command line.
+pub async fn approve(
+    config: &Config,
+    named: Option<&Path>,
+    id: &str,
+    yes: bool,
+    json: bool,
+) -> Result {
+    let (store, approval) = find(config, id).await?;
+    // A second approval reports what became of the first.
+    if !matches!(approval.state(), "pending" | "approved") {
+        return Err(Failure::failed(format!(
+            "conflict: this can't be approved, as {}.",
+            show::verdict(&approval)
+        )));
+    }
+    let theirs = Config::from_source(&approval.setup, named)?;
+    let registry = host::load_registry(&theirs, Some((&store, host::Purpose::OneCall))).await?;
+    if approval.state() == "pending" {
+        if !json || !yes {
+            show::lines(&approval)
+                .iter()
+                .for_each(|line| if json { print::note(line) } else { print::line(line) });
+        }
+        if !yes && !confirmed() {
+            return Err(Failure::failed(
+                "nothing was sent, and it still waits. Answer y, or pass --yes.",
+            ));
+        }
+    }
+    let decisions = decisions(&theirs, store);
+    let result = decisions.approve(&registry, &approval).await;
+    conclude(decisions, &approval.id, result, json).await
+}
+
+pub async fn reject(config: &Config, id: &str, reason: &str, json: bool) -> Result {
+    let (store, approval) = find(config, id).await?;
+    if approval.decision.is_some() {
+        return Err(Failure::failed(format!(
+            "conflict: this can't be rejected, as {}.",
+            show::verdict(&approval)
+        )));
+    }
+    let decisions = decisions(config, store);
+    let result = decisions.reject(&approval, haft_types::text::prefix(reason.trim(), 2000)).await;
+    conclude(decisions, &approval.id, result, json).await
+}
+
+async fn find(config: &Config, id: &str) -> Result<(Store, Approval)> {
+    let store = audit::open_existing(config).await?;
+    let approval = store.approval(id.trim()).await?;
+    Ok((
+        store,
+        approval.ok_or_else(|| {
+            Failure::failed(format!(
+                "no approval has the id `{id}`. `haft approvals` lists those that wait."
+            ))
+        })?,
+    ))
+}
+
+fn confirmed() -> bool {
+    let _ = write!(std::io::stderr(), "\nSend it? [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer).is_ok()
+        && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
+/// The person is whoever is signed in to this account. No call is ever made in that name.
+pub fn decisions(config: &Config, store: Store) -> Decisions {
+    let name = ["SUDO_USER", "USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
+    let subject = name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+    Decisions::new(
+        store,
+        host::audit_policy(config),
+        Caller { issuer: "terminal".into(), subject, role: None },
+    )
+}
+
+pub async fn conclude(
+    decisions: Decisions,
+    id: &str,
+    result: std::result::Result<String, ToolError>,
+    json: bool,
+) -> Result {
+    match &result {
+        Ok(summary) if json => print::json(&json!({ "id": id, "ok": true, "summary": summary })),
+        Err(error) if json => print::json(
+            &json!({ "id": id, "ok": false, "code": error.code.as_str(), "summary": error.message }),
+        ),
+        Ok(summary) => print::line(summary),
+        Err(error) => print::note(&error.to_string()),
+    }
+    decisions.finish().await?;
+    result.map(drop).map_err(|_| Failure::shown())
+}

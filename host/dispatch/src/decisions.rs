@@ -1,0 +1,123 @@
+//! A person's decisions, and their records in the audit log.
+
+use haft_sandbox::Usage;
+use haft_store::{Approval, AuditLog, AuditPolicy, Store, StoreError};
+use haft_types::{Caller, ToolError};
+use serde_json::{Value, json};
+
+use crate::{Output, Registry, stages::audit::CallRecord};
+
+/// No tool can reach this. It is for the command line.
+pub struct Decisions {
+    store: Store,
+    audit: AuditLog,
+    person: Caller,
+}
+
+impl Decisions {
+    pub fn new(store: Store, policy: AuditPolicy, person: Caller) -> Self {
+        Self { audit: AuditLog::start(store.clone(), policy), store, person }
+    }
+
+    /// Carries out what was approved, if all that it was bound to still holds. Returns what happened.
+    pub async fn approve(
+        &self,
+        registry: &Registry,
+        approval: &Approval,
+    ) -> Result<String, ToolError> {
+        self.recorded("haft.approve", describe(approval), self.carry_out(registry, approval)).await
+    }
+
+    async fn carry_out(
+        &self,
+        registry: &Registry,
+        approval: &Approval,
+    ) -> Result<String, ToolError> {
+        let binding = &approval.binding;
+        let name = binding.tool.split('.').next().unwrap_or_default();
+        if let Some(broken) = registry.broken.iter().find(|broken| broken.name == name) {
+            return Err(ToolError::unavailable(format!(
+                "the plugin `{name}` did not load: {}.",
+                broken.reason
+            )));
+        }
+        // It stays queued, as this may only be the wrong config.
+        let changed = |what: String| {
+            ToolError::conflict(format!(
+                "{what}, so this can't be approved. Check that this is the config that the agent \
+                 used. If it is, have the agent ask again, or reject this."
+            ))
+        };
+        let plugin = registry.plugins.iter().find(|plugin| plugin.name == name);
+        let plugin = plugin.ok_or_else(|| changed(format!("the config has no plugin `{name}`")))?;
+        if *plugin.digest != binding.plugin_digest {
+            return Err(changed(format!("the plugin `{name}` has changed since it asked")));
+        }
+        if !registry.tools_for(&binding.caller).any(|tool| tool.id == binding.tool) {
+            return Err(changed(format!("its caller no longer has the tool `{}`", binding.tool)));
+        }
+        let grant = plugin
+            .grants
+            .values()
+            .flatten()
+            .find(|grant| grant.digest() == Some(&binding.grant_digest));
+        let grant = grant
+            .ok_or_else(|| changed(format!("the grant of `{name}` has changed since it asked")))?;
+        grant.clone().carry_out(&approval.id, &self.person.subject).await
+    }
+
+    pub async fn reject(&self, approval: &Approval, reason: &str) -> Result<String, ToolError> {
+        let mut arguments = describe(approval);
+        arguments["reason"] = reason.into();
+        self.recorded("haft.reject", arguments, async {
+            match self.store.reject(approval, &self.person.subject, reason).await? {
+                true => Ok(format!("Rejected: {}", approval.summary)),
+                false => Err(ToolError::conflict(
+                    "it was decided in the meantime. See `haft approvals ID`.",
+                )),
+            }
+        })
+        .await
+    }
+
+    /// Says whether a mail whose outcome was unknown went out.
+    pub async fn settle(&self, draft: &str, sent: bool) -> Result<String, ToolError> {
+        let note = format!(
+            "{} found that it was {}sent",
+            self.person.subject,
+            if sent { "" } else { "not " }
+        );
+        self.recorded("haft.settle", json!({ "draft": draft, "sent": sent }), async {
+            match self.store.settle_send(draft, sent, &note).await? {
+                true => Ok(format!("Recorded that {note}.")),
+                false => Err(ToolError::not_found(
+                    "no send with that id has an unknown outcome. `haft mail unknown` lists them.",
+                )),
+            }
+        })
+        .await
+    }
+
+    async fn recorded(
+        &self,
+        name: &str,
+        arguments: Value,
+        work: impl Future<Output = Result<String, ToolError>>,
+    ) -> Result<String, ToolError> {
+        let mut record = CallRecord::begin(&self.audit, &self.person, name, None, &arguments);
+        record.declare_intent().await?;
+        let result = work.await;
+        record.end(&result.clone().map(Output::plain), &Usage::default()).await;
+        result
+    }
+
+    pub async fn finish(self) -> Result<(), StoreError> {
+        self.audit.flush().await?;
+        self.store.close().await;
+        Ok(())
+    }
+}
+
+fn describe(approval: &Approval) -> Value {
+    json!({ "id": approval.id, "summary": approval.summary, "payload": approval.binding.payload_digest })
+}

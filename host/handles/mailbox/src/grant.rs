@@ -1,0 +1,256 @@
+//! One `{ mailbox = … }` table, checked.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use haft_sandbox::{Effects, Grant, SlotAccess};
+use haft_types::{
+    ToolError,
+    config::{ConfigError, Node},
+    id,
+    text::{clip, suggest},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{
+    account::Account,
+    address::{Address, Pattern, wildcard},
+    folder::Folder,
+};
+
+pub(crate) const KIND: &str = "mailbox";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Right {
+    Read,
+    Label,
+    Draft,
+    Send,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    mailbox: String,
+    access: Option<Vec<Right>>,
+    folders: Option<Vec<String>>,
+    recipients: Option<Vec<String>>,
+    sends_per_hour: Option<u32>,
+}
+
+pub(crate) struct MailboxGrant {
+    pub account: Arc<Account>,
+    /// `None` is anyone.
+    pub recipients: Option<Vec<Pattern>>,
+    pub sends_per_hour: u32,
+    pub digest: String,
+    rights: Vec<Right>,
+    /// `None` is all.
+    folders: Option<Vec<String>>,
+}
+
+impl MailboxGrant {
+    pub(crate) fn check(
+        node: &Node<'_>,
+        accounts: &BTreeMap<String, Arc<Account>>,
+    ) -> Result<Self, ConfigError> {
+        let table: Table = node.parse()?;
+        let account = accounts.get(&table.mailbox).cloned().ok_or_else(|| {
+            let names = accounts.keys().map(String::as_str);
+            node.error_at(
+                KIND,
+                format!(
+                    "there is no [mailboxes.{}] table. {} `haft mail setup` writes one",
+                    table.mailbox,
+                    suggest(&table.mailbox, names)
+                ),
+            )
+        })?;
+        let mut rights = table.access.unwrap_or(vec![Right::Read]);
+        rights.sort_unstable();
+        rights.dedup();
+        if rights.contains(&Right::Send) && !rights.contains(&Right::Draft) {
+            return Err(node
+                .error_at("access", "every mail begins as a draft, so `send` needs `draft` too"));
+        }
+        if let Some(key) = ["recipients", "sends_per_hour"]
+            .into_iter()
+            .find(|key| node.get(key).is_some() && !rights.contains(&Right::Draft))
+        {
+            return Err(
+                node.error_at(key, format!("`{key}` has no effect without `draft` in `access`"))
+            );
+        }
+        if table.sends_per_hour == Some(0) {
+            return Err(node.error_at(
+                "sends_per_hour",
+                "this must be at least 1. To allow none, leave `draft` out of `access`",
+            ));
+        }
+        let recipients = table
+            .recipients
+            .map(|patterns| patterns.iter().map(|pattern| Pattern::parse(pattern)).collect());
+        let recipients: Option<Vec<_>> =
+            recipients.transpose().map_err(|why| node.error_at("recipients", why))?;
+        let (folders, sends_per_hour) = (table.folders, table.sends_per_hour.unwrap_or(60));
+        let servers = [Some(&account.incoming), account.smtp.as_ref()]
+            .map(|server| server.map(ToString::to_string));
+        let meaning = json!([
+            account.address,
+            servers,
+            account.internal_domains,
+            rights,
+            folders,
+            recipients
+        ]);
+        Ok(Self {
+            digest: id::digest([meaning.to_string().as_bytes()]),
+            account,
+            recipients,
+            sends_per_hour,
+            rights,
+            folders,
+        })
+    }
+
+    pub(crate) fn sees(&self, folder: &Folder) -> bool {
+        self.folders.as_ref().is_none_or(|patterns| {
+            patterns
+                .iter()
+                .any(|pattern| wildcard(pattern, &folder.name) || folder.has_role_named(pattern))
+        })
+    }
+
+    /// The folder with this name or role. One that isn't granted is denied whether or not it exists.
+    pub(crate) fn folder(&self, all: Vec<Folder>, name: &str) -> Result<Folder, ToolError> {
+        let granted: Vec<_> = all.iter().filter(|folder| self.sees(folder)).collect();
+        let exact = all.iter().find(|folder| folder.name == name);
+        let loose = || {
+            granted.iter().copied().find(|folder| {
+                folder.has_role_named(name) || folder.name.to_lowercase() == name.to_lowercase()
+            })
+        };
+        if let Some(folder) = exact.or_else(loose).filter(|folder| self.sees(folder)) {
+            return Ok(folder.clone());
+        }
+        let (shown, next) =
+            (clip(name, 100), suggest(name, granted.iter().map(|folder| &*folder.name)));
+        Err(match self.sees(&Folder { name: name.into(), raw: String::new(), role: None }) {
+            true => ToolError::not_found(format!("there is no folder `{shown}`. {next}")),
+            false => ToolError::denied(format!("the folder `{shown}` was not granted. {next}")),
+        })
+    }
+
+    pub(crate) fn may_write_to(&self, address: &Address) -> Result<(), ToolError> {
+        match &self.recipients {
+            Some(patterns) if !patterns.iter().any(|pattern| pattern.matches(address)) => {
+                Err(ToolError::denied(format!(
+                    "{address} is not a granted recipient, and no approval can change that. Write \
+                     only to: {}.",
+                    clip(&self.recipients_in_words(), 400)
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn recipients_in_words(&self) -> String {
+        match self.recipients.as_deref() {
+            None => "anyone".into(),
+            Some([]) => "nobody".into(),
+            Some(patterns) => {
+                patterns.iter().map(Pattern::to_string).collect::<Vec<_>>().join(", ")
+            }
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Grant for MailboxGrant {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn confirm(&self) -> Result<(), String> {
+        if self.allows("draft") && self.account.smtp.is_none() {
+            return Err(format!(
+                "it may draft, but the mailbox `{}` has no `smtp` server. Set one, or leave \
+                 `draft` out of `access`",
+                self.account.name
+            ));
+        }
+        Ok(())
+    }
+
+    fn allows(&self, right: &str) -> bool {
+        let right = match right {
+            "read" => Right::Read,
+            "label" => Right::Label,
+            "draft" | "preview" => Right::Draft,
+            "send" => Right::Send,
+            _ => return false,
+        };
+        self.rights.contains(&right)
+    }
+
+    fn effects(&self, access: &SlotAccess) -> Effects {
+        Effects {
+            writes: ["label", "draft", "send"]
+                .iter()
+                .any(|right| access.has(right) && self.allows(right)),
+            reaches_outside: true,
+        }
+    }
+
+    fn waiting_time(&self, access: &SlotAccess) -> Duration {
+        Duration::from_secs(if access.has("draft") { 120 } else { 30 })
+    }
+
+    fn describe(&self) -> serde_json::Value {
+        let recipients = self
+            .recipients
+            .as_ref()
+            .map(|patterns| patterns.iter().map(Pattern::to_string).collect::<Vec<_>>());
+        json!({ "account": self.account.name, "address": self.account.address, "access": self.rights, "folders": self.folders, "recipients": recipients })
+    }
+
+    fn summary(&self) -> String {
+        let folders =
+            self.folders.as_ref().map_or("every folder".into(), |folders| folders.join(", "));
+        let mut can: Vec<_> = ["read", "label"]
+            .into_iter()
+            .filter(|right| self.allows(right))
+            .map(|right| format!("{right} {folders}"))
+            .collect();
+        if self.allows("draft") {
+            let how = if self.allows("send") {
+                "send, with approval after a warning,"
+            } else {
+                "draft, for a person to approve,"
+            };
+            can.push(format!(
+                "{how} to {}, {} an hour",
+                self.recipients_in_words(),
+                self.sends_per_hour
+            ));
+        }
+        format!("mailbox {} ({}): {}", self.account.name, self.account.address, can.join("; "))
+    }
+
+    fn undercuts(&self, other: &dyn Grant) -> Option<String> {
+        let other = (other as &dyn std::any::Any)
+            .downcast_ref::<Self>()
+            .filter(|other| other.account.key() == self.account.key())?;
+        let wider = self.allows("read") && self.folders.is_none() && other.folders.is_some();
+        wider.then(|| format!("every folder of {}", self.account.address))
+    }
+
+    fn digest(&self) -> Option<&str> {
+        Some(&self.digest)
+    }
+
+    async fn carry_out(self: Arc<Self>, approval: &str, person: &str) -> Result<String, ToolError> {
+        Ok(crate::sending::approve(self, approval, person).await?.summary)
+    }
+}

@@ -1,0 +1,354 @@
+//! `haft:plugin/mailbox` for guests: the tool's rights, the audit trail, and conversions.
+
+use std::sync::Arc;
+
+use haft_sandbox::{Answer, CallState, leave_event_loop};
+use haft_types::{Code, ToolError, json};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+use wasmtime::component::{HasSelf, Linker, Resource};
+
+use self::bindings::haft::plugin::mailbox as wit;
+use crate::{
+    account::PROVIDERS,
+    handle::{Handle, Leases, Wanted},
+    imap::Part,
+    place::Place,
+    probe::probe,
+    reading::{Filter, Reader, Thread},
+    sending::{Attachment, Author, Request},
+    session::Lease,
+};
+
+const MAX_JSON_BYTES: usize = 16 << 20;
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../../wit",
+        interfaces: "import haft:plugin/mailbox@1.0.0;",
+        imports: { default: async | trappable },
+        with: {
+            "haft:plugin/types": haft_sandbox::bindings::types,
+            "haft:plugin/mailbox.mailbox": crate::handle::Handle,
+        },
+    });
+}
+
+pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
+    wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, ToolError> {
+    if text.len() > MAX_JSON_BYTES {
+        return Err(ToolError::invalid("the request is larger than 16MiB."));
+    }
+    json::check_shape(text.as_bytes())
+        .map_err(|error| ToolError::invalid(format!("the request {error}.")))?;
+    serde_json::from_str(text).map_err(|error| {
+        ToolError::invalid(format!(
+            "the request is not valid: {}.",
+            haft_types::text::clip(&error.to_string(), 200)
+        ))
+    })
+}
+
+fn encode(value: impl Serialize) -> String {
+    serde_json::to_string(&value).expect("its maps have only string keys")
+}
+
+/// Runs one operation under the grant that `wanted` picks, if the tool holds `rights`, and notes it for the audit log.
+async fn operate<T, F>(
+    state: &mut CallState,
+    handle: &Resource<Handle>,
+    rights: &[&'static str],
+    target: &str,
+    wanted: Result<Wanted<'_>, ToolError>,
+    operation: impl FnOnce(Author, Lease) -> F,
+) -> Answer<T>
+where
+    F: Future<Output = (Lease, Result<T, ToolError>)>,
+{
+    let handle = state.table.get(handle)?.clone();
+    let author = async { handle.author(rights, wanted?).await }.await;
+    // Noted before the wait, during which the call may be cancelled.
+    state.trail.note(&handle.slot.name, rights[0], target, &author);
+    let author = match author {
+        Ok(author) => author,
+        Err(error) => return Ok(Err(error.into())),
+    };
+    let lease = state.local::<Leases>().take(&author.grant.account);
+    let (lease, result) = operation(author, lease).await;
+    state.local::<Leases>().keep(lease);
+    match &result {
+        Err(error) if error.code == Code::Denied => {
+            state.trail.note(&handle.slot.name, rights[0], target, &result)
+        }
+        Err(error) if error.code == Code::ApprovalRequired => state.awaits_approval = true,
+        _ => {}
+    }
+    Ok(result.map_err(Into::into))
+}
+
+/// An `operation` that is safe to repeat, and so is repeated once if the connection drops under it.
+macro_rules! reading {
+    ($folder:expr, |$author:ident, $reader:ident| $body:expr) => {
+        |$author: Author, mut lease: Lease| async move {
+            lease.folder = Some($folder.to_string());
+            let mut retried = false;
+            loop {
+                let result: Result<_, ToolError> = async {
+                    let mut $reader =
+                        Reader { grant: &$author.grant, session: lease.session().await? };
+                    $body
+                }
+                .await;
+                if result.is_ok() || !lease.broke() || std::mem::replace(&mut retried, true) {
+                    break (lease, result);
+                }
+            }
+        }
+    };
+}
+
+/// With a bad id the place is a blank, as `operate` fails before it is needed.
+fn locate(id: &str) -> (Result<Wanted<'_>, ToolError>, Place) {
+    match Place::parse(id) {
+        Ok((account, place)) => (Ok(Wanted::Account(Some(account))), place),
+        Err(error) => (Err(error), Place::default()),
+    }
+}
+
+impl wit::Host for CallState {
+    async fn providers(&mut self, domain: String) -> wasmtime::Result<String> {
+        let domain =
+            crate::address::domain(haft_types::text::prefix(&domain, 300)).unwrap_or_default();
+        Ok(encode(PROVIDERS.iter().map(|provider| provider.preset(&domain)).collect::<Vec<_>>()))
+    }
+}
+
+impl wit::HostMailbox for CallState {
+    async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
+        leave_event_loop().await;
+        let opened = self.slot(&slot).map(|(slot, grants)| Handle {
+            slot,
+            grants,
+            caller: self.caller.clone(),
+            origin: Arc::new(self.origin().clone()),
+        });
+        self.hand_over(opened.map_err(Into::into))
+    }
+
+    async fn accounts(&mut self, handle: Resource<Handle>) -> wasmtime::Result<String> {
+        use haft_sandbox::Grant;
+        Ok(encode(
+            self.table
+                .get(&handle)?
+                .grants
+                .iter()
+                .map(|grant| grant.describe())
+                .collect::<Vec<_>>(),
+        ))
+    }
+
+    async fn folders(
+        &mut self,
+        handle: Resource<Handle>,
+        account: Option<String>,
+    ) -> Answer<String> {
+        let wanted = Ok(Wanted::Account(account.as_deref()));
+        operate(
+            self,
+            &handle,
+            &["read"],
+            "folders",
+            wanted,
+            reading!("INBOX", |author, reader| reader.folders().await.map(encode)),
+        )
+        .await
+    }
+
+    async fn search(&mut self, handle: Resource<Handle>, filter: String) -> Answer<String> {
+        let (parsed, unparsed) = (parse::<Filter>(&filter), Filter::default());
+        let filter = parsed.as_ref().unwrap_or(&unparsed);
+        let wanted =
+            parsed.as_ref().map_err(Clone::clone).and_then(|filter| match &filter.before {
+                Some(cursor) => locate(cursor).0,
+                None => Ok(Wanted::Account(filter.account.as_deref())),
+            });
+        let target = filter.folder.as_deref().unwrap_or("INBOX");
+        operate(
+            self,
+            &handle,
+            &["read"],
+            target,
+            wanted,
+            reading!(target, |author, reader| reader.list(filter).await.map(encode)),
+        )
+        .await
+    }
+
+    async fn summary(&mut self, handle: Resource<Handle>, id: String) -> Answer<String> {
+        let (wanted, ref place) = locate(&id);
+        operate(
+            self,
+            &handle,
+            &["read"],
+            &id,
+            wanted,
+            reading!(place.folder, |author, reader| reader.summary(place).await.map(encode)),
+        )
+        .await
+    }
+
+    async fn thread(&mut self, handle: Resource<Handle>, id: String) -> Answer<String> {
+        let (wanted, ref place) = locate(&id);
+        let operation = reading!(place.folder, |author, reader| {
+            let thread = reader.thread(place).await?;
+            let visible =
+                Thread::visible(&thread.all, &thread.granted).into_iter().cloned().collect();
+            Ok(encode(
+                json!({ "messages": reader.summaries(visible).await?, "complete": thread.complete }),
+            ))
+        });
+        operate(self, &handle, &["read"], &id, wanted, operation).await
+    }
+
+    async fn parts(&mut self, handle: Resource<Handle>, id: String) -> Answer<Vec<wit::Part>> {
+        let (wanted, ref place) = locate(&id);
+        let convert = |Part { section, depth, media_type, size, header }| wit::Part {
+            section,
+            depth,
+            media_type,
+            size,
+            header,
+        };
+        let operation = reading!(place.folder, |author, reader| Ok(reader
+            .parts(place)
+            .await?
+            .into_iter()
+            .map(convert)
+            .collect()));
+        operate(self, &handle, &["read"], &id, wanted, operation).await
+    }
+
+    async fn read(
+        &mut self,
+        handle: Resource<Handle>,
+        id: String,
+        section: String,
+        limit: u32,
+    ) -> Answer<Vec<u8>> {
+        let ((wanted, ref place), section) = (locate(&id), &section);
+        operate(
+            self,
+            &handle,
+            &["read"],
+            &id,
+            wanted,
+            reading!(place.folder, |author, reader| reader
+                .read(place, section, limit as usize)
+                .await),
+        )
+        .await
+    }
+
+    async fn label(&mut self, handle: Resource<Handle>, id: String, label: String) -> Answer<bool> {
+        let ((wanted, ref place), label) = (locate(&id), &label);
+        operate(
+            self,
+            &handle,
+            &["label"],
+            &id,
+            wanted,
+            reading!(place.folder, |author, reader| reader.label(place, label).await),
+        )
+        .await
+    }
+
+    async fn probe(
+        &mut self,
+        handle: Resource<Handle>,
+        account: Option<String>,
+        incoming: bool,
+        outgoing: bool,
+    ) -> Answer<String> {
+        let operation = |author: Author, lease: Lease| async move {
+            let (lease, account) = (lease.released(), &author.grant.account);
+            (lease, Ok(encode(probe(account, incoming, outgoing).await)))
+        };
+        operate(
+            self,
+            &handle,
+            &["read"],
+            "connection",
+            Ok(Wanted::Account(account.as_deref())),
+            operation,
+        )
+        .await
+    }
+
+    async fn claim(&mut self, handle: Resource<Handle>, id: String) -> Answer<String> {
+        let (wanted, ref place) = locate(&id);
+        let operation = reading!(place.folder, |author, reader| author
+            .claim(&mut reader, place)
+            .await
+            .map(encode));
+        operate(self, &handle, &["draft", "read"], &id, wanted, operation).await
+    }
+
+    async fn draft(
+        &mut self,
+        handle: Resource<Handle>,
+        request: String,
+        attachments: Vec<wit::Attachment>,
+    ) -> Answer<String> {
+        let (parsed, unparsed) = (parse::<Request>(&request), Request::default());
+        let request = parsed.as_ref().unwrap_or(&unparsed);
+        let wanted = parsed.as_ref().map_err(Clone::clone).map(|request| match &request.claim {
+            Some(claim) => Wanted::OfClaim(claim),
+            None => Wanted::Sender(request.account.as_deref()),
+        });
+        let convert = |wit::Attachment { name, media_type, content }| Attachment {
+            name,
+            media_type,
+            content,
+        };
+        let attachments: Vec<_> = attachments.into_iter().map(convert).collect();
+        let operation = |author: Author, mut lease: Lease| async move {
+            let result = author.draft(&mut lease, request, &attachments).await;
+            (lease, result.map(encode))
+        };
+        operate(
+            self,
+            &handle,
+            &["draft"],
+            request.claim.as_deref().unwrap_or("a new mail"),
+            wanted,
+            operation,
+        )
+        .await
+    }
+
+    async fn preview(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {
+        let draft = draft.trim();
+        let operation =
+            |author: Author, lease| async move { (lease, author.preview(draft).await.map(encode)) };
+        operate(self, &handle, &["preview"], draft, Ok(Wanted::OfDraft(draft)), operation).await
+    }
+
+    async fn commit(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {
+        use haft_sandbox::Grant;
+        let (draft, declared) = (draft.trim(), self.table.get(&handle)?.slot.has("send"));
+        let operation = |author: Author, lease: Lease| async move {
+            (
+                lease.released(),
+                author.commit(draft, declared && author.grant.allows("send")).await.map(encode),
+            )
+        };
+        operate(self, &handle, &["draft"], draft, Ok(Wanted::OfDraft(draft)), operation).await
+    }
+
+    async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
+        Ok(self.table.delete(handle).map(drop)?)
+    }
+}

@@ -1,0 +1,69 @@
+//! A draft as it is stored. Nothing in it changes once it is made.
+
+use haft_store::{Store, mail::DraftRecord};
+use haft_types::{ToolError, id};
+use serde::{Deserialize, Serialize};
+
+use super::{claim::Claim, from_json, marks::Marks, to_json, warnings::Warning};
+use crate::{address::Address, place::Place};
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Envelope {
+    pub from: Address,
+    pub to: Vec<Address>,
+    pub cc: Vec<Address>,
+    pub bcc: Vec<Address>,
+}
+
+impl Envelope {
+    pub(super) fn recipients(&self) -> Vec<&Address> {
+        self.to.iter().chain(&self.cc).chain(&self.bcc).collect()
+    }
+
+    /// A digest of exactly what would be sent, and to whom.
+    pub(super) fn seal(&self, message: &[u8]) -> String {
+        id::digest([to_json(self).as_bytes(), b"\n", message])
+    }
+}
+
+/// The copy in the Drafts folder.
+#[derive(Deserialize, Serialize)]
+pub(super) struct Filed {
+    pub place: Place,
+    /// Of the copy as the server returned it, since some rewrite what they are given.
+    pub digest: String,
+}
+
+/// This is stored. A new field needs a default.
+#[derive(Deserialize, Serialize)]
+pub(super) struct Facts {
+    pub envelope: Envelope,
+    pub seal: String,
+    pub evidence: String,
+    pub claim: Option<Claim>,
+    /// The claim's, or else from when the draft was made.
+    pub marks: Marks,
+    pub filed: Option<Filed>,
+    /// Those that come from its text. The others are worked out when they are needed.
+    pub warnings: Vec<Warning>,
+}
+
+pub(super) struct Frozen {
+    pub record: DraftRecord,
+    pub facts: Facts,
+    pub message: Vec<u8>,
+}
+
+impl Frozen {
+    pub(super) async fn load(store: &Store, record: DraftRecord) -> Result<Self, ToolError> {
+        let (facts, message) = store.frozen(&record.id).await?.unwrap_or_default();
+        let facts: Facts = from_json(&facts)?;
+        if facts.envelope.seal(&message) != facts.seal {
+            return Err(ToolError::conflict(
+                "the draft's recipients or its message were changed in Haft's state. Write a new \
+                 draft.",
+            ));
+        }
+        Ok(Self { record, facts, message })
+    }
+}

@@ -1,0 +1,64 @@
+//! From a claim on a thread to a mail that is sent at most once.
+//!
+//! `claim` notes a thread and how far each folder had got. `draft` picks the recipients, has
+//! `compose` write the message, and freezes it. `warnings` says why a person should look, and
+//! `review` is what they see. `commit` sends or queues it, once `check` has found nothing changed.
+
+mod check;
+mod claim;
+mod commit;
+mod compose;
+mod draft;
+mod frozen;
+mod look_alike;
+mod marks;
+mod quoting;
+mod review;
+mod transmit;
+mod warnings;
+
+use std::sync::Arc;
+
+pub(crate) use commit::approve;
+pub(crate) use compose::Attachment;
+pub(crate) use draft::Request;
+use haft_sandbox::Origin;
+use haft_store::mail::Holder;
+use haft_types::{Caller, ToolError};
+
+use crate::grant::MailboxGrant;
+
+/// Who is drafting, through which plugin, and under which grant.
+#[derive(Clone)]
+pub(crate) struct Author {
+    pub caller: Arc<Caller>,
+    pub origin: Arc<Origin>,
+    pub grant: Arc<MailboxGrant>,
+}
+
+pub(crate) fn holder(caller: &Caller, origin: &Origin) -> Holder {
+    Holder { owner: caller.owner(), plugin: origin.plugin.clone() }
+}
+
+impl Author {
+    fn holder(&self) -> Holder {
+        holder(&self.caller, &self.origin)
+    }
+}
+
+/// Milliseconds since 1970, to the second.
+pub(crate) fn instant(milliseconds: i64) -> String {
+    jiff::Timestamp::from_second(milliseconds / 1000).unwrap_or_default().to_string()
+}
+
+fn to_json(facts: &impl serde::Serialize) -> String {
+    serde_json::to_string(facts).expect("its maps have only string keys")
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(facts: &str) -> Result<T, ToolError> {
+    serde_json::from_str(facts).map_err(|_| {
+        ToolError::conflict(
+            "its record in Haft's state is damaged. Claim the thread again, and write a new draft.",
+        )
+    })
+}

@@ -1,0 +1,258 @@
+//! Claims and drafts, before anything is sent.
+
+use haft_types::id;
+use sqlx::{Row, sqlite::SqliteRow};
+
+use super::sending::PRESUMED_DEAD_MS;
+use crate::{
+    Approval, Store, StoreError,
+    approvals::{self, AFTERLIFE_MS},
+};
+
+/// Whose a claim or a draft is. It works for nobody else, and through no other plugin.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Holder {
+    pub owner: String,
+    pub plugin: String,
+}
+
+pub struct ClaimRecord {
+    pub id: String,
+    pub account: String,
+    pub expires_at: i64,
+    /// A JSON object.
+    pub facts: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DraftState {
+    Open,
+    Sending,
+    Sent,
+    /// It may or may not have gone. Only a person can say.
+    Unknown,
+    Rejected,
+    /// It wasn't sent, and never will be.
+    Closed,
+}
+
+impl DraftState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Sending => "sending",
+            Self::Sent => "sent",
+            Self::Unknown => "unknown",
+            Self::Rejected => "rejected",
+            Self::Closed => "closed",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct DraftRecord {
+    pub id: String,
+    pub holder: Holder,
+    pub account: String,
+    pub message_id: String,
+    pub summary: String,
+    pub created_at: i64,
+    pub expires_at: i64,
+    pub state: DraftState,
+    pub note: String,
+    pub started_at: Option<i64>,
+}
+
+impl Store {
+    pub async fn add_claim(&self, holder: &Holder, claim: &ClaimRecord) -> Result<(), StoreError> {
+        sqlx::query(
+            "INSERT INTO mail_claims (id, owner, plugin, account, expires_at, facts) VALUES ($1, \
+             $2, $3, $4, $5, $6)",
+        )
+        .bind(&claim.id)
+        .bind(&holder.owner)
+        .bind(&holder.plugin)
+        .bind(&claim.account)
+        .bind(claim.expires_at)
+        .bind(&claim.facts)
+        .execute(&self.pool)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn claim(
+        &self,
+        holder: &Holder,
+        id: &str,
+    ) -> Result<Option<ClaimRecord>, StoreError> {
+        let row: Option<(String, i64, String)> = sqlx::query_as(
+            "SELECT account, expires_at, facts FROM mail_claims WHERE id = $1 AND owner = $2 AND \
+             plugin = $3",
+        )
+        .bind(id)
+        .bind(&holder.owner)
+        .bind(&holder.plugin)
+        .fetch_optional(&self.pool)
+        .await?;
+        Ok(row.map(|(account, expires_at, facts)| ClaimRecord {
+            id: id.into(),
+            account,
+            expires_at,
+            facts,
+        }))
+    }
+
+    pub async fn live_claims(&self, account: &str) -> Result<i64, StoreError> {
+        let count = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM mail_claims WHERE account = $1 AND expires_at > $2",
+        );
+        Ok(count.bind(account).bind(id::now_ms()).fetch_one(&self.pool).await?)
+    }
+
+    /// The number and the total size of the drafts that weren't sent and haven't expired.
+    pub async fn unsent_drafts(&self, account: &str) -> Result<(i64, i64), StoreError> {
+        let sums = sqlx::query_as(
+            "SELECT COUNT(*), CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM mail_drafts
+             WHERE account = $1 AND started_at IS NULL AND expires_at > $2",
+        );
+        Ok(sums.bind(account).bind(id::now_ms()).fetch_one(&self.pool).await?)
+    }
+
+    /// Drafts that share one of the `topics` are never both sent unless one knew of the other.
+    pub async fn add_draft(
+        &self,
+        draft: &DraftRecord,
+        facts: &str,
+        message: &[u8],
+        topics: &[String],
+    ) -> Result<(), StoreError> {
+        let mut transaction = self.begin_write().await?;
+        let insert = sqlx::query(
+            "INSERT INTO mail_drafts (id, owner, plugin, account, message_id, summary, size, \
+             created_at, expires_at, state)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'open')",
+        );
+        let Holder { owner, plugin } = &draft.holder;
+        [&draft.id, owner, plugin, &draft.account, &draft.message_id, &draft.summary]
+            .into_iter()
+            .fold(insert, |insert, text| insert.bind(text))
+            .bind(message.len() as i64)
+            .bind(draft.created_at)
+            .bind(draft.expires_at)
+            .execute(&mut *transaction)
+            .await?;
+        sqlx::query("INSERT INTO mail_frozen (draft, facts, message) VALUES ($1, $2, $3)")
+            .bind(&draft.id)
+            .bind(facts)
+            .bind(message)
+            .execute(&mut *transaction)
+            .await?;
+        for topic in topics {
+            sqlx::query(
+                "INSERT INTO mail_topics (topic, draft) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            )
+            .bind(topic)
+            .bind(&draft.id)
+            .execute(&mut *transaction)
+            .await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// Anyone's. The caller checks the holder.
+    pub async fn draft(&self, id: &str) -> Result<Option<DraftRecord>, StoreError> {
+        let draft = sqlx::query_as("SELECT * FROM mail_drafts WHERE id = $1").bind(id);
+        Ok(draft.fetch_optional(&self.pool).await?)
+    }
+
+    /// Everyone's, newest first.
+    pub async fn drafts_on(
+        &self,
+        account: &str,
+        topic: &str,
+    ) -> Result<Vec<DraftRecord>, StoreError> {
+        let drafts = sqlx::query_as(
+            "SELECT mail_drafts.* FROM mail_drafts JOIN mail_topics ON draft = id
+             WHERE account = $1 AND topic = $2 ORDER BY id DESC",
+        );
+        Ok(drafts.bind(account).bind(topic).fetch_all(&self.pool).await?)
+    }
+
+    /// A draft's facts and its message.
+    pub async fn frozen(&self, id: &str) -> Result<Option<(String, Vec<u8>)>, StoreError> {
+        let frozen = sqlx::query_as("SELECT facts, message FROM mail_frozen WHERE draft = $1");
+        Ok(frozen.bind(id).fetch_optional(&self.pool).await?)
+    }
+
+    /// Queues an open draft, which then lasts as long as its approval. `None` if it is no longer open.
+    pub async fn queue_draft(&self, wanted: Approval) -> Result<Option<Approval>, StoreError> {
+        let mut transaction = self.begin_write().await?;
+        let approval = approvals::request(&mut transaction, wanted).await?;
+        let update =
+            sqlx::query("UPDATE mail_drafts SET expires_at = $2 WHERE id = $1 AND state = 'open'");
+        let update = update.bind(&approval.item).bind(approval.expires_at);
+        if update.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(None);
+        }
+        transaction.commit().await?;
+        Ok(Some(approval))
+    }
+
+    /// Ends an open draft for good, with its approval. Returns whether it was open.
+    pub async fn close_draft(&self, id: &str, reason: &str) -> Result<bool, StoreError> {
+        let mut transaction = self.begin_write().await?;
+        let update = sqlx::query(
+            "UPDATE mail_drafts SET state = 'closed', note = $2 WHERE id = $1 AND state = 'open'",
+        );
+        let was_open =
+            update.bind(id).bind(reason).execute(&mut *transaction).await?.rows_affected() == 1;
+        approvals::void_for(&mut transaction, id, reason).await?;
+        transaction.commit().await?;
+        Ok(was_open)
+    }
+
+    /// A send whose outcome is unknown stays until a person settles it.
+    pub async fn prune_mail(&self) -> Result<(), StoreError> {
+        for delete in [
+            "DELETE FROM mail_claims WHERE expires_at < $1",
+            "DELETE FROM mail_drafts WHERE expires_at < $1 AND state NOT IN ('sending', 'unknown')",
+        ] {
+            sqlx::query(delete).bind(id::now_ms() - AFTERLIFE_MS).execute(&self.pool).await?;
+        }
+        Ok(())
+    }
+}
+
+impl sqlx::FromRow<'_, SqliteRow> for DraftRecord {
+    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
+        let text = |column| row.try_get::<String, _>(column);
+        let alive = row
+            .try_get::<Option<i64>, _>("alive_at")?
+            .is_some_and(|at| id::now_ms() - at < PRESUMED_DEAD_MS);
+        let (state, mut note) = (text("state")?, text("note")?);
+        let state = match state.as_str() {
+            "open" => DraftState::Open,
+            "sending" if alive => DraftState::Sending,
+            "sending" => {
+                note = "Haft stopped while it was sending".into();
+                DraftState::Unknown
+            }
+            "sent" => DraftState::Sent,
+            "rejected" => DraftState::Rejected,
+            "closed" => DraftState::Closed,
+            _ => DraftState::Unknown,
+        };
+        Ok(Self {
+            id: text("id")?,
+            holder: Holder { owner: text("owner")?, plugin: text("plugin")? },
+            account: text("account")?,
+            message_id: text("message_id")?,
+            summary: text("summary")?,
+            created_at: row.try_get("created_at")?,
+            expires_at: row.try_get("expires_at")?,
+            state,
+            note,
+            started_at: row.try_get("started_at")?,
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! What a mail server can't keep for Haft: labels, and renewed refresh tokens.
+
+use crate::{Store, StoreError};
+
+impl Store {
+    pub async fn add_label(
+        &self,
+        account: &str,
+        message: &str,
+        label: &str,
+    ) -> Result<(), StoreError> {
+        sqlx::query(
+            "INSERT INTO mail_labels (account, message, folded, label) VALUES ($1, $2, $3, $4) ON \
+             CONFLICT DO NOTHING",
+        )
+        .bind(account)
+        .bind(message)
+        .bind(label.to_lowercase())
+        .bind(label)
+        .execute(&self.pool)
+        .await?;
+        Ok(())
+    }
+
+    /// Pairs of a message and one of its labels.
+    pub async fn labels(
+        &self,
+        account: &str,
+        messages: &[String],
+    ) -> Result<Vec<(String, String)>, StoreError> {
+        let mut query =
+            sqlx::QueryBuilder::new("SELECT message, label FROM mail_labels WHERE account = ");
+        query.push_bind(account).push(" AND message IN (''");
+        for message in messages {
+            query.push(", ").push_bind(message);
+        }
+        Ok(query.push(") ORDER BY folded").build_query_as().fetch_all(&self.pool).await?)
+    }
+
+    pub async fn keeps_label(&self, account: &str, label: &str) -> Result<bool, StoreError> {
+        let any =
+            sqlx::query("SELECT 1 FROM mail_labels WHERE account = $1 AND folded = $2 LIMIT 1");
+        Ok(any.bind(account).bind(label.to_lowercase()).fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// `replaces` is the digest of the configured token.
+    pub async fn renewed_token(&self, replaces: &str) -> Result<Option<String>, StoreError> {
+        let token = sqlx::query_scalar("SELECT token FROM mail_tokens WHERE replaces = $1");
+        Ok(token.bind(replaces).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn keep_renewed_token(&self, replaces: &str, token: &str) -> Result<(), StoreError> {
+        sqlx::query(
+            "INSERT INTO mail_tokens (replaces, token) VALUES ($1, $2) ON CONFLICT (replaces) DO \
+             UPDATE SET token = $2",
+        )
+        .bind(replaces)
+        .bind(token)
+        .execute(&self.pool)
+        .await?;
+        Ok(())
+    }
+}

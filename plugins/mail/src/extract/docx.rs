@@ -1,0 +1,84 @@
+//! Word documents: paragraphs as lines, and table rows as tab-separated values.
+
+use std::io::{BufRead, BufReader, Cursor, Read};
+
+use quick_xml::{Reader, escape::resolve_predefined_entity, events::Event};
+use zip::ZipArchive;
+
+use super::Window;
+
+/// Of XML, in one part.
+const MAX_BYTES: u64 = 100 << 20;
+
+/// Returns how many hidden letters were left out.
+pub fn read(archive: &mut ZipArchive<Cursor<&[u8]>>, window: &mut Window) -> Result<usize, String> {
+    let others = ["footnotes", "endnotes"]
+        .map(String::from)
+        .into_iter()
+        .chain((1..=3).flat_map(|number| [format!("header{number}"), format!("footer{number}")]));
+    let mut hidden = 0;
+    for name in ["document".into()].into_iter().chain(others) {
+        let Some(index) = archive.index_for_name(&format!("word/{name}.xml")) else { continue };
+        let part = archive.by_index(index).map_err(|error| format!("it is damaged ({error})"))?;
+        if part.size() > MAX_BYTES {
+            return Err("it unpacks to more than 100MiB".into());
+        }
+        hidden += write(BufReader::new(part.take(MAX_BYTES)), window)
+            .map_err(|error| format!("it is damaged ({error})"))?;
+    }
+    Ok(hidden)
+}
+
+fn write(xml: impl BufRead, window: &mut Window) -> Result<usize, quick_xml::Error> {
+    let (mut reader, mut buffer) = (Reader::from_reader(xml), Vec::new());
+    reader.config_mut().expand_empty_elements = true;
+    let (mut in_run, mut in_text, mut vanished, mut cells, mut repeats, mut hidden) =
+        (false, false, false, 0, 0, 0);
+    // What separates the last text from the next.
+    let mut owed = String::from(if window.is_empty() { "" } else { "\n" });
+    while !window.is_full() {
+        buffer.clear();
+        let mut text = String::new();
+        match reader.read_event_into(&mut buffer)? {
+            Event::Start(tag) => match tag.local_name().as_ref() {
+                "r" => (in_run, vanished) = (true, false),
+                "t" => in_text = true,
+                "vanish" => {
+                    vanished = !tag
+                        .attributes()
+                        .flatten()
+                        .any(|attribute| matches!(&*attribute.value, "0" | "false" | "off"))
+                }
+                "tab" if in_run => text.push('\t'),
+                "br" | "cr" => text.push(if cells > 0 { ' ' } else { '\n' }),
+                "tc" => cells += 1,
+                // These repeat what is elsewhere: a text box for old readers, and text that has been moved.
+                "Fallback" | "moveFrom" => repeats += 1,
+                _ => {}
+            },
+            Event::End(tag) => match tag.local_name().as_ref() {
+                "r" => in_run = false,
+                "t" => in_text = false,
+                "p" if cells > 0 && owed.is_empty() => owed.push(' '),
+                "p" if cells == 0 && !owed.ends_with("\n\n") => owed.push('\n'),
+                "tc" => (cells, owed) = (cells - 1, format!("{}\t", owed.trim_end_matches(' '))),
+                "tr" => owed = "\n".into(),
+                "Fallback" | "moveFrom" => repeats -= 1,
+                _ => {}
+            },
+            Event::Text(content) if in_text => text = content.to_string(),
+            Event::GeneralRef(entity) if in_text => match entity.resolve_char_ref()? {
+                Some(c) => text.push(c),
+                None => text += resolve_predefined_entity(&entity).unwrap_or_default(),
+            },
+            Event::Eof => break,
+            _ => {}
+        }
+        if vanished {
+            hidden += text.chars().filter(|c| c.is_alphanumeric()).count();
+        } else if repeats == 0 && !text.is_empty() {
+            window.push(&(std::mem::take(&mut owed) + &crate::mime::clean(&text)));
+        }
+    }
+    Ok(hidden)
+}

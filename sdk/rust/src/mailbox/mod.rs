@@ -1,0 +1,146 @@
+//! Mail. `wit/mailbox.wit` has each operation's errors and limits.
+
+mod data;
+
+use std::marker::PhantomData;
+
+pub use data::*;
+pub use host::{Attachment, Part};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Error, Read, Result, Rights,
+    bindings::haft::plugin::{mailbox as host, types},
+    rights,
+    tool::{Need, Parameter},
+};
+
+rights! {
+    Label = ["label"];
+    /// The right to make drafts.
+    Draft = ["draft"];
+    /// The right to read, claim threads and make drafts.
+    ReadDraft = ["read", "draft"];
+    /// The right to look at the caller's own drafts.
+    Inspect = ["preview"];
+}
+
+/// The right to make drafts and commit them, and to send without approval if that was granted.
+pub struct Commit;
+
+impl Rights for Commit {
+    const NAMES: &[&str] = &["draft"];
+    const IF_GRANTED: &[&str] = &["send"];
+}
+
+pub trait CanRead {}
+pub trait CanDraft {}
+
+impl CanRead for Read {}
+impl CanRead for ReadDraft {}
+impl CanDraft for Draft {}
+impl CanDraft for ReadDraft {}
+impl CanDraft for Commit {}
+
+/// The mailboxes in one slot.
+pub struct Mailbox<R> {
+    handle: host::Mailbox,
+    rights: PhantomData<R>,
+}
+
+impl<R: Rights> Parameter for Mailbox<R> {
+    fn need(slot: &'static str) -> Need {
+        Need::slot::<R>(slot, "mailbox")
+    }
+
+    fn open(slot: &'static str) -> Result<Self> {
+        Ok(Self {
+            handle: host::Mailbox::open(slot).map_err(Error::from_host)?,
+            rights: PhantomData,
+        })
+    }
+}
+
+fn decode<T: DeserializeOwned>(answer: Result<String, types::Error>) -> Result<T> {
+    Ok(serde_json::from_str(&answer.map_err(Error::from_host)?)?)
+}
+
+/// The providers whose servers Haft knows, with the settings for an address at `domain`.
+pub fn providers(domain: &str) -> Result<Vec<Provider>> {
+    decode(Ok(host::providers(domain)))
+}
+
+impl<R> Mailbox<R> {
+    pub fn accounts(&self) -> Result<Vec<Account>> {
+        decode(Ok(self.handle.accounts()))
+    }
+}
+
+impl<R: CanRead> Mailbox<R> {
+    pub fn folders(&self, account: Option<&str>) -> Result<Vec<Folder>> {
+        decode(self.handle.folders(account))
+    }
+
+    pub fn search(&self, filter: &Filter) -> Result<Page> {
+        decode(self.handle.search(&serde_json::to_string(filter)?))
+    }
+
+    pub fn summary(&self, id: &str) -> Result<Summary> {
+        decode(self.handle.summary(id))
+    }
+
+    pub fn thread(&self, id: &str) -> Result<Thread> {
+        decode(self.handle.thread(id))
+    }
+
+    /// Empty when only the whole message can be read.
+    pub fn parts(&self, id: &str) -> Result<Vec<Part>> {
+        self.handle.parts(id).map_err(Error::from_host)
+    }
+
+    /// The empty section is the whole message.
+    pub fn read(&self, id: &str, section: &str, limit: u32) -> Result<Vec<u8>> {
+        self.handle.read(id, section, limit).map_err(Error::from_host)
+    }
+
+    pub fn probe(
+        &self,
+        account: Option<&str>,
+        incoming: bool,
+        outgoing: bool,
+    ) -> Result<Vec<Probe>> {
+        decode(self.handle.probe(account, incoming, outgoing))
+    }
+}
+
+impl Mailbox<Label> {
+    /// Returns whether the server keeps it. If not, Haft does.
+    pub fn label(&self, id: &str, label: &str) -> Result<bool> {
+        self.handle.label(id, label).map_err(Error::from_host)
+    }
+}
+
+impl Mailbox<ReadDraft> {
+    pub fn claim(&self, id: &str) -> Result<Claim> {
+        decode(self.handle.claim(id))
+    }
+}
+
+impl<R: CanDraft> Mailbox<R> {
+    pub fn draft(&self, request: &Request, attachments: &[Attachment]) -> Result<Preview> {
+        decode(self.handle.draft(&serde_json::to_string(request)?, attachments))
+    }
+}
+
+impl Mailbox<Inspect> {
+    pub fn preview(&self, draft: &str) -> Result<Preview> {
+        decode(self.handle.preview(draft))
+    }
+}
+
+impl Mailbox<Commit> {
+    /// An `approval_required` error is for the caller. Return it as it is.
+    pub fn commit(&self, draft: &str) -> Result<Sent> {
+        decode(self.handle.commit(draft))
+    }
+}

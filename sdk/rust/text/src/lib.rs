@@ -1,0 +1,17 @@
+//! Text as it really arrives.
+//!
+//! [`decode`] reads bytes whose label may be missing or wrong, [`header`] reads mail headers,
+//! and [`time`] reads the times that callers write.
+//! Nothing here does any I/O, so the host and plugins share it.
+//!
+//! ```
+//! assert_eq!(haft_text::decode(b"\xb7\xa2\xc6\xb1", Some("us-ascii")), "发票");
+//! assert_eq!(haft_text::header::text(b"=?utf-8?Q?caf=C3?= =?utf-8?Q?=A9?=", None), "café");
+//! ```
+
+mod charset;
+pub mod header;
+pub mod time;
+pub mod transfer;
+
+pub use charset::{decode, guess, is_odd_control, is_utf8, utf16_without_bom};
