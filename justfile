@@ -29,7 +29,7 @@ lint: setup
     "{{ python }}/bin/ruff" format --no-cache --check
 
 # Measure a release build. Name benchmarks to run only those.
-bench *names: wasm-target
+bench *names: setup
     cargo build --release --locked -p haft -p haft-bench
     {{ with_docker }} "{{ target }}/release/haft-bench" "{{ target }}/release/haft" {{ names }}
 
@@ -37,6 +37,7 @@ bench *names: wasm-target
 setup: wasm-target
     @cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
     @tests/rigs/python.sh "{{ python }}"
+    @tests/rigs/mail.sh "{{ target }}/rigs"
 
 [private]
 wasm-target:

@@ -12,6 +12,7 @@ mod files_search;
 mod git;
 mod http;
 mod limits;
+mod mail;
 mod python_client;
 mod results;
 mod roles;

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes a virtual environment in $1 with the official MCP client and the Python linter.
+# Makes a virtual environment in $1 with the official MCP client, the Python linter, an SMTP server, and
+# libraries that write documents.
 set -eu
 here="$(dirname "$0")"
 . "$here/packages.sh"

@@ -1,0 +1,28 @@
+//! Mail, against Dovecot and an SMTP server that each test starts for itself.
+
+mod accounts;
+mod approvals;
+mod attachments;
+mod compat;
+mod guards;
+mod listing;
+mod messages;
+mod office;
+mod once;
+mod replies;
+mod staleness;
+mod warnings;
+
+use office::{Letter, Office};
+
+const ALL_RIGHTS: &str = "access = ['read', 'label', 'draft', 'send']";
+const DRAFT_ONLY: &str = "access = ['read', 'label', 'draft']";
+
+const ANN: &str = "ann@customer.test";
+const SUPPORT: &str = "support@corp.test";
+const BOSS: &str = "boss@corp.test";
+
+/// One field of each item in a list.
+fn each<'a>(list: &'a serde_json::Value, key: &str) -> Vec<&'a str> {
+    list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap()).collect()
+}
