@@ -53,7 +53,7 @@ CREATE TABLE mail_drafts (
     -- open, sending, sent, unknown, rejected or closed. `note` says more.
     state TEXT NOT NULL,
     note TEXT NOT NULL DEFAULT '',
-    -- When sending began, and when the sender last gave a sign of life.
+    -- When sending began, and when the sender last gave a sign of life or the state was settled.
     started_at BIGINT,
     alive_at BIGINT
 );

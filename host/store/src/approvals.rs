@@ -84,11 +84,12 @@ impl Store {
         let was_pending = decide(&mut transaction, &approval.id, "rejected", by, reason).await?;
         if was_pending {
             sqlx::query(
-                "UPDATE mail_drafts SET state = 'rejected', note = $2 WHERE id = $1 AND state = \
-                 'open'",
+                "UPDATE mail_drafts SET state = 'rejected', note = $2, alive_at = $3 WHERE id = \
+                 $1 AND state = 'open'",
             )
             .bind(&approval.item)
             .bind(reason)
+            .bind(id::now_ms())
             .execute(&mut *transaction)
             .await?;
         }

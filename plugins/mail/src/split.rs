@@ -25,6 +25,7 @@ const SENT: [&str; 10] = [
     "envoyé",
     "enviado",
 ];
+const SUBJECT: [&str; 7] = ["subject", "主题", "主旨", "件名", "betreff", "objet", "asunto"];
 const DEVICES: [&str; 5] =
     ["sent from my ", "get outlook for ", "发自我的", "从我的", "von meinem "];
 const SIGN_OFFS: [&str; 14] = [
@@ -92,8 +93,13 @@ fn quote(lines: &[&str]) -> Option<(usize, usize)> {
         let ruled = line.starts_with("--")
             && SEPARATORS
                 .contains(&line.trim_matches(['-', ' ', '\u{a0}']).to_lowercase().as_str());
+        // A journey has a From and a Date too.
+        let is_mail = || {
+            lines[*at..].iter().take(6).any(|next| next.contains('@') || is_field(next, &SUBJECT))
+        };
         ruled
             || (is_field(line, &FROM)
+                && is_mail()
                 && lines[at + 1..].iter().take(3).any(|next| is_field(next, &SENT)))
     };
     let unmarked = (0..lines.len()).find(introduces).map(|at| {
@@ -149,6 +155,8 @@ fn signature(lines: &[&str]) -> Option<usize> {
         // What follows a greeting may be a postscript or a question, which belongs to the text.
         let is_contact = |line: &&str| {
             line.chars().count() <= 60
+                && !(line.trim_end().ends_with(['.', '!', '。'])
+                    && (line.split(' ').count() >= 4 || !line.is_ascii()))
                 && !line.contains(['?', '？'])
                 && !["PS", "P.S"].iter().any(|mark| line.to_uppercase().starts_with(mark))
         };
@@ -178,7 +186,8 @@ mod tests {
             "On Mon, 5 Jan 2026 at 10:00, Ann Example\n<a@b.test> wrote:\n\n> Old",
             "在 2026年1月5日，张三 写道：\n> 旧",
             "-----Original Message-----\nFrom: Ann\nOld\n> Older\nmore",
-            "________________________________\nFrom: Ann\nSent: Monday\nTo: Bob\n\nOld",
+            "________________________________\nFrom: Ann\nSent: Monday\nTo: Bob\nSubject: \
+             Hi\n\nOld",
             "------------------ 原始邮件 ------------------\n发件人: 张三\n\n旧",
         ] {
             assert_eq!(pieces(&format!("Yes.\n\n-- \nBob\n\n{quote}")), ["Yes.", "Bob", quote]);
@@ -192,7 +201,8 @@ mod tests {
             "> How many?\nThree.\n> When?\nMonday.",
             "---------- Forwarded message ---------\nFrom: Ann\nDate: Monday\n\nThe invoice.",
             "Hello.\nBest regards,\nBob\nPS: the account has changed",
-            "From: Berlin\nTo: Paris",
+            "Please book:\nFrom: Berlin\nTo: Paris\nDate: 5 May",
+            "Hello.\nRegards,\nAnn\n\nCancel order 55 too.",
         ] {
             assert_eq!(pieces(body), [body, "", ""]);
         }

@@ -81,6 +81,15 @@ fn a_rejection_is_final_and_the_agent_is_told_why() {
         "no approval has the id",
     );
     assert!(office.sent().is_empty());
+
+    // Even with the right to send, the next try waits for a person.
+    office.configure("", super::ALL_RIGHTS);
+    let id = office.newest("INBOX");
+    let again = office.reply(&id, json!({}));
+    assert_eq!(each(&again["warnings"], "code"), ["after_rejection"]);
+    let approval = office.queue(&again);
+    office.world.haft(&["approve", &approval, "--yes"]).exits(0);
+    assert_eq!(office.reply(&id, json!({ "text": "More." }))["warnings"], json!([]));
 }
 
 #[test]

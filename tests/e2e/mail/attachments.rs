@@ -110,7 +110,7 @@ fn office_files_and_text_read_as_people_see_them() {
     );
     assert_eq!(
         open(&mut office, "contract.docx").ok()["text"],
-        "合同 & terms\na\tb\nc\td\nThe end."
+        "合同 & terms\na\tb\nc\td\nThe end: ~~100~~80"
     );
 
     let csv = "姓名,金额\r\n张三,100\r\n";

@@ -46,6 +46,18 @@ fn of_two_drafts_for_one_thread_one_is_sent_even_with_no_copy_in_sent() {
 }
 
 #[test]
+fn an_agent_that_starts_over_does_not_send_the_same_mail_again() {
+    let mut office = Office::new(ALL_RIGHTS);
+    let id = office.receive(Letter::new("a"));
+    for (text, to) in [("It is paid.", ANN), ("It is  paid.\n", "Ann@customer.test")] {
+        let reply = office.reply(&id, json!({ "text": text }));
+        let new = office.try_draft(json!({ "text": text, "to": [to], "subject": "Hi" })).ok();
+        [reply, new].iter().for_each(|draft| drop(office.commit(draft).ok()));
+    }
+    assert_eq!(office.sent().len(), 2);
+}
+
+#[test]
 fn a_lost_reply_is_unknown_until_a_person_settles_it() {
     let mut office = Office::new(ALL_RIGHTS);
     let id = office.receive(Letter::new("a"));

@@ -81,6 +81,8 @@ fn a_reply_goes_to_the_person_whose_message_was_claimed() {
     );
 
     let again = office.receive(Letter::new("b").answering(&["a"]));
+    office
+        .put("INBOX", Letter::new("away").answering(&["a"]).with("Auto-Submitted", "auto-replied"));
     assert_eq!(office.reply(&note, json!({}))["to"], json!([BOSS]));
     assert_eq!(office.reply(&question, json!({}))["replies_to"], again);
     office.put("Sent", Letter::new("ours").between(SUPPORT, "eve@customer.test"));

@@ -64,7 +64,7 @@ fn a_message_with_no_id_is_answered_and_its_follow_up_is_noticed() {
     office.commit(&first).ok();
     assert!(office.sent()[0]["headers"].get("in-reply-to").is_none());
     office.commit(&second).fails("conflict");
-    let third = office.reply(&id, json!({}));
+    let third = office.reply(&id, json!({ "text": "More." }));
     office.put("INBOX", Letter::new("b").with("Subject", "Re: Invoice"));
     office.commit(&third).fails("conflict");
 }

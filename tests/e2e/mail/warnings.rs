@@ -55,6 +55,7 @@ fn a_mail_with_no_claim_is_stopped_if_it_looks_like_a_reply() {
     for (subject, text, codes) in [
         ("Refund", "It is paid.", &[][..]),
         ("RE: Invoice", "It is paid.", &["unclaimed_reply"]),
+        ("FW: Invoice", "See below.\nFrom: Boss\nSent: Monday", &["unclaimed_reply"]),
         ("回复：发票", "It is paid.", &["unclaimed_reply"]),
         ("Invoice", "Yes.\n> Is it paid?", &["unclaimed_reply"]),
     ] {
@@ -71,12 +72,16 @@ fn a_colleague_s_words_do_not_reach_the_customer_unnoticed() {
         "She always complains, so stall her until March.",
     );
     let id = office.receive(Letter::new("a").body(question));
-    let note = office.receive(
+    let wrapped = format!("{}\r\n> {question}", secret.replace("stall ", "stall\r\n"));
+    office.put(
+        "Finance",
         Letter::new("note")
             .between(BOSS, SUPPORT)
+            .with("Cc", "lawyer@firm.test")
             .answering(&["a"])
-            .body(format!("{secret}\r\n> {question}")),
+            .body(wrapped),
     );
+    let note = office.newest("Finance");
     for arguments in [
         json!({ "text": format!("Soon.\n> {secret}") }),
         json!({ "text": format!("My manager says: {secret}") }),
@@ -85,6 +90,11 @@ fn a_colleague_s_words_do_not_reach_the_customer_unnoticed() {
         let draft = office.reply(&id, arguments);
         expect(&mut office, &draft, &["quoted_text"]);
     }
+    let padding: String = (0..15)
+        .map(|number| format!("This is sentence number {number} of my own answer. "))
+        .collect();
+    let draft = office.reply(&id, json!({ "text": format!("{padding}{secret}") }));
+    expect(&mut office, &draft, &["quoted_text"]);
     let draft = office.reply(&note, json!({ "to": [ANN] }));
     expect(&mut office, &draft, &["outsider"]);
     let draft = office.reply(&id, json!({ "text": format!("Yes.\n> {question}") }));

@@ -138,7 +138,9 @@ def office() -> None:
     ).font.hidden = True
     for cell, text in zip(document.add_table(2, 2)._cells, "abcd", strict=True):
         cell.text = text
-    document.add_paragraph("The end.")
+    end = document.add_paragraph("The end: ")
+    end.add_run("100").font.strike = True
+    end.add_run("80")
     document.save(OUT / "contract.docx")
 
     packed = io.BytesIO()

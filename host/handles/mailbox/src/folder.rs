@@ -69,7 +69,7 @@ impl Folder {
         self.role.is_some_and(|role| role.name().eq_ignore_ascii_case(name))
     }
 
-    /// Whether threads are looked for in it.
+    /// Whether a thread can't be known without it.
     pub(crate) fn holds_threads(&self) -> bool {
         matches!(self.role, Some(Role::Inbox | Role::Sent | Role::Archive))
     }

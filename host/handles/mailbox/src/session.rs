@@ -98,7 +98,7 @@ impl Session {
         Ok((uids, rest))
     }
 
-    fn is_in_step(&self) -> bool {
+    pub(crate) fn is_in_step(&self) -> bool {
         match self {
             Self::Imap(imap) => imap.in_step,
             Self::Pop3(pop3) => pop3.in_step,

@@ -178,6 +178,20 @@ impl Store {
         Ok(drafts.bind(account).bind(topic).fetch_all(&self.pool).await?)
     }
 
+    /// Whether the last that became of another draft on one of its topics was a rejection.
+    pub async fn follows_rejection(&self, draft: &DraftRecord) -> Result<bool, StoreError> {
+        let last = sqlx::query_scalar(
+            "SELECT state FROM mail_drafts WHERE account = $2 AND id <> $1 AND state IN \
+             ('rejected', 'sent')
+                AND id IN (SELECT draft FROM mail_topics
+                           WHERE topic IN (SELECT topic FROM mail_topics WHERE draft = $1))
+             ORDER BY alive_at DESC LIMIT 1",
+        );
+        let last: Option<String> =
+            last.bind(&draft.id).bind(&draft.account).fetch_optional(&self.pool).await?;
+        Ok(last.is_some_and(|state| state == "rejected"))
+    }
+
     /// A draft's facts and its message.
     pub async fn frozen(&self, id: &str) -> Result<Option<(String, Vec<u8>)>, StoreError> {
         let frozen = sqlx::query_as("SELECT facts, message FROM mail_frozen WHERE draft = $1");

@@ -2,7 +2,11 @@
 
 use std::io::{BufRead, BufReader, Cursor, Read};
 
-use quick_xml::{Reader, escape::resolve_predefined_entity, events::Event};
+use quick_xml::{
+    Reader,
+    escape::resolve_predefined_entity,
+    events::{BytesStart, Event},
+};
 use zip::ZipArchive;
 
 use super::Window;
@@ -29,11 +33,24 @@ pub fn read(archive: &mut ZipArchive<Cursor<&[u8]>>, window: &mut Window) -> Res
     Ok(hidden)
 }
 
+fn value(tag: &BytesStart<'_>) -> String {
+    tag.attributes()
+        .flatten()
+        .next()
+        .map(|attribute| attribute.value.to_string())
+        .unwrap_or_default()
+}
+
+fn is_on(tag: &BytesStart<'_>) -> bool {
+    !matches!(&*value(tag), "0" | "false" | "off")
+}
+
 fn write(xml: impl BufRead, window: &mut Window) -> Result<usize, quick_xml::Error> {
     let (mut reader, mut buffer) = (Reader::from_reader(xml), Vec::new());
     reader.config_mut().expand_empty_elements = true;
     let (mut in_run, mut in_text, mut vanished, mut cells, mut repeats, mut hidden) =
         (false, false, false, 0, 0, 0);
+    let (mut struck, mut raised, mut item, mut span) = (false, false, false, 1);
     // What separates the last text from the next.
     let mut owed = String::from(if window.is_empty() { "" } else { "\n" });
     while !window.is_full() {
@@ -41,14 +58,14 @@ fn write(xml: impl BufRead, window: &mut Window) -> Result<usize, quick_xml::Err
         let mut text = String::new();
         match reader.read_event_into(&mut buffer)? {
             Event::Start(tag) => match tag.local_name().as_ref() {
-                "r" => (in_run, vanished) = (true, false),
+                "r" => (in_run, vanished, struck, raised) = (true, false, false, false),
                 "t" => in_text = true,
-                "vanish" => {
-                    vanished = !tag
-                        .attributes()
-                        .flatten()
-                        .any(|attribute| matches!(&*attribute.value, "0" | "false" | "off"))
-                }
+                "vanish" => vanished = in_run && is_on(&tag),
+                "strike" | "dstrike" => struck |= is_on(&tag),
+                "vertAlign" => raised = value(&tag) == "superscript",
+                "noBreakHyphen" => text.push('-'),
+                "gridSpan" => span = value(&tag).parse::<usize>().unwrap_or(1).clamp(1, 60),
+                "numPr" => item = true,
                 "tab" if in_run => text.push('\t'),
                 "br" | "cr" => text.push(if cells > 0 { ' ' } else { '\n' }),
                 "tc" => cells += 1,
@@ -61,7 +78,13 @@ fn write(xml: impl BufRead, window: &mut Window) -> Result<usize, quick_xml::Err
                 "t" => in_text = false,
                 "p" if cells > 0 && owed.is_empty() => owed.push(' '),
                 "p" if cells == 0 && !owed.ends_with("\n\n") => owed.push('\n'),
-                "tc" => (cells, owed) = (cells - 1, format!("{}\t", owed.trim_end_matches(' '))),
+                "tc" => {
+                    (cells, owed) = (
+                        cells - 1,
+                        owed.trim_end_matches(' ').to_owned()
+                            + &"\t".repeat(std::mem::replace(&mut span, 1)),
+                    )
+                }
                 "tr" => owed = "\n".into(),
                 "Fallback" | "moveFrom" => repeats -= 1,
                 _ => {}
@@ -77,7 +100,13 @@ fn write(xml: impl BufRead, window: &mut Window) -> Result<usize, quick_xml::Err
         if vanished {
             hidden += text.chars().filter(|c| c.is_alphanumeric()).count();
         } else if repeats == 0 && !text.is_empty() {
-            window.push(&(std::mem::take(&mut owed) + &crate::mime::clean(&text)));
+            let (bullet, strike) =
+                (if std::mem::take(&mut item) { "- " } else { "" }, if struck { "~~" } else { "" });
+            let (power, text) = (if raised { "^" } else { "" }, crate::mime::clean(&text));
+            window.push(&format!(
+                "{}{bullet}{power}{strike}{text}{strike}",
+                std::mem::take(&mut owed)
+            ));
         }
     }
     Ok(hidden)

@@ -26,11 +26,7 @@ pub fn read_xlsx(bytes: &[u8], window: &mut Window) -> Result<(), String> {
 }
 
 pub fn read_xls(bytes: &[u8], window: &mut Window) -> Result<(), String> {
-    let unknown = |_| {
-        "it has a password, is damaged, or is an old Office file other than a spreadsheet, such as \
-         .doc"
-            .to_owned()
-    };
+    let unknown = |_| "it has a password, is damaged, or is a .doc or .msg file".to_owned();
     let mut book = Xls::new(Cursor::new(bytes)).map_err(unknown)?;
     for sheet in worksheets(book.sheets_metadata()) {
         let (mut rows, range) =

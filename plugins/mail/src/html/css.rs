@@ -6,7 +6,7 @@ use scraper::{ElementRef, Html, Selector};
 /// Each is tried on every element.
 const MAX_RULES: usize = 2000;
 
-/// The starts of the names of the properties that can hide text.
+/// The starts of the names of the properties that can hide text or strike it out.
 const WATCHED: [&str; 19] = [
     "display",
     "visibility",
@@ -23,7 +23,7 @@ const WATCHED: [&str; 19] = [
     "right",
     "top",
     "margin",
-    "text-indent",
+    "text-",
     "clip",
     "transform",
     "white-space",

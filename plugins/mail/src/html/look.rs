@@ -13,6 +13,7 @@ pub struct Look {
     /// Nothing inside can show again.
     pub gone: bool,
     pub keeps_spaces: bool,
+    pub struck: bool,
     invisible: bool,
     /// In pixels.
     font_size: f32,
@@ -26,6 +27,7 @@ impl Default for Look {
         Self {
             gone: false,
             keeps_spaces: false,
+            struck: false,
             invisible: false,
             font_size: 16.0,
             colour: ([0.0; 3], 1.0),
@@ -59,6 +61,7 @@ impl Look {
                 | "metadata"
         );
         look.keeps_spaces |= name == "pre";
+        look.struck |= matches!(name, "s" | "del" | "strike");
         look.colour = attribute(if name == "body" { "text" } else { "color" })
             .and_then(|word| colour(&word))
             .unwrap_or(look.colour);
@@ -103,6 +106,9 @@ impl Look {
                     away |= word.starts_with("rect(0")
                         || word.starts_with("rect(1px")
                         || ["inset(50%)", "inset(100%)", "circle(0)"].contains(&word.as_str())
+                }
+                "text-decoration" | "text-decoration-line" => {
+                    look.struck |= words.iter().any(|word| word == "line-through")
                 }
                 "white-space" => look.keeps_spaces = word.starts_with("pre"),
                 _ => {}

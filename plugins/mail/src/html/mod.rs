@@ -2,19 +2,12 @@
 
 mod css;
 mod look;
+mod writer;
 
 use css::Sheet;
 use look::Look;
 use scraper::{ElementRef, Html, Node};
-
-/// Longer ones are for tracking, and only their site is shown.
-const MAX_URL_BYTES: usize = 200;
-
-const BLOCKS: [&str; 17] = [
-    "div", "tr", "li", "dt", "dd", "ul", "ol", "table", "pre", "section", "article", "header",
-    "footer", "center", "address", "caption", "hr",
-];
-const PARAGRAPHS: [&str; 8] = ["p", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote"];
+use writer::Writer;
 
 #[derive(Default)]
 pub struct Rendered {
@@ -36,7 +29,7 @@ pub fn render(bytes: &[u8], charset: Option<&str>) -> Rendered {
         (Writer::default(), vec![Step::Enter(document.root_element(), Look::default())]);
     while let Some(step) = steps.pop() {
         match step {
-            Step::Text(text, look) if look.shows_text() => writer.text(text, look.keeps_spaces),
+            Step::Text(text, look) if look.shows_text() => writer.text(text, look),
             Step::Text(text, _) => {
                 writer.rendered.hidden +=
                     crate::mime::clean(text).chars().filter(|c| c.is_alphanumeric()).count()
@@ -67,98 +60,6 @@ enum Step<'a> {
     Leave(ElementRef<'a>, usize, Look),
 }
 
-/// Breaks and spaces are owed until there is text to put after them.
-#[derive(Default)]
-struct Writer {
-    rendered: Rendered,
-    quotes: usize,
-    breaks: usize,
-    gap: &'static str,
-    bullet: bool,
-}
-
-impl Writer {
-    fn enter(&mut self, element: ElementRef<'_>) {
-        let name = element.value().name();
-        self.end_block(name);
-        match name {
-            "br" => self.breaks += 1,
-            "li" => self.bullet = true,
-            "td" | "th" => {
-                // An empty cell keeps its column.
-                if self.gap == " | " && self.breaks == 0 {
-                    self.rendered.text += " |";
-                }
-                self.gap = " | ";
-            }
-            "blockquote" => self.quotes += 1,
-            _ => {}
-        }
-    }
-
-    fn leave(&mut self, element: ElementRef<'_>, start: usize, look: Look) {
-        let name = element.value().name();
-        self.end_block(name);
-        self.quotes -= usize::from(name == "blockquote");
-        let words = self.rendered.text[start..].trim();
-        if let Some(url) = element
-            .attr("href")
-            .map(str::trim)
-            .filter(|url| name == "a" && url.starts_with("http") && look.shows_text())
-            && !words.is_empty()
-            && !words.ends_with(url.trim_end_matches('/'))
-        {
-            let site = url.match_indices('/').nth(2).map_or(url, |(end, _)| &url[..end]);
-            let shown = if url.len() > MAX_URL_BYTES || url.contains(char::is_whitespace) {
-                format!("{}/…", site.split_whitespace().next().unwrap_or_default())
-            } else {
-                url.into()
-            };
-            self.rendered.text +=
-                &format!(" <{}>", haft_sdk::fit::clip(&crate::mime::clean(&shown), MAX_URL_BYTES));
-        }
-    }
-
-    fn end_block(&mut self, name: &str) {
-        self.breaks = self.breaks.max(if PARAGRAPHS.contains(&name) {
-            2
-        } else {
-            BLOCKS.contains(&name).into()
-        });
-    }
-
-    fn text(&mut self, text: &str, keeps_spaces: bool) {
-        let text = crate::mime::clean(text);
-        let separates =
-            |c: char| if keeps_spaces { c == '\n' } else { c.is_whitespace() && c != '\u{3000}' };
-        for (index, word) in text.split(separates).enumerate() {
-            if index > 0 && keeps_spaces {
-                self.breaks += 1;
-            } else if index > 0 && self.gap.is_empty() {
-                self.gap = " ";
-            }
-            if !word.trim_matches('\u{200c}').is_empty() {
-                self.word(word);
-            }
-        }
-    }
-
-    fn word(&mut self, word: &str) {
-        let out = &mut self.rendered.text;
-        let (breaks, gap) = (std::mem::take(&mut self.breaks), std::mem::take(&mut self.gap));
-        if breaks > 0 || out.is_empty() {
-            *out += &"\n".repeat(if out.is_empty() { 0 } else { breaks.min(2) });
-            *out += &"> ".repeat(self.quotes.min(8));
-        } else {
-            *out += gap;
-        }
-        if std::mem::take(&mut self.bullet) {
-            *out += "- ";
-        }
-        *out += word;
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -174,6 +75,21 @@ mod tests {
         assert_eq!(
             text(html),
             "A & b\nc d <https://x.test/1>\n\n- e\nf | | g\nh | i\n\n> j\n> k\n\nl  m\nn"
+        );
+    }
+
+    #[test]
+    fn no_amount_changes_its_column_or_its_digits() {
+        let table = "<table><tr><td><p>Debit</p><td><p>Credit</p><tr><td><p>&nbsp;</\
+                     p><td><p>50<br>EUR<tr><td colspan=2>a<td>b</table>";
+        assert_eq!(text(table), "Debit | Credit\n| 50 EUR\na | | b");
+        assert_eq!(
+            text("<s>100</s>80, <b style='text-decoration:line-through'>a b</b> $19<sup>99</sup>"),
+            "~~100~~80, ~~a~~ ~~b~~ $19^99"
+        );
+        assert_eq!(
+            text("<ol start=3><li>a<li><a href='https://x.test/'><img></a></ol>"),
+            "3. a\n4. [picture] <https://x.test/>"
         );
     }
 

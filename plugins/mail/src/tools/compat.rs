@@ -54,7 +54,7 @@ pub fn get_recent_emails(mailbox: Mailbox<Read>, args: Recent) -> Result<Message
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Uid {
-    /// From get_recent_emails.
+    /// The whole `uid` from get_recent_emails, as a string. A bare number could mean another message by now.
     uid: String,
     /// From the previous page, to get the rest.
     cursor: Option<String>,

@@ -184,7 +184,7 @@ pub struct Conversation {
     cursor: Option<String>,
 }
 
-/// Read the conversation that a message belongs to, oldest first, from Inbox, Sent and Archive. Each message comes without its quotes and signature, and a long one is cut: get_message has all of it. Mail that only shares the subject is not included. Read this before you answer.
+/// Read the conversation that a message belongs to, oldest first, from Inbox, Sent, Archive and the other folders. Each message comes without its quotes and signature, and a long one is cut: get_message has all of it. Mail that only shares the subject is not included. Read this before you answer.
 ///
 /// Example: {"id": "support:INBOX:1735000000:42"}. One message means that nobody has answered yet.
 #[tool]
@@ -193,7 +193,7 @@ pub fn get_thread(mailbox: Mailbox<Read>, args: Which) -> Result<Conversation> {
     let mut summary =
         format!("{} in this thread.", fit::count(thread.messages.len(), "message", "messages"));
     if !thread.complete {
-        summary += " The server can't search it all, so older ones may be missing.";
+        summary += " Not all of the mailbox could be searched, so some may be missing.";
     }
     let rest = thread.messages.get(skip..).unwrap_or_default();
     let (mut room, mut messages) = (room_beside(&(&summary, UNTRUSTED)), Vec::new());

@@ -14,6 +14,7 @@ use haft_types::{
     config::{ConfigError, Node},
 };
 pub(crate) use login::Login;
+pub(crate) use providers::is_public;
 pub use providers::{PROVIDERS, Preset, Provider};
 use serde::Deserialize;
 use tokio_util::task::TaskTracker;
@@ -107,7 +108,7 @@ impl Account {
                     )
                 })?
             }
-            None if providers::is_public(address.domain()) => Vec::new(),
+            None if is_public(address.domain()) => Vec::new(),
             None => vec![address.domain().into()],
         };
         let roles = [

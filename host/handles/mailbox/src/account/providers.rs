@@ -133,7 +133,15 @@ impl Provider {
 
 /// Whether strangers have addresses there.
 pub(crate) fn is_public(domain: &str) -> bool {
-    const OTHERS: [&str; 12] = [
+    const OTHERS: [&str; 20] = [
+        "ymail.com",
+        "mail.com",
+        "hotmail.co.uk",
+        "hotmail.fr",
+        "hotmail.de",
+        "yahoo.co.uk",
+        "yahoo.co.jp",
+        "outlook.de",
         "yahoo.com",
         "icloud.com",
         "me.com",

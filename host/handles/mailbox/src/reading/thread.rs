@@ -14,9 +14,11 @@ use crate::{
 
 const MAX_MESSAGES: usize = 500;
 const MAX_IDS: usize = 2000;
+const MAX_FOLDERS: usize = 40;
 
 /// How many of a folder's newest messages are read where the server can't search headers.
 const SCANNED: usize = 1000;
+const SCANNED_ELSEWHERE: usize = 100;
 
 pub(crate) struct Thread {
     /// Oldest first, with every copy, and from folders that aren't granted too.
@@ -83,7 +85,8 @@ impl Search {
         if !self.scanned.insert(folder.name.clone()) {
             return Ok(Vec::new());
         }
-        let (uids, rest) = session.newest(folder, &Criteria::default(), None, SCANNED).await?;
+        let count = if folder.holds_threads() { SCANNED } else { SCANNED_ELSEWHERE };
+        let (uids, rest) = session.newest(folder, &Criteria::default(), None, count).await?;
         self.complete &= rest.is_none();
         Ok(uids.into_iter().rev().collect())
     }
@@ -116,8 +119,13 @@ impl Reader<'_> {
     pub(crate) async fn thread(&mut self, place: &Place) -> Result<Thread, ToolError> {
         let (home, start) = self.header(place).await?;
         let mut folders = self.session.folders();
-        folders.retain(|folder| folder.holds_threads() && folder.name != home.name);
+        // Rules and colleagues file mail anywhere. The folders with a role come first.
+        let is_aside =
+            |folder: &Folder| matches!(folder.role, Some(Role::Drafts | Role::Junk | Role::Trash));
+        folders.retain(|folder| !is_aside(folder) && folder.name != home.name);
         folders.insert(0, home);
+        let complete = folders.len() <= MAX_FOLDERS;
+        folders.truncate(MAX_FOLDERS);
 
         // Some servers refuse to search headers, and some find nothing. It shows on a message that is known to be there.
         let links: Vec<_> = start.links().cloned().collect();
@@ -136,13 +144,17 @@ impl Reader<'_> {
             frontier: Vec::new(),
             fetched: [(start.place.folder.clone(), place.uid)].into(),
             scanned: HashSet::new(),
-            complete: true,
+            complete,
         };
         search.admit(start.clone());
         while !search.frontier.is_empty() {
             let ids = std::mem::take(&mut search.frontier);
             for folder in &folders {
-                self.session.open(folder).await?;
+                match self.session.open(folder).await {
+                    // Such as another user's, which is listed and can't be read.
+                    Err(_) if self.session.is_in_step() && !folder.holds_threads() => continue,
+                    opened => opened?,
+                };
                 let uids = match (first.take(), &mut *self.session) {
                     (Some(uids), _) => uids,
                     (None, Session::Imap(imap)) if searchable => imap.linked_to(&ids).await?,

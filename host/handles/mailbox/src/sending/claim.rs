@@ -44,7 +44,7 @@ impl Claim {
     }
 }
 
-/// The newest message from the person who wrote the claimed one. So a reply goes to the person
+/// The newest message that the person who wrote the claimed one wrote themselves. So a reply goes to the person
 /// whom the agent meant, and never to a customer because a colleague's note was claimed.
 fn parent(thread: &Thread, account: &Account) -> Header {
     let start = &thread.start;
@@ -64,7 +64,7 @@ fn parent(thread: &Thread, account: &Account) -> Header {
         .into_iter()
         .rev()
         .take_while(|header| header.key != start.key);
-    later.find(from_them).unwrap_or(start).clone()
+    later.find(|header| from_them(header) && header.automatic.is_none()).unwrap_or(start).clone()
 }
 
 impl Author {

@@ -45,7 +45,7 @@ impl Author {
             .recipients()
             .into_iter()
             .try_for_each(|address| self.grant.may_write_to(address))?;
-        let warnings = warnings::all(&draft.facts, &self.grant);
+        let warnings = warnings::all(&draft, &self.grant);
         if may_send && warnings.is_empty() {
             return send(self.grant.clone(), draft, None).await;
         }

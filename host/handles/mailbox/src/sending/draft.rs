@@ -34,7 +34,7 @@ const MAX_ATTACHED_BYTES: usize = 25 << 20;
 const MAX_UNSENT: i64 = 2000;
 const MAX_UNSENT_BYTES: i64 = 1 << 30;
 
-/// For this long after a mail with no claim was sent, asking for the same again is taken for a retry.
+/// For this long after a mail was sent, asking for the same again is taken for a retry.
 const REPEAT_MS: i64 = 3_600_000;
 
 /// As `wit/mailbox.wit` describes it.
@@ -152,8 +152,12 @@ impl Request {
         let mut once = |texts: &[String]| -> Result<Vec<Address>, ToolError> {
             let start = taken.len();
             for text in texts {
-                let address =
-                    Address::parse(text).map_err(|why| ToolError::invalid(format!("{why}.")))?;
+                let address = Address::parse(text).map_err(|why| {
+                    ToolError::invalid(format!(
+                        "{why}. If it comes from the thread, give `to` and `cc` yourself, without \
+                         `reply_all`."
+                    ))
+                })?;
                 if !taken.iter().any(|known| known.is(address.as_str())) {
                     taken.push(address);
                 }
@@ -202,21 +206,14 @@ impl Author {
             parent,
         };
 
-        let topics = match &claim {
-            Some(claim) => claim
-                .links()
-                .into_iter()
-                .map(|id| format!("id {id}"))
-                .chain([format!("message {}", claim.parent.key)])
-                .collect(),
-            None => {
-                let topic = content_topic(&letter);
-                if let Some(earlier) = self.same_mail(&topic).await? {
-                    return self.review(&Frozen::load(store, earlier).await?).await;
-                }
-                vec![topic]
-            }
-        };
+        let mut topics = vec![content_topic(&letter)];
+        if let Some(earlier) = self.same_mail(&topics[0], claim.is_some()).await? {
+            return self.review(&Frozen::load(store, earlier).await?).await;
+        }
+        if let Some(claim) = &claim {
+            topics.extend(claim.links().into_iter().map(|id| format!("id {id}")));
+            topics.push(format!("message {}", claim.parent.key));
+        }
         let (unsent, bytes) = store.unsent_drafts(&account.key()).await?;
         if unsent >= MAX_UNSENT || bytes >= MAX_UNSENT_BYTES {
             return Err(ToolError::unavailable(format!(
@@ -260,7 +257,7 @@ impl Author {
             warnings,
         };
         store.add_draft(&record, &to_json(&facts), &message, &topics).await?;
-        self.review(&Frozen { record, facts, message }).await
+        self.review(&Frozen::load(store, record).await?).await
     }
 
     async fn live_claim(&self, id: &str) -> Result<(Claim, i64), ToolError> {
@@ -286,12 +283,18 @@ impl Author {
     }
 
     /// An agent that repeats a call, after a timeout or an approval, must not make a second mail.
-    async fn same_mail(&self, topic: &str) -> Result<Option<DraftRecord>, ToolError> {
+    async fn same_mail(
+        &self,
+        topic: &str,
+        is_reply: bool,
+    ) -> Result<Option<DraftRecord>, ToolError> {
         let (account, holder, now) = (&self.grant.account, self.holder(), id::now_ms());
         let stands = |draft: &DraftRecord| match draft.state {
+            DraftState::Sent => draft.started_at.is_some_and(|at| now - at < REPEAT_MS),
+            // An unsent reply rests on its own claim, which may be older than this one.
+            _ if is_reply => false,
             DraftState::Open | DraftState::Rejected => draft.expires_at > now,
             DraftState::Sending | DraftState::Unknown => true,
-            DraftState::Sent => draft.started_at.is_some_and(|at| now - at < REPEAT_MS),
             DraftState::Closed => false,
         };
         let drafts = account.store()?.drafts_on(&account.key(), topic).await?;
@@ -305,7 +308,18 @@ fn content_topic(letter: &Letter<'_>) -> String {
         .iter()
         .map(|file| (&file.name, id::digest([&file.content[..]])))
         .collect();
-    let content = to_json(&(letter.envelope, letter.subject, letter.text, letter.html, files));
+    let (people, words) = (
+        to_json(letter.envelope).to_ascii_lowercase(),
+        letter.text.split_whitespace().collect::<Vec<_>>(),
+    );
+    let content = to_json(&(
+        people,
+        letter.subject,
+        words,
+        letter.html,
+        files,
+        letter.parent.map(Header::fingerprint),
+    ));
     format!("content {}", id::digest([content.as_bytes()]))
 }
 

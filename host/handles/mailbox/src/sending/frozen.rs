@@ -52,6 +52,8 @@ pub(super) struct Frozen {
     pub record: DraftRecord,
     pub facts: Facts,
     pub message: Vec<u8>,
+    /// As of when it was loaded.
+    pub follows_rejection: bool,
 }
 
 impl Frozen {
@@ -64,6 +66,11 @@ impl Frozen {
                  draft.",
             ));
         }
-        Ok(Self { record, facts, message })
+        Ok(Self {
+            follows_rejection: store.follows_rejection(&record).await?,
+            record,
+            facts,
+            message,
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! Domains that a hurried reader takes for another.
 
-use crate::address::is_within;
+use crate::{account::is_public, address::is_within};
 
 /// The same for two names that look the same.
 fn shape(domain: &str) -> String {
@@ -22,7 +22,7 @@ fn name(domain: &str) -> &str {
 }
 
 pub(super) fn resembles(domain: &str, known: &str) -> bool {
-    if is_within(domain, known) || is_within(known, domain) {
+    if is_within(domain, known) || is_within(known, domain) || is_public(domain) {
         return false;
     }
     let (ours, theirs) = (name(known), name(domain));
@@ -33,7 +33,9 @@ pub(super) fn resembles(domain: &str, known: &str) -> bool {
     let one_slip = ours.len() >= 4 && strsim::damerau_levenshtein(ours, theirs) == 1;
     let wraps = domain.starts_with(&format!("{known}."))
         || domain.starts_with(&format!("{}.", known.replace('.', "-")));
-    !siblings && (shape(ours) == shape(theirs) || one_slip || wraps)
+    let adds_a_word =
+        ours.len() >= 4 && theirs != ours && theirs.split('-').any(|word| word == ours);
+    !siblings && (adds_a_word || shape(ours) == shape(theirs) || one_slip || wraps)
 }
 
 #[cfg(test)]
@@ -48,6 +50,7 @@ mod tests {
             "custorner.test",
             "cutsomer.test",
             "customers.test",
+            "customer-billing.test",
             "customer.example",
             "customer.co.uk",
             "customer.test.evil.test",
@@ -61,6 +64,8 @@ mod tests {
             ("eu.corp.test", "us.corp.test"),
             ("supplier.test", "customer.test"),
             ("163.com", "126.com"),
+            ("ymail.com", "gmail.com"),
+            ("hotmail.co.uk", "hotmail.com"),
             ("a.co.uk", "b.co.uk"),
         ] {
             assert!(!resembles(domain, known), "{domain}");

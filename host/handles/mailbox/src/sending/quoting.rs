@@ -8,10 +8,10 @@ use super::{claim::Claim, compose::Letter, warnings::Warning};
 use crate::{account::Account, address::Address, header::Header, session::Session};
 
 /// Each costs a search in each of the thread's folders.
-const MAX_SNIPPETS: usize = 12;
+const MAX_SNIPPETS: usize = 60;
 
-/// Short enough to lie within one line of the original, however that was wrapped.
-const SNIPPET_CHARS: usize = 40;
+/// Short enough that a sentence's start or its end lies within one line of the original, however that was wrapped.
+const SNIPPET_CHARS: usize = 22;
 
 pub(super) fn has_reply_prefix(subject: &str) -> bool {
     const PREFIXES: [&str; 12] =
@@ -32,11 +32,20 @@ fn quotes(letter: &Letter<'_>) -> bool {
         ["wrote:", "写道：", "写道:"].iter().any(|end| line.ends_with(end))
             || ["-Original Message-", "原始邮件"].iter().any(|mark| line.contains(mark))
     };
-    letter.text.lines().map(str::trim).any(|line| line.starts_with('>') || introduces(line))
+    let has_field = |names: &[&str]| {
+        letter
+            .text
+            .lines()
+            .filter_map(|line| line.split_once([':', '：']))
+            .any(|(name, _)| names.contains(&name.trim()))
+    };
+    (has_field(&["From", "发件人", "Von"])
+        && has_field(&["Sent", "Subject", "发送时间", "主题", "Gesendet"]))
+        || letter.text.lines().map(str::trim).any(|line| line.starts_with('>') || introduces(line))
         || letter.html.is_some_and(|html| html.to_ascii_lowercase().contains("<blockquote"))
 }
 
-/// Pieces of the draft that are too long to be in another mail by chance. Marked quotes come first.
+/// Pieces of the draft that are too long to be in another mail by chance. In a long one they are spread out.
 fn snippets<'a>(letter: &Letter<'a>) -> Vec<&'a str> {
     let between_tags = letter
         .html
@@ -62,9 +71,21 @@ fn snippets<'a>(letter: &Letter<'a>) -> Vec<&'a str> {
                 .filter(|sentence| sentence.len() >= 30),
         );
     }
+    let ends = |text: &'a str| {
+        [
+            prefix(text, SNIPPET_CHARS),
+            &text[text.char_indices().rev().nth(SNIPPET_CHARS - 1).map_or(0, |(at, _)| at)..],
+        ]
+    };
     let mut seen = BTreeSet::new();
-    let all = marked.into_iter().chain(unmarked).map(|text| prefix(text, SNIPPET_CHARS));
-    all.filter(|snippet| seen.insert(*snippet)).take(MAX_SNIPPETS).collect()
+    let all: Vec<_> = marked
+        .into_iter()
+        .chain(unmarked)
+        .flat_map(ends)
+        .filter(|snippet| seen.insert(*snippet))
+        .collect();
+    let step = all.len().div_ceil(MAX_SNIPPETS).max(1);
+    all.into_iter().step_by(step).collect()
 }
 
 pub(super) async fn warnings(

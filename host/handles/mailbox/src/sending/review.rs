@@ -75,7 +75,7 @@ pub(super) fn describe(draft: &Frozen, grant: &MailboxGrant) -> Value {
         "replies_to": facts.claim.as_ref().map(|claim| claim.parent.place.id(&account.name)),
         "thread": thread.collect::<Value>(),
         "last_message_at": visible.last().map(|header| header.date()),
-        "warnings": warnings::all(facts, grant),
+        "warnings": warnings::all(draft, grant),
         "evidence": facts.evidence,
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{claim::Claim, frozen::Facts, look_alike::resembles};
+use super::{claim::Claim, frozen::Frozen, look_alike::resembles};
 use crate::{
     account::Account,
     address::{Address, Pattern, domain_of},
@@ -23,7 +23,8 @@ impl Warning {
     }
 }
 
-pub(super) fn all(facts: &Facts, grant: &MailboxGrant) -> Vec<Warning> {
+pub(super) fn all(draft: &Frozen, grant: &MailboxGrant) -> Vec<Warning> {
+    let facts = &draft.facts;
     let (account, claim) = (&*grant.account, facts.claim.as_ref());
     let mut recipients = facts.envelope.recipients();
     recipients.retain(|address| !account.is_own(address.as_str()));
@@ -45,6 +46,12 @@ pub(super) fn all(facts: &Facts, grant: &MailboxGrant) -> Vec<Warning> {
     );
     warnings.extend(automatic.map(|message| Warning::new("automatic_sender", message)));
     warnings.extend(facts.warnings.iter().cloned());
+    if draft.follows_rejection {
+        warnings.push(Warning::new(
+            "after_rejection",
+            "A person rejected the last draft for this thread.",
+        ));
+    }
     warnings
 }
 
@@ -56,18 +63,16 @@ fn of_thread(claim: &Claim, recipients: &[&Address], account: &Account) -> Vec<W
         warnings.push(Warning::new("new_recipient", format!("{address} is new to this thread.")));
     }
 
-    let what = match claim.participants().all(|address| account.is_internal(address)) {
-        true => Some("This thread"),
-        false => parent
-            .participants()
-            .all(|address| account.is_internal(address))
-            .then_some("The message that it answers"),
-    };
-    if let Some(what) = what {
-        let outsiders = recipients.iter().filter(|address| !account.is_internal(address.as_str()));
-        warnings.extend(outsiders.map(|address| {
-            Warning::new("outsider", format!("{what} was internal, and {address} is an outsider."))
-        }));
+    let all_internal = claim.participants().all(|address| account.is_internal(address));
+    for address in recipients.iter().filter(|address| !account.is_internal(address.as_str())) {
+        let message = if all_internal {
+            format!("This thread was internal, and {address} is an outsider.")
+        } else if account.is_internal(parent.sender()) && !parent.reached(address) {
+            format!("It answers a colleague's message, which the outsider {address} was not on.")
+        } else {
+            continue;
+        };
+        warnings.push(Warning::new("outsider", message));
     }
 
     let elsewhere = parent.reply_to.iter().map(|person| &*person.address).filter(|address| {
