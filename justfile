@@ -38,6 +38,7 @@ setup: wasm-target
     @cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
     @tests/rigs/python.sh "{{ python }}"
     @tests/rigs/mail.sh "{{ target }}/rigs"
+    @tests/rigs/data.sh "{{ target }}/rigs"
 
 [private]
 wasm-target:

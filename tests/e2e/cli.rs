@@ -14,8 +14,9 @@ fn the_demo_shows_a_tool_working_three_being_stopped_and_the_audit_trail() {
         "<- denied:",
         "<- out_of_fuel:",
         "<- out_of_memory:",
+        "device = mobile and region = south, where",
         "demo.memory_hog",
-        "Verified 6 records",
+        "Verified 7 records",
     ] {
         rest = rest
             .split_once(part)

@@ -50,7 +50,7 @@ fn a_mistake_is_shown_with_its_line_its_column_and_the_fix() {
         ("grants.workspace = { dir = 'missing', deny = ['!ok'] }", "3:46: the deny glob `!ok`"),
         ("tools.write_file.hiden = true", "Did you mean `hidden`?"),
         ("[roles.r]\ntools = ['files_read_*']", "PLUGIN.tool"),
-        ("[roles.r]\ntools = []\nscope = { region = ['north'] }", "5:1: unknown key `scope`"),
+        ("[roles.r]\ntools = []\nmasks = { phone = 'hidden' }", "a mask is"),
         ("[plugins.haft]\nsource = 'builtin:demo'", "can't be named `haft`"),
         ("prefix =\u{a0}'a'", "U+00A0"),
         ("prefix = \"unclosed", "haft.toml:3:"),

@@ -13,6 +13,7 @@ mod git;
 mod http;
 mod limits;
 mod mail;
+mod metrics;
 mod python_client;
 mod results;
 mod roles;

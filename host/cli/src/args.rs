@@ -31,7 +31,11 @@ pub enum Command {
         tools: ToolArgs,
     },
     /// Write a commented haft.toml, with file, git and test tools to suit this directory
-    Init,
+    Init {
+        /// Draft metrics instead, from the columns of a CSV, TSV, xlsx or SQLite file, or a postgres:// URL
+        #[arg(long, value_name = "FILE|DATABASE")]
+        from: Option<String>,
+    },
     /// Check the config, pull or build its images, and show who can do what
     Check {
         /// Pull, build and set up images again, even if they are there
@@ -114,7 +118,11 @@ pub enum Command {
         command: MailCommand,
     },
     /// Watch a tool work, and three bad calls being stopped
-    Demo,
+    Demo {
+        /// Only write the sample shop and its config to this directory, to try the metric tools on
+        #[arg(long, value_name = "DIR")]
+        shop: Option<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]

@@ -42,6 +42,20 @@ fn capabilities(
         logs: running.map(|(store, _)| (store.clone(), config.options.retention.results)),
         patient: running.is_some_and(|(_, purpose)| purpose == Purpose::OneCall),
     };
+    let roots = config
+        .documents
+        .iter()
+        .map(|document| Ok((document.root()?, &*document.base)))
+        .collect::<Result<Vec<_>>>()?;
+    let data = haft_data::Setup {
+        derived: locations.derived(),
+        fences: fences.clone(),
+        store: running.map(|(store, _)| store.clone()),
+        config: audit_policy(config).config,
+        one_call: setup.patient,
+    };
+    let catalog = haft_data::Catalog::read(&roots, data)
+        .map_err(|(index, error)| config.documents[index].blame(error))?;
     Ok(vec![
         Arc::new(haft_dir::Dirs::new(fences.clone())),
         Arc::new(
@@ -49,6 +63,8 @@ fn capabilities(
                 .map_err(|error| file.blame(error))?,
         ),
         Arc::new(mailboxes(config, &fences, running.map(|(store, _)| store))?),
+        Arc::new(haft_data::Metrics(catalog.clone())),
+        Arc::new(haft_data::Queries(catalog)),
         Arc::new(haft_repository::Repositories::new(fences)),
     ])
 }
@@ -104,8 +120,12 @@ pub async fn load_registry(
         .iter()
         .chain(&started_as)
         .map(AsRef::as_ref)
-        .chain(config.path())
+        .chain(config.documents.iter().filter_map(|document| document.path.as_deref()))
         .for_each(|path| own.freeze(path));
+    // A folder too, or a tool could add a definition to it.
+    for named in &config.options.include {
+        own.freeze(&haft_types::config::resolve_path(&config.documents[0].base, named));
+    }
     tables.iter().for_each(|table| table.protect(&mut own));
 
     let capabilities = capabilities(config, &locations, own, running)?;

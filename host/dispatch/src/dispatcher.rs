@@ -98,7 +98,10 @@ impl Dispatcher {
         if tool.effects.writes {
             record.declare_intent().await?;
         }
-        let output = run::run(&self.store, tool, request, arguments, usage).await;
+        // A role that doesn't exist has no tools, and didn't get this far.
+        let role = caller.role.as_ref().and_then(|name| self.registry.roles.get(name));
+        let restrictions = role.map(|role| role.restrictions.clone());
+        let output = run::run(&self.store, tool, request, restrictions, arguments, usage).await;
         fit::fit(&self.store, caller, output, tool.limits.result as usize, self.retention.results)
             .await
     }

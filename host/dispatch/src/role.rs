@@ -1,13 +1,33 @@
-//! Which tools a role may see and call.
+//! Which tools a role may see and call, and which data.
+
+use std::{collections::BTreeMap, sync::Arc};
 
 use globset::{Glob, GlobMatcher};
+use haft_types::{Mask, Restrictions, Scope};
 use serde::{Deserialize, Deserializer, de::Error};
 
 /// One `[roles.NAME]` table.
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(from = "Table")]
 pub struct Role {
     tools: Vec<ToolGlob>,
+    pub restrictions: Arc<Restrictions>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    tools: Vec<ToolGlob>,
+    #[serde(default)]
+    scope: Scope,
+    #[serde(default)]
+    masks: BTreeMap<String, Mask>,
+}
+
+impl From<Table> for Role {
+    fn from(Table { tools, scope, masks }: Table) -> Self {
+        Self { tools, restrictions: Arc::new(Restrictions { scope, masks }) }
+    }
 }
 
 #[derive(Clone)]

@@ -1,6 +1,11 @@
 //! What a kind of handle must provide.
 
-use std::{any::Any, path::Path, sync::Arc, time::Duration};
+use std::{
+    any::Any,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use haft_types::{
     ToolError,
@@ -95,6 +100,21 @@ pub trait Grant: Any + Send + Sync {
     /// What this grant gives away that `other` withholds, for `haft check` to warn about.
     fn undercuts(&self, _other: &dyn Grant) -> Option<String> {
         None
+    }
+
+    /// The files that hold the data which it serves.
+    fn data_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Whether it narrows that data by a scope or masks of its own.
+    fn restricts(&self) -> bool {
+        false
+    }
+
+    /// Whether a tool could read this file through it. The path is absolute, with no links.
+    fn opens(&self, _file: &Path) -> bool {
+        false
     }
 
     /// For a grant that asks for approvals: it changes whenever what the grant allows does.

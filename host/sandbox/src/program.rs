@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_types::{Caller, Code, Limits, ToolError};
+use haft_types::{Caller, Code, Limits, Restrictions, ToolError};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use wasmtime::Store;
@@ -35,6 +35,8 @@ pub enum Entry {
 pub struct Invocation {
     pub limits: Limits,
     pub caller: Arc<Caller>,
+    /// Those of the caller's role.
+    pub restrictions: Option<Arc<Restrictions>>,
     pub access: Arc<Access>,
     /// A JSON object.
     pub settings: Arc<str>,
@@ -48,6 +50,7 @@ impl Invocation {
         Self {
             limits,
             caller: Arc::new(Caller::local(None)),
+            restrictions: None,
             access: Arc::default(),
             settings: "{}".into(),
             progress: None,

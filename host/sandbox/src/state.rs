@@ -2,7 +2,7 @@
 
 use std::{any::Any, sync::Arc, time::Instant};
 
-use haft_types::{Caller, Limits, ToolError, text::clip};
+use haft_types::{Caller, Limits, Restrictions, ToolError, text::clip};
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
@@ -25,6 +25,8 @@ pub struct CallState {
     pub stop: Stop,
     /// The owner of any id that the call is given.
     pub caller: Arc<Caller>,
+    /// Those of the caller's role. A handle that reads data must apply them.
+    pub restrictions: Option<Arc<Restrictions>>,
     /// Whether a handle has queued something for a person. Only then may the plugin answer `approval_required`.
     pub awaits_approval: bool,
     pub(crate) limits: Limits,
@@ -58,6 +60,7 @@ impl CallState {
             trail: HandleTrail::default(),
             stop,
             caller: invocation.caller,
+            restrictions: invocation.restrictions,
             awaits_approval: false,
             limits,
             meter: Meter::new(limits.memory),

@@ -15,6 +15,7 @@
 
 mod approvals;
 mod audit;
+mod definitions;
 mod kept;
 pub mod mail;
 mod migrate;

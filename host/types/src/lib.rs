@@ -22,6 +22,7 @@ pub mod json;
 mod limits;
 mod own_files;
 mod quantity;
+mod restrictions;
 mod secret;
 pub mod text;
 
@@ -32,4 +33,5 @@ pub use fences::{Denied, Fences, SharedFences};
 pub use limits::{LimitOverrides, Limits};
 pub use own_files::{OwnFiles, Protection, fold_name, fold_path, is_within};
 pub use quantity::{ByteSize, Span};
+pub use restrictions::{Mask, Personal, Restrictions, Scope};
 pub use secret::SecretRef;

@@ -47,9 +47,13 @@ impl<T: DeserializeOwned + JsonSchema> Parameter for Settings<T> {
     }
 
     fn open(_: &'static str) -> Result<Self> {
-        let settings = serde_json::from_str(&host::settings());
-        settings.map(Self).map_err(|_| {
-            Error::failed("the plugin's settings don't fit it. Ask the operator to check them.")
-        })
+        settings().map(Self)
     }
+}
+
+#[doc(hidden)]
+pub fn settings<T: DeserializeOwned>() -> Result<T> {
+    serde_json::from_str(&host::settings()).map_err(|_| {
+        Error::failed("the plugin's settings don't fit it. Ask the operator to check them.")
+    })
 }

@@ -47,6 +47,13 @@ impl Error {
     }
 }
 
+/// A host function's JSON.
+pub(crate) fn decode<T: serde::de::DeserializeOwned>(
+    answer: Result<String, types::Error>,
+) -> Result<T> {
+    Ok(serde_json::from_str(&answer.map_err(Error::from_host)?)?)
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.code, self.message)

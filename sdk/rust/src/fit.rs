@@ -13,6 +13,19 @@ pub fn cost(text: &str) -> usize {
     text.chars().map(escaped_chars).sum()
 }
 
+/// How many of `items` fit in `room` as a JSON array. The first always does, so that paging moves on.
+pub fn items<'a, T: serde::Serialize + 'a>(
+    items: impl IntoIterator<Item = &'a T>,
+    room: usize,
+) -> usize {
+    let mut used = 0;
+    let fits = |(index, item): &(usize, &T)| {
+        used += serde_json::to_string(item).map_or(0, |json| json.chars().count()) + 1;
+        used <= room || *index == 0
+    };
+    items.into_iter().enumerate().take_while(fits).count()
+}
+
 /// Finds the first character that doesn't fit.
 fn overflow(room: usize) -> impl FnMut(&(usize, char)) -> bool {
     let mut used = 0;

@@ -42,8 +42,10 @@ mod error;
 mod family;
 pub mod fit;
 pub mod mailbox;
+pub mod metrics;
 mod output;
 mod plugin;
+pub mod queries;
 pub mod repository;
 mod rights;
 mod schema;
@@ -77,6 +79,7 @@ pub mod __private {
     pub use serde_json::{Value, json};
 
     pub use crate::{
+        context::settings,
         family::FamilyDefinition,
         output::Output,
         plugin::Plugin,

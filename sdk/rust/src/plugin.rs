@@ -34,6 +34,8 @@ pub struct Plugin {
     pub slots: &'static [Slot],
     pub families: &'static [FamilyDefinition],
     pub tools: &'static [Definition],
+    /// Takes the grants' descriptions.
+    pub validate: fn(&Value) -> crate::Result<()>,
 }
 
 impl Plugin {
@@ -78,12 +80,12 @@ impl Plugin {
     }
 
     pub fn list_tools(&self, grants: &str) -> Result<String, types::Error> {
+        let described =
+            serde_json::from_str(grants).map_err(|error| Error::from(error).into_host())?;
+        (self.validate)(&described).map_err(Error::into_host)?;
         let mut tools = Vec::new();
         for family in self.families {
-            let members = serde_json::from_str(grants)
-                .map_err(Error::from)
-                .and_then(|grants| (family.declarations)(&grants));
-            tools.extend(members.map_err(Error::into_host)?);
+            tools.extend((family.declarations)(&described).map_err(Error::into_host)?);
         }
         if let Some(taken) =
             self.tools.iter().find(|tool| tools.iter().any(|member| member["name"] == tool.name))
@@ -116,10 +118,11 @@ impl Plugin {
 
 /// Makes the crate a plugin. The version and description are the package's.
 ///
-/// `slots` and [`families`](crate::Family) are optional. See the [crate's example](crate).
+/// `slots`, [`families`](crate::Family) and `validate` are optional. `validate` is a function of the
+/// settings and the grants' descriptions, whose error keeps the plugin from loading. See the [crate's example](crate).
 #[macro_export]
 macro_rules! plugin {
-    (name: $name:expr, $(slots: [$($slot:expr),* $(,)?],)? $(families: [$($family:ty),* $(,)?],)? tools: [$($tool:ty),* $(,)?] $(,)?) => {
+    (name: $name:expr, $(slots: [$($slot:expr),* $(,)?],)? $(families: [$($family:ty),* $(,)?],)? $(validate: $validate:path,)? tools: [$($tool:ty),* $(,)?] $(,)?) => {
         const _: () = {
             static PLUGIN: $crate::__private::Plugin = $crate::__private::Plugin {
                 name: $name,
@@ -128,6 +131,10 @@ macro_rules! plugin {
                 slots: &[$($($slot),*)?],
                 families: &[$($($crate::__private::FamilyDefinition::of::<$family>()),*)?],
                 tools: &[$(<$tool as $crate::__private::Tool>::DEFINITION),*],
+                validate: |_grants| {
+                    $($validate($crate::__private::settings()?, _grants)?;)?
+                    Ok(())
+                },
             };
 
             struct Exports;

@@ -41,6 +41,9 @@ struct RoleReport {
     name: Option<String>,
     reads: Vec<String>,
     writes: Vec<String>,
+    /// Its scope and masks.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    restrictions: String,
 }
 
 pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: bool) -> Result {
@@ -141,7 +144,9 @@ fn describe_role(registry: &Registry, name: Option<String>) -> RoleReport {
             .map(|tool| tool.id.clone())
             .collect()
     };
-    RoleReport { name, reads: ids(false), writes: ids(true) }
+    let restrictions =
+        name.as_ref().map(|name| registry.roles[name].restrictions.to_string()).unwrap_or_default();
+    RoleReport { name, reads: ids(false), writes: ids(true), restrictions }
 }
 
 fn who(role: &RoleReport) -> String {
@@ -179,6 +184,22 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
                 format!(
                     "the plugin `{plugin}` can reach what `{other}` is denied: {open}. Deny it \
                      there too"
+                )
+            }));
+        }
+    }
+    let any_role_restricted = registry.roles.values().any(|role| !role.restrictions.is_empty());
+    for (other, guarded) in
+        grants.iter().filter(|(_, grant)| any_role_restricted || grant.restricts())
+    {
+        let files: std::collections::BTreeSet<_> =
+            guarded.data_files().iter().flat_map(|file| file.canonicalize()).collect();
+        for (plugin, grant) in &grants {
+            warnings.extend(files.iter().find(|file| grant.opens(file)).map(|file| {
+                format!(
+                    "the plugin `{plugin}` can read {} whole, while `{other}` serves it with a \
+                     scope or masks. Deny it there",
+                    file.display()
                 )
             }));
         }
@@ -231,9 +252,10 @@ fn show(report: &Report) {
             format!("these can write: {}", role.writes.join(", "))
         };
         print::line(format!(
-            "For {}: {}; {writes}",
+            "For {}: {}; {writes}{}",
             who(role),
-            print::count(role.reads.len() + role.writes.len(), "tool")
+            print::count(role.reads.len() + role.writes.len(), "tool"),
+            role.restrictions
         ));
     }
     print::line("");

@@ -33,7 +33,7 @@ pub async fn run(args: Args) -> Result {
         Command::Serve { http, tools } => {
             serve::run(&config(Some(tools))?, caller(tools), http.as_deref()).await
         }
-        Command::Init => init::run(args.config.as_deref()),
+        Command::Init { from } => init::run(args.config.as_deref(), from.as_deref()).await,
         Command::Check { tools, rebuild, output } => {
             check::run(&config(Some(tools))?, tools.role.as_deref(), *rebuild, output.json).await
         }
@@ -83,6 +83,7 @@ pub async fn run(args: Args) -> Result {
                 mail::settle(&config(None)?, draft, outcome == "sent", output.json).await
             }
         },
-        Command::Demo => demo::run().await,
+        Command::Demo { shop: None } => demo::run().await,
+        Command::Demo { shop: Some(dir) } => demo::write_shop(dir),
     }
 }

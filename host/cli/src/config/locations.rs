@@ -68,6 +68,11 @@ impl Locations {
         self.database().with_added_extension("leases")
     }
 
+    /// Holds imports and rollups.
+    pub fn derived(&self) -> PathBuf {
+        self.database().with_added_extension("derived")
+    }
+
     /// The default places are hidden even when they aren't in use, as another Haft may use them.
     pub fn protect(&self, own: &mut OwnFiles) {
         let database = self.database();
@@ -79,7 +84,7 @@ impl Locations {
                 own.hide(path.as_ref());
             }
         }
-        [self.state.clone(), self.leases()]
+        [self.state.clone(), self.leases(), self.derived()]
             .into_iter()
             .chain(self.cache.clone())
             .chain(default_states())

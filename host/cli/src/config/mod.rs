@@ -1,6 +1,7 @@
 //! `haft.toml`, and the flags that stand in for it.
 
 mod flags;
+mod include;
 mod locations;
 mod plugin;
 mod settings;
@@ -30,12 +31,13 @@ use crate::{
 pub const DEFAULT_NAME: &str = "haft.toml";
 const MAX_BYTES: u64 = 4 << 20;
 
-/// The top level. Plugins, containers and mailboxes are read from the [`Document`], as each capability parses its own tables.
+/// The top level. The tables named with `_` are read from the [`Document`], as each capability parses its own tables.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     pub state: Option<PathBuf>,
     pub debug: bool,
+    pub include: Vec<PathBuf>,
     pub limits: LimitOverrides,
     pub retention: Retention,
     pub roles: BTreeMap<String, Role>,
@@ -44,6 +46,14 @@ pub struct Options {
     _containers: BTreeMap<String, IgnoredAny>,
     #[serde(rename = "mailboxes")]
     _mailboxes: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "databases")]
+    _databases: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "views")]
+    _views: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "metrics")]
+    _metrics: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "queries")]
+    _queries: BTreeMap<String, IgnoredAny>,
 }
 
 /// Some TOML, and where it came from.
@@ -60,7 +70,7 @@ pub struct Document {
 #[derive(Default)]
 pub struct Config {
     pub options: Options,
-    /// The file first, if there is one.
+    /// The file first, if there is one, and then what it includes.
     pub documents: Vec<Document>,
 }
 
@@ -83,7 +93,13 @@ impl Config {
         if let Some(path) = path {
             let file = Document::read(path)?;
             config.options = file.root()?.parse().map_err(|error| file.blame(error))?;
-            config.documents.push(file);
+            let included = config
+                .options
+                .include
+                .iter()
+                .map(|named| include::read(&file, named))
+                .collect::<Result<Vec<_>>>()?;
+            config.documents.extend([file].into_iter().chain(included.into_iter().flatten()));
         }
         if !dirs.is_empty() {
             config.add_flag("--dir", flags::FILES, Ok(flags::dirs_as_toml(dirs)))?;

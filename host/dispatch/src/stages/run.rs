@@ -1,8 +1,10 @@
 //! Runs the tool in a fresh sandbox, and checks what comes out.
 
+use std::sync::Arc;
+
 use haft_sandbox::{Entry, Invocation, Usage};
 use haft_store::Store;
-use haft_types::{ToolError, json, text::clip};
+use haft_types::{Restrictions, ToolError, json, text::clip};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -15,6 +17,7 @@ pub(crate) async fn run(
     store: &Store,
     tool: &Tool,
     request: Request<'_>,
+    restrictions: Option<Arc<Restrictions>>,
     arguments: String,
     usage: &mut Usage,
 ) -> Result<Output, ToolError> {
@@ -33,6 +36,7 @@ pub(crate) async fn run(
     let invocation = Invocation {
         limits: tool.limits,
         caller: request.caller.clone(),
+        restrictions,
         access: call.access.clone(),
         settings: call.settings.clone(),
         progress: request.progress,

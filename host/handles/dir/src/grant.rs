@@ -179,6 +179,11 @@ impl Grant for DirGrant {
         format!("{} ({}{denied})", self.path.display(), self.access_names().join(", "))
     }
 
+    fn opens(&self, file: &Path) -> bool {
+        let is_denied = |path: &Path| self.deny.matching(&haft_types::fold_path(path)).is_some();
+        self.allows("read") && file.starts_with(&self.path) && !file.ancestors().any(is_denied)
+    }
+
     fn undercuts(&self, other: &dyn Grant) -> Option<String> {
         let other = (other as &dyn Any).downcast_ref::<Self>()?;
         let overlaps = self.path.starts_with(&other.path) || other.path.starts_with(&self.path);

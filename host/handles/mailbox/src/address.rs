@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use haft_types::text::{clip, one_line};
+use haft_types::text::{clip, one_line, wildcard};
 use serde::{Deserialize, Serialize};
 
 /// `local@domain` in plain ASCII, with nothing that a server could take for a route or a second address.
@@ -119,18 +119,6 @@ impl fmt::Display for Pattern {
         let under = if self.subdomains { "*." } else { "" };
         write!(f, "{}@{under}{}", self.local, self.domain().unwrap_or("*"))
     }
-}
-
-/// Only `*` is special, as folders have names such as `[Gmail]/Sent Mail`.
-pub(crate) fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    between
-        .and_then(|text| {
-            middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1))
-        })
-        .is_some()
 }
 
 #[cfg(test)]

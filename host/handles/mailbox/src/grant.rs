@@ -7,14 +7,14 @@ use haft_types::{
     ToolError,
     config::{ConfigError, Node},
     id,
-    text::{clip, suggest},
+    text::{clip, suggest, wildcard},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
     account::Account,
-    address::{Address, Pattern, wildcard},
+    address::{Address, Pattern},
     folder::Folder,
 };
 

@@ -9,7 +9,7 @@ use haft_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, fitting, given, list::Entry, room_beside};
+use super::{UNTRUSTED, given, list::Entry, room_beside};
 
 const MAX_ATTACHED_BYTES: u64 = 25 << 20;
 
@@ -67,9 +67,9 @@ pub fn claim_thread(mailbox: Mailbox<ReadDraft>, args: ClaimThread) -> Result<Cl
             fit::count(later, "message", "messages")
         );
     }
-    claim.participants.truncate(fitting(&claim.participants, context::result_budget() / 4));
+    claim.participants.truncate(fit::items(&claim.participants, context::result_budget() / 4));
     let mut messages: Vec<_> = claim.messages.into_iter().map(Entry::from).collect();
-    let kept = fitting(
+    let kept = fit::items(
         messages.iter().rev(),
         room_beside(&(&summary, UNTRUSTED, &claim.participants, &claim.replies_to)),
     );
@@ -206,7 +206,7 @@ impl From<Preview> for Shown {
         {
             *text = fit::clip(text, share);
         }
-        let kept = fitting(preview.thread.iter().rev(), share * 2);
+        let kept = fit::items(preview.thread.iter().rev(), share * 2);
         preview.thread.drain(..preview.thread.len() - kept);
         Self { summary, untrusted: UNTRUSTED, preview }
     }

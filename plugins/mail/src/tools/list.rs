@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, addresses, fitting, given, offset, room_beside};
+use super::{UNTRUSTED, addresses, given, offset, room_beside};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListFolders {
@@ -44,7 +44,7 @@ pub fn list_folders(mailbox: Mailbox<Read>, args: ListFolders) -> Result<Folders
         fit::count(all.len(), "folder", "folders"),
         accounts.join(", ")
     );
-    let count = fitting(all.iter().skip(skip), room_beside(&summary));
+    let count = fit::items(all.iter().skip(skip), room_beside(&summary));
     let cursor = (skip + count < all.len()).then(|| (skip + count).to_string());
     Ok(Folders { summary, folders: all.into_iter().skip(skip).take(count).collect(), cursor })
 }
@@ -149,7 +149,7 @@ pub fn search<T: Serialize>(
     let page = mailbox.search(filter)?;
     let ids: Vec<_> = page.messages.iter().map(|message| message.id.clone()).collect();
     let mut messages: Vec<T> = page.messages.into_iter().map(entry).collect();
-    messages.truncate(fitting(&messages, room_beside(&(UNTRUSTED, &page.folder, ids.first()))));
+    messages.truncate(fit::items(&messages, room_beside(&(UNTRUSTED, &page.folder, ids.first()))));
     let cursor = if messages.len() < ids.len() {
         Some(ids[messages.len() - 1].clone())
     } else {

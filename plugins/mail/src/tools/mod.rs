@@ -33,16 +33,6 @@ fn room_beside(value: &impl Serialize) -> usize {
     context::result_budget().saturating_sub(cost(value) + RESERVE)
 }
 
-/// How many of `items` fit in `room`. The first always does.
-fn fitting<'a, T: Serialize + 'a>(items: impl IntoIterator<Item = &'a T>, room: usize) -> usize {
-    let mut used = 0;
-    let fits = |(index, item): &(usize, &T)| {
-        used += cost(item);
-        used <= room || *index == 0
-    };
-    items.into_iter().enumerate().take_while(fits).count()
-}
-
 pub fn offset(cursor: Option<&str>) -> Result<usize> {
     cursor.map_or(Ok(0), |cursor| cursor.parse().map_err(|_| crate::extract::bad_cursor()))
 }

@@ -10,7 +10,7 @@ use haft_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, addresses, cost, fitting, given, offset, room_beside};
+use super::{UNTRUSTED, addresses, cost, given, offset, room_beside};
 use crate::{
     extract::hidden_note,
     mime::Mail,
@@ -78,7 +78,7 @@ fn open(mailbox: &Mailbox<Read>, message: &Summary) -> Result<Opened> {
         inline: node.is_inline(),
     };
     let mut attachments: Vec<_> = nodes.iter().enumerate().map(describe).collect();
-    attachments.truncate(fitting(&attachments, context::result_budget() / 2));
+    attachments.truncate(fit::items(&attachments, context::result_budget() / 2));
 
     let mut notes = Vec::from_iter(hidden_note(body.hidden));
     notes.extend(body.cut.then(|| "Only the first 4MiB of its text were read.".into()));

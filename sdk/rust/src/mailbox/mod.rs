@@ -6,11 +6,11 @@ use std::marker::PhantomData;
 
 pub use data::*;
 pub use host::{Attachment, Part};
-use serde::de::DeserializeOwned;
 
 use crate::{
     Error, Read, Result, Rights,
-    bindings::haft::plugin::{mailbox as host, types},
+    bindings::haft::plugin::mailbox as host,
+    error::decode,
     rights,
     tool::{Need, Parameter},
 };
@@ -59,10 +59,6 @@ impl<R: Rights> Parameter for Mailbox<R> {
             rights: PhantomData,
         })
     }
-}
-
-fn decode<T: DeserializeOwned>(answer: Result<String, types::Error>) -> Result<T> {
-    Ok(serde_json::from_str(&answer.map_err(Error::from_host)?)?)
 }
 
 /// The providers whose servers Haft knows, with the settings for an address at `domain`.

@@ -11,7 +11,13 @@ const PLENTY: usize = 40;
 
 /// The text of `bytes`. `label` is believed unless the bytes speak clearly against it.
 pub fn decode(bytes: &[u8], label: Option<&str>) -> String {
-    choose(bytes, label.and_then(by_label)).decode(bytes).0.into_owned()
+    detect(bytes, label).decode(bytes).0.into_owned()
+}
+
+/// The encoding that [`decode`] would use.
+pub fn detect(bytes: &[u8], label: Option<&str>) -> &'static Encoding {
+    Encoding::for_bom(bytes)
+        .map_or_else(|| choose(bytes, label.and_then(by_label)), |(encoding, _)| encoding)
 }
 
 fn by_label(label: &str) -> Option<&'static Encoding> {

@@ -14,4 +14,4 @@ pub mod header;
 pub mod time;
 pub mod transfer;
 
-pub use charset::{decode, guess, is_odd_control, is_utf8, utf16_without_bom};
+pub use charset::{decode, detect, guess, is_odd_control, is_utf8, utf16_without_bom};

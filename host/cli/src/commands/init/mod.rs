@@ -1,5 +1,7 @@
 //! `haft init`
 
+mod from;
+
 use std::{
     io::{ErrorKind, Write},
     path::Path,
@@ -45,10 +47,8 @@ const PROJECTS: [Project; 3] = [
     },
 ];
 
-pub fn run(path: Option<&Path>) -> Result {
-    let path =
-        std::path::absolute(path.unwrap_or(DEFAULT_NAME.as_ref())).map_err(Failure::usage)?;
-    let project = path.parent().unwrap_or(&path);
+/// A config to suit the project, what it has, and what `haft check` will do.
+fn for_project(project: &Path) -> (String, String, &'static str) {
     let present = |names: &[&str]| -> Vec<String> {
         names
             .iter()
@@ -70,6 +70,36 @@ pub fn run(path: Option<&Path>) -> Result {
         found.push(kind.language);
     }
     let config = [parts.join("\n"), include_str!("rest.toml").into()].join("\n");
+    (
+        config,
+        found.join(", "),
+        if kinds.is_empty() { "" } else { ", which pulls and sets up the test image" },
+    )
+}
+
+pub async fn run(path: Option<&Path>, from: Option<&str>) -> Result {
+    let path =
+        std::path::absolute(path.unwrap_or(DEFAULT_NAME.as_ref())).map_err(Failure::usage)?;
+    let project = path.parent().unwrap_or(&path);
+    let (config, found, checking) = match from {
+        Some(from) => {
+            let config = from::draft(from, project).await?;
+            let checking = if config.contains("DATABASE_URL") {
+                " with DATABASE_URL set to that URL"
+            } else {
+                ", which tries each metric"
+            };
+            (config, "metric".into(), checking)
+        }
+        None => for_project(project),
+    };
+    if from.is_some() && path.exists() {
+        print::line(&config);
+        return Err(Failure::usage(format!(
+            "{} already exists, and was left as it is. Copy what you want from the draft above.",
+            path.display()
+        )));
+    }
     std::fs::File::create_new(&path)
         .and_then(|mut file| file.write_all(config.as_bytes()))
         .map_err(|error| match error.kind() {
@@ -80,11 +110,9 @@ pub fn run(path: Option<&Path>) -> Result {
             _ => Failure::failed(format!("can't write {}: {error}", path.display())),
         })?;
     print::line(format!(
-        "Wrote {}, with {} tools.\nRun `haft check`{}, then add this to your MCP client's \
-         config:\n",
-        path.display(),
-        found.join(", "),
-        if kinds.is_empty() { "" } else { ", which pulls and sets up the test image" }
+        "Wrote {}, with {found} tools.\nRun `haft check`{checking}, then add this to your MCP \
+         client's config:\n",
+        path.display()
     ));
     let command =
         std::env::current_exe().map_or("haft".into(), |exe| exe.to_string_lossy().into_owned());

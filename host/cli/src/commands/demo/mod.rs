@@ -1,5 +1,7 @@
 //! `haft demo`: starts a real server in a temporary directory, and calls it through a real MCP client.
 
+mod shop;
+
 use std::{fs, path::Path, process::Stdio, time::Instant};
 
 use haft_store::Store;
@@ -24,7 +26,7 @@ source = "builtin:demo"
 "#;
 
 /// What is shown, the tool, its arguments, and the error code that must come back.
-fn steps() -> [(&'static str, &'static str, Value, Option<&'static str>); 5] {
+fn steps() -> [(&'static str, &'static str, Value, Option<&'static str>); 6] {
     let edit = json!({ "path": "todo.md", "edits": [{ "oldText": "[ ] Try Haft", "newText": "[x] Try Haft" }] });
     [
         (
@@ -47,6 +49,12 @@ fn steps() -> [(&'static str, &'static str, Value, Option<&'static str>); 5] {
         ),
         ("An endless loop runs out of fuel.", "demo_endless_loop", json!({}), Some("out_of_fuel")),
         ("A memory hog runs out of memory.", "demo_memory_hog", json!({}), Some("out_of_memory")),
+        (
+            "A sample shop's conversion fell in March. A tool finds where, and nobody writes SQL.",
+            "metrics_explain",
+            json!({ "metric": "conversion", "from": "2026-03-09", "to": "2026-04-01" }),
+            None,
+        ),
     ]
 }
 
@@ -90,7 +98,7 @@ pub async fn run() -> Result {
 
     let store = Store::open(&dir.join("state/haft.db")).await?;
     print::line(
-        "\n6. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit \
+        "\n7. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit \
          verify`).",
     );
     audit::print_table("   ", &store.recent_audit(100).await?, 100);
@@ -108,7 +116,22 @@ fn set_up(dir: &Path) -> std::io::Result<()> {
     fs::create_dir(dir.join("project"))?;
     fs::write(dir.join("project/todo.md"), "- [ ] Try Haft\n")?;
     fs::write(dir.join("secret.txt"), "No tool may read this.\n")?;
-    fs::write(dir.join("haft.toml"), CONFIG)
+    shop::write_data(dir)?;
+    fs::write(dir.join("haft.toml"), [CONFIG, shop::CONFIG].concat())
+}
+
+pub fn write_shop(dir: &Path) -> Result {
+    let written = fs::create_dir_all(dir)
+        .and_then(|()| shop::create(&dir.join("haft.toml"), shop::CONFIG))
+        .and_then(|()| shop::write_data(dir));
+    written.map_err(|error| {
+        Failure::failed(format!(
+            "can't write the shop to {}: {error}. Name a new directory.",
+            dir.display()
+        ))
+    })?;
+    print::line(format!("Wrote the shop to {}. There, try: haft call metrics_list", dir.display()));
+    Ok(())
 }
 
 async fn call(
@@ -124,6 +147,13 @@ async fn call(
     let result = client.call_tool(request).await.map_err(Failure::failed)?;
     let text =
         result.content.first().and_then(|block| block.as_text()).map_or("", |block| &block.text);
+    // An explanation's details would fill the screen.
+    let summary = result
+        .structured_content
+        .as_ref()
+        .filter(|_| tool.starts_with("metrics"))
+        .and_then(|result| result["summary"].as_str());
+    let text = summary.unwrap_or(text);
     print::line(format!(
         "   <- {text}  ({})",
         audit::duration(started.elapsed().as_micros() as i64)

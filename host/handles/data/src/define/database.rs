@@ -1,0 +1,166 @@
+//! One `[databases.NAME]` table.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use haft_net::Trust;
+use haft_types::{
+    SecretRef, Span,
+    config::{ConfigError, Node, resolve_path},
+};
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::{
+    Setup,
+    import::{Import, TableSpec},
+    source::{Postgres, Prometheus},
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    #[serde(rename = "tables")]
+    _tables: Option<IgnoredAny>,
+    #[serde(rename = "url")]
+    _url: Option<IgnoredAny>,
+    prometheus: Option<String>,
+    token: Option<SecretRef>,
+    ca_file: Option<PathBuf>,
+    timezone: Option<String>,
+    timeout: Option<Span>,
+    max_rows: Option<u32>,
+    cache: Option<Span>,
+    settled_after: Option<Span>,
+}
+
+pub(crate) enum Engine {
+    Files(Arc<Import>),
+    Sqlite(PathBuf),
+    Postgres(Postgres),
+    Prometheus(Prometheus),
+}
+
+pub(crate) struct Database {
+    pub name: String,
+    pub engine: Engine,
+    /// For its metrics, unless they have their own.
+    pub timezone: Option<String>,
+    pub timeout: Duration,
+    pub max_rows: usize,
+    /// How long a result may be served after the data has changed.
+    pub cache: Duration,
+    /// Rows older than this don't change, says the operator.
+    pub settled_after: Option<Duration>,
+    /// Which data this is, with no secret in it.
+    pub identity: String,
+}
+
+impl Database {
+    pub(crate) fn parse(
+        name: &str,
+        node: &Node<'_>,
+        base: &Path,
+        setup: &Setup,
+    ) -> Result<Self, ConfigError> {
+        let table: Table = node.parse()?;
+        let protect = |secret: &SecretRef| {
+            setup.fences.change(|fences| secret.protect(base, &mut fences.own))
+        };
+        let trust = Trust::new(table.ca_file.clone(), base, &setup.fences);
+        let ca_file = table.ca_file.map(|path| resolve_path(base, path));
+        let (engine, identity) = match (node.get("tables"), node.get("url"), table.prometheus) {
+            (Some(tables), None, None) => {
+                let specs = tables
+                    .entries()
+                    .into_iter()
+                    .map(|(name, spec)| TableSpec::parse(name, &spec, base))
+                    .collect::<Result<Vec<_>, _>>()?;
+                if specs.is_empty() {
+                    return Err(tables.error(
+                        "name each table and its file, as in tables.orders = \"data/orders.csv\"",
+                    ));
+                }
+                let identity = format!("{specs:?}");
+                (Engine::Files(Import::new(specs, &identity, &setup.derived).into()), identity)
+            }
+            (None, Some(url), None) => match url.parse::<String>() {
+                Ok(ref url) if let Some(path) = url.strip_prefix("sqlite:") => {
+                    let path = resolve_path(base, path.strip_prefix("//").unwrap_or(path));
+                    (Engine::Sqlite(path.clone()), path.display().to_string())
+                }
+                // Without its place in the file, which would show a password.
+                Ok(url) => (
+                    Engine::Postgres(Postgres::at(&url, ca_file.clone()).map_err(|why| {
+                        ConfigError {
+                            message: format!("the `url` of [databases.{name}] {why}"),
+                            span: None,
+                        }
+                    })?),
+                    url,
+                ),
+                Err(_) => {
+                    let secret: SecretRef = url.parse()?;
+                    protect(&secret);
+                    let identity = format!("{secret:?}");
+                    (Engine::Postgres(Postgres::behind(secret, base, ca_file.clone())), identity)
+                }
+            },
+            (None, None, Some(url)) => {
+                table.token.iter().for_each(protect);
+                (
+                    Engine::Prometheus(
+                        Prometheus::new(&url, table.token, base, trust)
+                            .map_err(|why| node.error_at("prometheus", why))?,
+                    ),
+                    url,
+                )
+            }
+            _ => {
+                return Err(node.error(
+                    "a database has exactly one of `tables` (files), `url` (SQLite or PostgreSQL) \
+                     and `prometheus`",
+                ));
+            }
+        };
+        let useless = match engine {
+            Engine::Prometheus(_) => &["settled_after"][..],
+            Engine::Postgres(_) => &["token"],
+            _ => &["token", "ca_file"],
+        };
+        if let Some(key) = useless.iter().find(|key| node.get(key).is_some()) {
+            return Err(
+                node.error_at(key, format!("`{key}` has no use with this kind of database"))
+            );
+        }
+        if table.max_rows.is_some_and(|rows| !(1..=1_000_000).contains(&rows)) {
+            return Err(node.error_at("max_rows", "this must be from 1 to 1,000,000"));
+        }
+        super::metric::zone(node, "timezone", table.timezone.as_deref())?;
+        Ok(Self {
+            name: name.into(),
+            engine,
+            timezone: table.timezone,
+            timeout: table.timeout.unwrap_or(Span::seconds(30)).0,
+            max_rows: table.max_rows.unwrap_or(100_000) as usize,
+            cache: table.cache.map_or(Duration::ZERO, |span| span.0),
+            settled_after: table.settled_after.map(|span| span.0),
+            identity,
+        })
+    }
+
+    /// Those that hold its data, as far as they exist.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        match &self.engine {
+            Engine::Files(import) => import.files(),
+            Engine::Sqlite(path) => vec![path.clone()],
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.engine, Engine::Postgres(_) | Engine::Prometheus(_))
+    }
+}

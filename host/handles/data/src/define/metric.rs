@@ -1,0 +1,377 @@
+//! One `[metrics.NAME]` table.
+
+use std::sync::Arc;
+
+use haft_types::{
+    Span,
+    config::{ConfigError, Node},
+    id,
+    text::suggest,
+};
+use jiff::{civil::Weekday, tz::TimeZone};
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::{Catalog, Database, Engine};
+use crate::{calendar::Calendar, metrics::Rollup, sql, tally::Aggregate};
+
+/// Rows have fields with these names beside their dimensions.
+pub(crate) const RESERVED: [&str; 6] =
+    ["period", "value", "numerator", "denominator", "previous", "change"];
+
+const COMMON_KEYS: [&str; 2] = ["description", "unit"];
+const MEASURE_KEYS: [&str; 5] = ["database", "dimensions", "timezone", "week_start", "stale_after"];
+const SQL_KEYS: [&str; 11] = [
+    "from",
+    "time",
+    "where",
+    "stored_timezone",
+    "rollup",
+    "sum",
+    "count",
+    "count_distinct",
+    "avg",
+    "min",
+    "max",
+];
+const PROMQL_KEYS: [&str; 3] = ["promql", "aggregate", "step"];
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum WeekStart {
+    Monday,
+    Saturday,
+    Sunday,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    unit: String,
+    ratio: Option<[String; 2]>,
+    database: Option<String>,
+    #[serde(rename = "dimensions")]
+    _dimensions: Option<IgnoredAny>,
+    timezone: Option<String>,
+    week_start: Option<WeekStart>,
+    stale_after: Option<Span>,
+    from: Option<String>,
+    time: Option<String>,
+    r#where: Option<String>,
+    stored_timezone: Option<String>,
+    rollup: Option<Vec<String>>,
+    sum: Option<String>,
+    count: Option<String>,
+    count_distinct: Option<String>,
+    avg: Option<String>,
+    min: Option<String>,
+    max: Option<String>,
+    promql: Option<String>,
+    aggregate: Option<Aggregate>,
+    step: Option<Span>,
+}
+
+pub(crate) struct Metric {
+    pub name: String,
+    pub description: String,
+    pub unit: String,
+    pub formula: Formula,
+}
+
+pub(crate) enum Formula {
+    Plain(Arc<Measure>),
+    Ratio([Arc<Measure>; 2]),
+}
+
+/// One aggregate over one table or PromQL query.
+pub(crate) struct Measure {
+    pub name: String,
+    pub database: Arc<Database>,
+    pub origin: Origin,
+    pub aggregate: Aggregate,
+    /// Each name, with its column, expression or label.
+    pub dimensions: Vec<(String, String)>,
+    pub calendar: Calendar,
+    /// In seconds.
+    pub stale_after: i64,
+    pub rollup: Option<Rollup>,
+    /// It changes whenever the numbers' meaning does.
+    pub digest: String,
+}
+
+#[derive(Debug)]
+pub(crate) enum Origin {
+    Table(Rows),
+    /// `step` is in seconds.
+    Promql {
+        query: String,
+        step: i64,
+    },
+}
+
+/// Apart from `views`, these are as the operator wrote them.
+#[derive(Debug)]
+pub(crate) struct Rows {
+    pub views: Vec<String>,
+    pub from: String,
+    pub time: String,
+    /// `None` counts rows.
+    pub value: Option<String>,
+    pub condition: Option<String>,
+    /// Of times that are stored with no offset.
+    pub stored_zone: String,
+}
+
+pub(super) fn zone(
+    node: &Node<'_>,
+    key: &str,
+    name: Option<&str>,
+) -> Result<TimeZone, ConfigError> {
+    name.map_or(Ok(TimeZone::UTC), TimeZone::get).map_err(|_| {
+        node.error_at(
+            key,
+            "this time zone isn't known here. Write one such as \"Asia/Shanghai\" or \"UTC\"",
+        )
+    })
+}
+
+/// A list of columns, or a table from each name to its expression.
+pub(super) fn named_expressions(
+    node: Option<Node<'_>>,
+) -> Result<Vec<(String, String)>, ConfigError> {
+    let Some(node) = node else { return Ok(Vec::new()) };
+    let checked = |(name, text): (String, Node<'_>)| {
+        Ok((name, sql::one_statement(&text.parse::<String>()?).map_err(|why| text.error(why))?))
+    };
+    match node.entries() {
+        entries if entries.is_empty() => {
+            node.parse::<Vec<String>>()?.into_iter().zip(node.one_or_many()).map(checked).collect()
+        }
+        entries => entries.into_iter().map(checked).collect(),
+    }
+}
+
+impl Metric {
+    pub(super) fn parse(
+        name: &str,
+        node: &Node<'_>,
+        catalog: &Catalog,
+    ) -> Result<Self, ConfigError> {
+        let table: Table = node.parse()?;
+        let (kind, keys) = match (&table.ratio, &table.promql) {
+            (Some(_), _) => ("a ratio, which takes it from its parts", vec!["ratio"]),
+            (None, Some(_)) => ("`promql`", [&MEASURE_KEYS[..], &PROMQL_KEYS].concat()),
+            (None, None) => ("a metric over a table", [&MEASURE_KEYS[..], &SQL_KEYS].concat()),
+        };
+        if let Some((key, _)) = node
+            .entries()
+            .iter()
+            .find(|(key, _)| !keys.iter().chain(&COMMON_KEYS).any(|known| known == key))
+        {
+            return Err(node.error_at(key, format!("`{key}` has no use with {kind}")));
+        }
+        let formula = match &table.ratio {
+            Some(parts) => ratio(parts, catalog).map_err(|why| node.error_at("ratio", why))?,
+            None => Formula::Plain(Measure::parse(name, node, &table, catalog)?.into()),
+        };
+        Ok(Self { name: name.into(), description: table.description, unit: table.unit, formula })
+    }
+
+    pub(crate) fn parts(&self) -> &[Arc<Measure>] {
+        match &self.formula {
+            Formula::Plain(measure) => std::slice::from_ref(measure),
+            Formula::Ratio(parts) => parts,
+        }
+    }
+
+    pub(crate) fn calendar(&self) -> &Calendar {
+        &self.parts()[0].calendar
+    }
+
+    /// Those that all its parts have.
+    pub(crate) fn dimensions(&self) -> Vec<&str> {
+        let names = self.parts()[0].dimensions.iter().map(|(name, _)| name.as_str());
+        names
+            .filter(|name| self.parts().iter().all(|part| part.expression(name).is_some()))
+            .collect()
+    }
+}
+
+fn ratio(parts: &[String; 2], catalog: &Catalog) -> Result<Formula, String> {
+    let [above, below] = parts.each_ref().map(|name| {
+        match catalog.metrics.get(name).map(|metric| &metric.formula) {
+            Some(Formula::Plain(measure)) => Ok(measure.clone()),
+            _ => Err(format!(
+                "`{name}` is not a metric, or is itself a ratio. {}",
+                suggest(
+                    name,
+                    catalog.metrics.keys().map(String::as_str).filter(|known| known != name)
+                )
+            )),
+        }
+    });
+    let (above, below) = (above?, below?);
+    if above.calendar != below.calendar {
+        return Err("its parts differ in `timezone` or `week_start`, so their periods wouldn't \
+                    match"
+            .into());
+    }
+    Ok(Formula::Ratio([above, below]))
+}
+
+impl Measure {
+    fn parse(
+        name: &str,
+        node: &Node<'_>,
+        table: &Table,
+        catalog: &Catalog,
+    ) -> Result<Self, ConfigError> {
+        let database = table
+            .database
+            .as_ref()
+            .ok_or_else(|| node.error("missing key `database`, or `ratio`"))?;
+        let database = catalog.database(node, database)?;
+        let zone = zone(
+            node,
+            "timezone",
+            table.timezone.as_ref().or(database.timezone.as_ref()).map(String::as_str),
+        )?;
+        let week_start = match table.week_start.unwrap_or(WeekStart::Monday) {
+            WeekStart::Monday => Weekday::Monday,
+            WeekStart::Saturday => Weekday::Saturday,
+            WeekStart::Sunday => Weekday::Sunday,
+        };
+        let calendar = Calendar { zone, week_start };
+        let dimensions = named_expressions(node.get("dimensions"))?;
+        if let Some((name, _)) =
+            dimensions.iter().find(|(name, _)| RESERVED.contains(&name.as_str()))
+        {
+            return Err(node.error_at(
+                "dimensions",
+                format!(
+                    "results use the name `{name}`. Rename the dimension, as in dimensions = {{ \
+                     my_{name} = \"{name}\" }}"
+                ),
+            ));
+        }
+        let (origin, aggregate) = match (&table.promql, &database.engine) {
+            (Some(query), Engine::Prometheus(_)) => promql(node, query, table)?,
+            (Some(_), _) => {
+                return Err(node.error_at("promql", "this needs a database with `prometheus`"));
+            }
+            (None, _) => rows(
+                node,
+                table,
+                &*catalog.sql_database(node, &database.name)?,
+                &calendar,
+                catalog,
+            )?,
+        };
+        let usual_delay =
+            if let Origin::Promql { step, .. } = origin { step * 3 } else { 2 * 86_400 };
+        let meaning = format!("{:?}", (&origin, aggregate, calendar.zone_name(), week_start));
+        let rollup = table.rollup.as_ref().map(|kept| {
+            if let Some(unknown) =
+                kept.iter().find(|kept| dimensions.iter().all(|(name, _)| name != *kept))
+            {
+                return Err(node.error_at("rollup", format!("`{unknown}` is not in `dimensions`")));
+            }
+            if aggregate == Aggregate::CountDistinct {
+                return Err(node.error_at(
+                    "rollup",
+                    "distinct counts don't add up, so a rollup would give another answer",
+                ));
+            }
+            Ok(Rollup::new(
+                kept.clone(),
+                &format!("{meaning}{dimensions:?}{}", database.identity),
+                &catalog.setup.derived,
+            ))
+        });
+        Ok(Self {
+            name: name.into(),
+            stale_after: table.stale_after.map_or(usual_delay, |span| span.as_ms() / 1000),
+            rollup: rollup.transpose()?,
+            digest: id::digest([meaning.as_bytes()]),
+            database,
+            origin,
+            aggregate,
+            dimensions,
+            calendar,
+        })
+    }
+
+    pub(crate) fn expression(&self, dimension: &str) -> Option<&str> {
+        self.dimensions.iter().find(|(name, _)| name == dimension).map(|(_, text)| text.as_str())
+    }
+}
+
+fn promql(node: &Node<'_>, query: &str, table: &Table) -> Result<(Origin, Aggregate), ConfigError> {
+    let aggregate = table.aggregate.unwrap_or(if query.contains("$step") {
+        Aggregate::Sum
+    } else {
+        Aggregate::Avg
+    });
+    if matches!(aggregate, Aggregate::Count | Aggregate::CountDistinct) {
+        return Err(node.error_at("aggregate", "samples are combined by sum, avg, min or max"));
+    }
+    let step = table.step.map_or(300, |step| step.as_ms() / 1000);
+    if step == 0 || 86_400 % step != 0 {
+        return Err(node.error_at(
+            "step",
+            "a step is whole seconds that divide a day, such as \"1m\" or \"1h\"",
+        ));
+    }
+    Ok((Origin::Promql { query: query.into(), step }, aggregate))
+}
+
+fn rows(
+    node: &Node<'_>,
+    table: &Table,
+    database: &Database,
+    calendar: &Calendar,
+    catalog: &Catalog,
+) -> Result<(Origin, Aggregate), ConfigError> {
+    use Aggregate::*;
+    let given = [
+        (Sum, &table.sum),
+        (Count, &table.count),
+        (CountDistinct, &table.count_distinct),
+        (Avg, &table.avg),
+        (Min, &table.min),
+        (Max, &table.max),
+    ];
+    let given: Vec<_> = given
+        .into_iter()
+        .filter_map(|(aggregate, value)| Some((aggregate, value.as_ref()?)))
+        .collect();
+    let [(aggregate, value)] = given[..] else {
+        return Err(node.error(
+            "a metric has exactly one of `sum`, `count`, `count_distinct`, `avg`, `min`, `max`, \
+             `ratio` and `promql`",
+        ));
+    };
+    let checked = |key: &str, text: Option<&String>| {
+        let text = text.ok_or_else(|| node.error(format!("missing key `{key}`")))?;
+        sql::one_statement(text).map_err(|why| node.error_at(key, why))
+    };
+    zone(node, "stored_timezone", table.stored_timezone.as_deref())?;
+    let from = checked("from", table.from.as_ref())?;
+    let condition = table.r#where.as_ref().map(|text| checked("where", Some(text))).transpose()?;
+    let rows = Rows {
+        views: catalog.views_for(
+            &database.name,
+            &format!("{} {}", sql::quote(&from), condition.as_deref().unwrap_or_default()),
+        ),
+        time: checked("time", table.time.as_ref())?,
+        value: (aggregate != Count || value != "*")
+            .then(|| checked("sum", Some(value)))
+            .transpose()?,
+        stored_zone: table.stored_timezone.clone().unwrap_or_else(|| calendar.zone_name().into()),
+        from,
+        condition,
+    };
+    Ok((Origin::Table(rows), aggregate))
+}

@@ -1,0 +1,176 @@
+//! What one caller may see through one grant: the scope and the masks of both.
+
+use std::collections::BTreeMap;
+
+use haft_types::{Mask, Restrictions, ToolError, text::clip};
+
+use crate::{mask::Cover, sql::plain_name};
+
+#[derive(Clone)]
+pub(crate) struct Guard {
+    /// By plain name.
+    pub scope: BTreeMap<String, Vec<String>>,
+    /// By plain name. `None` is every column.
+    masks: Vec<(Option<String>, Mask)>,
+}
+
+impl Guard {
+    pub(crate) fn new(grant: &Restrictions, role: &Restrictions) -> Self {
+        let mut scope = BTreeMap::<String, Vec<String>>::new();
+        for (dimension, values) in grant.scope.iter().chain(role.scope.iter()) {
+            scope
+                .entry(plain_name(dimension))
+                .and_modify(|both| both.retain(|value| values.contains(value)))
+                .or_insert_with(|| values.clone());
+        }
+        let masks = grant
+            .masks
+            .iter()
+            .chain(&role.masks)
+            .map(|(column, mask)| ((column != "*").then(|| plain_name(column)), mask.clone()));
+        Self { scope, masks: masks.collect() }
+    }
+
+    /// `bound` are the dimensions by which `what` can be narrowed.
+    pub(crate) fn require_bound(&self, what: &str, bound: &[&str]) -> Result<(), ToolError> {
+        match self.scope.keys().find(|scoped| bound.iter().all(|name| plain_name(name) != **scoped))
+        {
+            None => Ok(()),
+            Some(scoped) => Err(ToolError::denied(format!(
+                "you may see only some values of `{scoped}`, and `{what}` can't be narrowed by \
+                 it. Use another, or ask the operator."
+            ))),
+        }
+    }
+
+    pub(crate) fn require_in_scope(
+        &self,
+        dimension: &str,
+        value: Option<&str>,
+    ) -> Result<(), ToolError> {
+        match self.scope.get(&plain_name(dimension)) {
+            Some(allowed) if !allowed.iter().any(|known| Some(&**known) == value) => {
+                Err(ToolError::denied(format!(
+                    "`{dimension}` = {} is outside your scope. You may ask for: {}.",
+                    clip(value.unwrap_or("null"), 80),
+                    clip(&allowed.join(", "), 300)
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For a value that comes from any of these columns.
+    pub(crate) fn cover(&self, columns: &[String]) -> Cover {
+        let mut cover = Cover::default();
+        for (column, mask) in self
+            .masks
+            .iter()
+            .filter(|(column, _)| column.as_ref().is_none_or(|column| columns.contains(column)))
+        {
+            cover.add(mask, column.is_some());
+        }
+        cover
+    }
+
+    /// From now on `alias` is masked as `column` is.
+    pub(crate) fn alias(&mut self, column: &str, alias: &str) {
+        let masks = self.masks.iter().filter(|(known, _)| known.as_deref() == Some(column));
+        let copies: Vec<_> = masks
+            .map(|(_, mask)| (Some(alias.to_owned()), mask.clone()))
+            .filter(|copy| !self.masks.contains(copy))
+            .collect();
+        self.masks.extend(copies);
+    }
+
+    pub(crate) fn masks_column(&self, column: &str) -> bool {
+        self.masks.iter().any(|(known, _)| known.as_deref() == Some(column))
+    }
+
+    /// Follows masked columns through a statement. Returns one that it computes a result from, and one that it only tests or sorts by.
+    pub(crate) fn follow(&mut self, sql: &str) -> (Option<String>, Option<String>) {
+        use crate::sql::{Kind, tokens};
+        let words: Vec<_> =
+            tokens(sql).into_iter().filter(|token| token.kind != Kind::Blank).collect();
+        let (mut computed, mut tested) = (None, None);
+        // Where a new name is given, which is no use of it.
+        let mut given = Vec::new();
+        // Twice, as a name that is given in a subquery is used before it.
+        for _ in 0..2 {
+            // For each open bracket: whether this is a list of results, and whether directly so.
+            let mut clauses = vec![(false, false)];
+            for (at, word) in words.iter().enumerate() {
+                let (selecting, directly) = clauses.last().copied().unwrap_or_default();
+                let clause = match word.text {
+                    "(" => {
+                        clauses.push((selecting, false));
+                        None
+                    }
+                    ")" => clauses.pop().and(None),
+                    _ if word.is_any(&["select", "returning"]) => {
+                        Some((true, !clauses.iter().rev().skip(1).any(|outer| outer.0)))
+                    }
+                    _ if directly && word.is_any(&["from", "where", "union", "order", "group"]) => {
+                        Some((false, false))
+                    }
+                    _ => None,
+                };
+                clauses
+                    .last_mut()
+                    .into_iter()
+                    .zip(clause)
+                    .for_each(|(last, clause)| *last = clause);
+                let Some(column) = word.name().filter(|name| self.masks_column(name)) else {
+                    continue;
+                };
+                let start = if at >= 2 && words[at - 1].text == "." { at - 2 } else { at };
+                let before = |marks: &[&str]| start > 0 && words[start - 1].is_any(marks);
+                let ends =
+                    |at: usize| words.get(at).is_none_or(|next| next.is_any(&[",", "from", ")"]));
+                let is_item = directly && before(&["select", "returning", "distinct", ","]);
+                let alias = at
+                    + 1
+                    + usize::from(words.get(at + 1).is_some_and(|next| next.is_any(&["as"])));
+                match words.get(alias).and_then(|alias| alias.name()) {
+                    _ if before(&["as"]) || (is_item && ends(at + 1)) || given.contains(&at) => {}
+                    Some(name) if is_item && ends(alias + 1) => {
+                        given.push(alias);
+                        self.alias(&column, &name);
+                    }
+                    _ if selecting => computed = Some(column),
+                    _ => tested = Some(column),
+                }
+            }
+        }
+        (computed, tested)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_masked_column_is_followed_through_a_statement() {
+        let masked =
+            Restrictions { masks: [("Phone".into(), Mask::All)].into(), ..Restrictions::default() };
+        for (sql, computed, tested, alias) in [
+            ("SELECT name, c.phone FROM c WHERE name = 'phone'", false, false, false),
+            ("SELECT tel FROM (SELECT \"Phone\" AS tel FROM c) t", false, false, true),
+            ("SELECT phone tel, name FROM c ORDER BY tel", false, true, true),
+            ("SELECT name FROM c WHERE phone LIKE :start", false, true, false),
+            ("SELECT name || phone AS tel FROM c", true, false, false),
+            ("SELECT coalesce(name, phone, '') FROM c", true, false, false),
+            ("SELECT substring(name FROM 1) || phone FROM c", true, false, false),
+            ("SELECT (SELECT phone FROM c) AS tel", true, false, false),
+        ] {
+            let mut guard = Guard::new(&masked, &Restrictions::default());
+            let found = guard.follow(sql);
+            assert_eq!(
+                (found.0.is_some(), found.1.is_some(), guard.masks_column("tel")),
+                (computed, tested, alias),
+                "{sql}"
+            );
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Files as tables. They are read twice, a row at a time: once to learn what each column holds, and once into SQLite.
+
+mod column;
+mod delimited;
+mod load;
+mod number;
+mod rows;
+mod workbook;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use haft_types::{
+    ToolError,
+    config::{ConfigError, Node, resolve_path},
+    id,
+    text::wildcard,
+};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+pub(crate) use workbook::sheet_names;
+
+use crate::{moment::Order, source::fingerprint, sql::plain_name};
+
+/// Part of each import's name. Change it whenever the same file would be read differently.
+const FORMAT: &str = "1";
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Type {
+    Text,
+    Number,
+    Date,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+enum Decimal {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+/// One of a database's `tables`. All but `file` are for what can't be told from the file.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TableSpec {
+    #[serde(skip)]
+    name: String,
+    file: PathBuf,
+    sheet: Option<String>,
+    header_row: Option<u64>,
+    delimiter: Option<char>,
+    encoding: Option<String>,
+    decimal: Option<Decimal>,
+    dates: Option<Order>,
+    #[serde(default)]
+    types: BTreeMap<String, Type>,
+}
+
+impl TableSpec {
+    pub(crate) fn parse(name: String, node: &Node<'_>, base: &Path) -> Result<Self, ConfigError> {
+        let spec = node
+            .parse()
+            .map(|file| Self { file, ..Self::default() })
+            .or_else(|_| node.parse::<Self>())?;
+        if spec.delimiter.is_some_and(|delimiter| !delimiter.is_ascii()) {
+            return Err(node.error_at("delimiter", "this must be one ASCII character"));
+        }
+        if spec.encoding.as_ref().is_some_and(|label| {
+            encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).is_none()
+        }) {
+            return Err(node.error_at(
+                "encoding",
+                "write one such as \"utf-8\", \"gbk\", \"big5\" or \"windows-1252\"",
+            ));
+        }
+        let types = spec.types.iter().map(|(column, kind)| (plain_name(column), *kind)).collect();
+        Ok(Self { name, file: resolve_path(base, &spec.file), types, ..spec })
+    }
+
+    /// A `*` in the file's name matches several.
+    fn files(&self) -> Vec<PathBuf> {
+        let pattern = self.file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let Some(folder) = self.file.parent().filter(|_| pattern.contains('*')) else {
+            return vec![self.file.clone()];
+        };
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        // Office programs and macOS leave such files beside the real ones.
+        let wanted = |name: String| wildcard(&pattern, &name) && !name.starts_with(['~', '.']);
+        let mut files: Vec<_> = entries
+            .filter(|entry| wanted(entry.file_name().to_string_lossy().to_lowercase()))
+            .map(|entry| entry.path())
+            .collect();
+        files.sort();
+        files
+    }
+}
+
+/// A column that was kept as text, since it isn't clear what it means. It stops only what uses it.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Doubt {
+    table: String,
+    /// `None` when the whole table couldn't be read.
+    column: Option<String>,
+    /// Its values could be read in two ways. Otherwise some are simply not like the rest.
+    pub is_ambiguous: bool,
+    /// Some of the table's files lack it.
+    pub is_absent: bool,
+    pub message: String,
+}
+
+impl Doubt {
+    pub(crate) fn is_among(&self, names: &[String]) -> bool {
+        names.contains(&plain_name(&self.table))
+            && self.column.as_ref().is_none_or(|column| names.contains(column))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Imported {
+    pub path: PathBuf,
+    pub doubts: Arc<[Doubt]>,
+}
+
+pub(crate) struct Import {
+    tables: Vec<TableSpec>,
+    /// Each version's file is this, with the fingerprint for an extension.
+    stem: PathBuf,
+    latest: Mutex<Option<Imported>>,
+}
+
+impl Import {
+    pub(crate) fn new(tables: Vec<TableSpec>, identity: &str, derived: &Path) -> Self {
+        let name =
+            format!("import-{}", &id::digest([FORMAT.as_bytes(), identity.as_bytes()])[7..31]);
+        Self { tables, stem: derived.join(name), latest: Mutex::default() }
+    }
+
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        self.tables.iter().flat_map(TableSpec::files).collect()
+    }
+
+    /// Imports again if a file has changed. That goes on even if the call ends, so a later call finds it done.
+    pub(crate) async fn current(self: &Arc<Self>) -> Result<Imported, ToolError> {
+        let import = self.clone();
+        crate::blocking(move || {
+            let mut latest = import.latest.blocking_lock();
+            let path = import.stem.with_extension(fingerprint(&import.files()));
+            if let Some(known) = latest.as_ref().filter(|known| known.path == path && path.exists())
+            {
+                return Ok(known.clone());
+            }
+            let unwritten = |error| {
+                ToolError::unavailable(format!(
+                    "the import can't be kept in Haft's state: {error}. The operator must check \
+                     the disk."
+                ))
+            };
+            let doubts = load::doubts_in(&path)
+                .or_else(|_| load::build(&import.tables, &path))
+                .map_err(unwritten)?;
+            crate::derived::remove_other_versions(&path);
+            Ok(latest.insert(Imported { path, doubts: doubts.into() }).clone())
+        })
+        .await
+    }
+}

@@ -1,0 +1,92 @@
+//! Numbers as spreadsheets write them.
+
+use super::Decimal;
+
+/// In a column of numbers or dates, these are gaps. In a column of text, NA may be North America.
+pub(super) fn is_gap(text: &str) -> bool {
+    [
+        "", "-", "--", "—", "na", "n/a", "#n/a", "null", "nan", "none", "\\n", "#div/0!",
+        "#value!", "#ref!",
+    ]
+    .iter()
+    .any(|gap| text.eq_ignore_ascii_case(gap))
+}
+
+/// Digits that are a name: with a leading zero or plus, or too many for a number to keep.
+pub(super) fn is_code(text: &str) -> bool {
+    let digits = text.strip_prefix('+').filter(|digits| digits.len() >= 8).unwrap_or(text);
+    digits.bytes().all(|byte| byte.is_ascii_digit())
+        && (digits.len() < text.len()
+            || digits.len() > 15
+            || (digits.len() > 1 && digits.starts_with('0')))
+}
+
+pub(super) fn parse(text: &str, decimal: Decimal) -> Option<f64> {
+    if text.len() <= 15
+        && let Ok(whole) = text.parse::<i64>()
+    {
+        return Some(whole as f64);
+    }
+    let is_dressing = |c: char| c.is_whitespace() || "$€£¥￥₹元".contains(c);
+    let bare = text.trim_matches(is_dressing);
+    let owed = bare
+        .strip_prefix('(')
+        .and_then(|rest| rest.strip_suffix(')'))
+        .or(bare.strip_prefix(['-', '−']))
+        .or(bare.strip_suffix('-'));
+    let bare = owed.or(bare.strip_prefix('+')).unwrap_or(bare).trim_matches(is_dressing);
+    let (bare, exponent) = match bare.strip_suffix('%') {
+        Some(bare) => (bare.trim_end(), "-2"),
+        None => bare.split_once(['e', 'E']).unwrap_or((bare, "0")),
+    };
+    let (point, mark) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+    let (whole, fraction) = bare.split_once(point).unwrap_or((bare, ""));
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+
+    let groups: Vec<_> = whole.split([mark, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    let grouped = match groups[..] {
+        [only] => !only.is_empty() || !fraction.is_empty(),
+        // India groups in twos before the last three.
+        [first, ref middle @ .., last] => {
+            (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && last.len() == 3
+                && middle.iter().all(|group| group.len() == 3 || (group.len() == 2 && mark == ','))
+        }
+        [] => false,
+    };
+    if !grouped || !is_digits(fraction) || !groups.iter().all(|group| is_digits(group)) {
+        return None;
+    }
+    let number: f64 = format!("0{}.{fraction}e{exponent}", groups.concat()).parse().ok()?;
+    Some(if owed.is_some() { -number } else { number }).filter(|number| number.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_is_read_only_where_it_is_well_formed() {
+        for (text, with_point, with_comma) in [
+            ("1,234.50", Some(1234.5), None),
+            ("1.234,50 €", None, Some(1234.5)),
+            ("1 234,5", None, Some(1234.5)),
+            ("1,234", Some(1234.0), Some(1.234)),
+            ("0,234", None, Some(0.234)),
+            ("($1,23,456.00)", Some(-123_456.0), None),
+            ("-¥12", Some(-12.0), Some(-12.0)),
+            ("12.5%", Some(0.125), None),
+            ("1.5E+3", Some(1500.0), None),
+            ("1,2,3", None, None),
+            ("12 kg", None, None),
+            ("$", None, None),
+        ] {
+            assert_eq!(
+                [parse(text, Decimal::Point), parse(text, Decimal::Comma)],
+                [with_point, with_comma],
+                "{text}"
+            );
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The `metrics` and `queries` capabilities: an operator's numbers and statements, and never a caller's SQL.
+//!
+//! `define` reads the config into a [`Catalog`]. A `source` runs what the host compiles, on SQLite,
+//! PostgreSQL or Prometheus, and `import` turns files into SQLite. `metrics` and `queries` are the
+//! two handles. They share a crate as they share the databases, and the `guard` that applies a
+//! caller's scope and masks before a plugin sees a row.
+//!
+//! ```no_run
+//! # fn example(config: haft_types::config::Node<'_>) -> Result<(), (usize, haft_types::config::ConfigError)> {
+//! let catalog = haft_data::Catalog::read(&[(config, "/project".as_ref())], haft_data::Setup::default())?;
+//! let (metrics, queries) = (haft_data::Metrics(catalog.clone()), haft_data::Queries(catalog));
+//! # Ok(()) }
+//! ```
+
+mod calendar;
+mod define;
+mod derived;
+mod draft;
+mod guard;
+mod import;
+mod mask;
+mod metrics;
+mod moment;
+mod queries;
+mod source;
+mod sql;
+mod tally;
+
+use std::path::PathBuf;
+
+pub use define::Catalog;
+pub use draft::draft;
+use haft_store::Store;
+use haft_types::{SharedFences, ToolError};
+pub use metrics::Metrics;
+pub use queries::Queries;
+
+#[derive(Default)]
+pub struct Setup {
+    /// Where imports and rollups are kept. All of it can be made again.
+    pub derived: PathBuf,
+    pub fences: SharedFences,
+    /// It remembers each metric's definition, under the name of the `config`.
+    pub store: Option<Store>,
+    pub config: String,
+    /// Whether there will be no later call, for which a rollup could be built meanwhile.
+    pub one_call: bool,
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
+) -> Result<T, ToolError> {
+    let panicked = |_| {
+        ToolError::failed(
+            "Haft itself failed while reading the data. Its log has the details; please report \
+             them.",
+        )
+    };
+    tokio::task::spawn_blocking(work).await.map_err(panicked)?
+}
+
+/// A plugin's JSON.
+fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, ToolError> {
+    if text.len() > 1 << 20 {
+        return Err(ToolError::invalid("the request is larger than 1MiB. Give fewer values."));
+    }
+    haft_types::json::check_shape(text.as_bytes())
+        .map_err(|error| ToolError::invalid(format!("the request {error}.")))?;
+    serde_json::from_str(text).map_err(|error| {
+        ToolError::invalid(format!(
+            "the request is not valid: {}.",
+            haft_types::text::clip(&error.to_string(), 200)
+        ))
+    })
+}

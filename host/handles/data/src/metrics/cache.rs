@@ -1,0 +1,58 @@
+//! Recent answers from sources, in memory. The key has the scope in it, and masks are applied afterwards.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use haft_types::id;
+
+use crate::tally::Cells;
+
+const MAX_ENTRIES: usize = 256;
+const MAX_CELLS: usize = 200_000;
+
+/// Even with nothing written, since a view may depend on the clock.
+const LONGEST: Duration = Duration::from_secs(300);
+
+struct Entry {
+    key: String,
+    version: Option<String>,
+    kept: Instant,
+    cells: Arc<Cells>,
+}
+
+/// Oldest first.
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<VecDeque<Entry>>);
+
+impl Cache {
+    /// `tolerance` is how old it may be if the data has changed.
+    pub(super) fn get(
+        &self,
+        key: &str,
+        version: &Option<String>,
+        tolerance: Duration,
+    ) -> Option<Arc<Cells>> {
+        let entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let entry = entries.iter().find(|entry| entry.key == key)?;
+        let age = entry.kept.elapsed();
+        if version.is_some() && entry.version == *version && age < LONGEST {
+            return Some(entry.cells.clone());
+        }
+        let as_of = entry.cells.as_of.or(Some(id::now_ms() / 1000 - age.as_secs() as i64));
+        (age < tolerance).then(|| Arc::new(Cells { as_of, ..(*entry.cells).clone() }))
+    }
+
+    pub(super) fn put(&self, key: String, version: Option<String>, cells: Arc<Cells>) {
+        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.retain(|entry| entry.key != key);
+        entries.push_back(Entry { key, version, kept: Instant::now(), cells });
+        while entries.len() > MAX_ENTRIES
+            || entries.iter().map(|entry| entry.cells.by_place.len()).sum::<usize>() > MAX_CELLS
+        {
+            entries.pop_front();
+        }
+    }
+}

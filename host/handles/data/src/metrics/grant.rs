@@ -1,0 +1,88 @@
+//! One `{ metrics = … }` table, checked.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
+use haft_sandbox::{Effects, Grant, SlotAccess};
+use haft_types::{
+    Mask, Restrictions, Scope,
+    config::{ConfigError, Node},
+};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Catalog,
+    define::{Database, Metric},
+};
+
+pub(super) const KIND: &str = "metrics";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    metrics: Vec<String>,
+    #[serde(default)]
+    scope: Scope,
+    #[serde(default)]
+    masks: BTreeMap<String, Mask>,
+}
+
+pub(super) struct MetricsGrant {
+    pub catalog: Arc<Catalog>,
+    pub metrics: BTreeMap<String, Arc<Metric>>,
+    pub restrictions: Restrictions,
+}
+
+impl MetricsGrant {
+    pub(super) fn check(node: &Node<'_>, catalog: Arc<Catalog>) -> Result<Self, ConfigError> {
+        let Table { metrics, scope, masks } = node.parse()?;
+        Ok(Self {
+            metrics: Catalog::matching(&catalog.metrics, &metrics, node, KIND)?,
+            restrictions: Restrictions { scope, masks },
+            catalog,
+        })
+    }
+
+    fn databases(&self) -> impl Iterator<Item = &Database> {
+        self.metrics.values().flat_map(|metric| metric.parts()).map(|part| &*part.database)
+    }
+}
+
+impl Grant for MetricsGrant {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn allows(&self, right: &str) -> bool {
+        right == "read"
+    }
+
+    fn effects(&self, _: &SlotAccess) -> Effects {
+        Effects { writes: false, reaches_outside: self.databases().any(Database::is_remote) }
+    }
+
+    fn waiting_time(&self, _: &SlotAccess) -> Duration {
+        // A comparison of a ratio is several statements.
+        self.databases().map(|database| database.timeout * 2).max().unwrap_or_default()
+    }
+
+    fn describe(&self) -> serde_json::Value {
+        json!({ "metrics": self.metrics.keys().collect::<Vec<_>>() })
+    }
+
+    fn summary(&self) -> String {
+        format!(
+            "metrics {}{}",
+            self.metrics.keys().cloned().collect::<Vec<_>>().join(", "),
+            self.restrictions
+        )
+    }
+
+    fn data_files(&self) -> Vec<PathBuf> {
+        self.databases().flat_map(Database::files).collect()
+    }
+
+    fn restricts(&self) -> bool {
+        !self.restrictions.is_empty()
+    }
+}

@@ -1,0 +1,120 @@
+//! The `metrics` capability.
+//!
+//! `access` decides what a caller may ask. `fetch` gets partial results from the `cache`, a `rollup`
+//! or the source, and `query` and `describe` make answers of them.
+
+mod access;
+mod cache;
+mod describe;
+mod fetch;
+mod grant;
+mod host;
+mod quality;
+mod query;
+mod rollup;
+
+use std::sync::Arc;
+
+pub(crate) use cache::Cache;
+use haft_sandbox::{CallState, Capability, Finding, Grant, GrantError, GrantSite};
+use haft_types::ToolError;
+pub(crate) use rollup::Rollup;
+
+use crate::{
+    Catalog,
+    define::{Formula, Measure},
+    tally::{ALL_TIME, Ask},
+};
+
+pub struct Metrics(pub Arc<Catalog>);
+
+#[async_trait::async_trait]
+impl Capability for Metrics {
+    fn kind(&self) -> &'static str {
+        grant::KIND
+    }
+
+    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
+        host::link(linker)
+    }
+
+    fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {
+        Ok(Arc::new(grant::MetricsGrant::check(site.table, self.0.clone())?))
+    }
+
+    /// Imports the files, builds the rollups, and tries each metric.
+    async fn prepare(&self, afresh: bool) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for database in self.0.databases.keys() {
+            let mut finding = Finding {
+                subject: format!("Database {database}"),
+                facts: Vec::new(),
+                errors: Vec::new(),
+            };
+            for metric in self.0.metrics.values() {
+                if let Formula::Plain(measure) = &metric.formula
+                    && measure.database.name == *database
+                {
+                    match self.try_out(measure, afresh).await {
+                        Ok(found) => finding.facts.push([metric.name.clone(), found]),
+                        Err(error) if finding.errors.contains(&error.message) => {}
+                        Err(error) => finding.errors.push(error.message),
+                    }
+                }
+            }
+            findings.push(finding);
+        }
+        findings
+    }
+
+    async fn tidy(&self) {
+        let folder = self.0.setup.derived.clone();
+        if !self.0.databases.is_empty() {
+            let _ =
+                tokio::task::spawn_blocking(move || crate::derived::remove_unused(&folder)).await;
+        }
+    }
+}
+
+impl Metrics {
+    async fn try_out(&self, measure: &Arc<Measure>, afresh: bool) -> Result<String, ToolError> {
+        let now = haft_types::id::now_ms() / 1000;
+        let every_dimension = measure.dimensions.iter().map(|(name, _)| name.clone()).collect();
+        measure
+            .read(
+                &Ask {
+                    edges: vec![now - 900, now - 899],
+                    group_by: every_dimension,
+                    max_cells: measure.database.max_rows,
+                    ..Ask::default()
+                },
+                measure.database.timeout,
+            )
+            .await?;
+        let rollup = match &measure.rollup {
+            Some(rollup) => {
+                rollup.prepare(measure, afresh).await.map(|()| "; its rollup is built")?
+            }
+            None => "",
+        };
+        let all = self
+            .0
+            .fetch(measure, &Ask { edges: ALL_TIME.into(), max_cells: 1, ..Ask::default() })
+            .await?;
+        let (total, show) =
+            (all.total(measure.aggregate), |time| measure.calendar.show(time, true));
+        let undated = if all.undated > 0 {
+            format!("; {} more have no time that can be read", all.undated)
+        } else {
+            String::new()
+        };
+        Ok(match total.rows {
+            0 => format!("no rows{undated}"),
+            rows => format!(
+                "{rows} rows, from {} to {}{undated}{rollup}",
+                show(total.first),
+                show(total.last)
+            ),
+        })
+    }
+}

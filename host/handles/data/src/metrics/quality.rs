@@ -1,0 +1,120 @@
+//! Reasons to doubt an answer.
+
+use haft_types::ToolError;
+use serde::Serialize;
+
+use super::{access::Access, query::Levels};
+use crate::{
+    calendar::Grain,
+    tally::{ALL_TIME, Aggregate, Ask},
+};
+
+/// In seconds. For this long a changed definition is pointed out for any range.
+const RECENT: i64 = 30 * 86_400;
+
+#[derive(Serialize)]
+pub(super) struct Span {
+    first: String,
+    last: String,
+    #[serde(skip)]
+    ends: i64,
+}
+
+#[derive(Serialize)]
+pub(super) struct Quality {
+    missing_periods: Vec<usize>,
+    partial_periods: Vec<usize>,
+    nulls: u64,
+    undated: u64,
+    unfinished: bool,
+    stale: bool,
+    /// Looked up only when the range's data is missing or ends early.
+    span: Option<Span>,
+    definition_changed: Option<String>,
+    as_of: Option<String>,
+    rollup: bool,
+}
+
+impl Access<'_> {
+    /// The time in which all the metric's parts have data, within the caller's scope.
+    pub(super) async fn span(&self) -> Result<Option<Span>, ToolError> {
+        let (ask, mut span) = (self.ask(ALL_TIME.into(), &[], &Default::default())?, ALL_TIME);
+        for part in self.metric.parts() {
+            let total = self.catalog.fetch(part, &ask).await?.total(part.aggregate);
+            // A numerator with no rows at all is simply 0.
+            if total.rows > 0 {
+                span = [span[0].max(total.first), span[1].min(total.last)];
+            }
+        }
+        let show = |time| self.metric.calendar().show(time, true);
+        Ok((span != ALL_TIME).then(|| Span {
+            first: show(span[0].min(span[1])),
+            last: show(span[1]),
+            ends: span[1],
+        }))
+    }
+
+    pub(super) async fn quality(
+        &self,
+        ask: &Ask,
+        grain: Option<Grain>,
+        parts: &[Levels],
+        now: i64,
+    ) -> Result<Quality, ToolError> {
+        let (calendar, measures, (from, to)) =
+            (self.metric.calendar(), self.metric.parts(), ask.range());
+        let begun = ask.edges[..ask.edges.len() - 1].partition_point(|start| *start < now);
+        let is_cut = |time: i64| grain.is_some_and(|grain| calendar.floor(time, grain) != time);
+        let mut partial_periods: Vec<_> = [(0, from), (ask.edges.len() - 2, to)]
+            .into_iter()
+            .filter(|(_, time)| is_cut(*time))
+            .map(|(period, _)| period)
+            .collect();
+        partial_periods.dedup();
+
+        let last_period = if grain.is_some() { to - ask.edges[ask.edges.len() - 2] } else { 0 };
+        let is_late = |last: i64| {
+            to.min(now).saturating_sub(last)
+                > measures.iter().map(|part| part.stale_after).max().unwrap_or(0).max(last_period)
+        };
+        let span = if parts.iter().any(|part| is_late(part.total.last)) {
+            self.span().await?
+        } else {
+            None
+        };
+
+        let mut changed = None;
+        if let Some(store) = &self.catalog.setup.store {
+            let digest: String = measures.iter().map(|part| &*part.digest).collect();
+            changed = store
+                .note_definition(&self.catalog.setup.config, &self.metric.name, &digest)
+                .await?
+                .map(|at| at / 1000);
+        }
+        let nulls = parts
+            .iter()
+            .zip(measures)
+            .filter(|(_, measure)| measure.aggregate != Aggregate::Count)
+            .map(|(part, _)| part.total.rows - part.total.counted);
+        Ok(Quality {
+            missing_periods: (0..begun)
+                .filter(|period| parts.last().is_some_and(|base| !base.series.contains_key(period)))
+                .collect(),
+            partial_periods,
+            nulls: nulls.max().unwrap_or(0),
+            undated: parts.iter().map(|part| part.cells.undated).max().unwrap_or(0),
+            unfinished: from < now && grain.map_or(to, |grain| calendar.next(to - 1, grain)) > now,
+            stale: span.as_ref().is_some_and(|span| is_late(span.ends)),
+            span,
+            definition_changed: changed
+                .filter(|at| *at > from || now - at < RECENT)
+                .map(|at| calendar.show(at, false)),
+            as_of: parts
+                .iter()
+                .filter_map(|part| part.cells.as_of)
+                .min()
+                .map(|at| calendar.show(at, false)),
+            rollup: parts.iter().any(|part| part.cells.from_rollup),
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! One `{ queries = … }` table, checked.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
+use haft_sandbox::{Effects, Grant, SlotAccess};
+use haft_types::{
+    Mask, Restrictions, Scope,
+    config::{ConfigError, Node},
+};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{Catalog, define::Statement};
+
+pub(super) const KIND: &str = "queries";
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Right {
+    Read,
+    Write,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    queries: Vec<String>,
+    access: Option<Vec<Right>>,
+    #[serde(default)]
+    scope: Scope,
+    #[serde(default)]
+    masks: BTreeMap<String, Mask>,
+}
+
+pub(super) struct QueriesGrant {
+    pub statements: BTreeMap<String, Arc<Statement>>,
+    pub restrictions: Restrictions,
+}
+
+impl QueriesGrant {
+    pub(super) fn check(node: &Node<'_>, catalog: &Catalog) -> Result<Self, ConfigError> {
+        let Table { queries, access, scope, masks } = node.parse()?;
+        let (access, mut statements) = (
+            access.unwrap_or(vec![Right::Read]),
+            Catalog::matching(&catalog.statements, &queries, node, KIND)?,
+        );
+        statements.retain(|_, statement| {
+            access.contains(if statement.writes { &Right::Write } else { &Right::Read })
+        });
+        if let Some(named) =
+            queries.iter().find(|name| !name.contains('*') && !statements.contains_key(*name))
+        {
+            return Err(node.error_at(
+                KIND,
+                format!(
+                    "`access` doesn't cover `{named}`. A statement that writes needs \"write\", \
+                     and any other \"read\""
+                ),
+            ));
+        }
+        Ok(Self { statements, restrictions: Restrictions { scope, masks } })
+    }
+
+    fn used<'a>(&'a self, access: &'a SlotAccess) -> impl Iterator<Item = &'a Arc<Statement>> {
+        access.items.iter().filter_map(|item| self.statements.get(item))
+    }
+}
+
+impl Grant for QueriesGrant {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn allows(&self, right: &str) -> bool {
+        right == "run"
+    }
+
+    fn has_item(&self, item: &str) -> bool {
+        self.statements.contains_key(item)
+    }
+
+    fn effects(&self, access: &SlotAccess) -> Effects {
+        Effects {
+            writes: self.used(access).any(|statement| statement.writes),
+            reaches_outside: self.used(access).any(|statement| statement.database.is_remote()),
+        }
+    }
+
+    fn waiting_time(&self, access: &SlotAccess) -> Duration {
+        self.used(access).map(|statement| statement.database.timeout).max().unwrap_or_default()
+    }
+
+    fn describe(&self) -> serde_json::Value {
+        json!({ "statements": self.statements.values().map(|statement| statement.describe()).collect::<Vec<_>>() })
+    }
+
+    fn summary(&self) -> String {
+        let names: Vec<_> = self
+            .statements
+            .values()
+            .map(|statement| {
+                format!("{}{}", statement.name, if statement.writes { " (writes)" } else { "" })
+            })
+            .collect();
+        format!("statements {}{}", names.join(", "), self.restrictions)
+    }
+
+    fn data_files(&self) -> Vec<PathBuf> {
+        self.statements.values().flat_map(|statement| statement.database.files()).collect()
+    }
+
+    fn restricts(&self) -> bool {
+        !self.restrictions.is_empty()
+    }
+}

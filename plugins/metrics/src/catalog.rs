@@ -1,0 +1,81 @@
+//! `list` and `describe`
+
+use haft_sdk::{
+    Error, Read, Result, context, fit,
+    metrics::{Metrics, Outline, Span, Values},
+    tool,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::given;
+
+const LISTED_VALUES: usize = 50;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct List {
+    /// From the previous page.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Catalog {
+    summary: String,
+    metrics: Vec<Outline>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
+}
+
+/// List the metrics that you may query, with each one's meaning, unit and dimensions. Start here. For a metric's dimension values and the time that it covers, use describe.
+///
+/// Example: {}. No metrics means that none is within your rights.
+#[tool]
+pub fn list(metrics: Metrics<Read>, args: List) -> Result<Catalog> {
+    let skip: usize = given(args.cursor).map_or(Ok(0), |cursor| cursor.parse()).map_err(|_| {
+        Error::invalid_arguments("`cursor` is not one that this tool returned. Leave it out.")
+    })?;
+    let all = metrics.catalog()?;
+    let count = fit::items(all.iter().skip(skip), context::result_budget().saturating_sub(200));
+    let cursor = (skip + count < all.len()).then(|| (skip + count).to_string());
+    Ok(Catalog {
+        summary: format!("{}.", fit::count(all.len(), "metric", "metrics")),
+        metrics: all.into_iter().skip(skip).take(count).collect(),
+        cursor,
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Describe {
+    /// A name from list.
+    metric: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Description {
+    summary: String,
+    #[serde(flatten)]
+    metric: Outline,
+    /// The first and the last time that has data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    span: Option<Span>,
+    values: Vec<Values>,
+}
+
+/// Show one metric: the time span that has data, and each dimension's commonest values, up to 50, spelt as `filters` needs them. Use it before you filter, or when a query comes back empty.
+///
+/// Example: {"metric": "revenue"}. No `span` means that it has no data. A dimension with no `count` is masked, or has too many values to list.
+#[tool]
+pub fn describe(metrics: Metrics<Read>, args: Describe) -> Result<Description> {
+    let mut found = metrics.describe(&args.metric)?;
+    let share = context::result_budget().saturating_sub(1000) / found.values.len().max(1);
+    for values in &mut found.values {
+        values
+            .commonest
+            .truncate(fit::items(&values.commonest, share.saturating_sub(100)).min(LISTED_VALUES));
+    }
+    let summary = match &found.span {
+        Some(span) => format!("{} has data from {} to {}.", args.metric, span.first, span.last),
+        None => format!("{} has no data.", args.metric),
+    };
+    Ok(Description { summary, metric: found.metric, span: found.span, values: found.values })
+}

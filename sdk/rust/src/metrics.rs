@@ -1,0 +1,179 @@
+//! Metrics that the operator defined. `wit/metrics.wit` has each operation's errors and limits.
+
+use std::{collections::BTreeMap, marker::PhantomData};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Read, Result, Rights,
+    bindings::haft::plugin::metrics as host,
+    error::decode,
+    tool::{Need, Parameter},
+};
+
+pub struct Metrics<R> {
+    handle: host::Metrics,
+    rights: PhantomData<R>,
+}
+
+impl<R: Rights> Parameter for Metrics<R> {
+    fn need(slot: &'static str) -> Need {
+        Need::slot::<R>(slot, "metrics")
+    }
+
+    fn open(slot: &'static str) -> Result<Self> {
+        Ok(Self {
+            handle: host::Metrics::open(slot).map_err(Error::from_host)?,
+            rights: PhantomData,
+        })
+    }
+}
+
+impl Metrics<Read> {
+    /// Those that this caller may query.
+    pub fn catalog(&self) -> Result<Vec<Outline>> {
+        decode(self.handle.catalog())
+    }
+
+    pub fn describe(&self, metric: &str) -> Result<Description> {
+        decode(self.handle.describe(metric))
+    }
+
+    pub fn query(&self, request: &Request) -> Result<Answer> {
+        decode(self.handle.query(&serde_json::to_string(request)?))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Outline {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub unit: String,
+    /// sum, count, count_distinct, avg, min, max or ratio.
+    pub kind: String,
+    /// Whether a change can be shared out among its groups.
+    pub additive: bool,
+    pub timezone: String,
+    pub dimensions: Vec<String>,
+    /// The dimensions that can't be filtered by.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masked: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Description {
+    pub metric: Outline,
+    pub span: Option<Span>,
+    pub values: Vec<Values>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Span {
+    pub first: String,
+    pub last: String,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Values {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
+    pub commonest: Vec<Option<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Grain {
+    Minute,
+    Hour,
+    Day,
+    Week,
+    Month,
+    Quarter,
+    Year,
+}
+
+/// Which range to give in place of the one that is named.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shift {
+    Previous,
+    Year,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Request {
+    pub metric: String,
+    pub from: Option<String>,
+    pub to: String,
+    pub grain: Option<Grain>,
+    pub group_by: Vec<String>,
+    pub filters: BTreeMap<String, Vec<Option<String>>>,
+    pub shift: Option<Shift>,
+    /// That many periods, ending with the range. With no `from`, the last whole ones before `to`.
+    pub last: Option<u32>,
+}
+
+impl Request {
+    pub fn new(metric: &str, from: &str, to: &str) -> Self {
+        Self { metric: metric.into(), from: Some(from.into()), to: to.into(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Answer {
+    pub metric: Outline,
+    pub from: String,
+    pub to: String,
+    /// The part of the range that has passed.
+    pub seconds: i64,
+    pub periods: Vec<String>,
+    pub total: Figure,
+    /// For each period, over all groups.
+    pub series: Vec<Option<Figure>>,
+    pub rows: Vec<Row>,
+    pub quality: Quality,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Figure {
+    pub value: Option<f64>,
+    pub numerator: Option<f64>,
+    pub denominator: Option<f64>,
+    pub rows: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// An index into the answer's `periods`.
+    pub period: usize,
+    pub keys: Vec<Option<String>>,
+    #[serde(flatten)]
+    pub figure: Figure,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Quality {
+    pub missing_periods: Vec<usize>,
+    pub partial_periods: Vec<usize>,
+    pub nulls: u64,
+    pub undated: u64,
+    pub unfinished: bool,
+    pub stale: bool,
+    /// Given when the range's data is missing or ends early.
+    pub span: Option<Span>,
+    pub definition_changed: Option<String>,
+    pub as_of: Option<String>,
+    pub rollup: bool,
+}

@@ -1,0 +1,165 @@
+//! Scope and masks hold against a plugin that calls the handle directly.
+
+use serde_json::{Value, json};
+
+use super::{PLUGIN, metric, question, servers::Database};
+use crate::support::{Client, Outcome, World, assert_contains};
+
+const TABLE: &str = "CREATE TABLE t (at date, region text, city text, phone text, note text, \
+                     salary int, n int);
+    INSERT INTO t VALUES ('2026-01-05', 'north', 'Oslo', '13812345678', 'ann@corp.test', 10, 1), \
+                     ('2026-01-05', 'north', 'Oslo', '13899995678', 'fine', 10, 2),
+        ('2026-02-05', 'south', 'Rome', '13700001111', 'fine', 10, 40), ('2026-02-05', NULL, \
+                     'Nuuk', NULL, NULL, 10, 500)";
+
+fn set_up(world: &World, database: &Database) {
+    database.execute(TABLE);
+    let dimensions =
+        "dimensions = { region = 'region', city = 'city', contact = 'tel', note = 'note' }";
+    let metrics = [
+        metric("n", &format!("{dimensions}\nsum = 'n'\nrollup = ['region', 'city']"))
+            .replace("'t'", "'renamed'"),
+        metric("unscoped", "dimensions = ['city']\nsum = 'n'\nwhere = 'n < 0 OR n > 0'"),
+        metric("either", "dimensions = ['region']\nsum = 'n'\nwhere = 'n > 0 OR n < 0'"),
+        metric("pay", "dimensions = ['region']\nmax = 'salary * 1'"),
+        "[metrics.share]\nratio = ['n', 'unscoped']\n[views.renamed]\ndatabase = 'd'\nsql = \
+         'SELECT at, region, city, phone AS tel, note, n FROM t'\n"
+            .into(),
+    ];
+    let rest = "[plugins.rogue]\nsource = '$ROGUE'\nprefix = ''\ngrants.metrics = { metrics = \
+                ['n', 'unscoped', 'share', 'pay'] }\n[roles.north]\ntools = ['*']\nscope = { \
+                region = ['north'] }\nmasks = { phone = 'phone', salary = 'all', '*' = ['email'] \
+                }\n[roles.nowhere]\ntools = ['*']\nscope = { region = [] }";
+    world.write_config(
+        "haft.toml",
+        &format!("{}{}{PLUGIN}{rest}", database.table(), metrics.concat()),
+    );
+    world.haft(&["check"]).exits(0);
+}
+
+#[track_caller]
+fn rogue(client: &mut Client, metric: &str, more: Value) -> Outcome {
+    client.call("analyst", json!({ "do": "metric", "with": question(metric, more) }))
+}
+
+#[test]
+fn a_role_sees_its_own_region_and_no_trace_of_another() {
+    for (world, database) in Database::both() {
+        set_up(&world, &database);
+        assert_eq!(world.serve(&[]).call("query", question("n", json!({}))).ok()["total"], 543);
+        assert_eq!(
+            world.serve(&["--role", "nowhere"]).call("query", question("n", json!({}))).ok()["rows"],
+            json!([])
+        );
+        let client = &mut world.serve(&["--role", "north"]);
+        for (name, more) in [
+            ("n", json!({})),
+            ("n", json!({ "group_by": ["note"] })),
+            ("n", json!({ "filters": { "city": ["Oslo", "Rome"] } })),
+            ("either", json!({})),
+        ] {
+            assert_eq!(client.call("query", question(name, more)).ok()["total"], 3);
+        }
+        let seen = [
+            client.call("describe", json!({ "metric": "n" })),
+            client.call("query", question("n", json!({ "from": "2026-02" }))),
+            rogue(client, "n", json!({ "group_by": ["city", "region"] })),
+        ];
+        for text in seen.iter().map(|outcome| outcome.ok().to_string()) {
+            assert!(
+                ["south", "Rome", "Nuuk", "2026-02-05"].iter().all(|word| !text.contains(word)),
+                "{text}"
+            );
+        }
+        for filters in [
+            json!({ "region": ["south"] }),
+            json!({ "region": ["north", "south"] }),
+            json!({ "Region": [null] }),
+            json!({ "region": ["north' OR '1'='1"] }),
+        ] {
+            assert_contains(
+                rogue(client, "n", json!({ "filters": filters })).fails("denied"),
+                "outside your scope",
+            );
+        }
+        for name in ["unscoped", "share", "either"] {
+            rogue(client, name, json!({})).fails("denied");
+        }
+        let listed = client.call("list", json!({})).ok();
+        assert_eq!(
+            listed["metrics"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|metric| &metric["name"])
+                .collect::<Vec<_>>(),
+            ["either", "n"]
+        );
+        rogue(client, "n", json!({ "group_by": ["region) FROM t --"] })).fails("invalid_arguments");
+        client
+            .call("bare", json!({ "do": "metric", "with": question("n", json!({})) }))
+            .fails("denied");
+    }
+}
+
+#[test]
+fn a_masked_value_is_neither_shown_nor_guessed() {
+    for (world, database) in Database::both() {
+        set_up(&world, &database);
+        let client = &mut world.serve(&["--role", "north"]);
+        assert_eq!(
+            client.call("query", question("n", json!({ "group_by": ["contact"] }))).ok()["rows"],
+            json!([{ "contact": "138****5678", "value": 3 }])
+        );
+        let described = client.call("describe", json!({ "metric": "n" })).ok().to_string();
+        assert!(
+            described.contains("a***@corp.test")
+                && !described.contains("ann@")
+                && !described.contains("1234"),
+            "{described}"
+        );
+        for filters in [
+            json!({ "contact": ["13812345678"] }),
+            json!({ "contact": ["1"] }),
+            json!({ "note": ["ann@corp.test"] }),
+            json!({ "note": ["nobody@corp.test"] }),
+        ] {
+            assert_contains(
+                rogue(client, "n", json!({ "filters": filters })).fails("denied"),
+                "masked",
+            );
+        }
+        assert_eq!(
+            client.call("query", question("n", json!({ "filters": { "note": ["fine"] } }))).ok()["total"],
+            2
+        );
+        assert_contains(
+            rogue(client, "pay", json!({})).fails("denied"),
+            "`salary`, which is masked",
+        );
+    }
+}
+
+#[test]
+fn two_grants_share_a_cache_and_not_their_answers() {
+    let world = World::new();
+    set_up(&world, &Database::sqlite(&world));
+    let narrow = "\n[plugins.narrow]\nsource = 'builtin:metrics'\ngrants.metrics = { metrics = \
+                  ['n'], scope = { city = ['Rome'] }, masks = { note = 'all' } \
+                  }\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = '.' }";
+    world.write("haft.toml", world.read("haft.toml") + narrow);
+    let (mut client, asked) = (world.serve(&[]), question("n", json!({ "group_by": ["note"] })));
+    assert_eq!(client.call("query", asked.clone()).ok()["total"], 543);
+    assert_eq!(
+        client.call("narrow_query", asked.clone()).ok()["rows"],
+        json!([{ "note": "***", "value": 40 }])
+    );
+    assert_eq!(
+        world.serve(&["--role", "north"]).call("narrow_query", asked).ok()["rows"],
+        json!([])
+    );
+    assert_contains(
+        world.haft(&["check"]).stdout,
+        "data.db whole, while `narrow` serves it with a scope or masks",
+    );
+}
