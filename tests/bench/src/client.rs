@@ -75,16 +75,32 @@ impl Client {
         self.receive(expected)
     }
 
+    /// The structured result.
+    pub fn ask(&mut self, tool: &str, arguments: Value) -> Value {
+        let line = self.call(&call_params(tool, arguments), "structuredContent");
+        serde_json::from_str::<Value>(line).unwrap()["result"]["structuredContent"].take()
+    }
+
     pub fn resident_mib(&self) -> f64 {
-        let ps = Command::new("ps")
-            .args(["-o", "rss=", "-p", &self.child.id().to_string()])
-            .output()
-            .unwrap();
-        String::from_utf8_lossy(&ps.stdout).trim().parse::<f64>().unwrap() / 1024.0
+        resident_mib(&self.child)
     }
 
     pub fn close(mut self) {
         drop(self.stdin);
         assert!(self.child.wait().unwrap().success());
     }
+}
+
+pub fn resident_mib(process: &Child) -> f64 {
+    let ps =
+        Command::new("ps").args(["-o", "rss=", "-p", &process.id().to_string()]).output().unwrap();
+    String::from_utf8_lossy(&ps.stdout).trim().parse::<f64>().unwrap() / 1024.0
+}
+
+/// Writes `haft.toml` with these definitions and the metrics plugin, and gives the command for it.
+pub fn with_metrics(haft: &Path, scratch: &Path, definitions: &str, args: &[&str]) -> Command {
+    let plugin =
+        "[plugins.metrics]\nsource = 'builtin:metrics'\ngrants.metrics = { metrics = ['*'] }";
+    std::fs::write(scratch.join("haft.toml"), format!("{definitions}\n{plugin}")).unwrap();
+    haft_command(haft, scratch, "haft.toml", args)
 }

@@ -5,7 +5,6 @@ use std::{
     io::{BufRead, BufReader, Lines, Write},
     path::Path,
     process::{Child, ChildStdout, Command, Stdio},
-    time::Instant,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -13,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{
     client::{Client, call_params, haft_command},
-    report::{at_most, median},
+    report::{at_most, median, timed},
 };
 
 const ROUNDS: usize = 51;
@@ -52,18 +51,13 @@ impl Servers {
 }
 
 fn newest(client: &mut Client, plugin: &str, folder: &str) -> Value {
-    let params = call_params(&format!("{plugin}_list_messages"), json!({ "folder": folder }));
-    let listed: Value = serde_json::from_str(client.call(&params, "subject")).unwrap();
-    json!({ "id": listed["result"]["structuredContent"]["messages"][0]["id"] })
+    let listed = client.ask(&format!("{plugin}_list_messages"), json!({ "folder": folder }));
+    json!({ "id": listed["messages"][0]["id"] })
 }
 
 /// The median time of each call, in milliseconds.
 fn interleaved(client: &mut Client, calls: [String; 2], expected: &str) -> [f64; 2] {
-    let mut time = |params: &String| {
-        let started = Instant::now();
-        client.call(params, expected);
-        started.elapsed().as_secs_f64() * 1000.0
-    };
+    let mut time = |params: &String| timed(|| _ = client.call(params, expected)).1;
     let rounds: Vec<_> = (0..ROUNDS).map(|_| calls.each_ref().map(&mut time)).collect();
     [0, 1].map(|which| median(rounds.iter().map(|round| round[which])))
 }
@@ -71,9 +65,10 @@ fn interleaved(client: &mut Client, calls: [String; 2], expected: &str) -> [f64;
 pub fn run(haft: &Path, scratch: &Path) {
     let mut servers = Servers::start(haft.ancestors().nth(2).unwrap());
     let ports = servers.answer();
-    for (folder, count) in FOLDERS {
-        servers.ask(json!(["fill", folder, count]));
-    }
+    let stored: f64 = FOLDERS
+        .iter()
+        .map(|(folder, count)| servers.ask(json!(["fill", folder, count])).as_f64().unwrap())
+        .sum();
     let lines = format!("{}\r\n", "A".repeat(76)).repeat(ATTACHMENT_BYTES / 57);
     let heavy = format!(
         "Subject: Scan\r\nMIME-Version: 1.0\r\nContent-Type: multipart/mixed; \
@@ -95,33 +90,30 @@ pub fn run(haft: &Path, scratch: &Path) {
     fs::write(scratch.join("haft.toml"), tables.concat()).unwrap();
     let mut client = Client::start(&mut haft_command(haft, scratch, "haft.toml", &["serve"]));
 
-    let threads = FOLDERS
-        .map(|(folder, _)| call_params("direct_get_thread", newest(&mut client, "direct", folder)));
     let lists = FOLDERS.map(|(folder, _)| {
         call_params("direct_list_messages", json!({ "folder": folder, "limit": 20 }))
     });
-    let [lists, threads] = [(lists, "20 messages"), (threads, "Where is order")]
-        .map(|(calls, expected)| interleaved(&mut client, calls, expected));
+    let lists = interleaved(&mut client, lists, "20 messages");
 
     let read = call_params("counted_get_message", newest(&mut client, "counted", "INBOX"));
     let read_bytes = servers.bytes_during(|| _ = client.call(&read, "See attached."));
-    let [small, large] = FOLDERS.map(|(folder, _)| {
-        let thread = call_params("counted_get_thread", newest(&mut client, "counted", folder));
-        servers.bytes_during(|| _ = client.call(&thread, "Where is order"))
-    });
+    let thread = call_params("counted_get_thread", newest(&mut client, "counted", "Large"));
+    let thread_bytes = servers.bytes_during(|| _ = client.call(&thread, "Where is order"));
     client.close();
     servers.process.stdin = None;
     servers.process.wait().unwrap();
 
     println!("\nMail, the median of {ROUNDS} rounds, for folders of 500 and of 50,000 messages");
     println!("  the newest 20:  {:.2} ms and {:.2} ms", lists[0], lists[1]);
-    println!(
-        "  get_thread:     {:.2} ms and {:.2} ms; {small} and {large} bytes",
-        threads[0], threads[1]
-    );
+    println!("  get_thread:     {thread_bytes} bytes of the folders' {stored}");
     println!("  get_message:    {read_bytes} bytes of a message of {}", heavy.len());
     at_most("the newest 20 of 50,000, against 500", lists[1] / lists[0], 1.5, "×");
-    at_most("bytes for a thread among 50,000, against 500", large / small, 1.5, "×");
+    at_most(
+        "the share of the folders that is fetched for one thread",
+        thread_bytes / stored * 100.0,
+        1.0,
+        "%",
+    );
     at_most(
         "the share of a message with a 25 MB attachment that is fetched",
         read_bytes / heavy.len() as f64 * 100.0,

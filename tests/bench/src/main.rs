@@ -5,16 +5,25 @@
 mod client;
 mod containers;
 mod echo;
+mod imports;
+mod incidents;
 mod mail;
 mod native;
 mod report;
+mod rollups;
 
 use std::path::Path;
 
 type Benchmark = fn(haft: &Path, scratch: &Path);
 
-const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("echo", echo::run), ("containers", containers::run), ("mail", mail::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("echo", echo::run),
+    ("containers", containers::run),
+    ("mail", mail::run),
+    ("incidents", incidents::run),
+    ("rollups", rollups::run),
+    ("imports", imports::run),
+];
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();

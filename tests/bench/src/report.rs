@@ -10,6 +10,25 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 pub fn at_most(what: &str, measured: f64, target: f64, unit: &str) {
-    let verdict = if measured <= target { "met" } else { "MISSED" };
-    println!("{verdict:>6}  {what}: {measured:.2}{unit} (target: at most {target}{unit})");
+    println!(
+        "{}  {what}: {measured:.2}{unit} (target: at most {target}{unit})",
+        verdict(measured <= target)
+    );
+}
+
+pub fn at_least(what: &str, measured: f64, target: f64, unit: &str) {
+    println!(
+        "{}  {what}: {measured:.2}{unit} (target: at least {target}{unit})",
+        verdict(measured >= target)
+    );
+}
+
+fn verdict(met: bool) -> &'static str {
+    if met { "   met" } else { "MISSED" }
+}
+
+/// What `work` returns, and the milliseconds that it took.
+pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let started = std::time::Instant::now();
+    (work(), started.elapsed().as_secs_f64() * 1000.0)
 }

@@ -72,10 +72,11 @@ class Servers:
         found = [item for item in data if isinstance(item, tuple)]
         return [{"flags": start.decode()} | describe(raw) for start, raw in found]
 
-    def fill(self, folder: str, count: int) -> None:
-        """Writes files, as appending 50,000 messages would take minutes."""
+    def fill(self, folder: str, count: int) -> int:
+        """Writes files, as appending 50,000 would take minutes. Returns their size."""
         top = self.dovecot.home / "users" / self.user / "mail"
         self.imap("CREATE", folder)
+        size = 0
         for number in range(count):
             raw = (
                 f"From: Customer {number} <c{number}@customer.test>\r\nTo: {self.user}\r\n"
@@ -83,9 +84,10 @@ class Servers:
                 f"Date: Mon, 5 Jan 2026 10:00:00 +0000\r\n\r\nWhere is order {number}?\r\n"
             )
             name = f"{1_700_000_000 + number}.fill,S={len(raw)},W={len(raw)}:2,"
-            (top / folder / "cur" / name).write_text(raw)
+            size += (top / folder / "cur" / name).write_text(raw)
         self.dovecot.give(top)
         self.imap("NOOP", folder=folder)
+        return size
 
     async def seen(self) -> dict:
         return {
