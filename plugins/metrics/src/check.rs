@@ -43,7 +43,7 @@ struct Subject {
 }
 
 /// A check's name, whether it fired, and its value, reference and measure.
-type Checked<'a> = (&'a str, Option<bool>, [Option<f64>; 3]);
+type Judged<'a> = (&'a str, Option<bool>, [Option<f64>; 3]);
 
 impl Combined {
     fn compile(&self) -> Result<Program, String> {
@@ -69,7 +69,7 @@ impl Combined {
     }
 
     /// A check that is open is left undefined. CEL's `&&` and `||` pass over an error where the other side settles the result.
-    fn evaluate(program: &Program, checks: &[Checked]) -> Result<bool, String> {
+    fn evaluate(program: &Program, checks: &[Judged]) -> Result<bool, String> {
         let (mut context, mut numbers) = (Context::default(), std::collections::HashMap::new());
         for (name, fired, figures) in checks {
             fired.iter().for_each(|fired| context.add_variable_from_value(*name, *fired));
