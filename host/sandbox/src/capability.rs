@@ -8,7 +8,7 @@ use std::{
 };
 
 use haft_types::{
-    ToolError,
+    Restrictions, ToolError,
     config::{ConfigError, Node},
 };
 use wasmtime::component::Linker;
@@ -107,9 +107,14 @@ pub trait Grant: Any + Send + Sync {
         Vec::new()
     }
 
-    /// Whether it narrows that data by a scope or masks of its own.
-    fn restricts(&self) -> bool {
-        false
+    /// Its own scope and masks on that data.
+    fn restrictions(&self) -> Option<&Restrictions> {
+        None
+    }
+
+    /// The names that a mask could apply to.
+    fn columns(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether a tool could read this file through it. The path is absolute, with no links.

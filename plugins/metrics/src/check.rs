@@ -239,11 +239,16 @@ pub fn check(metrics: Metrics<Read>, settings: Settings<Named>, args: Check) -> 
             answers.push(answer);
         }
         (None, wanted) if args.rules.is_empty() => {
-            for (name, rule) in settings
-                .rules
-                .iter()
-                .filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == *name))
-            {
+            let open = metrics.catalog()?;
+            // All the rules are those that this caller may run. One that is named gets the host's refusal.
+            let is_wanted = |(name, rule): &(&String, &Combined)| match &wanted {
+                Some(wanted) => wanted == *name,
+                None => rule
+                    .checks
+                    .values()
+                    .all(|subject| open.iter().any(|metric| metric.name == subject.metric)),
+            };
+            for (name, rule) in settings.rules.iter().filter(is_wanted) {
                 let mut checks = Vec::new();
                 for (check, subject) in &rule.checks {
                     let request = Request {

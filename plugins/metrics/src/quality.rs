@@ -64,6 +64,11 @@ fn caveats(answer: &Answer) -> Vec<String> {
             .as_ref()
             .filter(|_| facts.stale)
             .map(|span| format!("the data is stale, and ends at {}", span.last)),
+        facts
+            .span
+            .as_ref()
+            .filter(|_| facts.starts_late)
+            .map(|span| format!("the data starts only at {}", span.first)),
         (rows > 0 && !facts.missing_periods.is_empty()).then(|| {
             format!(
                 "{} of {} periods are missing",

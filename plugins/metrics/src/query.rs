@@ -104,6 +104,11 @@ impl Question {
             .map(|row| ((row.period, &row.keys), row.figure.value))
             .collect();
         let cells = |row: &Row, present: bool, previous: Option<f64>| -> Vec<Value> {
+            // A whole period says nothing against a part of one.
+            let is_cut = |answer: &Answer| answer.quality.partial_periods.contains(&row.period);
+            let previous = previous.filter(|_| {
+                earlier.as_ref().is_some_and(|earlier| is_cut(earlier) == is_cut(&answer))
+            });
             let numbers = [row.figure.value, row.figure.numerator, row.figure.denominator]
                 .map(|number| number.filter(|_| present));
             let all = [answer.periods[row.period].clone().into()]

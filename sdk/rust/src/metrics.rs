@@ -171,7 +171,9 @@ pub struct Quality {
     pub undated: u64,
     pub unfinished: bool,
     pub stale: bool,
-    /// Given when the range's data is missing or ends early.
+    /// The data begins well after the range does.
+    pub starts_late: bool,
+    /// Given when the range's data is missing, starts late or ends early.
     pub span: Option<Span>,
     pub definition_changed: Option<String>,
     pub as_of: Option<String>,

@@ -18,6 +18,10 @@ fn a_wrong_definition_stops_haft_and_says_how_to_write_it() {
         (metric("a", "sum = 'x'") + "[metrics.r]\nratio = ['a', 'b']\n", "`b` is not a metric"),
         ("[databases.p]\nurl = 'postgres://u:hunter2@localhost/d'\n".into(), "Make it a secret"),
         (statement("sql = 'DELETE FROM t'"), "`writes = true`"),
+        (
+            statement("sql = 'SELECT 1 WHERE a OR b AND :scope'\nscope = ['region']"),
+            "without :scope",
+        ),
         (statement("sql = 'SELECT :a'"), ":a is not declared"),
         (statement("sql = 'SELECT 1'\nscope = ['region']"), "the condition :scope"),
     ] {

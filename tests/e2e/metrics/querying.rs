@@ -5,8 +5,14 @@ use serde_json::json;
 use super::{PLUGIN, metric, question, servers::Database, with_csv};
 use crate::support::{World, assert_contains};
 
-const SALES: &str = "at,region,amount\n2025-12-05,north,4\n2025-12-06,gone,1\n2026-01-05,north,10\n\
-                     2026-01-06,south,5.5\n2026-01-08,north,\n,north,99\n";
+const SALES: &str = "at,region,amount
+2025-12-05,north,4
+2025-12-06,gone,1
+2026-01-05,north,10
+2026-01-06,south,5.5
+2026-01-08,north,
+,north,99
+";
 
 fn sales(more: &str) -> World {
     with_csv(
@@ -259,4 +265,15 @@ fn a_slow_or_large_query_is_stopped() {
         );
         assert_eq!(client.call("query", question("n", json!({}))).ok()["total"], 3);
     }
+}
+
+#[test]
+fn a_baseline_that_the_data_only_partly_covers_has_a_caveat() {
+    let days: String = (1..=31).map(|day| format!("2026-01-{day:02},1\n")).collect();
+    let world = with_csv(&format!("at,n\n{days}"), &metric("n", "sum = 'n'"), "");
+    let asked = json!({ "from": "2026-01-10", "to": "2026-02-01", "compare": "previous_period" });
+    assert_contains(
+        world.serve(&[]).call("query", question("n", asked)).text(),
+        "the data starts only at 2026-01-01",
+    );
 }

@@ -163,3 +163,27 @@ fn two_grants_share_a_cache_and_not_their_answers() {
         "data.db whole, while `narrow` serves it with a scope or masks",
     );
 }
+
+#[test]
+fn a_view_gives_no_masked_value_a_new_name() {
+    let view = "[views.v]\ndatabase = 'd'\nsql = 'SELECT at, trim(phone) AS tel, pay * 12 AS \
+                yearly FROM t'\n";
+    let metrics =
+        metric("n", "dimensions = ['tel']\ncount = '*'") + &metric("pay", "sum = 'yearly'");
+    let roles = "[roles.masked]\ntools = ['*']\nmasks = { phone = 'phone', pay = 'all' \
+                 }\n[roles.slip]\ntools = ['*']\nmasks = { phone_number = 'phone' }";
+    let world = super::with_csv(
+        "at,phone,pay\n2026-01-05,138-1234-5678,10\n",
+        &(metrics.replace("'t'", "'v'") + view),
+        roles,
+    );
+    let (mut client, by_tel) =
+        (world.serve(&["--role", "masked"]), question("n", json!({ "group_by": ["tel"] })));
+    assert_contains(world.serve(&[]).call("query", by_tel.clone()).text(), "1234-5678");
+    assert!(!client.call("query", by_tel).ok().to_string().contains("5678"));
+    client.call("query", question("pay", json!({}))).fails("denied");
+    assert_contains(
+        world.haft(&["check"]).exits(0).stdout,
+        "`phone_number`, so its mask may hide nothing. Did you mean `phone`?",
+    );
+}

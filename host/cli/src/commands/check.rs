@@ -190,7 +190,7 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
     }
     let any_role_restricted = registry.roles.values().any(|role| !role.restrictions.is_empty());
     for (other, guarded) in
-        grants.iter().filter(|(_, grant)| any_role_restricted || grant.restricts())
+        grants.iter().filter(|(_, grant)| any_role_restricted || grant.restrictions().is_some())
     {
         let files: std::collections::BTreeSet<_> =
             guarded.data_files().iter().flat_map(|file| file.canonicalize()).collect();
@@ -204,6 +204,15 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
             }));
         }
     }
+    let columns: Vec<_> = grants.iter().flat_map(|(_, grant)| grant.columns()).collect();
+    let restrictions = registry
+        .roles
+        .values()
+        .map(|role| &*role.restrictions)
+        .chain(grants.iter().filter_map(|(_, grant)| grant.restrictions()));
+    warnings.extend(
+        restrictions.flat_map(|each| each.masks.keys()).filter_map(|mask| misspelt(mask, &columns)),
+    );
     let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
     for (name, role) in &registry.roles {
         warnings.extend(
@@ -220,6 +229,21 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
         ));
     }
     Ok(warnings)
+}
+
+/// A mask that names nothing hides nothing. It may be for a column that isn't in use yet, so only a near miss counts.
+fn misspelt(mask: &str, columns: &[String]) -> Option<String> {
+    let plain = haft_data::plain_name(mask);
+    let columns = || columns.iter().map(String::as_str);
+    let within =
+        columns().find(|column| column.len() > 3 && plain.split('_').any(|word| word == *column));
+    let near = within
+        .or(haft_types::text::nearest(&plain, columns()))
+        .filter(|_| mask != "*" && columns().all(|column| column != plain))?;
+    Some(format!(
+        "no metric or statement names `{mask}`, so its mask may hide nothing. Did you mean \
+         `{near}`?"
+    ))
 }
 
 fn show(report: &Report) {

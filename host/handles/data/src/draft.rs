@@ -82,7 +82,12 @@ pub async fn draft(from: &str, base: &Path, scratch: &Path) -> Result<String, To
         // An import's doubts about a column come up only when it is named.
         for column in sample.columns.iter().filter(|_| matches!(database.engine, Engine::Files(_)))
         {
-            select(format!("SELECT {} FROM {} LIMIT 0", quote(column), quote(table))).await?;
+            if let Err(doubt) =
+                select(format!("SELECT {} FROM {} LIMIT 0", quote(column), quote(table))).await
+            {
+                let _ =
+                    writeln!(config, "# To settle: {}", haft_types::text::one_line(&doubt.message));
+            }
         }
         count += metrics(&mut config, &mut masks, &name, table, &sample, tables.len() > 1);
     }
@@ -113,6 +118,12 @@ fn source(from: &str, base: &Path) -> Result<(String, String, Vec<String>), Tool
             "{ env = \"DATABASE_URL\" }".into()
         };
         return Ok(("main".into(), format!("url = {url}\n"), Vec::new()));
+    }
+    if from.contains("://") && !from.starts_with("sqlite:") {
+        return Err(ToolError::invalid(
+            "Haft reads PostgreSQL (postgres://) and SQLite, and no other database. Export the \
+             table as CSV, and name that file.",
+        ));
     }
     let written =
         from.strip_prefix("sqlite:").map_or(from, |path| path.strip_prefix("//").unwrap_or(path));
@@ -183,7 +194,7 @@ fn use_of(column: &str, values: &[&Value]) -> Use {
         "日期",
         "时间",
     ]);
-    if most(&|text| Moment::parse(text).is_some())
+    if most(&|text| Moment::parse(text).is_some() || Moment::readings(text) != [None; 2])
         && (says_time || !most(&|text| text.parse::<f64>().is_ok()))
     {
         return Use::Time;
@@ -195,13 +206,18 @@ fn use_of(column: &str, values: &[&Value]) -> Use {
     ] {
         let mut cover = Cover::default();
         cover.add(&Mask::Within(vec![kind]), false);
-        if named(names) || (!is_number && most(&|text| cover.apply(text).is_some())) {
+        // `mobile_visits` counts something.
+        let is_long = !is_number || most(&|text| text.len() >= 7);
+        if (named(names) && is_long) || (!is_number && most(&|text| cover.apply(text).is_some())) {
             return Use::Masked(word);
         }
     }
     let is_code = named(&["id", "code", "no", "number", "zip", "year", "编号"]);
+    let is_zero_padded = |text: &str| !is_number && text.starts_with('0') && !text.contains('.');
     match () {
-        () if is_number && !is_code && !values.is_empty() => Use::Amount,
+        () if !is_code && most(&|text| text.parse::<f64>().is_ok() && !is_zero_padded(text)) => {
+            Use::Amount
+        }
         () if (1..=MAX_VALUES).contains(&distinct) && (distinct < values.len() || !is_code) => {
             Use::Dimension
         }
@@ -229,7 +245,9 @@ fn metrics(
                 .filter(|value| !value.is_null())
                 .collect::<Vec<_>>(),
         ) {
-            Use::Time => time = time.or(Some(column)),
+            Use::Time if time.is_none_or(|known: &String| plain_name(known).contains("birth")) => {
+                time = Some(column)
+            }
             Use::Dimension if !crate::define::RESERVED.contains(&column.as_str()) => {
                 dimensions.push(text(column))
             }

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use haft_types::{Mask, Restrictions, ToolError, text::clip};
 
-use crate::{mask::Cover, sql::plain_name};
+use crate::{
+    mask::Cover,
+    sql::{Kind, Token, plain_name, words},
+};
 
 #[derive(Clone)]
 pub(crate) struct Guard {
@@ -87,12 +90,10 @@ impl Guard {
         self.masks.iter().any(|(known, _)| known.as_deref() == Some(column))
     }
 
-    /// Follows masked columns through a statement. Returns one that it computes a result from, and one that it only tests or sorts by.
-    pub(crate) fn follow(&mut self, sql: &str) -> (Option<String>, Option<String>) {
-        use crate::sql::{Kind, tokens};
-        let words: Vec<_> =
-            tokens(sql).into_iter().filter(|token| token.kind != Kind::Blank).collect();
-        let (mut computed, mut tested) = (None, None);
+    /// Follows masked columns through a statement. What is computed from one is masked whole, under its new name.
+    pub(crate) fn follow(&mut self, sql: &str) -> Followed {
+        let words = words(sql);
+        let mut followed = Followed::default();
         // Where a new name is given, which is no use of it.
         let mut given = Vec::new();
         // Twice, as a name that is given in a subquery is used before it.
@@ -137,13 +138,47 @@ impl Guard {
                         given.push(alias);
                         self.alias(&column, &name);
                     }
-                    _ if selecting => computed = Some(column),
-                    _ => tested = Some(column),
+                    _ if selecting => {
+                        let depth = clauses.iter().rev().take_while(|clause| !clause.1).count();
+                        match item_name(&words, at, depth) {
+                            Some(name) => {
+                                given.push(name);
+                                self.masks.push((words[name].name(), Mask::All));
+                            }
+                            None => followed.nameless = Some(column.clone()),
+                        }
+                        followed.computed = Some(column);
+                    }
+                    _ => followed.tested = Some(column),
                 }
             }
         }
-        (computed, tested)
+        followed
     }
+}
+
+/// Masked columns that a statement does more with than show them.
+#[derive(Default)]
+pub(crate) struct Followed {
+    /// It computes a result from this one.
+    pub computed: Option<String>,
+    /// The same, and it gives that result no name to mask it by.
+    pub nameless: Option<String>,
+    /// It only tests or sorts by this one.
+    pub tested: Option<String>,
+}
+
+/// Where `AS` names the result that has the word `at` in it, `depth` brackets deep.
+fn item_name(words: &[Token<'_>], at: usize, mut depth: usize) -> Option<usize> {
+    let ends = |word: &Token<'_>| {
+        let ends = depth == 0 && word.is_any(&[",", "from", ")", "union"]);
+        depth =
+            (depth + usize::from(word.text == "(")).saturating_sub(usize::from(word.text == ")"));
+        ends
+    };
+    let end = words[at..].iter().position(ends).map_or(words.len(), |length| at + length);
+    (end > at + 2 && words[end - 2].is_any(&["as"]) && words[end - 1].kind == Kind::Word)
+        .then(|| end - 1)
 }
 
 #[cfg(test)]
@@ -159,15 +194,16 @@ mod tests {
             ("SELECT tel FROM (SELECT \"Phone\" AS tel FROM c) t", false, false, true),
             ("SELECT phone tel, name FROM c ORDER BY tel", false, true, true),
             ("SELECT name FROM c WHERE phone LIKE :start", false, true, false),
-            ("SELECT name || phone AS tel FROM c", true, false, false),
+            ("SELECT name || phone AS tel FROM c", true, false, true),
+            ("SELECT CAST(trim(phone) AS text) AS tel, name FROM c", true, false, true),
             ("SELECT coalesce(name, phone, '') FROM c", true, false, false),
             ("SELECT substring(name FROM 1) || phone FROM c", true, false, false),
-            ("SELECT (SELECT phone FROM c) AS tel", true, false, false),
+            ("SELECT (SELECT phone FROM c) AS tel", true, false, true),
         ] {
             let mut guard = Guard::new(&masked, &Restrictions::default());
             let found = guard.follow(sql);
             assert_eq!(
-                (found.0.is_some(), found.1.is_some(), guard.masks_column("tel")),
+                (found.computed.is_some(), found.tested.is_some(), guard.masks_column("tel")),
                 (computed, tested, alias),
                 "{sql}"
             );

@@ -34,6 +34,7 @@ use haft_store::Store;
 use haft_types::{SharedFences, ToolError};
 pub use metrics::Metrics;
 pub use queries::Queries;
+pub use sql::plain_name;
 
 #[derive(Default)]
 pub struct Setup {

@@ -65,13 +65,52 @@ pub(crate) fn tokens(mut rest: &str) -> Vec<Token<'_>> {
     tokens
 }
 
+/// Without spaces and comments.
+pub(crate) fn words(text: &str) -> Vec<Token<'_>> {
+    tokens(text).into_iter().filter(|token| token.kind != Kind::Blank).collect()
+}
+
+/// Whether an OR in its clause lets a row pass without the condition that is the word `at`.
+pub(crate) fn can_be_bypassed(words: &[Token<'_>], at: usize) -> bool {
+    const CLAUSES: [&str; 11] = [
+        "where",
+        "on",
+        "having",
+        "select",
+        "join",
+        "group",
+        "order",
+        "limit",
+        "union",
+        "except",
+        "returning",
+    ];
+    // Words in brackets that the condition isn't in don't count.
+    let has_or =
+        |side: &mut dyn Iterator<Item = &Token<'_>>, [enters, leaves]: [&str; 2], most: usize| {
+            let (mut depth, mut left) = (0_usize, 0);
+            for word in side {
+                match depth {
+                    _ if word.text == enters => depth += 1,
+                    0 if word.text == leaves && left < most => left += 1,
+                    0 if word.text == leaves || word.is_any(&CLAUSES) => break,
+                    0 if word.is_any(&["or"]) => return (true, left),
+                    _ => depth -= usize::from(word.text == leaves),
+                }
+            }
+            (false, left)
+        };
+    let (before, brackets) = has_or(&mut words[..at].iter().rev(), [")", "("], usize::MAX);
+    before || has_or(&mut words[at..].iter(), ["(", ")"], brackets).0
+}
+
 /// Every name in an expression. One that is a column's heading, such as `Order Date`, is also a name as a whole.
 pub(crate) fn names(text: &str) -> Vec<String> {
     tokens(text).iter().filter_map(Token::name).chain([plain_name(text)]).collect()
 }
 
 /// One spelling for `Order Date`, `"order_date"` and ` ORDER-DATE `.
-pub(crate) fn plain_name(text: &str) -> String {
+pub fn plain_name(text: &str) -> String {
     let words: Vec<_> =
         text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     words.join("_").to_lowercase()
@@ -133,6 +172,21 @@ mod tests {
             .map(|token| token.text)
             .collect();
         assert_eq!(parameters, [":yes", ":也"]);
+    }
+
+    #[test]
+    fn an_or_bypasses_a_condition_only_from_its_own_clause() {
+        for (clause, bypassed) in [
+            ("a OR b AND :scope", true),
+            ("(:scope AND a) OR b", true),
+            ("(a OR b) AND :scope AND (c OR d) ORDER BY a OR b", false),
+            ("a OR b IN (SELECT c FROM u WHERE :scope) OR d", false),
+        ] {
+            let text = format!("SELECT a OR b FROM t WHERE {clause}");
+            let words = words(&text);
+            let at = words.iter().position(|word| word.text == ":scope").unwrap();
+            assert_eq!(can_be_bypassed(&words, at), bypassed, "{clause}");
+        }
     }
 
     #[test]

@@ -143,6 +143,14 @@ impl Statement {
                  with a required parameter of each one's name",
             ));
         }
+        let words = sql::words(&text);
+        if (0..words.len()).any(|at| words[at].text == ":scope" && sql::can_be_bypassed(&words, at))
+        {
+            return Err(node.error_at(
+                "sql",
+                "an OR here lets rows pass without :scope. Put it in brackets: (a OR b) AND :scope",
+            ));
+        }
         let views = catalog.views_for(&database.name, &text).join(", ");
         let own: Vec<_> = tokens
             .iter()

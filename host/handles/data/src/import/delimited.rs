@@ -12,6 +12,7 @@ use super::{
     TableSpec,
     rows::{Cell, Sink},
 };
+use crate::moment::Moment;
 
 const SAMPLE_BYTES: u64 = 64 << 10;
 const MAX_ROW_BYTES: usize = 4 << 20;
@@ -87,6 +88,15 @@ impl<R: Read> Read for Bounded<'_, R> {
     }
 }
 
+/// Whether a further line of a cell has a date where this row has one, as the next row would.
+fn swallows_a_row(row: &csv::StringRecord, delimiter: u8) -> bool {
+    let is_date = |text: &str| Moment::readings(text.trim()) != [None; 2];
+    let lines = row.iter().flat_map(|cell| cell.lines().skip(1));
+    lines.filter(|line| line.contains(delimiter as char)).any(|line| {
+        line.split(delimiter as char).zip(row).any(|(inner, own)| is_date(inner) && is_date(own))
+    })
+}
+
 /// Returns the delimiter.
 pub(super) fn read(mut file: File, spec: &TableSpec, sink: Sink<'_>) -> Result<u8, String> {
     let given = spec.encoding.as_ref().and_then(|label| Encoding::for_label(label.as_bytes()));
@@ -119,6 +129,12 @@ pub(super) fn read(mut file: File, spec: &TableSpec, sink: Sink<'_>) -> Result<u
                 "row {count} has bytes that aren't {}. Save it as UTF-8, or give the table an \
                  `encoding`",
                 encoding.name()
+            ));
+        }
+        if row.as_slice().contains('\n') && swallows_a_row(&row, delimiter) {
+            return Err(format!(
+                "row {count} opens a quote that takes in the rows after it. Close it, or write a \
+                 quote in a value twice"
             ));
         }
         sink(count, &row.iter().map(Cell::text).collect::<Vec<_>>())?;

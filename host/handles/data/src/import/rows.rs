@@ -211,7 +211,9 @@ impl Framer<'_> {
         let (count, first) = (filled(row).count(), filled(row).next());
         let is_sparse = count < header.len() || header.len() == 2;
         let is_total = is_sparse
-            && first.is_some_and(|first| TOTALS.contains(&plain_name(&first.as_text()).as_str()));
+            && first.is_some_and(|first| TOTALS.contains(&plain_name(&first.as_text()).as_str()))
+            // With a date, it is a row of something that is named Total.
+            && filled(row).all(|cell| Moment::readings(&cell.as_text()) == [None; 2]);
         let is_note = count == 1 && header.len() > 2 && first.is_some_and(|first| !first.is_data());
         if is_total || is_note || row == header { Ok(()) } else { (self.sink)(number, row) }
     }

@@ -44,7 +44,12 @@ impl<'a> Access<'a> {
         let mut guard = guard.clone();
         for part in metric.parts() {
             let Origin::Table(rows) = &part.origin else { continue };
-            rows.views.iter().for_each(|view| drop(guard.follow(view)));
+            if let Some(masked) = rows.views.iter().find_map(|view| guard.follow(view).nameless) {
+                return Err(ToolError::denied(format!(
+                    "a view under `{name}` computes with `{masked}`, which is masked for you, and \
+                     doesn't name the result with AS. Use another metric, or ask the operator."
+                )));
+            }
             let shows_values =
                 !matches!(part.aggregate, Aggregate::Count | Aggregate::CountDistinct);
             if let Some(masked) = rows

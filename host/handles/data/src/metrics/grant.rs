@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::{
     Catalog,
-    define::{Database, Metric},
+    define::{Database, Metric, Origin},
 };
 
 pub(super) const KIND: &str = "metrics";
@@ -82,7 +82,21 @@ impl Grant for MetricsGrant {
         self.databases().flat_map(Database::files).collect()
     }
 
-    fn restricts(&self) -> bool {
-        !self.restrictions.is_empty()
+    fn restrictions(&self) -> Option<&Restrictions> {
+        Some(&self.restrictions).filter(|own| !own.is_empty())
+    }
+
+    fn columns(&self) -> Vec<String> {
+        let parts = self.metrics.values().flat_map(|metric| metric.parts());
+        let texts = parts.flat_map(|part| match &part.origin {
+            Origin::Table(rows) => {
+                rows.views.iter().chain(&rows.value).map(String::as_str).collect()
+            }
+            _ => Vec::new(),
+        });
+        texts
+            .chain(self.metrics.values().flat_map(|metric| metric.dimensions()))
+            .flat_map(crate::sql::names)
+            .collect()
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Span {
     first: String,
     last: String,
     #[serde(skip)]
+    starts: i64,
+    #[serde(skip)]
     ends: i64,
 }
 
@@ -28,7 +30,8 @@ pub(super) struct Quality {
     undated: u64,
     unfinished: bool,
     stale: bool,
-    /// Looked up only when the range's data is missing or ends early.
+    starts_late: bool,
+    /// Looked up only when the range's data is missing, starts late or ends early.
     span: Option<Span>,
     definition_changed: Option<String>,
     as_of: Option<String>,
@@ -50,6 +53,7 @@ impl Access<'_> {
         Ok((span != ALL_TIME).then(|| Span {
             first: show(span[0].min(span[1])),
             last: show(span[1]),
+            starts: span[0],
             ends: span[1],
         }))
     }
@@ -73,15 +77,17 @@ impl Access<'_> {
         partial_periods.dedup();
 
         let last_period = if grain.is_some() { to - ask.edges[ask.edges.len() - 2] } else { 0 };
-        let is_late = |last: i64| {
-            to.min(now).saturating_sub(last)
-                > measures.iter().map(|part| part.stale_after).max().unwrap_or(0).max(last_period)
-        };
-        let span = if parts.iter().any(|part| is_late(part.total.last)) {
-            self.span().await?
-        } else {
-            None
-        };
+        let gap = measures.iter().map(|part| part.stale_after).max().unwrap_or(0).max(last_period);
+        let is_late = |last: i64| to.min(now).saturating_sub(last) > gap;
+        // With a grain, the missing periods say so.
+        let starts_late =
+            |first: i64| grain.is_none() && first < to && first.saturating_sub(from) > gap;
+        let span =
+            if parts.iter().any(|part| is_late(part.total.last) || starts_late(part.total.first)) {
+                self.span().await?
+            } else {
+                None
+            };
 
         let mut changed = None;
         if let Some(store) = &self.catalog.setup.store {
@@ -105,6 +111,7 @@ impl Access<'_> {
             undated: parts.iter().map(|part| part.cells.undated).max().unwrap_or(0),
             unfinished: from < now && grain.map_or(to, |grain| calendar.next(to - 1, grain)) > now,
             stale: span.as_ref().is_some_and(|span| is_late(span.ends)),
+            starts_late: span.as_ref().is_some_and(|span| starts_late(span.starts)),
             span,
             definition_changed: changed
                 .filter(|at| *at > from || now - at < RECENT)

@@ -109,7 +109,15 @@ impl Grant for QueriesGrant {
         self.statements.values().flat_map(|statement| statement.database.files()).collect()
     }
 
-    fn restricts(&self) -> bool {
-        !self.restrictions.is_empty()
+    fn restrictions(&self) -> Option<&Restrictions> {
+        Some(&self.restrictions).filter(|own| !own.is_empty())
+    }
+
+    fn columns(&self) -> Vec<String> {
+        self.statements
+            .values()
+            .flat_map(|statement| crate::sql::words(&statement.sql))
+            .filter_map(|word| word.name())
+            .collect()
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     define::{Kind, Statement},
-    guard::Guard,
+    guard::{Followed, Guard},
     source::{Bound, Mode, Table},
     sql::{self, plain_name},
 };
@@ -27,6 +27,21 @@ const PARTIAL_MATCHES: [&str; 12] = [
     "substring",
     "~",
 ];
+
+fn can_probe(statement: &Statement) -> bool {
+    let is_text = |word: &sql::Token<'_>| {
+        let mut texts =
+            statement.parameters.iter().filter(|(_, parameter)| parameter.kind == Kind::String);
+        texts.any(|(name, _)| word.text.strip_prefix(':') == Some(name))
+    };
+    let words = sql::words(&statement.sql);
+    let compares = |near: &[sql::Token<'_>]| {
+        near.iter().any(is_text) && near.iter().any(|word| word.is_any(&["<", ">", "between"]))
+    };
+    words.iter().any(is_text)
+        && (words.iter().any(|word| word.is_any(&PARTIAL_MATCHES))
+            || words.windows(4).any(compares))
+}
 
 /// `values` has each parameter's. `:scope` stands for the caller's.
 fn bind(
@@ -90,22 +105,17 @@ pub(super) async fn run(
         name,
         &statement.scope.iter().map(|(dimension, _)| dimension.as_str()).collect::<Vec<_>>(),
     )?;
-    let (computed, tested) = guard.follow(&statement.sql);
+    let Followed { computed, tested, .. } = guard.follow(&statement.sql);
     if let Some(masked) = computed.or(tested.filter(|_| !statement.parameters.is_empty())) {
         return Err(ToolError::denied(format!(
             "`{name}` searches or computes with `{masked}`, which is masked for you. Use another \
              tool."
         )));
     }
-    let takes_text =
-        statement.parameters.iter().any(|(_, parameter)| parameter.kind == Kind::String);
-    if !everywhere.is_empty()
-        && takes_text
-        && sql::tokens(&statement.sql).iter().any(|token| token.is_any(&PARTIAL_MATCHES))
-    {
+    if !everywhere.is_empty() && can_probe(statement) {
         return Err(ToolError::denied(format!(
-            "`{name}` matches parts of text, which could reveal what is masked for you. Use \
-             another tool."
+            "`{name}` matches or orders by parts of text, which could reveal what is masked for \
+             you. Use another tool."
         )));
     }
 
