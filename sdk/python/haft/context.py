@@ -1,0 +1,46 @@
+"""The running call. None of this needs a grant."""
+
+from typing import Annotated, Literal, TypeAlias, TypeVar
+
+from . import _host
+
+_context = _host.interface("context")
+
+T = TypeVar("T")
+
+SETTINGS = object()
+
+#: A parameter of type `Settings[Config]` is the operator's `settings` table, as a `Config`.
+Settings: TypeAlias = Annotated[T, SETTINGS]
+
+Level: TypeAlias = Literal[
+    "debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"
+]
+
+
+def result_budget() -> int:
+    """How many characters the result may have, as JSON, before the host cuts it."""
+    return int(_host.call(_context.result_budget))
+
+
+def time_left() -> float:
+    """Seconds until the host stops the call."""
+    return float(_host.call(_context.time_left)) / 1000
+
+
+def progress(
+    done: float, total: float | None = None, message: str | None = None
+) -> None:
+    """Tells the caller how far the work is. The host drops a report unless `done` has grown."""
+    total = None if total is None else float(total)
+    _host.call(_context.progress, float(done), total, message)
+
+
+def log(message: str, level: Level = "info") -> None:
+    """Sends the client a log message, if it asked for that level. The call's trace has it too."""
+    _host.call(_context.log, level, str(message))
+
+
+def changed(what: str) -> None:
+    """Tells clients to fetch again a resource's URI, or `tools`, `prompts` or `resources`."""
+    _host.call(_context.changed, what)
