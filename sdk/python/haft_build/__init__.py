@@ -3,6 +3,8 @@
 It needs only the standard library, and keeps its tools and the dependencies in `.build`.
 """
 
+from __future__ import annotations
+
 import argparse
 import os
 import subprocess
@@ -22,6 +24,7 @@ def main(project: str | Path, output: str) -> None:
         help="`test` builds if anything has changed, then runs test_*.py",
     )
     command = parser.parse_args().command
+    # This package's annotations are postponed so that an older Python gets as far as this.
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("error: building a plugin needs Python 3.11 or later.")
     project = Path(project).resolve()

@@ -1,5 +1,7 @@
 """The packages in requirements.txt. Only Python code can be bundled."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 import shutil

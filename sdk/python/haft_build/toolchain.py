@@ -1,5 +1,7 @@
 """A virtual environment with componentize-py."""
 
+from __future__ import annotations
+
 import os
 import subprocess
 import sys
