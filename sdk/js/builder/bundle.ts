@@ -8,6 +8,7 @@ import { BUNDLE, type Description, ORIGINS, type Origins } from "../src/runtime/
 import { explain } from "./imports.ts";
 import { origins } from "./origins.ts";
 import { INDEX, SOURCE } from "./paths.ts";
+import { expandProperties } from "./patterns.ts";
 import { Problem } from "./problem.ts";
 import type { Project } from "./project.ts";
 
@@ -73,5 +74,8 @@ export async function bundle(
   });
   const text = (ending: string) => files.find(({ path }) => path.endsWith(ending))!.text;
   const table = origins(text(".js.map"), root);
-  return { code: `${text(".js")}\nglobalThis.${ORIGINS} = ${quoted(table)};\n`, origins: table };
+  return {
+    code: `${expandProperties(text(".js"))}\nglobalThis.${ORIGINS} = ${quoted(table)};\n`,
+    origins: table,
+  };
 }

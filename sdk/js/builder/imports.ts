@@ -30,8 +30,13 @@ function packageOf(file: string): { name: string; directory: string } | undefine
 
 function isNative(directory: string): boolean {
   const path = join(directory, "package.json");
-  const about = JSON.parse(existsSync(path) ? readFileSync(path, "utf8") : "{}") as object;
+  const about = JSON.parse(existsSync(path) ? readFileSync(path, "utf8") : "{}") as {
+    optionalDependencies?: object;
+  };
   if (["gypfile", "napi", "binary"].some((key) => key in about)) return true;
+  // Others keep the addon in a package for each platform.
+  if (Object.keys(about.optionalDependencies ?? {}).some((name) => name.includes("linux-x64")))
+    return true;
   const files = readdirSync(directory, { recursive: true, encoding: "utf8" });
   return files.some(
     (file) => !file.includes("node_modules") && /(\.node|^binding\.gyp)$/.test(file),

@@ -19,12 +19,22 @@ const CLASSES = new Map([
   ["approval_required", errors.ApprovalRequiredError],
 ]);
 
+/** The bindings have globals of their own, so their errors aren't instances of the plugin's `Error`. */
+export function isError(value: unknown): value is Error {
+  return value instanceof Error || Object.prototype.toString.call(value) === "[object Error]";
+}
+
+/** For the same reason, their bytes would fail a library's `instanceof Uint8Array`. */
+export function adopt(bytes: Uint8Array): Uint8Array {
+  return new Uint8Array(bytes);
+}
+
 /** Calls the host, and throws its error as a `HaftError`. */
 export function attempt<T>(operation: () => T): T {
   try {
     return operation();
   } catch (error) {
-    if (!(error instanceof Error && "payload" in error)) throw error;
+    if (!(isError(error) && "payload" in error)) throw error;
     const { code, message } = error.payload as HostError;
     throw new (CLASSES.get(code) ?? errors.FailedError)(message);
   }
@@ -33,6 +43,13 @@ export function attempt<T>(operation: () => T): T {
 /** As `attempt`, for a function that returns JSON. */
 export function decode<T>(operation: () => string): T {
   return JSON.parse(attempt(operation)) as T;
+}
+
+/** JSON for the host, which refuses half of a surrogate pair. `slice` can leave one, so it is replaced. */
+export function encode(value: unknown): string {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return json;
+  return json.replace(/\\\\|\\ud[89a-f]../g, (escape) => (escape.length === 2 ? escape : "\uFFFD"));
 }
 
 const encoder = new TextEncoder();

@@ -122,6 +122,17 @@ describe("a built plugin", () => {
     }
   });
 
+  test("has Unicode properties in its patterns", async () => {
+    assert.deepEqual(await result("words", { text: "Één, 2 𐐀!" }), {
+      words: ["Één", "𐐀"],
+      capitals: ["É", "𐐀"],
+    });
+  });
+
+  test("replaces half of a character, which the host would refuse", async () => {
+    assert.deepEqual(await result("cut", { text: "\\ud83e 🦀" }), { text: "\\ud83e \uFFFD" });
+  });
+
   test("gets an optional slot only if it was granted", async () => {
     assert.deepEqual(await result("optional"), { workspace: true, spare: false });
   });
@@ -166,6 +177,7 @@ describe("a built plugin", () => {
         { name: "b.txt", kind: "file", size: 7 },
         { name: "c.bin", kind: "file", size: 3 },
       ],
+      isBytes: true,
       middle: "tw",
       errors: [
         "ConflictError conflict",

@@ -33,6 +33,14 @@ test("an addon is blamed, and not the built-ins that its loader needs", async ()
   );
 });
 
+test("a package that has its addon in one for each platform is named", async () => {
+  const files = {
+    "node_modules/fast/package.json": '{ "optionalDependencies": { "fast-linux-x64": "1" } }',
+    "node_modules/fast/index.js": 'module.exports = require("os");',
+  };
+  await assert.rejects(importing("fast", files), /`fast` is native code/);
+});
+
 test("the plugin's own addon is named", async () => {
   await assert.rejects(
     importing("./own.node", { "own.node": "" }),

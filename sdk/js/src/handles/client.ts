@@ -2,7 +2,7 @@
 
 import * as host from "haft:plugin/client@1.0.0";
 
-import { attempt, decode } from "../boundary.ts";
+import { attempt, decode, encode } from "../boundary.ts";
 import type { JsonObject } from "../types.ts";
 
 export type ClientRight = "elicit" | "sample" | "roots";
@@ -56,7 +56,7 @@ export class Client<in R extends ClientRight> {
 
   /** Asks several questions in one round, and returns MCP's results under the same keys. */
   ask<Key extends string>(questions: Record<Key, Question>): Record<Key, JsonObject> {
-    return decode(() => this.#handle.ask(JSON.stringify(questions)));
+    return decode(() => this.#handle.ask(encode(questions)));
   }
 
   #one<T>(key: string, question: Question): T {

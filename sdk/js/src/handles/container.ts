@@ -2,7 +2,7 @@
 
 import * as host from "haft:plugin/container@1.0.0";
 
-import { attempt, decode, toBytes } from "../boundary.ts";
+import { attempt, decode, encode, toBytes } from "../boundary.ts";
 import type { Data, Integer, JsonObject } from "../types.ts";
 
 export type ContainerRight = "run" | "programs" | "start" | "follow" | "probe";
@@ -81,7 +81,7 @@ export class Container<in R extends ContainerRight> {
     parameters: JsonObject = {},
     { started }: { started?: string } = {},
   ): CommandReport {
-    return report(() => this.#handle.run(command, JSON.stringify(parameters), started));
+    return report(() => this.#handle.run(command, encode(parameters), started));
   }
 
   /** `argv` starts with a granted program. */

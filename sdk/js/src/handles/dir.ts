@@ -2,7 +2,7 @@
 
 import * as host from "haft:plugin/dir@1.0.0";
 
-import { attempt, toBytes } from "../boundary.ts";
+import { adopt, attempt, toBytes } from "../boundary.ts";
 import { InvalidArgumentsError } from "../errors.ts";
 import type { Data, Integer, Read, ReadWrite, Write } from "../types.ts";
 
@@ -144,7 +144,7 @@ export class OpenFile implements Disposable {
     while (total < length) {
       const wanted = Math.min(length - total, CHUNK);
       const chunk = attempt(() => this.#open.read(BigInt(offset + total), wanted));
-      if (chunk.length < wanted && total === 0) return chunk;
+      if (chunk.length < wanted && total === 0) return adopt(chunk);
       chunks.push(chunk);
       total += chunk.length;
       if (chunk.length < wanted) break;

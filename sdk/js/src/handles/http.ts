@@ -2,7 +2,7 @@
 
 import * as host from "haft:plugin/http@1.0.0";
 
-import { attempt, toBytes, toText } from "../boundary.ts";
+import { adopt, attempt, toBytes, toText } from "../boundary.ts";
 import { FailedError } from "../errors.ts";
 import type { Data, ReadWrite, Write } from "../types.ts";
 
@@ -104,7 +104,7 @@ export class HttpResponse {
     this.url = response.url;
     this.status = response.status;
     this.headers = response.headers;
-    this.body = response.body;
+    this.body = adopt(response.body);
   }
 
   get ok(): boolean {

@@ -2,7 +2,7 @@
 
 import * as host from "haft:plugin/keyvalue@1.0.0";
 
-import { attempt, toBytes, toText } from "../boundary.ts";
+import { adopt, attempt, toBytes, toText } from "../boundary.ts";
 import type { Data, Integer, Read, ReadWrite, Write } from "../types.ts";
 
 export interface KeyValueGrant {
@@ -31,7 +31,7 @@ export class KeyValueEntry {
   /** @internal */
   constructor(entry: host.Entry) {
     this.key = entry.key;
-    this.value = entry.value;
+    this.value = adopt(entry.value);
     this.version = entry.version;
     this.expiresAt = entry.expiresAt === undefined ? undefined : new Date(Number(entry.expiresAt));
   }

@@ -2,7 +2,7 @@
 
 import * as host from "haft:plugin/mailbox@1.0.0";
 
-import { attempt, decode, toBytes, toU32 } from "../boundary.ts";
+import { adopt, attempt, decode, encode, toBytes, toU32 } from "../boundary.ts";
 import type { Read } from "../types.ts";
 import type * as mail from "./mail-data.ts";
 
@@ -35,7 +35,7 @@ export class Mailbox<in R extends MailboxRight> {
   /** Lists a folder, the latest arrival first. */
   search(this: Mailbox<Read>, filter: mail.MailFilter = {}): mail.MailPage {
     const since = filter.since && Math.floor(filter.since.getTime() / 1000);
-    return decode(() => this.#handle.search(JSON.stringify({ ...filter, since })));
+    return decode(() => this.#handle.search(encode({ ...filter, since })));
   }
 
   summary(this: Mailbox<Read>, id: string): mail.MailSummary {
@@ -49,12 +49,12 @@ export class Mailbox<in R extends MailboxRight> {
   /** Empty when only the whole message can be read. */
   parts(this: Mailbox<Read>, id: string): mail.MailPart[] {
     const parts = attempt(() => this.#handle.parts(id));
-    return parts.map((part) => ({ ...part, size: Number(part.size) }));
+    return parts.map((part) => ({ ...part, size: Number(part.size), header: adopt(part.header) }));
   }
 
   /** A part's body, still in its transfer encoding. With no `section`, the whole message. */
   read(this: Mailbox<Read>, id: string, { section = "", limit = Infinity } = {}): Uint8Array {
-    return attempt(() => this.#handle.read(id, section, toU32(limit)));
+    return adopt(attempt(() => this.#handle.read(id, section, toU32(limit))));
   }
 
   /** Signs in to the servers. */
@@ -82,7 +82,7 @@ export class Mailbox<in R extends MailboxRight> {
     attachments: mail.Attachment[] = [],
   ): mail.DraftPreview {
     const files = attachments.map((file) => ({ ...file, content: toBytes(file.content) }));
-    return decode(() => this.#handle.draft(JSON.stringify(request), files));
+    return decode(() => this.#handle.draft(encode(request), files));
   }
 
   preview(this: Mailbox<"preview">, draft: string): mail.DraftPreview {

@@ -2,7 +2,7 @@
 
 import * as host from "haft:plugin/metrics@1.0.0";
 
-import { attempt, decode } from "../boundary.ts";
+import { attempt, decode, encode } from "../boundary.ts";
 import type { Integer, Read } from "../types.ts";
 
 export interface MetricsGrant {
@@ -109,6 +109,6 @@ export class Metrics<in R extends Read = Read> {
   }
 
   query(request: MetricRequest): MetricAnswer {
-    return decode(() => this.#handle.query(JSON.stringify(request)));
+    return decode(() => this.#handle.query(encode(request)));
   }
 }

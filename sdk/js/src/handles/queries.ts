@@ -2,7 +2,7 @@
 
 import * as host from "haft:plugin/queries@1.0.0";
 
-import { attempt, decode } from "../boundary.ts";
+import { attempt, decode, encode } from "../boundary.ts";
 import type { Integer, JsonObject } from "../types.ts";
 
 export interface QueriesGrant {
@@ -36,6 +36,6 @@ export class Queries<in R extends "run" = "run"> {
   }
 
   run(statement: string, parameters: JsonObject = {}): Table {
-    return decode(() => this.#handle.run(statement, JSON.stringify(parameters)));
+    return decode(() => this.#handle.run(statement, encode(parameters)));
   }
 }

@@ -2,6 +2,7 @@
 
 import type { Error as HostError } from "haft:plugin/types@1.0.0";
 
+import { isError } from "../boundary.ts";
 import { HaftError } from "../errors.ts";
 import { ORIGINS, type Origins } from "./description.ts";
 import { frames } from "./frames.ts";
@@ -18,9 +19,8 @@ export function failure(thrown: unknown): HostError {
 
 function headline(thrown: unknown): string {
   try {
-    const plain = typeof thrown === "object" && !(thrown instanceof Error);
-    // The bindings refuse half of a surrogate pair.
-    return (plain ? JSON.stringify(thrown) : String(thrown)).toWellFormed();
+    if (isError(thrown)) return `${thrown.name}: ${thrown.message}`;
+    return typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown);
   } catch {
     return "a value that can't be printed";
   }
@@ -28,7 +28,7 @@ function headline(thrown: unknown): string {
 
 function report(thrown: unknown, origins: Origins, causes: number): string {
   const lines = [headline(thrown)];
-  if (thrown instanceof Error) {
+  if (isError(thrown)) {
     lines.push(...frames(thrown.stack ?? "", origins));
     if (thrown.cause !== undefined && causes > 0) {
       lines.push(`Caused by ${report(thrown.cause, origins, causes - 1)}`);

@@ -1,5 +1,6 @@
 /** What a function returned, as the JSON that the host expects. */
 
+import { encode } from "../boundary.ts";
 import { Content, type PromptMessage, Reply, ResourceContents } from "../content.ts";
 import type { Data } from "../types.ts";
 
@@ -14,15 +15,15 @@ export function toolResult(returned: unknown): string {
     return blocks([...(result as Content[]), ...beside]);
   }
   if (result === undefined) return blocks(beside);
-  const json = JSON.stringify(result);
+  const json = encode(result);
   if (json[0] !== "{") return blocks([Content.text(json), ...beside]);
   return beside.length === 0
     ? `{"structuredContent":${json}}`
-    : `{"structuredContent":${json},"content":${JSON.stringify(beside)}}`;
+    : `{"structuredContent":${json},"content":${encode(beside)}}`;
 }
 
 function blocks(content: Content[]): string {
-  return JSON.stringify({ content });
+  return encode({ content });
 }
 
 export function resourceResult(returned: unknown, uri: string, mimeType?: string): string {
@@ -30,7 +31,7 @@ export function resourceResult(returned: unknown, uri: string, mimeType?: string
   const contents = items.map((item) =>
     item instanceof ResourceContents ? item : new ResourceContents(uri, item, mimeType),
   );
-  return JSON.stringify({ contents });
+  return encode({ contents });
 }
 
 /** Text and content with no role are the user's. */
@@ -41,5 +42,5 @@ export function promptResult(returned: unknown): string {
       typeof item === "string" || item instanceof Content ? { role: "user", content: item } : item;
     return { role, content: typeof content === "string" ? Content.text(content) : content };
   });
-  return JSON.stringify({ messages });
+  return encode({ messages });
 }
