@@ -65,6 +65,42 @@ pub enum Command {
         #[command(flatten)]
         output: OutputArgs,
     },
+    /// Start a plugin of your own, in a new directory
+    New {
+        /// Its name, or a path that ends in that
+        name: PathBuf,
+        #[arg(long, value_enum, default_value = "rust")]
+        lang: Language,
+    },
+    /// Show a plugin's tools, needs and imports, granting it nothing
+    Inspect {
+        /// A .wasm file, https://…, oci://… or builtin:NAME
+        source: String,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
+    /// Show what a plugin asks for, ask what to grant, add it to the config and pin it
+    Add(AddArgs),
+    /// Show how pinned plugins have changed at their sources, and pin those that you accept
+    Update {
+        /// Only this one
+        name: Option<String>,
+        /// Take it from here from now on, such as a new tag
+        #[arg(long, requires = "name")]
+        source: Option<String>,
+        /// Don't ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Take a plugin out of the config and the lock
+    Remove { name: String },
+    /// Publish a plugin to an OCI registry, with Docker's credentials
+    Push {
+        /// The .wasm file
+        file: String,
+        /// oci://REGISTRY/NAME:TAG
+        target: String,
+    },
     /// Show the latest records of the audit log
     Audit {
         #[command(subcommand)]
@@ -123,6 +159,34 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         shop: Option<PathBuf>,
     },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    #[value(alias = "py")]
+    Python,
+    /// TypeScript or JavaScript
+    #[value(alias = "ts", alias = "typescript", alias = "javascript")]
+    Js,
+}
+
+#[derive(clap::Args)]
+pub struct AddArgs {
+    /// A .wasm file, https://…, oci://… or builtin:NAME
+    pub source: String,
+    /// Its name in the config [default: its own]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Such as workspace=./project, workspace=./project:rw, or a whole table: 'web={ http = "https://api.example" }'
+    #[arg(long = "grant", value_name = "SLOT=VALUE")]
+    pub grants: Vec<String>,
+    /// One of its settings
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub settings: Vec<String>,
+    /// Don't ask. A slot with no --grant gets nothing
+    #[arg(long, short)]
+    pub yes: bool,
 }
 
 #[derive(Subcommand)]

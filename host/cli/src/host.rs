@@ -65,8 +65,22 @@ fn capabilities(
         Arc::new(mailboxes(config, &fences, running.map(|(store, _)| store))?),
         Arc::new(haft_data::Metrics(catalog.clone())),
         Arc::new(haft_data::Queries(catalog)),
-        Arc::new(haft_repository::Repositories::new(fences)),
+        Arc::new(haft_repository::Repositories::new(fences.clone())),
+        Arc::new(haft_http::Web::new(fences)),
+        Arc::new(haft_tcp::Sockets),
+        Arc::new(haft_keyvalue::KeyValues(running.map(|(store, _)| store.clone()))),
+        Arc::new(haft_client::Clients),
     ])
+}
+
+/// With every interface, and nothing to grant.
+pub fn bare_sandbox(config: &Config) -> Result<Arc<Sandbox>> {
+    let (locations, empty) =
+        (Locations::of(config)?, Config::from_text(std::path::PathBuf::new(), String::new())?);
+    Ok(Arc::new(Sandbox::new(
+        capabilities(&empty, &locations, OwnFiles::default(), None)?,
+        locations.cache,
+    )))
 }
 
 pub fn mailboxes(
@@ -117,21 +131,16 @@ pub async fn load_registry(
         .map(std::path::PathBuf::from)
         .filter(|path| path.components().count() > 1);
     std::env::current_exe()
-        .iter()
-        .chain(&started_as)
-        .map(AsRef::as_ref)
-        .chain(config.documents.iter().filter_map(|document| document.path.as_deref()))
-        .for_each(|path| own.freeze(path));
-    // A folder too, or a tool could add a definition to it.
-    for named in &config.options.include {
-        own.freeze(&haft_types::config::resolve_path(&config.documents[0].base, named));
-    }
+        .into_iter()
+        .chain(started_as)
+        .chain(config.files())
+        .for_each(|path| own.freeze(&path));
     tables.iter().for_each(|table| table.protect(&mut own));
 
     let capabilities = capabilities(config, &locations, own, running)?;
     let mut specs = Vec::new();
     for table in &tables {
-        match table.to_spec(&capabilities).await? {
+        match table.to_spec(&capabilities, &config.lock, &locations.shelf()).await? {
             // Someone who names a directory on the command line is there to correct it.
             Err(broken) if table.document.path.is_none() => {
                 return Err(Failure::usage(format!("{}.", broken.reason)));
@@ -143,7 +152,16 @@ pub async fn load_registry(
     Ok(Registry::load(sandbox, specs, config.options.limits, config.options.roles.clone()).await)
 }
 
-pub fn warn_of_broken_plugins(registry: &Registry) {
+pub fn warn_of_plugins(registry: &Registry) {
+    for plugin in &registry.plugins {
+        plugin.warnings.iter().for_each(|warning| {
+            tracing::warn!(
+                "in the plugin `{}`, {}",
+                plugin.name,
+                haft_types::text::one_line(warning)
+            )
+        });
+    }
     for broken in &registry.broken {
         tracing::warn!(
             "the plugin `{}` is left out: {}",
@@ -160,7 +178,7 @@ pub async fn open_store(config: &Config) -> Result<Store> {
 pub async fn start_dispatcher(config: &Config, purpose: Purpose) -> Result<Dispatcher> {
     let store = open_store(config).await?;
     let registry = load_registry(config, Some((&store, purpose))).await?;
-    warn_of_broken_plugins(&registry);
+    warn_of_plugins(&registry);
     Ok(Dispatcher::new(registry, store, config.options.retention, audit_policy(config).config))
 }
 

@@ -11,6 +11,7 @@ mod failure;
 mod host;
 mod logging;
 mod print;
+mod reload;
 
 use std::process::ExitCode;
 

@@ -19,6 +19,22 @@ pub fn note(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", text::printable(text));
 }
 
+/// `None` when the input has ended.
+pub fn ask(question: &str) -> Option<String> {
+    let _ = write!(std::io::stderr(), "\n{} ", text::one_line(question));
+    let mut answer = String::new();
+    std::io::stdin()
+        .read_line(&mut answer)
+        .ok()
+        .filter(|length| *length > 0)
+        .map(|_| answer.trim().into())
+}
+
+pub fn confirm(question: &str) -> bool {
+    ask(&format!("{question} [y/N]"))
+        .is_some_and(|answer| matches!(&*answer.to_lowercase(), "y" | "yes"))
+}
+
 pub fn json(value: &impl Serialize) {
     write(&serde_json::to_string_pretty(value).expect("Haft's own data has only string keys"));
 }

@@ -1,7 +1,8 @@
 //! The plugin registry and the path of a call.
 //!
 //! [`Registry::load`] turns the operator's [`PluginSpec`]s into [`Tool`]s, each with its schemas,
-//! its limits and exactly the access that it declared and was granted. A [`Dispatcher`] takes every
+//! its limits and exactly the access that it declared and was granted. Resources and prompts are
+//! tools of another [`Kind`]. A [`Dispatcher`] takes every
 //! [`Request`], whoever brings it, through the same stages, and always answers with a [`Response`]
 //! that the audit log knows about.
 //!
@@ -16,25 +17,34 @@
 //! # }
 //! ```
 
+mod adapt;
 mod decisions;
 mod dispatcher;
+mod listing;
 mod load;
 mod manifest;
 mod output;
 mod read_result;
 mod registry;
+mod request;
 mod role;
 mod schema;
+mod sheet;
 mod spec;
 mod stages;
 mod tool;
+mod uri;
 
+pub use adapt::Mounts;
 pub use decisions::Decisions;
-pub use dispatcher::{Dispatcher, Request, Response};
-pub use haft_sandbox::Progress;
+pub use dispatcher::Dispatcher;
+pub use haft_sandbox::{Conversation, Level, Notice, Progress};
 pub use manifest::{Manifest, Slot};
-pub use output::{Content, Output};
+pub use output::{Content, Output, Speaker};
 pub use registry::{Broken, Plugin, Registry};
+pub use request::{Change, Changed, Request, Response, Verb};
 pub use role::Role;
+pub use sheet::{Offered, Sheet};
 pub use spec::{PluginSpec, Retention, ToolSpec, is_valid_name};
-pub use tool::{Tool, Withheld};
+pub use tool::{Kind, Tool, Withheld};
+pub use uri::Uri;

@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Access, Entry, Invocation, Origin, Program, Sandbox, SlotAccess};
-use haft_types::{ByteSize, LimitOverrides, Limits, Span, text};
+use haft_sandbox::{Access, Origin, Program, Sandbox, Shape, SlotAccess};
+use haft_types::{ByteSize, LimitOverrides, Limits, text};
 use serde_json::Value;
 
 use crate::{
-    Manifest, Plugin, PluginSpec, Tool, Withheld, is_valid_name,
-    manifest::Declared,
+    Kind, Manifest, Mounts, Plugin, PluginSpec, Tool, Uri, Withheld, adapt, is_valid_name,
+    listing::Asker,
+    manifest::{Declared, Noun},
     schema::Schema,
+    sheet,
     spec::MAX_NAME,
     tool::{Body, PluginCall},
 };
-
-/// For reading the manifest, and again for listing tools. One slow plugin holds up the start no longer.
-const LOAD_TIMEOUT: Span = Span::seconds(5);
 
 pub(crate) async fn load(
     sandbox: Arc<Sandbox>,
@@ -23,27 +22,9 @@ pub(crate) async fn load(
     defaults: LimitOverrides,
 ) -> Result<(Plugin, Vec<Tool>), String> {
     spec.grants.values().flatten().try_for_each(|grant| grant.confirm())?;
-    let spec = Arc::new(spec);
     let limits = Limits::default().with(&defaults).with(&spec.limits);
-    let mut programs = Programs { sandbox, spec: spec.clone(), loaded: Vec::new() };
-    let program = programs.with_stack(limits.stack).await?;
-
-    // The operator's limits are for calls, and a tight one shouldn't keep the plugin from loading.
-    let memory = limits.memory.max(Limits::default().memory);
-    let loading =
-        Limits { timeout: LOAD_TIMEOUT, memory, stack: limits.stack, ..Limits::default() };
-    let manifest = Manifest::parse(
-        &ask(&program, "manifest", Entry::Manifest, Invocation::new(loading)).await?,
-    )?;
-    check_grants(&spec, &manifest)?;
-    let settings = check_settings(&spec, &manifest)?;
-
-    let described = spec.grants.iter().map(|(slot, grants)| {
-        (slot.clone(), grants.iter().map(|grant| grant.describe()).collect())
-    });
-    let entry = Entry::ListTools { grants: Value::Object(described.collect()).to_string() };
-    let invocation = Invocation { settings: settings.clone(), ..Invocation::new(loading) };
-    let declared = manifest.parse_tools(&ask(&program, "tool list", entry, invocation).await?)?;
+    let program = sheet::compile(&sandbox, &spec.wasm, limits.stack).await?;
+    let (manifest, settings, declared) = declarations(&spec, &program, limits).await?;
     if let Some(unknown) =
         spec.tools.keys().find(|name| declared.iter().all(|tool| tool.name != **name))
     {
@@ -53,11 +34,21 @@ pub(crate) async fn load(
         ));
     }
 
+    let warnings = sheet::skipped(&program);
+    // The code is loaded once for each stack size that its tools have.
+    let mut programs: Vec<(ByteSize, Program)> = vec![(limits.stack, program)];
     let (mut tools, digest) = (Vec::new(), Arc::<str>::from(&*spec.wasm.digest));
     for tool in declared {
         let own = spec.tools.get(&tool.name).cloned().unwrap_or_default();
-        let mut limits =
-            Limits::declared(&tool.limits).with(&defaults).with(&spec.limits).with(&own.limits);
+        let command = spec.commands.iter().find(|command| command.name == tool.name);
+        let mut limits = Limits::declared(&tool.limits)
+            .with(&defaults)
+            .with(&spec.limits)
+            .with(&LimitOverrides {
+                timeout: command.and_then(|command| command.timeout),
+                ..LimitOverrides::default()
+            })
+            .with(&own.limits);
         let name = format!("{}{}", spec.prefix, tool.name);
         if !is_valid_name(&name) {
             return Err(format!(
@@ -75,9 +66,17 @@ pub(crate) async fn load(
             Err(needed) => (Access::default(), Some(Withheld::Ungranted(needed))),
         };
         limits.timeout.0 += access.waiting_time();
+        let program = match programs.iter().find(|(stack, _)| *stack == limits.stack) {
+            Some((_, program)) => program.clone(),
+            None => programs
+                .push_mut((limits.stack, sheet::compile(&sandbox, &spec.wasm, limits.stack).await?))
+                .1
+                .clone(),
+        };
         tools.push(Tool {
             name,
             id: format!("{}.{}", spec.name, tool.name),
+            kind: kind(&tool, &access)?,
             input: schema("input", &tool.input_schema)?,
             output: tool
                 .output_schema
@@ -91,61 +90,79 @@ pub(crate) async fn load(
                 .then_some(Withheld::Hidden)
                 .or((tool.compat && !spec.compat).then_some(Withheld::Compat))
                 .or(ungranted),
-            body: Body::Plugin(PluginCall {
-                program: programs.with_stack(limits.stack).await?,
+            body: Body::Plugin(Box::new(PluginCall {
+                program,
                 name: tool.name,
                 digest: digest.clone(),
                 settings: settings.clone(),
+                completes: manifest.offers("completion"),
+                asks: access
+                    .slots
+                    .iter()
+                    .flat_map(|slot| &slot.grants)
+                    .any(|grant| grant.kind() == "client"),
+                command: command.map(|command| (command.clone(), Mounts::of(&spec.grants))),
                 access: Arc::new(access),
-            }),
+            })),
             title: tool.title,
-            description: tool.description,
+            description: own.description.unwrap_or(tool.description),
         });
     }
-    let plugin = Plugin { name: spec.name.clone(), digest, manifest, grants: spec.grants.clone() };
-    Ok((plugin, tools))
+    Ok((Plugin { name: spec.name, digest, manifest, grants: spec.grants, warnings }, tools))
 }
 
-/// One plugin's code, loaded once for each stack size that its tools have.
-struct Programs {
-    sandbox: Arc<Sandbox>,
-    spec: Arc<PluginSpec>,
-    loaded: Vec<(ByteSize, Program)>,
-}
-
-impl Programs {
-    async fn with_stack(&mut self, stack: ByteSize) -> Result<Program, String> {
-        if let Some((_, program)) = self.loaded.iter().find(|(size, _)| *size == stack) {
-            return Ok(program.clone());
-        }
-        let (sandbox, spec) = (self.sandbox.clone(), self.spec.clone());
-        let loaded = tokio::task::spawn_blocking(move || sandbox.load(&spec.wasm, stack)).await;
-        let program =
-            loaded.map_err(|_| "the compiler failed on it")?.map_err(|error| error.to_string())?;
-        self.loaded.push((stack, program.clone()));
-        Ok(program)
-    }
-}
-
-async fn ask(
+/// Its manifest, its settings as JSON, and all that it offers.
+async fn declarations(
+    spec: &PluginSpec,
     program: &Program,
-    what: &str,
-    entry: Entry,
-    invocation: Invocation,
-) -> Result<String, String> {
-    let run = program.run(entry, invocation).await;
-    run.result.map_err(|error| {
-        // The rest of the message is advice for a caller.
-        let happened = error.message.split(". ").next().unwrap_or_default();
-        let printed = match run.usage.printed.stderr.trim() {
-            "" => String::new(),
-            stderr => format!(". It printed: {}", text::clip(stderr, 1000)),
-        };
-        format!(
-            "reading its {what} failed with {} ({}){printed}",
-            error.code,
-            text::clip(happened, 300)
-        )
+    limits: Limits,
+) -> Result<(Manifest, Arc<str>, Vec<Declared>), String> {
+    let asker = Asker::new(program, limits);
+    if !spec.commands.is_empty() && !matches!(program.shape(), Shape::Command(_)) {
+        return Err(
+            "it has tools of its own, and `commands` is for a WASI command. Remove them".into()
+        );
+    }
+    let manifest = match program.shape() {
+        Shape::Plugin(_) => asker.manifest().await?,
+        _ => adapt::granted_manifest(spec)?,
+    };
+    check_grants(spec, &manifest)?;
+    let settings = check_settings(spec, &manifest)?;
+    let declared = match program.shape() {
+        Shape::Plugin(_) => {
+            let described = spec.grants.iter().map(|(slot, grants)| {
+                (slot.clone(), grants.iter().map(|grant| grant.describe()).collect())
+            });
+            let listed = asker
+                .lists(&manifest, Value::Object(described.collect()).to_string(), settings.clone())
+                .await?;
+            return Ok((manifest, settings, listed));
+        }
+        Shape::Plain(plain) => adapt::functions(plain, &manifest),
+        Shape::Command(_) => adapt::commands(spec, &manifest)?,
+    };
+    manifest.check(&declared)?;
+    Ok((manifest, settings, declared))
+}
+
+fn kind(declared: &Declared, access: &Access) -> Result<Kind, String> {
+    let what = format!("its {} `{}`", declared.noun.as_str(), declared.name);
+    Ok(match declared.noun {
+        Noun::Tool => Kind::Tool,
+        // Clients fetch these without asking anyone.
+        _ if access.effects().writes => {
+            return Err(format!("{what} uses a right that writes, which only a tool may"));
+        }
+        Noun::Prompt => Kind::Prompt,
+        Noun::Resource => {
+            let uri = Uri::parse(declared.uri.clone().unwrap_or_default())
+                .map_err(|why| format!("the URI of {what} {why}"))?;
+            Kind::Resource {
+                uri,
+                mime_type: declared.mime_type.as_deref().map(|kind| text::prefix(kind, 255).into()),
+            }
+        }
     })
 }
 

@@ -3,7 +3,7 @@
 //! Unknown keys are ignored, so that a plugin may describe itself to later versions too.
 
 use haft_types::{LimitOverrides, json, text::clip};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::is_valid_name;
@@ -13,7 +13,7 @@ const MAX_SLOTS: usize = 32;
 const MAX_TOOLS: usize = 256;
 const MAX_DESCRIPTION: usize = 16 << 10;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Manifest {
     pub name: String,
     pub version: String,
@@ -22,9 +22,11 @@ pub struct Manifest {
     #[serde(default)]
     pub slots: Vec<Slot>,
     pub settings: Option<Value>,
+    #[serde(default)]
+    pub offers: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Slot {
     pub name: String,
     pub kind: String,
@@ -36,13 +38,33 @@ pub struct Slot {
     pub reason: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Noun {
+    #[default]
+    Tool,
+    Resource,
+    Prompt,
+}
+
+impl Noun {
+    pub(crate) fn as_str(self) -> &'static str {
+        ["tool", "resource", "prompt"][self as usize]
+    }
+}
+
+/// A tool, a resource or a prompt.
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Declared {
+    #[serde(skip)]
+    pub noun: Noun,
     pub name: String,
     pub title: Option<String>,
     #[serde(default)]
     pub description: String,
+    pub uri: Option<String>,
+    pub mime_type: Option<String>,
+    #[serde(default)]
     pub input_schema: Value,
     pub output_schema: Option<Value>,
     #[serde(default)]
@@ -105,11 +127,14 @@ impl Manifest {
         self.slots.iter().find(|slot| slot.name == name)
     }
 
-    /// Reads a tool list, which can't use more than this manifest asked for.
-    pub(crate) fn parse_tools(&self, text: &str) -> Result<Vec<Declared>, String> {
-        let tools: Vec<Declared> = parse("tool list", text)?;
+    pub(crate) fn offers(&self, interface: &str) -> bool {
+        self.offers.iter().any(|offered| offered == interface)
+    }
+
+    /// What is declared can't use more than this manifest asked for.
+    pub(crate) fn check(&self, tools: &[Declared]) -> Result<(), String> {
         check_names("tool", MAX_TOOLS, tools.iter().map(|tool| &tool.name))?;
-        for tool in &tools {
+        for tool in tools {
             if tool.description.len() + tool.title.as_ref().map_or(0, String::len) > MAX_DESCRIPTION
             {
                 return Err(format!(
@@ -130,6 +155,19 @@ impl Manifest {
                 }
             }
         }
-        Ok(tools)
+        Ok(())
+    }
+}
+
+impl Declared {
+    pub(crate) fn parse_list(noun: Noun, what: &str, text: &str) -> Result<Vec<Self>, String> {
+        let mut all: Vec<Self> = parse(what, text)?;
+        for declared in &mut all {
+            declared.noun = noun;
+            if noun == Noun::Resource || (noun == Noun::Prompt && declared.input_schema.is_null()) {
+                declared.input_schema = serde_json::json!({});
+            }
+        }
+        Ok(all)
     }
 }

@@ -11,6 +11,15 @@ pub struct Output {
     pub structured: Option<Value>,
     /// Whether the only text is `structured`, written out.
     pub(crate) mirrored: bool,
+    /// For a prompt, whose message each block is.
+    pub speakers: Vec<Speaker>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Speaker {
+    User,
+    Assistant,
 }
 
 /// An MCP content block.
@@ -96,7 +105,7 @@ impl Content {
 
 impl Output {
     pub(crate) fn plain(text: String) -> Self {
-        Self { content: vec![Content::Text { text }], structured: None, mirrored: false }
+        Self { content: vec![Content::Text { text }], ..Self::default() }
     }
 
     /// An object, both as itself and as text, since clients show a model only one of the two.
@@ -105,6 +114,7 @@ impl Output {
             content: vec![Content::Text { text: structured.to_string() }],
             structured: Some(structured),
             mirrored: true,
+            speakers: Vec::new(),
         }
     }
 

@@ -21,6 +21,7 @@ pub(crate) fn tool(limits: Limits) -> Tool {
     Tool {
         name: NAME.into(),
         id: ID.into(),
+        kind: crate::Kind::Tool,
         title: None,
         description: "Read the whole of a result that was cut to fit, a page at a time. Use it \
                       only with an `id` from a cut result. If that result has a `cursor`, or a \

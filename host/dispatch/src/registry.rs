@@ -8,13 +8,14 @@ use std::{
 use haft_sandbox::{Capability, Grant, Sandbox};
 use haft_types::{Caller, LimitOverrides, Limits};
 
-use crate::{Manifest, PluginSpec, Role, Tool, load::load, read_result, tool::Body};
+use crate::{Kind, Manifest, PluginSpec, Role, Tool, Verb, load::load, read_result, tool::Body};
 
 pub struct Plugin {
     pub name: String,
     pub digest: Arc<str>,
     pub manifest: Manifest,
     pub grants: BTreeMap<String, Vec<Arc<dyn Grant>>>,
+    pub warnings: Vec<String>,
 }
 
 /// A plugin that didn't load. The others serve without it.
@@ -31,7 +32,7 @@ pub struct Registry {
     pub capabilities: Vec<Arc<dyn Capability>>,
     /// In the config's order, with the withheld ones.
     tools: Vec<Tool>,
-    /// By name and by id. A name never has a dot, and an id always has one.
+    /// The tools proper, by name and by id. A name never has a dot, and an id always has one.
     index: HashMap<String, usize>,
 }
 
@@ -78,13 +79,23 @@ impl Registry {
     }
 
     fn collision(&self, tools: &[Tool]) -> Option<String> {
+        let offered = || self.tools.iter().filter(|tool| tool.withheld.is_none());
         tools.iter().filter(|tool| tool.withheld.is_none()).find_map(|tool| {
-            let owner = match self.get(&tool.name) {
-                _ if tool.name == read_result::NAME => read_result::ID,
-                other => &other.filter(|other| other.withheld.is_none())?.id,
+            let (noun, owner) = match &tool.kind {
+                Kind::Tool if tool.name == read_result::NAME => ("tool", read_result::ID),
+                Kind::Tool => ("tool", &*self.get(&tool.name).filter(|other| other.withheld.is_none())?.id),
+                Kind::Prompt => ("prompt", &*offered().find(|other| matches!(other.kind, Kind::Prompt) && other.name == tool.name)?.id),
+                Kind::Resource { uri, .. } => {
+                    let other = offered().find(|other| matches!(&other.kind, Kind::Resource { uri: theirs, .. } if theirs.text == uri.text))?;
+                    return Some(format!(
+                        "the URI {} is taken by `{}`. Hide one of the two, with tools.NAME.hidden = true",
+                        haft_types::text::clip(&uri.text, 200),
+                        other.id
+                    ));
+                }
             };
             Some(format!(
-                "the tool name `{}` is taken by `{owner}`. Give this plugin another `prefix`, or \
+                "the {noun} name `{}` is taken by `{owner}`. Give this plugin another `prefix`, or \
                  hide one of the two",
                 tool.name
             ))
@@ -93,9 +104,11 @@ impl Registry {
 
     fn add(&mut self, tool: Tool) {
         let at = self.tools.len();
-        self.index.insert(tool.id.clone(), at);
-        if tool.withheld.is_none() || !self.index.contains_key(&tool.name) {
-            self.index.insert(tool.name.clone(), at);
+        if matches!(tool.kind, Kind::Tool) {
+            self.index.insert(tool.id.clone(), at);
+            if tool.withheld.is_none() || !self.index.contains_key(&tool.name) {
+                self.index.insert(tool.name.clone(), at);
+            }
         }
         self.tools.push(tool);
     }
@@ -105,13 +118,42 @@ impl Registry {
         self.index.get(name).map(|&at| &self.tools[at])
     }
 
-    /// Withheld or not.
+    /// What a request refers to. A tool may be one that the caller can't have.
+    pub(crate) fn find<'a>(&'a self, caller: &Caller, verb: Verb, name: &str) -> Option<&'a Tool> {
+        if verb == Verb::Call {
+            return self.get(name);
+        }
+        let offered = self
+            .tools
+            .iter()
+            .filter(|tool| tool.withheld.is_none() && self.role_allows(caller, tool));
+        let ranked = offered.filter_map(|tool| match (&tool.kind, verb) {
+            (Kind::Prompt, Verb::Prompt | Verb::CompletePrompt) => {
+                (tool.name == name).then_some((0, tool))
+            }
+            (Kind::Resource { uri, .. }, Verb::CompleteTemplate) => {
+                (uri.text == name).then_some((0, tool))
+            }
+            (Kind::Resource { uri, .. }, Verb::Read) => {
+                uri.matches(name).map(|_| (uri.fixed_bytes(), tool))
+            }
+            _ => None,
+        });
+        ranked.rev().max_by_key(|(rank, _)| *rank).map(|(_, tool)| tool)
+    }
+
+    /// With the resources and prompts, withheld or not.
     pub fn tools(&self) -> &[Tool] {
         &self.tools
     }
 
     /// What `tools/list` shows this caller.
     pub fn tools_for<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Tool> {
+        self.offered_to(caller).filter(|tool| matches!(tool.kind, Kind::Tool))
+    }
+
+    /// With the resources and prompts.
+    pub fn offered_to<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Tool> {
         self.tools
             .iter()
             .filter(move |tool| tool.withheld.is_none() && self.role_allows(caller, tool))

@@ -9,7 +9,7 @@ use serde::Deserialize;
 /// One `[plugins.NAME]` table, with its source read and its grants checked.
 pub struct PluginSpec {
     pub name: String,
-    pub wasm: Wasm,
+    pub wasm: Arc<Wasm>,
     /// Put before each tool's name. It ends in its separator, unless it is empty.
     pub prefix: String,
     pub compat: bool,
@@ -17,6 +17,8 @@ pub struct PluginSpec {
     pub settings: json::Object,
     pub limits: LimitOverrides,
     pub tools: BTreeMap<String, ToolSpec>,
+    /// For a WASI command.
+    pub commands: Vec<Arc<haft_commands::Command>>,
 }
 
 /// One `tools.NAME` table.
@@ -25,6 +27,8 @@ pub struct PluginSpec {
 pub struct ToolSpec {
     pub limits: LimitOverrides,
     pub hidden: bool,
+    /// In place of the plugin's own.
+    pub description: Option<String>,
 }
 
 /// The `[retention]` table.

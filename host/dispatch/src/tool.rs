@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use haft_commands::Command;
 use haft_sandbox::{Access, Effects, Program};
 use haft_types::{Limits, json};
 
-use crate::schema::Schema;
+use crate::{Mounts, Uri, schema::Schema};
 
 pub struct Tool {
     /// What clients call it, such as `files_read_text_file`.
     pub name: String,
     /// What roles and the audit log call it, such as `files.read_text_file`.
     pub id: String,
+    pub kind: Kind,
     pub title: Option<String>,
     pub description: String,
     pub effects: Effects,
@@ -23,8 +25,14 @@ pub struct Tool {
     pub(crate) body: Body,
 }
 
+pub enum Kind {
+    Tool,
+    Resource { uri: Uri, mime_type: Option<String> },
+    Prompt,
+}
+
 pub(crate) enum Body {
-    Plugin(PluginCall),
+    Plugin(Box<PluginCall>),
     ReadResult,
 }
 
@@ -35,6 +43,12 @@ pub(crate) struct PluginCall {
     pub digest: Arc<str>,
     pub settings: Arc<str>,
     pub access: Arc<Access>,
+    /// Whether its plugin offers completion.
+    pub completes: bool,
+    /// Whether it may ask the client.
+    pub asks: bool,
+    /// For a WASI command.
+    pub command: Option<(Arc<Command>, Mounts)>,
 }
 
 pub enum Withheld {
@@ -46,6 +60,11 @@ pub enum Withheld {
 }
 
 impl Tool {
+    /// Its plugin's name in the config.
+    pub fn plugin(&self) -> &str {
+        self.id.split('.').next().unwrap_or_default()
+    }
+
     /// The input schema in a form that every client takes.
     pub fn input_schema(&self) -> json::Object {
         self.input.advertise_as_input()

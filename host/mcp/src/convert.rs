@@ -2,8 +2,90 @@
 
 use std::sync::Arc;
 
-use haft_dispatch::{Content, Response, Tool};
-use rmcp::model::{self, CallToolResult, ContentBlock, MetaObject, ToolAnnotations};
+use haft_dispatch::{Content, Kind, Output, Response, Tool};
+use haft_types::Code;
+use rmcp::{
+    ErrorData,
+    model::{
+        self, CallToolResult, CompleteResult, ContentBlock, ErrorCode, GetPromptResult, MetaObject,
+        ReadResourceResult, ToolAnnotations,
+    },
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+/// Between two types with one JSON form.
+pub(crate) fn same<T: DeserializeOwned>(value: impl Serialize) -> Option<T> {
+    serde_json::to_value(value).and_then(serde_json::from_value).ok()
+}
+
+/// A resource, a template or a prompt, as its list has it.
+pub(crate) fn listed(tool: &Tool) -> Value {
+    let mut listed =
+        json!({ "name": tool.name, "title": tool.title, "description": tool.description });
+    if let Kind::Resource { uri, mime_type } = &tool.kind {
+        listed[if uri.is_template() { "uriTemplate" } else { "uri" }] = uri.text.clone().into();
+        listed["mimeType"] = mime_type.clone().into();
+        return listed;
+    }
+    let schema = Value::Object(tool.input_schema());
+    let arguments = schema["properties"].as_object().into_iter().flatten().map(|(name, property)| {
+        let required = schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == name));
+        json!({ "name": name, "description": property["description"].as_str(), "required": required })
+    });
+    listed["arguments"] = arguments.collect();
+    listed
+}
+
+/// Only a tool's result can carry a failure. For the rest it is a protocol error.
+fn answer<T: DeserializeOwned>(
+    response: Response,
+    uri: Option<&str>,
+    write: fn(Output) -> Value,
+) -> Result<T, ErrorData> {
+    let mut meta = json!({ "haft/trace": response.trace });
+    match response.result {
+        Ok(output) => {
+            let mut result = write(output);
+            result["_meta"] = meta;
+            serde_json::from_value(result).map_err(|error| {
+                ErrorData::internal_error(format!("The result is not valid: {error}."), None)
+            })
+        }
+        Err(error) => {
+            let code = match error.code {
+                Code::NotFound if uri.is_some() => ErrorCode::RESOURCE_NOT_FOUND,
+                Code::NotFound | Code::InvalidArguments | Code::Denied => ErrorCode::INVALID_PARAMS,
+                _ => ErrorCode::INTERNAL_ERROR,
+            };
+            uri.into_iter().for_each(|uri| meta["uri"] = uri.into());
+            Err(ErrorData::new(code, error.to_string(), Some(meta)))
+        }
+    }
+}
+
+pub(crate) fn resource(response: Response, uri: &str) -> Result<ReadResourceResult, ErrorData> {
+    answer(
+        response,
+        Some(uri),
+        |output| json!({ "contents": output.content.iter().map(|block| json!(block)["resource"].take()).collect::<Value>() }),
+    )
+}
+
+pub(crate) fn prompt(response: Response) -> Result<GetPromptResult, ErrorData> {
+    answer(response, None, |output| {
+        let messages = output
+            .speakers
+            .iter()
+            .zip(&output.content)
+            .map(|(role, content)| json!({ "role": role, "content": content }));
+        json!({ "messages": messages.collect::<Value>() })
+    })
+}
+
+pub(crate) fn completion(response: Response) -> Result<CompleteResult, ErrorData> {
+    answer(response, None, |output| json!({ "completion": output.structured }))
+}
 
 pub fn tool(tool: &Tool) -> model::Tool {
     let hints = ToolAnnotations::new()

@@ -76,7 +76,11 @@ pub async fn serve_http(
     let mut sessions = LocalSessionManager::default();
     sessions.session_config.keep_alive = Some(SESSION_IDLE);
     let sessions = Arc::new(sessions);
-    let service = StreamableHttpService::new(move || Ok(server.clone()), sessions.clone(), config);
+    let service = StreamableHttpService::new(
+        move || Ok(server.for_another_session()),
+        sessions.clone(),
+        config,
+    );
     let router = Router::new()
         .route("/mcp", any(handle))
         .route("/mcp/", any(handle))

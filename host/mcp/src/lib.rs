@@ -1,4 +1,4 @@
-//! Serves a [`Dispatcher`](haft_dispatch::Dispatcher)'s tools over MCP.
+//! Serves a [`Dispatcher`](haft_dispatch::Dispatcher)'s tools, resources and prompts over MCP.
 //!
 //! A [`Server`] answers for one caller, in both the `initialize` lifecycle of the 2025 revisions
 //! and the stateless one of 2026-07-28. [`serve_stdio`] and [`serve_http`] put it on a transport.
@@ -14,8 +14,11 @@
 mod convert;
 mod http;
 mod lines;
+mod notices;
+mod rounds;
 mod screen;
 mod server;
+mod session;
 mod stdio;
 
 pub use convert::{result as to_mcp_result, tool as to_mcp_tool};

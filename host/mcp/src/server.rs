@@ -1,75 +1,83 @@
 //! The MCP methods.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+#![expect(deprecated, reason = "clients of the 2025 lifecycle have logging and subscriptions")]
 
-use futures::FutureExt;
-use haft_dispatch::{Dispatcher, Progress, Request, Response};
-use haft_types::Caller;
+use std::sync::Arc;
+
+use haft_dispatch::{Dispatcher, Kind, Request, Verb};
+use haft_types::{Caller, Code, json};
 use rmcp::{
-    ErrorData, Peer, RoleServer, ServerHandler,
+    ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CustomRequest, CustomResult,
-        ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams,
-        ProgressNotificationParam, ProgressToken, ServerCapabilities, ServerConfig, Tool,
+        CacheScope, CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult,
+        CustomRequest, CustomResult, ErrorCode, GetPromptRequestParams, GetPromptResponse,
+        Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
+        ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+        ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscribeRequestParams,
+        SubscriptionFilter, Tool, UnsubscribeRequestParams,
     },
-    service::RequestContext,
+    service::{NotificationContext, RequestContext, SubscriptionContext},
 };
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
+use serde::de::DeserializeOwned;
 
-use crate::convert;
+use crate::{
+    convert::{self, same},
+    rounds::{Asking, Turn},
+    session::Session,
+};
 
-#[derive(Clone)]
+type Context = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
+
 pub struct Server {
-    dispatcher: Arc<Dispatcher>,
-    caller: Arc<Caller>,
+    pub(crate) dispatcher: Arc<Dispatcher>,
+    pub(crate) caller: Arc<Caller>,
+    pub(crate) session: Session,
 }
 
 impl Server {
     pub fn new(dispatcher: Arc<Dispatcher>, caller: Caller) -> Self {
-        Self { dispatcher, caller: Arc::new(caller) }
+        Self { dispatcher, caller: Arc::new(caller), session: Session::default() }
     }
 
-    async fn call_with_progress(
-        &self,
-        mut request: Request<'_>,
-        peer: &Peer<RoleServer>,
-        token: ProgressToken,
-    ) -> Response {
-        let (sender, mut reports) = mpsc::channel::<Progress>(64);
-        request.progress = Some(sender);
-        let finished = CancellationToken::new();
-        let call = async {
-            let _guard = finished.drop_guard_ref();
-            self.dispatcher.call(request).await
-        };
-        // Reports that are still queued go out first: a client ignores any that follow the result.
-        let forward = async {
-            while let Some(report) = tokio::select! { biased; report = reports.recv() => report, () = finished.cancelled() => None }
-            {
-                let mut notification = ProgressNotificationParam::new(token.clone(), report.done);
-                (notification.total, notification.message) = (report.total, report.message);
-                if peer.notify_progress(notification).await.is_err() {
-                    break;
-                }
-            }
-        };
-        tokio::join!(call, forward).0
+    pub(crate) fn for_another_session(&self) -> Self {
+        Self {
+            dispatcher: self.dispatcher.clone(),
+            caller: self.caller.clone(),
+            session: Session::default(),
+        }
+    }
+
+    fn offered<T: DeserializeOwned>(&self, wanted: fn(&Kind) -> bool) -> Vec<T> {
+        let registry = self.dispatcher.registry();
+        registry
+            .offered_to(&self.caller)
+            .filter(|tool| wanted(&tool.kind))
+            .map(convert::listed)
+            .filter_map(same)
+            .collect()
     }
 }
 
 impl ServerHandler for Server {
+    /// The same whatever is loaded, since a reload may bring any of them.
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let capabilities = ServerCapabilities::builder()
+            .enable_logging()
+            .enable_completions()
+            .enable_prompts()
+            .enable_prompts_list_changed()
+            .enable_resources()
+            .enable_resources_list_changed()
+            .enable_resources_subscribe()
+            .enable_tools()
+            .enable_tool_list_changed();
+        ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("haft", env!("CARGO_PKG_VERSION")))
     }
 
-    /// Always in one page: some clients never ask for a second.
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
+    /// Always in one page, as are the other lists: some clients never ask for a second.
+    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
         let tools = self.dispatcher.registry().tools_for(&self.caller).map(convert::tool).collect();
         Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
     }
@@ -85,51 +93,166 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         params: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
+        let arguments = params.arguments.unwrap_or_default();
+        let asking = Asking {
+            verb: Verb::Call,
+            name: &params.name,
+            arguments,
+            responses: params.input_responses,
+            state: params.request_state,
+        };
+        Ok(match Box::pin(self.converse(asking, &context)).await? {
+            Turn::Done(response) => convert::result(*response).into(),
+            Turn::Asks(questions) => questions.into(),
+        })
+    }
+
+    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        let all =
+            self.offered(|kind| matches!(kind, Kind::Resource { uri, .. } if !uri.is_template()));
+        Ok(ListResourcesResult::with_all_items(all).with_cache_scope(CacheScope::Private))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Page,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        let all =
+            self.offered(|kind| matches!(kind, Kind::Resource { uri, .. } if uri.is_template()));
+        Ok(ListResourceTemplatesResult::with_all_items(all).with_cache_scope(CacheScope::Private))
+    }
+
+    async fn read_resource(
+        &self,
+        params: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let asking = Asking {
+            verb: Verb::Read,
+            name: &params.uri,
+            arguments: json::Object::new(),
+            responses: params.input_responses,
+            state: params.request_state,
+        };
+        Ok(match Box::pin(self.converse(asking, &context)).await? {
+            Turn::Done(response) => convert::resource(*response, &params.uri)?.into(),
+            Turn::Asks(questions) => questions.into(),
+        })
+    }
+
+    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::with_all_items(self.offered(|kind| matches!(kind, Kind::Prompt)))
+            .with_cache_scope(CacheScope::Private))
+    }
+
+    async fn get_prompt(
+        &self,
+        params: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let arguments = params.arguments.unwrap_or_default();
+        let asking = Asking {
+            verb: Verb::Prompt,
+            name: &params.name,
+            arguments,
+            responses: params.input_responses,
+            state: params.request_state,
+        };
+        Ok(match Box::pin(self.converse(asking, &context)).await? {
+            Turn::Done(response) => convert::prompt(*response)?.into(),
+            Turn::Asks(questions) => questions.into(),
+        })
+    }
+
+    async fn complete(
+        &self,
+        params: CompleteRequestParams,
+        context: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        let asked = serde_json::to_value(params).unwrap_or_default();
+        let (verb, name) = match asked["ref"]["name"].as_str() {
+            Some(name) => (Verb::CompletePrompt, name),
+            None => (Verb::CompleteTemplate, asked["ref"]["uri"].as_str().unwrap_or_default()),
+        };
+        let others = asked["context"]["arguments"].as_object().cloned().unwrap_or_default().into();
+        let arguments = [
+            ("argument", asked["argument"]["name"].clone()),
+            ("typed", asked["argument"]["value"].clone()),
+            ("others", others),
+        ];
+        let arguments = arguments.into_iter().map(|(key, value)| (key.into(), value)).collect();
         let request = Request {
-            caller: &self.caller,
-            tool: &params.name,
-            arguments: params.arguments.unwrap_or_default(),
-            cancel: context.ct,
-            progress: None,
+            verb,
+            cancel: context.ct.clone(),
+            ..Request::new(&self.caller, name, arguments)
         };
-        let call = async {
-            match context.meta.get_progress_token() {
-                Some(token) => {
-                    Box::pin(self.call_with_progress(request, &context.peer, token)).await
-                }
-                // Boxed, or rmcp would copy this large future from task to task.
-                None => Box::pin(self.dispatcher.call(request)).await,
+        match self.dispatch(request, &context).await? {
+            // Nobody can answer a question while they type.
+            response
+                if response
+                    .result
+                    .as_ref()
+                    .is_err_and(|error| error.code == Code::InputRequired) =>
+            {
+                Ok(CompleteResult::default())
             }
-        };
-        // rmcp would leave the client waiting for ever.
-        let response = AssertUnwindSafe(call).catch_unwind().await;
-        let response = response.map_err(|_| {
-            ErrorData::internal_error(
-                "Haft itself failed. Its log has the details; please report them.",
-                None,
-            )
-        })?;
-        Ok(convert::result(response).into())
+            response => convert::completion(response),
+        }
+    }
+
+    async fn set_level(&self, params: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
+        self.session.set_level(same(params.level));
+        Ok(())
+    }
+
+    async fn subscribe(&self, params: SubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        self.session.subscribe(params.uri)
+    }
+
+    async fn unsubscribe(
+        &self,
+        params: UnsubscribeRequestParams,
+        _: Context,
+    ) -> Result<(), ErrorData> {
+        self.session.unsubscribe(&params.uri);
+        Ok(())
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        self.tell_of_changes(context.peer);
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        self.stream_changes(context).await;
+        Ok(())
     }
 
     /// rmcp brings a known method here too, when its parameters don't parse.
     async fn on_custom_request(
         &self,
         request: CustomRequest,
-        _: RequestContext<RoleServer>,
+        _: Context,
     ) -> Result<CustomResult, ErrorData> {
-        Err(match request.method.as_str() {
-            "tools/call" => ErrorData::invalid_params(
-                "tools/call takes `name`, a string, and `arguments`, an object.",
-                None,
-            ),
-            method => ErrorData::new(
-                ErrorCode::METHOD_NOT_FOUND,
-                format!("Haft has no method `{}`.", haft_types::text::clip(method, 80)),
-                None,
-            ),
-        })
+        let takes = match request.method.as_str() {
+            "tools/call" | "prompts/get" => "`name`, a string, and `arguments`, an object",
+            "resources/read" => "`uri`, a string",
+            "completion/complete" => "`ref` and `argument`",
+            method => {
+                let message =
+                    format!("Haft has no method `{}`.", haft_types::text::clip(method, 80));
+                return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None));
+            }
+        };
+        Err(ErrorData::invalid_params(format!("{} takes {takes}.", request.method), None))
     }
 }

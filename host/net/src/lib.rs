@@ -24,8 +24,10 @@ use rustls::{
 use rustls_platform_verifier::BuilderVerifierExt;
 pub use ureq::Agent;
 use ureq::{
+    config::ConfigBuilder,
     http::Uri,
     tls::{Certificate, RootCerts, TlsConfig},
+    typestate::AgentScope,
 };
 
 /// The system's certificate authorities, or only those in one file.
@@ -61,6 +63,10 @@ impl Trust {
 
     /// A blocking client. It follows no redirect, which would lead where the operator didn't say.
     pub fn http(&self, timeout: Duration) -> Result<Agent, String> {
+        Ok(self.http_config()?.timeout_global(Some(timeout)).build().into())
+    }
+
+    pub fn http_config(&self) -> Result<ConfigBuilder<AgentScope>, String> {
         let roots = self.authorities()?.map_or(RootCerts::PlatformVerifier, |certificates| {
             let owned = certificates.iter().map(|der| Certificate::from_der(der).to_owned());
             RootCerts::Specific(Arc::new(owned.collect()))
@@ -69,13 +75,11 @@ impl Trust {
             .root_certs(roots)
             .unversioned_rustls_crypto_provider(provider())
             .build();
-        let config = Agent::config_builder()
+        Ok(Agent::config_builder()
             .tls_config(tls)
             .max_redirects(0)
             .http_status_as_error(false)
-            .timeout_global(Some(timeout))
-            .user_agent("haft");
-        Ok(config.build().into())
+            .user_agent("haft"))
     }
 
     fn authorities(&self) -> Result<Option<Vec<CertificateDer<'static>>>, String> {

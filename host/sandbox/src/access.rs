@@ -1,6 +1,6 @@
 //! What a call may touch, and the record of what it did touch.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use haft_types::{Code, ToolError, text::clip};
 use serde::Serialize;
@@ -94,6 +94,29 @@ pub struct Denial {
     pub right: &'static str,
     pub target: String,
     pub reason: String,
+}
+
+/// For uses that are checked on another task, as WASI's are.
+#[derive(Clone, Default)]
+pub struct SharedTrail(Arc<Mutex<HandleTrail>>);
+
+impl SharedTrail {
+    pub fn note<T>(
+        &self,
+        slot: &str,
+        right: &'static str,
+        target: &str,
+        result: &Result<T, ToolError>,
+    ) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).note(slot, right, target, result);
+    }
+
+    pub(crate) fn move_to(&self, trail: &mut HandleTrail) {
+        let mut own = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        trail.used.append(&mut own.used);
+        trail.denied.append(&mut own.denied);
+        trail.more_denied += own.more_denied;
+    }
 }
 
 fn is_zero(count: &u64) -> bool {

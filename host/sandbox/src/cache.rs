@@ -65,11 +65,7 @@ impl Cache {
         {
             return Ok(component);
         }
-        tracing::info!(
-            "compiling a plugin of {}; later starts will be quick",
-            haft_types::ByteSize(wasm.bytes.len() as u64)
-        );
-        let artifact = engine.precompile_component(&wasm.bytes)?;
+        let artifact = crate::engine::compile(wasm, |bytes| engine.precompile_component(bytes))?;
         match self.write(&path, &name, &artifact) {
             Ok(()) => self.evict(),
             Err(error) => tracing::warn!(

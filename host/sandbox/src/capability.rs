@@ -12,6 +12,7 @@ use haft_types::{
     config::{ConfigError, Node},
 };
 use wasmtime::component::Linker;
+use wasmtime_wasi::WasiCtxBuilder;
 
 use crate::{CallState, SlotAccess};
 
@@ -89,6 +90,21 @@ pub trait Grant: Any + Send + Sync {
     /// How long such a call may have to wait on it. This is added to the call's timeout.
     fn waiting_time(&self, _access: &SlotAccess) -> Duration {
         Duration::ZERO
+    }
+
+    /// Whether a call reaches it through WASI's own context, which [`furnish`](Self::furnish) sets up.
+    fn is_ambient(&self) -> bool {
+        false
+    }
+
+    /// Runs before the guest starts.
+    fn furnish(
+        self: Arc<Self>,
+        _slot: &SlotAccess,
+        _state: &mut CallState,
+        _wasi: &mut WasiCtxBuilder,
+    ) -> Result<(), ToolError> {
+        Ok(())
     }
 
     /// What the plugin is told when it lists its tools. It holds no secret.

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use haft_types::text::clip;
+use haft_types::{json, text::clip};
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -12,6 +13,37 @@ use crate::{
 
 const FREE_REPORTS: u32 = 32;
 const REPORT_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_LOGS: u32 = 200;
+const MAX_CHANGES: usize = 32;
+
+/// What a running call tells its caller.
+#[derive(Debug)]
+pub enum Notice {
+    Progress(Progress),
+    Log(Level, String),
+}
+
+/// MCP's, which are syslog's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
+/// What the client can be asked, and what it has answered in this call's earlier rounds.
+#[derive(Clone, Default)]
+pub struct Conversation {
+    /// Rights of the `client` capability.
+    pub abilities: Vec<&'static str>,
+    pub answers: json::Object,
+}
 
 #[derive(Debug)]
 pub struct Progress {
@@ -21,15 +53,16 @@ pub struct Progress {
 }
 
 /// Passes on only the reports that MCP allows, at a rate that a client can bear.
-pub(crate) struct ProgressGate {
-    sink: Option<mpsc::Sender<Progress>>,
+pub(crate) struct NoticeGate {
+    sink: Option<mpsc::Sender<Notice>>,
     last: Option<(f64, Instant)>,
     sent: u32,
+    logged: u32,
 }
 
-impl ProgressGate {
-    pub(crate) fn new(sink: Option<mpsc::Sender<Progress>>) -> Self {
-        Self { sink, last: None, sent: 0 }
+impl NoticeGate {
+    pub(crate) fn new(sink: Option<mpsc::Sender<Notice>>) -> Self {
+        Self { sink, last: None, sent: 0, logged: 0 }
     }
 }
 
@@ -55,8 +88,27 @@ impl context::Host for CallState {
         self.settings.to_string()
     }
 
+    fn log(&mut self, level: String, message: String) {
+        if self.notices.logged == MAX_LOGS {
+            return;
+        }
+        self.notices.logged += 1;
+        let (level, message) =
+            (serde_json::from_value(level.into()).unwrap_or(Level::Info), clip(&message, 2000));
+        let _ = self.stderr.push(format!("[{level:?}] {message}\n").as_bytes());
+        if let Some(sink) = &self.notices.sink {
+            let _ = sink.try_send(Notice::Log(level, message.into()));
+        }
+    }
+
+    fn changed(&mut self, what: String) {
+        if self.changed.len() < MAX_CHANGES && what.len() <= 8192 && !self.changed.contains(&what) {
+            self.changed.push(what);
+        }
+    }
+
     fn progress(&mut self, done: f64, total: Option<f64>, message: Option<String>) {
-        let gate = &mut self.progress;
+        let gate = &mut self.notices;
         let Some(sink) = &gate.sink else { return };
         let due = gate.last.is_none_or(|(before, at)| {
             done > before && (gate.sent < FREE_REPORTS || at.elapsed() >= REPORT_INTERVAL)
@@ -64,11 +116,11 @@ impl context::Host for CallState {
         if due && done.is_finite() {
             let message = message.map(|message| clip(&message, 500).into_owned());
             // A full channel means a slow client, and progress is not worth waiting for.
-            let _ = sink.try_send(Progress {
+            let _ = sink.try_send(Notice::Progress(Progress {
                 done,
                 total: total.filter(|total| total.is_finite()),
                 message,
-            });
+            }));
             gate.last = Some((done, Instant::now()));
             gate.sent = gate.sent.saturating_add(1);
         }

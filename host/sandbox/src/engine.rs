@@ -4,7 +4,11 @@ use std::{
     borrow::Cow,
     collections::HashMap,
     path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, PoisonError,
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::{Duration, Instant},
 };
 
 use haft_types::{ByteSize, id, text};
@@ -15,9 +19,12 @@ use wasmtime::{
 };
 
 use crate::{
-    CallState, Capability, Program,
-    bindings::{Guest, GuestPre},
+    CallState, Capability, Program, Shape,
+    bindings::Guest,
     cache::Cache,
+    preview1,
+    program::{Linked, interfaces},
+    shape::other_contract,
 };
 
 /// Calls that run at once. The pool is sized so that this many can't exhaust it.
@@ -30,7 +37,9 @@ const INSTANCES_PER_CALL: u32 = 128;
 /// Room for host functions above the guest's own stack.
 const HOST_STACK: usize = 1 << 20;
 
-/// A component's bytes.
+const REPORT_EVERY: Duration = Duration::from_secs(4);
+
+/// The bytes of a component, or of a WASI preview 1 command.
 pub struct Wasm {
     pub bytes: Cow<'static, [u8]>,
     /// `sha256:…` of the bytes.
@@ -38,6 +47,10 @@ pub struct Wasm {
 }
 
 impl Wasm {
+    pub fn is_component(&self) -> bool {
+        !self.bytes.starts_with(preview1::MODULE)
+    }
+
     pub fn new(bytes: Vec<u8>) -> Self {
         Self { digest: id::digest([&bytes[..]]), bytes: bytes.into() }
     }
@@ -47,7 +60,10 @@ impl Wasm {
 pub enum LoadError {
     #[error("it is not WebAssembly. Point `source` at a component built for wasm32-wasip2")]
     NotWasm,
-    #[error("it is a core WebAssembly module, not a component. Build it for wasm32-wasip2")]
+    #[error(
+        "it is a core WebAssembly module, not a component, and no WASI command either. Build it \
+         for wasm32-wasip2"
+    )]
     NotComponent,
     #[error("it is not a valid component ({0}). It may be cut short; copy or build it again")]
     Invalid(String),
@@ -55,11 +71,21 @@ pub enum LoadError {
     Import(String),
     #[error("it doesn't export `haft:plugin/tools@1.0.0` ({0}). Build it against Haft's WIT")]
     Export(String),
+    #[error(
+        "it was built for version {0} of Haft's contract, and this Haft has 1.0.0. Use a newer \
+         Haft, or build it against this one's WIT"
+    )]
+    Contract(String),
+    #[error(
+        "it exports no function that can be a tool{0}, and is no command. Check that it is the \
+         right file"
+    )]
+    NoTools(String),
     #[error("the WebAssembly engine can't start ({0})")]
     Engine(String),
 }
 
-fn brief(error: wasmtime::Error) -> String {
+pub(crate) fn brief(error: wasmtime::Error) -> String {
     text::clip(&format!("{error:#}").split_whitespace().collect::<Vec<_>>().join(" "), 400)
         .into_owned()
 }
@@ -99,20 +125,26 @@ impl Sandbox {
 
     /// Compiles a component, or takes it from the cache. This blocks, for seconds when it compiles.
     pub fn load(&self, wasm: &Wasm, stack: ByteSize) -> Result<Program, LoadError> {
-        match wasm.bytes.get(..8) {
-            Some(b"\0asm\x01\0\0\0") => return Err(LoadError::NotComponent),
-            Some(header) if header.starts_with(b"\0asm") => {}
-            _ => return Err(LoadError::NotWasm),
-        }
+        preview1::check(&wasm.bytes)?;
         let (linker, component) =
             self.compile(wasm, stack, Allocation::Pooled).or_else(|error| {
                 tracing::debug!("allocating on demand: {error}");
                 self.compile(wasm, stack, Allocation::OnDemand)
             })?;
-        let pre =
-            linker.instantiate_pre(&component).map_err(|error| LoadError::Import(brief(error)))?;
-        let pre = GuestPre::new(pre).map_err(|error| LoadError::Export(brief(error)))?;
-        Ok(Program { pre, seats: self.seats.clone() })
+        let [imports, exports] = interfaces(&component);
+        let linked = linker
+            .instantiate_pre(&component)
+            .map_err(|error| LoadError::Import(brief(error)))
+            .and_then(|pre| {
+                Ok(Linked {
+                    shape: Shape::of(&pre, &exports, &wasm.bytes)?,
+                    pre,
+                    seats: self.seats.clone(),
+                })
+            });
+        // One built for a later minor version loads if it uses nothing new.
+        let other = || other_contract(&[imports, exports].concat());
+        Ok(Program(Arc::new(linked.map_err(|error| other().map_or(error, LoadError::Contract))?)))
     }
 
     fn compile(
@@ -131,7 +163,7 @@ impl Sandbox {
             .map_err(LoadError::Engine)?;
         let component = match &self.cache {
             Some(cache) => cache.load(linker.engine(), wasm),
-            None => Component::from_binary(linker.engine(), &wasm.bytes),
+            None => compile(wasm, |bytes| Component::from_binary(linker.engine(), bytes)),
         };
         Ok((linker, component.map_err(|error| LoadError::Invalid(brief(error)))?))
     }
@@ -145,11 +177,32 @@ impl Sandbox {
         let mut linker = Linker::new(&Engine::new(&config(stack, allocation))?);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        crate::settings::link(&mut linker)?;
         for capability in &self.capabilities {
             capability.link(&mut linker)?;
         }
         Ok(linker)
     }
+}
+
+/// Runs the compiler, and says so while it takes long.
+pub(crate) fn compile<T>(
+    wasm: &Wasm,
+    compiler: impl FnOnce(&[u8]) -> wasmtime::Result<T>,
+) -> wasmtime::Result<T> {
+    let size = ByteSize(wasm.bytes.len() as u64);
+    tracing::info!("compiling a plugin of {size}; later starts will be quick");
+    let (_running, finished) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        let started = Instant::now();
+        while finished.recv_timeout(REPORT_EVERY) == Err(RecvTimeoutError::Timeout) {
+            tracing::info!(
+                "still compiling the plugin of {size}, after {}s",
+                started.elapsed().as_secs()
+            );
+        }
+    });
+    compiler(&preview1::as_component(&wasm.bytes)?)
 }
 
 fn config(stack: ByteSize, allocation: Allocation) -> Config {

@@ -1,7 +1,7 @@
 //! Runs WASI components, one fresh instance per call.
 //!
 //! A [`Sandbox`] owns the engines, the compile cache and a linker with every [`Capability`]. It
-//! turns a component's bytes into a [`Program`]. Each [`Program::run`] makes a store that holds
+//! turns a component's bytes into a [`Program`] of one [`Shape`] or another. Each [`Program::run`] makes a store that holds
 //! one [`CallState`], with the [`Invocation`]'s limits and [`Access`] and nothing else, and no
 //! other call ever sees it.
 //!
@@ -23,17 +23,23 @@ mod capability;
 mod context;
 mod engine;
 mod meter;
+mod plain;
+mod preview1;
 mod printed;
 mod program;
 mod schedule;
+mod settings;
+mod shape;
 mod state;
 mod verdict;
 
-pub use access::{Access, HandleTrail, Origin, SlotAccess};
+pub use access::{Access, HandleTrail, Origin, SharedTrail, SlotAccess};
 pub use capability::{Capability, Effects, Finding, Grant, GrantError, GrantSite};
-pub use context::Progress;
+pub use context::{Conversation, Level, Notice, Progress};
 pub use engine::{LoadError, MAX_RUNNING, Sandbox, Wasm};
+pub use plain::{Function, Plain};
 pub use printed::Printed;
-pub use program::{Entry, Invocation, Program, Run, Usage};
+pub use program::{Invocation, Program, Run, Usage};
 pub use schedule::{Stop, leave_event_loop};
+pub use shape::{Entry, Shape};
 pub use state::{Answer, CallState};

@@ -46,21 +46,33 @@ struct Ends {
     tail: Vec<u8>,
     total: u64,
     limit: u64,
+    /// How long the head may be.
+    room: usize,
 }
 
 impl Capture {
     pub(crate) fn new(limit: ByteSize) -> Self {
-        Self(Arc::new(Mutex::new(Ends { limit: limit.0, ..Ends::default() })))
+        Self(Arc::new(Mutex::new(Ends { limit: limit.0, room: KEPT, ..Ends::default() })))
     }
 
     fn ends(&self) -> MutexGuard<'_, Ends> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn push(&self, bytes: &[u8]) -> Result<(), PrintedTooMuch> {
+    /// For output that is a result.
+    pub(crate) fn keep_whole(&self) {
+        self.ends().room = usize::MAX;
+    }
+
+    /// All that was kept whole. The trace is left without it.
+    pub(crate) fn take(&self) -> String {
+        String::from_utf8_lossy(&std::mem::take(&mut *self.ends()).head).into_owned()
+    }
+
+    pub(crate) fn push(&self, bytes: &[u8]) -> Result<(), PrintedTooMuch> {
         let mut ends = self.ends();
         ends.total += bytes.len() as u64;
-        let (head, rest) = bytes.split_at(bytes.len().min(KEPT - ends.head.len()));
+        let (head, rest) = bytes.split_at(bytes.len().min(ends.room - ends.head.len()));
         ends.head.extend_from_slice(head);
         ends.tail.extend_from_slice(&rest[rest.len().saturating_sub(KEPT)..]);
         let excess = ends.tail.len().saturating_sub(KEPT);
@@ -70,7 +82,7 @@ impl Capture {
 
     pub(crate) fn text(&self) -> String {
         let ends = self.ends();
-        let (head, tail) = (&ends.head[..], &ends.tail[..]);
+        let (head, tail) = (&ends.head[..ends.head.len().min(KEPT)], &ends.tail[..]);
         match ends.total - (head.len() + tail.len()) as u64 {
             0 => String::from_utf8_lossy(&[head, tail].concat()).into_owned(),
             dropped => format!(

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use haft_types::{Caller, Code, Limits, Restrictions, ToolError};
+use haft_types::{Caller, Code, Limits, Restrictions, ToolError, json};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
-use wasmtime::Store;
+use wasmtime::{Store, component::InstancePre};
 
 use crate::{
-    Access, CallState, HandleTrail, Printed, Progress, Stop,
-    bindings::GuestPre,
+    Access, CallState, Conversation, Entry, HandleTrail, Notice, Printed, Shape, Stop,
     schedule::{self, Lost, Pacer},
     verdict,
 };
@@ -19,16 +18,21 @@ const HOSTCALL_BYTES: usize = 64 << 20;
 
 /// A component that is compiled and linked, ready to be instantiated.
 #[derive(Clone)]
-pub struct Program {
-    pub(crate) pre: GuestPre<CallState>,
-    pub(crate) seats: Arc<Semaphore>,
+pub struct Program(pub(crate) Arc<Linked>);
+
+pub(crate) struct Linked {
+    pub pre: InstancePre<CallState>,
+    pub shape: Shape,
+    pub seats: Arc<Semaphore>,
 }
 
-/// The function of `haft:plugin/tools` to run.
-pub enum Entry {
-    Manifest,
-    ListTools { grants: String },
-    Call { tool: String, arguments: String },
+/// The names of a component's imports, and of its exports.
+pub(crate) fn interfaces(component: &wasmtime::component::Component) -> [Vec<String>; 2] {
+    let (kind, engine) = (component.component_type(), component.engine());
+    [
+        kind.imports(engine).map(|(name, _)| name.into()).collect(),
+        kind.exports(engine).map(|(name, _)| name.into()).collect(),
+    ]
 }
 
 /// What a run is given.
@@ -40,7 +44,8 @@ pub struct Invocation {
     pub access: Arc<Access>,
     /// A JSON object.
     pub settings: Arc<str>,
-    pub progress: Option<mpsc::Sender<Progress>>,
+    pub notices: Option<mpsc::Sender<Notice>>,
+    pub conversation: Option<Arc<Conversation>>,
     pub cancel: CancellationToken,
 }
 
@@ -53,7 +58,8 @@ impl Invocation {
             restrictions: None,
             access: Arc::default(),
             settings: "{}".into(),
-            progress: None,
+            notices: None,
+            conversation: None,
             cancel: CancellationToken::new(),
         }
     }
@@ -71,9 +77,22 @@ pub struct Usage {
     pub peak_memory: u64,
     pub handles: HandleTrail,
     pub printed: Printed,
+    /// Questions for the client, which ended the call.
+    pub asked: Option<json::Object>,
+    /// What the plugin says has changed.
+    pub changed: Vec<String>,
 }
 
 impl Program {
+    pub fn shape(&self) -> &Shape {
+        &self.0.shape
+    }
+
+    /// The names of its imports, and of its exports.
+    pub fn interfaces(&self) -> [Vec<String>; 2] {
+        interfaces(self.0.pre.component())
+    }
+
     /// Runs `entry` in a fresh instance. To end it early, cancel it and keep waiting.
     ///
     /// Time spent waiting for one of the [`MAX_RUNNING`](crate::MAX_RUNNING) seats counts towards the timeout.
@@ -83,13 +102,13 @@ impl Program {
         let failed = |error| Run { result: Err(error), usage: Usage::default() };
         let seat = tokio::select! {
             biased;
-            Ok(seat) = self.seats.clone().acquire_owned(), if !stop.is_cancelled() => seat,
+            Ok(seat) = self.0.seats.clone().acquire_owned(), if !stop.is_cancelled() => seat,
             () = stop.due() => return failed(verdict::stopped(&stop, &limits)),
         };
-        let (pre, state) = (self.pre.clone(), CallState::new(invocation, stop.clone()));
+        let (linked, state) = (self.0.clone(), CallState::new(invocation, stop.clone()));
         let call = Box::pin(async move {
-            let mut store = Store::new(pre.engine(), state);
-            let run = run_in(&mut store, &pre, entry).await;
+            let mut store = Store::new(linked.pre.engine(), state);
+            let run = run_in(&mut store, &linked, entry).await;
             // The seat goes after the store, whose slot in the pool it stands for.
             (run, (store, seat))
         });
@@ -103,12 +122,20 @@ impl Program {
     }
 }
 
-async fn run_in(store: &mut Store<CallState>, pre: &GuestPre<CallState>, entry: Entry) -> Run {
+async fn run_in(store: &mut Store<CallState>, linked: &Linked, entry: Entry) -> Run {
     let (limits, stop) = (store.data().limits, store.data().stop.clone());
     let result = tokio::select! {
         biased;
-        result = enter(pre, store, entry) => result.unwrap_or_else(|trap| Err(verdict::trapped(&trap, &limits))),
+        result = enter(linked, store, entry) => result.unwrap_or_else(|trap| Err(verdict::trapped(&trap, &limits))),
         () = stop.due() => Err(verdict::stopped(&stop, &limits)),
+    };
+    let asked = store.data_mut().asked.take();
+    let result = match asked {
+        Some(_) => Err(ToolError::new(
+            Code::InputRequired,
+            "the tool has a question, which only an MCP client can answer. Call it from one.",
+        )),
+        None => result,
     };
     let result = result.and_then(|json| {
         if json.len() > limits.output.as_usize() {
@@ -122,14 +149,16 @@ async fn run_in(store: &mut Store<CallState>, pre: &GuestPre<CallState>, entry: 
     let usage = Usage {
         fuel,
         peak_memory: state.meter.used as u64,
-        handles: std::mem::take(&mut state.trail),
+        handles: std::mem::take(state.whole_trail()),
+        asked,
+        changed: std::mem::take(&mut state.changed),
         printed: Printed { stdout: state.stdout.text(), stderr: state.stderr.text() },
     };
     Run { result, usage }
 }
 
 async fn enter(
-    pre: &GuestPre<CallState>,
+    linked: &Linked,
     store: &mut Store<CallState>,
     entry: Entry,
 ) -> wasmtime::Result<Result<String, ToolError>> {
@@ -141,17 +170,16 @@ async fn enter(
     store.set_hostcall_fuel(HOSTCALL_BYTES.max(limits.output.as_usize()));
     store.set_max_component_handles(limits.handles as usize);
 
-    let instance = pre.instantiate_async(&mut *store).await?;
-    let tools = instance.haft_plugin_tools();
-    let result = match entry {
-        Entry::Manifest => Ok(tools.call_manifest(&mut *store).await?),
-        Entry::ListTools { grants } => tools.call_list_tools(&mut *store, &grants).await?,
-        Entry::Call { tool, arguments } => tools.call_call(&mut *store, &tool, &arguments).await?,
-    };
-    Ok(result.map_err(|error| {
-        if store.data().awaits_approval && error.code == Code::ApprovalRequired.as_str() {
-            return ToolError::new(Code::ApprovalRequired, error.message);
+    let argv = match &entry {
+        Entry::Command { argv } => {
+            store.data().stdout.keep_whole();
+            &argv[..]
         }
-        error.into()
-    }))
+        _ => &[],
+    };
+    if let Err(error) = store.data_mut().furnish(argv, !matches!(linked.shape, Shape::Plugin(_))) {
+        return Ok(Err(error));
+    }
+    let instance = linked.pre.instantiate_async(&mut *store).await?;
+    linked.shape.enter(store, instance, entry).await
 }

@@ -2,13 +2,13 @@
 
 use std::{any::Any, sync::Arc, time::Instant};
 
-use haft_types::{Caller, Limits, Restrictions, ToolError, text::clip};
+use haft_types::{Caller, Limits, Restrictions, ToolError, json, text::clip};
 use wasmtime::component::{Resource, ResourceTable};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::{
-    Access, Grant, HandleTrail, Invocation, Origin, SlotAccess, Stop, bindings::types::Error,
-    context::ProgressGate, meter::Meter, printed::Capture,
+    Access, Conversation, Grant, HandleTrail, Invocation, Origin, SharedTrail, SlotAccess, Stop,
+    bindings::types::Error, context::NoticeGate, meter::Meter, printed::Capture,
 };
 
 /// The most that one `get-random-bytes` may ask for: generating more would outlast a time slice.
@@ -29,15 +29,21 @@ pub struct CallState {
     pub restrictions: Option<Arc<Restrictions>>,
     /// Whether a handle has queued something for a person. Only then may the plugin answer `approval_required`.
     pub awaits_approval: bool,
+    pub conversation: Option<Arc<Conversation>>,
+    /// Questions for the client. Whoever sets this traps, to end the call.
+    pub asked: Option<json::Object>,
+    pub(crate) changed: Vec<String>,
     pub(crate) limits: Limits,
     pub(crate) meter: Meter,
     pub(crate) settings: Arc<str>,
-    pub(crate) progress: ProgressGate,
+    pub(crate) notices: NoticeGate,
     pub(crate) stdout: Capture,
     pub(crate) stderr: Capture,
     pub(crate) slice_started: Instant,
     pub(crate) access: Arc<Access>,
-    wasi: WasiCtx,
+    /// Most calls never use it, so it is made when it is first needed.
+    wasi: Option<WasiCtx>,
+    shared_trail: Option<SharedTrail>,
     locals: Vec<Box<dyn Any + Send>>,
 }
 
@@ -45,14 +51,6 @@ impl CallState {
     pub(crate) fn new(invocation: Invocation, stop: Stop) -> Self {
         let limits = invocation.limits;
         let (stdout, stderr) = (Capture::new(limits.output), Capture::new(limits.output));
-        let wasi = WasiCtx::builder()
-            .stdout(stdout.clone())
-            .stderr(stderr.clone())
-            .allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .max_random_size(MAX_RANDOM_BYTES)
-            .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
         Self {
@@ -62,17 +60,81 @@ impl CallState {
             caller: invocation.caller,
             restrictions: invocation.restrictions,
             awaits_approval: false,
+            conversation: invocation.conversation,
+            asked: None,
+            changed: Vec::new(),
             limits,
             meter: Meter::new(limits.memory),
             settings: invocation.settings,
-            progress: ProgressGate::new(invocation.progress),
+            notices: NoticeGate::new(invocation.notices),
             stdout,
             stderr,
             slice_started: Instant::now(),
             access: invocation.access,
-            wasi,
+            wasi: None,
+            shared_trail: None,
             locals: Vec::new(),
         }
+    }
+
+    /// Gives WASI the call's directories and sockets. `argv` is for a command, and `with_env` for any program that isn't Haft's own kind.
+    pub(crate) fn furnish(&mut self, argv: &[String], with_env: bool) -> Result<(), ToolError> {
+        if !with_env
+            && !self
+                .access
+                .slots
+                .iter()
+                .flat_map(|slot| &slot.grants)
+                .any(|grant| grant.is_ambient())
+        {
+            return Ok(());
+        }
+        let (mut wasi, access) = (bare_wasi(&self.stdout, &self.stderr), self.access.clone());
+        if with_env {
+            wasi.args(argv).envs(&crate::settings::pairs(&self.settings));
+        }
+        for slot in &access.slots {
+            slot.grants
+                .iter()
+                .try_for_each(|grant| grant.clone().furnish(slot, self, &mut wasi))?;
+        }
+        self.wasi = Some(wasi.build());
+        Ok(())
+    }
+
+    pub fn shared_trail(&mut self) -> SharedTrail {
+        self.shared_trail.get_or_insert_default().clone()
+    }
+
+    pub(crate) fn whole_trail(&mut self) -> &mut HandleTrail {
+        self.shared_trail.iter().for_each(|shared| shared.move_to(&mut self.trail));
+        &mut self.trail
+    }
+
+    /// Whether it has used a slot that can write for anything but looking.
+    pub fn may_have_written(&mut self) -> bool {
+        let access = self.access.clone();
+        let writes = |name: &str| {
+            let mut slots = access.slots.iter().filter(|slot| slot.name == name);
+            slots.any(|slot| slot.grants.iter().any(|grant| grant.effects(slot).writes))
+        };
+        self.whole_trail()
+            .used
+            .iter()
+            .any(|used| !["read", "preview", "open"].contains(&used.right) && writes(&used.slot))
+    }
+
+    /// Each grant of type `G` that the call holds, with its slot. WASI's own interfaces name no slot.
+    pub fn all_grants<G: Grant>(&self) -> Vec<(Arc<SlotAccess>, Arc<G>)> {
+        let each = self
+            .access
+            .slots
+            .iter()
+            .flat_map(|slot| slot.grants.iter().map(move |grant| (slot, grant)));
+        each.filter_map(|(slot, grant)| {
+            Some((slot.clone(), (grant.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()?))
+        })
+        .collect()
     }
 
     pub fn origin(&self) -> &Origin {
@@ -115,15 +177,32 @@ impl CallState {
 
     /// A capability's own data for this call, such as a quota that all its handles share.
     pub fn local<T: Any + Default + Send>(&mut self) -> &mut T {
+        self.local_and_table().0
+    }
+
+    pub fn local_and_table<T: Any + Default + Send>(&mut self) -> (&mut T, &mut ResourceTable) {
         if !self.locals.iter().any(|local| local.is::<T>()) {
             self.locals.push(Box::new(T::default()));
         }
-        self.locals.iter_mut().find_map(|local| local.downcast_mut()).expect("it was just added")
+        let local = self.locals.iter_mut().find_map(|local| local.downcast_mut());
+        (local.expect("it was just added"), &mut self.table)
     }
+}
+
+fn bare_wasi(stdout: &Capture, stderr: &Capture) -> WasiCtxBuilder {
+    let mut wasi = WasiCtx::builder();
+    wasi.stdout(stdout.clone())
+        .stderr(stderr.clone())
+        .allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false)
+        .max_random_size(MAX_RANDOM_BYTES);
+    wasi
 }
 
 impl WasiView for CallState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        let ctx = self.wasi.get_or_insert_with(|| bare_wasi(&self.stdout, &self.stderr).build());
+        WasiCtxView { ctx, table: &mut self.table }
     }
 }

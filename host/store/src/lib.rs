@@ -2,7 +2,8 @@
 //!
 //! [`Store::open`] migrates it. An [`AuditLog`] appends [`Record`]s to this process's hash chain,
 //! and the [`Store`] reads, verifies and prunes the chains of all. It also keeps text that was too
-//! long for one result, each [`Approval`] that waits for a person, and drafts of [`mail`].
+//! long for one result, each [`Approval`] that waits for a person, drafts of [`mail`], and
+//! plugins' [`values`].
 //!
 //! Statements keep to what SQLite and PostgreSQL share. What is SQLite's alone is in `sqlite`.
 //!
@@ -20,6 +21,7 @@ mod kept;
 pub mod mail;
 mod migrate;
 mod sqlite;
+pub mod values;
 
 use std::path::{Path, PathBuf};
 

@@ -13,6 +13,8 @@ pub enum Code {
     Crashed,
     Unavailable,
     ApprovalRequired,
+    /// The tool has asked the client something. An MCP client gets the question instead.
+    InputRequired,
     Failed,
     /// The caller withdrew the call, so this is seen mostly in the audit log.
     Cancelled,
@@ -31,6 +33,7 @@ impl Code {
             Self::Crashed => "crashed",
             Self::Unavailable => "unavailable",
             Self::ApprovalRequired => "approval_required",
+            Self::InputRequired => "input_required",
             Self::Failed => "failed",
             Self::Cancelled => "cancelled",
         }

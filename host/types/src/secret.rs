@@ -23,6 +23,20 @@ pub enum SecretRef {
 }
 
 impl SecretRef {
+    /// For a table that has other keys beside a secret's.
+    pub fn one_of(
+        env: Option<String>,
+        file: Option<PathBuf>,
+        command: Option<Vec<String>>,
+    ) -> Result<Self, &'static str> {
+        match (env, file, command) {
+            (Some(name), None, None) => Ok(Self::Env(name)),
+            (None, Some(path), None) => Ok(Self::File(path)),
+            (None, None, Some(argv)) => Ok(Self::Command(argv)),
+            _ => Err("a secret has one of `env`, `file` and `command`, not several"),
+        }
+    }
+
     /// Keeps plugins from reading the secret's file, or changing the command that prints it.
     pub fn protect(&self, base: &Path, own: &mut OwnFiles) {
         match self {

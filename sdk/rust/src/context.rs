@@ -30,6 +30,16 @@ pub fn progress(done: u64, total: Option<u64>, message: &str) {
     );
 }
 
+/// Sends the client a log message, if it asked for that level: `debug`, `info`, `warning`, `error` and so on.
+pub fn log(level: &str, message: &str) {
+    host::log(level, message);
+}
+
+/// Tells listening clients to fetch one of this plugin's resources again, by its URI, or the list of `tools`, `prompts` or `resources`.
+pub fn changed(what: &str) {
+    host::changed(what);
+}
+
 /// The operator's `settings` table, as a tool's parameter. `T` gives the manifest its schema.
 pub struct Settings<T>(pub T);
 

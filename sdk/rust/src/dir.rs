@@ -5,9 +5,7 @@ use std::marker::PhantomData;
 pub use host::{Entry, Kind, Metadata, Root};
 
 use crate::{
-    Error, Read, ReadWrite, Result, Rights, Write,
-    bindings::haft::plugin::dir as host,
-    tool::{Need, Parameter},
+    Error, Read, ReadWrite, Result, Write, bindings::haft::plugin::dir as host, tool::handle,
 };
 
 pub trait CanRead {}
@@ -24,15 +22,7 @@ pub struct Dir<R> {
     rights: PhantomData<R>,
 }
 
-impl<R: Rights> Parameter for Dir<R> {
-    fn need(slot: &'static str) -> Need {
-        Need::slot::<R>(slot, "dir")
-    }
-
-    fn open(slot: &'static str) -> Result<Self> {
-        Ok(Self { handle: host::Dir::open(slot).map_err(Error::from_host)?, rights: PhantomData })
-    }
-}
+handle!(Dir, "dir");
 
 impl<R> Dir<R> {
     pub fn roots(&self) -> Vec<Root> {

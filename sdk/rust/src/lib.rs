@@ -35,31 +35,38 @@
 //!
 //! Build it as a `cdylib` for `wasm32-wasip2`.
 
+pub mod client;
 pub mod container;
 pub mod context;
 pub mod dir;
 mod error;
 mod family;
 pub mod fit;
+pub mod http;
+pub mod keyvalue;
 pub mod mailbox;
 pub mod metrics;
+mod offers;
 mod output;
 mod plugin;
 pub mod queries;
 pub mod repository;
 mod rights;
 mod schema;
+pub mod tcp;
 mod tool;
 
 pub use context::Settings;
 pub use dir::Dir;
 pub use error::{Error, Result};
 pub use family::{Family, Member};
-pub use haft_sdk_macros::tool;
+pub use haft_sdk_macros::{prompt, resource, tool};
+pub use offers::{Completing, Message};
 pub use output::{Content, Reply};
 pub use plugin::Slot;
 use rights::rights;
 pub use rights::{Read, ReadWrite, Rights, Write};
+pub use tool::open;
 
 /// Generated from `wit/`.
 #[doc(hidden)]
@@ -67,7 +74,7 @@ pub use rights::{Read, ReadWrite, Rights, Write};
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../../wit",
-        world: "plugin",
+        world: "full-plugin",
         pub_export_macro: true,
         default_bindings_module: "haft_sdk::bindings",
     });
@@ -81,9 +88,10 @@ pub mod __private {
     pub use crate::{
         context::settings,
         family::FamilyDefinition,
+        offers::{Contents, Messages},
         output::Output,
         plugin::Plugin,
         schema::{NoArguments, input_schema},
-        tool::{Definition, Need, Parameter, Tool, parse_arguments},
+        tool::{Definition, Kind, Need, Parameter, Tool, parse_arguments},
     };
 }

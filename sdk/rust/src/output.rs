@@ -7,8 +7,14 @@ use serde_json::{Value, json};
 
 use crate::Result;
 
-/// A block of content beside a tool's result.
-pub struct Content(Value);
+/// A block of content, beside a tool's result or in a prompt.
+pub struct Content(pub(crate) Value);
+
+impl<T: Into<String>> From<T> for Content {
+    fn from(text: T) -> Self {
+        Self::text(text)
+    }
+}
 
 impl Content {
     pub fn text(text: impl Into<String>) -> Self {
@@ -25,6 +31,18 @@ impl Content {
         Self(
             json!({ "type": "audio", "data": BASE64_STANDARD.encode(bytes), "mimeType": mime_type }),
         )
+    }
+
+    /// Text that has an address, as an embedded resource.
+    pub fn resource(uri: &str, text: &str, mime_type: &str) -> Self {
+        Self(
+            json!({ "type": "resource", "resource": { "uri": uri, "mimeType": mime_type, "text": text } }),
+        )
+    }
+
+    /// Points to a resource, which the client may read.
+    pub fn link(uri: &str, name: &str) -> Self {
+        Self(json!({ "type": "resource_link", "uri": uri, "name": name }))
     }
 
     /// Any other bytes, as an embedded resource.

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    Error,
+    Completing, Error,
     bindings::haft::plugin::types,
     family::FamilyDefinition,
-    tool::{Definition, Need},
+    tool::{Definition, Kind, Need},
 };
 
 /// What the operator is told about a slot. Its kind and rights come from the tools that use it.
@@ -33,6 +33,7 @@ pub struct Plugin {
     pub description: &'static str,
     pub slots: &'static [Slot],
     pub families: &'static [FamilyDefinition],
+    /// With the resources and prompts.
     pub tools: &'static [Definition],
     /// Takes the grants' descriptions.
     pub validate: fn(&Value) -> crate::Result<()>,
@@ -69,7 +70,13 @@ impl Plugin {
                 .map_or(("", false), |slot| (slot.reason, slot.many));
             json!({ "name": name, "kind": kind, "rights": rights, "many": many, "reason": reason })
         });
+        let offers = [
+            ("resources", self.tools.iter().any(|each| matches!(each.kind, Kind::Resource { .. }))),
+            ("prompts", self.tools.iter().any(|each| each.kind == Kind::Prompt)),
+            ("completion", self.tools.iter().any(|each| each.complete.is_some())),
+        ];
         json!({
+            "offers": offers.into_iter().filter(|(_, offered)| *offered).map(|(name, _)| name).collect::<Value>(),
             "name": self.name,
             "version": self.version,
             "description": self.description,
@@ -98,9 +105,52 @@ impl Plugin {
         }
         Ok(tools
             .into_iter()
-            .chain(self.tools.iter().map(Definition::declaration))
+            .chain(self.declarations(|kind| *kind == Kind::Tool))
             .collect::<Value>()
             .to_string())
+    }
+
+    fn declarations(&self, wanted: fn(&Kind) -> bool) -> impl Iterator<Item = Value> {
+        self.tools.iter().filter(move |each| wanted(&each.kind)).map(Definition::declaration)
+    }
+
+    pub fn list_resources(&self) -> String {
+        self.declarations(|kind| matches!(kind, Kind::Resource { .. }))
+            .collect::<Value>()
+            .to_string()
+    }
+
+    pub fn list_prompts(&self) -> String {
+        self.declarations(|kind| *kind == Kind::Prompt).collect::<Value>().to_string()
+    }
+
+    pub fn read(&self, name: &str, uri: &str, variables: &str) -> Result<String, types::Error> {
+        let mut contents: Value =
+            serde_json::from_str(&self.call(name, variables)?).unwrap_or_default();
+        contents["uri"] = uri.into();
+        if let Some(Definition { kind: Kind::Resource { mime_type, .. }, .. }) =
+            self.tools.iter().find(|each| each.name == name)
+        {
+            contents["mimeType"] = (*mime_type).into();
+        }
+        Ok(json!({ "contents": [contents] }).to_string())
+    }
+
+    pub fn complete(
+        &self,
+        name: &str,
+        argument: String,
+        typed: String,
+        others: &str,
+    ) -> Result<Vec<String>, types::Error> {
+        let completing = Completing {
+            argument,
+            typed,
+            others: serde_json::from_str(others).unwrap_or_default(),
+        };
+        let complete =
+            self.tools.iter().find(|each| each.name == name).and_then(|each| each.complete);
+        complete.map_or(Ok(Vec::new()), |complete| complete(&completing)).map_err(Error::into_host)
     }
 
     /// The host calls only tools that were listed, so any other name is of the family whose slot this call holds.
@@ -118,11 +168,11 @@ impl Plugin {
 
 /// Makes the crate a plugin. The version and description are the package's.
 ///
-/// `slots`, [`families`](crate::Family) and `validate` are optional. `validate` is a function of the
+/// `slots`, [`families`](crate::Family), `validate`, `resources` and `prompts` are optional, and come in that order around `tools`. `validate` is a function of the
 /// settings and the grants' descriptions, whose error keeps the plugin from loading. See the [crate's example](crate).
 #[macro_export]
 macro_rules! plugin {
-    (name: $name:expr, $(slots: [$($slot:expr),* $(,)?],)? $(families: [$($family:ty),* $(,)?],)? $(validate: $validate:path,)? tools: [$($tool:ty),* $(,)?] $(,)?) => {
+    (name: $name:expr, $(slots: [$($slot:expr),* $(,)?],)? $(families: [$($family:ty),* $(,)?],)? $(validate: $validate:path,)? tools: [$($tool:ty),* $(,)?] $(, resources: [$($resource:ty),* $(,)?])? $(, prompts: [$($prompt:ty),* $(,)?])? $(,)?) => {
         const _: () = {
             static PLUGIN: $crate::__private::Plugin = $crate::__private::Plugin {
                 name: $name,
@@ -130,7 +180,11 @@ macro_rules! plugin {
                 description: env!("CARGO_PKG_DESCRIPTION"),
                 slots: &[$($($slot),*)?],
                 families: &[$($($crate::__private::FamilyDefinition::of::<$family>()),*)?],
-                tools: &[$(<$tool as $crate::__private::Tool>::DEFINITION),*],
+                tools: &[
+                    $(<$tool as $crate::__private::Tool>::DEFINITION,)*
+                    $($(<$resource as $crate::__private::Tool>::DEFINITION,)*)?
+                    $($(<$prompt as $crate::__private::Tool>::DEFINITION,)*)?
+                ],
                 validate: |_grants| {
                     $($validate($crate::__private::settings()?, _grants)?;)?
                     Ok(())
@@ -139,17 +193,46 @@ macro_rules! plugin {
 
             struct Exports;
 
-            impl $crate::bindings::exports::haft::plugin::tools::Guest for Exports {
+            use $crate::bindings::exports::haft::plugin as exported;
+            type Answer<T> = ::core::result::Result<T, $crate::bindings::haft::plugin::types::Error>;
+
+            impl exported::tools::Guest for Exports {
                 fn manifest() -> String {
                     PLUGIN.manifest()
                 }
 
-                fn list_tools(grants: String) -> ::core::result::Result<String, $crate::bindings::haft::plugin::types::Error> {
+                fn list_tools(grants: String) -> Answer<String> {
                     PLUGIN.list_tools(&grants)
                 }
 
-                fn call(name: String, arguments: String) -> ::core::result::Result<String, $crate::bindings::haft::plugin::types::Error> {
+                fn call(name: String, arguments: String) -> Answer<String> {
                     PLUGIN.call(&name, &arguments)
+                }
+            }
+
+            impl exported::resources::Guest for Exports {
+                fn list_resources(_: String) -> Answer<String> {
+                    Ok(PLUGIN.list_resources())
+                }
+
+                fn read(name: String, uri: String, variables: String) -> Answer<String> {
+                    PLUGIN.read(&name, &uri, &variables)
+                }
+            }
+
+            impl exported::prompts::Guest for Exports {
+                fn list_prompts(_: String) -> Answer<String> {
+                    Ok(PLUGIN.list_prompts())
+                }
+
+                fn get(name: String, arguments: String) -> Answer<String> {
+                    PLUGIN.call(&name, &arguments)
+                }
+            }
+
+            impl exported::completion::Guest for Exports {
+                fn complete(name: String, argument: String, typed: String, others: String) -> Answer<Vec<String>> {
+                    PLUGIN.complete(&name, argument, typed, &others)
                 }
             }
 

@@ -35,6 +35,31 @@ pub fn input_schema<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12().with_transform(RecursiveTransform(close)))
 }
 
+/// As MCP has forms: flat, with no references and no nulls.
+pub(crate) fn form_schema<T: JsonSchema>() -> Value {
+    let mut schema = generate::<T>(
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true),
+    );
+    for field in schema["properties"]
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|fields| fields.values_mut())
+        .filter_map(Value::as_object_mut)
+    {
+        if let Some(Value::Array(kinds)) = field.get("type") {
+            field["type"] = kinds[0].clone();
+        }
+        field
+            .get_mut("enum")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .for_each(|values| values.retain(|value| !value.is_null()));
+        let is_text = field.get("type").is_some_and(|kind| kind == "string");
+        field.retain(|key, value| !value.is_null() && (key != "format" || is_text));
+    }
+    schema
+}
+
 pub fn output_schema<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12().for_serialize())
 }

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Error, Result, Rights, bindings::haft::plugin::context};
+use crate::{Completing, Error, Result, Rights, bindings::haft::plugin::context};
 
 pub trait Tool {
     const DEFINITION: Definition;
@@ -11,6 +11,8 @@ pub trait Tool {
 
 /// Plain data and function pointers, so that a call builds nothing for the tools that it doesn't run.
 pub struct Definition {
+    pub kind: Kind,
+    pub complete: Option<Completer>,
     pub name: &'static str,
     pub description: &'static str,
     pub compat: bool,
@@ -19,6 +21,15 @@ pub struct Definition {
     pub input_schema: fn() -> Value,
     pub output_schema: fn() -> Option<Value>,
     pub call: fn(&str) -> Result<String>,
+}
+
+type Completer = fn(&Completing) -> Result<Vec<String>>;
+
+#[derive(PartialEq)]
+pub enum Kind {
+    Tool,
+    Resource { uri: &'static str, mime_type: Option<&'static str> },
+    Prompt,
 }
 
 pub enum Need {
@@ -57,6 +68,31 @@ pub trait Parameter: Sized {
     fn need(name: &'static str) -> Need;
 
     fn open(name: &'static str) -> Result<Self>;
+}
+
+/// Makes a handle with rights as its type a [`Parameter`].
+macro_rules! handle {
+    ($name:ident, $kind:literal) => {
+        handle!($name as $name, $kind);
+    };
+    ($name:ident as $resource:ident, $kind:literal) => {
+        impl<R: $crate::Rights> $crate::tool::Parameter for $name<R> {
+            fn need(slot: &'static str) -> $crate::tool::Need {
+                $crate::tool::Need::slot::<R>(slot, $kind)
+            }
+
+            fn open(slot: &'static str) -> $crate::Result<Self> {
+                let handle = host::$resource::open(slot).map_err($crate::Error::from_host)?;
+                Ok(Self { handle, rights: std::marker::PhantomData })
+            }
+        }
+    };
+}
+pub(crate) use handle;
+
+/// A handle that the running resource or prompt declared, for its `complete` function.
+pub fn open<T: Parameter>(slot: &'static str) -> Result<T> {
+    T::open(slot)
 }
 
 /// A handle that the tool can do without.
@@ -123,6 +159,9 @@ impl Definition {
             "uses": uses,
             "compat": self.compat,
         });
+        if let Kind::Resource { uri, mime_type } = self.kind {
+            (tool["uri"], tool["mimeType"]) = (uri.into(), mime_type.into());
+        }
         tool["limits"] = (self.limits)();
         tool["inputSchema"] = (self.input_schema)();
         tool["outputSchema"] = (self.output_schema)().into();

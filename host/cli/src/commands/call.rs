@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use haft_dispatch::{Content, Output, Progress, Request};
+use haft_dispatch::{Content, Notice, Output, Progress, Request};
 use haft_types::{Caller, json, text};
 use tokio::sync::mpsc;
 
@@ -23,15 +23,19 @@ pub async fn run(
 ) -> Result {
     let arguments = parse_arguments(arguments)?;
     let dispatcher = host::start_dispatcher(config, host::Purpose::OneCall).await?;
-    let (progress, reports) = mpsc::channel(64);
+    let (progress, reports) = mpsc::channel(256);
     tokio::spawn(show_progress(reports));
     let request = Request {
         cancel: host::stop_on_signal(),
-        progress: Some(progress),
+        notices: Some(progress),
         ..Request::new(caller, tool, arguments)
     };
     let response = dispatcher.call(request).await;
 
+    // Its author's traceback is here.
+    if !response.printed.stderr.trim().is_empty() {
+        print::note(response.printed.stderr.trim_matches('\n'));
+    }
     let succeeded = response.result.is_ok();
     match &response.result {
         _ if json => print::json(&haft_mcp::to_mcp_result(response)),
@@ -88,8 +92,10 @@ fn show(output: &Output) {
     }
 }
 
-async fn show_progress(mut reports: mpsc::Receiver<Progress>) {
-    while let Some(Progress { done, total, message }) = reports.recv().await {
+async fn show_progress(mut reports: mpsc::Receiver<Notice>) {
+    while let Some(notice) = reports.recv().await {
+        // A log message is among what the plugin printed.
+        let Notice::Progress(Progress { done, total, message }) = notice else { continue };
         let total = total.map(|total| format!("/{total}")).unwrap_or_default();
         print::note(&format!("[{done}{total}] {}", message.unwrap_or_default()));
     }

@@ -104,11 +104,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
 
 fn describe_plugin(registry: &Registry, plugin: &Plugin) -> PluginReport {
     let (mut tools, mut withheld) = (Vec::new(), Vec::new());
-    for tool in registry
-        .tools()
-        .iter()
-        .filter(|tool| tool.id.split_once('.').is_some_and(|(name, _)| name == plugin.name))
-    {
+    for tool in registry.tools().iter().filter(|tool| tool.plugin() == plugin.name) {
         match &tool.withheld {
             None => tools.push(tool.name.clone()),
             Some(Withheld::Hidden) => withheld.push([tool.name.clone(), "hidden".into()]),
@@ -164,6 +160,14 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
             table.settings.exposed().map(|secret| {
                 format!("the plugin `{}` is given the secret `{secret}`", table.name)
             }),
+        );
+    }
+    for plugin in &registry.plugins {
+        warnings.extend(
+            plugin
+                .warnings
+                .iter()
+                .map(|warning| format!("in the plugin `{}`, {warning}", plugin.name)),
         );
     }
     for plugin in report.plugins.iter().filter(|plugin| plugin.tools.is_empty()) {
@@ -254,8 +258,9 @@ fn show(report: &Report) {
             haft_types::text::prefix(&plugin.digest, 19),
         );
         print::line(format!(
-            "\nPlugin {} ({version}, {digest}): {}",
+            "\nPlugin {} ({version}{}{digest}): {}",
             plugin.name,
+            if version.is_empty() { "" } else { ", " },
             print::count(plugin.tools.len(), "tool")
         ));
         let withheld = plugin

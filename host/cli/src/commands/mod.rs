@@ -7,6 +7,7 @@ mod check;
 mod demo;
 mod init;
 mod mail;
+mod plugins;
 mod serve;
 mod tools;
 mod trace;
@@ -29,10 +30,37 @@ pub async fn run(args: Args) -> Result {
         Ok(config)
     };
     let caller = |tools: &ToolArgs| Caller::local(tools.role.clone());
+    // These may be the ones to make the file.
+    let path = args.config.as_deref().unwrap_or(Path::new(DEFAULT_NAME));
+    let if_any = || {
+        if path.exists() {
+            config(None)
+        } else {
+            logging::start(args.debug);
+            Ok(Config::default())
+        }
+    };
     match &args.command {
         Command::Serve { http, tools } => {
-            serve::run(&config(Some(tools))?, caller(tools), http.as_deref()).await
+            serve::run(|| config(Some(tools)), caller(tools), http.as_deref()).await
         }
+        Command::New { name, lang } => plugins::new(name, *lang),
+        Command::Inspect { source, output } => {
+            plugins::inspect(&if_any()?, source, output.json).await
+        }
+        Command::Add(add) => plugins::add(&if_any()?, path, add).await,
+        Command::Update { name, source, yes } => {
+            plugins::update(
+                &config(Some(&ToolArgs::default()))?,
+                path,
+                name.as_deref(),
+                source.as_deref(),
+                *yes,
+            )
+            .await
+        }
+        Command::Remove { name } => plugins::remove(path, name),
+        Command::Push { file, target } => plugins::push(&if_any()?, file, target).await,
         Command::Init { from } => init::run(args.config.as_deref(), from.as_deref()).await,
         Command::Check { tools, rebuild, output } => {
             check::run(&config(Some(tools))?, tools.role.as_deref(), *rebuild, output.json).await

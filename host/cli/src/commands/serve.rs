@@ -10,11 +10,14 @@ use crate::{
     config::Config,
     failure::{Failure, Result},
     host, print,
+    reload::{self, Snapshot},
 };
 
 const PRUNE_AT_LEAST_EVERY: Duration = Duration::from_secs(600);
 
-pub async fn run(config: &Config, caller: Caller, http: Option<&str>) -> Result {
+pub async fn run(read: impl Fn() -> Result<Config>, caller: Caller, http: Option<&str>) -> Result {
+    let config = &read()?;
+    let seen = Snapshot::of(config);
     let listener = match http {
         Some(address) => Some(haft_mcp::bind(address).await.map_err(|error| match error {
             ServeError::Listen(..) => Failure::failed(format!("{error}.")),
@@ -34,24 +37,36 @@ pub async fn run(config: &Config, caller: Caller, http: Option<&str>) -> Result 
 
     let tools = print::count(dispatcher.registry().tools_for(&caller).count(), "tool");
     let server = Server::new(dispatcher.clone(), caller);
-    let served = match listener {
-        Some(listener) => {
-            tracing::info!(
-                "serving {tools} at http://{}/mcp",
-                listener.local_addr().map_err(Failure::failed)?
-            );
-            haft_mcp::serve_http(server, listener, stop).await
-        }
-        None => {
-            if std::io::stdin().is_terminal() {
+    let serving = async {
+        match listener {
+            Some(listener) => {
                 tracing::info!(
-                    "serving {tools} on stdio, for an MCP client to use. To try one by hand, use \
-                     `haft call`."
+                    "serving {tools} at http://{}/mcp",
+                    listener
+                        .local_addr()
+                        .map_err(|error| ServeError::Connection(error.to_string()))?
                 );
+                haft_mcp::serve_http(server, listener, stop).await
             }
-            haft_mcp::serve_stdio(server, stop).await
+            None => {
+                if std::io::stdin().is_terminal() {
+                    tracing::info!(
+                        "serving {tools} on stdio, for an MCP client to use. To try one by hand, \
+                         use `haft call`."
+                    );
+                }
+                haft_mcp::serve_stdio(server, stop).await
+            }
         }
     };
+    let watching = async {
+        if config.path().is_some() {
+            reload::watch(&dispatcher, config, seen, &read).await;
+        }
+        std::future::pending().await
+    };
+    let served: std::result::Result<(), ServeError> =
+        tokio::select! { served = serving => served, never = watching => never };
     pruning.abort();
     dispatcher.finish(host::PATIENCE).await?;
     served.map_err(Failure::failed)

@@ -7,7 +7,7 @@ use crate::{config::Config, failure::Result, host, print};
 
 pub async fn run(config: &Config, caller: &Caller, json: bool) -> Result {
     let registry = host::load_registry(config, None).await?;
-    host::warn_of_broken_plugins(&registry);
+    host::warn_of_plugins(&registry);
     let tools = registry.tools_for(caller);
     if json {
         print::json(&tools.map(haft_mcp::to_mcp_tool).collect::<Vec<_>>());

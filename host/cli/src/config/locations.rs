@@ -73,6 +73,11 @@ impl Locations {
         self.database().with_added_extension("derived")
     }
 
+    /// Holds fetched plugins. It isn't in the cache, which may be cleared while there is no network.
+    pub fn shelf(&self) -> haft_packages::Shelf {
+        haft_packages::Shelf(self.database().with_added_extension("plugins"))
+    }
+
     /// The default places are hidden even when they aren't in use, as another Haft may use them.
     pub fn protect(&self, own: &mut OwnFiles) {
         let database = self.database();
@@ -84,7 +89,7 @@ impl Locations {
                 own.hide(path.as_ref());
             }
         }
-        [self.state.clone(), self.leases(), self.derived()]
+        [self.state.clone(), self.leases(), self.derived(), self.shelf().0]
             .into_iter()
             .chain(self.cache.clone())
             .chain(default_states())

@@ -3,6 +3,7 @@
 mod flags;
 mod include;
 mod locations;
+mod origin;
 mod plugin;
 mod settings;
 mod source;
@@ -14,12 +15,14 @@ use std::{
 };
 
 use haft_dispatch::{Retention, Role};
+use haft_packages::Lock;
 use haft_types::{
     LimitOverrides,
     config::{ConfigError, Node},
     text,
 };
 pub use locations::Locations;
+pub use origin::Origin;
 pub use plugin::PluginTable;
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -64,7 +67,7 @@ pub struct Document {
     pub base: PathBuf,
     /// The flag that it stands for, or empty.
     flag: &'static str,
-    text: String,
+    pub text: String,
 }
 
 #[derive(Default)]
@@ -72,6 +75,7 @@ pub struct Config {
     pub options: Options,
     /// The file first, if there is one, and then what it includes.
     pub documents: Vec<Document>,
+    pub lock: Lock,
 }
 
 impl Config {
@@ -89,18 +93,10 @@ impl Config {
                 Some(here()?.join(DEFAULT_NAME)).filter(|path| tools.is_some() || path.exists())
             }
         };
-        let mut config = Self::default();
-        if let Some(path) = path {
-            let file = Document::read(path)?;
-            config.options = file.root()?.parse().map_err(|error| file.blame(error))?;
-            let included = config
-                .options
-                .include
-                .iter()
-                .map(|named| include::read(&file, named))
-                .collect::<Result<Vec<_>>>()?;
-            config.documents.extend([file].into_iter().chain(included.into_iter().flatten()));
-        }
+        let mut config = path
+            .map(|path| Self::from_file(Document::read(path)?))
+            .transpose()?
+            .unwrap_or_default();
         if !dirs.is_empty() {
             config.add_flag("--dir", flags::FILES, Ok(flags::dirs_as_toml(dirs)))?;
         }
@@ -118,6 +114,52 @@ impl Config {
             )));
         }
         Ok(config)
+    }
+
+    fn from_file(file: Document) -> Result<Self> {
+        let options: Options = file.root()?.parse().map_err(|error| file.blame(error))?;
+        let included = options
+            .include
+            .iter()
+            .map(|named| include::read(&file, named))
+            .collect::<Result<Vec<_>>>()?;
+        let lock = file
+            .path
+            .as_deref()
+            .map(|path| Lock::read(&Self::lock_beside(path)))
+            .transpose()
+            .map_err(Failure::usage)?;
+        Ok(Self {
+            options,
+            documents: [file].into_iter().chain(included.into_iter().flatten()).collect(),
+            lock: lock.unwrap_or_default(),
+        })
+    }
+
+    /// As if the file at `path` held `text`.
+    pub fn from_text(path: PathBuf, text: String) -> Result<Self> {
+        Self::from_file(Document::new(path, text))
+    }
+
+    /// `haft.lock` for `haft.toml`. Two configs in one directory each have their own.
+    pub fn lock_beside(path: &Path) -> PathBuf {
+        path.with_extension("lock")
+    }
+
+    /// Those whose change calls for a reload. They needn't exist.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let tables = self.documents.iter().flat_map(PluginTable::all_in).flatten();
+        let own = self.documents.iter().filter_map(|document| document.path.clone());
+        // A folder too, as a file may be added to it.
+        let included = self
+            .options
+            .include
+            .iter()
+            .map(|named| haft_types::config::resolve_path(&self.documents[0].base, named));
+        own.chain(self.path().map(Self::lock_beside))
+            .chain(included)
+            .chain(tables.filter_map(|table| table.origin().file()))
+            .collect()
     }
 
     /// `text` is the TOML that `flag` stands for, in which there is one `plugin`.
@@ -170,8 +212,11 @@ impl Document {
         let text = text::decode(&bytes)
             .filter(|text| !text.contains('\0'))
             .ok_or_else(|| refuse("is not UTF-8 text. Save it as UTF-8."))?;
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { base: path.parent().unwrap_or(&path).into(), path: Some(path), flag: "", text })
+        Ok(Self::new(path, text.replace("\r\n", "\n").replace('\r', "\n")))
+    }
+
+    fn new(path: PathBuf, text: String) -> Self {
+        Self { base: path.parent().unwrap_or(&path).into(), path: Some(path), flag: "", text }
     }
 
     pub fn root(&self) -> Result<Node<'_>> {

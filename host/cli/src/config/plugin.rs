@@ -3,25 +3,21 @@
 //! A table that is wrong stops Haft, as what it was meant to say can't be known. A plugin whose
 //! file, directory or secret isn't there today is left out, and the rest are served.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use haft_dispatch::{Broken, PluginSpec, ToolSpec, is_valid_name};
-use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Wasm};
+use haft_commands::Command;
+use haft_dispatch::{Broken, Mounts, PluginSpec, ToolSpec, is_valid_name};
+use haft_packages::{Lock, Shelf};
+use haft_sandbox::{Capability, Grant, GrantError, GrantSite};
 use haft_types::{
-    ByteSize, LimitOverrides, OwnFiles,
-    config::{ConfigError, Node, resolve_path},
+    LimitOverrides, OwnFiles,
+    config::{ConfigError, Node},
     text,
 };
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Document, settings::Settings};
-use crate::{builtin, failure::Result};
-
-const MAX_WASM: ByteSize = ByteSize::mib(256);
+use super::{Document, Origin, settings::Settings};
+use crate::failure::Result;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,6 +34,8 @@ struct Keys {
     _grants: BTreeMap<String, IgnoredAny>,
     #[serde(default, rename = "settings")]
     _settings: BTreeMap<String, IgnoredAny>,
+    #[serde(default, rename = "commands")]
+    _commands: BTreeMap<String, IgnoredAny>,
 }
 
 pub struct PluginTable<'a> {
@@ -47,6 +45,7 @@ pub struct PluginTable<'a> {
     keys: Keys,
     prefix: String,
     grants: Vec<(String, Node<'a>)>,
+    commands: Vec<(String, Node<'a>)>,
 }
 
 impl<'a> PluginTable<'a> {
@@ -88,18 +87,16 @@ impl<'a> PluginTable<'a> {
             .map(|settings| Settings::parse(&settings))
             .transpose()?
             .unwrap_or_default();
-        let grants = table.get("grants").map(|grants| grants.entries()).unwrap_or_default();
-        Ok(Self { name, document, settings, keys, prefix, grants })
+        let [grants, commands] = ["grants", "commands"]
+            .map(|key| table.get(key).map(|inner| inner.entries()).unwrap_or_default());
+        Ok(Self { name, document, settings, keys, prefix, grants, commands })
     }
 
-    fn file(&self) -> Option<PathBuf> {
-        let source = &self.keys.source;
-        (!source.starts_with("builtin:") && !source.contains("://"))
-            .then(|| resolve_path(&self.document.base, source))
+    pub fn origin(&self) -> Origin<'_> {
+        Origin { source: &self.keys.source, base: &self.document.base }
     }
 
     pub fn protect(&self, own: &mut OwnFiles) {
-        self.file().inspect(|file| own.freeze(file));
         self.settings.protect(&self.document.base, own);
     }
 
@@ -107,6 +104,8 @@ impl<'a> PluginTable<'a> {
     pub async fn to_spec(
         &self,
         capabilities: &[Arc<dyn Capability>],
+        lock: &Lock,
+        shelf: &Shelf,
     ) -> Result<std::result::Result<PluginSpec, Broken>> {
         let (mut grants, mut unavailable) = (BTreeMap::<_, Vec<_>>::new(), None);
         for (slot, tables) in &self.grants {
@@ -120,11 +119,21 @@ impl<'a> PluginTable<'a> {
                 }
             }
         }
+        let mounts = Mounts::of(&grants);
+        let commands = self
+            .commands
+            .iter()
+            .filter(|_| unavailable.is_none())
+            .map(|(name, node)| Command::parse(name.clone(), node, &mounts).map(Arc::new));
+        let commands = commands
+            .collect::<std::result::Result<_, _>>()
+            .map_err(|error| self.document.blame(error))?;
         let spec = async {
             unavailable.map_or(Ok(()), Err)?;
             Ok(PluginSpec {
                 name: self.name.clone(),
-                wasm: self.read_source()?,
+                wasm: self.origin().accepted(&self.name, lock, shelf).await?.into(),
+                commands,
                 prefix: self.prefix.clone(),
                 compat: self.keys.compat,
                 grants,
@@ -138,38 +147,6 @@ impl<'a> PluginTable<'a> {
             prefix: self.prefix.clone(),
             reason,
         }))
-    }
-
-    fn read_source(&self) -> std::result::Result<Wasm, String> {
-        let source = &self.keys.source;
-        if let Some(name) = source.strip_prefix("builtin:") {
-            return builtin::get(name).ok_or_else(|| {
-                format!(
-                    "there is no built-in plugin `{name}`. {}",
-                    text::suggest(name, builtin::names())
-                )
-            });
-        }
-        let file = self.file().ok_or_else(|| {
-            format!(
-                "`{source}` can't be fetched. A source is `builtin:NAME` or the path of a .wasm \
-                 file"
-            )
-        })?;
-        let unreadable = |error| match builtin::get(source) {
-            Some(_) => {
-                format!("can't read {}: {error}. Did you mean `builtin:{source}`?", file.display())
-            }
-            None => format!("can't read {}: {error}. Check `source`", file.display()),
-        };
-        let metadata = file.metadata().map_err(unreadable)?;
-        if !metadata.is_file() || metadata.len() > MAX_WASM.0 {
-            return Err(format!(
-                "{} is not a file of at most {MAX_WASM}. Check `source`",
-                file.display()
-            ));
-        }
-        std::fs::read(&file).map(Wasm::new).map_err(unreadable)
     }
 }
 

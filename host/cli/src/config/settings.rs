@@ -85,14 +85,10 @@ impl Setting {
             return Ok(Self::Plain(to_json(value.parse()?)));
         }
         let SecretTable { env, file, command, expose } = value.parse()?;
-        let mut sources =
-            [env.map(SecretRef::Env), file.map(SecretRef::File), command.map(SecretRef::Command)]
-                .into_iter()
-                .flatten();
-        match (sources.next(), sources.next()) {
-            (Some(source), None) => Ok(Self::Secret { source, expose }),
-            _ => Err(value.error("a secret has one of `env`, `file` and `command`, not several")),
-        }
+        Ok(Self::Secret {
+            source: SecretRef::one_of(env, file, command).map_err(|why| value.error(why))?,
+            expose,
+        })
     }
 }
 

@@ -2,15 +2,26 @@
 
 use haft_types::{Caller, ToolError, text};
 
-use crate::{Registry, Tool, Withheld};
+use crate::{Registry, Tool, Verb, Withheld};
 
 pub(crate) fn find<'a>(
     registry: &'a Registry,
     caller: &Caller,
+    verb: Verb,
     name: &str,
 ) -> Result<&'a Tool, ToolError> {
-    let Some(tool) = registry.get(name).filter(|tool| registry.role_allows(caller, tool)) else {
-        return Err(unknown(registry, caller, name));
+    let Some(tool) =
+        registry.find(caller, verb, name).filter(|tool| registry.role_allows(caller, tool))
+    else {
+        let noun = match verb {
+            Verb::Call => return Err(unknown(registry, caller, name)),
+            Verb::Prompt | Verb::CompletePrompt => "prompt",
+            Verb::Read | Verb::CompleteTemplate => "resource",
+        };
+        return Err(ToolError::not_found(format!(
+            "there is no {noun} `{}`. List them to see what there is.",
+            text::one_line(&text::clip(name, 200))
+        )));
     };
     match &tool.withheld {
         None => Ok(tool),

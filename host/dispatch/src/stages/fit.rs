@@ -5,7 +5,7 @@ use haft_types::{Caller, Span, ToolError, text};
 use serde_json::{Value, json};
 
 use super::shrink::{json_chars, shrink};
-use crate::{Content, Output, read_result};
+use crate::{Content, Output, Verb, read_result};
 
 /// The key that marks cut `structuredContent`.
 pub(crate) const CUT: &str = "haft_cut";
@@ -19,6 +19,7 @@ pub(crate) async fn fit(
     store: &Store,
     caller: &Caller,
     result: Result<Output, ToolError>,
+    verb: Verb,
     budget: usize,
     lifetime: Span,
 ) -> Result<Output, ToolError> {
@@ -26,6 +27,10 @@ pub(crate) async fn fit(
         let room = MAX_ERROR_CHARS.min(budget - error.code.as_str().len() - 2);
         ToolError::new(error.code, text::clip(&error.message, room))
     })?;
+    // A resource or a prompt is the application's to use whole. Only `limits.output` bounds it.
+    if verb != Verb::Call {
+        return Ok(output);
+    }
     let texts = || output.content.iter().filter_map(Content::text);
     let text_fits = texts().map(str::len).sum::<usize>() <= budget
         || texts().map(|text| text.chars().count()).sum::<usize>() <= budget;

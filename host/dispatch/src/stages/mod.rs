@@ -4,6 +4,7 @@ pub(crate) mod arguments;
 pub(crate) mod audit;
 pub(crate) mod authorize;
 pub(crate) mod fit;
+mod returned;
 pub(crate) mod run;
 pub(crate) mod shrink;
 mod summary;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use haft_sandbox::{Entry, Invocation, Usage};
 use haft_store::Store;
 use haft_types::{Restrictions, ToolError, json, text::clip};
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
-use crate::{Content, Output, Request, Tool, read_result, schema::Schema, tool::Body};
-
-const MAX_BLOCKS: usize = 256;
-const MAX_LABEL_BYTES: usize = 8192;
+use super::returned;
+use crate::{
+    Kind, Output, Request, Tool, Verb, read_result,
+    tool::{Body, PluginCall},
+};
 
 pub(crate) async fn run(
     store: &Store,
@@ -33,21 +33,26 @@ pub(crate) async fn run(
             .await;
         }
     };
+    let verb = request.verb;
+    if matches!(verb, Verb::CompletePrompt | Verb::CompleteTemplate) && !call.completes {
+        return returned::parse(verb, "[]", None).map_err(ToolError::failed);
+    }
+    let entry = entry(tool, call, &request, arguments)?;
     let invocation = Invocation {
         limits: tool.limits,
         caller: request.caller.clone(),
         restrictions,
         access: call.access.clone(),
         settings: call.settings.clone(),
-        progress: request.progress,
+        notices: request.notices,
+        conversation: request.conversation,
         cancel: request.cancel,
     };
-    let run =
-        call.program.run(Entry::Call { tool: call.name.clone(), arguments }, invocation).await;
+    let run = call.program.run(entry, invocation).await;
     *usage = run.usage;
     let (json, schema, writes) = (run.result?, tool.output.clone(), tool.effects.writes);
     super::sized(json.len(), move || {
-        parse(&json, schema.as_deref()).map_err(|why| {
+        returned::parse(verb, &json, schema.as_deref()).map_err(|why| {
             let next = if writes {
                 "check whether it changed anything before you try again"
             } else {
@@ -62,58 +67,36 @@ pub(crate) async fn run(
     .await
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Returned<'a> {
-    content: Option<Vec<Content>>,
-    #[serde(borrow)]
-    structured_content: Option<&'a RawValue>,
-}
-
-fn parse(json: &str, schema: Option<&Schema>) -> Result<Output, String> {
-    json::check_shape(json.as_bytes()).map_err(|error| error.to_string())?;
-    let invalid = |error| format!("is not valid: {error}");
-    let returned: Returned<'_> = serde_json::from_str(json).map_err(invalid)?;
-    let raw = returned.structured_content.map(RawValue::get);
-    if !json.trim_start().starts_with('{') || (returned.content.is_none() && raw.is_none()) {
-        return Err("has neither `content` nor `structuredContent`".into());
-    }
-    let structured = raw
-        .map(serde_json::from_str::<json::Object>)
-        .transpose()
-        .map_err(invalid)?
-        .map(Value::Object);
-    if let Some(schema) = schema {
-        let structured = structured
-            .as_ref()
-            .ok_or("lacks the `structuredContent` that its output schema promises")?;
-        schema
-            .check(structured, json.len())
-            .map_err(|why| format!("does not match its output schema: {why}"))?;
-    }
-
-    let mut content = returned.content.unwrap_or_default();
-    if content.len() > MAX_BLOCKS {
-        return Err(format!("has more than {MAX_BLOCKS} content blocks"));
-    }
-    if content.iter().any(|block| {
-        block.labels().into_iter().flatten().any(|label| label.len() > MAX_LABEL_BYTES)
-    }) {
-        return Err("has a name, address or media type of more than 8KiB".into());
-    }
-    if !content.iter().filter_map(Content::base64).all(is_base64) {
-        return Err("has data that is not base64".into());
-    }
-    let mirror = raw.filter(|_| content.iter().all(|block| block.text().is_none()));
-    if let Some(text) = mirror {
-        content.insert(0, Content::Text { text: text.into() });
-    }
-    Ok(Output { content, structured, mirrored: mirror.is_some() })
-}
-
-fn is_base64(data: &str) -> bool {
-    let digits = data.trim_end_matches('=');
-    data.len().is_multiple_of(4)
-        && data.len() - digits.len() <= 2
-        && digits.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'+' || c == b'/')
+fn entry(
+    tool: &Tool,
+    call: &PluginCall,
+    request: &Request<'_>,
+    arguments: String,
+) -> Result<Entry, ToolError> {
+    let (name, object) = (call.name.clone(), || {
+        serde_json::from_str::<json::Object>(&arguments).unwrap_or_default()
+    });
+    let offered =
+        |interface, function, arguments| Entry::Offered { interface, function, arguments };
+    Ok(match (request.verb, &tool.kind, &call.command) {
+        (_, _, Some((command, mounts))) => {
+            Entry::Command { argv: command.argv(&object(), mounts)? }
+        }
+        (Verb::Read, Kind::Resource { uri, .. }, _) => {
+            let variables = Value::Object(uri.matches(request.tool).unwrap_or_default());
+            offered("resources", "read", vec![name, request.tool.into(), variables.to_string()])
+        }
+        (Verb::Prompt, ..) => offered("prompts", "get", vec![name, arguments]),
+        (Verb::CompletePrompt | Verb::CompleteTemplate, ..) => {
+            let asked = Value::Object(object());
+            let [argument, typed] =
+                ["argument", "typed"].map(|key| asked[key].as_str().unwrap_or_default().into());
+            offered(
+                "completion",
+                "complete",
+                vec![name, argument, typed, asked["others"].to_string()],
+            )
+        }
+        _ => Entry::Call { tool: name, arguments },
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use haft_commands::Place;
 use haft_sandbox::{Effects, Grant, SlotAccess};
 use haft_types::{
     Span,
@@ -96,7 +97,7 @@ impl ContainerGrant {
         let programs = access
             .has("programs")
             .then_some((self.writable_programs, self.profile.options.limits.timeout));
-        commands.map(|command| (command.writable, command.timeout)).chain(programs)
+        commands.map(|command| (command.writable, self.profile.timeout(command))).chain(programs)
     }
 }
 
@@ -135,8 +136,18 @@ impl Grant for ContainerGrant {
     }
 
     fn describe(&self) -> serde_json::Value {
-        let commands: Vec<_> =
-            self.commands().map(|command| command.describe(&self.profile.workdir)).collect();
+        let commands: Vec<_> = self
+            .commands()
+            .map(|command| {
+                serde_json::json!({
+                    "name": command.name,
+                    "description": command.description(),
+                    "writable": command.writable,
+                    "timeout": self.profile.timeout(command).to_string(),
+                    "parameters": command.schema(&*self.profile),
+                })
+            })
+            .collect();
         json!({ "workdir": self.profile.workdir, "programs": self.programs, "writable": self.uses_writable_mounts(), "commands": commands })
     }
 

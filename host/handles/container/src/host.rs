@@ -73,9 +73,9 @@ impl Handle {
         let argv = command.argv(
             &parameters
                 .ok_or_else(|| ToolError::invalid("the parameters must be a JSON object."))?,
-            &self.grant.profile,
+            &*self.grant.profile,
         )?;
-        Ok(self.order(argv, None, command.writable, command.timeout))
+        Ok(self.order(argv, None, command.writable, self.grant.profile.timeout(command)))
     }
 
     fn program(&self, argv: Vec<String>, stdin: Option<Vec<u8>>) -> Result<Order, ToolError> {

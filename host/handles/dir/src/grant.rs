@@ -13,13 +13,13 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, MetadataExt},
 };
-use haft_sandbox::{Effects, Grant, GrantError, GrantSite, SlotAccess};
+use haft_sandbox::{CallState, Effects, Grant, GrantError, GrantSite, SlotAccess};
 use haft_types::{
     ByteSize, Denied, DenyGlobs, OwnFiles, Protection, config::resolve_path, fold_name,
 };
 use serde::Deserialize;
 
-use crate::{Shared, rules::Right};
+use crate::{Shared, mount, rules::Right};
 
 pub(crate) const KIND: &str = "dir";
 
@@ -32,6 +32,7 @@ struct Table {
     #[serde(default)]
     deny: Vec<String>,
     max_write: Option<ByteSize>,
+    mount: Option<String>,
 }
 
 pub struct DirGrant {
@@ -45,6 +46,8 @@ pub struct DirGrant {
     pub(crate) deny: Denied,
     /// Bytes that one call may write.
     pub(crate) max_write: ByteSize,
+    /// Where it is a WASI preopen.
+    pub(crate) mount: Option<String>,
     pub(crate) shared: Arc<Shared>,
     dir: Arc<Dir>,
 }
@@ -64,6 +67,9 @@ impl DirGrant {
                 .table
                 .error_at("dir", "`dir` is empty. Write \".\" for the config's own directory")
                 .into());
+        }
+        if let Some(mount) = &table.mount {
+            mount::check_table(site.table, mount, &access)?;
         }
         let spelled = resolve_path(site.base, &table.dir);
         let real = spelled.canonicalize();
@@ -116,6 +122,7 @@ impl DirGrant {
             access,
             deny,
             max_write,
+            mount: table.mount,
             shared,
             dir: Arc::new(dir),
         })
@@ -167,8 +174,25 @@ impl Grant for DirGrant {
         Effects { writes: self.allows("write") && access.has("write"), reaches_outside: false }
     }
 
+    fn confirm(&self) -> Result<(), String> {
+        self.mount.iter().try_for_each(|_| mount::check_contents(self))
+    }
+
+    fn is_ambient(&self) -> bool {
+        self.mount.is_some()
+    }
+
+    fn furnish(
+        self: Arc<Self>,
+        slot: &SlotAccess,
+        state: &mut CallState,
+        wasi: &mut wasmtime_wasi::WasiCtxBuilder,
+    ) -> Result<(), haft_types::ToolError> {
+        mount::open(&self, slot, state, wasi)
+    }
+
     fn describe(&self) -> serde_json::Value {
-        serde_json::json!({ "path": self.path, "name": self.name, "access": self.access_names() })
+        serde_json::json!({ "path": self.path, "name": self.name, "access": self.access_names(), "mount": self.mount })
     }
 
     fn summary(&self) -> String {
@@ -176,7 +200,9 @@ impl Grant for DirGrant {
             [] => String::new(),
             globs => format!("; not {}", globs.join(", ")),
         };
-        format!("{} ({}{denied})", self.path.display(), self.access_names().join(", "))
+        let mount =
+            self.mount.as_ref().map(|mount| format!("; mounted at {mount}")).unwrap_or_default();
+        format!("{} ({}{denied}{mount})", self.path.display(), self.access_names().join(", "))
     }
 
     fn opens(&self, file: &Path) -> bool {

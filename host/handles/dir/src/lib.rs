@@ -16,6 +16,7 @@ mod errors;
 mod grant;
 mod hard_links;
 mod host;
+mod mount;
 mod names;
 mod read;
 mod rename;

@@ -1,4 +1,4 @@
-//! The `#[tool]` attribute. Use it through `haft-sdk`.
+//! The `#[tool]`, `#[resource]` and `#[prompt]` attributes. Use them through `haft-sdk`.
 
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
@@ -22,12 +22,57 @@ const LIMITS: [&str; 6] = ["timeout", "fuel", "memory", "handles", "output", "re
 /// `#[tool(compat)]` marks an alias, which is offered only when the operator asks for those.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
-    let (mut compat, mut limits) = (false, Vec::new());
+    expand(Noun::Tool, options, item)
+}
+
+/// Makes a function a resource, as in `#[resource(uri = "notes://{name}", mime_type = "text/plain")]`.
+///
+/// It is written as a tool is, with no right that writes. `args` holds the URI's variables, as
+/// strings. It returns a `Result` of `String` or `Vec<u8>`. `complete = f` names a function from
+/// `&Completing` to `Result<Vec<String>>`, which suggests values.
+#[proc_macro_attribute]
+pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(Noun::Resource, options, item)
+}
+
+/// Makes a function a prompt.
+///
+/// It is written as a tool is, with no right that writes, and the fields of `args` are strings. It
+/// returns a `Result` of `String` or `Vec<Message>`. It takes `complete = f`, as a resource does.
+#[proc_macro_attribute]
+pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(Noun::Prompt, options, item)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Noun {
+    Tool,
+    Resource,
+    Prompt,
+}
+
+#[derive(Default)]
+struct Options {
+    compat: bool,
+    limits: Vec<Tokens>,
+    uri: Option<Expr>,
+    mime_type: Option<Expr>,
+    complete: Option<Expr>,
+}
+
+fn expand(noun: Noun, options: TokenStream, item: TokenStream) -> TokenStream {
+    let mut set = Options::default();
     let parser = syn::meta::parser(|option| {
         if option.path.is_ident("compat") {
-            compat = true;
+            set.compat = true;
+        } else if noun == Noun::Resource && option.path.is_ident("uri") {
+            set.uri = Some(option.value()?.parse()?);
+        } else if noun == Noun::Resource && option.path.is_ident("mime_type") {
+            set.mime_type = Some(option.value()?.parse()?);
+        } else if noun != Noun::Tool && option.path.is_ident("complete") {
+            set.complete = Some(option.value()?.parse()?);
         } else if let Some(name) = LIMITS.iter().find(|name| option.path.is_ident(name)) {
-            limits.push(match option.value()?.parse()? {
+            set.limits.push(match option.value()?.parse()? {
                 Lit::Int(number) => {
                     let number: u64 = number.base10_parse()?;
                     quote!(#name: #number)
@@ -35,17 +80,19 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
                 value => quote!(#name: #value),
             });
         } else {
-            return Err(option.error(format!("the options are compat, {}", LIMITS.join(", "))));
+            let own = ["compat", "uri, mime_type, complete", "complete"][noun as usize];
+            return Err(option.error(format!("the options are {own}, {}", LIMITS.join(", "))));
         }
         Ok(())
     });
     parse_macro_input!(options with parser);
     let function = parse_macro_input!(item as ItemFn);
-    let definition = define(&function, compat, &limits).unwrap_or_else(Error::into_compile_error);
+    let definition = define(&function, noun, set).unwrap_or_else(Error::into_compile_error);
     quote!(#function #definition).into()
 }
 
-fn define(function: &ItemFn, compat: bool, limits: &[Tokens]) -> syn::Result<Tokens> {
+fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens> {
+    let Options { compat, limits, uri, mime_type, complete } = options;
     let (signature, visibility) = (&function.sig, &function.vis);
     let ident = &signature.ident;
     if signature.asyncness.is_some() || !signature.generics.params.is_empty() {
@@ -90,6 +137,33 @@ fn define(function: &ItemFn, compat: bool, limits: &[Tokens]) -> syn::Result<Tok
         }
     }
     let name = ident.unraw().to_string();
+    let [mime_type, complete] = [mime_type, complete].map(|option| match option {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    });
+    let (result, no_schema) = (quote!(#ident(#(#values),*)?), quote!(::core::option::Option::None));
+    let (kind, output_schema, call) = match noun {
+        Noun::Tool => {
+            let schema = quote!({
+                fn of<T: #sdk::Output>(_: ::core::option::Option<::haft_sdk::Result<T>>) -> ::core::option::Option<#sdk::Value> {
+                    T::schema()
+                }
+                of(::core::option::Option::None::<#returned>)
+            });
+            (quote!(Tool), schema, quote!(#sdk::Output::encode(#result)))
+        }
+        Noun::Resource => {
+            let uri = uri.ok_or_else(|| Error::new_spanned(ident, "a resource needs a `uri`"))?;
+            (
+                quote!(Resource { uri: #uri, mime_type: #mime_type }),
+                no_schema,
+                quote!(Ok(#sdk::Contents::encode(#result).to_string())),
+            )
+        }
+        Noun::Prompt => {
+            (quote!(Prompt), no_schema, quote!(Ok(#sdk::Messages::encode(#result).to_string())))
+        }
+    };
     // A braced struct is only a type, so it can share the function's name, and be imported with it.
     Ok(quote! {
         #[doc(hidden)]
@@ -104,13 +178,10 @@ fn define(function: &ItemFn, compat: bool, limits: &[Tokens]) -> syn::Result<Tok
                 limits: || #sdk::json!({ #(#limits),* }),
                 needs: || ::std::vec![#(#needs),*],
                 input_schema: #sdk::input_schema::<#arguments>,
-                output_schema: || {
-                    fn of<T: #sdk::Output>(_: ::core::option::Option<::haft_sdk::Result<T>>) -> ::core::option::Option<#sdk::Value> {
-                        T::schema()
-                    }
-                    of(::core::option::Option::None::<#returned>)
-                },
-                call: |_json| #sdk::Output::encode(#ident(#(#values),*)?),
+                output_schema: || #output_schema,
+                call: |_json| #call,
+                kind: #sdk::Kind::#kind,
+                complete: #complete,
             };
         }
     })

@@ -8,11 +8,8 @@ pub use data::*;
 pub use host::{Attachment, Part};
 
 use crate::{
-    Error, Read, Result, Rights,
-    bindings::haft::plugin::mailbox as host,
-    error::decode,
-    rights,
-    tool::{Need, Parameter},
+    Error, Read, Result, Rights, bindings::haft::plugin::mailbox as host, error::decode, rights,
+    tool::handle,
 };
 
 rights! {
@@ -48,18 +45,7 @@ pub struct Mailbox<R> {
     rights: PhantomData<R>,
 }
 
-impl<R: Rights> Parameter for Mailbox<R> {
-    fn need(slot: &'static str) -> Need {
-        Need::slot::<R>(slot, "mailbox")
-    }
-
-    fn open(slot: &'static str) -> Result<Self> {
-        Ok(Self {
-            handle: host::Mailbox::open(slot).map_err(Error::from_host)?,
-            rights: PhantomData,
-        })
-    }
-}
+handle!(Mailbox, "mailbox");
 
 /// The providers whose servers Haft knows, with the settings for an address at `domain`.
 pub fn providers(domain: &str) -> Result<Vec<Provider>> {

@@ -82,7 +82,7 @@ pub async fn approve(
                 .iter()
                 .for_each(|line| if json { print::note(line) } else { print::line(line) });
         }
-        if !yes && !confirmed() {
+        if !yes && !print::confirm("Send it?") {
             return Err(Failure::failed(
                 "nothing was sent, and it still waits. Answer y, or pass --yes.",
             ));
@@ -117,13 +117,6 @@ async fn find(config: &Config, id: &str) -> Result<(Store, Approval)> {
             ))
         })?,
     ))
-}
-
-fn confirmed() -> bool {
-    let _ = write!(std::io::stderr(), "\nSend it? [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer).is_ok()
-        && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
 /// The person is whoever is signed in to this account. No call is ever made in that name.

@@ -1,19 +1,14 @@
 //! One `[containers.NAME]` table, checked.
 
-mod command;
-mod parameter;
 mod path;
-mod script;
-mod template;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::OnceLock, time::Duration};
 
-pub(crate) use command::Command;
+pub(crate) use haft_commands::{Command, normalize};
 use haft_types::{
     ByteSize, Denied, DenyGlobs, Span,
     config::{ConfigError, Node, resolve_path},
 };
-pub(crate) use path::normalize;
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{Setup, mounts::Layout};
@@ -208,8 +203,8 @@ impl Profile {
         Ok(profile)
     }
 
-    pub(crate) fn has_writable_mount(&self) -> bool {
-        self.mounts.iter().any(|mount| mount.writable)
+    pub(crate) fn timeout(&self, command: &Command) -> Span {
+        command.timeout.unwrap_or(self.options.limits.timeout)
     }
 
     /// How long a call waits for a command.

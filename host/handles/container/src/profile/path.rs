@@ -2,31 +2,27 @@
 
 use std::path::Path;
 
+use haft_commands::{Place, normalize};
 use haft_types::{ToolError, is_within, text::clip};
 
 use super::Profile;
-
-/// An absolute path with no `.`, `..` or doubled slash.
-pub(crate) fn normalize(path: &str) -> String {
-    let mut names = Vec::new();
-    for name in path.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            name => names.push(name),
-        }
-    }
-    format!("/{}", names.join("/"))
-}
 
 pub(super) fn nested(a: &str, b: &str) -> bool {
     is_within(a, b) || is_within(b, a)
 }
 
-impl Profile {
-    /// A caller's path as the command gets it. It may be relative to the working directory, or
+impl Place for Profile {
+    fn workdir(&self) -> &str {
+        &self.workdir
+    }
+
+    fn has_writable_mount(&self) -> bool {
+        self.mounts.iter().any(|mount| mount.writable)
+    }
+
+    /// It may be relative to the working directory, or
     /// absolute in the container, or absolute on the host, as the file tools show it.
-    pub(super) fn path_argument(&self, asked: &str) -> Result<String, ToolError> {
+    fn path_argument(&self, asked: &str) -> Result<String, ToolError> {
         let from_host = || {
             self.mounts.iter().find_map(|mount| {
                 Some(format!(

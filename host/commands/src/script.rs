@@ -1,6 +1,6 @@
 //! Finds the words of an argv that an interpreter will run as code, such as the one after `sh -c`.
 
-use super::template::Piece;
+use crate::template::Piece;
 
 /// Programs, and the short options of theirs that take code.
 const INTERPRETERS: [(&[&str], &str); 4] = [
@@ -11,7 +11,7 @@ const INTERPRETERS: [(&[&str], &str); 4] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Scripts {
+pub(crate) struct Scripts {
     /// While an interpreter's own options are being read, those that take code.
     options: Option<&'static str>,
     expecting_code: bool,
@@ -19,7 +19,7 @@ pub(super) struct Scripts {
 
 impl Scripts {
     /// Takes each word in turn.
-    pub(super) fn is_code(&mut self, word: &[Piece]) -> bool {
+    pub(crate) fn is_code(&mut self, word: &[Piece]) -> bool {
         let start = if let Some(Piece::Text(text)) = word.first() { text.as_str() } else { "" };
         let Some(options) = self.options else {
             let program = start
@@ -60,7 +60,7 @@ impl Scripts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::template::parse;
+    use crate::place::template::parse;
 
     fn runs_x_as_code(argv: &str) -> bool {
         let mut scripts = Scripts::default();

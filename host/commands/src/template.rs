@@ -1,13 +1,13 @@
 //! One word of a command's argv, with `{name}` where a parameter goes.
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Piece {
+pub(crate) enum Piece {
     Text(String),
     Parameter(String),
 }
 
 /// Braces around anything but a name are text, as in `find`'s `{}`. So are `${NAME}`, and the inner pair of `{{name}}`.
-pub(super) fn parse(word: &str) -> Vec<Piece> {
+pub(crate) fn parse(word: &str) -> Vec<Piece> {
     let (mut pieces, mut text, mut rest) = (Vec::new(), String::new(), word);
     while let Some((before, after)) = rest.split_once('{') {
         text.push_str(before);
@@ -30,7 +30,7 @@ pub(super) fn parse(word: &str) -> Vec<Piece> {
     pieces
 }
 
-pub(super) fn is_name(name: &str) -> bool {
+pub(crate) fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
 }

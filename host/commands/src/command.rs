@@ -9,8 +9,8 @@ use haft_types::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use super::{
-    Profile,
+use crate::{
+    Place,
     parameter::{Kind, Parameter},
     script::Scripts,
     template::{self, Piece},
@@ -49,9 +49,9 @@ struct Group {
     is_list: bool,
 }
 
-pub(crate) struct Command {
+pub struct Command {
     pub name: String,
-    pub timeout: Span,
+    pub timeout: Option<Span>,
     pub writable: bool,
     description: String,
     groups: Vec<Group>,
@@ -59,21 +59,18 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(super) fn parse(
-        name: String,
-        node: &Node<'_>,
-        profile: &Profile,
-    ) -> Result<Self, ConfigError> {
+    pub fn parse(name: String, node: &Node<'_>, place: &dyn Place) -> Result<Self, ConfigError> {
         let table: Table = node.parse()?;
         if !template::is_name(&name.replace('-', "_")) {
             return Err(node.error(
                 "a command's name has letters, digits, `_` and `-`, and starts with a letter",
             ));
         }
-        if table.writable && !profile.has_writable_mount() {
+        if table.writable && !place.has_writable_mount() {
             return Err(node.error_at(
                 "writable",
-                "the profile has no writable mount. Add `writable = true` to one",
+                "there is no writable mount. Give one `writable = true` in a container, or \
+                 \"write\" access in a grant",
             ));
         }
         let groups = table.argv.iter().map(|words| match words {
@@ -83,10 +80,10 @@ impl Command {
                 is_list: true,
             },
         });
-        let timeout = table.timeout.unwrap_or(profile.options.limits.timeout);
+
         let mut command = Self {
             name,
-            timeout,
+            timeout: table.timeout,
             writable: table.writable,
             description: table.description,
             groups: groups.collect(),
@@ -112,7 +109,7 @@ impl Command {
                 .as_ref()
                 .filter(|default| parameter.kind != Kind::Path || !default.is_string())
             {
-                parameter.render(&name, default, false, profile).map_err(|error| {
+                parameter.render(&name, default, false, place).map_err(|error| {
                     table.error_at(
                         "default",
                         error.message.replace(" Correct it and call again.", ""),
@@ -137,7 +134,7 @@ impl Command {
         self.parameters.iter().map(|(name, _)| name.as_str())
     }
 
-    pub(crate) fn program(&self) -> &str {
+    pub fn program(&self) -> &str {
         match self.words().next() {
             Some([Piece::Text(program)]) if !self.groups[0].is_list => program,
             _ => "",
@@ -182,11 +179,20 @@ impl Command {
         Ok(())
     }
 
-    pub(crate) fn describe(&self, workdir: &str) -> Value {
+    pub fn description(&self) -> String {
+        if self.description.is_empty() {
+            format!("Run `{}`.", self.program())
+        } else {
+            self.description.clone()
+        }
+    }
+
+    /// The JSON Schema of its parameters.
+    pub fn schema(&self, place: &dyn Place) -> Value {
         let properties: Object = self
             .parameters
             .iter()
-            .map(|(name, parameter)| (name.clone(), parameter.schema(workdir)))
+            .map(|(name, parameter)| (name.clone(), parameter.schema(place.workdir())))
             .collect();
         let required: Vec<_> = self
             .parameters
@@ -194,20 +200,10 @@ impl Command {
             .filter(|(_, parameter)| parameter.is_required())
             .map(|(name, _)| name)
             .collect();
-        json!({
-            "name": self.name,
-            "description": if self.description.is_empty() { format!("Run `{}`.", self.program()) } else { self.description.clone() },
-            "writable": self.writable,
-            "timeout": self.timeout.to_string(),
-            "parameters": { "type": "object", "properties": properties, "required": required, "additionalProperties": false },
-        })
+        json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
     }
 
-    pub(crate) fn argv(
-        &self,
-        arguments: &Object,
-        profile: &Profile,
-    ) -> Result<Vec<String>, ToolError> {
+    pub fn argv(&self, arguments: &Object, place: &dyn Place) -> Result<Vec<String>, ToolError> {
         if let Some(unknown) = arguments.keys().find(|name| self.parameter(name).is_none()) {
             return Err(ToolError::invalid(format!(
                 "`{}` is not known. {}",
@@ -217,7 +213,7 @@ impl Command {
         }
         let mut argv = Vec::new();
         for group in &self.groups {
-            argv.extend(self.render(group, arguments, profile)?.unwrap_or_default());
+            argv.extend(self.render(group, arguments, place)?.unwrap_or_default());
         }
         Ok(argv)
     }
@@ -227,7 +223,7 @@ impl Command {
         &self,
         group: &Group,
         arguments: &Object,
-        profile: &Profile,
+        place: &dyn Place,
     ) -> Result<Option<Vec<String>>, ToolError> {
         let (mut words, mut kept) = (Vec::new(), true);
         for pieces in &group.words {
@@ -259,7 +255,7 @@ impl Command {
                     .filter(|value| !value.is_null() && (parameter.is_required() || *value != ""));
                 match given.or(parameter.default.as_ref()) {
                     Some(value) => {
-                        let rendered = parameter.render(name, value, word.is_empty(), profile)?;
+                        let rendered = parameter.render(name, value, word.is_empty(), place)?;
                         word.push_str(&rendered);
                         is_switch =
                             group.is_list && pieces.len() == 1 && parameter.kind == Kind::Boolean;

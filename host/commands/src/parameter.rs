@@ -8,13 +8,13 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Profile;
+use crate::Place;
 
 const MAX_CHARS: usize = 4096;
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     String,
     Integer,
     Boolean,
@@ -24,7 +24,7 @@ pub(super) enum Kind {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Parameter {
+pub(crate) struct Parameter {
     #[serde(rename = "type")]
     pub kind: Kind,
     description: Option<String>,
@@ -40,7 +40,7 @@ pub(super) struct Parameter {
 }
 
 impl Parameter {
-    pub(super) fn parse(table: &Node<'_>) -> Result<Self, ConfigError> {
+    pub(crate) fn parse(table: &Node<'_>) -> Result<Self, ConfigError> {
         let mut parameter: Self = table.parse()?;
         for (key, kind, name) in [
             ("pattern", Kind::String, "a string"),
@@ -69,16 +69,16 @@ impl Parameter {
         Ok(parameter)
     }
 
-    pub(super) fn is_required(&self) -> bool {
+    pub(crate) fn is_required(&self) -> bool {
         !self.optional && self.default.is_none()
     }
 
     /// Whether a caller chooses its characters.
-    pub(super) fn is_free_text(&self) -> bool {
+    pub(crate) fn is_free_text(&self) -> bool {
         matches!(self.kind, Kind::String | Kind::Path)
     }
 
-    pub(super) fn schema(&self, workdir: &str) -> Value {
+    pub(crate) fn schema(&self, workdir: &str) -> Value {
         let (mut schema, hint) = match self.kind {
             Kind::String => (
                 json!({ "type": "string", "maxLength": MAX_CHARS }),
@@ -114,12 +114,12 @@ impl Parameter {
     }
 
     /// The value as it goes into argv. `starts_word` is whether nothing of the operator's comes before it.
-    pub(super) fn render(
+    pub(crate) fn render(
         &self,
         name: &str,
         value: &Value,
         starts_word: bool,
-        profile: &Profile,
+        place: &dyn Place,
     ) -> Result<String, ToolError> {
         let wrong = |rule: &str| {
             Err(ToolError::invalid(format!("`{name}` {rule}. Correct it and call again.")))
@@ -155,7 +155,7 @@ impl Parameter {
                 "must be one of: {}",
                 self.values.as_deref().unwrap_or_default().join(", ")
             )),
-            (Kind::Path, Value::String(path)) => profile.path_argument(path),
+            (Kind::Path, Value::String(path)) => place.path_argument(path),
             (_, Value::String(text)) if starts_word && text.starts_with(['-', '+', '@']) => {
                 wrong("can't start with -, + or @, as the program could take it for an option")
             }

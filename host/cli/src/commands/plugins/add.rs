@@ -1,0 +1,152 @@
+//! `haft add` and `haft remove`
+
+use std::path::Path;
+
+use haft_dispatch::{Sheet, Withheld, is_valid_name};
+use haft_types::Caller;
+use toml_edit::{Array, Key, Value};
+
+use super::{Candidate, edit::Edit, grants, on_command_line, show};
+use crate::{
+    args::AddArgs,
+    config::{Config, Locations},
+    failure::{Failure, Result},
+    print,
+};
+
+const NOT_ADDED: &str = "nothing was added. Answer y, or pass --yes with a --grant for each slot.";
+
+fn split<'a>(flag: &str, form: &str, text: &'a str) -> Result<(&'a str, &'a str)> {
+    text.split_once('=')
+        .ok_or_else(|| Failure::usage(format!("{flag} takes {form}, not `{text}`.")))
+}
+
+/// The lines of the plugin's table after its source.
+fn keys(args: &AddArgs, sheet: &Sheet, base: &Path) -> Result<String> {
+    let mut typed: Vec<(String, String)> = Vec::new();
+    for text in &args.grants {
+        let (slot, value) = split("--grant", "SLOT=VALUE", text)?;
+        grants::slot(sheet, slot).map_err(Failure::usage)?;
+        typed.push((slot.into(), value.into()));
+    }
+    let (mut lines, mut mounts) = (String::new(), 0);
+    for slot in &sheet.manifest.slots {
+        let mut answers: Vec<_> = typed
+            .iter()
+            .filter(|(name, _)| *name == slot.name)
+            .map(|(_, value)| value.clone())
+            .collect();
+        if answers.is_empty() && !args.yes {
+            let question = format!(
+                "Grant `{}`? Give {}, or nothing to refuse:",
+                slot.name,
+                grants::form(slot)
+            );
+            answers.extend(
+                Some(print::ask(&question).ok_or_else(|| Failure::failed(NOT_ADDED))?)
+                    .filter(|answer| !answer.is_empty()),
+            );
+        }
+        let each = answers.iter().map(|answer| {
+            mounts += usize::from(slot.kind == "dir");
+            let mount = if mounts > 1 { format!("/data{mounts}") } else { "/data".into() };
+            grants::grant(slot, answer, base, (sheet.shape != "plugin").then_some(&mount))
+                .map_err(Failure::usage)
+        });
+        match &each.collect::<Result<Vec<_>>>()?[..] {
+            [] => {}
+            [one] => lines += &format!("grants.{} = {one}\n", slot.name),
+            many => {
+                lines +=
+                    &format!("grants.{} = {}\n", slot.name, many.iter().cloned().collect::<Array>())
+            }
+        }
+    }
+    for text in &args.settings {
+        let (key, value) = split("--set", "KEY=VALUE", text)?;
+        lines += &format!("settings.{} = {}\n", Key::new(key), grants::setting(value));
+    }
+    Ok(lines)
+}
+
+pub async fn add(config: &Config, path: &Path, args: &AddArgs) -> Result {
+    let (mut edit, origin) = (Edit::open(path)?, on_command_line(&args.source));
+    let candidate = Candidate::at(config, &origin).await?;
+    let name = args.name.as_ref().unwrap_or(&candidate.sheet.manifest.name);
+    if !is_valid_name(name) || edit.plugins().is_some_and(|plugins| plugins.contains_key(name)) {
+        let why = if is_valid_name(name) {
+            "the config already has a plugin of that name"
+        } else {
+            "a name has letters, digits, `_` and `-`, and starts with a letter"
+        };
+        return Err(Failure::usage(format!(
+            "it can't be added as `{}`: {why}. Choose another with --name.",
+            haft_types::text::clip(name, 80)
+        )));
+    }
+    show::sheet(&candidate);
+
+    let source =
+        origin.file().map_or(args.source.clone(), |_| grants::path_from(edit.base(), &args.source));
+    edit.appended = format!(
+        "[plugins.{name}]\nsource = {}\n{}",
+        Value::from(&source),
+        keys(args, &candidate.sheet, edit.base())?
+    );
+    if candidate.sheet.shape == "command" {
+        edit.appended += &format!(
+            "\n# One table for each tool. Add words to `argv`, and `params` for those that the \
+             caller gives.\n[plugins.{name}.commands.run]\ndescription = \"Run {name}.\"\nargv = \
+             [\"{name}\"]\n"
+        );
+    }
+    if !origin.is_builtin() {
+        edit.lock.plugins.insert(name.clone(), candidate.pin(&source));
+    }
+    if origin.is_remote() {
+        Locations::of(config)?.shelf().put(&candidate.wasm.bytes).map_err(Failure::failed)?;
+    }
+    let registry = edit.try_out(name).await?;
+    print::line(format!("\nThis goes into {}:\n\n{}", edit.path.display(), edit.appended));
+    if !args.yes && !print::confirm("Add it?") {
+        return Err(Failure::failed(NOT_ADDED));
+    }
+    edit.save(false)?;
+
+    let caller = Caller::local(None);
+    let offered: Vec<_> = registry
+        .tools_for(&caller)
+        .filter(|tool| tool.plugin() == name)
+        .map(|tool| &*tool.name)
+        .collect();
+    print::line(
+        format!(
+            "Added `{name}`, with {}. {}",
+            print::count(offered.len(), "tool"),
+            offered.join(", ")
+        )
+        .trim_end(),
+    );
+    for tool in registry.tools().iter().filter(|tool| tool.plugin() == name) {
+        if let Some(Withheld::Ungranted(needed)) = &tool.withheld {
+            print::line(format!("Not offered: {}, which needs {needed}", tool.name));
+        }
+    }
+    Ok(())
+}
+
+pub fn remove(path: &Path, name: &str) -> Result {
+    let mut edit = Edit::open(path)?;
+    edit.require(name)?;
+    edit.remove(name);
+    // Another plugin with the same source may be relying on this pin.
+    if let Some(pin) = edit.lock.plugins.remove(name)
+        && let Some((heir, _)) =
+            edit.sources().into_iter().find(|(_, source)| *source == pin.source)
+    {
+        edit.lock.plugins.entry(heir).or_insert(pin);
+    }
+    edit.save(true)?;
+    print::line(format!("Removed `{name}` from {}.", edit.path.display()));
+    Ok(())
+}

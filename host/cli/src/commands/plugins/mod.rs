@@ -1,0 +1,72 @@
+//! The life of a plugin: `haft new`, `inspect`, `add`, `update`, `remove` and `push`.
+
+mod add;
+mod edit;
+mod grants;
+mod new;
+mod push;
+mod show;
+mod update;
+
+use std::{path::Path, sync::Arc};
+
+pub use add::{add, remove};
+use haft_dispatch::Sheet;
+use haft_packages::Pin;
+use haft_sandbox::Wasm;
+pub use new::new;
+pub use push::push;
+pub use update::update;
+
+use crate::{
+    config::{Config, Origin},
+    failure::{Failure, Result},
+    host, print,
+};
+
+/// A plugin that has been looked at, and given nothing.
+struct Candidate {
+    wasm: Arc<Wasm>,
+    sheet: Sheet,
+}
+
+impl Candidate {
+    async fn at(config: &Config, origin: &Origin<'_>) -> Result<Self> {
+        let refuse = |why: String| {
+            Failure::failed(format!("{}: {}.", origin.source, why.trim_end_matches('.')))
+        };
+        let wasm = Arc::new(origin.latest().await.map_err(refuse)?);
+        let sheet = Sheet::of(&host::bare_sandbox(config)?, &wasm, file_stem(origin.source))
+            .await
+            .map_err(refuse)?;
+        Ok(Self { wasm, sheet })
+    }
+
+    fn pin(&self, source: &str) -> Pin {
+        let manifest = serde_json::to_string_pretty(&self.sheet).expect("it has only string keys");
+        Pin { source: source.into(), digest: self.wasm.digest.clone(), manifest }
+    }
+}
+
+/// `lines` of `./lines.wasm`, and of `oci://registry/tools/lines:1.0`.
+fn file_stem(source: &str) -> &str {
+    let name = source.split(['?', '@']).next().and_then(|path| path.rsplit('/').next());
+    name.and_then(|name| name.split(['.', ':']).next()).unwrap_or(source)
+}
+
+fn on_command_line(source: &str) -> Origin<'_> {
+    Origin { source, base: Path::new("") }
+}
+
+pub async fn inspect(config: &Config, source: &str, json: bool) -> Result {
+    let candidate = Candidate::at(config, &on_command_line(source)).await?;
+    if json {
+        let mut report = serde_json::json!(candidate.sheet);
+        report["digest"] = candidate.wasm.digest.clone().into();
+        print::json(&report);
+    } else {
+        show::sheet(&candidate);
+        print::line(format!("\nImports: {}", show::imports(&candidate.sheet)));
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Loading the config and its plugins again when their files change.
+
+use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
+
+use haft_dispatch::Dispatcher;
+
+use crate::{
+    config::Config,
+    failure::{Failure, Result},
+    host,
+};
+
+/// Looking is cheap, works on every file system, and sees a file that an editor has replaced.
+const EVERY: Duration = Duration::from_millis(400);
+
+/// A file must stay the same for this long, as it may still be being written.
+const SETTLING: Duration = Duration::from_millis(150);
+
+/// Files, and how each was at one moment.
+#[derive(PartialEq)]
+pub struct Snapshot(Vec<(PathBuf, Option<[i64; 4]>)>);
+
+impl Snapshot {
+    pub fn of(config: &Config) -> Self {
+        Self::take(config.files())
+    }
+
+    fn take(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let stamp = |path: &PathBuf| {
+            path.metadata()
+                .ok()
+                .map(|file| [file.ino() as i64, file.len() as i64, file.mtime(), file.mtime_nsec()])
+        };
+        Self(
+            paths
+                .into_iter()
+                .map(|path| (stamp(&path), path))
+                .map(|(stamp, path)| (path, stamp))
+                .collect(),
+        )
+    }
+
+    fn again(&self) -> Self {
+        Self::take(self.0.iter().map(|(path, _)| path.clone()))
+    }
+
+    /// Containers leave an empty lock where there was none, and that changes nothing.
+    fn differs_from(&self, other: &Self) -> bool {
+        let content = |stamp: &Option<[i64; 4]>| stamp.filter(|[_, size, ..]| *size > 0);
+        self.0.iter().zip(&other.0).any(|((_, one), (_, other))| content(one) != content(other))
+    }
+}
+
+/// `seen` is from before the dispatcher's registry was loaded.
+pub async fn watch(
+    dispatcher: &Arc<Dispatcher>,
+    first: &Config,
+    mut seen: Snapshot,
+    read: impl Fn() -> Result<Config>,
+) {
+    loop {
+        tokio::time::sleep(EVERY).await;
+        let now = seen.again();
+        if !now.differs_from(&seen) {
+            continue;
+        }
+        tokio::time::sleep(SETTLING).await;
+        if now != now.again() {
+            continue;
+        }
+        seen = now;
+        let reloaded = async {
+            let config = read()?;
+            // A file that was known keeps its stamp from before the reading, so no change is missed.
+            let known = std::mem::replace(&mut seen, Snapshot::of(&config));
+            for (path, stamp) in &mut seen.0 {
+                known.0.iter().filter(|(old, _)| old == path).for_each(|(_, old)| *stamp = *old);
+            }
+            reload(dispatcher, first, &config).await
+        };
+        match reloaded.await {
+            Ok(()) => tracing::info!("reloaded the config and its plugins"),
+            Err(failure) => {
+                tracing::warn!(
+                    "none of the change is applied, and the earlier version is still serving"
+                );
+                failure.report();
+            }
+        }
+    }
+}
+
+async fn reload(dispatcher: &Dispatcher, first: &Config, config: &Config) -> Result {
+    let registry =
+        host::load_registry(config, Some((dispatcher.store(), host::Purpose::Serving))).await?;
+    let serving = dispatcher.registry();
+    if let Some(broken) = registry
+        .broken
+        .iter()
+        .find(|broken| serving.plugins.iter().any(|plugin| plugin.name == broken.name))
+    {
+        return Err(Failure::failed(format!(
+            "the plugin `{}` would be left out: {}",
+            broken.name, broken.reason
+        )));
+    }
+    let fixed = |config: &Config| {
+        (
+            config.options.state.clone(),
+            config.options.debug,
+            config.options.retention.audit,
+            config.options.retention.results,
+        )
+    };
+    if fixed(config) != fixed(first) {
+        tracing::warn!("`state`, `debug` and `retention` change only at the next start");
+    }
+    host::warn_of_plugins(&registry);
+    dispatcher.replace(registry);
+    Ok(())
+}

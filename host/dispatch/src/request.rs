@@ -1,0 +1,70 @@
+//! What goes into the path of a call, and what comes out.
+
+use std::sync::Arc;
+
+use haft_sandbox::{Conversation, Notice, Printed};
+use haft_types::{Caller, ToolError, json};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::Output;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Call,
+    Read,
+    Prompt,
+    /// The arguments of these two are `argument`, `typed` and `others`.
+    CompletePrompt,
+    CompleteTemplate,
+}
+
+pub struct Request<'a> {
+    pub caller: &'a Arc<Caller>,
+    pub verb: Verb,
+    /// A tool's name or id, a prompt's name, or a resource's URI.
+    pub tool: &'a str,
+    pub arguments: json::Object,
+    pub cancel: CancellationToken,
+    pub notices: Option<mpsc::Sender<Notice>>,
+    pub conversation: Option<Arc<Conversation>>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(caller: &'a Arc<Caller>, tool: &'a str, arguments: json::Object) -> Self {
+        Self {
+            caller,
+            verb: Verb::Call,
+            tool,
+            arguments,
+            cancel: CancellationToken::new(),
+            notices: None,
+            conversation: None,
+        }
+    }
+}
+
+pub struct Response {
+    pub trace: String,
+    pub result: Result<Output, ToolError>,
+    /// Questions for the client. With their answers, the same request can go on.
+    pub asked: Option<json::Object>,
+    /// For the operator, and never for the caller.
+    pub printed: Printed,
+}
+
+/// Something that clients should fetch again.
+#[derive(Clone)]
+pub struct Change {
+    /// The only caller who is told, as [`Caller::owner`] names them.
+    pub owner: Option<String>,
+    pub what: Changed,
+}
+
+#[derive(Clone)]
+pub enum Changed {
+    Tools,
+    Prompts,
+    Resources,
+    Resource(String),
+}

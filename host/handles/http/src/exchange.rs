@@ -1,0 +1,253 @@
+//! A plugin's request, from the check against its grants to the response that it may see.
+
+use std::sync::Arc;
+
+use haft_sandbox::{CallState, SharedTrail, SlotAccess, Stop};
+use haft_types::{ByteSize, Code, ToolError, text::clip};
+use ureq::http::{self, HeaderMap, HeaderValue, Method, header};
+use url::Url;
+
+use crate::{
+    grant::{HttpGrant, KIND, right_of},
+    secrets::Revealed,
+};
+
+const MAX_URL_BYTES: usize = 16 << 10;
+const MAX_HEADER_BYTES: usize = 64 << 10;
+
+/// The host writes these. With the last five, a request would be taken for another than the one that was checked.
+const NOT_THE_PLUGIN_S: [&str; 15] = [
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "keep-alive",
+    "upgrade",
+    "te",
+    "expect",
+    "proxy-authorization",
+    "proxy-connection",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+    "x-original-url",
+    "x-rewrite-url",
+];
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+pub(crate) type Response = http::Response<Vec<u8>>;
+
+#[derive(Clone)]
+pub struct Exchange {
+    grants: Vec<(Arc<SlotAccess>, Arc<HttpGrant>)>,
+    trail: SharedTrail,
+    stop: Stop,
+}
+
+/// A request that a grant covers.
+pub(crate) struct Allowed {
+    slot: String,
+    right: &'static str,
+    pub grant: Arc<HttpGrant>,
+}
+
+/// Without its query, which may be private.
+fn target(method: &Method, url: &Url) -> String {
+    format!("{method} {}{}", url.origin().ascii_serialization(), url.path())
+}
+
+impl Exchange {
+    pub(crate) fn new(
+        state: &mut CallState,
+        grants: Vec<(Arc<SlotAccess>, Arc<HttpGrant>)>,
+    ) -> Self {
+        Self { grants, trail: state.shared_trail(), stop: state.stop.clone() }
+    }
+
+    pub(crate) fn parse_url(&self, text: &str) -> Result<Url, ToolError> {
+        let base = self.grants.first().and_then(|(_, grant)| grant.pattern.exact());
+        let url = match (Url::parse(text), base) {
+            (Err(url::ParseError::RelativeUrlWithoutBase), Some(base)) => {
+                let slash = if text.is_empty() || text.starts_with(['/', '?']) { "" } else { "/" };
+                Url::parse(&format!("{}{slash}{text}", base.as_str().trim_end_matches('/')))
+            }
+            (url, _) => url,
+        };
+        url.ok()
+            .filter(|url| {
+                matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_URL_BYTES
+            })
+            .ok_or_else(|| {
+                ToolError::invalid(format!(
+                    "`{}` is not an http:// or https:// URL of at most 16KiB.",
+                    clip(text, 200)
+                ))
+            })
+    }
+
+    /// Notes the use at once, as the request may be on its way before its sender hears of it.
+    pub(crate) fn allow(&self, method: &Method, url: &Url) -> Result<Allowed, ToolError> {
+        let covering = self.grants.iter().filter_map(|(slot, grant)| {
+            let right = grant.right_for(method.as_str(), url).filter(|right| slot.has(right))?;
+            Some(Allowed { slot: slot.name.clone(), right, grant: grant.clone() })
+        });
+        // The narrowest has the secrets that belong to this URL.
+        let narrowest = covering.max_by_key(|allowed| {
+            (allowed.grant.pattern.exact().is_some(), allowed.grant.pattern.to_string().len())
+        });
+        let allowed = narrowest
+            .filter(|_| url.username().is_empty() && url.password().is_none())
+            .ok_or_else(|| {
+                let granted: Vec<_> = self
+                    .grants
+                    .iter()
+                    .map(|(_, grant)| haft_sandbox::Grant::summary(&**grant))
+                    .collect();
+                let granted = if granted.is_empty() { "no URL".into() } else { granted.join("; ") };
+                ToolError::denied(format!(
+                    "this tool may not {}. Its grants: {granted}.",
+                    clip(&target(method, url), 200)
+                ))
+            });
+        let (slot, right) = allowed
+            .as_ref()
+            .map_or((KIND, right_of(method.as_str())), |allowed| (&allowed.slot, allowed.right));
+        self.trail.note(slot, right, &target(method, url), &allowed);
+        allowed
+    }
+
+    pub(crate) async fn send(
+        &self,
+        allowed: Allowed,
+        request: Request,
+    ) -> Result<Response, ToolError> {
+        let (grant, target) = (allowed.grant, target(&request.method, &request.url));
+        let header_bytes: usize =
+            request.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+        if request.body.len() > grant.max_request.as_usize() || header_bytes > MAX_HEADER_BYTES {
+            return Err(too_large(grant.max_request));
+        }
+        let secrets = grant.secrets.read().await?;
+        let (outgoing, timeout, sender) = (
+            outgoing(request, &grant, &secrets)?,
+            self.stop.time_left().mul_f32(0.95),
+            grant.clone(),
+        );
+        let sent =
+            tokio::task::spawn_blocking(move || sender.transport.send(outgoing, timeout)).await;
+        let sent = sent
+            .unwrap_or_else(|_| Err(ToolError::failed("Haft itself failed during the request.")));
+        if sent.as_ref().is_err_and(|error| error.code == Code::Denied) {
+            self.trail.note(&allowed.slot, allowed.right, &target, &sent);
+        }
+        let mut response =
+            sent.map_err(|error| ToolError::new(error.code, secrets.scrub_text(&error.message)))?;
+
+        let headers = response.headers_mut();
+        if let Some((real, location)) = secrets.url.as_ref().zip(headers.get_mut(header::LOCATION))
+            && let Some(to) = location.to_str().ok().and_then(|to| real.join(to).ok())
+            && let Some(rest) = to
+                .path()
+                .strip_prefix(real.path().trim_end_matches('/'))
+                .filter(|_| to.origin() == real.origin())
+            && let Ok(aliased) = format!("{}{rest}", grant.pattern).parse()
+        {
+            *location = aliased;
+        }
+        for value in headers.values_mut() {
+            *value = HeaderValue::from_bytes(&secrets.scrub(value.as_bytes().into()))
+                .unwrap_or(HeaderValue::from_static(""));
+        }
+        headers.remove(header::TRANSFER_ENCODING);
+        if secrets.has_secrets() {
+            // The body's length may change, and a session is as good as the key that opened it.
+            [header::CONTENT_LENGTH, header::SET_COOKIE]
+                .iter()
+                .for_each(|name| _ = headers.remove(name));
+        }
+        Ok(response.map(|body| secrets.scrub(body)))
+    }
+
+    /// Each redirect goes through `allow` again. Returns the last URL too.
+    pub(crate) async fn follow(
+        &self,
+        mut request: Request,
+        redirects: u8,
+    ) -> Result<(Url, Response), ToolError> {
+        for _ in 0..=redirects.min(10) {
+            let response =
+                self.send(self.allow(&request.method, &request.url)?, request.clone()).await?;
+            let status = response.status().as_u16();
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .filter(|_| redirects > 0 && matches!(status, 301..=303 | 307 | 308));
+            let Some(next) = location
+                .and_then(|to| request.url.join(&String::from_utf8_lossy(to.as_bytes())).ok())
+            else {
+                return Ok((request.url, response));
+            };
+            if next.origin() != request.url.origin() {
+                [header::AUTHORIZATION, header::COOKIE]
+                    .iter()
+                    .for_each(|name| _ = request.headers.remove(name));
+            }
+            if (status == 303 && request.method != Method::HEAD)
+                || (status < 303 && request.method == Method::POST)
+            {
+                (request.method, request.body) = (Method::GET, Vec::new());
+                request.headers.remove(header::CONTENT_TYPE);
+            }
+            request.url = self.parse_url(next.as_str())?;
+        }
+        Err(ToolError::failed("the server redirected too many times. Check the URL."))
+    }
+}
+
+pub(crate) fn too_large(limit: ByteSize) -> ToolError {
+    ToolError::invalid(format!(
+        "the request's body is larger than {limit}, or its headers than 64KiB. Send less, or have \
+         the operator raise `max_request`."
+    ))
+}
+
+/// The request as the server gets it.
+fn outgoing(
+    request: Request,
+    grant: &HttpGrant,
+    secrets: &Revealed,
+) -> Result<http::Request<Vec<u8>>, ToolError> {
+    let Request { method, mut url, mut headers, body } = request;
+    if let Some(real) = &secrets.url {
+        let rest = grant.pattern.rest(&url).filter(|rest| !crate::pattern::may_climb(rest));
+        let rest = rest.ok_or_else(|| ToolError::denied("that path leads out of the alias."))?;
+        let (mut real, query) = (
+            real.clone(),
+            real.query().into_iter().chain(url.query()).collect::<Vec<_>>().join("&"),
+        );
+        if rest.len() > 1 {
+            real.set_path(&format!("{}{rest}", real.path().trim_end_matches('/')));
+        }
+        real.set_query(Some(&*query).filter(|query| !query.is_empty()));
+        url = real;
+    }
+    url.set_fragment(None);
+    NOT_THE_PLUGIN_S.iter().for_each(|name| _ = headers.remove(*name));
+    if secrets.has_secrets() {
+        // A secret couldn't be found in a body that is compressed, or that comes in pieces.
+        [header::ACCEPT_ENCODING, header::RANGE].iter().for_each(|name| _ = headers.remove(name));
+    }
+    secrets.headers.iter().for_each(|(name, value)| _ = headers.insert(name, value.clone()));
+    let built = http::Request::builder().method(method).uri(url.as_str()).body(body);
+    let mut built = built
+        .map_err(|_| ToolError::invalid("the URL has a character that needs a percent escape."))?;
+    *built.headers_mut() = headers;
+    Ok(built)
+}

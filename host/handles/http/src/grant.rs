@@ -1,0 +1,165 @@
+//! One `{ http = … }` table, checked.
+
+use std::path::PathBuf;
+
+use haft_net::Trust;
+use haft_sandbox::{Effects, Grant, GrantSite, SlotAccess};
+use haft_types::{ByteSize, SharedFences, config::ConfigError};
+use serde::{Deserialize, de::IgnoredAny};
+use url::Url;
+
+use crate::{
+    network::{Network, Resolver},
+    pattern::{Pattern, is_under, may_climb},
+    secrets::Secrets,
+    transport::Transport,
+};
+
+pub(crate) const KIND: &str = "http";
+
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    http: String,
+    name: Option<String>,
+    methods: Option<Vec<String>>,
+    #[serde(default)]
+    read_posts: Vec<String>,
+    #[serde(default)]
+    networks: Vec<Network>,
+    max_request: Option<ByteSize>,
+    max_response: Option<ByteSize>,
+    ca_file: Option<PathBuf>,
+    proxy: Option<String>,
+    #[serde(rename = "headers")]
+    _headers: Option<std::collections::BTreeMap<String, IgnoredAny>>,
+    #[serde(rename = "url")]
+    _url: Option<IgnoredAny>,
+}
+
+pub(crate) struct HttpGrant {
+    pub pattern: Pattern,
+    pub max_request: ByteSize,
+    pub secrets: Secrets,
+    pub transport: Transport,
+    name: Option<String>,
+    methods: Vec<String>,
+    /// Relative to the base URL.
+    read_posts: Vec<String>,
+}
+
+impl HttpGrant {
+    pub(crate) fn check(
+        site: &GrantSite<'_>,
+        fences: &SharedFences,
+        resolver: Resolver,
+    ) -> Result<Self, ConfigError> {
+        let (node, table): (_, Table) = (site.table, site.table.parse()?);
+        let pattern = Pattern::parse(&table.http).map_err(|why| node.error_at(KIND, why))?;
+        let methods: Vec<_> = table
+            .methods
+            .unwrap_or(vec!["GET".into(), "HEAD".into()])
+            .iter()
+            .map(|method| method.to_uppercase())
+            .collect();
+        if methods.iter().any(|method| !METHODS.contains(&method.as_str())) {
+            return Err(node.error_at("methods", format!("the methods are {}", METHODS.join(", "))));
+        }
+        if table.read_posts.iter().any(|path| !path.starts_with('/') || path.contains(['?', '*'])) {
+            return Err(node
+                .error_at("read_posts", "each is a path after the base URL, such as \"/search\""));
+        }
+        let secrets = Secrets::parse(node, site.base, fences)?;
+        if secrets.is_alias() || secrets.has_secret_header() {
+            let Pattern::Under { base, subdomains } = &pattern else {
+                return Err(node.error_at(
+                    KIND,
+                    "a secret would go to any server. Name the one that it is for",
+                ));
+            };
+            match secrets.is_alias() {
+                true if *subdomains => {
+                    return Err(node.error_at(KIND, "an alias is one URL, with no `*`"));
+                }
+                true => {}
+                false => {
+                    haft_net::check_url(base.as_str()).map_err(|why| node.error_at(KIND, why))?
+                }
+            }
+        }
+        let proxy = table.proxy.map(|proxy| {
+            let is_plain = proxy.starts_with("http") && !proxy.contains('@');
+            ureq::Proxy::new(&proxy).ok().filter(|_| is_plain).ok_or_else(|| node.error_at("proxy", "this is an http:// or https:// URL with no password, such as \"http://proxy.example:3128\""))
+        });
+        let transport = Transport {
+            trust: Trust::new(table.ca_file, site.base, fences),
+            proxy: proxy.transpose()?,
+            networks: table.networks,
+            names_its_host: pattern.exact().is_some(),
+            max_response: table.max_response.unwrap_or(ByteSize::mib(10)),
+            resolver,
+            agent: Default::default(),
+        };
+        let max_request = table.max_request.unwrap_or(ByteSize::mib(1));
+        if max_request.max(transport.max_response) > ByteSize::mib(256) {
+            return Err(node.error("`max_request` and `max_response` can be at most 256MiB"));
+        }
+        Ok(Self {
+            pattern,
+            max_request,
+            secrets,
+            transport,
+            name: table.name,
+            methods,
+            read_posts: table.read_posts,
+        })
+    }
+
+    /// The right that a request needs, if this grant covers it.
+    pub(crate) fn right_for(&self, method: &str, url: &Url) -> Option<&'static str> {
+        let rest = self.pattern.rest(url)?;
+        // Exactly that path: `/search/delete` may well write.
+        if method == "POST"
+            && !may_climb(rest)
+            && self.read_posts.iter().any(|path| is_under(rest, path) && is_under(path, rest))
+        {
+            return Some("read");
+        }
+        self.methods.iter().any(|known| known == method).then(|| right_of(method))
+    }
+}
+
+pub(crate) fn right_of(method: &str) -> &'static str {
+    if matches!(method, "GET" | "HEAD") { "read" } else { "write" }
+}
+
+impl Grant for HttpGrant {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn allows(&self, right: &str) -> bool {
+        self.methods.iter().any(|method| right_of(method) == right)
+            || (right == "read" && !self.read_posts.is_empty())
+    }
+
+    fn effects(&self, access: &SlotAccess) -> Effects {
+        Effects { writes: self.allows("write") && access.has("write"), reaches_outside: true }
+    }
+
+    fn describe(&self) -> serde_json::Value {
+        serde_json::json!({ "url": self.pattern.to_string(), "name": self.name, "methods": self.methods })
+    }
+
+    fn summary(&self) -> String {
+        let posts = self.read_posts.iter().map(|path| format!("POST to {path}"));
+        let networks =
+            self.transport.networks.iter().map(|network| format!("{network} addresses too"));
+        let secret = self.secrets.is_alias().then(|| "an alias for a secret URL".into());
+        let details: Vec<_> =
+            self.methods.iter().cloned().chain(posts).chain(networks).chain(secret).collect();
+        format!("{} ({})", self.pattern, details.join(", "))
+    }
+}

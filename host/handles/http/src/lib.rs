@@ -1,0 +1,71 @@
+//! The `http` capability: requests to granted URLs.
+//!
+//! Guests come by `wasi:http` or by `haft:plugin/http`. Both lead to one `Exchange`, which finds
+//! the grant that covers a request, has `network` check where the name leads, adds the grant's
+//! secrets, and takes them out of the response again.
+//!
+//! ```
+//! use haft_sandbox::Capability;
+//!
+//! assert_eq!(haft_http::Web::new(Default::default()).kind(), "http");
+//! ```
+
+mod exchange;
+mod grant;
+mod host;
+mod network;
+mod pattern;
+mod secrets;
+mod transport;
+mod wasi;
+
+use std::sync::Arc;
+
+use haft_sandbox::{CallState, Capability, Finding, Grant, GrantError, GrantSite};
+use haft_types::SharedFences;
+
+pub struct Web {
+    fences: SharedFences,
+    resolver: network::Resolver,
+    grants: std::sync::Mutex<Vec<Arc<grant::HttpGrant>>>,
+}
+
+impl Web {
+    pub fn new(fences: SharedFences) -> Self {
+        Self { fences, resolver: Arc::new(network::system), grants: Default::default() }
+    }
+}
+
+#[async_trait::async_trait]
+impl Capability for Web {
+    fn kind(&self) -> &'static str {
+        grant::KIND
+    }
+
+    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
+        wasi::link(linker)?;
+        host::link(linker)
+    }
+
+    fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {
+        let grant = Arc::new(grant::HttpGrant::check(site, &self.fences, self.resolver.clone())?);
+        self.grants.lock().into_iter().for_each(|mut grants| grants.push(grant.clone()));
+        Ok(grant)
+    }
+
+    /// Reads each secret and CA file. It sends nothing, as any request may have an effect.
+    async fn prepare(&self, _afresh: bool) -> Vec<Finding> {
+        let (grants, mut findings) =
+            (self.grants.lock().map(|grants| grants.clone()).unwrap_or_default(), Vec::new());
+        for grant in grants {
+            let errors = [grant.secrets.read().await.err(), grant.transport.agent().err()];
+            let errors = errors.into_iter().flatten().map(|error| error.message).collect();
+            findings.push(Finding {
+                subject: format!("HTTP to {}", grant.pattern),
+                facts: Vec::new(),
+                errors,
+            });
+        }
+        findings
+    }
+}

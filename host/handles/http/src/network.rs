@@ -1,0 +1,95 @@
+//! Where a name may lead. The addresses that are checked are the ones that are connected to.
+
+use std::{
+    fmt, io,
+    net::{IpAddr, Ipv4Addr, ToSocketAddrs},
+    sync::Arc,
+};
+
+use serde::Deserialize;
+use url::Host;
+
+pub(crate) type Resolver = Arc<dyn Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync>;
+
+pub(crate) fn system(name: &str) -> io::Result<Vec<IpAddr>> {
+    Ok((name, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
+}
+
+/// The kinds of address that aren't on the public internet.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Network {
+    Loopback,
+    Private,
+    LinkLocal,
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["loopback", "private", "link-local"][*self as usize])
+    }
+}
+
+impl Network {
+    /// What the operator has granted by writing this host.
+    pub(crate) fn named_by(host: &Host<&str>) -> Option<Self> {
+        match *host {
+            Host::Domain(name) => (name == "localhost").then_some(Self::Loopback),
+            Host::Ipv4(address) => Self::of(address.into()),
+            Host::Ipv6(address) => Self::of(address.into()),
+        }
+    }
+
+    /// `None` is public. Whatever is reserved counts as private.
+    pub(crate) fn of(address: IpAddr) -> Option<Self> {
+        let embedded = |high: u16, low: u16| {
+            Self::of(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
+        };
+        match address {
+            IpAddr::V4(address) => match address.octets() {
+                [0 | 127, ..] => Some(Self::Loopback),
+                [169, 254, ..] => Some(Self::LinkLocal),
+                [10 | 224.., ..]
+                | [100, 64..=127, ..]
+                | [172, 16..=31, ..]
+                | [192, 168, ..]
+                | [192, 0, 0, _]
+                | [198, 18 | 19, ..] => Some(Self::Private),
+                _ => None,
+            },
+            IpAddr::V6(address) => match address.segments() {
+                // Mapped, compatible (which takes in :: and ::1), NAT64 and 6to4 addresses stand for an IPv4 one.
+                [0, 0, 0, 0, 0, 0 | 0xffff, high, low]
+                | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
+                | [0x2002, high, low, ..] => embedded(high, low),
+                [0xfe80..=0xfebf, ..] => Some(Self::LinkLocal),
+                // Teredo hides an IPv4 address too.
+                [0x2001, 0, ..] => Some(Self::Private),
+                [0x2000..=0x3fff, ..] => None,
+                _ => Some(Self::Private),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Network::*, *};
+
+    #[test]
+    fn each_spelling_of_an_address_has_its_kind() {
+        for (kind, addresses) in [
+            (Some(Loopback), "127.9.9.9 0.0.0.0 :: ::1 ::ffff:127.0.0.1 2002:7f00:1::"),
+            (
+                Some(Private),
+                "10.1.1.1 172.31.0.1 192.168.0.1 100.64.0.1 224.0.0.1 fd00::1 64:ff9b::a00:1",
+            ),
+            (Some(LinkLocal), "169.254.1.1 fe80::1 ::ffff:169.254.1.1"),
+            (None, "203.0.113.7 172.32.0.1 2001:db8::1 64:ff9b::cb00:7107"),
+        ] {
+            addresses.split(' ').for_each(|address| {
+                assert_eq!(Network::of(address.parse().unwrap()), kind, "{address}")
+            });
+        }
+    }
+}

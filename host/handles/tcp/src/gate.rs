@@ -1,0 +1,115 @@
+//! The addresses that one call may connect to.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
+
+use haft_sandbox::{CallState, SharedTrail};
+use haft_types::ToolError;
+use tokio::sync::OnceCell;
+use url::Host;
+use wasmtime_wasi::{WasiCtxBuilder, sockets::SocketAddrUse};
+
+use crate::{RIGHT, TcpGrant};
+
+pub(crate) struct Gate {
+    destinations: Vec<Destination>,
+    trail: SharedTrail,
+}
+
+struct Destination {
+    slot: String,
+    grant: Arc<TcpGrant>,
+    /// Looked up once, so that the guest and the check see the same.
+    addresses: OnceCell<Vec<IpAddr>>,
+}
+
+impl Destination {
+    async fn addresses(&self) -> &[IpAddr] {
+        let look_up = async || match &self.grant.host {
+            Host::Ipv4(address) => vec![(*address).into()],
+            Host::Ipv6(address) => vec![(*address).into()],
+            Host::Domain(name) => {
+                let found = tokio::net::lookup_host((name.as_str(), self.grant.port)).await;
+                found.into_iter().flatten().map(|address| address.ip()).collect()
+            }
+        };
+        self.addresses.get_or_init(look_up).await
+    }
+}
+
+fn denied(what: &str) -> ToolError {
+    ToolError::denied(format!(
+        "`{}` is not a host and port that this tool was granted.",
+        haft_types::text::clip(what, 200)
+    ))
+}
+
+impl Gate {
+    pub(crate) fn of(state: &mut CallState) -> Arc<Self> {
+        if let Some(gate) = state.local::<Option<Arc<Self>>>() {
+            return gate.clone();
+        }
+        let held = state.all_grants::<TcpGrant>().into_iter().filter(|(slot, _)| slot.has(RIGHT));
+        let destinations = held.map(|(slot, grant)| Destination {
+            slot: slot.name.clone(),
+            grant,
+            addresses: OnceCell::new(),
+        });
+        let gate =
+            Arc::new(Self { destinations: destinations.collect(), trail: state.shared_trail() });
+        state.local::<Option<Arc<Self>>>().insert(gate).clone()
+    }
+
+    pub(crate) fn guard(self: Arc<Self>, wasi: &mut WasiCtxBuilder) {
+        wasi.allow_tcp(true).socket_addr_check(move |address, purpose| {
+            let gate = self.clone();
+            // WASI wants a future that is `Sync`, and a task's handle is.
+            let verdict = tokio::spawn(async move { gate.allows(address, purpose).await });
+            Box::pin(async move { verdict.await.unwrap_or(false) })
+        });
+    }
+
+    async fn allows(&self, address: SocketAddr, purpose: SocketAddrUse) -> bool {
+        match purpose {
+            // Every connection starts with this.
+            SocketAddrUse::TcpBind if address.ip().is_unspecified() && address.port() == 0 => {
+                return true;
+            }
+            SocketAddrUse::TcpConnect => {
+                for destination in
+                    self.destinations.iter().filter(|known| known.grant.port == address.port())
+                {
+                    if destination.addresses().await.contains(&address.ip()) {
+                        self.trail.note(&destination.slot, RIGHT, &address.to_string(), &Ok(()));
+                        return true;
+                    }
+                }
+            }
+            _ => {}
+        }
+        self.trail.note::<()>(
+            crate::KIND,
+            RIGHT,
+            &address.to_string(),
+            &Err(denied(&address.to_string())),
+        );
+        false
+    }
+
+    /// `None` for a name that wasn't granted.
+    pub(crate) async fn resolve(&self, name: &str) -> Option<Vec<IpAddr>> {
+        if let Ok(address) = name.trim_matches(['[', ']']).parse() {
+            return Some(vec![address]);
+        }
+        let host = Host::parse(name).ok();
+        let Some(destination) =
+            self.destinations.iter().find(|known| Some(&known.grant.host) == host.as_ref())
+        else {
+            self.trail.note::<()>(crate::KIND, RIGHT, name, &Err(denied(name)));
+            return None;
+        };
+        Some(destination.addresses().await.to_vec())
+    }
+}

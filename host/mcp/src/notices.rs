@@ -1,0 +1,89 @@
+//! One call, with its progress reports and log messages.
+
+#![expect(deprecated, reason = "logging is on its way out of MCP, and clients still have it")]
+
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
+use haft_dispatch::{Level, Notice, Request, Response};
+use rmcp::{
+    ErrorData, Peer, RoleServer,
+    model::{LoggingMessageNotificationParam, ProgressNotificationParam, ProgressToken},
+    service::RequestContext,
+};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Server, convert::same};
+
+impl Server {
+    pub(crate) async fn dispatch(
+        &self,
+        request: Request<'_>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Response, ErrorData> {
+        let least = context.meta.log_level().and_then(same).or_else(|| self.session.level());
+        let call = async {
+            // Boxed, or rmcp would copy this large future from task to task.
+            match (context.meta.get_progress_token(), least) {
+                (None, None) => Box::pin(self.dispatcher.call(request)).await,
+                (token, least) => {
+                    Box::pin(self.call_with_notices(request, &context.peer, token, least)).await
+                }
+            }
+        };
+        // rmcp would leave the client waiting for ever.
+        let response = AssertUnwindSafe(call).catch_unwind().await;
+        response.map_err(|_| {
+            ErrorData::internal_error(
+                "Haft itself failed. Its log has the details; please report them.",
+                None,
+            )
+        })
+    }
+
+    async fn call_with_notices(
+        &self,
+        mut request: Request<'_>,
+        peer: &Peer<RoleServer>,
+        token: Option<ProgressToken>,
+        least: Option<Level>,
+    ) -> Response {
+        let ((sender, mut notices), logger) = (mpsc::channel(256), request.tool);
+        request.notices = Some(sender);
+        let finished = CancellationToken::new();
+        let call = async {
+            let _guard = finished.drop_guard_ref();
+            self.dispatcher.call(request).await
+        };
+        // Those that are still queued go out first: a client ignores any that follow the result.
+        let forward = async {
+            while let Some(notice) = tokio::select! { biased; notice = notices.recv() => notice, () = finished.cancelled() => None }
+            {
+                let sent = match (notice, &token) {
+                    (Notice::Progress(report), Some(token)) => {
+                        let mut notification =
+                            ProgressNotificationParam::new(token.clone(), report.done);
+                        (notification.total, notification.message) = (report.total, report.message);
+                        peer.notify_progress(notification).await
+                    }
+                    (Notice::Log(level, message), _)
+                        if least.is_some_and(|least| level >= least)
+                            && let Some(level) = same(level) =>
+                    {
+                        peer.notify_logging_message(
+                            LoggingMessageNotificationParam::new(level, message.into())
+                                .with_logger(logger),
+                        )
+                        .await
+                    }
+                    _ => Ok(()),
+                };
+                if sent.is_err() {
+                    break;
+                }
+            }
+        };
+        tokio::join!(call, forward).0
+    }
+}

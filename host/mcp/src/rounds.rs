@@ -1,0 +1,224 @@
+//! A request that may take several rounds, as its plugin asks the client for input.
+//!
+//! Each round is a call of its own, in a fresh sandbox, with the answers so far. A 2025 client is
+//! sent the questions while its request stays open. A stateless one gets them as its result, with
+//! the earlier answers in a signed `requestState`, and asks again.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use haft_dispatch::{Conversation, Request, Response, Verb};
+use haft_types::{Code, ToolError, id, json};
+use rmcp::{
+    ErrorData, RoleServer,
+    model::{
+        InputRequest, InputRequests, InputRequiredResult, InputResponses, ProtocolVersion,
+        RequestStateCodec, SealOptions, ServerRequest,
+    },
+    service::RequestContext,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Server;
+
+const MAX_ROUNDS: u8 = 10;
+
+/// How long a client has to answer.
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+/// Each right, MCP's capability for it, and its method.
+const ABILITIES: [[&str; 3]; 3] = [
+    ["elicit", "elicitation", "elicitation/create"],
+    ["sample", "sampling", "sampling/createMessage"],
+    ["roots", "roots", "roots/list"],
+];
+
+static CODEC: LazyLock<RequestStateCodec> =
+    LazyLock::new(|| RequestStateCodec::new_unchecked(rand::random::<[u8; 32]>()));
+
+pub(crate) struct Asking<'a> {
+    pub verb: Verb,
+    pub name: &'a str,
+    pub arguments: json::Object,
+    pub responses: Option<InputResponses>,
+    pub state: Option<String>,
+}
+
+pub(crate) enum Turn {
+    Done(Box<Response>),
+    Asks(InputRequiredResult),
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct State {
+    round: u8,
+    answers: json::Object,
+    /// The keys of the questions that are open.
+    asked: Vec<String>,
+}
+
+pub(crate) fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
+    context
+        .protocol_version()
+        .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+}
+
+impl Server {
+    pub(crate) async fn converse(
+        &self,
+        asking: Asking<'_>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Turn, ErrorData> {
+        let request = |arguments| Request {
+            verb: asking.verb,
+            cancel: context.ct.clone(),
+            ..Request::new(&self.caller, asking.name, arguments)
+        };
+        if !self.dispatcher.may_ask(&self.caller, asking.verb, asking.name) {
+            return Ok(Turn::Done(self.dispatch(request(asking.arguments), context).await?.into()));
+        }
+        let mut arguments = Value::Object(asking.arguments.clone());
+        arguments.sort_all_objects();
+        // A state is good for this caller's repeat of this very request.
+        let bound = id::digest([serde_json::json!([
+            self.caller.owner(),
+            asking.verb as u8,
+            asking.name,
+            arguments
+        ])
+        .to_string()
+        .as_bytes()]);
+        let mut state = match &asking.state {
+            Some(sealed) => CODEC.open_json_with(sealed, bound.as_bytes()).map_err(|_| {
+                ErrorData::invalid_params(
+                    "`requestState` was changed, has expired, or is another request's. Make the \
+                     request again without it.",
+                    None,
+                )
+            })?,
+            None => State::default(),
+        };
+        let given = asking
+            .responses
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| asking.state.is_none() || state.asked.contains(key));
+        state.answers.extend(given.collect::<Vec<_>>());
+
+        let declared = serde_json::to_value(context.client_capabilities()).unwrap_or_default();
+        // A client that names only `url` takes no forms.
+        let is_able = |capability: &str| {
+            declared[capability]
+                .as_object()
+                .is_some_and(|modes| !modes.contains_key("url") || modes.contains_key("form"))
+        };
+        let abilities: Vec<_> = ABILITIES
+            .iter()
+            .filter(|[_, capability, _]| is_able(capability))
+            .map(|[right, ..]| *right)
+            .collect();
+        loop {
+            let conversation = Some(Arc::new(Conversation {
+                abilities: abilities.clone(),
+                answers: state.answers.clone(),
+            }));
+            let mut response = self
+                .dispatch(Request { conversation, ..request(asking.arguments.clone()) }, context)
+                .await?;
+            let Some(questions) = response.asked.take() else {
+                return Ok(Turn::Done(response.into()));
+            };
+            let fail =
+                |error| Ok(Turn::Done(Box::new(Response { result: Err(error), ..response })));
+
+            let is_needed =
+                |method: &str| questions.values().any(|question| question["method"] == method);
+            let lacking: json::Object = ABILITIES
+                .iter()
+                .filter(|[_, capability, method]| is_needed(method) && !is_able(capability))
+                .map(|[_, capability, _]| (capability.to_string(), serde_json::json!({})))
+                .collect();
+            match lacking.keys().next() {
+                Some(_) if is_stateless(context) => {
+                    return Err(ErrorData::missing_required_client_capability(
+                        serde_json::from_value(lacking.into()).unwrap_or_default(),
+                    ));
+                }
+                Some(capability) => {
+                    return fail(ToolError::failed(format!(
+                        "the tool needs a client that supports {capability}, and this one \
+                         doesn't. Use another tool."
+                    )));
+                }
+                None => {}
+            }
+            (state.round, state.asked) = (state.round + 1, questions.keys().cloned().collect());
+            let questions = match serde_json::from_value::<InputRequests>(questions.into()) {
+                Ok(questions) if state.round <= MAX_ROUNDS => questions,
+                Ok(_) => {
+                    return fail(ToolError::failed(format!(
+                        "the tool still had questions after {MAX_ROUNDS} rounds. Check that the \
+                         answers fit its forms."
+                    )));
+                }
+                Err(_) => {
+                    return fail(ToolError::failed(
+                        "the tool's question is not as MCP defines it; a form has only flat \
+                         fields. This is a fault in its plugin.",
+                    ));
+                }
+            };
+            if is_stateless(context) {
+                let sealed = CODEC.seal_json_with(
+                    &state,
+                    &SealOptions::new().associated_data(bound.as_bytes()).ttl(PATIENCE),
+                );
+                return Ok(Turn::Asks(InputRequiredResult::new(Some(questions), sealed.ok())));
+            }
+            for (key, question) in questions {
+                match ask(question, context).await {
+                    Ok(answer) => state.answers.insert(key, answer),
+                    Err(error) => return fail(error),
+                };
+            }
+        }
+    }
+}
+
+async fn ask(
+    question: InputRequest,
+    context: &RequestContext<RoleServer>,
+) -> Result<Value, ToolError> {
+    let request = match question {
+        InputRequest::CreateMessage(request) => ServerRequest::CreateMessageRequest(request),
+        InputRequest::Elicitation(request) => ServerRequest::ElicitRequest(request),
+        InputRequest::ListRoots(request) => ServerRequest::ListRootsRequest(request),
+        _ => {
+            return Err(ToolError::failed(
+                "the tool's question is of a kind that this client can't be asked.",
+            ));
+        }
+    };
+    match context
+        .ct
+        .run_until_cancelled(tokio::time::timeout(PATIENCE, context.peer.send_request(request)))
+        .await
+    {
+        Some(Ok(Ok(answer))) => Ok(serde_json::to_value(answer).unwrap_or_default()),
+        Some(Ok(Err(error))) => Err(ToolError::failed(format!(
+            "the client didn't answer the tool's question ({}).",
+            haft_types::text::clip(&error.to_string(), 300)
+        ))),
+        Some(Err(_)) => Err(ToolError::new(
+            Code::Timeout,
+            "the tool's question wasn't answered within an hour. Call again.",
+        )),
+        None => Err(ToolError::new(
+            Code::Cancelled,
+            "the call was cancelled while its question was open.",
+        )),
+    }
+}

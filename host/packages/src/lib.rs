@@ -1,0 +1,94 @@
+//! Where plugins come from, and how they stay the same.
+//!
+//! A [`Remote`] is an HTTPS URL or an OCI reference. What is fetched goes on a [`Shelf`], under its
+//! digest. A [`Lock`] pins each source to a digest, so a later start needs no network and accepts no
+//! other bytes. Everything here blocks, and its errors are sentences for the operator.
+//!
+//! ```no_run
+//! # fn example() -> Result<(), String> {
+//! let bytes = haft_packages::Remote::parse("oci://registry.example/tools/lines:1.0")?.fetch(None)?;
+//! haft_packages::Shelf("state/plugins".into()).put(&bytes)?;
+//! # Ok(()) }
+//! ```
+
+mod lock;
+mod oci;
+mod web;
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use haft_types::{ByteSize, id};
+pub use lock::{Lock, Pin};
+pub use oci::Reference;
+
+pub const MAX_WASM: ByteSize = ByteSize::mib(256);
+
+pub enum Remote {
+    Https(String),
+    Oci(Reference),
+}
+
+impl Remote {
+    pub fn parse(source: &str) -> Result<Self, String> {
+        match source.split_once("://") {
+            Some(("oci", reference)) => Reference::parse(reference).map(Self::Oci),
+            Some(("https" | "http", _)) => web::check(source).map(|()| Self::Https(source.into())),
+            _ => Err(format!(
+                "`{source}` can't be fetched. A source is `builtin:NAME`, the path of a .wasm file, https://… or oci://…"
+            )),
+        }
+    }
+
+    /// With a digest, only those bytes will do. A registry has them even after its tag has moved.
+    pub fn fetch(&self, digest: Option<&str>) -> Result<Vec<u8>, String> {
+        let bytes = match self {
+            Self::Https(url) => web::download(url)?,
+            Self::Oci(reference) => reference.pull(digest)?,
+        };
+        match digest {
+            Some(pinned) if id::digest([&bytes[..]]) != pinned => Err(CHANGED.into()),
+            _ => Ok(bytes),
+        }
+    }
+}
+
+pub const CHANGED: &str = "its bytes are not those that haft.lock pins. To see what has changed \
+                           and accept it, run `haft update`";
+
+/// A directory of fetched plugins.
+pub struct Shelf(pub PathBuf);
+
+impl Shelf {
+    fn path(&self, digest: &str) -> PathBuf {
+        self.0
+            .join(digest.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
+            .with_extension("wasm")
+    }
+
+    /// Its taker checks the digest.
+    pub fn get(&self, digest: &str) -> Option<Vec<u8>> {
+        std::fs::read(self.path(digest)).ok()
+    }
+
+    pub fn put(&self, bytes: &[u8]) -> Result<(), String> {
+        let _ = std::fs::create_dir_all(&self.0);
+        replace_file(&self.path(&id::digest([bytes])), bytes)
+    }
+}
+
+/// All at once, as a running Haft may read it at any moment. It keeps the file's mode, and any link to it.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<(), String> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let usual = <std::fs::Permissions as std::os::unix::fs::PermissionsExt>::from_mode(0o644);
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        file.as_file().set_permissions(path.metadata().map_or(usual, |old| old.permissions()))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(&path).map(drop).map_err(std::io::Error::from)
+    };
+    write().map_err(|error| format!("can't write {}: {error}", path.display()))
+}

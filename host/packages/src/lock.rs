@@ -1,0 +1,68 @@
+//! `haft.lock`
+
+use std::{collections::BTreeMap, io::ErrorKind, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u32 = 1;
+const HEADER: &str = "# Written by `haft add` and `haft update`. Keep it with haft.toml.\n";
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Lock {
+    format: u32,
+    /// By name in the config.
+    pub plugins: BTreeMap<String, Pin>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Pin {
+    /// As in the config.
+    pub source: String,
+    pub digest: String,
+    /// What `haft inspect --json` said of it when it was accepted.
+    pub manifest: String,
+}
+
+impl Lock {
+    /// One that is missing or empty pins nothing.
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let damaged = |why: &str| {
+            format!(
+                "{} can't be read ({why}). Restore it from version control, or delete it and run \
+                 `haft update`",
+                path.display()
+            )
+        };
+        let bytes = match std::fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            read => read.map_err(|error| damaged(&error.to_string()))?,
+        };
+        let text = haft_types::text::decode(&bytes).ok_or_else(|| damaged("it is not UTF-8"))?;
+        let table: toml::Table =
+            text.parse().map_err(|error: toml::de::Error| damaged(error.message()))?;
+        match table.get("format").and_then(toml::Value::as_integer) {
+            Some(format) if format > FORMAT.into() => Err(format!(
+                "{} has format {format}, which a newer Haft wrote. Use that Haft",
+                path.display()
+            )),
+            None if !table.is_empty() => Err(damaged("it has no `format`")),
+            _ => table.try_into().map_err(|error: toml::de::Error| damaged(error.message())),
+        }
+    }
+
+    pub fn write(&self, path: &Path) -> Result<(), String> {
+        let text = toml::to_string_pretty(&Self { format: FORMAT, ..self.clone() })
+            .map_err(|error| error.to_string())?;
+        crate::replace_file(path, format!("{HEADER}{text}").as_bytes())
+    }
+
+    /// A source stays pinned when its plugin is renamed, or added again under another name.
+    pub fn pin_for(&self, name: &str, is_its_source: impl Fn(&str) -> bool) -> Option<&Pin> {
+        self.plugins
+            .get(name)
+            .into_iter()
+            .chain(self.plugins.values())
+            .find(|pin| is_its_source(&pin.source))
+    }
+}

@@ -1,0 +1,81 @@
+//! HTML as Markdown, with links that can be fetched.
+
+use haft_sdk::{Result, fit};
+use htmd::HtmlToMarkdown;
+use scraper::{Html, Node, Selector};
+use url::Url;
+
+/// What a reader doesn't see, or doesn't read.
+const LEFT_OUT: &str = r#"head, script, style, template, svg, iframe, nav, [hidden], [aria-hidden="true"],
+    [style*="display:none" i], [style*="display: none" i], [style*="visibility:hidden" i], [style*="visibility: hidden" i]"#;
+
+/// The converter recurses. Browsers stop nesting at 512.
+const MAX_DEPTH: usize = 150;
+
+/// The label after `charset=`, in a header or a `meta` tag.
+pub fn charset(text: &str) -> Option<&str> {
+    let (_, rest) = text.split_once("charset=")?;
+    rest.trim_start_matches(['"', '\''])
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c))
+        .next()
+}
+
+/// Returns the title too.
+pub fn convert(html: &str, url: &str) -> Result<(Option<String>, String)> {
+    let mut page = Html::parse_document(html);
+    let select = |page: &Html, css| -> Vec<_> {
+        page.select(&Selector::parse(css).expect("it is constant"))
+            .map(|found| found.id())
+            .collect()
+    };
+    let first = |css| page.select(&Selector::parse(css).ok()?).next();
+    let title = first("title").map(|title| {
+        fit::clip(&title.text().flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "), 200)
+    });
+    let here = Url::parse(url)?;
+    let base =
+        first("base[href]").and_then(|base| here.join(base.attr("href")?).ok()).unwrap_or(here);
+
+    for id in select(&page, "a[href], img[src]") {
+        let Some(mut node) = page.tree.get_mut(id) else { continue };
+        let Node::Element(element) = node.value() else { continue };
+        for (_, target) in
+            element.attrs.iter_mut().filter(|(name, _)| matches!(&*name.local, "href" | "src"))
+        {
+            // A data: URL would fill the page with base64.
+            let absolute = base
+                .join(target)
+                .ok()
+                .filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"));
+            *target = absolute.as_ref().map_or("", Url::as_str).into();
+        }
+    }
+    for id in select(&page, LEFT_OUT) {
+        page.tree.get_mut(id).into_iter().for_each(|mut node| node.detach());
+    }
+    flatten(&mut page);
+    Ok((
+        title,
+        HtmlToMarkdown::builder().scripting_enabled(false).build().convert(page.html().as_str())?,
+    ))
+}
+
+/// What is nested too deeply becomes its text.
+fn flatten(page: &mut Html) {
+    let mut pending = vec![(page.tree.root().id(), 0)];
+    while let Some((id, depth)) = pending.pop() {
+        let Some(node) = page.tree.get(id) else { continue };
+        if depth < MAX_DEPTH {
+            pending.extend(node.children().map(|child| (child.id(), depth + 1)));
+            continue;
+        }
+        let text = node
+            .descendants()
+            .filter_map(|inner| inner.value().as_text().map(|text| &**text))
+            .collect::<Vec<_>>()
+            .join(" ");
+        let Some(mut node) = page.tree.get_mut(id) else { continue };
+        node.insert_before(Node::Text(scraper::node::Text { text: text.into() }));
+        node.detach();
+    }
+}
