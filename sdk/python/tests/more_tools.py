@@ -30,6 +30,7 @@ from haft import (
     Roots,
     Sample,
     Settings,
+    Tcp,
     context,
 )
 from haft.repository import MergeBase, ParentOf, Uncommitted
@@ -122,6 +123,14 @@ def send(
         "text": response.text,
         "type": response.header("Content-Type"),
     }
+
+
+@plugin.tool
+def status_line(net: Tcp, port: int) -> str:
+    """Speak HTTP over a socket."""
+    with net.connect("127.0.0.1", port, timeout=10) as stream:
+        stream.sendall(b"GET /v1/latin HTTP/1.0\r\n\r\n")
+        return stream.makefile("rb").readline().decode().strip()
 
 
 @plugin.tool

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import shutil
+import socket
 import threading
 import unittest
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -87,7 +88,8 @@ class Manual(unittest.TestCase):
         threading.Thread(target=api.serve_forever, daemon=True).start()
         cls.addClassCleanup(api.server_close)
         cls.addClassCleanup(api.shutdown)
-        cls.origin = f"http://127.0.0.1:{api.server_port}"
+        cls.port = api.server_port
+        cls.origin = f"http://127.0.0.1:{cls.port}"
 
         cls.project = project = new_project("notes")
         (project / "plugin.py").write_text(
@@ -97,6 +99,7 @@ class Manual(unittest.TestCase):
         config = replaced(blocks("toml"), "https://notes.example", cls.origin)
         config = replaced(config, '["GET"]', '["GET", "POST"]')
         config = replaced(config, '["elicit"]', '["elicit", "sample", "roots"]')
+        config += f'grants.net = {{ tcp = "127.0.0.1:{cls.port}" }}'
         (project / "haft.toml").write_text(config + MORE_CONFIG)
         (project / "orders.csv").write_text(ORDERS)
         (project / "scratch").mkdir()
@@ -256,6 +259,12 @@ class Manual(unittest.TestCase):
         self.assertRegex(
             self.failure("import_note", name="absent"), "^not_found: .* 404"
         )
+
+    def test_a_socket_connects_only_to_the_granted_port(self):
+        self.assertEqual(self.call("status_line", port=self.port), "HTTP/1.0 200 OK")
+        with socket.create_server(("127.0.0.1", 0)) as other:
+            refusal = self.failure("status_line", port=other.getsockname()[1])
+        self.assertRegex(refusal, "^denied: .* `net`")
 
     def test_every_operation_on_values_works(self):
         result = self.call("values")

@@ -1,14 +1,25 @@
 """Redis, through its usual client library and a `tcp` slot. Haft knows nothing of Redis."""
 
 import contextlib
-import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any
 
-from haft import Failed, NotFound, Plugin, Schema, Settings, Slot, Tcp, Unavailable
-from redis import Connection, ConnectionPool, Redis, exceptions
+from haft import (
+    Denied,
+    Failed,
+    NotFound,
+    Plugin,
+    Schema,
+    Settings,
+    Slot,
+    Tcp,
+    Unavailable,
+)
+from redis import Redis, exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 plugin = Plugin(
     "redis",
@@ -39,27 +50,29 @@ class Keys:
 
 
 @contextlib.contextmanager
-def connected(tcp: Tcp, server: Server) -> Iterator[Any]:
-    # The library would hide a refusal inside an error of its own, so connect first.
-    with tcp.connect(server.host, server.port, timeout=5) as stream:
-
-        class Granted(Connection):
-            def _connect(self) -> socket.socket:
-                return stream
-
-        pool = ConnectionPool(
-            connection_class=Granted,
+def connected(_: Tcp, server: Server) -> Iterator[Any]:
+    """The library uses the `socket` module, which works while the tool holds a `Tcp`."""
+    try:
+        with Redis(
+            server.host,
+            server.port,
             db=server.database,
             password=server.password,
+            socket_timeout=5,
+            retry=Retry(NoBackoff(), 0),
             decode_responses=True,
             encoding_errors="replace",
-        )
-        try:
-            yield Redis(connection_pool=pool)
-        except (exceptions.ResponseError, exceptions.AuthenticationError) as error:
-            raise Failed(f"Redis refused: {error}") from None
-        except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
-            raise Unavailable(f"Redis didn't answer: {error}") from None
+        ) as client:
+            yield client
+    except (exceptions.ResponseError, exceptions.AuthenticationError) as error:
+        raise Failed(f"Redis refused: {error}") from None
+    except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
+        if isinstance(error.__cause__, PermissionError):
+            raise Denied(
+                f"{server.host}:{server.port} is not granted. "
+                "Ask the operator to make the settings and the grant agree."
+            ) from None
+        raise Unavailable(f"Redis didn't answer: {error}") from None
 
 
 @plugin.tool
