@@ -20,13 +20,15 @@ test *args: lint
     cargo test --workspace --locked --no-run
     {{ with_docker }} cargo test --workspace --locked {{ args }}
 
-# Check formatting, and run clippy and ruff.
+# Check formatting, and run the linters and type checkers.
 lint: setup
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --locked -- -D warnings
-    cargo clippy --target wasm32-wasip2 --locked -p haft-fixture-rogue -p haft-plugin-demo -- -D warnings
+    cargo clippy --target wasm32-wasip2 --locked -p haft-fixture-rogue -p haft-fixture-plain -p haft-plugin-demo -- -D warnings
     "{{ python }}/bin/ruff" check --no-cache
     "{{ python }}/bin/ruff" format --no-cache --check
+    cd sdk/python && "{{ python }}/bin/mypy" --strict --cache-dir /dev/null --explicit-package-bases --ignore-missing-imports haft haft_build template examples
+    cd sdk/js && npm run --silent lint
 
 # Measure a release build. Name benchmarks to run only those.
 bench *names: setup
@@ -39,6 +41,7 @@ setup: wasm-target
     @tests/rigs/python.sh "{{ python }}"
     @tests/rigs/mail.sh "{{ target }}/rigs"
     @tests/rigs/data.sh "{{ target }}/rigs"
+    @tests/rigs/plugins.sh "{{ target }}/rigs"
 
 [private]
 wasm-target:

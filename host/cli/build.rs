@@ -83,7 +83,7 @@ fn list(root: &Path, folder: &Path, table: &mut String) -> Result<(), Box<dyn Er
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if !in_template
             && (name.starts_with('.') || ["tests", "examples", "text"].contains(&&*name))
-            || ["node_modules", "__pycache__", "target"].contains(&&*name)
+            || ["node_modules", "__pycache__", "target", ".build"].contains(&&*name)
         {
             continue;
         }

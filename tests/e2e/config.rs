@@ -72,7 +72,7 @@ fn a_plugin_that_cannot_load_is_reported_and_the_others_serve() {
         ("text", "source = 'haft.toml'".into(), "not WebAssembly"),
         ("core", "source = 'core.wasm'".into(), "not a component"),
         ("short", "source = 'short.wasm'".into(), "cut short"),
-        ("plain", "source = 'plain.wasm'".into(), "doesn't export"),
+        ("plain", "source = 'plain.wasm'".into(), "exports no function"),
         ("needy", "source = 'needy.wasm'".into(), "acme:magic/wand"),
         ("slip", "source = 'builtin:file'".into(), "Did you mean `files`?"),
         (

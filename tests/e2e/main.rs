@@ -14,6 +14,7 @@ mod http;
 mod limits;
 mod mail;
 mod metrics;
+mod plugins;
 mod python_client;
 mod results;
 mod roles;

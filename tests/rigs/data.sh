@@ -16,11 +16,7 @@ fi
 [ -e /usr/share/zoneinfo/Europe/Berlin ] || install_packages tzdata "" "" ""
 
 if [ ! -x "$root/usr/bin/promtool" ]; then
-    as_root apt-get update -qq
-    mkdir -p "$root"
-    cd "$root"
-    apt-get download -qq prometheus
+    unpack_packages "$root" prometheus
     # Later releases have it in a package of its own.
-    if apt-cache show promtool >/dev/null 2>&1; then apt-get download -qq promtool; fi
-    for package in ./*.deb; do dpkg -x "$package" . && rm "$package"; done
+    [ -x "$root/usr/bin/promtool" ] || unpack_packages "$root" promtool
 fi

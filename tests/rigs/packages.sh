@@ -21,3 +21,13 @@ install_packages() {
         exit 1
     fi
 }
+
+# unpack_packages DIRECTORY NAME...: Debian packages' files, with no service started.
+unpack_packages() (
+    mkdir -p "$1"
+    cd "$1" || exit
+    shift
+    as_root apt-get update -qq
+    apt-get download -qq "$@"
+    for package in ./*.deb; do dpkg -x "$package" . && rm "$package"; done
+)

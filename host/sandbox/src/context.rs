@@ -84,6 +84,12 @@ impl context::Host for CallState {
             .any(|held| held.name == slot && rights.iter().all(|right| held.has(right)))
     }
 
+    fn grants(&mut self, slot: String) -> String {
+        let grants =
+            self.access.slots.iter().filter(|held| held.name == slot).flat_map(|held| &held.grants);
+        grants.map(|grant| grant.describe()).collect::<serde_json::Value>().to_string()
+    }
+
     fn settings(&mut self) -> String {
         self.settings.to_string()
     }

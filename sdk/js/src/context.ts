@@ -15,6 +15,11 @@ export function timeLeft(): number {
   return Number(host.timeLeft());
 }
 
+/** The description of each grant in one of the tool's slots, as its capability documents it. */
+export function grants(slot: string): Record<string, unknown>[] {
+  return JSON.parse(host.grants(slot));
+}
+
 /** Tells the caller how far the work is. `done` must grow. The host drops reports that come too fast. */
 export function progress(done: number, total?: number, message?: string): void {
   host.progress(done, total, message);

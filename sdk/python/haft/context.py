@@ -1,6 +1,7 @@
 """The running call. None of this needs a grant."""
 
-from typing import Annotated, Literal, TypeAlias, TypeVar
+import json
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from . import _host
 
@@ -26,6 +27,11 @@ def result_budget() -> int:
 def time_left() -> float:
     """Seconds until the host stops the call."""
     return float(_host.call(_context.time_left)) / 1000
+
+
+def grants(slot: str) -> list[dict[str, Any]]:
+    """The description of each grant in one of the tool's slots, as its capability documents it."""
+    return list(json.loads(_host.call(_context.grants, slot)))
 
 
 def progress(

@@ -3,6 +3,7 @@
 import socket
 from typing import Self
 
+from . import context
 from .errors import Denied, Timeout, Unavailable
 from .handle import Handle, Rights
 
@@ -18,6 +19,11 @@ class Tcp(Handle[Rights]):
     @classmethod
     def _open(cls, slot: str) -> Self:
         return cls(slot)
+
+    @property
+    def destinations(self) -> list[tuple[str, int]]:
+        """Each host and port that was granted."""
+        return [(each["host"], each["port"]) for each in context.grants(self._handle)]
 
     def connect(
         self, host: str, port: int, *, timeout: float | None = None

@@ -6,7 +6,7 @@ import subprocess
 import unittest
 
 import support
-from haft import Denied, Failed, NotFound, Unavailable
+from haft import Failed, NotFound, Unavailable
 from haft.testing import Host
 
 
@@ -40,10 +40,9 @@ class Redis(unittest.TestCase):
         support.build(cls.project)
         assert server.poll() is None, "redis-server stopped"
 
-    def host(self, *, granted=None, used=None, name="127.0.0.1"):
+    def host(self, *, granted=None, name="127.0.0.1"):
         config = (self.project / "haft.toml").read_text().replace("127.0.0.1", name)
         config = config.replace(":6379", f":{granted or self.port}")
-        config = config.replace("= 6379", f"= {used or self.port}")
         (self.project / "test.toml").write_text(config)
         host = Host(self.project / "test.toml")
         self.addCleanup(host.close)
@@ -83,16 +82,9 @@ class Redis(unittest.TestCase):
         with self.assertRaisesRegex(Failed, "WRONGTYPE"):
             self.host().call("redis.get", key="queue")
 
-    def test_a_port_that_was_not_granted_is_never_reached(self):
-        with socket.create_server(("127.0.0.1", 0)) as other:
-            with self.assertRaises(Denied):
-                self.host(used=other.getsockname()[1]).call("redis.get", key="a")
-            other.setblocking(False)
-            self.assertRaises(BlockingIOError, other.accept)
-
     def test_a_granted_port_where_nothing_listens_is_unavailable(self):
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
             port = closed.getsockname()[1]
             with self.assertRaises(Unavailable):
-                self.host(granted=port, used=port).call("redis.get", key="a")
+                self.host(granted=port).call("redis.get", key="a")

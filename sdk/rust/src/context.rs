@@ -30,6 +30,11 @@ pub fn progress(done: u64, total: Option<u64>, message: &str) {
     );
 }
 
+/// The description of each grant in one of the tool's slots, as its capability documents it.
+pub fn grants<T: DeserializeOwned>(slot: &str) -> Result<Vec<T>> {
+    Ok(serde_json::from_str(&host::grants(slot))?)
+}
+
 /// Sends the client a log message, if it asked for that level: `debug`, `info`, `warning`, `error` and so on.
 pub fn log(level: &str, message: &str) {
     host::log(level, message);

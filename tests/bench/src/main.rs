@@ -7,6 +7,7 @@ mod containers;
 mod echo;
 mod imports;
 mod incidents;
+mod languages;
 mod mail;
 mod native;
 mod report;
@@ -19,6 +20,7 @@ type Benchmark = fn(haft: &Path, scratch: &Path);
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("echo", echo::run),
     ("containers", containers::run),
+    ("languages", languages::run),
     ("mail", mail::run),
     ("incidents", incidents::run),
     ("rollups", rollups::run),

@@ -7,7 +7,7 @@ mod compat;
 mod guards;
 mod listing;
 mod messages;
-mod office;
+pub mod office;
 mod once;
 mod replies;
 mod staleness;

@@ -6,6 +6,8 @@ use std::{
     sync::LazyLock,
 };
 
+pub const NAMES: [&str; 5] = ["command", "conformance", "plain", "rogue", "sample"];
+
 pub fn target_dir() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
 }
@@ -25,7 +27,7 @@ pub fn fixture(name: &str) -> PathBuf {
                 "--target-dir",
             ])
             .arg(&target)
-            .args(["-p", "haft-fixture-rogue", "-p", "haft-fixture-sample"])
+            .args(NAMES.map(|name| format!("--package=haft-fixture-{name}")))
             .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128")
             .output()
             .unwrap();

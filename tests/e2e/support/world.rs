@@ -7,7 +7,7 @@ use std::{
 use serde_json::Value;
 use sqlx::{Connection, SqliteConnection};
 
-use super::{Client, fixture};
+use super::{Client, fixture, fixtures::NAMES};
 
 /// A directory with a `project` to grant, a `state`, and a home. Haft runs in it with a bare environment.
 pub struct World {
@@ -51,7 +51,7 @@ impl World {
         Self { root, _dir: dir }
     }
 
-    /// With a `haft.toml`, in which `$ROGUE` and `$SAMPLE` are the fixtures' paths.
+    /// With a `haft.toml`, in which `$ROGUE`, `$SAMPLE` and the like are the fixtures' paths.
     pub fn with_config(config: &str) -> Self {
         let world = Self::new();
         world.write_config("haft.toml", config);
@@ -69,9 +69,10 @@ impl World {
 
     pub fn write_config(&self, path: &str, config: &str) {
         let mut config = config.to_owned();
-        for (variable, name) in [("$ROGUE", "rogue"), ("$SAMPLE", "sample")] {
-            if config.contains(variable) {
-                config = config.replace(variable, fixture(name).to_str().unwrap());
+        for name in NAMES {
+            let variable = format!("${}", name.to_uppercase());
+            if config.contains(&variable) {
+                config = config.replace(&variable, fixture(name).to_str().unwrap());
             }
         }
         self.write(path, config);

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Annotated, Any
 
 from haft import (
-    Denied,
     Failed,
     NotFound,
     Plugin,
@@ -30,10 +29,6 @@ plugin = Plugin(
 
 @dataclass
 class Server:
-    """Where Redis is. The grant must name the same host and port."""
-
-    host: str = "127.0.0.1"
-    port: Annotated[int, Schema(minimum=1, maximum=65535)] = 6379
     database: Annotated[int, Schema(minimum=0)] = 0
     password: str | None = None
 
@@ -50,12 +45,13 @@ class Keys:
 
 
 @contextlib.contextmanager
-def connected(_: Tcp, server: Server) -> Iterator[Any]:
+def connected(slot: Tcp, server: Server) -> Iterator[Any]:
     """The library uses the `socket` module, which works while the tool holds a `Tcp`."""
+    host, port = slot.destinations[0]
     try:
         with Redis(
-            server.host,
-            server.port,
+            host,
+            port,
             db=server.database,
             password=server.password,
             socket_timeout=5,
@@ -67,11 +63,6 @@ def connected(_: Tcp, server: Server) -> Iterator[Any]:
     except (exceptions.ResponseError, exceptions.AuthenticationError) as error:
         raise Failed(f"Redis refused: {error}") from None
     except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
-        if isinstance(error.__cause__, PermissionError):
-            raise Denied(
-                f"{server.host}:{server.port} is not granted. "
-                "Ask the operator to make the settings and the grant agree."
-            ) from None
         raise Unavailable(f"Redis didn't answer: {error}") from None
 
 

@@ -1,0 +1,134 @@
+//! `haft new` in each language, and one plugin that must behave alike in all three.
+
+use std::{path::Path, process::Command};
+
+use serde_json::{Value, json};
+
+use super::servers::rig;
+use crate::{
+    mail::office::{Letter, Office},
+    support::{Ran, World, assert_contains, in_repository},
+};
+
+/// With the developer's own environment, which has the toolchains.
+#[track_caller]
+fn run(directory: &Path, line: &str) {
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", line])
+        .current_dir(directory)
+        .env_remove("CARGO_TARGET_DIR")
+        .env("PYTHONDONTWRITEBYTECODE", "1");
+    command.env("HAFT", env!("CARGO_BIN_EXE_haft")).env("REDIS_SERVER", rig("redis-server"));
+    command.env("HAFT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    Ran::from(command.output().unwrap()).exits(0);
+}
+
+fn new_project(language: &str) -> World {
+    let world = World::new();
+    world.haft(&["new", "twin", "--lang", language]).exits(0);
+    world.haft(&["new", "twin", "--lang", language]).exits(2);
+    world
+}
+
+fn build_with(project: &World, [file, source]: [&str; 2], build: &str) {
+    project.write(&format!("twin/{file}"), source);
+    run(&project.path("twin"), build);
+}
+
+fn source(path: &str) -> String {
+    std::fs::read_to_string(in_repository(path)).unwrap()
+}
+
+/// `traceback` is what its author must see of a crash.
+fn passes_the_common_tests(wasm: &Path, traceback: &[&str]) {
+    let mut office = Office::new("access = ['read']");
+    for subject in ["Old", "=?utf-8?B?5Y+R56Wo?=", "Say \"hi\""] {
+        office.put("INBOX", Letter::new("a").with("Subject", subject));
+    }
+    let grants = "grants.workspace = { dir = 'project', access = ['read', 'write'] \
+                  }\ngrants.mailbox = { mailbox = 'support' }";
+    office.add_config(&format!("[plugins.twin]\nsource = {wasm:?}\n{grants}"));
+    office.world.write("project/a.txt", "one\ntwo\n").write("secret.txt", "");
+    office.world.haft(&["check"]).exits(0);
+
+    let text = json!({ "text": "héllo \"世界\" 🦀\n\0" });
+    assert_eq!(office.call("twin_echo", text.clone()).ok(), text);
+    for wrong in [json!({}), json!({ "text": 1 }), json!({ "text": "", "more": 1 })] {
+        office.call("twin_echo", wrong).fails("invalid_arguments");
+    }
+    assert_eq!(
+        office.call("twin_count_lines", json!({ "path": "a.txt" })).ok(),
+        json!({ "lines": 2 })
+    );
+    for (path, code) in [("a.txt", "ok"), ("../secret.txt", "denied"), ("none.txt", "not_found")] {
+        assert_eq!(office.call("twin_try_read", json!({ "path": path })).ok()["code"], code);
+        assert_eq!(office.call("twin_count_lines", json!({ "path": path })).code(), code);
+    }
+    assert_eq!(
+        office.call("twin_save_subjects", json!({ "path": "out.txt", "limit": 2 })).ok()["subjects"],
+        json!(["Say \"hi\"", "发票"])
+    );
+    assert_eq!(office.world.read("project/out.txt"), "Say \"hi\"\n发票\n");
+    assert_eq!(office.call("twin_refuse", json!({})).fails("conflict"), "conflict: it is taken.");
+    assert_ne!(office.call("twin_roll", json!({})).ok(), office.call("twin_roll", json!({})).ok());
+
+    let tools = office.client().tools();
+    let listed = |name: &str| -> &Value { tools.iter().find(|tool| tool["name"] == name).unwrap() };
+    assert_eq!(listed("twin_count_lines")["description"], "Count the lines of a text file.");
+    assert_eq!(listed("twin_save_subjects")["inputSchema"]["required"], json!(["path"]));
+    assert_eq!(
+        ["twin_count_lines", "twin_save_subjects"]
+            .map(|name| &listed(name)["annotations"]["readOnlyHint"]),
+        [true, false]
+    );
+    let crashed = office.world.haft(&["call", "twin_crash"]).exits(1).stderr;
+    traceback.iter().for_each(|part| assert_contains(&crashed, part));
+}
+
+#[test]
+fn rust_builds_its_template_the_guide_s_examples_and_the_twin() {
+    let project = new_project("rust");
+    run(&project.path("twin"), "cargo test");
+    let (guide, wasm) =
+        (source("docs/rust.md"), project.path("twin/target/wasm32-wasip2/release/twin.wasm"));
+    let examples: Vec<_> =
+        guide.split("```rust\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    assert!(examples.len() > 1);
+    for example in examples {
+        build_with(&project, ["src/lib.rs", example], "cargo wasm");
+        assert!(
+            !project.haft(&["inspect", wasm.to_str().unwrap()]).exits(0).stdout.contains("warning")
+        );
+    }
+    build_with(&project, ["src/lib.rs", &source("tests/fixtures/twin/src/lib.rs")], "cargo wasm");
+    passes_the_common_tests(&wasm, &["boom", "src/lib.rs:"]);
+}
+
+#[test]
+fn python_builds_the_twin() {
+    let project = new_project("python");
+    build_with(
+        &project,
+        ["plugin.py", &source("tests/fixtures/twin/plugin.py")],
+        "python3 build.py",
+    );
+    passes_the_common_tests(&project.path("twin/twin.wasm"), &["boom", "explode", "plugin.py"]);
+}
+
+#[test]
+fn typescript_builds_the_twin() {
+    let project = new_project("js");
+    build_with(&project, ["plugin.ts", &source("tests/fixtures/twin/plugin.ts")], "npm run build");
+    passes_the_common_tests(&project.path("twin/twin.wasm"), &["boom", "explode", "plugin.ts"]);
+}
+
+#[test]
+fn the_python_sdk_passes_its_own_tests() {
+    run(&in_repository("."), "python3 -m unittest discover -s sdk/python/tests");
+}
+
+#[test]
+fn the_javascript_sdk_passes_its_own_tests() {
+    run(&in_repository("sdk/js"), "npm test");
+}

@@ -1,0 +1,29 @@
+//! Third-party plugins: the ways in, what they can reach, and their life in a config.
+
+mod asking;
+mod commands;
+mod conformance;
+mod fetch;
+mod installing;
+mod languages;
+mod loading;
+mod memory;
+mod offers;
+mod plain;
+mod registry;
+mod released;
+mod reloading;
+mod servers;
+mod sockets;
+mod values;
+mod web;
+
+use crate::support::World;
+
+const CONFORMANCE: &str = "[plugins.c]\nsource = '$CONFORMANCE'\nprefix = \
+                           ''\ngrants.client.client = ['elicit', 'sample', 'roots']\n";
+
+/// The component that knows nothing of Haft. `more` goes on in its table.
+fn with_plain(more: &str) -> World {
+    World::with_config(&format!("[plugins.plain]\nsource = '$PLAIN'\nprefix = ''\n{more}"))
+}

@@ -1,0 +1,47 @@
+//! The `tcp` capability.
+
+use std::{io::ErrorKind, net::TcpListener, process::Command};
+
+use serde_json::json;
+
+use super::{
+    servers::{on_free_port, rig},
+    with_plain,
+};
+use crate::support::assert_contains;
+
+#[test]
+fn only_the_granted_host_and_port_can_be_reached_or_looked_up() {
+    let (port, _redis) = on_free_port(|port| {
+        let mut redis = Command::new(rig("redis-server"));
+        redis.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]);
+        redis
+    });
+    let other = TcpListener::bind("127.0.0.1:0").unwrap();
+    other.set_nonblocking(true).unwrap();
+    let ping = |address: String| json!({ "address": address, "line": "PING\r\n" });
+
+    for (host, knows_the_name) in [("127.0.0.1", false), ("localhost", true)] {
+        let world = with_plain(&format!("grants.redis.tcp = '{host}:{port}'"));
+        let mut client = world.serve(&[]);
+        assert_eq!(client.call("converse", ping(format!("{host}:{port}"))).text(), "+PONG\r\n");
+        let refused = client.call("converse", ping(other.local_addr().unwrap().to_string()));
+        assert_contains(refused.fails("failed"), "PermissionDenied");
+        assert_eq!(
+            client.call("look-up", json!({ "name": "localhost" })).ok()["result"],
+            knows_the_name
+        );
+        assert_eq!(client.call("can-listen", json!({})).ok()["result"], json!([false, false]));
+        client.close();
+        assert_contains(
+            world.haft(&["trace", refused.trace()]).stdout,
+            "is not a host and port that this tool was granted",
+        );
+    }
+    with_plain("").serve(&[]).call("converse", ping(format!("127.0.0.1:{port}"))).fails("failed");
+    assert_eq!(other.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    assert_contains(
+        with_plain("grants.a.tcp = 'cache.test'").haft(&["tools"]).exits(2).stderr,
+        "one host and one port",
+    );
+}
