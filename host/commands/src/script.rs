@@ -60,7 +60,7 @@ impl Scripts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::place::template::parse;
+    use crate::template::parse;
 
     fn runs_x_as_code(argv: &str) -> bool {
         let mut scripts = Scripts::default();

@@ -79,11 +79,8 @@ fn fetch(web: Http<Read>, args: Fetch) -> Result<Reply<Page>> {
             fit::clip(kind, 80)
         )));
     }
-    let (title, text) = if is_html && !args.raw {
-        markdown::convert(&text, &response.url)?
-    } else {
-        (None, text.into())
-    };
+    let (title, text) =
+        if is_html && !args.raw { markdown::convert(&text, &response.url)? } else { (None, text) };
 
     let room = context::result_budget()
         .saturating_sub(ENVELOPE + fit::cost(&url) + title.as_deref().map_or(0, fit::cost))
