@@ -1,6 +1,6 @@
 //! Wiring: from a config to a registry, and to a dispatcher.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use haft_dispatch::{Dispatcher, Registry};
 use haft_mailbox::Mailboxes;
@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    config::{Config, Locations, PluginTable},
+    config::{Config, DEFAULT_NAME, Locations, PluginTable},
     failure::{Failure, Result},
 };
 
@@ -37,6 +37,9 @@ fn capabilities(
     let (fences, file) = (SharedFences::new(own), &config.documents[0]);
     let setup = haft_container::Setup {
         base: file.base.clone(),
+        lock_name: Config::lock_beside(
+            config.path().and_then(Path::file_name).unwrap_or(DEFAULT_NAME.as_ref()).as_ref(),
+        ),
         leases: locations.leases(),
         fences: fences.clone(),
         logs: running.map(|(store, _)| (store.clone(), config.options.retention.results)),

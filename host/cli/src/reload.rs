@@ -2,7 +2,7 @@
 
 use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
 
-use haft_dispatch::Dispatcher;
+use haft_dispatch::{Dispatcher, Plugin};
 
 use crate::{
     config::Config,
@@ -82,7 +82,8 @@ pub async fn watch(
             Ok(()) => tracing::info!("reloaded the config and its plugins"),
             Err(failure) => {
                 tracing::warn!(
-                    "none of the change is applied, and the earlier version is still serving"
+                    "none of the change is applied, and the earlier version is still serving. \
+                     Save the config again to retry"
                 );
                 failure.report();
             }
@@ -94,11 +95,12 @@ async fn reload(dispatcher: &Dispatcher, first: &Config, config: &Config) -> Res
     let registry =
         host::load_registry(config, Some((dispatcher.store(), host::Purpose::Serving))).await?;
     let serving = dispatcher.registry();
-    if let Some(broken) = registry
-        .broken
-        .iter()
-        .find(|broken| serving.plugins.iter().any(|plugin| plugin.name == broken.name))
-    {
+    // One whose grants are no longer safe as they are isn't worth holding the rest back for.
+    let is_sound =
+        |plugin: &Plugin| plugin.grants.values().flatten().all(|grant| grant.confirm().is_ok());
+    if let Some(broken) = registry.broken.iter().find(|broken| {
+        serving.plugins.iter().any(|plugin| plugin.name == broken.name && is_sound(plugin))
+    }) {
         return Err(Failure::failed(format!(
             "the plugin `{}` would be left out: {}",
             broken.name, broken.reason

@@ -30,7 +30,7 @@ impl Lock {
         let damaged = |why: &str| {
             format!(
                 "{} can't be read ({why}). Restore it from version control, or delete it and run \
-                 `haft update`",
+                 `haft update NAME` for each plugin",
                 path.display()
             )
         };
@@ -39,8 +39,14 @@ impl Lock {
             read => read.map_err(|error| damaged(&error.to_string()))?,
         };
         let text = haft_types::text::decode(&bytes).ok_or_else(|| damaged("it is not UTF-8"))?;
-        let table: toml::Table =
-            text.parse().map_err(|error: toml::de::Error| damaged(error.message()))?;
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+            damaged(&format!(
+                "line {}: {}",
+                before.filter(|byte| *byte == b'\n').count() + 1,
+                error.message()
+            ))
+        })?;
         match table.get("format").and_then(toml::Value::as_integer) {
             Some(format) if format > FORMAT.into() => Err(format!(
                 "{} has format {format}, which a newer Haft wrote. Use that Haft",

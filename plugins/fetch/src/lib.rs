@@ -1,6 +1,7 @@
 //! Web pages as Markdown.
 
 mod markdown;
+mod tables;
 
 use haft_sdk::{Content, Error, Read, Reply, Result, Slot, context, fit, http::Http, tool};
 use schemars::JsonSchema;
@@ -47,6 +48,12 @@ struct Page {
 /// Example: {"url": "https://docs.example/guide"}. A long page has a `cursor`: call again with it to read on. Empty text often means that scripts draw the page.
 #[tool(fuel = 100_000_000_000)]
 fn fetch(web: Http<Read>, args: Fetch) -> Result<Reply<Page>> {
+    if !args.url.contains("://") && !args.url.trim().starts_with('/') {
+        return Err(Error::invalid_arguments(
+            "`url` must start with https:// or http://, or with / for a path under the granted \
+             URL.",
+        ));
+    }
     let response = web
         .get(args.url.trim())
         .header("accept", "text/markdown, text/html;q=0.9, */*;q=0.8")
@@ -56,7 +63,21 @@ fn fetch(web: Http<Read>, args: Fetch) -> Result<Reply<Page>> {
     let (kind, charset) =
         (declared.split(';').next().unwrap_or_default().trim(), markdown::charset(&declared));
     let (url, body) = (fit::clip(&response.url, 500), &response.body);
-    if IMAGES.contains(&kind) && body.len() <= MAX_IMAGE_BYTES {
+    if let Some(encoding) = response.header("content-encoding").filter(|name| *name != "identity") {
+        return Err(Error::failed(format!(
+            "the server compressed its answer with `{}`, though it wasn't asked to. Look for \
+             another address.",
+            fit::clip(encoding, 40)
+        )));
+    }
+    if IMAGES.contains(&kind) {
+        if body.len() > MAX_IMAGE_BYTES {
+            return Err(Error::invalid_arguments(format!(
+                "that image has {} bytes, and at most {MAX_IMAGE_BYTES} can be shown. Look for a \
+                 smaller one.",
+                body.len()
+            )));
+        }
         let page = Page {
             summary: format!("An image of {} bytes, from outside.", body.len()),
             url,

@@ -53,10 +53,18 @@ pub fn convert(html: &str, url: &str) -> Result<(Option<String>, String)> {
     for id in select(&page, LEFT_OUT) {
         page.tree.get_mut(id).into_iter().for_each(|mut node| node.detach());
     }
+    // Or 10<sup>3</sup> would read as 103. One that holds a link is a footnote.
+    for id in select(&page, "sup:not(:has(a))") {
+        let caret = Node::Text(scraper::node::Text { text: "^".into() });
+        page.tree.get_mut(id).map(|mut node| node.prepend(caret).id());
+    }
     flatten(&mut page);
     Ok((
         title,
-        HtmlToMarkdown::builder().scripting_enabled(false).build().convert(page.html().as_str())?,
+        HtmlToMarkdown::builder()
+            .scripting_enabled(false)
+            .build()
+            .convert(&crate::tables::html_of(page))?,
     ))
 }
 

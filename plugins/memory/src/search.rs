@@ -1,5 +1,7 @@
 //! Which notes match a query, and how well.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::notes::Note;
 
 /// Whether its script is written without spaces.
@@ -7,20 +9,39 @@ fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}')
 }
 
-/// Words without their usual English endings, and each pair of characters where there are no words.
-fn terms(query: &str) -> Vec<String> {
-    let (letters, mut terms) = (query.to_lowercase().chars().collect::<Vec<_>>(), Vec::new());
-    for run in letters
-        .split(|c| !c.is_alphanumeric())
+/// In lower case, and with no accents on Latin letters.
+fn fold(text: &str) -> String {
+    text.to_lowercase().nfd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}')).nfc().collect()
+}
+
+/// Without its usual English ending.
+fn stem(word: &str) -> String {
+    let endings =
+        [("ies", "y"), ("ied", "y"), ("ing", ""), ("ed", ""), ("es", ""), ("s", ""), ("e", "")];
+    let stems = endings
+        .iter()
+        .filter_map(|(ending, put)| Some(word.strip_suffix(ending)?.to_owned() + put));
+    stems.into_iter().find(|stem| stem.len() > 2).unwrap_or_else(|| word.into())
+}
+
+fn runs(text: &str) -> Vec<String> {
+    let letters: Vec<_> = text.chars().collect();
+    let words = letters.split(|c| !c.is_alphanumeric());
+    words
         .flat_map(|word| word.chunk_by(|a, b| is_unspaced(*a) == is_unspaced(*b)))
-    {
-        let word: String = run.iter().collect();
-        if is_unspaced(run[0]) && run.len() > 2 {
-            terms.extend(run.windows(2).map(String::from_iter));
+        .map(String::from_iter)
+        .collect()
+}
+
+/// Stems, and each pair of characters where there are no words.
+fn terms(query: &str) -> Vec<String> {
+    let mut terms = Vec::new();
+    for word in runs(&fold(query)) {
+        let letters: Vec<_> = word.chars().collect();
+        if is_unspaced(letters[0]) && letters.len() > 2 {
+            terms.extend(letters.windows(2).map(String::from_iter));
         } else {
-            let stems =
-                ["ing", "ed", "es", "s"].into_iter().filter_map(|ending| word.strip_suffix(ending));
-            terms.push(stems.into_iter().find(|stem| stem.len() > 3).unwrap_or(&word).into());
+            terms.push(stem(&word));
         }
     }
     terms.sort();
@@ -28,13 +49,12 @@ fn terms(query: &str) -> Vec<String> {
     terms
 }
 
-/// A word must start with the term, and a short one must be it, so that `in` doesn't find `invoice`.
-fn has(text: &str, term: &str) -> bool {
-    let is_edge = |c: Option<char>| c.is_none_or(|c| !c.is_alphanumeric() || is_unspaced(c));
-    text.match_indices(term).any(|(at, _)| {
-        term.starts_with(is_unspaced)
-            || (is_edge(text[..at].chars().next_back())
-                && (term.len() > 3 || is_edge(text[at + term.len()..].chars().next())))
+/// A stem must start with the term, and a short one must be it, so that `in` doesn't find `invoice`.
+fn has(stems: &[String], term: &str) -> bool {
+    stems.iter().any(|stem| match term.len() {
+        _ if term.starts_with(is_unspaced) => stem.contains(term),
+        ..=3 => stem == term,
+        _ => stem.starts_with(term),
     })
 }
 
@@ -43,7 +63,8 @@ pub fn rank(notes: Vec<Note>, query: Option<&str>) -> Vec<Note> {
     let texts: Vec<_> = notes
         .iter()
         .map(|note| {
-            note.tags.iter().fold(note.text.clone(), |text, tag| text + " " + tag).to_lowercase()
+            let text = note.tags.iter().fold(note.text.clone(), |text, tag| text + " " + tag);
+            runs(&fold(&text)).iter().map(|word| stem(word)).collect::<Vec<_>>()
         })
         .collect();
     let mut scores = vec![0.0; notes.len()];

@@ -126,7 +126,7 @@ fn a_push_grant_that_is_incomplete_or_unsafe_stops_the_start() {
     let world = repository("");
     let cases = [
         ("url = 'http://code.test/a.git'", "in the clear"),
-        ("url = 'https://me:pw@code.test/a.git'", "a secret for `token`"),
+        ("url = 'https://me:pw@code.test/a.git'", "can't hold a name or a password"),
         ("url = 'ext::sh'", "must be https://"),
     ];
     for (push, message) in cases {

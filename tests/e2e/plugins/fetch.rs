@@ -81,3 +81,20 @@ fn long_text_is_paged_and_other_kinds_are_named() {
         &web.expand("Its grants: $one"),
     );
 }
+
+#[test]
+fn a_table_keeps_each_value_in_its_row_and_column() {
+    let web = Web::start();
+    let headed = "<table><tr><th>Plan<th>Price<th>Seats<tr><th \
+                  rowspan=2>Pro<td>20<td>10<sup>3</sup><tr><td colspan=2>ask</table>";
+    web.world.write("site/a.html", format!("{headed}<table><tr><td>a<td>1<tr><td>b<td>2</table>"));
+    let mut client = start(&web);
+    let text = client.call("fetch", json!({ "url": "/a.html" })).ok()["text"]
+        .as_str()
+        .unwrap()
+        .replace(' ', "");
+    for rows in ["|Plan|Price|Seats|", "|Pro|20|10^3|\n|Pro|ask||", "|a|1|\n|b|2|"] {
+        assert_contains(&text, rows);
+    }
+    client.call("fetch", json!({ "url": "docs.example/a.html" })).fails("invalid_arguments");
+}

@@ -165,3 +165,31 @@ fn a_downloaded_plugin_is_pinned_and_starts_offline() {
     trusting(&["update", "--yes"]).exits(0);
     world.haft(&["check"]).exits(0);
 }
+
+#[test]
+fn a_new_config_starts_empty_and_a_grant_must_name_something() {
+    let world = World::with_config(COMMENTED);
+    world.write("a.wasm", original()).haft(&["add", "-y", "a.wasm", "-c", "other.toml"]).exits(0);
+    assert!(!world.read("other.toml").contains("demo"));
+    world.haft(&["remove", "demo", "-c", "typo.toml"]).exits(2);
+    world.haft(&["add", "-y", "a.wasm", "--grant", "workspace="]).exits(2);
+    assert_contains(
+        world.haft(&["add", "-y", "builtin:memory", "--grant", "store=n"]).exits(1).stderr,
+        ":rw",
+    );
+    assert!(world.read("haft.toml") == COMMENTED && !world.exists("typo.toml"));
+}
+
+#[test]
+fn a_pin_follows_its_file_under_another_path_or_name() {
+    let world = World::new();
+    world.write("a.wasm", original()).haft(&["add", "-y", "a.wasm"]).exits(0);
+    world.link("b.wasm", "a.wasm").write("a.wasm", revised());
+    world
+        .write("haft.toml", "[plugins.other]\nsource = 'project/../b.wasm'")
+        .haft(&["check"])
+        .exits(1);
+    world.haft(&["update", "-y"]).exits(0);
+    world.haft(&["check"]).exits(0);
+    assert!(!world.read("haft.lock").contains("plugins.sample"));
+}

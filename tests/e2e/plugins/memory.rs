@@ -80,3 +80,15 @@ fn a_task_s_notes_end_with_it_and_unused_ones_are_archived() {
     );
     assert_eq!(recall(client, json!({ "query": "lasting", "archived": true })), ["lasting ×1"]);
 }
+
+#[test]
+fn endings_and_accents_do_not_hide_a_note() {
+    let world = World::with_config(CONFIG);
+    let client = &mut world.serve(&[]);
+    client
+        .call("remember", json!({ "text": "The Café's policy on keys has a bug, noted twice" }))
+        .ok();
+    for query in ["key", "bugs", "policies", "cafe", "notes"] {
+        assert_eq!(recall(client, json!({ "query": query })).len(), 1, "{query}");
+    }
+}

@@ -41,6 +41,14 @@ fn every_kind_of_value_goes_in_and_comes_out_as_its_schema_says() {
     ] {
         assert_contains(with(key, wrong).fails("invalid_arguments"), key);
     }
+    for (tag, advice) in
+        [("exact", "maximum of 255"), ("huge", r#"one of ["unknown","exact","between"]"#)]
+    {
+        assert_contains(
+            with("sizes", json!([{ "tag": tag, "val": 300 }])).fails("invalid_arguments"),
+            advice,
+        );
+    }
 }
 
 #[test]

@@ -75,3 +75,14 @@ fn a_listening_client_hears_of_a_plugin_that_is_added() {
             .all(|message| message["method"] != "notifications/prompts/list_changed")
     );
 }
+
+#[test]
+fn a_mount_that_has_become_unsafe_does_not_hold_a_revocation_back() {
+    let plain =
+        "[plugins.plain]\nsource = '$PLAIN'\ngrants.files = { dir = 'project', mount = '/data' }\n";
+    let world = World::with_config(&format!("{plain}[plugins.demo]\nsource = 'builtin:demo'"));
+    let mut client = world.serve(&[]);
+    world.write("project/.git/config", "").write_config("haft.toml", plain);
+    await_change(&mut client);
+    assert_eq!(client.tool_names(), ["haft_read_result"]);
+}

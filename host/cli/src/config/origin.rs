@@ -28,9 +28,11 @@ impl Origin<'_> {
     }
 
     pub fn pin<'a>(&self, name: &str, lock: &'a Lock) -> Option<&'a Pin> {
-        let file = self.file();
+        let real =
+            |origin: &Origin<'_>| origin.file().map(|file| file.canonicalize().unwrap_or(file));
+        let file = real(self);
         lock.pin_for(name, |source| {
-            source == self.source || (file.is_some() && Origin { source, ..*self }.file() == file)
+            source == self.source || (file.is_some() && real(&Origin { source, ..*self }) == file)
         })
     }
 

@@ -37,6 +37,28 @@ pub(super) fn explain(mistake: &ValidationError<'_>, schema: &Value) -> String {
         {
             explain(inner, schema)
         }
+        // Of a variant's cases, the one with the caller's tag is the one that was meant.
+        Kind::AnyOf { context } if mistake.instance().get("tag").is_some() => {
+            let tag = format!("{}/tag", mistake.instance_path());
+            let is_tag = |inner: &ValidationError<'_>| inner.instance_path().as_str() == tag;
+            match context.iter().find(|case| !case.iter().any(is_tag)).and_then(|case| case.first())
+            {
+                Some(inner) => explain(inner, schema),
+                None => {
+                    let cases =
+                        schema.pointer(mistake.schema_path().as_str()).and_then(Value::as_array);
+                    let tags = cases
+                        .into_iter()
+                        .flatten()
+                        .filter_map(|case| case.pointer("/properties/tag/enum/0"));
+                    format!(
+                        "`{}` must be one of {}.",
+                        field("tag"),
+                        clip(&Value::from_iter(tags.cloned()).to_string(), 400)
+                    )
+                }
+            }
+        }
         _ => format!("{}.", clip(&mistake.masked_with(subject).to_string(), 400)),
     }
 }

@@ -44,6 +44,8 @@ use crate::{grant::ContainerGrant, profile::Profile, runner::Runner};
 pub struct Setup {
     /// Where the config's relative paths start.
     pub base: PathBuf,
+    /// The name of the config's lock, which is in `base` if it exists.
+    pub lock_name: PathBuf,
     /// A directory that the processes which share a state also share.
     pub leases: PathBuf,
     pub fences: SharedFences,

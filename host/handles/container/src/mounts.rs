@@ -44,7 +44,7 @@ impl Profile {
 
     /// Only what exists can be held, so this is created, empty, before a container could do so.
     pub(crate) fn lock_file(&self) -> PathBuf {
-        self.base.join("haft.lock")
+        self.base.join(&self.lock_name)
     }
 
     /// An engine makes a missing working directory, so a slip would look like an empty project.
@@ -136,6 +136,7 @@ fn hold(
                 // Hidden paths are covered, and a cover can't be moved either.
                 Ok(_) if fences.hides_name(path) => hold_in_place(path, None),
                 Ok(_) => hold_in_place(path, Some(protection == Protection::Frozen)),
+                Err(_) if path == lock_file => {}
                 Err(_) => {
                     return Err(format!(
                         "a command could create {}, which Haft would use. Create it first, or \

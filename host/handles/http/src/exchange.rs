@@ -105,6 +105,11 @@ impl Exchange {
         let allowed = narrowest
             .filter(|_| url.username().is_empty() && url.password().is_none())
             .ok_or_else(|| {
+                if !url.username().is_empty() || url.password().is_some() {
+                    return ToolError::denied(
+                        "a URL can't hold a name or a password. Leave them out.",
+                    );
+                }
                 let granted: Vec<_> = self
                     .grants
                     .iter()

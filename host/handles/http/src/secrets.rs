@@ -1,7 +1,6 @@
 //! What the host puts into a request, and keeps out of the response.
 
 use std::{
-    collections::BTreeMap,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -10,7 +9,6 @@ use haft_types::{
     SecretRef, SharedFences, ToolError,
     config::{ConfigError, Node},
 };
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 use ureq::http::{HeaderName, HeaderValue};
@@ -143,19 +141,11 @@ impl Secrets {
             let parts =
                 url.as_str().split(['/', '?', '&', '=']).skip(3).chain([url.path(), url.as_str()]);
             secrets.extend(parts.filter(|part| part.len() >= SHORTEST_PART).map(String::from));
+            secrets.extend(url.query().filter(|query| query.len() >= 8).map(String::from));
             revealed.url = Some(url);
         }
-        let spellings = secrets.iter().flat_map(|secret| {
-            [
-                secret.clone(),
-                secret.replace('/', "\\/"),
-                utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
-                url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
-            ]
-        });
-        let by_length: BTreeMap<_, _> =
-            spellings.map(|needle| ((usize::MAX - needle.len(), needle.clone()), needle)).collect();
-        revealed.needles = by_length.into_values().collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        revealed.needles = secrets;
         Ok(latest.insert((Instant::now(), revealed)).1.clone())
     }
 }
@@ -169,9 +159,13 @@ impl Revealed {
     pub(crate) fn scrub(&self, mut bytes: Vec<u8>) -> Vec<u8> {
         for needle in &self.needles {
             let (mut clean, mut done) = (Vec::new(), 0);
-            for at in memchr::memmem::find_iter(&bytes, needle) {
-                clean.extend([&bytes[done..at], b"[secret]"].concat());
-                done = at + needle.len();
+            for at in memchr::memchr3_iter(needle.as_bytes()[0], b'%', b'\\', &bytes) {
+                if at >= done
+                    && let Some(length) = spelled(&bytes[at..], needle.as_bytes())
+                {
+                    clean.extend([&bytes[done..at], b"[secret]"].concat());
+                    done = at + length;
+                }
             }
             if done > 0 {
                 bytes = [&clean, &bytes[done..]].concat();
@@ -182,5 +176,38 @@ impl Revealed {
 
     pub(crate) fn scrub_text(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.scrub(text.into())).into()
+    }
+}
+
+/// The length of `secret` at the start of `text`, with any of its bytes escaped for a URL or for JSON.
+fn spelled(text: &[u8], secret: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    for byte in secret {
+        let rest = &text[at..];
+        let escaped = |start: &[u8]| {
+            let digits = str::from_utf8(rest.strip_prefix(start)?.get(..2)?).ok()?;
+            (u8::from_str_radix(digits, 16) == Ok(*byte)).then_some(start.len() + 2)
+        };
+        at += escaped(b"%")
+            .or_else(|| escaped(br"\u00"))
+            .or_else(|| rest.starts_with(&[b'\\', *byte]).then_some(2))
+            .or_else(|| rest.starts_with(&[*byte]).then_some(1))?;
+    }
+    Some(at)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_found_however_a_server_escapes_it() {
+        let revealed = Revealed { needles: vec!["ab/cd+ef==".into()], ..Revealed::default() };
+        for spelling in
+            ["ab/cd+ef==", "ab/cd%2Bef%3d%3D", r"ab\/cd\u002Bef\u003d\u003d", "%61b%2Fcd+ef=="]
+        {
+            assert_eq!(revealed.scrub_text(&format!("a {spelling}%")), "a [secret]%");
+        }
+        assert_eq!(revealed.scrub_text("ab/cd+ef="), "ab/cd+ef=");
     }
 }

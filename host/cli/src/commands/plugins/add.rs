@@ -44,7 +44,7 @@ fn keys(args: &AddArgs, sheet: &Sheet, base: &Path) -> Result<String> {
             );
             answers.extend(
                 Some(print::ask(&question).ok_or_else(|| Failure::failed(NOT_ADDED))?)
-                    .filter(|answer| !answer.is_empty()),
+                    .filter(|answer| !matches!(&*answer.to_lowercase(), "" | "n" | "no")),
             );
         }
         let each = answers.iter().map(|answer| {
@@ -99,6 +99,9 @@ pub async fn add(config: &Config, path: &Path, args: &AddArgs) -> Result {
              caller gives.\n[plugins.{name}.commands.run]\ndescription = \"Run {name}.\"\nargv = \
              [\"{name}\"]\n"
         );
+        if edit.appended.contains("\"write\"") {
+            edit.appended += "writable = true\n";
+        }
     }
     if !origin.is_builtin() {
         edit.lock.plugins.insert(name.clone(), candidate.pin(&source));
@@ -107,6 +110,16 @@ pub async fn add(config: &Config, path: &Path, args: &AddArgs) -> Result {
         Locations::of(config)?.shelf().put(&candidate.wasm.bytes).map_err(Failure::failed)?;
     }
     let registry = edit.try_out(name).await?;
+    let own = || registry.tools().iter().filter(|tool| tool.plugin() == name);
+    if !args.grants.is_empty()
+        && own().all(|tool| tool.withheld.is_some())
+        && let Some(Withheld::Ungranted(needed)) = own().find_map(|tool| tool.withheld.as_ref())
+    {
+        return Err(Failure::failed(format!(
+            "nothing was added, as it would offer no tool: it needs {needed}. To let it write, \
+             end the grant in `:rw`."
+        )));
+    }
     print::line(format!("\nThis goes into {}:\n\n{}", edit.path.display(), edit.appended));
     if !args.yes && !print::confirm("Add it?") {
         return Err(Failure::failed(NOT_ADDED));
@@ -127,7 +140,7 @@ pub async fn add(config: &Config, path: &Path, args: &AddArgs) -> Result {
         )
         .trim_end(),
     );
-    for tool in registry.tools().iter().filter(|tool| tool.plugin() == name) {
+    for tool in own() {
         if let Some(Withheld::Ungranted(needed)) = &tool.withheld {
             print::line(format!("Not offered: {}, which needs {needed}", tool.name));
         }
@@ -139,13 +152,6 @@ pub fn remove(path: &Path, name: &str) -> Result {
     let mut edit = Edit::open(path)?;
     edit.require(name)?;
     edit.remove(name);
-    // Another plugin with the same source may be relying on this pin.
-    if let Some(pin) = edit.lock.plugins.remove(name)
-        && let Some((heir, _)) =
-            edit.sources().into_iter().find(|(_, source)| *source == pin.source)
-    {
-        edit.lock.plugins.entry(heir).or_insert(pin);
-    }
     edit.save(true)?;
     print::line(format!("Removed `{name}` from {}.", edit.path.display()));
     Ok(())

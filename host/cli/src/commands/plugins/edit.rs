@@ -6,7 +6,7 @@ use haft_packages::{Lock, replace_file};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::{
-    config::Config,
+    config::{Config, Origin},
     failure::{Failure, Result},
     host,
 };
@@ -24,7 +24,8 @@ impl Edit {
     /// The file needn't exist.
     pub fn open(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path).map_err(Failure::usage)?;
-        let config = Config::load(Some(&*path).filter(|path| path.exists()), None)?;
+        let config =
+            if path.exists() { Config::load(Some(&path), None)? } else { Config::default() };
         let document = config
             .documents
             .first()
@@ -122,8 +123,20 @@ impl Edit {
         }
     }
 
+    /// Files each pin under the plugins that it holds for today, whatever they were called.
+    fn repin(&mut self) {
+        let (sources, base) = (self.sources(), self.base());
+        let pins = sources.iter().filter_map(|(name, source)| {
+            Some((name.clone(), Origin { source, base }.pin(name, &self.lock)?.clone()))
+        });
+        self.lock.plugins = pins.collect();
+    }
+
     /// A running Haft never sees a plugin without its pin: a new one is pinned first, and a removed one is unpinned last.
-    pub fn save(&self, is_removal: bool) -> Result {
+    pub fn save(&mut self, is_removal: bool) -> Result {
+        self.document = self.text().parse().map_err(Failure::usage)?;
+        self.appended.clear();
+        self.repin();
         let (text, lock_path) = (
             self.text().replace('\n', if self.has_crlf { "\r\n" } else { "\n" }),
             Config::lock_beside(&self.path),

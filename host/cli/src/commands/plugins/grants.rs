@@ -72,6 +72,13 @@ pub fn grant(slot: &Slot, typed: &str, base: &Path, mount: Option<&str>) -> Resu
         }
         _ => (typed, None),
     };
+    if matches!(&*value.trim().to_lowercase(), "" | "y" | "yes") {
+        return Err(format!(
+            "`{typed}` doesn't say what to grant for `{}`. Give {}.",
+            slot.name,
+            form(slot)
+        ));
+    }
     let mut table = InlineTable::new();
     let kind = slot.kind.as_str();
     table.insert(

@@ -33,7 +33,8 @@ struct Candidate {
 impl Candidate {
     async fn at(config: &Config, origin: &Origin<'_>) -> Result<Self> {
         let refuse = |why: String| {
-            Failure::failed(format!("{}: {}.", origin.source, why.trim_end_matches('.')))
+            let stop = if why.ends_with(['.', '?']) { "" } else { "." };
+            Failure::failed(format!("{}: {why}{stop}", origin.source))
         };
         let wasm = Arc::new(origin.latest().await.map_err(refuse)?);
         let sheet = Sheet::of(&host::bare_sandbox(config)?, &wasm, file_stem(origin.source))

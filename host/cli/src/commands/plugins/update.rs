@@ -32,6 +32,11 @@ pub async fn update(
                 .await
                 .map_err(Failure::report)
                 .is_err();
+        } else if !origin.is_builtin() {
+            print::line(format!(
+                "`{plugin}` isn't pinned, so any bytes load. To pin it, run `haft update \
+                 {plugin}`."
+            ));
         }
     }
     if looked == 0 {

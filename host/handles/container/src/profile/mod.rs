@@ -131,6 +131,7 @@ pub(crate) struct Profile {
     pub commands: Vec<Command>,
     /// The config's directory, with no links.
     pub base: PathBuf,
+    pub lock_name: PathBuf,
     /// Worked out once every grant has been checked, or why the mounts can't be made safe.
     pub layout: OnceLock<Result<Layout, String>>,
 }
@@ -192,6 +193,7 @@ impl Profile {
             workdir,
             mounts,
             commands: Vec::new(),
+            lock_name: setup.lock_name.clone(),
             base: setup.base.canonicalize().unwrap_or_else(|_| setup.base.clone()),
             layout: OnceLock::new(),
         };
