@@ -21,3 +21,4 @@ mod roles;
 mod sdk;
 mod stdio;
 mod support;
+mod team;

@@ -126,8 +126,9 @@ fn when_stdin_closes_quick_calls_are_answered_slow_ones_are_stopped_and_all_are_
 }
 
 #[test]
-fn sigterm_stops_calls_and_records_them() {
+fn a_call_that_outlasts_the_drain_is_stopped_and_recorded() {
     let world = World::with_rogue("limits.timeout = '1h'");
+    world.write("haft.toml", format!("drain = '100ms'\n{}", world.read("haft.toml")));
     let mut client = world.serve(&[]);
     client.begin_and_await_progress("bare", json!({ "do": "sleep" }));
     client.terminate();

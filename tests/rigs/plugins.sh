@@ -1,5 +1,5 @@
 #!/bin/sh
-# Gets what the plugin tests need: compilers for C and Go, Node.js, Redis, a registry, and the MCP
+# Gets what the plugin and team tests need: compilers for C and Go, Node.js, Redis, a registry, nginx, and the MCP
 # conformance suite. Servers are put in $1/bin without their packages' services.
 set -eu
 here="$(cd "$(dirname "$0")" && pwd)"
@@ -35,6 +35,11 @@ fi
 if [ ! -x bin/docker-registry ]; then
     unpack_packages registry docker-registry
     ln -sf "$PWD/registry/usr/bin/docker-registry" bin/docker-registry
+fi
+
+if [ ! -x bin/nginx ]; then
+    unpack_packages nginx nginx
+    ln -sf "$PWD/nginx/usr/sbin/nginx" bin/nginx
 fi
 
 command -v npm >/dev/null || install_packages "nodejs npm" nodejs npm node

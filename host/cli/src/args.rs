@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, builder::FalseyValueParser};
+use haft_types::Span;
 
 /// An MCP server that runs every tool in its own sandbox, holding only what you grant it.
 #[derive(Parser)]
@@ -18,13 +19,17 @@ pub struct Args {
     /// Log every protocol message to stderr, with its arguments and results
     #[arg(long, global = true, env = "HAFT_DEBUG", value_parser = FalseyValueParser::new())]
     pub debug: bool,
+
+    /// How logs are written [default: the config's `log`, or text]
+    #[arg(long, global = true, env = "HAFT_LOG", value_enum, value_name = "FORMAT")]
+    pub log: Option<crate::logging::Format>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Serve tools over MCP, on stdio unless --http is given
     Serve {
-        /// Serve Streamable HTTP at /mcp on this loopback address, such as 127.0.0.1:8080
+        /// Serve Streamable HTTP at /mcp on this address, such as 127.0.0.1:8080. Beyond loopback it needs [auth]
         #[arg(long, value_name = "ADDR")]
         http: Option<String>,
         #[command(flatten)]
@@ -109,11 +114,13 @@ pub enum Command {
         #[arg(long, short = 'n', default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
         limit: u32,
         #[command(flatten)]
+        filter: FilterArgs,
+        #[command(flatten)]
         output: OutputArgs,
     },
     /// Show all that is known about one call
     Trace {
-        /// From `haft audit`, or a result's _meta["haft/trace"]
+        /// From `haft audit`, or a result's _meta["haft/trace"], or the trace id in a caller's traceparent
         id: String,
         #[command(flatten)]
         output: OutputArgs,
@@ -128,7 +135,7 @@ pub enum Command {
         #[command(flatten)]
         output: OutputArgs,
     },
-    /// Show a queued draft, ask, check it again and send it
+    /// Show a queued call or draft, and ask. A draft is then checked again and sent
     Approve {
         /// From `haft approvals`
         id: String,
@@ -138,7 +145,7 @@ pub enum Command {
         #[command(flatten)]
         output: OutputArgs,
     },
-    /// Refuse a queued draft for good
+    /// Refuse a queued call or draft
     Reject {
         /// From `haft approvals`
         id: String,
@@ -147,6 +154,20 @@ pub enum Command {
         reason: String,
         #[command(flatten)]
         output: OutputArgs,
+    },
+    /// Print a bearer token for HTTP, or list or revoke those that were printed
+    Token(TokenArgs),
+    /// Open a hidden tool to one caller for a while
+    Unlock(UnlockArgs),
+    /// Copy the state to a new file, also while Haft is serving
+    Backup { file: PathBuf },
+    /// Fill an empty state from a backup
+    Restore {
+        #[arg(required_unless_present = "in_place")]
+        file: Option<PathBuf>,
+        /// The state was restored by other means: only make sure that nothing in it happens twice
+        #[arg(long, conflicts_with = "file")]
+        in_place: bool,
     },
     /// Set up and test mailboxes, and settle sends whose outcome is unknown
     Mail {
@@ -193,6 +214,79 @@ pub struct AddArgs {
 pub enum AuditCommand {
     /// Check every hash chain, and print its head
     Verify,
+    /// Show which tools are used, and which arguments callers get wrong
+    Stats,
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+pub struct FilterArgs {
+    /// Only this caller's
+    #[arg(long, global = true, value_name = "SUBJECT")]
+    pub caller: Option<String>,
+    /// Only this role's
+    #[arg(long, global = true)]
+    pub role: Option<String>,
+    /// Only this tool's, as PLUGIN.tool. A * is any text
+    #[arg(long, global = true)]
+    pub tool: Option<String>,
+    /// ok, an error code, `error` for any code, or `started` for writes that have no outcome
+    #[arg(long, global = true)]
+    pub outcome: Option<String>,
+    /// How long ago, such as 2h, or a date or a time
+    #[arg(long, global = true, value_name = "TIME")]
+    pub since: Option<String>,
+    /// The same. It is left out
+    #[arg(long, global = true, value_name = "TIME")]
+    pub until: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(subcommand_negates_reqs = true)]
+pub struct TokenArgs {
+    #[command(subcommand)]
+    pub command: Option<TokenCommand>,
+    /// One of the config's [roles.NAME]
+    #[arg(long, required = true)]
+    pub role: Option<String>,
+    /// Who it is for, as the audit log will name them
+    #[arg(long, required = true)]
+    pub subject: Option<String>,
+    /// How long it works, such as 30d for a client that holds a fixed header
+    #[arg(long, default_value = "10m")]
+    pub ttl: Span,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// List the tokens, without their text
+    List,
+    /// End a token, or all of a subject's
+    Revoke {
+        /// An id from `haft token list`, a subject, or the token itself
+        which: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct UnlockArgs {
+    /// Its name, or PLUGIN.tool
+    pub tool: String,
+    /// The caller, as the audit log names them
+    #[arg(long)]
+    pub subject: String,
+    /// haft, local, or the name of an [auth.issuers.NAME] table
+    #[arg(long)]
+    pub issuer: Option<String>,
+    /// How long
+    #[arg(long = "for", default_value = "15m", value_name = "DURATION")]
+    pub lasts: Span,
+    /// Hide it again now
+    #[arg(long, conflicts_with = "lasts")]
+    pub end: bool,
+    #[command(flatten)]
+    pub output: OutputArgs,
 }
 
 #[derive(Subcommand)]

@@ -76,9 +76,14 @@ impl Failure {
         failure
     }
 
+    /// For a server that goes on.
+    pub fn into_text(self) -> String {
+        self.message.unwrap_or_default()
+    }
+
     pub fn report(self) -> ExitCode {
         if let Some(message) = self.message {
-            let _ = writeln!(std::io::stderr(), "{message}");
+            let _ = writeln!(std::io::stderr(), "{}", haft_types::redact::text(&message));
         }
         self.exit.into()
     }
@@ -91,6 +96,9 @@ impl From<haft_store::StoreError> for Failure {
                 "{error}. Set HAFT_STATE, or `state` in the config, to a directory that you can \
                  write to."
             )),
+            haft_store::StoreError::Connect(_) => {
+                Self::failed(format!("{error}. Check `state`, and that the database exists."))
+            }
             _ => Self::failed(error),
         }
     }

@@ -2,18 +2,18 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+use haft_auth::Authenticator;
 use haft_dispatch::{Dispatcher, Registry};
 use haft_mailbox::Mailboxes;
 use haft_sandbox::{Capability, Sandbox};
-use haft_store::{AuditPolicy, Store};
+use haft_store::Store;
 use haft_types::{OwnFiles, SharedFences};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::{Config, DEFAULT_NAME, Locations, PluginTable},
     failure::{Failure, Result},
+    state,
 };
 
 /// How long cancelled calls have to end and be recorded before Haft exits.
@@ -54,7 +54,7 @@ fn capabilities(
         derived: locations.derived(),
         fences: fences.clone(),
         store: running.map(|(store, _)| store.clone()),
-        config: audit_policy(config).config,
+        config: state::audit_policy(config).config,
         one_call: setup.patient,
     };
     let catalog = haft_data::Catalog::read(&roots, data)
@@ -139,6 +139,11 @@ pub async fn load_registry(
         .chain(config.files())
         .for_each(|path| own.freeze(&path));
     tables.iter().for_each(|table| table.protect(&mut own));
+    config.options.http.protect(&mut own);
+    let issuers = config.options.auth.iter().flat_map(|auth| auth.issuers.values());
+    for ca_file in issuers.filter_map(|issuer| issuer.ca_file.as_ref()) {
+        own.freeze(&haft_types::config::resolve_path(&config.options.http.base, ca_file));
+    }
 
     let capabilities = capabilities(config, &locations, own, running)?;
     let mut specs = Vec::new();
@@ -152,10 +157,31 @@ pub async fn load_registry(
         }
     }
     let sandbox = Arc::new(Sandbox::new(capabilities, locations.cache));
-    Ok(Registry::load(sandbox, specs, config.options.limits, config.options.roles.clone()).await)
+    Ok(Registry::load(
+        sandbox,
+        specs,
+        config.options.limits,
+        config.options.roles.clone(),
+        config.options.rate,
+    )
+    .await)
+}
+
+/// A slip in a role's `approval` or `arguments` leaves open what it was meant to guard.
+pub fn idle_guards(registry: &Registry) -> Vec<String> {
+    let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
+    let each = registry
+        .roles
+        .iter()
+        .flat_map(|(name, role)| role.idle_guards(&ids).map(move |glob| (name, glob)));
+    each.map(|(name, glob)| {
+        format!("in the role `{name}`, `{glob}` matches no tool, so it guards nothing. Correct it")
+    })
+    .collect()
 }
 
 pub fn warn_of_plugins(registry: &Registry) {
+    idle_guards(registry).iter().for_each(|warning| tracing::warn!("{warning}"));
     for plugin in &registry.plugins {
         plugin.warnings.iter().for_each(|warning| {
             tracing::warn!(
@@ -174,38 +200,17 @@ pub fn warn_of_plugins(registry: &Registry) {
     }
 }
 
-pub async fn open_store(config: &Config) -> Result<Store> {
-    Ok(Store::open(&Locations::of(config)?.database()).await?)
-}
-
 pub async fn start_dispatcher(config: &Config, purpose: Purpose) -> Result<Dispatcher> {
-    let store = open_store(config).await?;
+    let store = state::open(config).await?;
     let registry = load_registry(config, Some((&store, purpose))).await?;
     warn_of_plugins(&registry);
-    Ok(Dispatcher::new(registry, store, config.options.retention, audit_policy(config).config))
+    Ok(Dispatcher::new(registry, store, state::place(config)?))
 }
 
-pub fn audit_policy(config: &Config) -> AuditPolicy {
-    let path = config.path().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
-    AuditPolicy {
-        config: path.to_string_lossy().into_owned(),
-        retention: config.options.retention.audit,
-    }
-}
-
-/// Cancelled by Ctrl-C or SIGTERM, so that running calls end and are recorded.
-pub fn stop_on_signal() -> CancellationToken {
-    let stop = CancellationToken::new();
-    for mut signals in
-        [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal)
-    {
-        let stop = stop.clone();
-        tokio::spawn(async move {
-            signals.recv().await;
-            stop.cancel();
-        });
-    }
-    stop
+pub fn authenticator(config: &Config, store: &Store) -> Result<Option<Authenticator>> {
+    let Some(table) = &config.options.auth else { return Ok(None) };
+    let (http, audience) = (&config.options.http, state::audience(config)?);
+    Ok(Some(Authenticator::new(table, &http.base, http.url.as_deref(), audience, store.clone())))
 }
 
 /// The usual soft limit, 256 on macOS, is less than one call's handles could take.

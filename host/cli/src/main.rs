@@ -12,6 +12,8 @@ mod host;
 mod logging;
 mod print;
 mod reload;
+mod signals;
+mod state;
 
 use std::process::ExitCode;
 

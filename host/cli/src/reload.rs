@@ -4,8 +4,10 @@ use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
 
 use haft_dispatch::{Dispatcher, Plugin};
 
+use haft_mcp::Gate;
+
 use crate::{
-    config::Config,
+    config::{Config, Options},
     failure::{Failure, Result},
     host,
 };
@@ -51,9 +53,10 @@ impl Snapshot {
     }
 }
 
-/// `seen` is from before the dispatcher's registry was loaded.
+/// `seen` is from before the dispatcher's registry was loaded. There is a `gate` on HTTP.
 pub async fn watch(
     dispatcher: &Arc<Dispatcher>,
+    gate: Option<&Gate>,
     first: &Config,
     mut seen: Snapshot,
     read: impl Fn() -> Result<Config>,
@@ -76,7 +79,7 @@ pub async fn watch(
             for (path, stamp) in &mut seen.0 {
                 known.0.iter().filter(|(old, _)| old == path).for_each(|(_, old)| *stamp = *old);
             }
-            reload(dispatcher, first, &config).await
+            reload(dispatcher, gate, first, &config).await
         };
         match reloaded.await {
             Ok(()) => tracing::info!("reloaded the config and its plugins"),
@@ -85,13 +88,24 @@ pub async fn watch(
                     "none of the change is applied, and the earlier version is still serving. \
                      Save the config again to retry"
                 );
-                failure.report();
+                tracing::warn!("{}", failure.into_text());
             }
         }
     }
 }
 
-async fn reload(dispatcher: &Dispatcher, first: &Config, config: &Config) -> Result {
+async fn reload(
+    dispatcher: &Dispatcher,
+    gate: Option<&Gate>,
+    first: &Config,
+    config: &Config,
+) -> Result {
+    let (old, new) = (&first.options, &config.options);
+    if gate.is_some() && (old.auth.is_some() != new.auth.is_some() || old.http != new.http) {
+        return Err(Failure::failed(
+            "[http] has changed, or [auth] was added or removed. Restart Haft for that.",
+        ));
+    }
     let registry =
         host::load_registry(config, Some((dispatcher.store(), host::Purpose::Serving))).await?;
     let serving = dispatcher.registry();
@@ -106,16 +120,16 @@ async fn reload(dispatcher: &Dispatcher, first: &Config, config: &Config) -> Res
             broken.name, broken.reason
         )));
     }
-    let fixed = |config: &Config| {
-        (
-            config.options.state.clone(),
-            config.options.debug,
-            config.options.retention.audit,
-            config.options.retention.results,
-        )
+    let fixed = |options: &Options| {
+        (options.state.clone(), options.debug, options.log, options.drain, options.retention)
     };
-    if fixed(config) != fixed(first) {
-        tracing::warn!("`state`, `debug` and `retention` change only at the next start");
+    if fixed(new) != fixed(old) {
+        tracing::warn!(
+            "`state`, `debug`, `log`, `drain` and `retention` change only at the next start"
+        );
+    }
+    if let Some((gate, auth)) = gate.zip(host::authenticator(config, dispatcher.store())?) {
+        gate.replace(auth);
     }
     host::warn_of_plugins(&registry);
     dispatcher.replace(registry);

@@ -1,22 +1,53 @@
 //! A person's decisions, and their records in the audit log.
 
+use std::sync::Arc;
+
 use haft_sandbox::Usage;
 use haft_store::{Approval, AuditLog, AuditPolicy, Store, StoreError};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
 
-use crate::{Output, Registry, stages::audit::CallRecord};
+use crate::{Output, Registry, Tool, stages::audit::CallRecord};
 
 /// No tool can reach this. It is for the command line.
 pub struct Decisions {
     store: Store,
     audit: AuditLog,
-    person: Caller,
+    person: Arc<Caller>,
 }
 
 impl Decisions {
     pub fn new(store: Store, policy: AuditPolicy, person: Caller) -> Self {
-        Self { audit: AuditLog::start(store.clone(), policy), store, person }
+        Self { audit: AuditLog::start(store.clone(), policy), store, person: person.into() }
+    }
+
+    /// A subject is taken to be this person if it is their login name, or an address with that name.
+    pub fn refuse_own(&self, caller: &Caller) -> Result<(), ToolError> {
+        let name = |subject: &str| subject.split('@').next().unwrap_or_default().to_lowercase();
+        if !caller.is_local() && name(&caller.subject) == name(&self.person.subject) {
+            return Err(ToolError::denied(format!(
+                "you are `{}`, and nobody decides on their own calls. Ask another person.",
+                self.person.subject
+            )));
+        }
+        Ok(())
+    }
+
+    /// Its caller can then make the call, once.
+    pub async fn approve_call(&self, approval: &Approval) -> Result<String, ToolError> {
+        self.recorded("haft.approve", describe(approval), async {
+            self.refuse_own(&approval.binding.caller)?;
+            match self.store.approve_call(&approval.id, &self.person.subject).await? {
+                true => Ok(format!(
+                    "Approved. It runs once, when its caller repeats it: {}",
+                    approval.summary
+                )),
+                false => {
+                    Err(ToolError::conflict("it is already decided. See `haft approvals ID`."))
+                }
+            }
+        })
+        .await
     }
 
     /// Carries out what was approved, if all that it was bound to still holds. Returns what happened.
@@ -34,6 +65,7 @@ impl Decisions {
         approval: &Approval,
     ) -> Result<String, ToolError> {
         let binding = &approval.binding;
+        self.refuse_own(&binding.caller)?;
         let name = binding.tool.split('.').next().unwrap_or_default();
         if let Some(broken) = registry.broken.iter().find(|broken| broken.name == name) {
             return Err(ToolError::unavailable(format!(
@@ -53,7 +85,12 @@ impl Decisions {
         if *plugin.digest != binding.plugin_digest {
             return Err(changed(format!("the plugin `{name}` has changed since it asked")));
         }
-        if !registry.tools_for(&binding.caller).any(|tool| tool.id == binding.tool) {
+        let is_offered = |tool: &&Tool| tool.withheld.is_none() || tool.unlockable;
+        if !registry
+            .get(&binding.tool)
+            .filter(is_offered)
+            .is_some_and(|tool| registry.role_allows(&binding.caller, tool))
+        {
             return Err(changed(format!("its caller no longer has the tool `{}`", binding.tool)));
         }
         let grant = plugin
@@ -98,7 +135,8 @@ impl Decisions {
         .await
     }
 
-    async fn recorded(
+    /// Does `work` once its intent is in the audit log. What it returns is recorded only as a hash.
+    pub async fn recorded(
         &self,
         name: &str,
         arguments: Value,

@@ -1,20 +1,20 @@
-//! The path of a call.
+//! The one way in for every call.
 
 use std::{
-    sync::{Arc, PoisonError, RwLock},
-    time::Duration,
+    sync::{Arc, OnceLock, PoisonError, RwLock},
+    time::{Duration, Instant},
 };
 
 use haft_sandbox::Usage;
 use haft_store::{AuditLog, AuditPolicy, Store, StoreError};
-use haft_types::{Caller, ToolError};
+use haft_types::{Caller, ToolError, redact};
 use serde_json::Value;
 use tokio::sync::broadcast;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    Change, Changed, Output, Registry, Request, Response, Retention, Tool, Verb,
-    stages::{arguments, audit::CallRecord, authorize, fit, run},
+    Change, Changed, Meters, Output, Registry, Request, Response, Tool, Verb, path,
+    stages::{Call, audit::CallRecord, authorize, once, pace::Paces, turn::Turns},
     tool::Body,
 };
 
@@ -24,32 +24,47 @@ const MAX_IN_FLIGHT: usize = 4096;
 /// For removing containers and the like.
 const SHUT_DOWN: Duration = Duration::from_secs(30);
 
+/// How many seconds a write that follows a call's effect is tried for.
+const INSISTENCE: u32 = 3600;
+
+/// Where a dispatcher's config is from.
+#[derive(Clone)]
+pub struct Place {
+    pub audit: AuditPolicy,
+    /// Names this config's share of a state that others may use too. Replicas have the same.
+    pub realm: String,
+    /// What `haft approve` needs to find the config.
+    pub source: String,
+}
+
 pub struct Dispatcher {
     /// A call keeps the one that it started with.
     registry: RwLock<Arc<Registry>>,
     changes: broadcast::Sender<Change>,
-    /// Tasks that shut down a replaced registry once its calls have ended.
-    retiring: TaskTracker,
-    store: Store,
+    /// What goes on after a call or a reload, and is waited for at the end.
+    pub(crate) chores: TaskTracker,
+    pub(crate) store: Store,
+    pub(crate) place: Place,
+    pub(crate) turns: Turns,
     audit: AuditLog,
-    policy: AuditPolicy,
-    retention: Retention,
+    paces: Paces,
+    meters: OnceLock<Meters>,
+    /// Closed once no new call is taken.
     in_flight: TaskTracker,
 }
 
 impl Dispatcher {
-    /// `config` is the path of the config that `retention` came from, or empty.
-    pub fn new(registry: Registry, store: Store, retention: Retention, config: String) -> Self {
-        let policy = AuditPolicy { config, retention: retention.audit };
-        let audit = AuditLog::start(store.clone(), policy.clone());
+    pub fn new(registry: Registry, store: Store, place: Place) -> Self {
         Self {
             registry: RwLock::new(registry.into()),
             changes: broadcast::Sender::new(256),
-            retiring: TaskTracker::new(),
+            chores: TaskTracker::new(),
+            audit: AuditLog::start(store.clone(), place.audit.clone()),
             store,
-            audit,
-            policy,
-            retention,
+            place,
+            turns: Turns::default(),
+            paces: Paces::default(),
+            meters: OnceLock::new(),
             in_flight: TaskTracker::new(),
         }
     }
@@ -62,8 +77,19 @@ impl Dispatcher {
         &self.store
     }
 
+    /// Calls are counted from when this is first asked for.
+    pub fn meters(&self) -> &Meters {
+        self.meters.get_or_init(Meters::new)
+    }
+
     pub fn changes(&self) -> broadcast::Receiver<Change> {
         self.changes.subscribe()
+    }
+
+    pub(crate) fn announce_lists(&self) {
+        for what in [Changed::Tools, Changed::Prompts, Changed::Resources] {
+            let _ = self.changes.send(Change { owner: None, what });
+        }
     }
 
     /// New calls go to `registry` from now on, and clients are told.
@@ -72,10 +98,8 @@ impl Dispatcher {
             &mut *self.registry.write().unwrap_or_else(PoisonError::into_inner),
             registry.into(),
         );
-        for what in [Changed::Tools, Changed::Prompts, Changed::Resources] {
-            let _ = self.changes.send(Change { owner: None, what });
-        }
-        self.retiring.spawn(async move {
+        self.announce_lists();
+        self.chores.spawn(async move {
             while Arc::strong_count(&old) > 1 {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
@@ -92,7 +116,7 @@ impl Dispatcher {
 
     /// Makes a call. To end one early, cancel it and keep waiting: dropping it would lose its record.
     pub async fn call(&self, mut request: Request<'_>) -> Response {
-        let _in_flight = self.in_flight.token();
+        let (_in_flight, started) = (self.in_flight.token(), Instant::now());
         let (registry, caller) = (self.registry(), request.caller);
         if request.verb == Verb::Read {
             // For the audit log.
@@ -101,17 +125,25 @@ impl Dispatcher {
         let arguments = Value::Object(std::mem::take(&mut request.arguments));
         let tool = registry.find(caller, request.verb, request.tool);
         let mut record = CallRecord::begin(&self.audit, caller, request.tool, tool, &arguments);
-        if let Err(error) = record.make_room().await {
-            return Response {
-                trace: record.trace,
-                result: Err(error),
-                asked: None,
-                printed: Default::default(),
-            };
+        record.facts.context = request.context.take();
+        let (mut usage, room) = (Usage::default(), record.make_room().await);
+        let is_recorded = room.is_ok();
+        let mut result = match room {
+            Ok(()) => self.attempt(&registry, request, arguments, &mut record, &mut usage).await,
+            Err(error) => Err(error),
+        };
+        result.as_mut().err().into_iter().for_each(|error| redact::in_place(&mut error.message));
+        if let Some(meters) = self.meters.get() {
+            let (id, error) = (tool.map_or("unknown", |tool| &tool.id), result.as_ref().err());
+            meters.count(
+                id,
+                error.map(|error| error.code),
+                started.elapsed(),
+                &usage,
+                &record.facts,
+            );
         }
-        let mut usage = Usage::default();
-        let result = self.attempt(&registry, request, arguments, &mut record, &mut usage).await;
-        let trace = record.end(&result, &usage).await;
+        let trace = if is_recorded { record.end(&result, &usage).await } else { record.trace };
         for what in tool.into_iter().flat_map(|tool| {
             usage.changed.iter().filter_map(|what| changed(&registry, caller, tool, what))
         }) {
@@ -124,37 +156,67 @@ impl Dispatcher {
         &self,
         registry: &Registry,
         request: Request<'_>,
-        arguments: Value,
-        record: &mut CallRecord<'_>,
+        mut arguments: Value,
+        record: &mut CallRecord,
         usage: &mut Usage,
     ) -> Result<Output, ToolError> {
-        let (caller, verb) = (request.caller, request.verb);
-        let tool = authorize::find(registry, caller, verb, request.tool)?;
-        let arguments = match verb {
-            Verb::Call | Verb::Prompt => arguments::check(tool, arguments).await?,
-            _ => arguments.to_string(),
-        };
+        if self.in_flight.is_closed() {
+            return Err(ToolError::unavailable(
+                "Haft is stopping, so the call was not run. Try again in a few seconds.",
+            ));
+        }
+        let caller = request.caller;
+        let _admitted = self.paces.admit(caller, registry.rate_of(caller))?;
         if self.in_flight.len() > MAX_IN_FLIGHT {
             return Err(ToolError::unavailable(format!(
                 "{MAX_IN_FLIGHT} calls are already under way. Try again when some have finished."
             )));
         }
-        if tool.effects.writes {
-            record.declare_intent().await?;
-        }
-        // A role that doesn't exist has no tools, and didn't get this far.
-        let role = caller.role.as_ref().and_then(|name| registry.roles.get(name));
-        let restrictions = role.map(|role| role.restrictions.clone());
-        let output = run::run(&self.store, tool, request, restrictions, arguments, usage).await;
-        fit::fit(
-            &self.store,
-            caller,
-            output,
-            verb,
-            tool.limits.result as usize,
-            self.retention.results,
+        let tool = authorize::find(self, registry, &request).await?;
+        let key = once::take_key(tool, &mut arguments)?;
+        let (json, arguments) = (arguments.to_string(), Arc::new(arguments));
+        path::follow(
+            &mut Call { host: self, registry, tool, request, arguments, json, record, usage },
+            key,
         )
         .await
+    }
+
+    /// For a write that must follow an effect. If it fails, it goes on being tried, and this returns false.
+    pub(crate) async fn insist<F>(&self, write: impl Fn(Store) -> F + Send + 'static) -> bool
+    where
+        F: Future<Output = Result<(), StoreError>> + Send,
+    {
+        let store = self.store.clone();
+        let first = write(store.clone());
+        if first.await.is_ok() {
+            return true;
+        }
+        self.chores.spawn(async move {
+            for _ in 0..INSISTENCE {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                let again = write(store.clone());
+                if again.await.is_ok() {
+                    break;
+                }
+            }
+        });
+        false
+    }
+
+    /// Why a call that can write would be refused now, if it would.
+    pub async fn trouble(&self) -> Option<&'static str> {
+        if self.in_flight.is_closed() {
+            return Some("Haft is stopping");
+        }
+        let is_up = matches!(
+            tokio::time::timeout(Duration::from_secs(2), self.store.ping()).await,
+            Ok(Ok(()))
+        );
+        match is_up {
+            false => Some("the state can't be reached"),
+            true => self.audit.is_failing().then_some("the audit log can't be written"),
+        }
     }
 
     /// Removes what has passed its retention, and what dead processes left. What it can't is left for next time.
@@ -163,19 +225,26 @@ impl Dispatcher {
             self.registry().capabilities.iter().map(|capability| capability.tidy()),
         )
         .await;
-        let pruned = self.store.prune_kept().await.and(self.store.prune_approvals().await);
-        if let Err(error) = pruned.and(self.store.prune_audit(&self.policy).await) {
+        self.paces.forget_the_idle();
+        if let Err(error) = self.store.prune(&self.place.audit).await {
             tracing::warn!("can't prune the state: {error}");
         }
     }
 
-    /// Waits up to `patience` for calls to end, then writes the rest of the audit log.
-    pub async fn finish(&self, patience: Duration) -> Result<(), StoreError> {
+    /// Takes no new calls, and waits up to `patience` for the rest to end. Returns how many there were.
+    pub async fn drain(&self, patience: Duration) -> usize {
         self.in_flight.close();
+        let running = self.in_flight.len();
         let _ = tokio::time::timeout(patience, self.in_flight.wait()).await;
-        self.retiring.close();
+        running
+    }
+
+    /// Drains, and then writes the rest of the audit log.
+    pub async fn finish(&self, patience: Duration) -> Result<(), StoreError> {
+        self.drain(patience).await;
+        self.chores.close();
         let registry = self.registry();
-        let endings = futures::future::join(shut_down(&registry), self.retiring.wait());
+        let endings = futures::future::join(shut_down(&registry), self.chores.wait());
         // The log is written first, as a client may kill a server that is slow to exit.
         let (flushed, _) =
             tokio::join!(self.audit.flush(), tokio::time::timeout(SHUT_DOWN, endings));

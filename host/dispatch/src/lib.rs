@@ -18,33 +18,44 @@
 //! ```
 
 mod adapt;
+mod constraint;
 mod decisions;
 mod dispatcher;
 mod listing;
 mod load;
 mod manifest;
+mod meters;
 mod output;
+mod path;
+mod policy;
 mod read_result;
 mod registry;
 mod request;
 mod role;
 mod schema;
+mod settings;
 mod sheet;
 mod spec;
 mod stages;
 mod tool;
+mod trace_context;
+mod unlocks;
 mod uri;
 
 pub use adapt::Mounts;
 pub use decisions::Decisions;
-pub use dispatcher::Dispatcher;
+pub use dispatcher::{Dispatcher, Place};
 pub use haft_sandbox::{Conversation, Level, Notice, Progress};
 pub use manifest::{Manifest, Slot};
+pub use meters::Meters;
 pub use output::{Content, Output, Speaker};
+pub use policy::{Rate, Serialize, ToolSpec};
 pub use registry::{Broken, Plugin, Registry};
 pub use request::{Change, Changed, Request, Response, Verb};
 pub use role::Role;
+pub use settings::Settings;
 pub use sheet::{Offered, Sheet};
-pub use spec::{PluginSpec, Retention, ToolSpec, is_valid_name};
+pub use spec::{PluginSpec, is_valid_name};
 pub use tool::{Kind, Tool, Withheld};
+pub use trace_context::TraceContext;
 pub use uri::Uri;

@@ -7,12 +7,15 @@ use haft_types::{ByteSize, LimitOverrides, Limits, text};
 use serde_json::Value;
 
 use crate::{
-    Kind, Manifest, Mounts, Plugin, PluginSpec, Tool, Uri, Withheld, adapt, is_valid_name,
+    Kind, Manifest, Mounts, Plugin, PluginSpec, Serialize, Tool, ToolSpec, Uri, Withheld, adapt,
+    is_valid_name,
     listing::Asker,
     manifest::{Declared, Noun},
     schema::Schema,
+    settings::LiveSettings,
     sheet,
     spec::MAX_NAME,
+    stages::{breaker::Breaker, queue::Queue},
     tool::{Body, PluginCall},
 };
 
@@ -24,7 +27,8 @@ pub(crate) async fn load(
     spec.grants.values().flatten().try_for_each(|grant| grant.confirm())?;
     let limits = Limits::default().with(&defaults).with(&spec.limits);
     let program = sheet::compile(&sandbox, &spec.wasm, limits.stack).await?;
-    let (manifest, settings, declared) = declarations(&spec, &program, limits).await?;
+    let (manifest, declared) = declarations(&spec, &program, limits).await?;
+    let settings = Arc::new(LiveSettings::new(&spec.settings));
     if let Some(unknown) =
         spec.tools.keys().find(|name| declared.iter().all(|tool| tool.name != **name))
     {
@@ -41,7 +45,16 @@ pub(crate) async fn load(
     for tool in declared {
         let own = spec.tools.get(&tool.name).cloned().unwrap_or_default();
         let command = spec.commands.iter().find(|command| command.name == tool.name);
-        let mut limits = Limits::declared(&tool.limits)
+        let (access, ungranted) = match access(&spec, &tool) {
+            Ok(access) => (access, None),
+            Err(needed) => (Access::default(), Some(Withheld::Ungranted(needed))),
+        };
+        let grants = || access.slots.iter().flat_map(|slot| &slot.grants);
+        let mut limits = Limits::declared(&tool.limits);
+        if grants().any(|grant| grant.has_many_backends()) {
+            limits.breaker = 0;
+        }
+        let mut limits = limits
             .with(&defaults)
             .with(&spec.limits)
             .with(&LimitOverrides {
@@ -61,10 +74,6 @@ pub(crate) async fn load(
                 .map(Arc::new)
                 .map_err(|why| format!("the {what} schema of its tool `{}` {why}", tool.name))
         };
-        let (access, ungranted) = match access(&spec, &tool) {
-            Ok(access) => (access, None),
-            Err(needed) => (Access::default(), Some(Withheld::Ungranted(needed))),
-        };
         limits.timeout.0 += access.waiting_time();
         let program = match programs.iter().find(|(stack, _)| *stack == limits.stack) {
             Some((_, program)) => program.clone(),
@@ -73,7 +82,23 @@ pub(crate) async fn load(
                 .1
                 .clone(),
         };
-        tools.push(Tool {
+        let subjects = |only_written: bool| {
+            let is_written =
+                |slot: &SlotAccess| slot.grants.iter().any(|grant| grant.effects(slot).writes);
+            let slots = access.slots.iter().filter(|slot| !only_written || is_written(slot));
+            slots.filter_map(|slot| spec.subjects.get(&slot.name)).flatten().cloned().collect()
+        };
+        let lacking = (tool.compat && !spec.compat).then_some(Withheld::Compat).or(ungranted);
+        let asks = grants().any(|grant| grant.kind() == "client");
+        let made = Tool {
+            unlockable: own.hidden && lacking.is_none(),
+            approval: own.approval,
+            cache: own.cache,
+            serialize: own.serialize.clone(),
+            uses: subjects(false),
+            clears: subjects(true),
+            queue: Queue::new(&limits),
+            breaker: Breaker::new(&limits),
             name,
             id: format!("{}.{}", spec.name, tool.name),
             kind: kind(&tool, &access)?,
@@ -85,38 +110,53 @@ pub(crate) async fn load(
                 .transpose()?,
             effects: access.effects(),
             limits,
-            withheld: own
-                .hidden
-                .then_some(Withheld::Hidden)
-                .or((tool.compat && !spec.compat).then_some(Withheld::Compat))
-                .or(ungranted),
+            withheld: own.hidden.then_some(Withheld::Hidden).or(lacking),
             body: Body::Plugin(Box::new(PluginCall {
                 program,
-                name: tool.name,
+                name: tool.name.clone(),
                 digest: digest.clone(),
                 settings: settings.clone(),
                 completes: manifest.offers("completion"),
-                asks: access
-                    .slots
-                    .iter()
-                    .flat_map(|slot| &slot.grants)
-                    .any(|grant| grant.kind() == "client"),
+                asks,
+                definition: spec.definition.clone(),
                 command: command.map(|command| (command.clone(), Mounts::of(&spec.grants))),
                 access: Arc::new(access),
             })),
             title: tool.title,
-            description: own.description.unwrap_or(tool.description),
-        });
+            description: own.description.clone().unwrap_or(tool.description),
+        };
+        check_policy(&made, &own, asks).map_err(|why| format!("its tool `{}` {why}", tool.name))?;
+        tools.push(made);
     }
     Ok((Plugin { name: spec.name, digest, manifest, grants: spec.grants, warnings }, tools))
 }
 
-/// Its manifest, its settings as JSON, and all that it offers.
+/// A setting that couldn't be kept is refused.
+fn check_policy(tool: &Tool, own: &ToolSpec, asks: bool) -> Result<(), String> {
+    match &own.serialize {
+        _ if own.cache.is_some() && (tool.effects.writes || asks || own.approval.is_some()) => {
+            Err("can write, asks the client or needs approval, so it can't be cached. Remove \
+                 `cache`"
+                .into())
+        }
+        _ if tool.effects.writes && own.limits.retries.is_some_and(|retries| retries > 0) => {
+            Err("can write, so it is never run again. Remove `retries`; callers can repeat it \
+                 with an `idempotency_key`"
+                .into())
+        }
+        Serialize::By(name) if tool.lacks_argument(name) => {
+            Err(format!("has no argument `{name}`. Correct `serialize`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Its manifest, and all that it offers.
 async fn declarations(
     spec: &PluginSpec,
     program: &Program,
     limits: Limits,
-) -> Result<(Manifest, Arc<str>, Vec<Declared>), String> {
+) -> Result<(Manifest, Vec<Declared>), String> {
     let asker = Asker::new(program, limits);
     if !spec.commands.is_empty() && !matches!(program.shape(), Shape::Command(_)) {
         return Err(
@@ -135,15 +175,15 @@ async fn declarations(
                 (slot.clone(), grants.iter().map(|grant| grant.describe()).collect())
             });
             let listed = asker
-                .lists(&manifest, Value::Object(described.collect()).to_string(), settings.clone())
+                .lists(&manifest, Value::Object(described.collect()).to_string(), settings)
                 .await?;
-            return Ok((manifest, settings, listed));
+            return Ok((manifest, listed));
         }
         Shape::Plain(plain) => adapt::functions(plain, &manifest),
         Shape::Command(_) => adapt::commands(spec, &manifest)?,
     };
     manifest.check(&declared)?;
-    Ok((manifest, settings, declared))
+    Ok((manifest, declared))
 }
 
 fn kind(declared: &Declared, access: &Access) -> Result<Kind, String> {
@@ -193,10 +233,10 @@ fn check_grants(spec: &PluginSpec, manifest: &Manifest) -> Result<(), String> {
 }
 
 fn check_settings(spec: &PluginSpec, manifest: &Manifest) -> Result<Arc<str>, String> {
-    let settings = Value::Object(spec.settings.clone());
+    let settings = Value::Object(spec.settings.values.clone());
     let text = settings.to_string();
     match &manifest.settings {
-        None if spec.settings.is_empty() => {}
+        None if spec.settings.values.is_empty() => {}
         None => return Err("it takes no settings. Remove them".into()),
         Some(schema) => Schema::new(schema)
             .map_err(|why| format!("its settings schema {why}"))?

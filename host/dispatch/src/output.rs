@@ -1,10 +1,12 @@
 //! A successful result.
 
-use haft_types::id;
+use haft_types::{id, redact};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Debug, Default)]
+/// Its JSON is a stored format, for calls with an idempotency key.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
 pub struct Output {
     pub content: Vec<Content>,
     /// An object.
@@ -15,7 +17,7 @@ pub struct Output {
     pub speakers: Vec<Speaker>,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Speaker {
     User,
@@ -23,7 +25,7 @@ pub enum Speaker {
 }
 
 /// An MCP content block.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Content {
     Text {
@@ -50,7 +52,7 @@ pub enum Content {
     },
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Resource {
     uri: String,
@@ -60,7 +62,7 @@ pub struct Resource {
     body: Body,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Body {
     Text(String),
@@ -115,6 +117,25 @@ impl Output {
             structured: Some(structured),
             mirrored: true,
             speakers: Vec::new(),
+        }
+    }
+
+    pub(crate) fn redact(&mut self) {
+        self.structured.iter_mut().for_each(redact::json);
+        for block in &mut self.content {
+            match block {
+                Content::Text { text } => redact::in_place(text),
+                Content::Resource { resource: Resource { uri, body, .. } } => {
+                    redact::in_place(uri);
+                    if let Body::Text(text) = body {
+                        redact::in_place(text);
+                    }
+                }
+                Content::ResourceLink { uri, name, description, .. } => {
+                    [uri, name].into_iter().chain(description).for_each(redact::in_place)
+                }
+                Content::Image { .. } | Content::Audio { .. } => {}
+            }
         }
     }
 

@@ -8,7 +8,12 @@ use haft_types::{Caller, Limits, ToolError, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Output, Tool, schema::Schema, stages::shrink, tool::Body};
+use crate::{
+    Output, Tool,
+    schema::Schema,
+    stages::{breaker::Breaker, queue::Queue, shrink},
+    tool::Body,
+};
 
 pub(crate) const NAME: &str = "haft_read_result";
 pub(crate) const ID: &str = "haft.read_result";
@@ -31,6 +36,14 @@ pub(crate) fn tool(limits: Limits) -> Tool {
         effects: Effects::default(),
         limits,
         withheld: None,
+        unlockable: false,
+        approval: None,
+        cache: None,
+        serialize: Default::default(),
+        uses: Vec::new(),
+        clears: Vec::new(),
+        queue: Queue::new(&limits),
+        breaker: Breaker::new(&limits),
         input: schema(json!({
             "type": "object",
             "properties": {

@@ -1,14 +1,17 @@
 //! Every plugin, tool and role that a process knows.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 use haft_sandbox::{Capability, Grant, Sandbox};
-use haft_types::{Caller, LimitOverrides, Limits};
+use haft_types::{Caller, LimitOverrides, Limits, Span};
 
-use crate::{Kind, Manifest, PluginSpec, Role, Tool, Verb, load::load, read_result, tool::Body};
+use crate::{
+    Kind, Manifest, PluginSpec, Rate, Role, Tool, Verb, load::load, policy::APPROVAL_LASTS,
+    read_result, stages::cache::Cache, tool::Body,
+};
 
 pub struct Plugin {
     pub name: String,
@@ -29,6 +32,9 @@ pub struct Registry {
     pub plugins: Vec<Plugin>,
     pub broken: Vec<Broken>,
     pub roles: BTreeMap<String, Role>,
+    /// For each caller whose role has none.
+    pub rate: Option<Rate>,
+    pub(crate) cache: Cache,
     pub capabilities: Vec<Arc<dyn Capability>>,
     /// In the config's order, with the withheld ones.
     tools: Vec<Tool>,
@@ -43,6 +49,7 @@ impl Registry {
         specs: Vec<Result<PluginSpec, Broken>>,
         defaults: LimitOverrides,
         roles: BTreeMap<String, Role>,
+        rate: Option<Rate>,
     ) -> Self {
         let loads = specs.into_iter().map(|spec| async {
             let spec = spec?;
@@ -56,6 +63,8 @@ impl Registry {
             plugins: Vec::new(),
             broken: Vec::new(),
             roles,
+            rate,
+            cache: Cache::default(),
             capabilities: sandbox.capabilities().to_vec(),
             tools: Vec::new(),
             index: HashMap::new(),
@@ -75,6 +84,15 @@ impl Registry {
             }
         }
         registry.add(read_result::tool(Limits::default().with(&defaults)));
+        let cached = registry.tools.iter().filter(|tool| tool.cache.is_some());
+        let cached: HashSet<_> = cached.flat_map(|tool| tool.uses.clone()).collect();
+        for tool in &mut registry.tools {
+            tool.clears.retain(|subject| cached.contains(subject));
+        }
+        // A hidden tool may have left its name to another.
+        for (at, tool) in registry.tools.iter_mut().enumerate() {
+            tool.unlockable &= registry.index.get(&tool.name) == Some(&at);
+        }
         registry
     }
 
@@ -114,7 +132,7 @@ impl Registry {
     }
 
     /// By name or by id, withheld or not.
-    pub(crate) fn get(&self, name: &str) -> Option<&Tool> {
+    pub fn get(&self, name: &str) -> Option<&Tool> {
         self.index.get(name).map(|&at| &self.tools[at])
     }
 
@@ -157,6 +175,23 @@ impl Registry {
         self.tools
             .iter()
             .filter(move |tool| tool.withheld.is_none() && self.role_allows(caller, tool))
+    }
+
+    pub(crate) fn role_of(&self, caller: &Caller) -> Option<&Role> {
+        self.roles.get(caller.role.as_ref()?)
+    }
+
+    pub fn rate_of(&self, caller: &Caller) -> Option<Rate> {
+        self.role_of(caller).and_then(|role| role.rate).or(self.rate)
+    }
+
+    /// How long an approval of this call would last, if it needs one.
+    pub fn approval_for(&self, caller: &Caller, tool: &Tool) -> Option<Span> {
+        let by_role = || {
+            matches!(tool.body, Body::Plugin(_))
+                && self.role_of(caller).is_some_and(|role| role.needs_approval(&tool.id))
+        };
+        tool.approval.or_else(|| by_role().then_some(APPROVAL_LASTS))
     }
 
     /// A role that doesn't exist allows nothing.

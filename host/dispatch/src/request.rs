@@ -7,7 +7,7 @@ use haft_types::{Caller, ToolError, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::Output;
+use crate::{Output, TraceContext};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verb {
@@ -28,6 +28,7 @@ pub struct Request<'a> {
     pub cancel: CancellationToken,
     pub notices: Option<mpsc::Sender<Notice>>,
     pub conversation: Option<Arc<Conversation>>,
+    pub context: Option<TraceContext>,
 }
 
 impl<'a> Request<'a> {
@@ -40,6 +41,7 @@ impl<'a> Request<'a> {
             cancel: CancellationToken::new(),
             notices: None,
             conversation: None,
+            context: None,
         }
     }
 }

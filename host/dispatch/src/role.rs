@@ -1,16 +1,21 @@
-//! Which tools a role may see and call, and which data.
+//! Which tools a role may see and call, with which arguments, how often, and on which data.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use globset::{Glob, GlobMatcher};
-use haft_types::{Mask, Restrictions, Scope};
+use haft_types::{Caller, Mask, Restrictions, Scope};
 use serde::{Deserialize, Deserializer, de::Error};
+
+use crate::{Rate, constraint::Constraint};
 
 /// One `[roles.NAME]` table.
 #[derive(Clone, Deserialize)]
-#[serde(from = "Table")]
+#[serde(try_from = "Table")]
 pub struct Role {
     tools: Vec<ToolGlob>,
+    approval: Vec<ToolGlob>,
+    arguments: Vec<(ToolGlob, BTreeMap<String, Constraint>)>,
+    pub rate: Option<Rate>,
     pub restrictions: Arc<Restrictions>,
 }
 
@@ -19,29 +24,50 @@ pub struct Role {
 struct Table {
     tools: Vec<ToolGlob>,
     #[serde(default)]
+    approval: Vec<ToolGlob>,
+    #[serde(default)]
+    arguments: BTreeMap<String, BTreeMap<String, Constraint>>,
+    rate: Option<Rate>,
+    #[serde(default)]
     scope: Scope,
     #[serde(default)]
     masks: BTreeMap<String, Mask>,
 }
 
-impl From<Table> for Role {
-    fn from(Table { tools, scope, masks }: Table) -> Self {
-        Self { tools, restrictions: Arc::new(Restrictions { scope, masks }) }
+impl TryFrom<Table> for Role {
+    type Error = String;
+
+    fn try_from(table: Table) -> Result<Self, String> {
+        let Table { tools, approval, arguments, rate, scope, masks } = table;
+        let arguments = arguments.into_iter().map(|(glob, each)| Ok((ToolGlob::new(&glob)?, each)));
+        let arguments = arguments.collect::<Result<_, String>>()?;
+        Ok(Self {
+            tools,
+            approval,
+            arguments,
+            rate,
+            restrictions: Arc::new(Restrictions { scope, masks }),
+        })
     }
 }
 
 #[derive(Clone)]
 struct ToolGlob(GlobMatcher);
 
+impl ToolGlob {
+    fn new(glob: &str) -> Result<Self, String> {
+        if glob != "*" && !glob.contains('.') {
+            return Err(format!(
+                "`{glob}` has no dot. A role names tools as PLUGIN.tool, such as \"files.read_*\""
+            ));
+        }
+        Ok(Self(Glob::new(glob).map_err(|error| error.to_string())?.compile_matcher()))
+    }
+}
+
 impl<'de> Deserialize<'de> for ToolGlob {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let glob = String::deserialize(deserializer)?;
-        if glob != "*" && !glob.contains('.') {
-            return Err(D::Error::custom(format!(
-                "`{glob}` has no dot. A role names tools as PLUGIN.tool, such as \"files.read_*\""
-            )));
-        }
-        Ok(Self(Glob::new(&glob).map_err(D::Error::custom)?.compile_matcher()))
+        Self::new(&String::deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }
 
@@ -50,10 +76,48 @@ impl Role {
         self.tools.iter().any(|glob| glob.0.is_match(tool_id))
     }
 
+    pub(crate) fn needs_approval(&self, tool_id: &str) -> bool {
+        self.approval.iter().any(|glob| glob.0.is_match(tool_id))
+    }
+
+    /// Each with its argument's name. All of them hold.
+    pub(crate) fn constraints<'a>(
+        &'a self,
+        tool_id: &'a str,
+    ) -> impl Iterator<Item = (&'a String, &'a Constraint)> {
+        self.arguments
+            .iter()
+            .filter(move |(glob, _)| glob.0.is_match(tool_id))
+            .flat_map(|(_, each)| each)
+    }
+
+    /// Each argument that is constrained for this tool, and what it must be.
+    pub fn describe_constraints(&self, tool_id: &str) -> Vec<[String; 2]> {
+        self.constraints(tool_id)
+            .map(|(name, constraint)| [name.clone(), constraint.to_string()])
+            .collect()
+    }
+
+    pub(crate) fn restrictions_for(&self, caller: &Caller) -> Arc<Restrictions> {
+        if caller.scope.is_empty() {
+            return self.restrictions.clone();
+        }
+        let Restrictions { scope, masks } = &*self.restrictions;
+        Arc::new(Restrictions { scope: scope.within(&caller.scope), masks: masks.clone() })
+    }
+
     /// The globs that match none of `tool_ids`, which are probably slips.
     pub fn unmatched<'a>(&'a self, tool_ids: &'a [&str]) -> impl Iterator<Item = &'a str> {
         self.tools
             .iter()
+            .filter(|glob| !tool_ids.iter().any(|id| glob.0.is_match(id)))
+            .map(|glob| glob.0.glob().glob())
+    }
+
+    /// The same for those that restrict. A slip in one of these leaves a tool open.
+    pub fn idle_guards<'a>(&'a self, tool_ids: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        let guards = self.approval.iter().chain(self.arguments.iter().map(|(glob, _)| glob));
+        guards
             .filter(|glob| !tool_ids.iter().any(|id| glob.0.is_match(id)))
             .map(|glob| glob.0.glob().glob())
     }

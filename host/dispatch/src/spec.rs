@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use haft_sandbox::{Grant, Wasm};
-use haft_types::{LimitOverrides, Span, json};
-use serde::Deserialize;
+use haft_types::LimitOverrides;
+
+use crate::{Settings, ToolSpec};
 
 /// One `[plugins.NAME]` table, with its source read and its grants checked.
 pub struct PluginSpec {
@@ -14,35 +15,15 @@ pub struct PluginSpec {
     pub prefix: String,
     pub compat: bool,
     pub grants: BTreeMap<String, Vec<Arc<dyn Grant>>>,
-    pub settings: json::Object,
+    /// For each slot, what its grants name, such as `dir "project"`. Writes clear caches by these.
+    pub subjects: BTreeMap<String, Vec<String>>,
+    /// The table as it was written. An approval holds only while it stays the same.
+    pub definition: Arc<str>,
+    pub settings: Settings,
     pub limits: LimitOverrides,
     pub tools: BTreeMap<String, ToolSpec>,
     /// For a WASI command.
     pub commands: Vec<Arc<haft_commands::Command>>,
-}
-
-/// One `tools.NAME` table.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ToolSpec {
-    pub limits: LimitOverrides,
-    pub hidden: bool,
-    /// In place of the plugin's own.
-    pub description: Option<String>,
-}
-
-/// The `[retention]` table.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Retention {
-    pub audit: Span,
-    pub results: Span,
-}
-
-impl Default for Retention {
-    fn default() -> Self {
-        Self { audit: Span::seconds(90 * 86_400), results: Span::seconds(3600) }
-    }
 }
 
 /// The longest name that every model's API accepts for a tool.

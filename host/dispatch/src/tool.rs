@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use haft_commands::Command;
-use haft_sandbox::{Access, Effects, Program};
-use haft_types::{Limits, json};
+use haft_sandbox::{Access, Effects, Exposure, Program};
+use haft_types::{Limits, Span, json};
 
-use crate::{Mounts, Uri, schema::Schema};
+use crate::{
+    Mounts, Serialize, Uri,
+    schema::Schema,
+    settings::LiveSettings,
+    stages::{self, breaker::Breaker, once, queue::Queue},
+};
 
 pub struct Tool {
     /// What clients call it, such as `files_read_text_file`.
@@ -20,6 +25,16 @@ pub struct Tool {
     pub limits: Limits,
     /// Why it isn't offered, if it isn't.
     pub withheld: Option<Withheld>,
+    /// Whether it is hidden, and nothing else keeps it from being offered.
+    pub unlockable: bool,
+    pub(crate) approval: Option<Span>,
+    pub(crate) cache: Option<Span>,
+    pub(crate) serialize: Serialize,
+    /// What its grants name, and those of them that it can write to while some cached tool reads them.
+    pub(crate) uses: Vec<String>,
+    pub(crate) clears: Vec<String>,
+    pub(crate) queue: Queue,
+    pub(crate) breaker: Breaker,
     pub(crate) input: Arc<Schema>,
     pub(crate) output: Option<Arc<Schema>>,
     pub(crate) body: Body,
@@ -41,7 +56,8 @@ pub(crate) struct PluginCall {
     /// What the plugin calls it.
     pub name: String,
     pub digest: Arc<str>,
-    pub settings: Arc<str>,
+    pub definition: Arc<str>,
+    pub settings: Arc<LiveSettings>,
     pub access: Arc<Access>,
     /// Whether its plugin offers completion.
     pub completes: bool,
@@ -67,7 +83,46 @@ impl Tool {
 
     /// The input schema in a form that every client takes.
     pub fn input_schema(&self) -> json::Object {
-        self.input.advertise_as_input()
+        let mut schema = self.input.advertise_as_input();
+        if self.effects.writes && !self.input.has_property(once::ARGUMENT) {
+            schema["properties"][once::ARGUMENT] = once::schema();
+        }
+        schema
+    }
+
+    /// Whether its schema names its arguments, and this isn't among them.
+    pub fn lacks_argument(&self, name: &str) -> bool {
+        let schema = self.input.advertise_as_input();
+        schema["properties"]
+            .as_object()
+            .is_some_and(|all| !all.is_empty() && !all.contains_key(name))
+    }
+
+    pub fn repeats_arguments_in_headers(&self) -> bool {
+        self.input.names_headers
+    }
+
+    fn plugin_call(&self) -> Option<&PluginCall> {
+        if let Body::Plugin(call) = &self.body { Some(call) } else { None }
+    }
+
+    pub fn exposure(&self) -> Exposure {
+        self.plugin_call().map(|call| call.access.exposure()).unwrap_or_default()
+    }
+
+    /// Of its plugin's bytes.
+    pub(crate) fn digest(&self) -> Option<&str> {
+        self.plugin_call().map(|call| &*call.digest)
+    }
+
+    /// It changes whenever its plugin's table does, or what its grants allow.
+    pub(crate) fn grant_digest(&self) -> String {
+        let parts = self.plugin_call().map(|call| {
+            let grants = call.access.slots.iter().flat_map(|slot| &slot.grants);
+            let grants = grants.map(|grant| (grant.summary(), grant.describe(), grant.digest()));
+            (&call.definition, grants.collect::<Vec<_>>())
+        });
+        stages::fingerprint(serde_json::json!(parts))
     }
 
     /// The output schema, loose enough that a cut result satisfies it too.

@@ -1,12 +1,13 @@
 //! Serves a [`Dispatcher`](haft_dispatch::Dispatcher)'s tools, resources and prompts over MCP.
 //!
 //! A [`Server`] answers for one caller, in both the `initialize` lifecycle of the 2025 revisions
-//! and the stateless one of 2026-07-28. [`serve_stdio`] and [`serve_http`] put it on a transport.
+//! and the stateless one of 2026-07-28. [`serve_stdio`] puts it on stdio. A [`Listener`] serves HTTP,
+//! with a [`Gate`] to say who each request is from.
 //! Both refuse a request that is too large or too deep before rmcp parses it.
 //!
 //! ```no_run
 //! # async fn example(dispatcher: std::sync::Arc<haft_dispatch::Dispatcher>) -> Result<(), haft_mcp::ServeError> {
-//! let server = haft_mcp::Server::new(dispatcher, haft_types::Caller::local(None));
+//! let server = haft_mcp::Server::new(dispatcher, haft_types::Caller::local(None).into());
 //! haft_mcp::serve_stdio(server, Default::default()).await
 //! # }
 //! ```
@@ -22,7 +23,7 @@ mod session;
 mod stdio;
 
 pub use convert::{result as to_mcp_result, tool as to_mcp_tool};
-pub use http::{bind, serve_http};
+pub use http::{Gate, HttpOptions, Listener};
 pub use server::Server;
 pub use stdio::serve_stdio;
 
@@ -34,10 +35,17 @@ pub enum ServeError {
     )]
     BadAddress(String),
     #[error(
-        "{0} is not a loopback address, and Haft has no authentication to keep others out. Listen \
-         on 127.0.0.1 or [::1]"
+        "{0} is not a loopback address, and anyone who can reach it could call the tools. Add an \
+         [auth] table to the config, or listen on 127.0.0.1"
     )]
-    NotLoopback(std::net::SocketAddr),
+    NoAuth(std::net::SocketAddr),
+    #[error(
+        "{0} is not a loopback address, and tokens would cross the network in the clear. Set \
+         `http.tls`, or `http.proxy = true` if a proxy in front does the TLS"
+    )]
+    NoTls(std::net::SocketAddr),
+    #[error("`http.tls` can't be used: {0}")]
+    Tls(String),
     #[error("can't listen on {0}: {1}. Choose another port, or 0 for any free one")]
     Listen(std::net::SocketAddr, std::io::Error),
     #[error("the connection failed: {0}")]

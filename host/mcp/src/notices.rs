@@ -5,7 +5,7 @@
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
-use haft_dispatch::{Level, Notice, Request, Response};
+use haft_dispatch::{Level, Notice, Request, Response, TraceContext};
 use rmcp::{
     ErrorData, Peer, RoleServer,
     model::{LoggingMessageNotificationParam, ProgressNotificationParam, ProgressToken},
@@ -19,9 +19,10 @@ use crate::{Server, convert::same};
 impl Server {
     pub(crate) async fn dispatch(
         &self,
-        request: Request<'_>,
+        mut request: Request<'_>,
         context: &RequestContext<RoleServer>,
     ) -> Result<Response, ErrorData> {
+        request.context = trace_context(context);
         let least = context.meta.log_level().and_then(same).or_else(|| self.session.level());
         let call = async {
             // Boxed, or rmcp would copy this large future from task to task.
@@ -86,4 +87,16 @@ impl Server {
         };
         tokio::join!(call, forward).0
     }
+}
+
+/// What the request itself says counts for more than its headers, which a proxy may have set.
+fn trace_context(context: &RequestContext<RoleServer>) -> Option<TraceContext> {
+    let in_meta = context.meta.get_traceparent();
+    in_meta.and_then(|parent| TraceContext::parse(parent, context.meta.get_tracestate())).or_else(
+        || {
+            let headers = &context.extensions.get::<axum::http::request::Parts>()?.headers;
+            let header = |name| headers.get(name)?.to_str().ok();
+            TraceContext::parse(header("traceparent")?, header("tracestate"))
+        },
+    )
 }

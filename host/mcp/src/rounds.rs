@@ -4,10 +4,7 @@
 //! sent the questions while its request stays open. A stateless one gets them as its result, with
 //! the earlier answers in a signed `requestState`, and asks again.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use haft_dispatch::{Conversation, Request, Response, Verb};
 use haft_types::{Code, ToolError, id, json};
@@ -21,6 +18,7 @@ use rmcp::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use crate::Server;
 
@@ -36,8 +34,7 @@ const ABILITIES: [[&str; 3]; 3] = [
     ["roots", "roots", "roots/list"],
 ];
 
-static CODEC: LazyLock<RequestStateCodec> =
-    LazyLock::new(|| RequestStateCodec::new_unchecked(rand::random::<[u8; 32]>()));
+static CODEC: OnceCell<RequestStateCodec> = OnceCell::const_new();
 
 pub(crate) struct Asking<'a> {
     pub verb: Verb,
@@ -67,6 +64,21 @@ pub(crate) fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
 }
 
 impl Server {
+    /// Its key is in the state, as the answers may come to another replica.
+    async fn codec(&self) -> Result<&'static RequestStateCodec, ErrorData> {
+        let fetch = async || {
+            let key = self
+                .dispatcher
+                .store()
+                .shared_key("request-state", &rand::random::<[u8; 32]>())
+                .await;
+            key.map(RequestStateCodec::new_unchecked).map_err(|error| {
+                ErrorData::internal_error(ToolError::from(error).to_string(), None)
+            })
+        };
+        CODEC.get_or_try_init(fetch).await
+    }
+
     pub(crate) async fn converse(
         &self,
         asking: Asking<'_>,
@@ -92,13 +104,15 @@ impl Server {
         .to_string()
         .as_bytes()]);
         let mut state = match &asking.state {
-            Some(sealed) => CODEC.open_json_with(sealed, bound.as_bytes()).map_err(|_| {
-                ErrorData::invalid_params(
-                    "`requestState` was changed, has expired, or is another request's. Make the \
-                     request again without it.",
-                    None,
-                )
-            })?,
+            Some(sealed) => {
+                self.codec().await?.open_json_with(sealed, bound.as_bytes()).map_err(|_| {
+                    ErrorData::invalid_params(
+                        "`requestState` was changed, has expired, or is another request's. Make \
+                         the request again without it.",
+                        None,
+                    )
+                })?
+            }
             None => State::default(),
         };
         let given = asking
@@ -172,7 +186,7 @@ impl Server {
                 }
             };
             if is_stateless(context) {
-                let sealed = CODEC.seal_json_with(
+                let sealed = self.codec().await?.seal_json_with(
                     &state,
                     &SealOptions::new().associated_data(bound.as_bytes()).ttl(PATIENCE),
                 );

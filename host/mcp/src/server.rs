@@ -36,16 +36,8 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(dispatcher: Arc<Dispatcher>, caller: Caller) -> Self {
-        Self { dispatcher, caller: Arc::new(caller), session: Session::default() }
-    }
-
-    pub(crate) fn for_another_session(&self) -> Self {
-        Self {
-            dispatcher: self.dispatcher.clone(),
-            caller: self.caller.clone(),
-            session: Session::default(),
-        }
+    pub fn new(dispatcher: Arc<Dispatcher>, caller: Arc<Caller>) -> Self {
+        Self { dispatcher, caller, session: Session::default() }
     }
 
     fn offered<T: DeserializeOwned>(&self, wanted: fn(&Kind) -> bool) -> Vec<T> {
@@ -78,16 +70,17 @@ impl ServerHandler for Server {
 
     /// Always in one page, as are the other lists: some clients never ask for a second.
     async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.dispatcher.registry().tools_for(&self.caller).map(convert::tool).collect();
+        let registry = self.dispatcher.registry();
+        let tools = self.dispatcher.tools_for(&registry, &self.caller).await;
+        let tools = tools.into_iter().map(convert::tool).collect();
         Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
     }
 
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        self.dispatcher
-            .registry()
-            .tools_for(&self.caller)
-            .find(|tool| tool.name == name)
-            .map(convert::tool)
+        let registry = self.dispatcher.registry();
+        let tool = registry.tools_for(&self.caller).find(|tool| tool.name == name)?;
+        // rmcp asks at each stateless call, only to find the arguments that are repeated in headers.
+        tool.repeats_arguments_in_headers().then(|| convert::tool(tool))
     }
 
     async fn call_tool(

@@ -1,4 +1,4 @@
-//! Verified TLS, for every capability that reaches a server.
+//! Verified TLS, for every capability that reaches a server, and for Haft's own [`server`].
 //!
 //! A [`Trust`] says whose certificates to believe, and makes clients that believe only those.
 //! There is no way to turn verification off.
@@ -8,6 +8,8 @@
 //! let agent = haft_net::Trust::default().http(std::time::Duration::from_secs(10))?;
 //! # Ok(()) }
 //! ```
+
+mod server;
 
 use std::{
     path::{Path, PathBuf},
@@ -22,6 +24,7 @@ use rustls::{
     pki_types::{CertificateDer, pem::PemObject},
 };
 use rustls_platform_verifier::BuilderVerifierExt;
+pub use server::server;
 pub use ureq::Agent;
 use ureq::{
     config::ConfigBuilder,
@@ -83,20 +86,28 @@ impl Trust {
     }
 
     fn authorities(&self) -> Result<Option<Vec<CertificateDer<'static>>>, String> {
-        let Some(path) = &self.ca_file else { return Ok(None) };
-        let bytes = std::fs::read(path)
-            .map_err(|error| format!("can't read {}: {error}. Check `ca_file`", path.display()))?;
-        let certificates: Vec<_> = match haft_types::text::decode(&bytes) {
-            Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect(),
-            // Windows exports DER, which starts with a sequence.
-            None if bytes.starts_with(&[0x30]) => vec![bytes.into()],
-            None => Vec::new(),
-        };
-        if certificates.is_empty() {
-            return Err(format!("{} holds no certificate. Check `ca_file`", path.display()));
-        }
-        Ok(Some(certificates))
+        self.ca_file.as_deref().map(|path| certificates(path, "ca_file")).transpose()
     }
+}
+
+/// `key` is the config's key for the file.
+fn certificates(path: &Path, key: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+    let bytes = read(path, key)?;
+    let certificates: Vec<_> = match haft_types::text::decode(&bytes) {
+        Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect(),
+        // Windows exports DER, which starts with a sequence.
+        None if bytes.starts_with(&[0x30]) => vec![bytes.into()],
+        None => Vec::new(),
+    };
+    if certificates.is_empty() {
+        return Err(format!("{} holds no certificate. Check `{key}`", path.display()));
+    }
+    Ok(certificates)
+}
+
+fn read(path: &Path, key: &str) -> Result<Vec<u8>, String> {
+    std::fs::read(path)
+        .map_err(|error| format!("can't read {}: {error}. Check `{key}`", path.display()))
 }
 
 #[expect(

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use haft_types::{Code, ToolError, text::clip};
 use serde::Serialize;
 
-use crate::{Effects, Grant};
+use crate::{Effects, Exposure, Grant};
 
 const MAX_TARGETS: usize = 8;
 const MAX_DENIALS: usize = 16;
@@ -32,6 +32,16 @@ impl Access {
         let each =
             self.slots.iter().flat_map(|slot| slot.grants.iter().map(|grant| grant.effects(slot)));
         each.fold(Effects::default(), |all, one| all | one)
+    }
+
+    pub fn exposure(&self) -> Exposure {
+        let each =
+            self.slots.iter().flat_map(|slot| slot.grants.iter().map(|grant| grant.exposure(slot)));
+        each.fold(Exposure::default(), |all, one| Exposure {
+            private: all.private | one.private,
+            untrusted: all.untrusted | one.untrusted,
+            outward: all.outward | one.outward,
+        })
     }
 
     pub fn waiting_time(&self) -> std::time::Duration {
@@ -77,6 +87,9 @@ pub struct HandleTrail {
     /// Denials beyond those listed.
     #[serde(skip_serializing_if = "is_zero")]
     pub more_denied: u64,
+    /// Whether what is behind a handle was down, or too slow.
+    #[serde(skip)]
+    pub met_outage: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -111,11 +124,16 @@ impl SharedTrail {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).note(slot, right, target, result);
     }
 
+    pub fn note_outage(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).met_outage = true;
+    }
+
     pub(crate) fn move_to(&self, trail: &mut HandleTrail) {
         let mut own = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
         trail.used.append(&mut own.used);
         trail.denied.append(&mut own.denied);
         trail.more_denied += own.more_denied;
+        trail.met_outage |= own.met_outage;
     }
 }
 
@@ -136,6 +154,7 @@ impl HandleTrail {
         target: &str,
         result: &Result<T, ToolError>,
     ) {
+        self.met_outage |= result.as_ref().is_err_and(|error| error.code == Code::Unavailable);
         match result {
             Err(error) if error.code == Code::Denied => {
                 self.note_denial(slot, right, target, error)

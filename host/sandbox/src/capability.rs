@@ -87,6 +87,16 @@ pub trait Grant: Any + Send + Sync {
     /// What a call that holds this grant through `access` can do.
     fn effects(&self, access: &SlotAccess) -> Effects;
 
+    /// The default is for the operator's own data, which goes nowhere.
+    fn exposure(&self, _access: &SlotAccess) -> Exposure {
+        Exposure { private: true, ..Exposure::default() }
+    }
+
+    /// Whether the caller picks the server, so that one which is down says nothing about the next.
+    fn has_many_backends(&self) -> bool {
+        false
+    }
+
     /// How long such a call may have to wait on it. This is added to the call's timeout.
     fn waiting_time(&self, _access: &SlotAccess) -> Duration {
         Duration::ZERO
@@ -151,6 +161,17 @@ pub trait Grant: Any + Send + Sync {
     ) -> Result<String, ToolError> {
         Err(ToolError::failed("this kind of grant has nothing to approve."))
     }
+}
+
+/// With all three, a stranger's words can have an agent send private data away.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Exposure {
+    /// It reads data that isn't public.
+    pub private: bool,
+    /// It reads what strangers wrote.
+    pub untrusted: bool,
+    /// It can send data to others, with no person's say.
+    pub outward: bool,
 }
 
 /// MCP's hints, the audit's durability and any caching rest on these.

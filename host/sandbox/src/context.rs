@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use haft_types::{json, text::clip};
+use haft_types::{json, redact, text::clip};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
@@ -99,11 +99,13 @@ impl context::Host for CallState {
             return;
         }
         self.notices.logged += 1;
-        let (level, message) =
-            (serde_json::from_value(level.into()).unwrap_or(Level::Info), clip(&message, 2000));
+        let (level, message) = (
+            serde_json::from_value(level.into()).unwrap_or(Level::Info),
+            clip(&redact::text(&message), 2000).into_owned(),
+        );
         let _ = self.stderr.push(format!("[{level:?}] {message}\n").as_bytes());
         if let Some(sink) = &self.notices.sink {
-            let _ = sink.try_send(Notice::Log(level, message.into()));
+            let _ = sink.try_send(Notice::Log(level, message));
         }
     }
 
@@ -120,7 +122,7 @@ impl context::Host for CallState {
             done > before && (gate.sent < FREE_REPORTS || at.elapsed() >= REPORT_INTERVAL)
         });
         if due && done.is_finite() {
-            let message = message.map(|message| clip(&message, 500).into_owned());
+            let message = message.map(|message| clip(&redact::text(&message), 500).into_owned());
             // A full channel means a slow client, and progress is not worth waiting for.
             let _ = sink.try_send(Notice::Progress(Progress {
                 done,

@@ -34,7 +34,7 @@ mod state;
 mod verdict;
 
 pub use access::{Access, HandleTrail, Origin, SharedTrail, SlotAccess};
-pub use capability::{Capability, Effects, Finding, Grant, GrantError, GrantSite};
+pub use capability::{Capability, Effects, Exposure, Finding, Grant, GrantError, GrantSite};
 pub use context::{Conversation, Level, Notice, Progress};
 pub use engine::{LoadError, MAX_RUNNING, Sandbox, Wasm};
 pub use plain::{Function, Plain};

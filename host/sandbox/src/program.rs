@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_types::{Caller, Code, Limits, Restrictions, ToolError, json};
+use haft_types::{Caller, Code, Limits, Restrictions, ToolError, json, redact};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, component::InstancePre};
@@ -146,13 +146,15 @@ async fn run_in(store: &mut Store<CallState>, linked: &Linked, entry: Entry) -> 
     });
     let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
     let state = store.data_mut();
+    let [stdout, stderr] =
+        [&state.stdout, &state.stderr].map(|stream| redact::text(&stream.text()).into_owned());
     let usage = Usage {
         fuel,
         peak_memory: state.meter.used as u64,
         handles: std::mem::take(state.whole_trail()),
         asked,
         changed: std::mem::take(&mut state.changed),
-        printed: Printed { stdout: state.stdout.text(), stderr: state.stderr.text() },
+        printed: Printed { stdout, stderr },
     };
     Run { result, usage }
 }

@@ -1,12 +1,9 @@
 //! What waits for a person's decision.
 
 use haft_types::{Caller, id};
-use sqlx::{Row, sqlite::SqliteRow};
+use sqlx::{Row, any::AnyRow};
 
-use crate::{Store, StoreError, sqlite::Transaction};
-
-/// How long a record stays after it has expired, so that a late caller is told what became of it.
-pub(crate) const AFTERLIFE_MS: i64 = 7 * 86_400_000;
+use crate::{Store, StoreError, dialect::Transaction};
 
 /// What an approval covers. If any of it changes, the approval is void.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +36,7 @@ pub struct Approval {
 
 #[derive(Clone, Debug)]
 pub struct Decision {
-    /// `approved`, `rejected`, or `void` when it can no longer be approved.
+    /// `approved`, `rejected`, `used` once an approved call has run, or `void` when it can no longer be approved.
     pub state: String,
     pub by: String,
     pub at: i64,
@@ -48,6 +45,7 @@ pub struct Decision {
 
 impl Approval {
     pub const DRAFT: &str = "draft";
+    pub const CALL: &str = "call";
 
     /// `pending`, `expired`, or the decision.
     pub fn state(&self) -> &str {
@@ -96,19 +94,6 @@ impl Store {
         transaction.commit().await?;
         Ok(was_pending)
     }
-
-    pub async fn prune_approvals(&self) -> Result<(), StoreError> {
-        let before = id::now_ms() - AFTERLIFE_MS;
-        // Looking first spares most starts a write.
-        let any = sqlx::query("SELECT 1 FROM approvals WHERE expires_at < $1 LIMIT 1").bind(before);
-        if any.fetch_optional(&self.pool).await?.is_some() {
-            sqlx::query("DELETE FROM approvals WHERE expires_at < $1")
-                .bind(before)
-                .execute(&self.pool)
-                .await?;
-        }
-        Ok(())
-    }
 }
 
 /// Queues `wanted`, or returns the pending approval that covers the same.
@@ -134,8 +119,13 @@ pub(crate) async fn request(
         "it was queued again after the plugin or its grant changed",
     )
     .await?;
+    insert(transaction, &wanted).await.map(|()| wanted)
+}
+
+pub(crate) async fn insert(transaction: &mut Transaction, wanted: &Approval) -> sqlx::Result<()> {
     let Binding { caller, tool, plugin_digest, grant_digest, payload_digest } = &wanted.binding;
     let role = caller.role.clone().unwrap_or_default();
+    let scope = serde_json::json!(caller.scope).to_string();
     let texts = [
         &wanted.id,
         &wanted.kind,
@@ -150,15 +140,21 @@ pub(crate) async fn request(
         &wanted.setup,
         &wanted.summary,
         &wanted.detail,
+        &scope,
     ];
     let insert = sqlx::query(
         "INSERT INTO approvals (id, kind, item, issuer, subject, role, tool, plugin_digest,
-            grant_digest, payload_digest, setup, summary, detail, created_at, expires_at, state)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, 'pending')",
+            grant_digest, payload_digest, setup, summary, detail, scope, created_at, expires_at, \
+         state)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, 'pending')",
     );
     let insert = texts.into_iter().fold(insert, |insert, text| insert.bind(text));
-    insert.bind(wanted.created_at).bind(wanted.expires_at).execute(&mut **transaction).await?;
-    Ok(wanted)
+    insert
+        .bind(wanted.created_at)
+        .bind(wanted.expires_at)
+        .execute(&mut **transaction)
+        .await
+        .map(drop)
 }
 
 /// Returns whether it was undecided.
@@ -189,10 +185,12 @@ pub(crate) async fn void_for(
     update.bind(item).bind(reason).bind(id::now_ms()).execute(&mut **transaction).await.map(drop)
 }
 
-impl sqlx::FromRow<'_, SqliteRow> for Approval {
-    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
+impl sqlx::FromRow<'_, AnyRow> for Approval {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         let text = |column| row.try_get::<String, _>(column);
         let role = Some(text("role")?).filter(|role| !role.is_empty());
+        let scope = serde_json::from_str(&text("scope")?)
+            .map_err(|error| sqlx::Error::Decode(error.into()))?;
         let decision = match text("state")? {
             state if state == "pending" => None,
             state => Some(Decision {
@@ -207,7 +205,7 @@ impl sqlx::FromRow<'_, SqliteRow> for Approval {
             kind: text("kind")?,
             item: text("item")?,
             binding: Binding {
-                caller: Caller { issuer: text("issuer")?, subject: text("subject")?, role },
+                caller: Caller { issuer: text("issuer")?, subject: text("subject")?, role, scope },
                 tool: text("tool")?,
                 plugin_digest: text("plugin_digest")?,
                 grant_digest: text("grant_digest")?,

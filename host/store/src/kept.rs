@@ -102,21 +102,4 @@ impl Store {
             .collect();
         Ok(Some(KeptPage { text, total_chars }))
     }
-
-    pub async fn prune_kept(&self) -> Result<(), StoreError> {
-        let now = id::now_ms();
-        // Looking first spares most starts a write.
-        if sqlx::query("SELECT 1 FROM kept WHERE expires_at <= $1 LIMIT 1")
-            .bind(now)
-            .fetch_optional(&self.pool)
-            .await?
-            .is_some()
-        {
-            sqlx::query("DELETE FROM kept WHERE expires_at <= $1")
-                .bind(now)
-                .execute(&self.pool)
-                .await?;
-        }
-        Ok(())
-    }
 }

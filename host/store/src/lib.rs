@@ -1,11 +1,11 @@
-//! Haft's state, in a SQLite database that several processes can share.
+//! Haft's state, which several processes can share: in SQLite, or for replicas in PostgreSQL.
 //!
 //! [`Store::open`] migrates it. An [`AuditLog`] appends [`Record`]s to this process's hash chain,
 //! and the [`Store`] reads, verifies and prunes the chains of all. It also keeps text that was too
-//! long for one result, each [`Approval`] that waits for a person, drafts of [`mail`], and
-//! plugins' [`values`].
+//! long for one result, each [`Approval`] that waits for a person, drafts of [`mail`], plugins'
+//! [`values`], [`Token`]s, and what lets processes take turns and run a call only once.
 //!
-//! Statements keep to what SQLite and PostgreSQL share. What is SQLite's alone is in `sqlite`.
+//! Statements keep to what the two databases share. The rest is in `sqlite`, `postgres` and `dialect`.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), haft_store::StoreError> {
@@ -16,28 +16,50 @@
 
 mod approvals;
 mod audit;
+mod backup;
+mod call_approvals;
 mod definitions;
+mod dialect;
 mod kept;
+mod keyed;
 pub mod mail;
 mod migrate;
+pub mod postgres;
+mod retention;
+mod shared;
 mod sqlite;
+mod tokens;
+mod turns;
+mod unlocks;
 pub mod values;
 
 use std::path::{Path, PathBuf};
 
 pub use approvals::{Approval, Binding, Decision};
-pub use audit::{AuditLog, AuditPolicy, ChainReport, Checkpoint, Kind, Record, Stored};
+pub use audit::{
+    AuditFilter, AuditLog, AuditPolicy, ChainReport, Checkpoint, Kind, Record, Stored, Tally,
+};
+use dialect::Dialect;
+pub use dialect::LEASE;
 pub use kept::KeptPage;
+pub use keyed::KeyedCall;
+pub use retention::Retention;
+pub use tokens::Token;
+pub use unlocks::Unlock;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("can't open the state in {}: {reason}", path.display())]
     Open { path: PathBuf, reason: String },
+    #[error("can't open the state in PostgreSQL: {0}")]
+    Connect(String),
     #[error(
         "the state has format {found}, but this Haft knows only up to {known}. Use the newer Haft \
          that wrote it"
     )]
     TooNew { found: i64, known: i64 },
+    #[error("the state already has data, in `{0}`. Restore into a new, empty one")]
+    NotEmpty(&'static str),
     #[error(transparent)]
     Database(#[from] sqlx::Error),
     #[error("{0}")]
@@ -54,18 +76,42 @@ impl From<StoreError> for haft_types::ToolError {
 
 #[derive(Clone)]
 pub struct Store {
-    pool: sqlx::SqlitePool,
+    pool: sqlx::AnyPool,
+    dialect: Dialect,
+    pub retention: Retention,
 }
 
 impl Store {
-    /// Opens the database at `path`, creating and migrating it as needed.
+    /// Opens the SQLite database at `path`, creating and migrating it as needed.
     pub async fn open(path: &Path) -> Result<Self, StoreError> {
         let unopened = |reason| StoreError::Open { path: path.into(), reason };
-        let store = Self { pool: sqlite::connect(path).await.map_err(unopened)? };
+        sqlx::any::install_default_drivers();
+        let pool = sqlite::connect(path).await.map_err(unopened)?;
+        Self::migrated(pool, Dialect::Sqlite, unopened).await
+    }
+
+    /// The same for a PostgreSQL database, which must exist.
+    pub async fn connect(url: &str) -> Result<Self, StoreError> {
+        sqlx::any::install_default_drivers();
+        let pool = postgres::connect(url).await.map_err(StoreError::Connect)?;
+        Self::migrated(pool, Dialect::Postgres, StoreError::Connect).await
+    }
+
+    async fn migrated(
+        pool: sqlx::AnyPool,
+        dialect: Dialect,
+        unopened: impl Fn(String) -> StoreError,
+    ) -> Result<Self, StoreError> {
+        let store = Self { pool, dialect, retention: Retention::default() };
         match migrate::run(&store).await {
             Err(StoreError::Database(error)) => Err(unopened(error.to_string())),
             result => result.map(|()| store),
         }
+    }
+
+    pub async fn ping(&self) -> Result<(), StoreError> {
+        sqlx::query("SELECT 1 FROM migrations LIMIT 1").execute(&self.pool).await?;
+        Ok(())
     }
 
     pub async fn close(&self) {

@@ -5,11 +5,12 @@
 use crate::{Store, StoreError};
 
 /// Released migrations never change. Add one at the end.
-const MIGRATIONS: &[&str] = &[
+pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0001_audit_and_results.sql"),
     include_str!("../migrations/0002_approvals_and_mail.sql"),
     include_str!("../migrations/0003_metric_definitions.sql"),
     include_str!("../migrations/0004_values.sql"),
+    include_str!("../migrations/0005_teams.sql"),
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

@@ -8,41 +8,50 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sqlx::{
-    Sqlite, SqlitePool,
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
-};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use sqlx::{AnyConnection, AnyPool, Connection, Executor, any::AnyPoolOptions};
 
-use crate::Store;
-
-/// How long to wait for another process's write.
+/// How long to wait for another process's write. It is sqlx's default too.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) type Transaction = sqlx::Transaction<'static, Sqlite>;
+/// On macOS a plain fsync stops at the drive's cache.
+const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = \
+                        ON;
+                        PRAGMA journal_size_limit = 16777216; PRAGMA foreign_keys = ON";
 
-pub(crate) async fn connect(path: &Path) -> Result<SqlitePool, String> {
+pub(crate) async fn connect(path: &Path) -> Result<AnyPool, String> {
     create_private(path).map_err(|error| error.to_string())?;
-    let options = SqliteConnectOptions::new()
-        .filename(path)
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
-        // On macOS a plain fsync stops at the drive's cache.
-        .pragma("fullfsync", "ON")
-        .pragma("journal_size_limit", "16777216")
-        .foreign_keys(true)
-        .busy_timeout(BUSY_TIMEOUT);
+    let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+    let url =
+        format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+    let pool = AnyPoolOptions::new()
+        .max_connections(4)
+        .test_before_acquire(false)
+        .acquire_timeout(BUSY_TIMEOUT * 2)
+        .after_connect(|connection, _| Box::pin(configure(connection)))
+        .connect_lazy(&url)
+        .map_err(|error| error.to_string())?;
+    // A pool would try a damaged file again until its timeout, and then not say why.
+    let first = async {
+        let mut first = AnyConnection::connect_with(&pool.connect_options()).await?;
+        configure(&mut first).await.map(|()| first)
+    };
+    let first = first.await.map_err(|error| error.to_string())?;
+    // Closing the only connection would checkpoint the log.
+    drop(pool.acquire().await.map_err(|error| error.to_string())?);
+    let _ = first.close().await;
+    Ok(pool)
+}
+
+async fn configure(connection: &mut AnyConnection) -> sqlx::Result<()> {
     let started = Instant::now();
     loop {
-        let pool = SqlitePoolOptions::new()
-            .max_connections(4)
-            .test_before_acquire(false)
-            .acquire_timeout(BUSY_TIMEOUT * 2);
-        match pool.connect_with(options.clone()).await {
+        match connection.execute(SETTINGS).await {
             // Turning WAL on ignores the busy timeout, and processes that start together all try.
             Err(error) if is_busy(&error) && started.elapsed() < BUSY_TIMEOUT => {
                 tokio::time::sleep(Duration::from_millis(5)).await
             }
-            result => return result.map_err(|error| error.to_string()),
+            result => return result.map(drop),
         }
     }
 }
@@ -60,18 +69,5 @@ fn create_private(path: &Path) -> io::Result<()> {
     match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
-    }
-}
-
-impl Store {
-    /// A transaction that will write. It takes the lock first, as one that reads and then writes
-    /// fails at once when another process got in between.
-    pub(crate) async fn begin_write(&self) -> sqlx::Result<Transaction> {
-        self.pool.begin_with("BEGIN IMMEDIATE").await
-    }
-
-    /// A transaction whose reads all see one moment.
-    pub(crate) async fn begin_read(&self) -> sqlx::Result<Transaction> {
-        self.pool.begin().await
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use futures::TryStreamExt;
 use haft_types::id;
 
-use crate::{Store, StoreError, sqlite::Transaction};
+use crate::{Store, StoreError, dialect::Transaction};
 
 /// What an entry counts for beside its key and value, so that a quota bounds their number too.
 const OVERHEAD: usize = 64;
@@ -108,6 +108,7 @@ impl Store {
             return Ok(Changed::OverQuota);
         }
         if let Some(value) = change.value {
+            let latest = self.retention.values.map(|span| id::now_ms() + span.as_ms());
             sqlx::query(
                 "INSERT INTO value_entries (space, key, value, size, version, expires_at) VALUES \
                  ($1, $2, $3, $4, $5, $6)",
@@ -117,7 +118,7 @@ impl Store {
             .bind(value)
             .bind(size)
             .bind(version)
-            .bind(change.expires_at)
+            .bind(change.expires_at.into_iter().chain(latest).min())
             .execute(&mut *transaction)
             .await?;
         }
@@ -125,7 +126,7 @@ impl Store {
         Ok(if old.is_some() { Changed::Existing } else { Changed::New })
     }
 
-    pub async fn prune_values(&self) -> Result<(), StoreError> {
+    pub(crate) async fn prune_values(&self) -> Result<(), StoreError> {
         // Looking first spares most starts a write.
         let due = sqlx::query("SELECT 1 FROM value_entries WHERE expires_at <= $1 LIMIT 1")
             .bind(id::now_ms());

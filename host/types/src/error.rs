@@ -1,7 +1,10 @@
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// Why a call failed. The names are public: callers match on them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Code {
     InvalidArguments,
     Denied,
@@ -21,6 +24,25 @@ pub enum Code {
 }
 
 impl Code {
+    pub const ALL: [Self; 13] = {
+        use Code::*;
+        [
+            InvalidArguments,
+            Denied,
+            NotFound,
+            Conflict,
+            Timeout,
+            OutOfFuel,
+            OutOfMemory,
+            Crashed,
+            Unavailable,
+            ApprovalRequired,
+            InputRequired,
+            Failed,
+            Cancelled,
+        ]
+    };
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::InvalidArguments => "invalid_arguments",
@@ -56,7 +78,7 @@ impl fmt::Display for Code {
 }
 
 /// A failure as the caller sees it: `CODE: what happened. What to do next.`
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, thiserror::Error)]
 #[error("{code}: {message}")]
 pub struct ToolError {
     pub code: Code,

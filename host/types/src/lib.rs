@@ -22,6 +22,7 @@ pub mod json;
 mod limits;
 mod own_files;
 mod quantity;
+pub mod redact;
 mod restrictions;
 mod secret;
 pub mod text;

@@ -17,6 +17,14 @@ pub struct Limits {
     pub output: ByteSize,
     /// Characters of a result that reach the model at once.
     pub result: u32,
+    /// Calls of the tool that run at once, and that may wait.
+    pub concurrency: u32,
+    pub queue: u32,
+    /// Further attempts after its backend has failed, if it can't write.
+    pub retries: u32,
+    /// Such failures in a row that pause the tool, or zero for no pause.
+    pub breaker: u32,
+    pub breaker_pause: Span,
 }
 
 impl Default for Limits {
@@ -29,6 +37,11 @@ impl Default for Limits {
             handles: 256,
             output: ByteSize::mib(16),
             result: 20_000,
+            concurrency: 32,
+            queue: 1024,
+            retries: 0,
+            breaker: 5,
+            breaker_pause: Span::seconds(30),
         }
     }
 }
@@ -46,23 +59,34 @@ impl Limits {
             fuel: asked.fuel.min(Self::DECLARED_FUEL),
             memory: asked.memory.min(most.memory),
             timeout: asked.timeout.min(most.timeout),
-            // Each stack size costs an engine, so only the operator chooses one.
-            stack: most.stack,
             handles: asked.handles.min(most.handles),
             output: asked.output.min(most.output),
             result: asked.result.min(most.result),
+            // The rest are the operator's alone. Each stack size, for one, costs an engine.
+            ..most
         }
     }
 
     pub fn with(self, overrides: &LimitOverrides) -> Self {
+        let (timeout, retries) = match overrides.preset {
+            Some(Preset::Fast) => (Span::seconds(3), 1),
+            Some(Preset::Medium) => (Span::seconds(10), 2),
+            Some(Preset::Slow) => (Span::seconds(30), 0),
+            None => (self.timeout, self.retries),
+        };
         Self {
             fuel: overrides.fuel.unwrap_or(self.fuel),
             memory: overrides.memory.unwrap_or(self.memory),
-            timeout: overrides.timeout.unwrap_or(self.timeout),
+            timeout: overrides.timeout.unwrap_or(timeout),
             stack: overrides.stack.unwrap_or(self.stack),
             handles: overrides.handles.unwrap_or(self.handles),
             output: overrides.output.unwrap_or(self.output),
             result: overrides.result.unwrap_or(self.result),
+            concurrency: overrides.concurrency.unwrap_or(self.concurrency),
+            queue: overrides.queue.unwrap_or(self.queue),
+            retries: overrides.retries.unwrap_or(retries),
+            breaker: overrides.breaker.unwrap_or(self.breaker),
+            breaker_pause: overrides.breaker_pause.unwrap_or(self.breaker_pause),
         }
     }
 }
@@ -85,6 +109,26 @@ pub struct LimitOverrides {
     pub output: Option<ByteSize>,
     #[serde(default, deserialize_with = "result")]
     pub result: Option<u32>,
+    #[serde(default, deserialize_with = "concurrency")]
+    pub concurrency: Option<u32>,
+    #[serde(default, deserialize_with = "queue")]
+    pub queue: Option<u32>,
+    #[serde(default, deserialize_with = "retries")]
+    pub retries: Option<u32>,
+    #[serde(default, deserialize_with = "breaker")]
+    pub breaker: Option<u32>,
+    #[serde(default, deserialize_with = "breaker_pause")]
+    pub breaker_pause: Option<Span>,
+    pub preset: Option<Preset>,
+}
+
+/// A timeout and a number of retries.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    Fast,
+    Medium,
+    Slow,
 }
 
 macro_rules! ranges {
@@ -108,6 +152,11 @@ ranges! {
     handles: u32 = 4, 100_000;
     output: ByteSize = ByteSize::kib(1), ByteSize::mib(256);
     result: u32 = 500, 10_000_000;
+    concurrency: u32 = 1, 128;
+    queue: u32 = 0, 4096;
+    retries: u32 = 0, 5;
+    breaker: u32 = 0, 10_000;
+    breaker_pause: Span = Span(std::time::Duration::from_millis(1)), Span::seconds(86_400);
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default)]
@@ -29,10 +29,24 @@ impl std::fmt::Display for Restrictions {
 }
 
 /// For each dimension, the values that may be seen.
-#[derive(Clone, Debug, Default)]
-pub struct Scope(BTreeMap<String, Vec<String>>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Scope(pub BTreeMap<String, Vec<String>>);
 
 impl Scope {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// What both allow.
+    pub fn within(&self, other: &Self) -> Self {
+        let mut both = self.0.clone();
+        for (dimension, values) in other.iter() {
+            let own = both.entry(dimension.clone()).or_insert_with(|| values.clone());
+            own.retain(|value| values.contains(value));
+        }
+        Self(both)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Vec<String>)> {
         self.0.iter()
     }

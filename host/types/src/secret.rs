@@ -14,7 +14,7 @@ const MAX_BYTES: u64 = 64 * 1024;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where a secret comes from. The config never holds the secret itself.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum SecretRef {
     Env(String),
@@ -62,6 +62,11 @@ impl SecretRef {
         }
     }
 
+    /// How long a value may be used before it is read again, where that isn't done for each use.
+    pub fn fresh_for(&self) -> Duration {
+        Duration::from_secs(if matches!(self, Self::Command(_)) { 60 } else { 1 })
+    }
+
     /// Reads the secret, without a final line break. The error says why not, and holds no secret.
     pub async fn read(&self, base: &Path) -> Result<String, String> {
         let bytes = match self {
@@ -93,7 +98,10 @@ impl SecretRef {
         let text = crate::text::decode(&bytes).ok_or("it is not text. Save it as UTF-8")?;
         match text.trim_end_matches(['\r', '\n']) {
             "" => Err("it is empty".into()),
-            secret => Ok(secret.into()),
+            secret => {
+                crate::redact::remember(secret);
+                Ok(secret.into())
+            }
         }
     }
 }

@@ -64,7 +64,7 @@ pub fn convert(html: &str, url: &str) -> Result<(Option<String>, String)> {
         HtmlToMarkdown::builder()
             .scripting_enabled(false)
             .build()
-            .convert(&crate::tables::html_of(page))?,
+            .convert(crate::tables::html_of(page))?,
     ))
 }
 

@@ -5,6 +5,7 @@
 mod client;
 mod containers;
 mod echo;
+mod http;
 mod imports;
 mod incidents;
 mod languages;
@@ -19,6 +20,7 @@ type Benchmark = fn(haft: &Path, scratch: &Path);
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("echo", echo::run),
+    ("http", http::run),
     ("containers", containers::run),
     ("languages", languages::run),
     ("mail", mail::run),
@@ -32,6 +34,9 @@ fn main() {
     let (first, names) = args.split_first().expect("usage: haft-bench PATH_TO_HAFT [NAME...]");
     if first == native::FLAG {
         return native::serve();
+    }
+    if first == native::HTTP_FLAG {
+        return native::serve_http();
     }
     let haft = Path::new(first).canonicalize().expect("the path of the haft binary");
     for name in names {

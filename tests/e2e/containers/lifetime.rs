@@ -192,3 +192,16 @@ fn a_restart_removes_a_killed_hafts_containers_and_spares_a_live_ones() {
     );
     survivor.close();
 }
+
+#[test]
+fn another_process_says_that_a_started_container_is_not_its_own() {
+    let world = world("");
+    let (mut one, mut arguments) = (world.serve(&[]), script("true"));
+    arguments["container"] = start(&mut one);
+    assert_contains(
+        world.serve(&[]).call("exec_run", arguments.clone()).fails("not_found"),
+        "belongs to another replica",
+    );
+    one.call("exec_run", arguments).ok();
+    one.close();
+}

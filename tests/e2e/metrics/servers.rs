@@ -1,17 +1,12 @@
 //! Databases that a test makes for itself.
 
-use std::{
-    io::{BufRead, BufReader},
-    process::{Child, Command, Stdio},
-};
-
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use crate::support::{World, in_repository};
+use crate::support::{Postgres, World};
 
 pub enum Database {
     Sqlite(std::path::PathBuf),
-    Postgres { url: String, server: Child },
+    Postgres(Postgres),
 }
 
 impl Database {
@@ -20,17 +15,7 @@ impl Database {
     }
 
     pub fn postgres() -> Self {
-        let mut server = Command::new(in_repository("tests/rigs/postgres.sh"))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let url = BufReader::new(server.stdout.take().unwrap())
-            .lines()
-            .next()
-            .expect("PostgreSQL didn't start")
-            .unwrap();
-        Self::Postgres { url, server }
+        Self::Postgres(Postgres::start())
     }
 
     /// One of each kind, each in a world of its own.
@@ -43,7 +28,7 @@ impl Database {
     pub fn url(&self) -> String {
         match self {
             Self::Sqlite(path) => format!("sqlite:{}", path.display()),
-            Self::Postgres { url, .. } => url.clone(),
+            Self::Postgres(Postgres { url, .. }) => url.clone(),
         }
     }
 
@@ -57,20 +42,13 @@ impl Database {
             Self::Sqlite(path) => {
                 rusqlite::Connection::open(path).unwrap().execute_batch(sql).unwrap()
             }
-            Self::Postgres { url, .. } => tokio::runtime::Runtime::new().unwrap().block_on(async {
-                let mut connection = PgConnection::connect(url).await.unwrap();
-                sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
-                connection.close().await.unwrap();
-            }),
-        }
-    }
-}
-
-impl Drop for Database {
-    fn drop(&mut self) {
-        if let Self::Postgres { server, .. } = self {
-            server.stdin = None;
-            let _ = server.wait();
+            Self::Postgres(Postgres { url, .. }) => {
+                tokio::runtime::Runtime::new().unwrap().block_on(async {
+                    let mut connection = PgConnection::connect(url).await.unwrap();
+                    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+                    connection.close().await.unwrap();
+                })
+            }
         }
     }
 }

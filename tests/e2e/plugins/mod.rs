@@ -13,7 +13,7 @@ mod plain;
 mod registry;
 mod released;
 mod reloading;
-mod servers;
+pub mod servers;
 mod sockets;
 mod values;
 mod web;

@@ -2,10 +2,12 @@
 
 mod client;
 mod fixtures;
+mod postgres;
 mod world;
 
 pub use client::{Client, Outcome};
 pub use fixtures::{fixture, target_dir};
+pub use postgres::Postgres;
 pub use world::{Ran, World};
 
 /// A server that a test started, which ends with the test.

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use crate::{
     config::Config,
     failure::{Failure, Result},
-    host, print,
+    host, print, signals,
 };
 
 const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
@@ -26,7 +26,7 @@ pub async fn run(
     let (progress, reports) = mpsc::channel(256);
     tokio::spawn(show_progress(reports));
     let request = Request {
-        cancel: host::stop_on_signal(),
+        cancel: signals::stop(),
         notices: Some(progress),
         ..Request::new(caller, tool, arguments)
     };

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod backup;
 mod call;
 mod check;
 mod demo;
@@ -9,15 +10,17 @@ mod init;
 mod mail;
 mod plugins;
 mod serve;
+mod token;
 mod tools;
 mod trace;
+mod unlock;
 
 use std::path::Path;
 
 use haft_types::Caller;
 
 use crate::{
-    args::{Args, AuditCommand, Command, MailCommand, ToolArgs},
+    args::{Args, Command, MailCommand, TokenCommand, ToolArgs},
     config::{Config, DEFAULT_NAME},
     failure::Result,
     logging,
@@ -26,7 +29,7 @@ use crate::{
 pub async fn run(args: Args) -> Result {
     let config = |tools: Option<&ToolArgs>| -> Result<Config> {
         let config = Config::load(args.config.as_deref(), tools)?;
-        logging::start(args.debug || config.options.debug);
+        logging::start(args.debug || config.options.debug, args.log.unwrap_or(config.options.log));
         Ok(config)
     };
     let caller = |tools: &ToolArgs| Caller::local(tools.role.clone());
@@ -36,7 +39,7 @@ pub async fn run(args: Args) -> Result {
         if path.exists() {
             config(None)
         } else {
-            logging::start(args.debug);
+            logging::start(args.debug, args.log.unwrap_or_default());
             Ok(Config::default())
         }
     };
@@ -78,12 +81,19 @@ pub async fn run(args: Args) -> Result {
             )
             .await
         }
-        Command::Audit { command: None, limit, output } => {
-            audit::list(&config(None)?, *limit, output.json).await
+        Command::Audit { command, limit, filter, output } => {
+            audit::run(&config(None)?, command.as_ref(), *limit, filter, output.json).await
         }
-        Command::Audit { command: Some(AuditCommand::Verify), output, .. } => {
-            audit::verify(&config(None)?, output.json).await
-        }
+        Command::Token(token) => match &token.command {
+            None => token::issue(&config(Some(&ToolArgs::default()))?, token).await,
+            Some(TokenCommand::List) => token::list(&config(None)?, token.output.json).await,
+            Some(TokenCommand::Revoke { which }) => {
+                token::revoke(&config(None)?, which, token.output.json).await
+            }
+        },
+        Command::Unlock(unlock) => unlock::run(&config(Some(&ToolArgs::default()))?, unlock).await,
+        Command::Backup { file } => backup::backup(&config(None)?, file).await,
+        Command::Restore { file, .. } => backup::restore(&config(None)?, file.as_deref()).await,
         Command::Trace { id, output } => trace::run(&config(None)?, id, output.json).await,
         Command::Approvals { id: None, output, .. } => {
             approvals::list(&config(None)?, output.json).await

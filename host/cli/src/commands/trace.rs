@@ -1,17 +1,25 @@
 //! `haft trace`
 
-use haft_store::{Kind, Stored};
+use haft_store::{AuditFilter, Kind, Stored};
 use serde_json::Value;
 
 use super::audit;
 use crate::{
     config::Config,
     failure::{Failure, Result},
-    print,
+    print, state,
 };
 
+/// Of the calls in one of a caller's own traces.
+const MAX_RECORDS: u32 = 10_000;
+
 pub async fn run(config: &Config, id: &str, json: bool) -> Result {
-    let records = audit::open_existing(config).await?.trace(id.trim()).await?;
+    let store = state::open_existing(config).await?;
+    let (mut records, mut is_parent) = (store.trace(id.trim()).await?, false);
+    if records.is_empty() {
+        let filter = AuditFilter { parent: Some(id.trim().into()), ..AuditFilter::default() };
+        (records, is_parent) = (store.recent_audit(&filter, MAX_RECORDS).await?, true);
+    }
     let Some(last) = records.last() else {
         return Err(Failure::failed(format!(
             "no call has the trace id `{id}`. It may have been pruned; `haft audit` lists the \
@@ -20,6 +28,8 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
     };
     if json {
         print::json(&records.iter().map(audit::to_json).collect::<Value>());
+    } else if is_parent {
+        audit::print_table("", &records, records.len());
     } else {
         show(last, records.iter().find(|stored| stored.record.kind == Kind::INTENT));
     }
@@ -35,9 +45,21 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
         ("trace", record.trace.clone()),
         ("time", audit::local_time(stored.at)),
         ("caller", audit::caller(stored)),
+        (
+            "issuer",
+            Some(record.issuer.clone())
+                .filter(|issuer| *issuer != record.subject)
+                .unwrap_or_default(),
+        ),
+        ("scope", json.get("scope").map(Value::to_string).unwrap_or_default()),
+        ("parent", text(&json["traceparent"])),
         ("tool", record.tool.clone()),
         ("plugin", text(&json["plugin_digest"])),
         ("arguments", json["arguments"].to_string()),
+        ("approval", text(&json["approval"])),
+        ("replay of", text(&json["replay_of"])),
+        ("cached", json.get("cached").map(|_| "yes".into()).unwrap_or_default()),
+        ("retries", json.get("retries").map(Value::to_string).unwrap_or_default()),
         (
             "intent",
             intent

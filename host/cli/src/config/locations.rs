@@ -2,12 +2,64 @@
 
 use std::path::{Path, PathBuf};
 
-use haft_types::{OwnFiles, config::resolve_path};
+use haft_store::postgres;
+use haft_types::{OwnFiles, SecretRef, config::resolve_path};
+use serde::{Deserialize, Deserializer, de::Error};
 
 use super::Config;
 use crate::failure::{Failure, Result};
 
+/// The config's `state`.
+#[derive(Clone, PartialEq)]
+pub enum State {
+    Path(PathBuf),
+    Url(String),
+    Secret(SecretRef),
+}
+
+const FORMS: &str = "the state is a directory, a file that ends in .db, or a postgres:// URL";
+
+impl<'de> Deserialize<'de> for State {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+        match toml::Value::deserialize(from)? {
+            toml::Value::String(path) if !path.contains("://") => Ok(Self::Path(path.into())),
+            toml::Value::String(url) if !postgres::is_url(&url) => Err(FORMS),
+            toml::Value::String(url) if postgres::has_password(&url) => {
+                Err("this URL has a password in it. Make it a secret, such as { env = \
+                     \"STATE_URL\" }")
+            }
+            toml::Value::String(url) => Ok(Self::Url(url)),
+            other => other
+                .try_into()
+                .map(Self::Secret)
+                .map_err(|_| "this is a path, a postgres:// URL, or a secret that holds one"),
+        }
+        .map_err(D::Error::custom)
+    }
+}
+
+pub enum StateUrl {
+    Given(String),
+    /// With where its relative paths start.
+    Secret(SecretRef, PathBuf),
+}
+
+impl StateUrl {
+    pub async fn read(&self) -> std::result::Result<String, String> {
+        match self {
+            Self::Given(url) => Ok(url.clone()),
+            Self::Secret(secret, base) => secret
+                .read(base)
+                .await
+                .map(|url| url.trim().into())
+                .map_err(|why| format!("the secret in `state` can't be read: {why}.")),
+        }
+    }
+}
+
 pub struct Locations {
+    /// PostgreSQL's. There is then no database file, but the others are still beside where it would be.
+    pub url: Option<StateUrl>,
     /// A directory, or the database file itself.
     state: PathBuf,
     pub cache: Option<PathBuf>,
@@ -36,16 +88,26 @@ fn default_caches() -> Vec<PathBuf> {
 
 impl Locations {
     pub fn of(config: &Config) -> Result<Self> {
-        let configured = config.options.state.as_ref().zip(config.documents.first());
-        let given =
-            [std::env::var_os("HAFT_STATE").map(PathBuf::from), config.options.state.clone()];
-        if given.iter().flatten().any(|state| state.to_string_lossy().contains("://")) {
-            return Err(Failure::usage(
-                "the state must be a path: a directory, or a file that ends in .db.",
-            ));
-        }
+        let base = config.documents.first().map_or(Path::new(""), |file| &file.base);
+        let variable = std::env::var("HAFT_STATE").ok().filter(|state| state.contains("://"));
+        let (configured, url) = match &config.options.state {
+            Some(State::Path(path)) => (Some(resolve_path(base, path)), None),
+            Some(State::Url(url)) => (None, Some(StateUrl::Given(url.clone()))),
+            Some(State::Secret(secret)) => {
+                (None, Some(StateUrl::Secret(secret.clone(), base.into())))
+            }
+            None => (None, None),
+        };
+        let url = match &variable {
+            Some(url) if !postgres::is_url(url) => {
+                return Err(Failure::usage(format!("HAFT_STATE: {FORMS}.")));
+            }
+            Some(_) => Some(StateUrl::Secret(SecretRef::Env("HAFT_STATE".into()), base.into())),
+            None => url,
+        };
         let state = from_env("HAFT_STATE")
-            .or_else(|| configured.map(|(state, file)| resolve_path(&file.base, state)))
+            .filter(|_| variable.is_none())
+            .or(configured)
             .or_else(|| default_states().into_iter().next())
             .ok_or_else(|| {
                 Failure::usage(
@@ -54,9 +116,19 @@ impl Locations {
                 )
             })?;
         Ok(Self {
+            url,
             state,
             cache: from_env("HAFT_CACHE").or_else(|| default_caches().into_iter().next()),
         })
+    }
+
+    /// It holds no secret.
+    pub fn describe(&self) -> String {
+        match &self.url {
+            Some(StateUrl::Given(url)) => url.clone(),
+            Some(StateUrl::Secret(..)) => "PostgreSQL".into(),
+            None => self.database().display().to_string(),
+        }
     }
 
     pub fn database(&self) -> PathBuf {
@@ -80,6 +152,9 @@ impl Locations {
 
     /// The default places are hidden even when they aren't in use, as another Haft may use them.
     pub fn protect(&self, own: &mut OwnFiles) {
+        if let Some(StateUrl::Secret(secret, base)) = &self.url {
+            secret.protect(base, own);
+        }
         let database = self.database();
         // SQLite puts its other files beside where a link leads.
         for database in [database.canonicalize().ok(), Some(database)].into_iter().flatten() {

@@ -14,14 +14,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use haft_dispatch::{Retention, Role};
+use haft_auth::AuthTable;
+use haft_dispatch::{Rate, Role};
+use haft_mcp::HttpOptions;
 use haft_packages::Lock;
+use haft_store::Retention;
 use haft_types::{
-    LimitOverrides,
+    LimitOverrides, Span,
     config::{ConfigError, Node},
     text,
 };
-pub use locations::Locations;
+pub use locations::{Locations, State, StateUrl};
 pub use origin::Origin;
 pub use plugin::PluginTable;
 use serde::{Deserialize, de::IgnoredAny};
@@ -38,7 +41,12 @@ const MAX_BYTES: u64 = 4 << 20;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
-    pub state: Option<PathBuf>,
+    pub state: Option<State>,
+    pub auth: Option<AuthTable>,
+    pub http: HttpOptions,
+    pub rate: Option<Rate>,
+    pub drain: Option<Span>,
+    pub log: crate::logging::Format,
     pub debug: bool,
     pub include: Vec<PathBuf>,
     pub limits: LimitOverrides,
@@ -57,6 +65,31 @@ pub struct Options {
     _metrics: BTreeMap<String, IgnoredAny>,
     #[serde(rename = "queries")]
     _queries: BTreeMap<String, IgnoredAny>,
+}
+
+impl Options {
+    fn read(root: &Node<'_>) -> std::result::Result<Self, ConfigError> {
+        let options: Self = root.parse()?;
+        let (roles, http) =
+            (options.roles.keys().map(String::as_str).collect::<Vec<_>>(), &options.http);
+        match options.auth.as_ref().zip(root.get("auth")) {
+            Some((auth, node)) => auth.check(&node, &roles, http.url.is_some())?,
+            None if http.proxy || http.url.is_some() => {
+                return Err(root.error_at(
+                    "http",
+                    "with `url` or `proxy`, others can reach Haft. Add an [auth] table; it may be \
+                     empty",
+                ));
+            }
+            None => {}
+        }
+        if let Some(name) = roles.iter().find(|name| haft_auth::check_subject(name).is_err()) {
+            return Err(
+                root.error_at("roles", format!("a role can't be named {name:?}. Use a word"))
+            );
+        }
+        Ok(options)
+    }
 }
 
 /// Some TOML, and where it came from.
@@ -103,21 +136,26 @@ impl Config {
         if mail {
             config.add_flag("--mail", flags::MAIL, flags::mail_as_toml(dirs))?;
         }
-        if let Some(role) = tools
+        tools
             .and_then(|tools| tools.role.as_ref())
-            .filter(|role| !config.options.roles.contains_key(*role))
-        {
-            let known = config.options.roles.keys().map(String::as_str);
-            return Err(Failure::usage(format!(
-                "there is no role `{role}`. Roles are the config's [roles.NAME] tables. {}",
-                text::suggest(role, known)
-            )));
-        }
+            .map_or(Ok(()), |role| config.require_role(role))?;
         Ok(config)
     }
 
+    pub fn require_role(&self, role: &str) -> Result {
+        if self.options.roles.contains_key(role) {
+            return Ok(());
+        }
+        let known = self.options.roles.keys().map(String::as_str);
+        Err(Failure::usage(format!(
+            "there is no role `{role}`. Roles are the config's [roles.NAME] tables. {}",
+            text::suggest(role, known)
+        )))
+    }
+
     fn from_file(file: Document) -> Result<Self> {
-        let options: Options = file.root()?.parse().map_err(|error| file.blame(error))?;
+        let mut options = Options::read(&file.root()?).map_err(|error| file.blame(error))?;
+        options.http.base = file.base.clone();
         let included = options
             .include
             .iter()

@@ -44,6 +44,7 @@ pub struct PluginTable<'a> {
     pub settings: Settings,
     keys: Keys,
     prefix: String,
+    definition: Arc<str>,
     grants: Vec<(String, Node<'a>)>,
     commands: Vec<(String, Node<'a>)>,
 }
@@ -89,7 +90,8 @@ impl<'a> PluginTable<'a> {
             .unwrap_or_default();
         let [grants, commands] = ["grants", "commands"]
             .map(|key| table.get(key).map(|inner| inner.entries()).unwrap_or_default());
-        Ok(Self { name, document, settings, keys, prefix, grants, commands })
+        let definition = table.parse::<toml::Value>()?.to_string().into();
+        Ok(Self { name, document, settings, keys, prefix, definition, grants, commands })
     }
 
     pub fn origin(&self) -> Origin<'_> {
@@ -108,10 +110,17 @@ impl<'a> PluginTable<'a> {
         shelf: &Shelf,
     ) -> Result<std::result::Result<PluginSpec, Broken>> {
         let (mut grants, mut unavailable) = (BTreeMap::<_, Vec<_>>::new(), None);
+        let mut subjects = BTreeMap::<_, Vec<_>>::new();
         for (slot, tables) in &self.grants {
             for table in tables.one_or_many() {
                 match check_grant(&table, &self.document.base, capabilities) {
-                    Ok(grant) => grants.entry(slot.clone()).or_default().push(grant),
+                    Ok(grant) => {
+                        subjects
+                            .entry(slot.clone())
+                            .or_default()
+                            .push(subject(&table, grant.kind()));
+                        grants.entry(slot.clone()).or_default().push(grant);
+                    }
                     Err(GrantError::Config(error)) => return Err(self.document.blame(error)),
                     Err(GrantError::Unavailable(reason)) => {
                         unavailable = unavailable.or(Some(reason))
@@ -137,6 +146,8 @@ impl<'a> PluginTable<'a> {
                 prefix: self.prefix.clone(),
                 compat: self.keys.compat,
                 grants,
+                subjects,
+                definition: self.definition.clone(),
                 settings: self.settings.resolve(&self.document.base).await?,
                 limits: self.keys.limits,
                 tools: self.keys.tools.clone(),
@@ -147,6 +158,15 @@ impl<'a> PluginTable<'a> {
             prefix: self.prefix.clone(),
             reason,
         }))
+    }
+}
+
+/// What a grant is of, the same in every plugin that has one of it.
+fn subject(table: &Node<'_>, kind: &str) -> String {
+    match table.get(kind).and_then(|named| named.parse::<String>().ok()) {
+        Some(named) => format!("{kind} {}", named.trim_start_matches("./").trim_end_matches('/')),
+        // A list, such as of statements. Any of them may read what another writes.
+        None => "data".into(),
     }
 }
 

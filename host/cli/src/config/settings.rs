@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use haft_types::{
     OwnFiles, SecretRef,
     config::{ConfigError, Node},
-    json,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -54,8 +53,8 @@ impl Settings {
             .map(|(name, _)| name.as_str())
     }
 
-    pub async fn resolve(&self, base: &Path) -> Result<json::Object, String> {
-        let mut settings = json::Object::new();
+    pub async fn resolve(&self, base: &Path) -> Result<haft_dispatch::Settings, String> {
+        let mut settings = haft_dispatch::Settings { base: base.into(), ..Default::default() };
         for (name, setting) in &self.0 {
             let value = match setting {
                 Setting::Plain(value) => value.clone(),
@@ -70,10 +69,11 @@ impl Settings {
                              trust it with that"
                         ));
                     }
+                    settings.secrets.push((name.clone(), source.clone()));
                     secret.into()
                 }
             };
-            settings.insert(name.clone(), value);
+            settings.values.insert(name.clone(), value);
         }
         Ok(settings)
     }

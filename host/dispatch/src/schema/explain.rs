@@ -63,6 +63,17 @@ pub(super) fn explain(mistake: &ValidationError<'_>, schema: &Value) -> String {
     }
 }
 
+/// The top-level argument that a mistake is in, or about.
+pub(super) fn argument(mistake: &ValidationError<'_>) -> Option<String> {
+    let name = match (mistake.instance_path().as_str().split('/').nth(1), mistake.kind()) {
+        (Some(name), _) => name,
+        (None, Kind::Required { property }) => property.as_str()?,
+        (None, Kind::AdditionalProperties { unexpected }) => unexpected.first()?,
+        _ => return None,
+    };
+    Some(clip(name, 64).into())
+}
+
 fn is_optional(mistake: &ValidationError<'_>, schema: &Value) -> bool {
     schema.pointer(&format!("{}/1/type", mistake.schema_path())).is_some_and(|kind| kind == "null")
 }

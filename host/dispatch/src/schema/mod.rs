@@ -7,7 +7,7 @@ mod explain;
 use std::sync::OnceLock;
 
 use haft_types::{json, text::clip};
-use jsonschema::{Draft, PatternOptions, Validator};
+use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
 /// Past this size, finding every mistake could cost far more than finding the first.
@@ -16,6 +16,8 @@ const ALL_MISTAKES_BYTES: usize = 16 << 10;
 pub(crate) struct Schema {
     /// An object with no references.
     expanded: Value,
+    /// Whether it has MCP's `x-mcp-header` anywhere.
+    pub names_headers: bool,
     /// Compiled at first use: most tools are never called in a given process.
     validator: OnceLock<Result<Validator, String>>,
 }
@@ -28,7 +30,11 @@ impl Schema {
             .as_object_mut()
             .map(|root| root.entry("type").or_insert_with(|| "object".into()))
         {
-            Some(kind) if kind == "object" => Ok(Self { expanded, validator: OnceLock::new() }),
+            Some(kind) if kind == "object" => Ok(Self {
+                names_headers: has_key(&expanded, "x-mcp-header"),
+                expanded,
+                validator: OnceLock::new(),
+            }),
             _ => Err("must describe an object".into()),
         }
     }
@@ -57,15 +63,24 @@ impl Schema {
         if validator.is_valid(value) {
             return Ok(());
         }
-        let mistakes: Vec<_> = match bytes {
-            ..=ALL_MISTAKES_BYTES => validator.iter_errors(value).take(5).collect(),
-            _ => validator.validate(value).err().into_iter().collect(),
-        };
-        Err(mistakes
+        Err(mistakes(validator, value, bytes)
             .iter()
             .map(|mistake| explain::explain(mistake, &self.expanded))
             .collect::<Vec<_>>()
             .join(" "))
+    }
+
+    pub(crate) fn has_property(&self, name: &str) -> bool {
+        self.expanded["properties"].get(name).is_some()
+    }
+
+    /// The arguments that are missing, unknown or wrong.
+    pub(crate) fn wrong_fields(&self, value: &Value, bytes: usize) -> Vec<String> {
+        let Ok(validator) = self.compile() else { return Vec::new() };
+        let mut fields: Vec<_> =
+            mistakes(validator, value, bytes).iter().filter_map(explain::argument).collect();
+        fields.dedup();
+        fields
     }
 
     pub(crate) fn advertise_as_input(&self) -> json::Object {
@@ -74,6 +89,27 @@ impl Schema {
 
     pub(crate) fn advertise_as_output(&self) -> json::Object {
         advertise::output(&self.expanded)
+    }
+}
+
+fn has_key(value: &Value, key: &str) -> bool {
+    match value {
+        Value::Object(fields) => {
+            fields.contains_key(key) || fields.values().any(|inner| has_key(inner, key))
+        }
+        Value::Array(items) => items.iter().any(|inner| has_key(inner, key)),
+        _ => false,
+    }
+}
+
+fn mistakes<'a>(
+    validator: &'a Validator,
+    value: &'a Value,
+    bytes: usize,
+) -> Vec<ValidationError<'a>> {
+    match bytes {
+        ..=ALL_MISTAKES_BYTES => validator.iter_errors(value).take(5).collect(),
+        _ => validator.validate(value).err().into_iter().collect(),
     }
 }
 

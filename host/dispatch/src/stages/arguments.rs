@@ -1,23 +1,42 @@
-//! Checks arguments against the tool's own schema.
+//! Checks arguments against the tool's own schema, and against the role's constraints.
 
-use haft_types::ToolError;
+use std::sync::Arc;
+
+use haft_types::{ToolError, text::clip};
 use serde_json::Value;
 
-use crate::Tool;
+use super::Call;
+use crate::Verb;
 
-/// Returns them as the JSON that the tool will get.
-pub(crate) async fn check(tool: &Tool, arguments: Value) -> Result<String, ToolError> {
-    let (schema, json) = (tool.input.clone(), arguments.to_string());
-    super::sized(json.len(), move || {
-        schema.compile().map_err(|why| {
-            ToolError::failed(format!(
-                "the tool's input schema {why}. This is a fault in its plugin: use another tool."
-            ))
-        })?;
-        schema.check(&arguments, json.len()).map_err(|why| {
-            ToolError::invalid(format!("{why} Correct the arguments and call again."))
-        })?;
-        Ok(json)
-    })
-    .await
+pub(crate) async fn check(call: &mut Call<'_>) -> Result<(), ToolError> {
+    if matches!(call.request.verb, Verb::Call | Verb::Prompt) {
+        let (schema, arguments, bytes) =
+            (call.tool.input.clone(), Arc::clone(&call.arguments), call.json.len());
+        let mistakes = super::sized(bytes, move || {
+            schema.compile().map_err(|why| {
+                ToolError::failed(format!(
+                    "the tool's input schema {why}. This is a fault in its plugin: use another \
+                     tool."
+                ))
+            })?;
+            Ok(schema
+                .check(&arguments, bytes)
+                .err()
+                .map(|why| (why, schema.wrong_fields(&arguments, bytes))))
+        });
+        if let Some((why, fields)) = mistakes.await? {
+            call.record.facts.wrong_arguments = fields;
+            return Err(ToolError::invalid(format!("{why} Correct the arguments and call again.")));
+        }
+    }
+    let role = call.registry.role_of(call.request.caller);
+    for (name, constraint) in role.into_iter().flat_map(|role| role.constraints(&call.tool.id)) {
+        if !constraint.allows(call.arguments.get(name).unwrap_or(&Value::Null)) {
+            return Err(ToolError::denied(format!(
+                "for your role, `{name}` must be {}. Keep within that, or ask the operator.",
+                clip(&constraint.to_string(), 1000)
+            )));
+        }
+    }
+    Ok(())
 }

@@ -1,24 +1,46 @@
 //! Writes a call's records.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use haft_sandbox::{HandleTrail, Printed, Usage};
 use haft_store::{AuditLog, Kind, Record, StoreError};
-use haft_types::{Caller, ToolError, id, text};
+use haft_types::{Caller, Scope, ToolError, id, redact, text};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Output, Tool, tool::Body};
+use crate::{Output, Tool, TraceContext, tool::Body};
 
-pub(crate) struct CallRecord<'a> {
+pub(crate) struct CallRecord {
     pub trace: String,
-    log: &'a AuditLog,
-    caller: &'a Caller,
+    pub facts: Facts,
+    log: AuditLog,
+    caller: Arc<Caller>,
     tool: String,
-    digest: Option<&'a str>,
+    digest: Option<Arc<str>>,
     arguments: Value,
     started: Instant,
     has_intent: bool,
+}
+
+/// What the stages note down, for a record's `detail`.
+#[derive(Default, Serialize)]
+pub(crate) struct Facts {
+    #[serde(flatten)]
+    pub context: Option<TraceContext>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wrong_arguments: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cached: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retries: u32,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// A record's `detail`. These names are in docs/audit.md.
@@ -27,6 +49,10 @@ struct Detail<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     plugin_digest: Option<&'a str>,
     arguments: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<&'a Scope>,
+    #[serde(flatten)]
+    facts: Option<&'a Facts>,
     #[serde(skip_serializing_if = "Option::is_none")]
     handles: Option<&'a HandleTrail>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,23 +70,26 @@ fn unrecorded(error: StoreError) -> ToolError {
     ))
 }
 
-impl<'a> CallRecord<'a> {
+impl CallRecord {
     /// `tool` is what `name` refers to, whether or not the caller may have it.
     pub(crate) fn begin(
-        log: &'a AuditLog,
-        caller: &'a Caller,
+        log: &AuditLog,
+        caller: &Arc<Caller>,
         name: &str,
-        tool: Option<&'a Tool>,
+        tool: Option<&Tool>,
         arguments: &Value,
     ) -> Self {
         Self {
             trace: id::new(),
-            log,
-            caller,
-            tool: tool
-                .map_or_else(|| text::one_line(&text::clip(name, 128)), |tool| tool.id.clone()),
+            facts: Facts::default(),
+            log: log.clone(),
+            caller: caller.clone(),
+            tool: tool.map_or_else(
+                || text::one_line(&text::clip(&redact::text(name), 128)),
+                |tool| tool.id.clone(),
+            ),
             digest: tool.and_then(|tool| {
-                if let Body::Plugin(call) = &tool.body { Some(&*call.digest) } else { None }
+                if let Body::Plugin(call) = &tool.body { Some(call.digest.clone()) } else { None }
             }),
             arguments: super::summary::summarize(arguments),
             started: Instant::now(),
@@ -96,8 +125,11 @@ impl<'a> CallRecord<'a> {
             error,
             ..Detail::default()
         };
+        let duration_us = self.started.elapsed().as_micros() as i64;
+        let Caller { subject, role, .. } = &*self.caller;
+        tracing::info!(target: "calls", trace = self.trace, tool = self.tool, subject, role, outcome, duration_us, "call");
         self.log.append(Record {
-            duration_us: self.started.elapsed().as_micros() as i64,
+            duration_us,
             fuel: usage.fuel as i64,
             peak_memory: usage.peak_memory as i64,
             ..self.record(Kind::CALL, outcome, detail)
@@ -110,8 +142,20 @@ impl<'a> CallRecord<'a> {
     }
 
     fn record(&self, kind: &str, outcome: &str, detail: Detail<'_>) -> Record {
-        let detail =
-            Detail { plugin_digest: self.digest, arguments: Some(&self.arguments), ..detail };
+        let detail = Detail {
+            plugin_digest: self.digest.as_deref(),
+            arguments: Some(&self.arguments),
+            scope: Some(&self.caller.scope).filter(|scope| !scope.is_empty()),
+            facts: Some(&self.facts),
+            ..detail
+        };
+        let detail = if redact::is_needed() {
+            let mut detail = serde_json::json!(detail);
+            redact::json(&mut detail);
+            detail.to_string()
+        } else {
+            serde_json::to_string(&detail).expect("strings and numbers always serialise")
+        };
         Record {
             trace: self.trace.clone(),
             kind: kind.into(),
@@ -120,7 +164,7 @@ impl<'a> CallRecord<'a> {
             role: self.caller.role.clone().unwrap_or_default(),
             tool: self.tool.clone(),
             outcome: outcome.into(),
-            detail: serde_json::to_string(&detail).expect("strings and numbers always serialise"),
+            detail,
             ..Record::default()
         }
     }

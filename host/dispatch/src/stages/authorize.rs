@@ -2,14 +2,14 @@
 
 use haft_types::{Caller, ToolError, text};
 
-use crate::{Registry, Tool, Verb, Withheld};
+use crate::{Dispatcher, Registry, Request, Tool, Verb, Withheld};
 
-pub(crate) fn find<'a>(
+pub(crate) async fn find<'a>(
+    host: &Dispatcher,
     registry: &'a Registry,
-    caller: &Caller,
-    verb: Verb,
-    name: &str,
+    request: &Request<'_>,
 ) -> Result<&'a Tool, ToolError> {
+    let (caller, verb, name) = (request.caller, request.verb, request.tool);
     let Some(tool) =
         registry.find(caller, verb, name).filter(|tool| registry.role_allows(caller, tool))
     else {
@@ -25,6 +25,12 @@ pub(crate) fn find<'a>(
     };
     match &tool.withheld {
         None => Ok(tool),
+        Some(_)
+            if tool.unlockable
+                && host.tools_for(registry, caller).await.iter().any(|open| open.id == tool.id) =>
+        {
+            Ok(tool)
+        }
         Some(Withheld::Hidden | Withheld::Compat) => Err(unknown(registry, caller, name)),
         Some(Withheld::Ungranted(needed)) => Err(ToolError::denied(format!(
             "`{name}` needs {needed}, which was not granted. Do without it, or ask the operator."

@@ -1,7 +1,7 @@
 //! The result budget's backstop: cuts a large result, and keeps the whole for `haft_read_result`.
 
 use haft_store::Store;
-use haft_types::{Caller, Span, ToolError, text};
+use haft_types::{Caller, Span, ToolError, redact, text};
 use serde_json::{Value, json};
 
 use super::shrink::{json_chars, shrink};
@@ -25,7 +25,7 @@ pub(crate) async fn fit(
 ) -> Result<Output, ToolError> {
     let mut output = result.map_err(|error| {
         let room = MAX_ERROR_CHARS.min(budget - error.code.as_str().len() - 2);
-        ToolError::new(error.code, text::clip(&error.message, room))
+        ToolError::new(error.code, text::clip(&redact::text(&error.message), room))
     })?;
     // A resource or a prompt is the application's to use whole. Only `limits.output` bounds it.
     if verb != Verb::Call {

@@ -1,15 +1,63 @@
-//! The stages of a call, in the order that `Dispatcher::attempt` gives them.
+//! The stages of a call. `path` has their order.
 
+pub(crate) mod approval;
 pub(crate) mod arguments;
 pub(crate) mod audit;
 pub(crate) mod authorize;
+pub(crate) mod breaker;
+pub(crate) mod cache;
 pub(crate) mod fit;
+pub(crate) mod once;
+pub(crate) mod pace;
+pub(crate) mod queue;
+pub(crate) mod retry;
 mod returned;
-pub(crate) mod run;
+mod run;
 pub(crate) mod shrink;
 mod summary;
+pub(crate) mod turn;
 
-use haft_types::ToolError;
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use haft_sandbox::Usage;
+use haft_types::{Span, ToolError, id};
+use serde_json::Value;
+
+use crate::{Dispatcher, Registry, Request, Tool};
+
+/// How often a process says that it still holds a turn or a key.
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+
+/// A call on its way through the stages.
+pub(crate) struct Call<'a> {
+    pub host: &'a Dispatcher,
+    pub registry: &'a Registry,
+    pub tool: &'a Tool,
+    pub request: Request<'a>,
+    /// What the tool will get, parsed and as text.
+    pub arguments: Arc<Value>,
+    pub json: String,
+    pub record: &'a mut audit::CallRecord,
+    pub usage: &'a mut Usage,
+}
+
+/// A digest that doesn't depend on the order of keys.
+pub(crate) fn fingerprint(mut value: Value) -> String {
+    value.sort_all_objects();
+    id::digest([value.to_string().as_bytes()])
+}
+
+/// Rounded up to a second, so that whoever waits that long isn't early.
+fn roughly(wait: Duration) -> Span {
+    Span::seconds(wait.as_secs_f64().ceil() as u64)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Above this, parsing or validating could hold up other calls.
 const LARGE_BYTES: usize = 16 << 10;

@@ -1,33 +1,25 @@
 //! Runs the tool in a fresh sandbox, and checks what comes out.
 
-use std::sync::Arc;
-
-use haft_sandbox::{Entry, Invocation, Usage};
-use haft_store::Store;
-use haft_types::{Restrictions, ToolError, json, text::clip};
+use haft_sandbox::{Entry, Invocation};
+use haft_types::{ToolError, json, redact, text::clip};
 use serde_json::Value;
 
-use super::returned;
+use super::{Call, returned};
 use crate::{
     Kind, Output, Request, Tool, Verb, read_result,
     tool::{Body, PluginCall},
 };
 
-pub(crate) async fn run(
-    store: &Store,
-    tool: &Tool,
-    request: Request<'_>,
-    restrictions: Option<Arc<Restrictions>>,
-    arguments: String,
-    usage: &mut Usage,
+pub(super) async fn run(
+    Call { host, registry, tool, request, json, usage, .. }: &mut Call<'_>,
 ) -> Result<Output, ToolError> {
     let call = match &tool.body {
         Body::Plugin(call) => call,
         Body::ReadResult => {
             return read_result::call(
-                store,
+                &host.store,
                 request.caller,
-                &arguments,
+                json,
                 tool.limits.result as usize,
             )
             .await;
@@ -37,22 +29,25 @@ pub(crate) async fn run(
     if matches!(verb, Verb::CompletePrompt | Verb::CompleteTemplate) && !call.completes {
         return returned::parse(verb, "[]", None).map_err(ToolError::failed);
     }
-    let entry = entry(tool, call, &request, arguments)?;
+    let entry = entry(tool, call, request, json.clone())?;
     let invocation = Invocation {
         limits: tool.limits,
         caller: request.caller.clone(),
-        restrictions,
+        // A role that doesn't exist has no tools, and didn't get this far.
+        restrictions: registry
+            .role_of(request.caller)
+            .map(|role| role.restrictions_for(request.caller)),
         access: call.access.clone(),
-        settings: call.settings.clone(),
-        notices: request.notices,
-        conversation: request.conversation,
-        cancel: request.cancel,
+        settings: call.settings.current().await,
+        notices: request.notices.clone(),
+        conversation: request.conversation.clone(),
+        cancel: request.cancel.clone(),
     };
     let run = call.program.run(entry, invocation).await;
-    *usage = run.usage;
+    **usage = run.usage;
     let (json, schema, writes) = (run.result?, tool.output.clone(), tool.effects.writes);
     super::sized(json.len(), move || {
-        returned::parse(verb, &json, schema.as_deref()).map_err(|why| {
+        let mut output = returned::parse(verb, &json, schema.as_deref()).map_err(|why| {
             let next = if writes {
                 "check whether it changed anything before you try again"
             } else {
@@ -62,7 +57,11 @@ pub(crate) async fn run(
                 "the tool's result {}. This is a fault in its plugin: {next}.",
                 clip(why.trim_end_matches('.'), 600)
             ))
-        })
+        })?;
+        if redact::is_needed() {
+            output.redact();
+        }
+        Ok(output)
     })
     .await
 }

@@ -4,6 +4,7 @@ use haft_types::text::{clip, prefix};
 use serde_json::Value;
 
 const STRING_CHARS: usize = 160;
+const SEARCHED_CHARS: usize = 8192;
 const ITEMS: usize = 8;
 const FIELDS: usize = 16;
 
@@ -23,10 +24,16 @@ fn summary(value: &Value, left: &mut usize) -> Value {
     }
     *left -= 1;
     match value {
-        Value::String(text) => match prefix(text, STRING_CHARS) {
-            start if start.len() < text.len() => format!("{start}… ({} bytes)", text.len()).into(),
-            _ => value.clone(),
-        },
+        Value::String(whole) => {
+            // A secret that the cut went through would no longer be known for one.
+            let text = haft_types::redact::text(prefix(whole, SEARCHED_CHARS));
+            match prefix(&text, STRING_CHARS) {
+                start if start.len() < text.len() => {
+                    format!("{start}… ({} bytes)", whole.len()).into()
+                }
+                all => all.into(),
+            }
+        }
         Value::Array(items) => {
             let more = (items.len() > ITEMS).then(|| format!("… ({} items)", items.len()).into());
             items.iter().take(ITEMS).map(|item| summary(item, left)).chain(more).collect()

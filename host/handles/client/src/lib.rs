@@ -14,7 +14,9 @@ mod question;
 
 use std::sync::Arc;
 
-use haft_sandbox::{CallState, Capability, Effects, Grant, GrantError, GrantSite, SlotAccess};
+use haft_sandbox::{
+    CallState, Capability, Effects, Exposure, Grant, GrantError, GrantSite, SlotAccess,
+};
 use question::Right;
 use serde::Deserialize;
 
@@ -62,6 +64,10 @@ impl Grant for ClientGrant {
 
     fn allows(&self, right: &str) -> bool {
         self.names().contains(&right)
+    }
+
+    fn exposure(&self, _: &SlotAccess) -> Exposure {
+        Exposure::default()
     }
 
     fn effects(&self, _: &SlotAccess) -> Effects {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use haft_commands::Place;
-use haft_sandbox::{Effects, Grant, SlotAccess};
+use haft_sandbox::{Effects, Exposure, Grant, SlotAccess};
 use haft_types::{
     Span,
     config::{ConfigError, Node},
@@ -117,6 +117,11 @@ impl Grant for ContainerGrant {
 
     fn has_item(&self, item: &str) -> bool {
         self.commands().any(|command| command.name == item)
+    }
+
+    fn exposure(&self, access: &SlotAccess) -> Exposure {
+        let online = self.effects(access).reaches_outside;
+        Exposure { private: true, untrusted: online, outward: online }
     }
 
     fn effects(&self, access: &SlotAccess) -> Effects {

@@ -153,7 +153,8 @@ impl Handle {
         runner.running_job(id, &self.caller, profile).inspect(|job| job.kill.cancel());
         self.follow(id, true).await.map(drop).map_err(|_| {
             ToolError::not_found(format!(
-                "you have no container or command `{}`. Check the id.",
+                "you have no container or command `{}` here. Check the id. One that another \
+                 replica started can be stopped only there.",
                 clip(id, 64)
             ))
         })

@@ -278,8 +278,8 @@ impl Runner {
         {
             Some(kept) => kept.result.map_err(ToolError::unavailable),
             None => Err(ToolError::not_found(format!(
-                "you have no command `{}`. Its output may have expired, or Haft restarted while \
-                 it ran. Run it again.",
+                "you have no command `{}`. Its output may have expired, it may still be running \
+                 on another replica, or Haft restarted while it ran.",
                 clip(id, 64)
             ))),
         }

@@ -1,7 +1,7 @@
 //! A container that lasts between calls.
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::{Arc, LazyLock, OnceLock},
     time::{Duration, SystemTime},
 };
 
@@ -40,6 +40,22 @@ pub(crate) struct Started {
     removed: CancellationToken,
 }
 
+/// Starts each id, so that another process can tell that the container isn't its own.
+static PROCESS: LazyLock<String> = LazyLock::new(|| id::new()[24..].into());
+
+fn not_started(id: &str, next: &str) -> ToolError {
+    let elsewhere = id.len() == 32 && !id.starts_with(&*PROCESS);
+    ToolError::not_found(format!(
+        "you have no started container `{}`{}. {next}",
+        clip(id, 64),
+        if elsewhere {
+            " here: it belongs to another replica, or to a Haft that has stopped"
+        } else {
+            ""
+        }
+    ))
+}
+
 impl Runner {
     pub(crate) async fn start(
         self: &Arc<Self>,
@@ -48,7 +64,7 @@ impl Runner {
         writable: bool,
     ) -> Result<String, ToolError> {
         let started = Arc::new(Started {
-            id: id::new(),
+            id: format!("{}{}", *PROCESS, &id::new()[PROCESS.len()..]),
             writable,
             owner: owner.owner(),
             profile: profile.clone(),
@@ -101,12 +117,8 @@ impl Runner {
         writable: bool,
     ) -> Result<Arc<Started>, ToolError> {
         let again = "Start another, or leave out `container`.";
-        let started = self.find_started(id, owner, profile).ok_or_else(|| {
-            ToolError::not_found(format!(
-                "you have no started container `{}`. {again}",
-                clip(id, 64)
-            ))
-        })?;
+        let started =
+            self.find_started(id, owner, profile).ok_or_else(|| not_started(id, again))?;
         if let Some(reason) = started.reason.get() {
             return Err(ToolError::not_found(format!(
                 "that container was destroyed because {reason}. {again}"

@@ -149,6 +149,12 @@ impl Exchange {
             tokio::task::spawn_blocking(move || sender.transport.send(outgoing, timeout)).await;
         let sent = sent
             .unwrap_or_else(|_| Err(ToolError::failed("Haft itself failed during the request.")));
+        if sent.as_ref().map_or_else(
+            |error| error.code == Code::Unavailable,
+            |response| response.status().is_server_error(),
+        ) {
+            self.trail.note_outage();
+        }
         if sent.as_ref().is_err_and(|error| error.code == Code::Denied) {
             self.trail.note(&allowed.slot, allowed.right, &target, &sent);
         }

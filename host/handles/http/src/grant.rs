@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use haft_net::Trust;
-use haft_sandbox::{Effects, Grant, GrantSite, SlotAccess};
+use haft_sandbox::{Effects, Exposure, Grant, GrantSite, SlotAccess};
 use haft_types::{ByteSize, SharedFences, config::ConfigError};
 use serde::{Deserialize, de::IgnoredAny};
 use url::Url;
@@ -143,6 +143,19 @@ impl Grant for HttpGrant {
     fn allows(&self, right: &str) -> bool {
         self.methods.iter().any(|method| right_of(method) == right)
             || (right == "read" && !self.read_posts.is_empty())
+    }
+
+    fn exposure(&self, access: &SlotAccess) -> Exposure {
+        // A GET carries data too, if the caller picks who gets it.
+        Exposure {
+            private: self.secrets.has_secret_header() || !self.transport.networks.is_empty(),
+            untrusted: true,
+            outward: self.effects(access).writes || self.has_many_backends(),
+        }
+    }
+
+    fn has_many_backends(&self) -> bool {
+        self.pattern.exact().is_none()
     }
 
     fn effects(&self, access: &SlotAccess) -> Effects {

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use haft_types::{
@@ -13,9 +13,6 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 use ureq::http::{HeaderName, HeaderValue};
 use url::Url;
-
-/// After this a secret is read again, as it may have been rotated.
-const FRESH_FOR: Duration = Duration::from_secs(60);
 
 /// A shorter part of a secret URL, such as `api`, is too likely to be ordinary text.
 const SHORTEST_PART: usize = 12;
@@ -110,7 +107,9 @@ impl Secrets {
 
     pub(crate) async fn read(&self) -> Result<Revealed, ToolError> {
         let mut latest = self.latest.lock().await;
-        if let Some((_, revealed)) = latest.as_ref().filter(|(at, _)| at.elapsed() < FRESH_FOR) {
+        let sources = || self.headers.iter().flat_map(|(.., source)| source).chain(&self.url);
+        let is_fresh = |at: &Instant| sources().all(|source| at.elapsed() < source.fresh_for());
+        if let Some((_, revealed)) = latest.as_ref().filter(|(at, _)| is_fresh(at)) {
             return Ok(revealed.clone());
         }
         let unusable = |what: &str, why: &str| {

@@ -23,7 +23,6 @@ const KIND: &str = "keyvalue";
 /// Without a store, its grants are only to be looked at.
 pub struct KeyValues(pub Option<Store>);
 
-#[async_trait::async_trait]
 impl Capability for KeyValues {
     fn kind(&self) -> &'static str {
         KIND
@@ -42,14 +41,6 @@ impl Capability for KeyValues {
                 .into());
         }
         Ok(Arc::new(grant))
-    }
-
-    async fn tidy(&self) {
-        if let Some(store) = &self.0
-            && let Err(error) = store.prune_values().await
-        {
-            tracing::warn!("can't remove expired values: {error}");
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use haft_sandbox::{Effects, Grant, SlotAccess};
+use haft_sandbox::{Effects, Exposure, Grant, SlotAccess};
 use haft_types::{
     ToolError,
     config::{ConfigError, Node},
@@ -192,6 +192,14 @@ impl Grant for MailboxGrant {
             _ => return false,
         };
         self.rights.contains(&right)
+    }
+
+    fn exposure(&self, access: &SlotAccess) -> Exposure {
+        Exposure {
+            private: true,
+            untrusted: true,
+            outward: access.has("send") && self.allows("send"),
+        }
     }
 
     fn effects(&self, access: &SlotAccess) -> Effects {

@@ -114,14 +114,6 @@ impl Capability for Mailboxes {
         self.test(None).await
     }
 
-    async fn tidy(&self) {
-        if let Some(store) = self.accounts.values().find_map(|account| account.store().ok())
-            && let Err(error) = store.prune_mail().await
-        {
-            tracing::warn!("can't prune old drafts: {error}");
-        }
-    }
-
     /// A send that is cut off has an unknown outcome, so it is given time to end.
     async fn shut_down(&self) {
         self.sends.close();

@@ -7,7 +7,7 @@ use std::{
 
 use git2::{Repository, RepositoryOpenFlags};
 use globset::{Glob, GlobSet};
-use haft_sandbox::{Effects, Grant, GrantError, GrantSite, SlotAccess};
+use haft_sandbox::{Effects, Exposure, Grant, GrantError, GrantSite, SlotAccess};
 use haft_types::{Denied, DenyGlobs, SharedFences, ToolError, config::resolve_path, text::clip};
 use serde::Deserialize;
 
@@ -166,6 +166,10 @@ impl Grant for RepositoryGrant {
 
     fn allows(&self, right: &str) -> bool {
         self.access.contains(&right)
+    }
+
+    fn exposure(&self, access: &SlotAccess) -> Exposure {
+        Exposure { private: true, untrusted: false, outward: self.effects(access).reaches_outside }
     }
 
     fn effects(&self, access: &SlotAccess) -> Effects {

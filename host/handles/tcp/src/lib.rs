@@ -14,7 +14,9 @@ mod lookup;
 
 use std::sync::Arc;
 
-use haft_sandbox::{CallState, Capability, Effects, Grant, GrantError, GrantSite, SlotAccess};
+use haft_sandbox::{
+    CallState, Capability, Effects, Exposure, Grant, GrantError, GrantSite, SlotAccess,
+};
 use haft_types::ToolError;
 use serde::Deserialize;
 use url::Host;
@@ -73,6 +75,11 @@ impl Grant for TcpGrant {
     }
 
     /// The host can't tell what the bytes mean.
+    fn exposure(&self, access: &SlotAccess) -> Exposure {
+        let held = access.has(RIGHT);
+        Exposure { private: held, untrusted: held, outward: held }
+    }
+
     fn effects(&self, access: &SlotAccess) -> Effects {
         Effects { writes: access.has(RIGHT), reaches_outside: access.has(RIGHT) }
     }

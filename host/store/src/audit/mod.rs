@@ -1,5 +1,6 @@
 //! The audit log: each process's records form a hash chain.
 
+mod chain;
 mod prune;
 mod query;
 mod record;
@@ -7,6 +8,7 @@ mod verify;
 mod writer;
 
 pub use prune::AuditPolicy;
+pub use query::{AuditFilter, Tally};
 pub use record::{Kind, Record, Stored};
 pub use verify::{ChainReport, Checkpoint};
 pub use writer::AuditLog;

@@ -19,7 +19,7 @@ pub struct AuditPolicy {
 impl Store {
     /// Chains written under another config keep the retention that they were written with, so
     /// that one config's short retention can't erase another's records.
-    pub async fn prune_audit(&self, policy: &AuditPolicy) -> Result<(), StoreError> {
+    pub(crate) async fn prune_audit(&self, policy: &AuditPolicy) -> Result<(), StoreError> {
         let due: Vec<(String, i64)> = sqlx::query_as(
             "SELECT id, cutoff FROM (
                 SELECT id, pruned_seq, $1 - CASE WHEN config = $2 THEN $3 ELSE retention END AS \

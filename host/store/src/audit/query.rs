@@ -1,15 +1,86 @@
 //! Reading records.
 
-use super::Stored;
+use futures::TryStreamExt;
+use sqlx::{Arguments, AssertSqlSafe, any::AnyArguments};
+
+use super::{Kind, Stored};
 use crate::{Store, StoreError};
+
+/// Which records to read. The default is all of them.
+#[derive(Clone, Default)]
+pub struct AuditFilter {
+    pub subject: Option<String>,
+    pub role: Option<String>,
+    /// `PLUGIN.tool`, in which `*` is any text.
+    pub tool: Option<String>,
+    /// An outcome, or `error` for every error code.
+    pub outcome: Option<String>,
+    pub since: Option<i64>,
+    pub until: Option<i64>,
+    /// The trace id in the caller's W3C trace context.
+    pub parent: Option<String>,
+}
+
+/// The calls of one tool that had one outcome.
+pub struct Tally {
+    pub tool: String,
+    pub outcome: String,
+    pub calls: i64,
+    pub total_us: i64,
+}
+
+impl AuditFilter {
+    /// `statement`, with this filter in place of `FILTER`.
+    fn apply(&self, statement: &str) -> sqlx::Result<(AssertSqlSafe<String>, AnyArguments)> {
+        let (mut conditions, mut arguments) = (String::from("1 = 1"), AnyArguments::default());
+        let literal = |text: &str| text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        let is_any_error = self.outcome.as_deref() == Some("error");
+        let parent = |id: &str| format!("%\"traceparent\":\"__-{}-%", literal(id));
+        let texts = [
+            ("subject = ?", self.subject.clone()),
+            ("role = ?", self.role.clone()),
+            (
+                "tool LIKE ? ESCAPE '!'",
+                self.tool.as_deref().map(|tool| literal(tool).replace('*', "%")),
+            ),
+            ("outcome = ?", self.outcome.clone().filter(|_| !is_any_error)),
+            ("detail LIKE ? ESCAPE '!'", self.parent.as_deref().map(parent)),
+        ];
+        let mut add = |condition: &str, number: usize| {
+            conditions += &format!(" AND {}", condition.replace('?', &format!("${number}")));
+        };
+        for (condition, text) in texts.into_iter().filter_map(|(sql, text)| Some((sql, text?))) {
+            arguments.add(text).map_err(sqlx::Error::Encode)?;
+            add(condition, arguments.len());
+        }
+        for (condition, time) in [("at >= ?", self.since), ("at < ?", self.until)] {
+            let Some(time) = time else { continue };
+            arguments.add(time).map_err(sqlx::Error::Encode)?;
+            add(condition, arguments.len());
+        }
+        if is_any_error {
+            conditions += " AND outcome NOT IN ('ok', 'started')";
+        }
+        // By itself, an intent is of interest only while it has no outcome.
+        if self.outcome.as_deref() == Some("started") {
+            conditions += " AND NOT EXISTS (SELECT 1 FROM audit AS ended
+                                WHERE ended.trace = audit.trace AND ended.kind = 'call')";
+        }
+        Ok((AssertSqlSafe(statement.replace("FILTER", &conditions)), arguments))
+    }
+}
 
 impl Store {
     /// The newest `limit` records, oldest first.
-    pub async fn recent_audit(&self, limit: u32) -> Result<Vec<Stored>, StoreError> {
-        let newest =
-            sqlx::query_as("SELECT * FROM audit ORDER BY at DESC, chain DESC, seq DESC LIMIT $1")
-                .bind(i64::from(limit));
-        let mut records = newest.fetch_all(&self.pool).await?;
+    pub async fn recent_audit(
+        &self,
+        filter: &AuditFilter,
+        limit: u32,
+    ) -> Result<Vec<Stored>, StoreError> {
+        let (newest, arguments) = filter.apply(&format!(
+            "SELECT * FROM audit WHERE FILTER ORDER BY at DESC, chain DESC, seq DESC LIMIT {limit}"
+        ))?;
+        let mut records = sqlx::query_as_with(newest, arguments).fetch_all(&self.pool).await?;
         records.reverse();
         Ok(records)
     }
@@ -20,5 +91,33 @@ impl Store {
             .bind(id)
             .fetch_all(&self.pool)
             .await?)
+    }
+
+    pub async fn tally_audit(&self, filter: &AuditFilter) -> Result<Vec<Tally>, StoreError> {
+        let (sums, arguments) = filter.apply(&format!(
+            "SELECT tool, outcome, COUNT(*), CAST(SUM(duration_us) AS BIGINT) FROM audit
+             WHERE FILTER AND kind = '{}' GROUP BY tool, outcome",
+            Kind::CALL
+        ))?;
+        let rows = sqlx::query_as_with(sums, arguments).fetch_all(&self.pool).await?;
+        let tally = |(tool, outcome, calls, total_us)| Tally { tool, outcome, calls, total_us };
+        Ok(rows.into_iter().map(tally).collect())
+    }
+
+    /// Shows `each` the tool and the detail of every call that had wrong arguments.
+    pub async fn scan_mistakes(
+        &self,
+        filter: &AuditFilter,
+        mut each: impl FnMut(String, &str),
+    ) -> Result<(), StoreError> {
+        let (all, arguments) = filter.apply(
+            "SELECT tool, detail FROM audit WHERE FILTER AND outcome = 'invalid_arguments'",
+        )?;
+        let mut rows =
+            sqlx::query_as_with::<_, (String, String), _>(all, arguments).fetch(&self.pool);
+        while let Some((tool, detail)) = rows.try_next().await? {
+            each(tool, &detail);
+        }
+        Ok(())
     }
 }

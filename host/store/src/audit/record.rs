@@ -2,7 +2,7 @@
 
 use haft_types::id;
 use sha2::{Digest, Sha256};
-use sqlx::{Row, sqlite::SqliteRow};
+use sqlx::{Row, any::AnyRow};
 
 pub(super) const COLUMNS: &str = "chain, seq, at, trace, kind, issuer, subject, role, tool, \
                                   outcome, duration_us, fuel, peak_memory, detail, hash";
@@ -74,8 +74,8 @@ impl Record {
     }
 }
 
-impl sqlx::FromRow<'_, SqliteRow> for Stored {
-    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
+impl sqlx::FromRow<'_, AnyRow> for Stored {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         Ok(Self {
             chain: row.try_get("chain")?,
             seq: row.try_get("seq")?,

@@ -1,13 +1,10 @@
 //! Claims and drafts, before anything is sent.
 
 use haft_types::id;
-use sqlx::{Row, sqlite::SqliteRow};
+use sqlx::{Row, any::AnyRow};
 
 use super::sending::PRESUMED_DEAD_MS;
-use crate::{
-    Approval, Store, StoreError,
-    approvals::{self, AFTERLIFE_MS},
-};
+use crate::{Approval, Store, StoreError, approvals};
 
 /// Whose a claim or a draft is. It works for nobody else, and through no other plugin.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -224,21 +221,10 @@ impl Store {
         transaction.commit().await?;
         Ok(was_open)
     }
-
-    /// A send whose outcome is unknown stays until a person settles it.
-    pub async fn prune_mail(&self) -> Result<(), StoreError> {
-        for delete in [
-            "DELETE FROM mail_claims WHERE expires_at < $1",
-            "DELETE FROM mail_drafts WHERE expires_at < $1 AND state NOT IN ('sending', 'unknown')",
-        ] {
-            sqlx::query(delete).bind(id::now_ms() - AFTERLIFE_MS).execute(&self.pool).await?;
-        }
-        Ok(())
-    }
 }
 
-impl sqlx::FromRow<'_, SqliteRow> for DraftRecord {
-    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
+impl sqlx::FromRow<'_, AnyRow> for DraftRecord {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         let text = |column| row.try_get::<String, _>(column);
         let alive = row
             .try_get::<Option<i64>, _>("alive_at")?

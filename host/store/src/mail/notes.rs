@@ -1,6 +1,9 @@
 //! What a mail server can't keep for Haft: labels, and renewed refresh tokens.
 
-use crate::{Store, StoreError};
+use haft_types::id;
+use sqlx::AssertSqlSafe;
+
+use crate::{Store, StoreError, dialect::placeholders};
 
 impl Store {
     pub async fn add_label(
@@ -10,13 +13,15 @@ impl Store {
         label: &str,
     ) -> Result<(), StoreError> {
         sqlx::query(
-            "INSERT INTO mail_labels (account, message, folded, label) VALUES ($1, $2, $3, $4) ON \
-             CONFLICT DO NOTHING",
+            "INSERT INTO mail_labels (account, message, folded, label, expires_at) VALUES ($1, \
+             $2, $3, $4, $5)
+             ON CONFLICT (account, message, folded) DO UPDATE SET expires_at = $5",
         )
         .bind(account)
         .bind(message)
         .bind(label.to_lowercase())
         .bind(label)
+        .bind(self.retention.labels.map(|span| id::now_ms() + span.as_ms()))
         .execute(&self.pool)
         .await?;
         Ok(())
@@ -28,13 +33,15 @@ impl Store {
         account: &str,
         messages: &[String],
     ) -> Result<Vec<(String, String)>, StoreError> {
-        let mut query =
-            sqlx::QueryBuilder::new("SELECT message, label FROM mail_labels WHERE account = ");
-        query.push_bind(account).push(" AND message IN (''");
-        for message in messages {
-            query.push(", ").push_bind(message);
-        }
-        Ok(query.push(") ORDER BY folded").build_query_as().fetch_all(&self.pool).await?)
+        let labels = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT message, label FROM mail_labels WHERE account = $1 AND message IN ({}) ORDER \
+             BY folded",
+            placeholders(2..messages.len() + 3)
+        )));
+        // The list can't be empty.
+        let labels =
+            messages.iter().fold(labels.bind(account).bind(""), |labels, each| labels.bind(each));
+        Ok(labels.fetch_all(&self.pool).await?)
     }
 
     pub async fn keeps_label(&self, account: &str, label: &str) -> Result<bool, StoreError> {

@@ -9,18 +9,15 @@ use haft_store::{Approval, Store};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
 
-use super::audit;
 use crate::{
     config::{Config, Locations},
     failure::{Failure, Result},
-    host, print,
+    host, print, state,
 };
 
 pub async fn list(config: &Config, json: bool) -> Result {
-    let database = Locations::of(config)?.database();
     let (mut pending, mut unknown) = (Vec::new(), Vec::new());
-    if database.exists() {
-        let store = host::open_store(config).await?;
+    if let Some(store) = state::open_if_any(config).await? {
         (pending, unknown) = (store.pending_approvals().await?, store.unknown_sends().await?);
     }
     if json {
@@ -28,7 +25,10 @@ pub async fn list(config: &Config, json: bool) -> Result {
         return Ok(());
     }
     if pending.is_empty() {
-        print::line(format!("Nothing waits for approval in {}.", database.display()));
+        print::line(format!(
+            "Nothing waits for approval in {}.",
+            Locations::of(config)?.describe()
+        ));
     } else {
         show::table(&pending);
         print::line("\nSee one and decide with `haft approve ID`, or `haft reject ID`.");
@@ -67,30 +67,43 @@ pub async fn approve(
     json: bool,
 ) -> Result {
     let (store, approval) = find(config, id).await?;
-    // A second approval reports what became of the first.
-    if !matches!(approval.state(), "pending" | "approved") {
+    let is_call = approval.kind == Approval::CALL;
+    // A second approval of a draft reports what became of the first.
+    if approval.state() != "pending" && (is_call || approval.state() != "approved") {
         return Err(Failure::failed(format!(
             "conflict: this can't be approved, as {}.",
             show::verdict(&approval)
         )));
     }
+    if is_call {
+        // What it is bound to is checked when the call is repeated.
+        ask(&approval, yes, json, "Let it run?", "nothing was approved")?;
+        let decisions = decisions(config, store);
+        let result = decisions.approve_call(&approval).await;
+        return conclude(decisions, &approval.id, result, json).await;
+    }
     let theirs = Config::from_source(&approval.setup, named)?;
     let registry = host::load_registry(&theirs, Some((&store, host::Purpose::OneCall))).await?;
     if approval.state() == "pending" {
-        if !json || !yes {
-            show::lines(&approval)
-                .iter()
-                .for_each(|line| if json { print::note(line) } else { print::line(line) });
-        }
-        if !yes && !print::confirm("Send it?") {
-            return Err(Failure::failed(
-                "nothing was sent, and it still waits. Answer y, or pass --yes.",
-            ));
-        }
+        ask(&approval, yes, json, "Send it?", "nothing was sent")?;
     }
     let decisions = decisions(&theirs, store);
     let result = decisions.approve(&registry, &approval).await;
     conclude(decisions, &approval.id, result, json).await
+}
+
+fn ask(approval: &Approval, yes: bool, json: bool, question: &str, if_not: &str) -> Result {
+    if !json || !yes {
+        show::lines(approval)
+            .iter()
+            .for_each(|line| if json { print::note(line) } else { print::line(line) });
+    }
+    match yes || print::confirm(question) {
+        true => Ok(()),
+        false => {
+            Err(Failure::failed(format!("{if_not}, and it still waits. Answer y, or pass --yes.")))
+        }
+    }
 }
 
 pub async fn reject(config: &Config, id: &str, reason: &str, json: bool) -> Result {
@@ -107,7 +120,7 @@ pub async fn reject(config: &Config, id: &str, reason: &str, json: bool) -> Resu
 }
 
 async fn find(config: &Config, id: &str) -> Result<(Store, Approval)> {
-    let store = audit::open_existing(config).await?;
+    let store = state::open_existing(config).await?;
     let approval = store.approval(id.trim()).await?;
     Ok((
         store,
@@ -125,11 +138,7 @@ pub fn decisions(config: &Config, store: Store) -> Decisions {
         .into_iter()
         .find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
     let subject = name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
-    Decisions::new(
-        store,
-        host::audit_policy(config),
-        Caller { issuer: "terminal".into(), subject, role: None },
-    )
+    Decisions::new(store, state::audit_policy(config), Caller::new("terminal", &subject, None))
 }
 
 pub async fn conclude(

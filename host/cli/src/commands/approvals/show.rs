@@ -45,13 +45,16 @@ pub fn table(approvals: &[Approval]) {
         [
             approval.id.clone(),
             local_time(approval.created_at),
+            approval.binding.caller.subject.clone(),
             approval.summary.clone(),
             codes.join(", "),
         ]
     });
     print::table(
         "",
-        [["ID", "QUEUED", "SUMMARY", "WARNINGS"].map(String::from)].into_iter().chain(rows),
+        [["ID", "QUEUED", "CALLER", "SUMMARY", "WARNINGS"].map(String::from)]
+            .into_iter()
+            .chain(rows),
     );
 }
 
@@ -62,6 +65,9 @@ pub fn verdict(approval: &Approval) -> String {
         }
         None => format!("it expired at {}", local_time(approval.expires_at)),
         Some(decision) if decision.by.is_empty() => decision.reason.clone(),
+        Some(decision) if decision.state == "used" => {
+            format!("{} approved it, and the call has run", decision.by)
+        }
         Some(decision) => {
             let reason = if decision.reason.is_empty() {
                 String::new()
@@ -90,6 +96,19 @@ pub fn lines(approval: &Approval) -> Vec<String> {
         approval.binding.tool,
         one_line(&verdict(approval))
     )];
+    let caller = &approval.binding.caller;
+    if !caller.is_local() {
+        let role = caller.role.as_deref().unwrap_or_default();
+        lines.push(format!(
+            "It is from {}, with the role {role} and a token of {}.",
+            caller.subject, caller.issuer
+        ));
+    }
+    if approval.kind == Approval::CALL {
+        lines.push("\nArguments".into());
+        lines.extend(format!("{:#}", draft["arguments"]).lines().map(|line| format!(" | {line}")));
+        return lines;
+    }
     if each(&draft["thread"]).next().is_some() {
         lines.push("\nThread".into());
         lines.extend(each(&draft["thread"]).map(|message| {

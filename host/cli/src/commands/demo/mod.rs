@@ -101,7 +101,7 @@ pub async fn run() -> Result {
         "\n7. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit \
          verify`).",
     );
-    audit::print_table("   ", &store.recent_audit(100).await?, 100);
+    audit::print_table("   ", &store.recent_audit(&Default::default(), 100).await?, 100);
     print::line("");
     let chains = store.verify_audit().await?;
     audit::print_chains("   ", &chains);

@@ -8,14 +8,14 @@ pub use setup::run as setup;
 
 use super::{approvals, audit};
 use crate::{
-    config::{Config, Locations},
+    config::Config,
     failure::{Failure, Result},
-    host, print,
+    host, print, state,
 };
 
 pub async fn test(config: &Config, only: Option<&str>, json: bool) -> Result {
     // A renewed refresh token must be kept.
-    let store = host::open_store(config).await?;
+    let store = state::open(config).await?;
     let mailboxes = host::mailboxes(config, &SharedFences::default(), Some(&store))?;
     let findings = mailboxes.test(only).await;
     if findings.is_empty() {
@@ -41,9 +41,10 @@ pub async fn test(config: &Config, only: Option<&str>, json: bool) -> Result {
 }
 
 pub async fn unknown(config: &Config, json: bool) -> Result {
-    let exists = Locations::of(config)?.database().exists();
-    let drafts =
-        if exists { host::open_store(config).await?.unknown_sends().await? } else { Vec::new() };
+    let drafts = match state::open_if_any(config).await? {
+        Some(store) => store.unknown_sends().await?,
+        None => Vec::new(),
+    };
     if json {
         let each = drafts.iter().map(|draft| {
             let started_at = audit::timestamp(draft.started_at.unwrap_or(0)).to_string();
@@ -72,7 +73,7 @@ pub async fn unknown(config: &Config, json: bool) -> Result {
 }
 
 pub async fn settle(config: &Config, draft: &str, sent: bool, json: bool) -> Result {
-    let decisions = approvals::decisions(config, audit::open_existing(config).await?);
+    let decisions = approvals::decisions(config, state::open_existing(config).await?);
     let result = decisions.settle(draft.trim(), sent).await;
     approvals::conclude(decisions, draft, result, json).await
 }

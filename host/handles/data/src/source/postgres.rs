@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures::TryStreamExt;
+use haft_store::postgres;
 use haft_types::{SecretRef, ToolError, text::clip};
 use serde_json::Value;
 use sqlx::{
@@ -33,13 +34,11 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub(crate) fn at(url: &str, ca_file: Option<PathBuf>) -> Result<Self, &'static str> {
-        let rest = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://")).ok_or(
-            "is \"sqlite:PATH\", \"postgres://USER@HOST/NAME\", or a secret such as { env = \
-             \"DATABASE_URL\" }",
-        )?;
-        if rest.contains("password=")
-            || rest.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
-        {
+        if !postgres::is_url(url) {
+            return Err("is \"sqlite:PATH\", \"postgres://USER@HOST/NAME\", or a secret such as \
+                        { env = \"DATABASE_URL\" }");
+        }
+        if postgres::has_password(url) {
             return Err(
                 "has a password in it. Make it a secret, such as { env = \"DATABASE_URL\" }",
             );
@@ -65,10 +64,7 @@ impl Postgres {
         let mut options = options
             .ok_or("its `url` is not of the form postgres://USER:PASSWORD@HOST/NAME")?
             .application_name("haft");
-        let is_near = options.get_socket().is_some()
-            || options.get_host().starts_with('/')
-            || ["localhost", "127.0.0.1", "::1", "[::1]"].contains(&options.get_host());
-        if !url.contains("sslmode=") && (!is_near || self.ca_file.is_some()) {
+        if !url.contains("sslmode=") && (!postgres::is_near(&options) || self.ca_file.is_some()) {
             options = options.ssl_mode(PgSslMode::VerifyFull);
         }
         Ok(self.ca_file.iter().fold(options, PgConnectOptions::ssl_root_cert))

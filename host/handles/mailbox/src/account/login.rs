@@ -184,6 +184,7 @@ impl Account {
         let seconds =
             issued.expires_in.as_u64().or_else(|| issued.expires_in.as_str()?.parse().ok());
         let lasts = Duration::from_secs(seconds.unwrap_or(600).min(86_400));
+        haft_types::redact::remember(&issued.access_token);
         Ok((issued.access_token, Instant::now() + lasts.saturating_sub(MARGIN)))
     }
 

@@ -1,17 +1,16 @@
 //! `haft check`
 
+mod roles;
+
 use haft_dispatch::{Plugin, Registry, Withheld};
-use haft_types::Caller;
+use roles::RoleReport;
 use serde::Serialize;
 
 use crate::{
     config::{Config, Locations},
     failure::{Failure, Result},
-    host, print,
+    host, print, signals, state,
 };
-
-/// Past this many, models pick the wrong tool more often.
-const MANY_TOOLS: usize = 40;
 
 #[derive(Default, Serialize)]
 struct Report {
@@ -35,25 +34,22 @@ struct PluginReport {
     withheld: Vec<[String; 2]>,
 }
 
-#[derive(Serialize)]
-struct RoleReport {
-    /// `None` is a caller with no role.
-    name: Option<String>,
-    reads: Vec<String>,
-    writes: Vec<String>,
-    /// Its scope and masks.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    restrictions: String,
-}
-
 pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: bool) -> Result {
-    let mut report = Report {
-        state: Locations::of(config)?.database().to_string_lossy().into_owned(),
-        ..Report::default()
+    let mut report = Report { state: Locations::of(config)?.describe(), ..Report::default() };
+    let store = match state::open(config).await {
+        Ok(store) => Some(store),
+        Err(failure) => {
+            report.errors.push(failure.into_text().trim_start_matches("error: ").into());
+            None
+        }
     };
-    let store = haft_store::Store::open(report.state.as_ref()).await;
-    report.errors.extend(store.as_ref().err().map(ToString::to_string));
-    let running = store.as_ref().ok().map(|store| (store, host::Purpose::Serving));
+    report.errors.extend(config.options.http.check().err().map(|error| error.to_string()));
+    if let Some(store) = &store
+        && let Some(auth) = host::authenticator(config, store)?
+    {
+        report.findings.extend(auth.probe().await.into_iter().map(describe_issuer));
+    }
+    let running = store.as_ref().map(|store| (store, host::Purpose::Serving));
     let registry = host::load_registry(config, running).await?;
     report.errors.extend(
         registry
@@ -62,7 +58,8 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
             .map(|broken| format!("the plugin `{}` is left out: {}", broken.name, broken.reason)),
     );
     report.errors.extend(registry.check_schemas());
-    let stop = host::stop_on_signal();
+    report.errors.extend(host::idle_guards(&registry));
+    let stop = signals::stop();
     for capability in &registry.capabilities {
         capability.tidy().await;
         let findings = stop.run_until_cancelled(capability.prepare(afresh)).await;
@@ -87,10 +84,12 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
 
     report.plugins =
         registry.plugins.iter().map(|plugin| describe_plugin(&registry, plugin)).collect();
-    let names = [None].into_iter().chain(registry.roles.keys().cloned().map(Some));
+    // With authentication, every caller over HTTP has a role.
+    let no_role = config.options.auth.is_none().then_some(None);
+    let names = no_role.into_iter().chain(registry.roles.keys().cloned().map(Some));
     report.roles = names
         .filter(|name| only_role.is_none() || name.as_deref() == only_role)
-        .map(|name| describe_role(&registry, name))
+        .map(|name| RoleReport::of(&registry, name))
         .collect();
     report.warnings = warnings(config, &registry, &report)?;
 
@@ -100,6 +99,17 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
         show(&report)
     }
     if report.ok { Ok(()) } else { Err(Failure::shown()) }
+}
+
+fn describe_issuer(
+    (url, keys): (&str, std::result::Result<usize, String>),
+) -> haft_sandbox::Finding {
+    let (facts, errors) = match keys {
+        Ok(0) => (Vec::new(), vec!["it publishes no key that Haft can verify with".into()]),
+        Ok(keys) => (vec![["keys".into(), keys.to_string()]], Vec::new()),
+        Err(why) => (Vec::new(), vec![why]),
+    };
+    haft_sandbox::Finding { subject: format!("Issuer {url}"), facts, errors }
 }
 
 fn describe_plugin(registry: &Registry, plugin: &Plugin) -> PluginReport {
@@ -129,24 +139,6 @@ fn describe_plugin(registry: &Registry, plugin: &Plugin) -> PluginReport {
         tools,
         withheld,
     }
-}
-
-fn describe_role(registry: &Registry, name: Option<String>) -> RoleReport {
-    let caller = Caller::local(name.clone());
-    let ids = |writes| {
-        registry
-            .tools_for(&caller)
-            .filter(|tool| tool.effects.writes == writes)
-            .map(|tool| tool.id.clone())
-            .collect()
-    };
-    let restrictions =
-        name.as_ref().map(|name| registry.roles[name].restrictions.to_string()).unwrap_or_default();
-    RoleReport { name, reads: ids(false), writes: ids(true), restrictions }
-}
-
-fn who(role: &RoleReport) -> String {
-    role.name.as_ref().map_or("a caller with no role".into(), |name| format!("the role `{name}`"))
 }
 
 fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec<String>> {
@@ -224,14 +216,11 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
                 .map(|glob| format!("in the role `{name}`, `{glob}` matches no tool")),
         );
     }
-    for role in report.roles.iter().filter(|role| role.reads.len() + role.writes.len() > MANY_TOOLS)
-    {
-        warnings.push(format!(
-            "{} sees more than {MANY_TOOLS} tools, and models choose better among fewer. Hide \
-             some, or use roles",
-            who(role)
-        ));
+    if config.options.auth.is_some() && registry.roles.is_empty() {
+        warnings
+            .push("each token needs a role, and there is none. Add a [roles.NAME] table".into());
     }
+    warnings.extend(report.roles.iter().flat_map(|role| role.warnings(registry)));
     Ok(warnings)
 }
 
@@ -274,19 +263,7 @@ fn show(report: &Report) {
         print::table("  ", finding.facts.iter().cloned());
     }
     print::line("");
-    for role in &report.roles {
-        let writes = if role.writes.is_empty() {
-            "none can write".into()
-        } else {
-            format!("these can write: {}", role.writes.join(", "))
-        };
-        print::line(format!(
-            "For {}: {}; {writes}{}",
-            who(role),
-            print::count(role.reads.len() + role.writes.len(), "tool"),
-            role.restrictions
-        ));
-    }
+    report.roles.iter().for_each(RoleReport::show);
     print::line("");
     for (level, lines) in [("warning", &report.warnings), ("error", &report.errors)] {
         lines.iter().for_each(|line| print::line(format!("{level}: {line}")));

@@ -1,43 +1,57 @@
 //! `haft audit` and `haft audit verify`
 
+mod filter;
+mod stats;
+
 use std::collections::HashSet;
 
-use haft_store::{ChainReport, Kind, Store, Stored};
+use haft_store::{AuditFilter, ChainReport, Kind, Stored};
 use haft_types::{ByteSize, text};
 use serde_json::{Value, json};
 
 use crate::{
+    args::{AuditCommand, FilterArgs},
     config::{Config, Locations},
     failure::{Failure, Result},
-    host, print,
+    print, state,
 };
 
-/// An audit log that isn't there must not pass for an empty, sound one.
-pub async fn open_existing(config: &Config) -> Result<Store> {
-    let database = Locations::of(config)?.database();
-    if !database.exists() {
-        let path = database.display();
-        return Err(Failure::failed(format!(
-            "there is no state at {path}. Either no tool has run yet, or it is elsewhere: set \
-             HAFT_STATE or --config."
-        )));
+pub async fn run(
+    config: &Config,
+    command: Option<&AuditCommand>,
+    limit: u32,
+    flags: &FilterArgs,
+    json: bool,
+) -> Result {
+    let (filter, is_narrowed) = (filter::parse(flags)?, *flags != FilterArgs::default());
+    match command {
+        None => list(config, &filter, is_narrowed, limit, json).await,
+        Some(AuditCommand::Stats) => stats::run(config, &filter, json).await,
+        Some(AuditCommand::Verify) if is_narrowed => {
+            Err(Failure::usage("a chain is verified whole. Leave out the filters."))
+        }
+        Some(AuditCommand::Verify) => verify(config, json).await,
     }
-    host::open_store(config).await
 }
 
-pub async fn list(config: &Config, limit: u32, json: bool) -> Result {
-    let exists = Locations::of(config)?.database().exists();
-    let records = if exists {
-        host::open_store(config).await?.recent_audit(if json { limit } else { limit * 2 }).await?
-    } else {
-        Vec::new()
+async fn list(
+    config: &Config,
+    filter: &AuditFilter,
+    is_narrowed: bool,
+    limit: u32,
+    json: bool,
+) -> Result {
+    let records = match state::open_if_any(config).await? {
+        Some(store) => store.recent_audit(filter, if json { limit } else { limit * 2 }).await?,
+        None => Vec::new(),
     };
     if json {
         print::json(&records.iter().map(to_json).collect::<Value>());
     } else if records.is_empty() {
         print::line(format!(
-            "No calls are recorded in {}.",
-            Locations::of(config)?.database().display()
+            "No {}calls are recorded in {}.",
+            if is_narrowed { "such " } else { "" },
+            Locations::of(config)?.describe()
         ));
     } else {
         print_table("", &records, limit as usize);
@@ -45,8 +59,8 @@ pub async fn list(config: &Config, limit: u32, json: bool) -> Result {
     Ok(())
 }
 
-pub async fn verify(config: &Config, json: bool) -> Result {
-    let chains = open_existing(config).await?.verify_audit().await?;
+async fn verify(config: &Config, json: bool) -> Result {
+    let chains = state::open_existing(config).await?.verify_audit().await?;
     let sound = chains.iter().all(|chain| chain.problem.is_none());
     if json {
         print::json(&json!({ "ok": sound, "chains": chains }));

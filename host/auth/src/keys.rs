@@ -1,0 +1,149 @@
+//! An issuer's public keys, fetched again as they rotate.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use haft_net::{Agent, Trust};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, jwk::Jwk};
+use serde_json::Value;
+
+use crate::{IssuerTable, Refusal};
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_KEYS: usize = 100;
+
+/// After this they are fetched again, so a key that was withdrawn stops working.
+const FRESH_FOR: Duration = Duration::from_secs(300);
+
+/// How long they go on being used while the issuer is down.
+const USABLE_FOR: Duration = Duration::from_secs(86_400);
+
+/// Anyone can send a token with an unknown key, and mustn't have Haft flood the issuer.
+const AT_MOST_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(crate) struct Key {
+    id: Option<String>,
+    key: DecodingKey,
+}
+
+#[derive(Clone)]
+pub(crate) struct Keys(Arc<Shared>);
+
+struct Shared {
+    issuer: String,
+    jwks: Option<String>,
+    trust: Trust,
+    latest: Mutex<Option<(Instant, Vec<Key>)>>,
+    /// Held during a fetch. It has when the last one ended.
+    fetching: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl Keys {
+    pub(crate) fn new(table: &IssuerTable, trust: Trust) -> Self {
+        let (issuer, jwks) = (table.url.clone(), table.jwks.clone());
+        Self(Arc::new(Shared {
+            issuer,
+            jwks,
+            trust,
+            latest: Mutex::default(),
+            fetching: Default::default(),
+        }))
+    }
+
+    /// Those that could have signed a token with this header.
+    pub(crate) async fn candidates(&self, header: &Header) -> Result<Vec<DecodingKey>, Refusal> {
+        let matching = |age| {
+            let latest = self.0.latest.lock().unwrap_or_else(PoisonError::into_inner);
+            let (_, keys) = latest.as_ref().filter(|(at, _)| at.elapsed() < age)?;
+            let fits = |key: &&Key| {
+                key.key.family() == header.alg.family()
+                    && (header.kid.is_none() || key.id == header.kid)
+            };
+            Some(keys.iter().filter(fits).map(|key| key.key.clone()).collect::<Vec<_>>())
+        };
+        if let Some(keys) = matching(FRESH_FOR).filter(|keys| !keys.is_empty()) {
+            return Ok(keys);
+        }
+        // As a task, so that a caller who gives up doesn't undo it.
+        let _ = tokio::spawn(self.clone().refresh()).await;
+        matching(USABLE_FOR).ok_or_else(|| {
+            Refusal::Unavailable("the issuer's keys can't be fetched to check the token".into())
+        })
+    }
+
+    async fn refresh(self) {
+        let mut ended = self.0.fetching.lock().await;
+        if ended.is_some_and(|at| at.elapsed() < AT_MOST_EVERY) {
+            return;
+        }
+        match self.fetch().await {
+            Ok(keys) => {
+                *self.0.latest.lock().unwrap_or_else(PoisonError::into_inner) =
+                    Some((Instant::now(), keys))
+            }
+            Err(why) => tracing::warn!("can't fetch the keys of {}: {why}", self.0.issuer),
+        }
+        *ended = Some(Instant::now());
+    }
+
+    pub(crate) async fn fetch(&self) -> Result<Vec<Key>, String> {
+        let shared = self.0.clone();
+        let fetch = move || {
+            let agent = shared.trust.http(TIMEOUT)?;
+            let url = shared.jwks.clone().map_or_else(|| discover(&agent, &shared.issuer), Ok)?;
+            let set = get(&agent, &url)?;
+            let keys: Vec<_> = set["keys"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(usable)
+                .take(MAX_KEYS)
+                .collect();
+            if set["keys"].is_array() {
+                Ok(keys)
+            } else {
+                Err(format!("{url} is not a set of keys"))
+            }
+        };
+        tokio::task::spawn_blocking(fetch).await.map_err(|error| error.to_string())?
+    }
+}
+
+/// A shared secret in a public set would let anyone sign.
+fn usable(key: &Value) -> Option<Key> {
+    let jwk: Jwk = serde_json::from_value(key.clone()).ok().filter(|_| key["use"] != "enc")?;
+    let key =
+        DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
+    Some(Key { id: jwk.common.key_id, key })
+}
+
+/// OpenID Connect puts its well-known path after the issuer's own, and RFC 8414 before it.
+fn discover(agent: &Agent, issuer: &str) -> Result<String, String> {
+    let base = issuer.trim_end_matches('/');
+    let (origin, path) =
+        base.split_at(base.match_indices('/').nth(2).map_or(base.len(), |(at, _)| at));
+    let metadata =
+        get(agent, &format!("{base}/.well-known/openid-configuration")).or_else(|first| {
+            get(agent, &format!("{origin}/.well-known/oauth-authorization-server{path}"))
+                .map_err(|_| first)
+        })?;
+    if metadata["issuer"] != issuer {
+        return Err(format!("it calls itself {}. Set `url` to exactly that", metadata["issuer"]));
+    }
+    let url = metadata["jwks_uri"].as_str().ok_or("its metadata has no `jwks_uri`. Set `jwks`")?;
+    haft_net::check_url(url).map(|()| url.into())
+}
+
+fn get(agent: &Agent, url: &str) -> Result<Value, String> {
+    let mut response = agent.get(url).call().map_err(|error| format!("{url}: {error}"))?;
+    if !response.status().is_success() {
+        return Err(format!("{url} answered {}", response.status()));
+    }
+    let body = response.body_mut().with_config().limit(MAX_BYTES).read_to_vec();
+    serde_json::from_slice(&body.map_err(|error| format!("{url}: {error}"))?)
+        .map_err(|_| format!("{url} is not JSON"))
+}

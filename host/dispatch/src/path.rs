@@ -1,0 +1,116 @@
+//! The stages of a call, in their order, once its tool is known.
+
+use std::time::Instant;
+
+use haft_types::{Code, Span, ToolError};
+
+use crate::{
+    Output,
+    stages::{
+        Call, approval, arguments,
+        breaker::Pass,
+        cache::{self, Found},
+        fit, once, retry, turn,
+    },
+};
+
+type Outcome = Result<Output, ToolError>;
+
+pub(crate) async fn follow(call: &mut Call<'_>, key: Option<String>) -> Outcome {
+    arguments::check(call).await?;
+    let key = key.map(|key| once::Key::new(call, &key));
+    if let Some(key) = &key
+        && let Some(outcome) = key.earlier(call).await?
+    {
+        return outcome;
+    }
+    let approval = approval::require(call).await?;
+    let vacancy = match cache::find(call).await {
+        _ if approval.is_some() => None,
+        Found::Hit(output) => {
+            call.record.facts.cached = true;
+            return Ok(output);
+        }
+        Found::Miss(vacancy) => Some(vacancy),
+        Found::Uncached => None,
+    };
+    call.record.facts.approval = approval;
+
+    // The breaker is asked twice: for a quick refusal, and because it may open during the wait.
+    let tool = call.tool;
+    tool.breaker.pass()?;
+    let place = tool.queue.join(call.request.caller)?;
+    let (turn, _seat) =
+        wait(call, async { Ok((turn::take(call).await?, place.seat().await)) }).await?;
+    if let Some(turn) = &turn {
+        call.request.cancel = turn.cancel.clone();
+    }
+    let pass = tool.breaker.pass()?;
+
+    let outcome = match key {
+        Some(key) => run_once(call, &key, pass).await,
+        None => run(call, pass).await.flatten(),
+    };
+    if let (Some(vacancy), Ok(output)) = (vacancy, &outcome) {
+        call.registry.cache.fill(vacancy, output);
+    }
+    outcome
+}
+
+/// A call may wait as long as it may run.
+async fn wait<T>(
+    call: &Call<'_>,
+    turn: impl Future<Output = Result<T, ToolError>>,
+) -> Result<T, ToolError> {
+    let started = Instant::now();
+    tokio::select! {
+        biased;
+        turn = turn => turn,
+        () = call.request.cancel.cancelled() => {
+            Err(ToolError::new(Code::Cancelled, "the call was cancelled while it waited, and was not run."))
+        }
+        () = async { tokio::time::sleep(call.tool.limits.timeout.0).await } => Err(ToolError::unavailable(format!(
+            "the call waited {} for its turn, and was not run. Try again in a few seconds.",
+            Span(started.elapsed())
+        ))),
+    }
+}
+
+async fn run_once(call: &mut Call<'_>, key: &once::Key, pass: Pass<'_>) -> Outcome {
+    let claim = loop {
+        if let Some(claim) = key.claim(call.host, &call.record.trace).await? {
+            break claim;
+        }
+        if let Some(outcome) = key.earlier(call).await? {
+            return outcome;
+        }
+    };
+    let ran = run(call, pass).await;
+    claim.settle(call.host, ran.as_ref().ok()).await;
+    ran.flatten()
+}
+
+/// The outer error is for a call that has done nothing.
+async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Outcome, ToolError> {
+    let (store, approval) = (&call.host.store, call.record.facts.approval.clone());
+    if call.tool.effects.writes {
+        call.record.declare_intent().await?;
+    }
+    if let Some(approval) = &approval {
+        approval::spend(store, approval).await?;
+    }
+    let outcome = retry::run(call, pass).await;
+    // A tool can't ask after it has written, and its next round is the same call.
+    if let Err(error) = &outcome
+        && error.code == Code::InputRequired
+    {
+        if let Some(approval) = &approval {
+            store.return_approval(approval).await?;
+        }
+        return Err(error.clone());
+    }
+    cache::clear(call).await;
+    let (caller, verb, budget) =
+        (call.request.caller, call.request.verb, call.tool.limits.result as usize);
+    Ok(fit::fit(store, caller, outcome, verb, budget, store.retention.results).await)
+}

@@ -1,0 +1,90 @@
+//! What the operator may say about one tool, and about a caller's pace.
+
+use std::time::Duration;
+
+use haft_types::{LimitOverrides, Span};
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::Value;
+
+pub(crate) const APPROVAL_LASTS: Span = Span::seconds(86_400);
+
+/// One `tools.NAME` table.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolSpec {
+    pub limits: LimitOverrides,
+    pub hidden: bool,
+    /// In place of the plugin's own.
+    pub description: Option<String>,
+    /// How long a call may wait for its approval, and for its repeat after that.
+    #[serde(deserialize_with = "approval")]
+    pub approval: Option<Span>,
+    #[serde(deserialize_with = "cache")]
+    pub cache: Option<Span>,
+    pub serialize: Serialize,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub enum Serialize {
+    #[default]
+    Never,
+    Always,
+    By(String),
+}
+
+impl<'de> Deserialize<'de> for Serialize {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match Value::deserialize(from)? {
+            Value::Bool(on) => Ok(if on { Self::Always } else { Self::Never }),
+            Value::String(argument) => Ok(Self::By(argument)),
+            _ => Err(D::Error::custom("`serialize` is true, or the name of an argument")),
+        }
+    }
+}
+
+fn switch<'de, D: Deserializer<'de>>(from: D, usual: Span) -> Result<Option<Span>, D::Error> {
+    match Value::deserialize(from)? {
+        Value::Bool(on) => Ok(on.then_some(usual)),
+        Value::String(text) => text.parse().map(Some).map_err(D::Error::custom),
+        _ => Err(D::Error::custom(format!(
+            "this is true, for {usual}, or a duration such as \"5m\""
+        ))),
+    }
+}
+
+fn approval<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Span>, D::Error> {
+    switch(from, APPROVAL_LASTS)
+}
+
+fn cache<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Span>, D::Error> {
+    switch(from, Span::seconds(60))
+}
+
+/// `"600/m"`: that many calls at once, and then that many in each such period.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Rate {
+    pub calls: u32,
+    pub period: Duration,
+}
+
+impl TryFrom<String> for Rate {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parse = |(calls, period): (&str, &str)| {
+            let period = period.trim().parse().or_else(|_| format!("1{}", period.trim()).parse());
+            let calls = calls.trim().parse().ok().filter(|calls| *calls > 0)?;
+            period.ok().map(|Span(period)| Self { calls, period })
+        };
+        text.split_once('/').and_then(parse).ok_or_else(|| {
+            format!("`{text}` is not a rate. Write one such as \"20/s\", \"600/m\" or \"100/5m\"")
+        })
+    }
+}
+
+impl std::fmt::Display for Rate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} calls in {}", self.calls, Span(self.period))
+    }
+}

@@ -1,0 +1,153 @@
+//! `idempotency_key`: a call with the key of an earlier one gets that one's result.
+
+use std::time::Duration;
+
+use haft_store::{KeyedCall, Store};
+use haft_types::{Code, ToolError};
+use serde_json::{Value, json};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{Call, RENEW_EVERY, fingerprint};
+use crate::{Dispatcher, Output, Tool};
+
+pub(crate) const ARGUMENT: &str = "idempotency_key";
+
+const MAX_KEY_BYTES: usize = 256;
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+type Outcome = Result<Output, ToolError>;
+
+pub(crate) fn schema() -> Value {
+    json!({ "type": "string", "description": "Optional. A unique text for this action: repeating the call with it returns the first result, and doesn't act twice." })
+}
+
+/// Takes the key out of the arguments, unless the tool has one of that name itself.
+pub(crate) fn take_key(tool: &Tool, arguments: &mut Value) -> Result<Option<String>, ToolError> {
+    let key = match arguments.as_object_mut().filter(|_| tool.effects.writes) {
+        Some(all) if tool.input.has_property(ARGUMENT) => all.get(ARGUMENT).cloned(),
+        Some(all) => all.shift_remove(ARGUMENT),
+        None => None,
+    };
+    match key.unwrap_or_default() {
+        // Some models fill every optional argument with nothing.
+        none if none.is_null() || none == "" => Ok(None),
+        Value::String(key) if key.len() <= MAX_KEY_BYTES => Ok(Some(key)),
+        _ => Err(ToolError::invalid(format!(
+            "`{ARGUMENT}` must be a string of at most {MAX_KEY_BYTES} bytes, such as a UUID."
+        ))),
+    }
+}
+
+pub(crate) struct Key {
+    id: String,
+    request: String,
+}
+
+/// The right, and the duty, to run the call.
+pub(crate) struct Claim {
+    id: String,
+    trace: String,
+    alive: DropGuard,
+}
+
+impl Key {
+    pub(crate) fn new(call: &Call<'_>, key: &str) -> Self {
+        let caller = call.request.caller;
+        Self {
+            id: fingerprint(json!([call.host.place.realm, caller.identity(), key])),
+            request: fingerprint(json!([caller.owner(), call.tool.id, *call.arguments])),
+        }
+    }
+
+    /// What became of the first call with this key, if there was one. It waits for one that still runs.
+    pub(crate) async fn earlier(&self, call: &mut Call<'_>) -> Result<Option<Outcome>, ToolError> {
+        let until = tokio::time::Instant::now() + call.tool.limits.timeout.0;
+        loop {
+            let Some(KeyedCall { request, trace, alive, result }) =
+                call.host.store.keyed_call(&self.id).await?
+            else {
+                return Ok(None);
+            };
+            if request != self.request {
+                return Err(ToolError::conflict(format!(
+                    "this `{ARGUMENT}` was used for a call with other arguments, another tool or \
+                     other rights. Use a new key for a new action."
+                )));
+            }
+            if result.is_some() || !alive {
+                let outcome = decode(result).unwrap_or_else(|| Err(unknown(&trace)));
+                call.record.facts.replay_of = Some(trace);
+                return Ok(Some(outcome));
+            }
+            let pause = call.request.cancel.run_until_cancelled(tokio::time::sleep(LOOK_EVERY));
+            if pause.await.is_none() || tokio::time::Instant::now() > until {
+                return Err(ToolError::unavailable(
+                    "the first call with this key is still running. Repeat this call in a few \
+                     seconds for its result.",
+                ));
+            }
+        }
+    }
+
+    /// `None` if another call got there first.
+    pub(crate) async fn claim(
+        &self,
+        host: &Dispatcher,
+        trace: &str,
+    ) -> Result<Option<Claim>, ToolError> {
+        if !host.store.claim_key(&self.id, &self.request, trace).await? {
+            return Ok(None);
+        }
+        let (ended, store) = (CancellationToken::new(), host.store.clone());
+        let (id, trace) = (self.id.clone(), trace.to_owned());
+        let claim =
+            Claim { id: id.clone(), trace: trace.clone(), alive: ended.clone().drop_guard() };
+        tokio::spawn(ended.run_until_cancelled_owned(async move {
+            loop {
+                tokio::time::sleep(RENEW_EVERY).await;
+                let _ = store.renew_key(&id, &trace).await;
+            }
+        }));
+        Ok(Some(claim))
+    }
+}
+
+impl Claim {
+    /// `outcome` is `None` if the tool didn't run, which frees the key.
+    pub(crate) async fn settle(self, host: &Dispatcher, outcome: Option<&Outcome>) {
+        let result = outcome.map(|outcome| match outcome {
+            Ok(output) => json!({ "output": output }).to_string(),
+            Err(error) if matches!(error.code, Code::Cancelled | Code::Timeout) => "{}".into(),
+            Err(error) => json!({ "error": error }).to_string(),
+        });
+        let Self { id, trace, alive } = self;
+        let write = move |store: Store| {
+            let (id, trace, result, _alive) = (id.clone(), trace.clone(), result.clone(), &alive);
+            async move {
+                match result {
+                    Some(result) => store.settle_key(&id, &trace, &result).await,
+                    None => store.release_key(&id, &trace).await,
+                }
+            }
+        };
+        host.insist(write).await;
+    }
+}
+
+fn decode(result: Option<String>) -> Option<Outcome> {
+    #[derive(serde::Deserialize)]
+    struct Kept {
+        output: Option<Output>,
+        error: Option<ToolError>,
+    }
+    let Kept { output, error } = serde_json::from_str(&result?).ok()?;
+    output.map(Ok).or(error.map(Err))
+}
+
+fn unknown(trace: &str) -> ToolError {
+    ToolError::conflict(format!(
+        "the outcome is unknown: the first call with this key (trace {trace}) was interrupted, \
+         and it is not run again. Check whether it took effect. If it didn't, call again with a \
+         new key."
+    ))
+}

@@ -1,0 +1,71 @@
+//! Keeps one caller from crowding out the rest: its rate, and its calls under way.
+
+use std::{
+    collections::HashMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use haft_types::{Caller, ToolError};
+
+use super::{lock, roughly};
+use crate::Rate;
+
+/// A quarter of all that may be under way. The local caller has no rival, and may have them all.
+const MAX_IN_FLIGHT: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Paces(Mutex<HashMap<String, Pace>>);
+
+struct Pace {
+    /// When its allowance will be whole again.
+    rested_at: Instant,
+    in_flight: usize,
+}
+
+pub(crate) struct Admitted<'a>(&'a Paces, String);
+
+impl Paces {
+    pub(crate) fn admit(
+        &self,
+        caller: &Caller,
+        rate: Option<Rate>,
+    ) -> Result<Option<Admitted<'_>>, ToolError> {
+        if caller.is_local() && rate.is_none() {
+            return Ok(None);
+        }
+        let (mut all, who, now) = (lock(&self.0), caller.identity(), Instant::now());
+        let pace = all.entry(who.clone()).or_insert(Pace { rested_at: now, in_flight: 0 });
+        if !caller.is_local() && pace.in_flight >= MAX_IN_FLIGHT {
+            return Err(ToolError::unavailable(format!(
+                "you already have {MAX_IN_FLIGHT} calls under way, so this one was not run. Try \
+                 again when some have finished."
+            )));
+        }
+        if let Some(rate) = rate {
+            let rested_at = pace.rested_at.max(now) + rate.period / rate.calls;
+            let early = (rested_at - now).saturating_sub(rate.period);
+            if early > Duration::ZERO {
+                return Err(ToolError::unavailable(format!(
+                    "you are past your limit of {rate}, so the call was not run. Try again in {}.",
+                    roughly(early)
+                )));
+            }
+            pace.rested_at = rested_at;
+        }
+        pace.in_flight += 1;
+        Ok(Some(Admitted(self, who)))
+    }
+
+    pub(crate) fn forget_the_idle(&self) {
+        lock(&self.0).retain(|_, pace| pace.in_flight > 0 || pace.rested_at > Instant::now());
+    }
+}
+
+impl Drop for Admitted<'_> {
+    fn drop(&mut self) {
+        if let Some(pace) = lock(&self.0.0).get_mut(&self.1) {
+            pace.in_flight -= 1;
+        }
+    }
+}

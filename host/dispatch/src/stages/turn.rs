@@ -1,0 +1,115 @@
+//! `serialize`: calls take turns, in every process that shares the state.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
+
+use haft_store::{LEASE, Store};
+use haft_types::{ToolError, id};
+use tokio::{sync::OwnedMutexGuard, time::Instant};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
+
+use super::{Call, RENEW_EVERY, lock};
+use crate::Serialize;
+
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+/// A call stops this long before another process could take its turn to have lapsed.
+const MARGIN: Duration = Duration::from_secs(3);
+
+/// A process's calls line up here first, so that only one of them asks the store.
+#[derive(Default)]
+pub(crate) struct Turns(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
+
+/// Dropping it passes the turn on.
+pub(crate) struct Turn {
+    _ended: DropGuard,
+    /// Cancelled when the call is, or when the turn can't be kept.
+    pub cancel: CancellationToken,
+}
+
+pub(crate) async fn take(call: &Call<'_>) -> Result<Option<Turn>, ToolError> {
+    let value = match &call.tool.serialize {
+        Serialize::Never => return Ok(None),
+        Serialize::Always => Default::default(),
+        Serialize::By(argument) => call.arguments.get(argument).cloned().unwrap_or_default(),
+    };
+    let host = call.host;
+    let queue = super::fingerprint(serde_json::json!([host.place.realm, call.tool.id, value]));
+    let line = {
+        let mut lines = lock(&host.turns.0);
+        lines.retain(|_, line| line.strong_count() > 0);
+        let line = lines.get(&queue).and_then(Weak::upgrade).unwrap_or_default();
+        lines.insert(queue.clone(), Arc::downgrade(&line));
+        line
+    };
+    let (ticket, ended) = (id::new(), CancellationToken::new());
+    let turn =
+        Turn { _ended: ended.clone().drop_guard(), cancel: call.request.cancel.child_token() };
+    let holder = Holder {
+        _first_here: line.lock_owned().await,
+        store: host.store.clone(),
+        ticket: ticket.clone(),
+        ended,
+        lost: turn.cancel.clone(),
+    };
+    holder.join(&host.chores, queue.clone()).await?;
+    while !host.store.has_turn(&queue, &ticket).await? {
+        turn.cancel.run_until_cancelled(tokio::time::sleep(LOOK_EVERY)).await.ok_or_else(lost)?;
+    }
+    Ok(Some(turn))
+}
+
+fn lost() -> ToolError {
+    ToolError::unavailable(
+        "the call lost its place in line, as Haft's state couldn't be reached, and was not run. \
+         Try again.",
+    )
+}
+
+/// Keeps a ticket alive. It is a task, so that the ticket is given up however its call ends.
+struct Holder {
+    _first_here: OwnedMutexGuard<()>,
+    store: Store,
+    ticket: String,
+    ended: CancellationToken,
+    lost: CancellationToken,
+}
+
+impl Holder {
+    async fn join(self, chores: &TaskTracker, queue: String) -> Result<(), ToolError> {
+        let (joined, answer) = tokio::sync::oneshot::channel();
+        chores.spawn(async move {
+            let asked_at = Instant::now();
+            let _ = joined.send(self.store.join_queue(&queue, &self.ticket).await);
+            if self.ended.run_until_cancelled(self.renew(asked_at)).await.is_some() {
+                self.lost.cancel();
+                self.ended.cancelled().await;
+            }
+            // If this fails, it lapses.
+            let _ = self.store.leave_queue(&self.ticket).await;
+            drop(self);
+        });
+        Ok(answer.await.map_err(|_| lost())??)
+    }
+
+    /// Returns when the ticket can no longer be relied on.
+    async fn renew(&self, mut renewed_at: Instant) {
+        loop {
+            let attempt = async {
+                tokio::time::sleep(RENEW_EVERY).await;
+                (Instant::now(), self.store.renew_ticket(&self.ticket).await)
+            };
+            match tokio::time::timeout_at(renewed_at + LEASE - MARGIN, attempt).await {
+                Ok((asked_at, Ok(true))) => renewed_at = asked_at,
+                Ok((_, Err(_))) => {}
+                Ok((_, Ok(false))) | Err(_) => return,
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! W3C trace context.
+
+use serde::Serialize;
+
+const MAX_STATE_BYTES: usize = 512;
+
+/// Where a call stands in its caller's own trace.
+#[derive(Clone, Serialize)]
+pub struct TraceContext {
+    traceparent: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tracestate: Option<String>,
+}
+
+impl TraceContext {
+    /// One that isn't valid is ignored, as the standard says.
+    pub fn parse(parent: &str, state: Option<&str>) -> Option<Self> {
+        let fields: Vec<_> = parent.trim().splitn(5, '-').collect();
+        let [version, trace, span, flags, more @ ..] = &fields[..] else { return None };
+        let is_hex = |text: &str, length| {
+            text.len() == length && text.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'))
+        };
+        let is_id = |text: &str, length| is_hex(text, length) && text.contains(|c| c != '0');
+        let is_valid = is_hex(version, 2)
+            && *version != "ff"
+            && (more.is_empty() || *version != "00")
+            && is_id(trace, 32)
+            && is_id(span, 16)
+            && is_hex(flags, 2);
+        is_valid.then(|| Self {
+            traceparent: fields[..4].join("-"),
+            tracestate: state.filter(|state| state.len() <= MAX_STATE_BYTES).map(String::from),
+        })
+    }
+}

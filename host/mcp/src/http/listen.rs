@@ -1,0 +1,77 @@
+//! Connections, from their acceptance to their orderly end.
+
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+
+use axum::body::Body;
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{Site, tls::Tls};
+
+const MAX_CONNECTIONS: usize = 8192;
+const HANDSHAKE: Duration = Duration::from_secs(10);
+
+/// For a request's head, and so for an idle connection. Proxies usually give theirs up after 60 s.
+const IDLE: Duration = Duration::from_secs(75);
+
+/// For answers to leave, once calls have been stopped.
+const LAST_BYTES: Duration = Duration::from_secs(2);
+
+pub(super) async fn accept(
+    socket: TcpListener,
+    mut tls: Option<Tls>,
+    site: Arc<Site>,
+    drain: CancellationToken,
+    stop: CancellationToken,
+) {
+    let connections = TaskTracker::new();
+    while let Some(accepted) = drain.run_until_cancelled(socket.accept()).await {
+        let Ok((stream, _)) = accepted else {
+            // Most likely there is no descriptor left.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        if connections.len() >= MAX_CONNECTIONS {
+            continue;
+        }
+        let _ = stream.set_nodelay(true);
+        let (acceptor, site, drain) =
+            (tls.as_mut().map(Tls::acceptor), site.clone(), drain.clone());
+        connections.spawn(async move {
+            let Some(acceptor) = acceptor else { return converse(stream, &site, &drain).await };
+            match tokio::time::timeout(HANDSHAKE, acceptor.accept(stream)).await {
+                Ok(Ok(stream)) => converse(stream, &site, &drain).await,
+                Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
+                Err(_) => {}
+            }
+        });
+    }
+    // A refused connection is what sends a load balancer on to the next replica.
+    drop(socket);
+    connections.close();
+    stop.run_until_cancelled(connections.wait()).await;
+    let _ = tokio::time::timeout(LAST_BYTES, connections.wait()).await;
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    site: &Arc<Site>,
+    drain: &CancellationToken,
+) {
+    let service = service_fn(|request: hyper::Request<_>| {
+        let site = site.clone();
+        async move { Ok::<_, Infallible>(site.answer(request.map(Body::new)).await) }
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(128 << 10);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    if drain.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

@@ -1,0 +1,84 @@
+//! The `[http]` table.
+
+use std::path::{Path, PathBuf};
+
+use axum::http::Uri;
+use haft_types::{OwnFiles, SecretRef, config::resolve_path};
+use serde::{Deserialize, Deserializer, de::Error};
+
+use super::tls::Tls;
+use crate::ServeError;
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct HttpOptions {
+    /// Where clients reach `/mcp`.
+    #[serde(deserialize_with = "url")]
+    pub url: Option<String>,
+    /// Whether something in front of Haft does the TLS.
+    pub proxy: bool,
+    pub(super) tls: Option<TlsFiles>,
+    /// Whether clients of the 2025 lifecycle get a session, which only one process knows of.
+    pub sessions: Option<bool>,
+    pub(super) metrics_token: Option<SecretRef>,
+    /// Where relative paths start.
+    #[serde(skip)]
+    pub base: PathBuf,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TlsFiles {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+    /// With this, each client needs a certificate from one of the authorities in it.
+    pub client_ca: Option<PathBuf>,
+}
+
+fn url<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let url = String::deserialize(from)?;
+    haft_net::check_url(&url).map_err(D::Error::custom)?;
+    if url.contains(['?', '#', '"', '\\']) || !url.is_ascii() {
+        return Err(D::Error::custom("this is a plain URL, such as \"https://haft.example/mcp\""));
+    }
+    Ok(Some(url))
+}
+
+/// A URL's scheme and authority, and its path.
+pub(super) fn split(url: &str) -> (String, String) {
+    let uri: Uri = url.parse().unwrap_or_default();
+    let authority = uri.authority().map_or("", |authority| authority.as_str());
+    (
+        format!("{}://{authority}", uri.scheme_str().unwrap_or_default()),
+        uri.path().trim_end_matches('/').into(),
+    )
+}
+
+impl HttpOptions {
+    /// Keeps tools from reading the secrets that it names, or changing whom it trusts.
+    pub fn protect(&self, own: &mut OwnFiles) {
+        self.metrics_token.iter().for_each(|token| token.protect(&self.base, own));
+        if let Some(TlsFiles { certificate, key, client_ca }) = self.tls_files() {
+            own.hide(&key);
+            [certificate].iter().chain(&client_ca).for_each(|path| own.freeze(path));
+        }
+    }
+
+    /// Whether its certificate and key can be used.
+    pub fn check(&self) -> Result<(), ServeError> {
+        self.tls().map(drop)
+    }
+
+    pub(super) fn tls(&self) -> Result<Option<Tls>, ServeError> {
+        self.tls_files().map(Tls::new).transpose().map_err(ServeError::Tls)
+    }
+
+    fn tls_files(&self) -> Option<TlsFiles> {
+        let (files, whole) = (self.tls.as_ref()?, |path: &Path| resolve_path(&self.base, path));
+        Some(TlsFiles {
+            certificate: whole(&files.certificate),
+            key: whole(&files.key),
+            client_ca: files.client_ca.as_deref().map(whole),
+        })
+    }
+}

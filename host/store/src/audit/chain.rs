@@ -1,0 +1,116 @@
+//! Writes batches of records to the end of one chain.
+
+use std::{sync::LazyLock, time::Duration};
+
+use haft_types::id;
+
+use super::{
+    AuditPolicy,
+    record::{COLUMNS, Record},
+};
+use crate::{Store, dialect};
+
+/// A database that has gone silent is given up on after this, and tried again.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// Few sizes of statement, so that all stay prepared.
+static INSERTS: LazyLock<[(usize, String); 3]> = LazyLock::new(|| {
+    [64, 8, 1].map(|count| {
+        let rows = dialect::rows(count, COLUMNS.split(',').count());
+        (count, format!("INSERT INTO audit ({COLUMNS}) VALUES {rows} ON CONFLICT DO NOTHING"))
+    })
+});
+
+pub(super) struct Pending {
+    pub at: i64,
+    pub record: Record,
+    /// Whether to try again after a failure. An intent that failed stops its call, so it is void.
+    pub retry: bool,
+}
+
+pub(super) struct Chain {
+    store: Store,
+    policy: AuditPolicy,
+    id: String,
+    /// Of the last record that is known to be committed.
+    seq: i64,
+    hash: String,
+    /// A batch whose commit got no answer. It may be there, so only the very same may take its places.
+    unsure: Vec<Pending>,
+    committing: bool,
+}
+
+impl Chain {
+    pub(super) fn new(store: Store, policy: AuditPolicy) -> Self {
+        let (id, hash) = (id::new(), String::new());
+        Self { store, policy, id, seq: 0, hash, unsure: Vec::new(), committing: false }
+    }
+
+    /// After an error, what is left in `records` was certainly not written.
+    pub(super) async fn write(&mut self, records: &mut Vec<Pending>) -> Result<(), String> {
+        let unsure = std::mem::take(&mut self.unsure);
+        if let Err(error) = self.try_batch(&unsure).await {
+            self.unsure = unsure;
+            return Err(error);
+        }
+        let result = self.try_batch(records).await;
+        if result.is_err() && self.committing {
+            self.unsure = std::mem::take(records);
+        }
+        result
+    }
+
+    async fn try_batch(&mut self, records: &[Pending]) -> Result<(), String> {
+        self.committing = false;
+        match tokio::time::timeout(PATIENCE, self.append(records)).await {
+            Ok(result) => result.map_err(|error| error.to_string()),
+            Err(_) => Err(format!("the database gave no answer within {PATIENCE:?}")),
+        }
+    }
+
+    async fn append(&mut self, records: &[Pending]) -> sqlx::Result<()> {
+        let Some(first) = records.first() else { return Ok(()) };
+        let (mut seq, mut hash) = (self.seq, self.hash.clone());
+        let mut transaction = self.store.begin_own_rows().await?;
+        let mut rest = records;
+        while let Some((count, statement)) = INSERTS.iter().find(|(count, _)| *count <= rest.len())
+        {
+            let mut insert = sqlx::query(statement.as_str());
+            for Pending { at, record, .. } in &rest[..*count] {
+                seq += 1;
+                hash = record.hash(&hash, &self.id, seq, *at);
+                let Record { trace, kind, issuer, subject, role, tool, outcome, .. } = record;
+                insert = [trace, kind, issuer, subject, role, tool, outcome]
+                    .into_iter()
+                    .fold(insert.bind(&self.id).bind(seq).bind(*at), |insert, text| {
+                        insert.bind(text)
+                    })
+                    .bind(record.duration_us)
+                    .bind(record.fuel)
+                    .bind(record.peak_memory)
+                    .bind(&record.detail)
+                    .bind(&hash);
+            }
+            insert.execute(&mut *transaction).await?;
+            rest = &rest[*count..];
+        }
+        sqlx::query(
+            "INSERT INTO audit_chains (id, started_at, config, retention, head_seq, head_hash)
+             VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (id) DO UPDATE SET head_seq = excluded.head_seq, head_hash = \
+             excluded.head_hash",
+        )
+        .bind(&self.id)
+        .bind(first.at)
+        .bind(&self.policy.config)
+        .bind(self.policy.retention.as_ms())
+        .bind(seq)
+        .bind(&hash)
+        .execute(&mut *transaction)
+        .await?;
+        self.committing = true;
+        transaction.commit().await?;
+        (self.seq, self.hash) = (seq, hash);
+        Ok(())
+    }
+}

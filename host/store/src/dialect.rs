@@ -1,0 +1,76 @@
+//! Where SQLite and PostgreSQL need different words for the same thing.
+
+use std::{ops::Range, time::Duration};
+
+use sqlx::{Any, AssertSqlSafe};
+
+use crate::Store;
+
+/// How long a turn or a running call is believed in without a sign of life from its process.
+pub const LEASE: Duration = Duration::from_secs(12);
+
+pub(crate) type Transaction = sqlx::Transaction<'static, Any>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+impl Store {
+    /// A transaction that will write, and runs beside no other such one, in any process.
+    pub(crate) async fn begin_write(&self) -> sqlx::Result<Transaction> {
+        let mut transaction = self.begin_own_rows().await?;
+        if self.dialect == Dialect::Postgres {
+            // The number is "haft". A replica that is cut off mustn't keep the lock.
+            let lock = "SET LOCAL idle_in_transaction_session_timeout = '10s';
+                        SET LOCAL lock_timeout = '15s';
+                        SELECT pg_advisory_xact_lock(1751213684)";
+            sqlx::raw_sql(lock).execute(&mut *transaction).await?;
+        }
+        Ok(transaction)
+    }
+
+    /// A transaction that writes only rows which no other process does.
+    pub(crate) async fn begin_own_rows(&self) -> sqlx::Result<Transaction> {
+        // SQLite fails one that reads and then writes, when another process got in between.
+        self.begin("BEGIN IMMEDIATE", "BEGIN ISOLATION LEVEL READ COMMITTED").await
+    }
+
+    /// A transaction whose reads all see one moment.
+    pub(crate) async fn begin_read(&self) -> sqlx::Result<Transaction> {
+        self.begin("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
+    }
+
+    async fn begin(
+        &self,
+        sqlite: &'static str,
+        postgres: &'static str,
+    ) -> sqlx::Result<Transaction> {
+        self.pool.begin_with(if self.dialect == Dialect::Sqlite { sqlite } else { postgres }).await
+    }
+
+    /// Puts the database's own clock in place of `NOW`, as replicas' clocks may differ.
+    pub(crate) fn timed(&self, statement: &'static str) -> AssertSqlSafe<String> {
+        let now = match self.dialect {
+            Dialect::Sqlite => "CAST(unixepoch('subsec') * 1000 AS BIGINT)",
+            Dialect::Postgres => "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)",
+        };
+        AssertSqlSafe(statement.replace("NOW", now))
+    }
+}
+
+pub(crate) fn lease_ms() -> i64 {
+    LEASE.as_millis() as i64
+}
+
+/// `$1, $2` for `1..3`.
+pub(crate) fn placeholders(numbers: Range<usize>) -> String {
+    numbers.map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}
+
+/// `($1, $2), ($3, $4)` for two rows of two columns.
+pub(crate) fn rows(count: usize, columns: usize) -> String {
+    let row = |row| format!("({})", placeholders(row * columns + 1..(row + 1) * columns + 1));
+    (0..count).map(row).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,67 @@
+//! The tokens that Haft issues itself.
+
+use haft_types::id;
+use sqlx::{Row, any::AnyRow};
+
+use crate::{Store, StoreError};
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub id: String,
+    pub audience: String,
+    pub subject: String,
+    pub role: String,
+    pub created_at: i64,
+    pub expires_at: i64,
+    pub revoked_at: Option<i64>,
+}
+
+impl Store {
+    pub async fn add_token(&self, token: &Token, digest: &str) -> Result<(), StoreError> {
+        let insert = sqlx::query(
+            "INSERT INTO tokens (id, digest, audience, subject, role, created_at, expires_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        );
+        [&*token.id, digest, &token.audience, &token.subject, &token.role]
+            .into_iter()
+            .fold(insert, |insert, text| insert.bind(text))
+            .bind(token.created_at)
+            .bind(token.expires_at)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn token(&self, digest: &str) -> Result<Option<Token>, StoreError> {
+        let token = sqlx::query_as("SELECT * FROM tokens WHERE digest = $1").bind(digest);
+        Ok(token.fetch_optional(&self.pool).await?)
+    }
+
+    /// Oldest first.
+    pub async fn tokens(&self) -> Result<Vec<Token>, StoreError> {
+        Ok(sqlx::query_as("SELECT * FROM tokens ORDER BY id").fetch_all(&self.pool).await?)
+    }
+
+    pub async fn revoke_token(&self, token: &str) -> Result<(), StoreError> {
+        sqlx::query("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL")
+            .bind(token)
+            .bind(id::now_ms())
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+}
+
+impl sqlx::FromRow<'_, AnyRow> for Token {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.try_get("id")?,
+            audience: row.try_get("audience")?,
+            subject: row.try_get("subject")?,
+            role: row.try_get("role")?,
+            created_at: row.try_get("created_at")?,
+            expires_at: row.try_get("expires_at")?,
+            revoked_at: row.try_get("revoked_at")?,
+        })
+    }
+}

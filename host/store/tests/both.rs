@@ -1,0 +1,413 @@
+//! The store's promises, on SQLite and on PostgreSQL.
+
+#[path = "../../../tests/e2e/support/postgres.rs"]
+mod postgres;
+
+use std::{
+    io::{Read, Write},
+    os::unix::net::{UnixListener, UnixStream},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::future::join_all;
+use haft_store::{
+    Approval, AuditFilter, AuditLog, AuditPolicy, Binding, Record, Store, StoreError, Token,
+    Unlock,
+    mail::{Blocked, ClaimRecord, DraftRecord, DraftState, Holder, SendOrder},
+    values::{Change, Changed},
+};
+use haft_types::{Caller, Span, id};
+use postgres::Postgres;
+
+/// Runs a test on each database. It gets four stores that were opened at once, as by four processes.
+macro_rules! on_both {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn sqlite() {
+                let dir = tempfile::tempdir().unwrap();
+                let path = dir.path().join("odd ?#% name.db");
+                super::$test(super::four(|| haft_store::Store::open(&path)).await).await;
+                assert!(path.exists());
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                let server = super::Postgres::start();
+                super::$test(super::four(|| haft_store::Store::connect(&server.url)).await).await;
+            }
+        }
+    )*};
+}
+
+on_both!(
+    chains_are_written_side_by_side_filtered_and_pruned,
+    kept_text_is_paged_for_its_owner,
+    one_swap_wins_and_a_quota_holds,
+    one_process_sends_and_a_rival_draft_is_blocked,
+    labels_and_definitions_are_noted,
+    an_approval_is_used_once,
+    a_key_has_one_claimant,
+    turns_go_in_order,
+    all_that_has_expired_is_pruned,
+    a_copy_is_whole_and_has_nothing_left_to_happen,
+);
+
+async fn four<F: Future<Output = Result<Store, StoreError>>>(open: impl Fn() -> F) -> Vec<Store> {
+    join_all((0..4).map(|_| open())).await.into_iter().map(Result::unwrap).collect()
+}
+
+fn policy(retention: Span) -> AuditPolicy {
+    AuditPolicy { config: String::new(), retention }
+}
+
+const MOMENT: Span = Span(Duration::from_millis(1));
+const HOUR: Span = Span::seconds(3600);
+
+fn record(tool: &str, outcome: &str) -> Record {
+    let (tool, outcome) = (tool.into(), outcome.into());
+    Record {
+        trace: id::new(),
+        kind: "call".into(),
+        tool,
+        outcome,
+        detail: "{}".into(),
+        fuel: i64::MAX,
+        ..Record::default()
+    }
+}
+
+async fn verified(store: &Store) -> u64 {
+    let chains = store.verify_audit().await.unwrap();
+    assert!(chains.iter().all(|chain| chain.problem.is_none()), "{chains:?}");
+    chains.iter().map(|chain| chain.records).sum()
+}
+
+fn approval(kind: &str, item: &str) -> Approval {
+    let mut caller = Caller::new("corp", "ann", Some("north".into()));
+    caller.scope.0.insert("region".into(), vec!["north".into()]);
+    let [tool, plugin_digest, grant_digest, payload_digest, setup, summary, detail] =
+        Default::default();
+    let binding = Binding { caller, tool, plugin_digest, grant_digest, payload_digest };
+    let (created_at, expires_at) = (id::now_ms(), id::now_ms() + HOUR.as_ms());
+    Approval {
+        id: id::new(),
+        kind: kind.into(),
+        item: item.into(),
+        binding,
+        setup,
+        summary,
+        detail,
+        created_at,
+        expires_at,
+        decision: None,
+    }
+}
+
+fn holder() -> Holder {
+    Holder { owner: "ann".into(), plugin: "mail".into() }
+}
+
+async fn draft(store: &Store, topic: &str) -> DraftRecord {
+    let draft = DraftRecord {
+        id: id::new(),
+        holder: holder(),
+        account: "a@t".into(),
+        message_id: id::new(),
+        summary: "发票".into(),
+        created_at: 1,
+        expires_at: id::now_ms() + HOUR.as_ms(),
+        state: DraftState::Open,
+        note: String::new(),
+        started_at: None,
+    };
+    store.add_draft(&draft, "{}", b"\0\xff", &[topic.into()]).await.unwrap();
+    draft
+}
+
+fn order(draft: &DraftRecord, per_hour: u32) -> SendOrder<'_> {
+    SendOrder { draft, seen_at: 0, seen: &[], per_hour, approval: None }
+}
+
+fn set<'a>(key: &'a str, value: &'a [u8]) -> Change<'a> {
+    Change { space: "s", key, value: Some(value), expires_at: None, only_at: None, quota: 200 }
+}
+
+async fn chains_are_written_side_by_side_filtered_and_pruned(stores: Vec<Store>) {
+    join_all(stores.iter().map(async |store| {
+        let log = AuditLog::start(store.clone(), policy(HOUR));
+        (0..74).for_each(|_| log.append(record("a.b_c", "ok")));
+        log.append_durably(record("a.bxc", "denied")).await.unwrap();
+    }))
+    .await;
+    let store = &stores[0];
+    assert_eq!(verified(store).await, 300);
+    let named =
+        AuditFilter { tool: Some("*.b_c".into()), since: Some(1), ..AuditFilter::default() };
+    assert_eq!(store.recent_audit(&named, 1000).await.unwrap().len(), 296);
+    let failed = store
+        .tally_audit(&AuditFilter { outcome: Some("error".into()), ..AuditFilter::default() })
+        .await
+        .unwrap();
+    assert_eq!(
+        failed.iter().map(|tally| (&*tally.tool, tally.calls)).collect::<Vec<_>>(),
+        [("a.bxc", 4)]
+    );
+    tokio::time::sleep(MOMENT.0 * 5).await;
+    store.prune(&policy(MOMENT)).await.unwrap();
+    assert_eq!(verified(store).await, 0);
+}
+
+async fn kept_text_is_paged_for_its_owner(stores: Vec<Store>) {
+    let (owner, text) = (Caller::local(None), "é\0".repeat(20_000) + "end");
+    let id = stores[0].keep(&owner, &text, HOUR).await.unwrap();
+    assert_eq!(stores[1].read_kept(&owner, &id, 39_999, 9).await.unwrap().unwrap().text, "\0end");
+    assert!(
+        stores[1].read_kept(&Caller::local(Some("x".into())), &id, 0, 9).await.unwrap().is_none()
+    );
+}
+
+async fn one_swap_wins_and_a_quota_holds(stores: Vec<Store>) {
+    let swaps = join_all(
+        stores
+            .iter()
+            .map(|store| store.change_value(Change { only_at: Some(None), ..set("é", b"") })),
+    )
+    .await;
+    assert_eq!(
+        swaps.into_iter().map(Result::unwrap).filter(|swap| *swap == Changed::New).count(),
+        1
+    );
+    assert!(stores[1].change_value(set("Z", &[0; 100])).await.unwrap() == Changed::OverQuota);
+    stores[1].change_value(set("Z", b"z")).await.unwrap();
+    let all = stores[2].scan_values("s", "", "", 9).await.unwrap();
+    assert_eq!(
+        all.iter().map(|entry| (&*entry.key, &entry.value[..])).collect::<Vec<_>>(),
+        [("Z", &b"z"[..]), ("é", b"")]
+    );
+}
+
+async fn one_process_sends_and_a_rival_draft_is_blocked(stores: Vec<Store>) {
+    let store = &stores[0];
+    let rivals = [draft(store, "thread").await, draft(store, "thread").await];
+    assert_eq!(
+        (
+            store.unsent_drafts("a@t").await.unwrap(),
+            store.drafts_on("a@t", "thread").await.unwrap().len()
+        ),
+        ((2, 4), 2)
+    );
+    let tries = stores
+        .iter()
+        .zip(rivals.iter().cycle())
+        .map(|(store, draft)| store.begin_send(order(draft, 9)));
+    let permits: Vec<_> = join_all(tries).await.into_iter().flat_map(Result::unwrap).collect();
+    assert_eq!(permits.len(), 1);
+    store.still_sending(&permits[0]).await.unwrap();
+    store.end_send(&permits[0], DraftState::Unknown, "cut off").await.unwrap();
+    let unknown = store.unknown_sends().await.unwrap().remove(0);
+    assert!(store.settle_send(&unknown.id, true, "").await.unwrap());
+
+    let other = draft(store, "other").await;
+    assert!(matches!(store.begin_send(order(&other, 1)).await.unwrap(), Err(Blocked::Rate { .. })));
+    let queued = store.queue_draft(approval("draft", &other.id)).await.unwrap().unwrap();
+    assert!(store.reject(&queued, "pat", "no").await.unwrap());
+    assert!(store.follows_rejection(&draft(store, "other").await).await.unwrap());
+    assert!(!store.close_draft(&other.id, "").await.unwrap());
+}
+
+async fn labels_and_definitions_are_noted(stores: Vec<Store>) {
+    let store = &stores[0];
+    for label in ["Paid", "paid"] {
+        store.add_label("a@t", "m", label).await.unwrap();
+    }
+    assert_eq!(
+        store.labels("a@t", &["m".into(), "n".into()]).await.unwrap(),
+        [("m".into(), "Paid".into())]
+    );
+    assert!(
+        store.labels("a@t", &[]).await.unwrap().is_empty()
+            && store.keeps_label("a@t", "PAID").await.unwrap()
+    );
+    store.keep_renewed_token("old", "new").await.unwrap();
+    assert_eq!(store.renewed_token("old").await.unwrap().unwrap(), "new");
+    assert_eq!(store.note_definition("c", "m", "1").await.unwrap(), None);
+    assert!(store.note_definition("c", "m", "2").await.unwrap().is_some());
+    let claim = ClaimRecord {
+        id: "c".into(),
+        account: "a@t".into(),
+        expires_at: i64::MAX,
+        facts: "{}".into(),
+    };
+    store.add_claim(&holder(), &claim).await.unwrap();
+    assert!(
+        store.live_claims("a@t").await.unwrap() == 1
+            && store.claim(&holder(), "c").await.unwrap().is_some()
+    );
+}
+
+async fn an_approval_is_used_once(stores: Vec<Store>) {
+    let asked =
+        join_all(stores.iter().map(|store| store.ask_for_call(approval("call", "item"), 1))).await;
+    let pending = stores[0].pending_approvals().await.unwrap().remove(0);
+    assert!(asked.into_iter().all(|asked| asked.unwrap().unwrap().id == pending.id));
+    assert_eq!(pending.binding, approval("call", "item").binding);
+    assert!(stores[0].ask_for_call(approval("call", "another"), 1).await.unwrap().is_none());
+    assert!(!stores[0].use_approval(&pending.id).await.unwrap());
+    assert!(stores[0].approve_call(&pending.id, "pat").await.unwrap());
+    let uses = join_all(stores.iter().map(|store| store.use_approval(&pending.id))).await;
+    assert_eq!(uses.into_iter().map(Result::unwrap).filter(|used| *used).count(), 1);
+}
+
+async fn a_key_has_one_claimant(stores: Vec<Store>) {
+    let claims =
+        join_all(stores.iter().map(|store| store.claim_key("k", "request", "trace"))).await;
+    assert_eq!(claims.into_iter().map(Result::unwrap).filter(|won| *won).count(), 1);
+    stores[0].renew_key("k", "trace").await.unwrap();
+    stores[0].release_key("k", "another's trace").await.unwrap();
+    assert!(
+        stores[1]
+            .keyed_call("k")
+            .await
+            .unwrap()
+            .is_some_and(|call| call.alive && call.result.is_none())
+    );
+    stores[0].settle_key("k", "trace", "result").await.unwrap();
+    assert_eq!(stores[1].keyed_call("k").await.unwrap().unwrap().result.unwrap(), "result");
+    assert!(!stores[1].claim_key("k", "request", "later").await.unwrap());
+}
+
+async fn turns_go_in_order(stores: Vec<Store>) {
+    let store = &stores[0];
+    for (queue, ticket) in [("q", "c"), ("q", "b"), ("other", "x"), ("q", "a")] {
+        store.join_queue(queue, ticket).await.unwrap();
+    }
+    assert!(store.has_turn("other", "x").await.unwrap());
+    for ticket in ["c", "b", "a"] {
+        assert_eq!(stores[1].has_turn("q", "a").await.unwrap(), ticket == "a");
+        assert!(
+            stores[1].has_turn("q", ticket).await.unwrap()
+                && store.renew_ticket(ticket).await.unwrap()
+        );
+        store.leave_queue(ticket).await.unwrap();
+    }
+    let keys = join_all(
+        stores.iter().zip(1..).map(async |(store, n)| store.shared_key("k", &[n]).await.unwrap()),
+    )
+    .await;
+    assert!(keys.iter().all(|key| *key == keys[0]));
+    join_all(stores.iter().map(async |store| store.count_write("dir").await.unwrap())).await;
+    assert_eq!(store.writes_to(&["dir".into(), "other".into()]).await.unwrap(), 4);
+}
+
+fn token(expires_at: i64) -> Token {
+    let [audience, subject, role] = Default::default();
+    Token { id: id::new(), audience, subject, role, created_at: 0, expires_at, revoked_at: None }
+}
+
+async fn all_that_has_expired_is_pruned(mut stores: Vec<Store>) {
+    let mut store = stores.remove(0);
+    let retention = &mut store.retention;
+    (retention.values, retention.labels) = (Some(MOMENT), Some(MOMENT));
+    (retention.idempotency, retention.approvals) = (MOMENT, MOMENT);
+    store.change_value(set("k", b"v")).await.unwrap();
+    store.add_label("a@t", "m", "Paid").await.unwrap();
+    store.claim_key("k", "", "").await.unwrap();
+    store.settle_key("k", "", "{}").await.unwrap();
+    store.keep(&Caller::local(None), "text", MOMENT).await.unwrap();
+    store
+        .ask_for_call(Approval { expires_at: id::now_ms(), ..approval("call", "") }, 1)
+        .await
+        .unwrap();
+    for (digest, expires_at) in [("old", 1), ("lately expired", id::now_ms())] {
+        store.add_token(&token(expires_at), digest).await.unwrap();
+    }
+    tokio::time::sleep(MOMENT.0 * 20).await;
+    store.prune(&policy(HOUR)).await.unwrap();
+    assert_eq!(store.tokens().await.unwrap().len(), 1);
+    // All that is left to copy is the empty space's own row.
+    let dir = tempfile::tempdir().unwrap();
+    assert_eq!(
+        store.copy_to(&Store::open(&dir.path().join("copy.db")).await.unwrap()).await.unwrap(),
+        1
+    );
+}
+
+async fn a_copy_is_whole_and_has_nothing_left_to_happen(stores: Vec<Store>) {
+    let dir = tempfile::tempdir().unwrap();
+    let (from, to) = (Store::open(&dir.path().join("from.db")).await.unwrap(), &stores[0]);
+    let log = AuditLog::start(from.clone(), policy(HOUR));
+    (0..100).for_each(|_| log.append(record("a.b", "ok")));
+    log.flush().await.unwrap();
+    let open = draft(&from, "thread").await;
+    from.queue_draft(approval("draft", &open.id)).await.unwrap();
+    from.add_token(&token(i64::MAX), "digest").await.unwrap();
+    from.unlock(
+        "",
+        &Unlock { issuer: "i".into(), subject: "s".into(), tool: "t".into(), expires_at: i64::MAX },
+    )
+    .await
+    .unwrap();
+    for key in ["done", "running"] {
+        from.claim_key(key, "", "").await.unwrap();
+    }
+    from.settle_key("done", "", "result").await.unwrap();
+
+    from.copy_to(to).await.unwrap();
+    assert!(matches!(from.copy_to(to).await, Err(StoreError::NotEmpty(_))));
+    assert_eq!(verified(to).await, 100);
+    assert_eq!(to.frozen(&open.id).await.unwrap().unwrap().1, b"\0\xff");
+    assert_eq!(to.keyed_call("done").await.unwrap().unwrap().result.unwrap(), "result");
+    assert!(matches!(to.begin_send(order(&open, 9)).await.unwrap(), Err(Blocked::NotOpen)));
+    assert!(
+        to.pending_approvals().await.unwrap().is_empty() && to.tokens().await.unwrap().is_empty()
+    );
+    assert!(to.unlocks("").await.unwrap().is_empty());
+}
+
+/// Passes everything on, but when `armed` it hangs up in place of answering one COMMIT.
+fn relay(listener: UnixListener, server: String, armed: Arc<AtomicBool>) {
+    for mut near in listener.incoming().flatten() {
+        let (mut far, armed) = (UnixStream::connect(&server).unwrap(), armed.clone());
+        let (mut back, mut forth) = (far.try_clone().unwrap(), near.try_clone().unwrap());
+        std::thread::spawn(move || std::io::copy(&mut back, &mut forth));
+        std::thread::spawn(move || {
+            let mut bytes = [0; 65_536];
+            while let Ok(length @ 1..) = near.read(&mut bytes) {
+                if bytes[..length].windows(7).any(|word| word == b"COMMIT\0")
+                    && armed.swap(false, Ordering::SeqCst)
+                {
+                    near.shutdown(std::net::Shutdown::Both).unwrap();
+                }
+                far.write_all(&bytes[..length]).unwrap();
+            }
+        });
+    }
+}
+
+#[tokio::test]
+async fn a_commit_whose_answer_is_lost_is_neither_doubled_nor_forgotten() {
+    let (mut server, dir) = (Postgres::start(), tempfile::tempdir().unwrap());
+    let real = server.url.split(['=', '&']).nth(1).unwrap().to_owned();
+    let (listener, armed) = (
+        UnixListener::bind(dir.path().join(".s.PGSQL.5432")).unwrap(),
+        Arc::new(AtomicBool::new(false)),
+    );
+    let (socket, trigger) = (format!("{real}/.s.PGSQL.5432"), armed.clone());
+    std::thread::spawn(move || relay(listener, socket, trigger));
+    let store =
+        Store::connect(&server.url.replace(&real, dir.path().to_str().unwrap())).await.unwrap();
+    let log = AuditLog::start(store.clone(), policy(HOUR));
+
+    armed.store(true, Ordering::SeqCst);
+    log.append(record("a.first", "ok"));
+    assert!(log.append_durably(record("a.second", "started")).await.is_err());
+    log.append_durably(record("a.third", "ok")).await.unwrap();
+    server.order("crash");
+    server.order("start");
+    assert_eq!(verified(&store).await, 3);
+}

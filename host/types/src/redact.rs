@@ -1,0 +1,91 @@
+//! Every secret that this process has read, so that none gets into a result, a record or a log.
+
+use std::{
+    borrow::Cow,
+    collections::VecDeque,
+    sync::{PoisonError, RwLock, RwLockReadGuard},
+};
+
+use serde_json::Value;
+
+const MARK: &str = "[secret]";
+
+/// Tokens rotate. The one that was read longest ago is forgotten.
+const MAX_KNOWN: usize = 256;
+
+static KNOWN: RwLock<VecDeque<String>> = RwLock::new(VecDeque::new());
+
+fn known() -> RwLockReadGuard<'static, VecDeque<String>> {
+    KNOWN.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A short secret or a plain word, such as `postgres`, would be struck from honest text.
+fn is_distinct(secret: &str) -> bool {
+    secret.len() >= if secret.bytes().all(|c| c.is_ascii_lowercase()) { 12 } else { 8 }
+}
+
+pub fn remember(secret: &str) {
+    let secret = secret.trim();
+    let in_url = secret
+        .split_once("://")
+        .and_then(|(_, rest)| rest.rsplit_once('@')?.0.split_once(':'))
+        .map(|(_, password)| password);
+    // As it stands inside JSON, which much text is.
+    let quoted = Value::from(secret).to_string();
+    let forms =
+        [in_url, secret.strip_prefix("Bearer "), Some(secret), Some(&quoted[1..quoted.len() - 1])];
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    for form in forms.into_iter().flatten().filter(|form| is_distinct(form)) {
+        known.retain(|other| other != form);
+        known.push_front(form.into());
+    }
+    known.truncate(MAX_KNOWN);
+}
+
+pub fn is_needed() -> bool {
+    !known().is_empty()
+}
+
+pub fn text(text: &str) -> Cow<'_, str> {
+    let known = known();
+    let mut found: Vec<_> = known.iter().filter(|secret| text.contains(*secret)).collect();
+    found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    found
+        .into_iter()
+        .fold(text.into(), |text: Cow<'_, str>, secret| text.replace(secret, MARK).into())
+}
+
+pub fn in_place(string: &mut String) {
+    if let Cow::Owned(clean) = text(string) {
+        *string = clean;
+    }
+}
+
+/// Its strings and its keys.
+pub fn json(value: &mut Value) {
+    match value {
+        Value::String(string) => in_place(string),
+        Value::Array(items) => items.iter_mut().for_each(json),
+        Value::Object(fields) => {
+            if fields.keys().any(|key| matches!(text(key), Cow::Owned(_))) {
+                let renamed = std::mem::take(fields).into_iter();
+                *fields = renamed.map(|(key, value)| (text(&key).into_owned(), value)).collect();
+            }
+            fields.values_mut().for_each(json);
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_s_password_is_struck_too_but_a_plain_word_is_not() {
+        remember("postgres://app:Tr0ub4dor@db.test/app\n");
+        remember("postgres");
+        assert_eq!(text("postgres said Tr0ub4dor"), "postgres said [secret]");
+        assert_eq!(text("at postgres://app:Tr0ub4dor@db.test/app."), "at [secret].");
+    }
+}
