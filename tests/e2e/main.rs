@@ -22,3 +22,4 @@ mod sdk;
 mod stdio;
 mod support;
 mod team;
+mod workflows;

@@ -1,7 +1,8 @@
 """Web servers on loopback: two plain ones, one with TLS, and a proxy.
 
 Prints their ports, serves the files in the working directory's `site`, appends each
-request to `requests.jsonl`, and stops when stdin ends.
+request to `requests.jsonl`, and stops when stdin ends. As a model's endpoint, it
+gives the replies in `script.json`, each once.
 """
 
 import json
@@ -19,6 +20,7 @@ from urllib.parse import parse_qsl, urlsplit
 from mail.dovecot import certify
 
 PORTS: dict[str, int] = {}
+SCRIPT = threading.Lock()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -47,11 +49,29 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def complete(self, asked: str) -> None:
+        """Takes the first reply whose `when` is in the request."""
+        with SCRIPT:
+            script = json.loads(Path("script.json").read_text())
+            fitting = (line for line in script if line.get("when", "") in asked)
+            line = next(fitting, {"status": 400})
+            if line in script:
+                script.remove(line)
+            Path("script.json").write_text(json.dumps(script))
+        content = line.get("content", "")
+        text = content if isinstance(content, str) else json.dumps(content)
+        choice = {"message": {"content": text}, "finish_reason": line.get("finish")}
+        usage = {"prompt_tokens": 100, "completion_tokens": 10}
+        body = json.dumps({"choices": [choice], "usage": usage}).encode()
+        self.reply(line.get("status", 200), body, line.get("headers", {}))
+
     def serve(self) -> None:
         """A query may give a `status`, a `location`, a `type`, or a `delay`."""
         seen, url = self.note(), urlsplit(self.path)
         query, file = dict(parse_qsl(url.query)), Path("site" + url.path)
         time.sleep(float(query.get("delay", 0)))
+        if url.path == "/v1/chat/completions":
+            return self.complete(seen["body"])
         # A registry that wants a token, as the large public ones do.
         if (
             url.path.startswith("/v2/")

@@ -38,8 +38,8 @@ struct Shared {
     jwks: Option<String>,
     trust: Trust,
     latest: Mutex<Option<(Instant, Vec<Key>)>>,
-    /// Held during a fetch. It has when the last one ended.
-    fetching: tokio::sync::Mutex<Option<Instant>>,
+    /// Held during a fetch. It has when the last one began, and whether it succeeded.
+    fetching: tokio::sync::Mutex<Option<(Instant, bool)>>,
 }
 
 impl Keys {
@@ -65,29 +65,36 @@ impl Keys {
             };
             Some(keys.iter().filter(fits).map(|key| key.key.clone()).collect::<Vec<_>>())
         };
-        if let Some(keys) = matching(FRESH_FOR).filter(|keys| !keys.is_empty()) {
+        let is_hopeless = header.alg.family() == AlgorithmFamily::Hmac;
+        if let Some(keys) =
+            matching(FRESH_FOR).filter(|keys| !keys.is_empty()).or(is_hopeless.then(Vec::new))
+        {
             return Ok(keys);
         }
         // As a task, so that a caller who gives up doesn't undo it.
-        let _ = tokio::spawn(self.clone().refresh()).await;
-        matching(USABLE_FOR).ok_or_else(|| {
+        let is_current = tokio::spawn(self.clone().refresh(Instant::now())).await.unwrap_or(false);
+        matching(USABLE_FOR).filter(|keys| is_current || !keys.is_empty()).ok_or_else(|| {
             Refusal::Unavailable("the issuer's keys can't be fetched to check the token".into())
         })
     }
 
-    async fn refresh(self) {
-        let mut ended = self.0.fetching.lock().await;
-        if ended.is_some_and(|at| at.elapsed() < AT_MOST_EVERY) {
-            return;
+    /// Waits for a fetch that began after `asked`, and returns whether it succeeded.
+    async fn refresh(self, asked: Instant) -> bool {
+        let mut last = self.0.fetching.lock().await;
+        match *last {
+            Some((began, succeeded)) if began >= asked => return succeeded,
+            Some((began, _)) => tokio::time::sleep_until((began + AT_MOST_EVERY).into()).await,
+            None => {}
         }
-        match self.fetch().await {
+        let (began, fetched) = (Instant::now(), self.fetch().await);
+        *last = Some((began, fetched.is_ok()));
+        match fetched {
             Ok(keys) => {
-                *self.0.latest.lock().unwrap_or_else(PoisonError::into_inner) =
-                    Some((Instant::now(), keys))
+                *self.0.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some((began, keys))
             }
             Err(why) => tracing::warn!("can't fetch the keys of {}: {why}", self.0.issuer),
         }
-        *ended = Some(Instant::now());
+        last.is_some_and(|(_, succeeded)| succeeded)
     }
 
     pub(crate) async fn fetch(&self) -> Result<Vec<Key>, String> {

@@ -93,6 +93,20 @@ impl Authenticator {
         Self { store, audience, issuers, known: Mutex::default(), lookups: Semaphore::new(2) }
     }
 
+    /// Takes over what `old` knows and this would find too, so that a reload during an outage locks nobody out.
+    pub fn inherit(&mut self, old: &Self) {
+        for Issuer { table, keys, .. } in &mut self.issuers {
+            let is_same = |other: &&Issuer| {
+                (&other.table.url, &other.table.jwks, &other.table.ca_file)
+                    == (&table.url, &table.jwks, &table.ca_file)
+            };
+            old.issuers.iter().find(is_same).into_iter().for_each(|same| *keys = same.keys.clone());
+        }
+        let mut known = old.known().clone();
+        known.retain(|_, known| known.caller.issuer == Caller::HAFT);
+        *self.known() = known;
+    }
+
     pub fn issuers(&self) -> impl Iterator<Item = &IssuerTable> {
         self.issuers.iter().map(|issuer| &issuer.table)
     }

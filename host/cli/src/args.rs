@@ -32,6 +32,9 @@ pub enum Command {
         /// Serve Streamable HTTP at /mcp on this address, such as 127.0.0.1:8080. Beyond loopback it needs [auth]
         #[arg(long, value_name = "ADDR")]
         http: Option<String>,
+        /// Only run the workflows' triggers, which --http does too
+        #[arg(long, conflicts_with_all = ["http", "role"])]
+        triggers: bool,
         #[command(flatten)]
         tools: ToolArgs,
     },
@@ -69,6 +72,53 @@ pub enum Command {
         tools: ToolArgs,
         #[command(flatten)]
         output: OutputArgs,
+    },
+    /// Run a workflow, and show its progress
+    Run {
+        /// A name in the config, or a file
+        workflow: String,
+        /// Its inputs as a JSON object, or - to read one from stdin
+        #[arg(value_name = "JSON")]
+        inputs: Option<String>,
+        #[command(flatten)]
+        tools: ToolArgs,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
+    /// List runs, or show one, or one step's evidence
+    Runs {
+        id: Option<String>,
+        /// Such as `funnel`, or `series[0]`
+        step: Option<String>,
+        #[arg(long, conflicts_with = "id", value_parser = ["running", "paused", "done", "failed", "cancelled"])]
+        state: Option<String>,
+        /// How many to list
+        #[arg(long, short = 'n', default_value_t = 50)]
+        limit: u32,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
+    /// Go on with a run that is paused or was interrupted
+    Resume(ResumeArgs),
+    /// End a run for good
+    Cancel { id: String },
+    /// Work a run out again from its snapshots, and show what differs. It calls no tool
+    Replay {
+        id: String,
+        /// An edited workflow, in place of the one that ran
+        #[arg(long, value_name = "FILE")]
+        workflow: Option<PathBuf>,
+        /// Ask the model again, in place of using its stored replies
+        #[arg(long)]
+        ask: bool,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
+    /// Write a run's report, with its charts and evidence
+    Export {
+        id: String,
+        /// A new .html or .md file [default: print Markdown]
+        file: Option<PathBuf>,
     },
     /// Start a plugin of your own, in a new directory
     New {
@@ -179,6 +229,9 @@ pub enum Command {
         /// Only write the sample shop and its config to this directory, to try the metric tools on
         #[arg(long, value_name = "DIR")]
         shop: Option<PathBuf>,
+        /// The same for the sample sales funnel, to try workflows on
+        #[arg(long, value_name = "DIR", conflicts_with = "shop")]
+        sales: Option<PathBuf>,
     },
 }
 
@@ -267,6 +320,23 @@ pub enum TokenCommand {
         /// An id from `haft token list`, a subject, or the token itself
         which: String,
     },
+}
+
+#[derive(clap::Args)]
+pub struct ResumeArgs {
+    /// From `haft runs`
+    pub id: String,
+    /// The step whose outcome is unknown didn't take effect: run it again
+    #[arg(long)]
+    pub retry: bool,
+    /// It did take effect: go on, with this JSON object as its output
+    #[arg(long, conflicts_with = "retry", value_name = "JSON", num_args = 0..=1, default_missing_value = "{}")]
+    pub done: Option<String>,
+    /// Which step that is, if there are several
+    #[arg(long)]
+    pub step: Option<String>,
+    #[command(flatten)]
+    pub output: OutputArgs,
 }
 
 #[derive(clap::Args)]

@@ -8,12 +8,14 @@ use haft_mailbox::Mailboxes;
 use haft_sandbox::{Capability, Sandbox};
 use haft_store::Store;
 use haft_types::{OwnFiles, SharedFences};
+use haft_workflow::{Engine, Link};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::{Config, DEFAULT_NAME, Locations, PluginTable},
     failure::{Failure, Result},
-    state,
+    signals, state,
 };
 
 /// How long cancelled calls have to end and be recorded before Haft exits.
@@ -33,6 +35,7 @@ fn capabilities(
     locations: &Locations,
     own: OwnFiles,
     running: Option<(&Store, Purpose)>,
+    link: Link,
 ) -> Result<Vec<Arc<dyn Capability>>> {
     let (fences, file) = (SharedFences::new(own), &config.documents[0]);
     let setup = haft_container::Setup {
@@ -73,6 +76,7 @@ fn capabilities(
         Arc::new(haft_tcp::Sockets),
         Arc::new(haft_keyvalue::KeyValues(running.map(|(store, _)| store.clone()))),
         Arc::new(haft_client::Clients),
+        Arc::new(haft_workflow::Workflows { catalog: config.workflows.clone(), link }),
     ])
 }
 
@@ -81,7 +85,7 @@ pub fn bare_sandbox(config: &Config) -> Result<Arc<Sandbox>> {
     let (locations, empty) =
         (Locations::of(config)?, Config::from_text(std::path::PathBuf::new(), String::new())?);
     Ok(Arc::new(Sandbox::new(
-        capabilities(&empty, &locations, OwnFiles::default(), None)?,
+        capabilities(&empty, &locations, OwnFiles::default(), None, Link::default())?,
         locations.cache,
     )))
 }
@@ -122,6 +126,15 @@ pub async fn load_registry(
     config: &Config,
     running: Option<(&Store, Purpose)>,
 ) -> Result<Registry> {
+    load_linked(config, running, Link::default()).await
+}
+
+/// `link` is to the engine that its `workflows` grants use.
+pub async fn load_linked(
+    config: &Config,
+    running: Option<(&Store, Purpose)>,
+    link: Link,
+) -> Result<Registry> {
     allow_many_descriptors();
     let (locations, tables) = (Locations::of(config)?, plugin_tables(config)?);
 
@@ -145,7 +158,7 @@ pub async fn load_registry(
         own.freeze(&haft_types::config::resolve_path(&config.options.http.base, ca_file));
     }
 
-    let capabilities = capabilities(config, &locations, own, running)?;
+    let capabilities = capabilities(config, &locations, own, running, link)?;
     let mut specs = Vec::new();
     for table in &tables {
         match table.to_spec(&capabilities, &config.lock, &locations.shelf()).await? {
@@ -170,18 +183,31 @@ pub async fn load_registry(
 /// A slip in a role's `approval` or `arguments` leaves open what it was meant to guard.
 pub fn idle_guards(registry: &Registry) -> Vec<String> {
     let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
+    // The tools of a plugin that didn't load aren't known, and can't be called.
+    let is_moot = |glob: &str| {
+        registry
+            .broken
+            .iter()
+            .any(|broken| glob.starts_with('*') || glob.split('.').next() == Some(&broken.name))
+    };
     let each = registry
         .roles
         .iter()
         .flat_map(|(name, role)| role.idle_guards(&ids).map(move |glob| (name, glob)));
-    each.map(|(name, glob)| {
-        format!("in the role `{name}`, `{glob}` matches no tool, so it guards nothing. Correct it")
-    })
-    .collect()
+    each.filter(|(_, glob)| !is_moot(glob))
+        .map(|(name, glob)| {
+            format!(
+                "in the role `{name}`, `{glob}` matches no tool, so it guards nothing. Correct it"
+            )
+        })
+        .collect()
+}
+
+pub fn refuse_idle_guards(registry: &Registry) -> Result {
+    idle_guards(registry).first().map_or(Ok(()), |slip| Err(Failure::usage(format!("{slip}."))))
 }
 
 pub fn warn_of_plugins(registry: &Registry) {
-    idle_guards(registry).iter().for_each(|warning| tracing::warn!("{warning}"));
     for plugin in &registry.plugins {
         plugin.warnings.iter().for_each(|warning| {
             tracing::warn!(
@@ -200,11 +226,32 @@ pub fn warn_of_plugins(registry: &Registry) {
     }
 }
 
-pub async fn start_dispatcher(config: &Config, purpose: Purpose) -> Result<Dispatcher> {
+pub async fn start_dispatcher(config: &Config, purpose: Purpose, link: Link) -> Result<Dispatcher> {
     let store = state::open(config).await?;
-    let registry = load_registry(config, Some((&store, purpose))).await?;
+    let registry = load_linked(config, Some((&store, purpose)), link).await?;
+    refuse_idle_guards(&registry)?;
     warn_of_plugins(&registry);
     Ok(Dispatcher::new(registry, store, state::place(config)?))
+}
+
+/// It is halted by the first token, and stopped by the second.
+pub async fn start_engine(
+    config: &Config,
+    purpose: Purpose,
+) -> Result<(Arc<Engine>, CancellationToken, CancellationToken)> {
+    let link = Link::default();
+    let dispatcher = start_dispatcher(config, purpose, link.clone()).await?.into();
+    let (drain, stop) = signals::drain_and_stop();
+    Ok((
+        Engine::new(dispatcher, config.workflows.clone(), link, drain.clone(), stop.clone()),
+        drain,
+        stop,
+    ))
+}
+
+/// For a command that ends with its run. The token is cancelled by a signal.
+pub async fn start_engine_for_one(config: &Config) -> Result<(Arc<Engine>, CancellationToken)> {
+    start_engine(config, Purpose::OneCall).await.map(|(engine, drain, _)| (engine, drain))
 }
 
 pub fn authenticator(config: &Config, store: &Store) -> Result<Option<Authenticator>> {

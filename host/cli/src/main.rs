@@ -27,9 +27,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    // Busy guests get threads of their own, so only HTTP has work for more than one event loop.
+    // Busy guests get threads of their own, so only HTTP and triggers have work for more than one event loop.
     let mut runtime = match &args.command {
-        Command::Serve { http: Some(_), .. } => tokio::runtime::Builder::new_multi_thread(),
+        Command::Serve { http: Some(_), .. } | Command::Serve { triggers: true, .. } => {
+            tokio::runtime::Builder::new_multi_thread()
+        }
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let result = runtime.enable_all().build().map_err(Failure::failed).and_then(|runtime| {

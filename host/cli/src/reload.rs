@@ -1,10 +1,11 @@
 //! Loading the config and its plugins again when their files change.
 
-use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
+use std::{os::unix::fs::MetadataExt, path::PathBuf, time::Duration};
 
-use haft_dispatch::{Dispatcher, Plugin};
+use haft_dispatch::Plugin;
 
 use haft_mcp::Gate;
+use haft_workflow::Engine;
 
 use crate::{
     config::{Config, Options},
@@ -55,7 +56,7 @@ impl Snapshot {
 
 /// `seen` is from before the dispatcher's registry was loaded. There is a `gate` on HTTP.
 pub async fn watch(
-    dispatcher: &Arc<Dispatcher>,
+    engine: &Engine,
     gate: Option<&Gate>,
     first: &Config,
     mut seen: Snapshot,
@@ -79,7 +80,7 @@ pub async fn watch(
             for (path, stamp) in &mut seen.0 {
                 known.0.iter().filter(|(old, _)| old == path).for_each(|(_, old)| *stamp = *old);
             }
-            reload(dispatcher, gate, first, &config).await
+            reload(engine, gate, first, &config).await
         };
         match reloaded.await {
             Ok(()) => tracing::info!("reloaded the config and its plugins"),
@@ -94,20 +95,21 @@ pub async fn watch(
     }
 }
 
-async fn reload(
-    dispatcher: &Dispatcher,
-    gate: Option<&Gate>,
-    first: &Config,
-    config: &Config,
-) -> Result {
+async fn reload(engine: &Engine, gate: Option<&Gate>, first: &Config, config: &Config) -> Result {
+    let dispatcher = &engine.dispatcher;
     let (old, new) = (&first.options, &config.options);
     if gate.is_some() && (old.auth.is_some() != new.auth.is_some() || old.http != new.http) {
         return Err(Failure::failed(
             "[http] has changed, or [auth] was added or removed. Restart Haft for that.",
         ));
     }
-    let registry =
-        host::load_registry(config, Some((dispatcher.store(), host::Purpose::Serving))).await?;
+    let registry = host::load_linked(
+        config,
+        Some((dispatcher.store(), host::Purpose::Serving)),
+        engine.link.clone(),
+    )
+    .await?;
+    host::refuse_idle_guards(&registry)?;
     let serving = dispatcher.registry();
     // One whose grants are no longer safe as they are isn't worth holding the rest back for.
     let is_sound =
@@ -132,6 +134,7 @@ async fn reload(
         gate.replace(auth);
     }
     host::warn_of_plugins(&registry);
+    engine.replace(config.workflows.clone());
     dispatcher.replace(registry);
     Ok(())
 }

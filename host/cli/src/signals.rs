@@ -26,3 +26,9 @@ pub fn drain_and_stop() -> (CancellationToken, CancellationToken) {
 pub fn stop() -> CancellationToken {
     drain_and_stop().0
 }
+
+/// Operators send SIGHUP to have a server reload, which Haft does by itself. It mustn't die of that.
+pub fn ignore_hang_up() {
+    // The handler stays, once it has been installed.
+    let _ = signal(SignalKind::hangup());
+}

@@ -41,6 +41,9 @@ impl TryFrom<Table> for Constraint {
         if constraint.to_string().is_empty() {
             return Err("a constraint needs `values`, `min`, `max`, `pattern` or `under`".into());
         }
+        if constraint.table.min.zip(constraint.table.max).is_some_and(|(min, max)| min > max) {
+            return Err("`min` is above `max`, so nothing would pass".into());
+        }
         if constraint.table.under.iter().flatten().any(|folder| names(folder).is_none()) {
             return Err("a folder in `under` can't have `..` in it, or start with `~`".into());
         }

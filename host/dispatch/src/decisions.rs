@@ -21,6 +21,10 @@ impl Decisions {
         Self { audit: AuditLog::start(store.clone(), policy), store, person: person.into() }
     }
 
+    pub fn person(&self) -> &str {
+        &self.person.subject
+    }
+
     /// A subject is taken to be this person if it is their login name, or an address with that name.
     pub fn refuse_own(&self, caller: &Caller) -> Result<(), ToolError> {
         let name = |subject: &str| subject.split('@').next().unwrap_or_default().to_lowercase();
@@ -34,9 +38,25 @@ impl Decisions {
     }
 
     /// Its caller can then make the call, once.
-    pub async fn approve_call(&self, approval: &Approval) -> Result<String, ToolError> {
+    pub async fn approve_call(
+        &self,
+        registry: &Registry,
+        approval: &Approval,
+    ) -> Result<String, ToolError> {
         self.recorded("haft.approve", describe(approval), async {
-            self.refuse_own(&approval.binding.caller)?;
+            let binding = &approval.binding;
+            self.refuse_own(&binding.caller)?;
+            let is_same = |tool: &Tool| {
+                tool.digest() == Some(&binding.plugin_digest)
+                    && tool.grant_digest() == binding.grant_digest
+            };
+            if !registry.get(&binding.tool).is_some_and(is_same) {
+                return Err(ToolError::conflict(
+                    "its plugin or a grant has changed since it asked, or doesn't load here. \
+                     Check that this is the config that the agent used. If it is, have the agent \
+                     ask again.",
+                ));
+            }
             match self.store.approve_call(&approval.id, &self.person.subject).await? {
                 true => Ok(format!(
                     "Approved. It runs once, when its caller repeats it: {}",

@@ -6,7 +6,7 @@ use std::{
 };
 
 use haft_sandbox::Usage;
-use haft_store::{AuditLog, AuditPolicy, Store, StoreError};
+use haft_store::{AuditLog, AuditPolicy, Store, StoreError, bounded};
 use haft_types::{Caller, ToolError, redact};
 use serde_json::Value;
 use tokio::sync::broadcast;
@@ -46,6 +46,8 @@ pub struct Dispatcher {
     pub(crate) store: Store,
     pub(crate) place: Place,
     pub(crate) turns: Turns,
+    /// One for each sandbox that can run. A call waits for it before anything is claimed in its name.
+    pub(crate) seats: tokio::sync::Semaphore,
     audit: AuditLog,
     paces: Paces,
     meters: OnceLock<Meters>,
@@ -63,6 +65,7 @@ impl Dispatcher {
             store,
             place,
             turns: Turns::default(),
+            seats: tokio::sync::Semaphore::new(haft_sandbox::MAX_RUNNING as usize),
             paces: Paces::default(),
             meters: OnceLock::new(),
             in_flight: TaskTracker::new(),
@@ -75,6 +78,10 @@ impl Dispatcher {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.place
     }
 
     /// Calls are counted from when this is first asked for.
@@ -143,13 +150,14 @@ impl Dispatcher {
                 &record.facts,
             );
         }
+        let ran = record.facts.ran;
         let trace = if is_recorded { record.end(&result, &usage).await } else { record.trace };
         for what in tool.into_iter().flat_map(|tool| {
             usage.changed.iter().filter_map(|what| changed(&registry, caller, tool, what))
         }) {
             let _ = self.changes.send(Change { owner: Some(caller.owner()), what });
         }
-        Response { trace, result, asked: usage.asked, printed: usage.printed }
+        Response { trace, result, ran, asked: usage.asked, printed: usage.printed }
     }
 
     async fn attempt(
@@ -166,7 +174,7 @@ impl Dispatcher {
             ));
         }
         let caller = request.caller;
-        let _admitted = self.paces.admit(caller, registry.rate_of(caller))?;
+        let admitted = self.paces.admit(caller, registry.rate_of(caller))?;
         if self.in_flight.len() > MAX_IN_FLIGHT {
             return Err(ToolError::unavailable(format!(
                 "{MAX_IN_FLIGHT} calls are already under way. Try again when some have finished."
@@ -178,6 +186,7 @@ impl Dispatcher {
         path::follow(
             &mut Call { host: self, registry, tool, request, arguments, json, record, usage },
             key,
+            admitted.as_ref(),
         )
         .await
     }
@@ -188,14 +197,14 @@ impl Dispatcher {
         F: Future<Output = Result<(), StoreError>> + Send,
     {
         let store = self.store.clone();
-        let first = write(store.clone());
+        let first = bounded(write(store.clone()));
         if first.await.is_ok() {
             return true;
         }
         self.chores.spawn(async move {
             for _ in 0..INSISTENCE {
                 tokio::time::sleep(Duration::from_secs(1)).await;
-                let again = write(store.clone());
+                let again = bounded(write(store.clone()));
                 if again.await.is_ok() {
                     break;
                 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use futures::future::OptionFuture;
 use haft_types::{Code, Span, ToolError};
 
 use crate::{
@@ -10,13 +11,19 @@ use crate::{
         Call, approval, arguments,
         breaker::Pass,
         cache::{self, Found},
-        fit, once, retry, turn,
+        fit, once,
+        pace::Admitted,
+        retry, turn,
     },
 };
 
 type Outcome = Result<Output, ToolError>;
 
-pub(crate) async fn follow(call: &mut Call<'_>, key: Option<String>) -> Outcome {
+pub(crate) async fn follow(
+    call: &mut Call<'_>,
+    key: Option<String>,
+    admitted: Option<&Admitted<'_>>,
+) -> Outcome {
     arguments::check(call).await?;
     let key = key.map(|key| once::Key::new(call, &key));
     if let Some(key) = &key
@@ -40,8 +47,13 @@ pub(crate) async fn follow(call: &mut Call<'_>, key: Option<String>) -> Outcome 
     let tool = call.tool;
     tool.breaker.pass()?;
     let place = tool.queue.join(call.request.caller)?;
-    let (turn, _seat) =
-        wait(call, async { Ok((turn::take(call).await?, place.seat().await)) }).await?;
+    let host = call.host;
+    let in_order = async {
+        let (turn, of_tool) = (turn::take(call).await?, place.seat().await);
+        let of_caller = OptionFuture::from(admitted.map(Admitted::share)).await;
+        Ok((turn, (of_tool, of_caller, host.seats.acquire().await)))
+    };
+    let (turn, _seats) = wait(call, in_order).await?;
     if let Some(turn) = &turn {
         call.request.cancel = turn.cancel.clone();
     }
@@ -99,17 +111,21 @@ async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Outcome, ToolError> 
     if let Some(approval) = &approval {
         approval::spend(store, approval).await?;
     }
+    call.record.facts.ran = true;
     let outcome = retry::run(call, pass).await;
     // A tool can't ask after it has written, and its next round is the same call.
     if let Err(error) = &outcome
         && error.code == Code::InputRequired
     {
         if let Some(approval) = &approval {
-            store.return_approval(approval).await?;
+            haft_store::bounded(store.return_approval(approval)).await?;
         }
         return Err(error.clone());
     }
     cache::clear(call).await;
+    if call.request.whole && outcome.is_ok() {
+        return Ok(outcome);
+    }
     let (caller, verb, budget) =
         (call.request.caller, call.request.verb, call.tool.limits.result as usize);
     Ok(fit::fit(store, caller, outcome, verb, budget, store.retention.results).await)

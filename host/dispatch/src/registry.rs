@@ -9,8 +9,12 @@ use haft_sandbox::{Capability, Grant, Sandbox};
 use haft_types::{Caller, LimitOverrides, Limits, Span};
 
 use crate::{
-    Kind, Manifest, PluginSpec, Rate, Role, Tool, Verb, load::load, policy::APPROVAL_LASTS,
-    read_result, stages::cache::Cache, tool::Body,
+    Kind, Manifest, PluginSpec, Rate, Role, Tool, Verb,
+    load::load,
+    policy::APPROVAL_LASTS,
+    read_result,
+    stages::cache::{self, Cache},
+    tool::Body,
 };
 
 pub struct Plugin {
@@ -87,7 +91,9 @@ impl Registry {
         let cached = registry.tools.iter().filter(|tool| tool.cache.is_some());
         let cached: HashSet<_> = cached.flat_map(|tool| tool.uses.clone()).collect();
         for tool in &mut registry.tools {
-            tool.clears.retain(|subject| cached.contains(subject));
+            let is_touched =
+                |read: &&String| tool.clears.iter().any(|written| cache::touches(written, read));
+            tool.clears = cached.iter().filter(is_touched).cloned().collect();
         }
         // A hidden tool may have left its name to another.
         for (at, tool) in registry.tools.iter_mut().enumerate() {
@@ -175,6 +181,13 @@ impl Registry {
         self.tools
             .iter()
             .filter(move |tool| tool.withheld.is_none() && self.role_allows(caller, tool))
+    }
+
+    pub fn has_grant(&self, kind: &str) -> bool {
+        self.plugins
+            .iter()
+            .flat_map(|plugin| plugin.grants.values().flatten())
+            .any(|grant| grant.kind() == kind)
     }
 
     pub(crate) fn role_of(&self, caller: &Caller) -> Option<&Role> {

@@ -29,6 +29,8 @@ pub struct Request<'a> {
     pub notices: Option<mpsc::Sender<Notice>>,
     pub conversation: Option<Arc<Conversation>>,
     pub context: Option<TraceContext>,
+    /// Whether the result is for a program, and so is never cut.
+    pub whole: bool,
 }
 
 impl<'a> Request<'a> {
@@ -42,6 +44,7 @@ impl<'a> Request<'a> {
             notices: None,
             conversation: None,
             context: None,
+            whole: false,
         }
     }
 }
@@ -49,6 +52,8 @@ impl<'a> Request<'a> {
 pub struct Response {
     pub trace: String,
     pub result: Result<Output, ToolError>,
+    /// Whether the tool was entered. If not, the call has certainly done nothing.
+    pub ran: bool,
     /// Questions for the client. With their answers, the same request can go on.
     pub asked: Option<json::Object>,
     /// For the operator, and never for the caller.

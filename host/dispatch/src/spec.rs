@@ -15,7 +15,7 @@ pub struct PluginSpec {
     pub prefix: String,
     pub compat: bool,
     pub grants: BTreeMap<String, Vec<Arc<dyn Grant>>>,
-    /// For each slot, what its grants name, such as `dir "project"`. Writes clear caches by these.
+    /// For each slot, what its grants name, such as `mailbox support`, or a directory's whole path. Writes clear caches by these.
     pub subjects: BTreeMap<String, Vec<String>>,
     /// The table as it was written. An approval holds only while it stays the same.
     pub definition: Arc<str>,

@@ -106,6 +106,12 @@ impl Tool {
         if let Body::Plugin(call) = &self.body { Some(call) } else { None }
     }
 
+    /// Whether its calls have this right on a grant of this kind.
+    pub fn holds(&self, kind: &str, right: &str) -> bool {
+        let mut slots = self.plugin_call().into_iter().flat_map(|call| &call.access.slots);
+        slots.any(|slot| slot.has(right) && slot.grants.iter().any(|grant| grant.kind() == kind))
+    }
+
     pub fn exposure(&self) -> Exposure {
         self.plugin_call().map(|call| call.access.exposure()).unwrap_or_default()
     }

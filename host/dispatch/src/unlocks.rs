@@ -15,7 +15,7 @@ impl Dispatcher {
         if !registry.tools().iter().any(|tool| tool.unlockable) {
             return Vec::new();
         }
-        self.store.unlocks(&self.place.realm).await.unwrap_or_default()
+        haft_store::bounded(self.store.unlocks(&self.place.realm)).await.unwrap_or_default()
     }
 
     /// What `tools/list` shows this caller now.
@@ -33,6 +33,20 @@ impl Dispatcher {
                 (tool.withheld.is_none() || is_unlocked(tool)) && registry.role_allows(caller, tool)
             })
             .collect()
+    }
+
+    /// By name or by id, if it is among those.
+    pub async fn tool_for<'a>(
+        &self,
+        registry: &'a Registry,
+        caller: &Caller,
+        name: &str,
+    ) -> Option<&'a Tool> {
+        let tool = registry.get(name).filter(|tool| registry.role_allows(caller, tool))?;
+        let is_open = tool.withheld.is_none()
+            || (tool.unlockable
+                && self.tools_for(registry, caller).await.iter().any(|open| open.id == tool.id));
+        is_open.then_some(tool)
     }
 
     /// Tells clients whenever an unlock begins or ends. It never returns.

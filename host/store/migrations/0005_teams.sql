@@ -26,9 +26,10 @@ CREATE TABLE unlocks (
     PRIMARY KEY (realm, issuer, subject, tool)
 );
 
--- Calls with an idempotency key. `id` is a digest of the realm, the caller and the key.
+-- Calls with an idempotency key. `id` is a digest of the caller and the key.
 CREATE TABLE keyed_calls (
-    id TEXT PRIMARY KEY,
+    realm TEXT NOT NULL,
+    id TEXT NOT NULL,
     -- A digest of the tool, the arguments and the caller's rights.
     request TEXT NOT NULL,
     trace TEXT NOT NULL,
@@ -36,7 +37,8 @@ CREATE TABLE keyed_calls (
     alive_until BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
     -- JSON. NULL until the call has ended.
-    result TEXT
+    result TEXT,
+    PRIMARY KEY (realm, id)
 );
 CREATE INDEX keyed_calls_by_expiry ON keyed_calls (expires_at);
 

@@ -185,12 +185,17 @@ pub(crate) async fn void_for(
     update.bind(item).bind(reason).bind(id::now_ms()).execute(&mut **transaction).await.map(drop)
 }
 
+pub(crate) fn caller_in(row: &AnyRow) -> sqlx::Result<Caller> {
+    let text = |column| row.try_get::<String, _>(column);
+    let scope =
+        serde_json::from_str(&text("scope")?).map_err(|error| sqlx::Error::Decode(error.into()))?;
+    let role = Some(text("role")?).filter(|role| !role.is_empty());
+    Ok(Caller { issuer: text("issuer")?, subject: text("subject")?, role, scope })
+}
+
 impl sqlx::FromRow<'_, AnyRow> for Approval {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         let text = |column| row.try_get::<String, _>(column);
-        let role = Some(text("role")?).filter(|role| !role.is_empty());
-        let scope = serde_json::from_str(&text("scope")?)
-            .map_err(|error| sqlx::Error::Decode(error.into()))?;
         let decision = match text("state")? {
             state if state == "pending" => None,
             state => Some(Decision {
@@ -205,7 +210,7 @@ impl sqlx::FromRow<'_, AnyRow> for Approval {
             kind: text("kind")?,
             item: text("item")?,
             binding: Binding {
-                caller: Caller { issuer: text("issuer")?, subject: text("subject")?, role, scope },
+                caller: caller_in(row)?,
                 tool: text("tool")?,
                 plugin_digest: text("plugin_digest")?,
                 grant_digest: text("grant_digest")?,

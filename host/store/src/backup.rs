@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Each comes after those that it refers to.
-const COPIED: [&str; 15] = [
+const COPIED: [&str; 17] = [
     "audit_chains",
     "audit",
     "kept",
@@ -31,17 +31,22 @@ const COPIED: [&str; 15] = [
     "value_spaces",
     "value_entries",
     "keyed_calls",
+    "runs",
+    "run_steps",
 ];
 
-/// Tokens and unlocks may have been withdrawn since. The rest matter only to running processes.
-const DROPPED: [&str; 4] = ["tokens", "unlocks", "turns", "shared_keys"];
+/// Tokens and unlocks may have been withdrawn since, and triggers may have fired. The rest matter only to running processes.
+const DROPPED: [&str; 6] =
+    ["tokens", "unlocks", "triggers", "trigger_events", "turns", "shared_keys"];
 
 /// Only the audit log has many rows, and its rows are small.
 const AUDIT_ROWS_PER_INSERT: usize = 64;
 
 impl Store {
     /// Copies one moment of this state into an empty one, whole or not at all. Returns the number of rows.
-    pub async fn copy_to(&self, empty: &Self) -> Result<u64, StoreError> {
+    ///
+    /// What is in the first of the `realms` here is in the second there, as a config's realm depends on where its state is.
+    pub async fn copy_to(&self, empty: &Self, realms: [&str; 2]) -> Result<u64, StoreError> {
         let (mut from, mut to) = (self.begin_read().await?, empty.begin_own_rows().await?);
         let mut total = 0;
         for table in COPIED {
@@ -56,6 +61,12 @@ impl Store {
                 insert(&mut to, table, &rows).await?;
                 total += rows.len() as u64;
             }
+        }
+        for rename in [
+            "UPDATE keyed_calls SET realm = $2 WHERE realm = $1",
+            "UPDATE runs SET realm = $2 WHERE realm = $1",
+        ] {
+            sqlx::query(rename).bind(realms[0]).bind(realms[1]).execute(&mut *to).await?;
         }
         disarm(&mut to).await?;
         to.commit().await?;
@@ -111,6 +122,7 @@ async fn insert(to: &mut Transaction, table: &str, rows: &[AnyRow]) -> sqlx::Res
     insert.execute(&mut **to).await.map(drop)
 }
 
+/// A run that it cancels is kept for 90 days.
 async fn disarm(transaction: &mut Transaction) -> sqlx::Result<()> {
     for update in [
         "UPDATE mail_drafts SET state = 'unknown', started_at = COALESCE(started_at, created_at),
@@ -119,6 +131,10 @@ async fn disarm(transaction: &mut Transaction) -> sqlx::Result<()> {
         "UPDATE approvals SET state = 'void', decided_by = '', decided_at = $1,
             reason = 'the state is from a backup, and it may have been used after that was made'
          WHERE state = 'pending' OR (state = 'approved' AND kind = 'call')",
+        "UPDATE runs SET state = 'cancelled', holder = '', ended_at = $1, expires_at = $1 + \
+         7776000000,
+            note = 'The state is from a backup, and it may have gone on after that was made.'
+         WHERE state IN ('running', 'paused')",
         "UPDATE mail_claims SET expires_at = $1 WHERE expires_at > $1",
     ] {
         sqlx::query(update).bind(id::now_ms()).execute(&mut **transaction).await?;

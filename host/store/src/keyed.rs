@@ -1,5 +1,7 @@
 //! Calls with an idempotency key. Whoever claims the key runs the call, and nobody else ever does.
 
+use sqlx::{Any, any::AnyArguments, query::Query};
+
 use crate::{Store, StoreError, dialect::lease_ms};
 
 pub struct KeyedCall {
@@ -10,14 +12,30 @@ pub struct KeyedCall {
     pub result: Option<String>,
 }
 
+#[derive(Clone, Default)]
+pub struct Key {
+    pub realm: String,
+    pub id: String,
+}
+
 impl Store {
-    pub async fn keyed_call(&self, id: &str) -> Result<Option<KeyedCall>, StoreError> {
-        let find = self.timed(
+    /// The key is its first two parameters, and `$3` is the trace id of the call that claims it.
+    fn of_key(
+        &self,
+        statement: &'static str,
+        key: &Key,
+        trace: &str,
+    ) -> Query<'static, Any, AnyArguments> {
+        sqlx::query(self.timed(statement)).bind(&key.realm).bind(&key.id).bind(trace)
+    }
+
+    pub async fn keyed_call(&self, key: &Key) -> Result<Option<KeyedCall>, StoreError> {
+        let find = sqlx::query_as(self.timed(
             "SELECT request, trace, alive_until - NOW, result FROM keyed_calls
-             WHERE id = $1 AND (expires_at > NOW OR alive_until > NOW)",
-        );
+             WHERE realm = $1 AND id = $2 AND (expires_at > NOW OR alive_until > NOW)",
+        ));
         let row: Option<(String, String, i64, Option<String>)> =
-            sqlx::query_as(find).bind(id).fetch_optional(&self.pool).await?;
+            find.bind(&key.realm).bind(&key.id).fetch_optional(&self.pool).await?;
         Ok(row.map(|(request, trace, left, result)| KeyedCall {
             request,
             trace,
@@ -29,46 +47,50 @@ impl Store {
     /// Returns whether the key was free. It is on disk when this returns.
     pub async fn claim_key(
         &self,
-        id: &str,
+        key: &Key,
         request: &str,
         trace: &str,
     ) -> Result<bool, StoreError> {
-        let claim = self.timed(
-            "INSERT INTO keyed_calls (id, request, trace, alive_until, expires_at)
-             VALUES ($1, $2, $3, NOW + $4, NOW + $5)
-             ON CONFLICT (id) DO UPDATE SET request = $2, trace = $3, result = NULL,
+        let claim = "INSERT INTO keyed_calls (realm, id, trace, request, alive_until, expires_at)
+             VALUES ($1, $2, $3, $4, NOW + $5, NOW + $6)
+             ON CONFLICT (realm, id) DO UPDATE SET trace = $3, request = $4, result = NULL,
                 alive_until = excluded.alive_until, expires_at = excluded.expires_at
-             WHERE keyed_calls.expires_at <= NOW AND keyed_calls.alive_until <= NOW",
-        );
-        let claim = sqlx::query(claim).bind(id).bind(request).bind(trace).bind(lease_ms());
-        let done = claim.bind(self.retention.idempotency.as_ms()).execute(&self.pool).await?;
-        Ok(done.rows_affected() == 1)
+             WHERE keyed_calls.expires_at <= NOW AND keyed_calls.alive_until <= NOW";
+        let claim = self.of_key(claim, key, trace).bind(request).bind(lease_ms());
+        Ok(claim
+            .bind(self.retention.idempotency.as_ms())
+            .execute(&self.pool)
+            .await?
+            .rows_affected()
+            == 1)
     }
 
-    pub async fn renew_key(&self, id: &str, trace: &str) -> Result<(), StoreError> {
-        let renew = self.timed(
-            "UPDATE keyed_calls SET alive_until = NOW + $3, expires_at = NOW + $4
-             WHERE id = $1 AND trace = $2 AND result IS NULL",
-        );
-        let renew = sqlx::query(renew).bind(id).bind(trace).bind(lease_ms());
-        renew.bind(self.retention.idempotency.as_ms()).execute(&self.pool).await?;
+    pub async fn renew_key(&self, key: &Key, trace: &str) -> Result<(), StoreError> {
+        let renew = "UPDATE keyed_calls SET alive_until = NOW + $4, expires_at = NOW + $5
+             WHERE realm = $1 AND id = $2 AND trace = $3 AND result IS NULL";
+        self.of_key(renew, key, trace)
+            .bind(lease_ms())
+            .bind(self.retention.idempotency.as_ms())
+            .execute(&self.pool)
+            .await?;
         Ok(())
     }
 
-    pub async fn settle_key(&self, id: &str, trace: &str, result: &str) -> Result<(), StoreError> {
-        let settle = self.timed(
-            "UPDATE keyed_calls SET result = $3, alive_until = 0, expires_at = NOW + $4
-             WHERE id = $1 AND trace = $2",
-        );
-        let settle = sqlx::query(settle).bind(id).bind(trace).bind(result);
-        settle.bind(self.retention.idempotency.as_ms()).execute(&self.pool).await?;
+    pub async fn settle_key(&self, key: &Key, trace: &str, result: &str) -> Result<(), StoreError> {
+        let settle = "UPDATE keyed_calls SET result = $4, alive_until = 0, expires_at = NOW + $5
+             WHERE realm = $1 AND id = $2 AND trace = $3";
+        self.of_key(settle, key, trace)
+            .bind(result)
+            .bind(self.retention.idempotency.as_ms())
+            .execute(&self.pool)
+            .await?;
         Ok(())
     }
 
     /// For a call that did nothing after all.
-    pub async fn release_key(&self, id: &str, trace: &str) -> Result<(), StoreError> {
-        let release = sqlx::query("DELETE FROM keyed_calls WHERE id = $1 AND trace = $2");
-        release.bind(id).bind(trace).execute(&self.pool).await?;
+    pub async fn release_key(&self, key: &Key, trace: &str) -> Result<(), StoreError> {
+        let release = "DELETE FROM keyed_calls WHERE realm = $1 AND id = $2 AND trace = $3";
+        self.of_key(release, key, trace).execute(&self.pool).await?;
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 //! [`Store::open`] migrates it. An [`AuditLog`] appends [`Record`]s to this process's hash chain,
 //! and the [`Store`] reads, verifies and prunes the chains of all. It also keeps text that was too
 //! long for one result, each [`Approval`] that waits for a person, drafts of [`mail`], plugins'
-//! [`values`], [`Token`]s, and what lets processes take turns and run a call only once.
+//! [`values`], [`Token`]s, workflows' [`runs`], and what lets processes take turns and run a call only once.
 //!
 //! Statements keep to what the two databases share. The rest is in `sqlite`, `postgres` and `dialect`.
 //!
@@ -26,6 +26,7 @@ pub mod mail;
 mod migrate;
 pub mod postgres;
 mod retention;
+pub mod runs;
 mod shared;
 mod sqlite;
 mod tokens;
@@ -42,7 +43,7 @@ pub use audit::{
 use dialect::Dialect;
 pub use dialect::LEASE;
 pub use kept::KeptPage;
-pub use keyed::KeyedCall;
+pub use keyed::{Key, KeyedCall};
 pub use retention::Retention;
 pub use tokens::Token;
 pub use unlocks::Unlock;
@@ -73,6 +74,17 @@ impl From<StoreError> for haft_types::ToolError {
         ))
     }
 }
+
+/// A connection can go silent in the middle of a statement, and sqlx would wait for it for ever.
+pub async fn bounded<T>(
+    operation: impl Future<Output = Result<T, StoreError>>,
+) -> Result<T, StoreError> {
+    let silent =
+        |_| Err(StoreError::Unwritten(format!("the database gave no answer within {PATIENCE:?}")));
+    tokio::time::timeout(PATIENCE, operation).await.unwrap_or_else(silent)
+}
+
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(8);
 
 #[derive(Clone)]
 pub struct Store {
@@ -115,6 +127,6 @@ impl Store {
     }
 
     pub async fn close(&self) {
-        self.pool.close().await;
+        let _ = tokio::time::timeout(PATIENCE / 4, self.pool.close()).await;
     }
 }

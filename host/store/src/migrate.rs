@@ -11,6 +11,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0003_metric_definitions.sql"),
     include_str!("../migrations/0004_values.sql"),
     include_str!("../migrations/0005_teams.sql"),
+    include_str!("../migrations/0006_runs.sql"),
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

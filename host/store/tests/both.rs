@@ -18,6 +18,7 @@ use haft_store::{
     Approval, AuditFilter, AuditLog, AuditPolicy, Binding, Record, Store, StoreError, Token,
     Unlock,
     mail::{Blocked, ClaimRecord, DraftRecord, DraftState, Holder, SendOrder},
+    runs::{RunRow, StepRow},
     values::{Change, Changed},
 };
 use haft_types::{Caller, Span, id};
@@ -53,6 +54,7 @@ on_both!(
     an_approval_is_used_once,
     a_key_has_one_claimant,
     turns_go_in_order,
+    a_run_has_one_holder_and_a_tick_one_owner,
     all_that_has_expired_is_pruned,
     a_copy_is_whole_and_has_nothing_left_to_happen,
 );
@@ -106,6 +108,10 @@ fn approval(kind: &str, item: &str) -> Approval {
         expires_at,
         decision: None,
     }
+}
+
+fn named(id: &str) -> haft_store::Key {
+    haft_store::Key { realm: String::new(), id: id.into() }
 }
 
 fn holder() -> Holder {
@@ -264,21 +270,81 @@ async fn an_approval_is_used_once(stores: Vec<Store>) {
 }
 
 async fn a_key_has_one_claimant(stores: Vec<Store>) {
-    let claims =
-        join_all(stores.iter().map(|store| store.claim_key("k", "request", "trace"))).await;
+    let claims = join_all(
+        stores.iter().map(async |store| store.claim_key(&named("k"), "request", "trace").await),
+    )
+    .await;
     assert_eq!(claims.into_iter().map(Result::unwrap).filter(|won| *won).count(), 1);
-    stores[0].renew_key("k", "trace").await.unwrap();
-    stores[0].release_key("k", "another's trace").await.unwrap();
+    stores[0].renew_key(&named("k"), "trace").await.unwrap();
+    stores[0].release_key(&named("k"), "another's trace").await.unwrap();
     assert!(
         stores[1]
-            .keyed_call("k")
+            .keyed_call(&named("k"))
             .await
             .unwrap()
             .is_some_and(|call| call.alive && call.result.is_none())
     );
-    stores[0].settle_key("k", "trace", "result").await.unwrap();
-    assert_eq!(stores[1].keyed_call("k").await.unwrap().unwrap().result.unwrap(), "result");
-    assert!(!stores[1].claim_key("k", "request", "later").await.unwrap());
+    stores[0].settle_key(&named("k"), "trace", "result").await.unwrap();
+    assert_eq!(stores[1].keyed_call(&named("k")).await.unwrap().unwrap().result.unwrap(), "result");
+    assert!(!stores[1].claim_key(&named("k"), "request", "later").await.unwrap());
+}
+
+fn new_run() -> RunRow {
+    let [workflow, definition, inputs, flags, state, note] = Default::default();
+    let caller = Caller::new("corp", "ann", None);
+    RunRow {
+        id: id::new(),
+        workflow,
+        caller,
+        definition,
+        inputs,
+        flags,
+        state,
+        note,
+        result: None,
+        created_at: 0,
+        ended_at: None,
+    }
+}
+
+async fn a_run_has_one_holder_and_a_tick_one_owner(stores: Vec<Store>) {
+    let (store, run) = (&stores[0], new_run());
+    assert!(store.add_run("r", &run, 1, 1).await.unwrap());
+    assert!(!store.add_run("r", &new_run(), 1, 1).await.unwrap());
+    assert_eq!(store.idle_runs("r", 9).await.unwrap(), [&*run.id]);
+    let taken = join_all(stores.iter().map(|store| store.take_run(&run.id))).await;
+    let leases: Vec<_> = taken.into_iter().filter_map(Result::unwrap).collect();
+    let [first] = &leases[..] else { panic!("{} hold it", leases.len()) };
+    let step = |summary: &str| StepRow {
+        step: "a".into(),
+        item: -1,
+        summary: summary.into(),
+        ..StepRow::default()
+    };
+    assert!(store.save_step(first, &step("first"), 0).await.unwrap());
+
+    store.release_run(first, "running", "", None).await.unwrap();
+    let second = stores[1].take_run(&run.id).await.unwrap().unwrap();
+    assert!(!store.save_step(first, &step("late"), 0).await.unwrap());
+    store.release_run(first, "done", "", Some("late")).await.unwrap();
+    assert!(store.cancel_run(&run.id, "").await.unwrap());
+    assert!(!store.renew_run(&second).await.unwrap());
+    assert_eq!(store.steps(&run.id, true).await.unwrap()[0].summary, "first");
+    assert!(store.run("other", &run.id).await.unwrap().is_none());
+
+    store.watch_trigger("r", "w", "every 1s", 1000).await.unwrap();
+    let (due, runs) = (store.triggers("r").await.unwrap().remove(0), [(); 4].map(|()| new_run()));
+    let ticks = join_all(
+        stores.iter().zip(&runs).map(|(store, run)| store.tick("r", &due, 2000, 3, Some(run))),
+    )
+    .await;
+    assert_eq!(ticks.into_iter().map(Result::unwrap).filter(|own| *own).count(), 1);
+    assert_eq!(store.triggers("r").await.unwrap()[0].missed, 3);
+    let (names, runs) = (["mail".to_owned()], [(); 4].map(|()| new_run()));
+    let handled =
+        stores.iter().zip(&runs).map(|(store, run)| store.handle_event("r", &names, 9000, run));
+    join_all(handled).await.into_iter().for_each(Result::unwrap);
+    assert_eq!(store.runs("r", "running", 9).await.unwrap().len(), 2);
 }
 
 async fn turns_go_in_order(stores: Vec<Store>) {
@@ -316,8 +382,8 @@ async fn all_that_has_expired_is_pruned(mut stores: Vec<Store>) {
     (retention.idempotency, retention.approvals) = (MOMENT, MOMENT);
     store.change_value(set("k", b"v")).await.unwrap();
     store.add_label("a@t", "m", "Paid").await.unwrap();
-    store.claim_key("k", "", "").await.unwrap();
-    store.settle_key("k", "", "{}").await.unwrap();
+    store.claim_key(&named("k"), "", "").await.unwrap();
+    store.settle_key(&named("k"), "", "{}").await.unwrap();
     store.keep(&Caller::local(None), "text", MOMENT).await.unwrap();
     store
         .ask_for_call(Approval { expires_at: id::now_ms(), ..approval("call", "") }, 1)
@@ -332,7 +398,10 @@ async fn all_that_has_expired_is_pruned(mut stores: Vec<Store>) {
     // All that is left to copy is the empty space's own row.
     let dir = tempfile::tempdir().unwrap();
     assert_eq!(
-        store.copy_to(&Store::open(&dir.path().join("copy.db")).await.unwrap()).await.unwrap(),
+        store
+            .copy_to(&Store::open(&dir.path().join("copy.db")).await.unwrap(), ["", ""])
+            .await
+            .unwrap(),
         1
     );
 }
@@ -353,15 +422,19 @@ async fn a_copy_is_whole_and_has_nothing_left_to_happen(stores: Vec<Store>) {
     .await
     .unwrap();
     for key in ["done", "running"] {
-        from.claim_key(key, "", "").await.unwrap();
+        from.claim_key(&named(key), "", "").await.unwrap();
     }
-    from.settle_key("done", "", "result").await.unwrap();
+    from.settle_key(&named("done"), "", "result").await.unwrap();
 
-    from.copy_to(to).await.unwrap();
-    assert!(matches!(from.copy_to(to).await, Err(StoreError::NotEmpty(_))));
+    let run = new_run();
+    from.add_run("", &run, 1, 1).await.unwrap();
+
+    from.copy_to(to, ["", ""]).await.unwrap();
+    assert_eq!(to.run("", &run.id).await.unwrap().unwrap().state, "cancelled");
+    assert!(matches!(from.copy_to(to, ["", ""]).await, Err(StoreError::NotEmpty(_))));
     assert_eq!(verified(to).await, 100);
     assert_eq!(to.frozen(&open.id).await.unwrap().unwrap().1, b"\0\xff");
-    assert_eq!(to.keyed_call("done").await.unwrap().unwrap().result.unwrap(), "result");
+    assert_eq!(to.keyed_call(&named("done")).await.unwrap().unwrap().result.unwrap(), "result");
     assert!(matches!(to.begin_send(order(&open, 9)).await.unwrap(), Err(Blocked::NotOpen)));
     assert!(
         to.pending_approvals().await.unwrap().is_empty() && to.tokens().await.unwrap().is_empty()

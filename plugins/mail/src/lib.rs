@@ -30,6 +30,7 @@ haft_sdk::plugin! {
         draft::create_draft,
         draft::preview_draft,
         draft::commit_draft,
+        draft::queue_draft,
         compat::get_recent_emails,
         compat::get_email_content,
         compat::send_email,

@@ -4,6 +4,7 @@ use haft_sdk::{
     Error, Read, Result,
     mailbox::{Mailbox, Summary},
 };
+pub use haft_text::clean;
 use haft_text::{
     header::{Fields, parameter},
     transfer,
@@ -239,13 +240,6 @@ impl<'a> Mail<'a> {
         };
         Ok(if says("format", "flowed") { unflow(&text, says("delsp", "yes")) } else { text })
     }
-}
-
-/// With line feeds for line ends, and without what a person wouldn't see.
-pub fn clean(text: &str) -> String {
-    let unseen =
-        |c| haft_text::header::is_invisible(c) || (c.is_control() && c != '\n' && c != '\t');
-    text.replace("\r\n", "\n").replace('\r', "\n").replace(unseen, "")
 }
 
 /// Joins the lines that the sender's program wrapped (RFC 3676).

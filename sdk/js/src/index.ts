@@ -27,4 +27,5 @@ export * from "./handles/mailbox.ts";
 export * from "./handles/metrics.ts";
 export * from "./handles/queries.ts";
 export * from "./handles/repository.ts";
+export * from "./handles/workflows.ts";
 export type * from "./types.ts";

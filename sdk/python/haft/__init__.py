@@ -45,6 +45,7 @@ from .plugin import Limits, Plugin, Slot
 from .queries import Queries
 from .repository import Branch, Commit, Delete, Push, Repository
 from .tcp import Tcp
+from .workflows import StartRuns, Workflows
 
 __all__ = [
     "ApprovalRequired",
@@ -100,6 +101,8 @@ __all__ = [
     "Text",
     "Timeout",
     "Unavailable",
+    "StartRuns",
+    "Workflows",
     "Write",
     "context",
 ]

@@ -55,6 +55,7 @@ mod rights;
 mod schema;
 pub mod tcp;
 mod tool;
+pub mod workflows;
 
 pub use context::Settings;
 pub use dir::Dir;

@@ -13,6 +13,7 @@ mod mail;
 mod native;
 mod report;
 mod rollups;
+mod workflows;
 
 use std::path::Path;
 
@@ -27,6 +28,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("incidents", incidents::run),
     ("rollups", rollups::run),
     ("imports", imports::run),
+    ("workflows", workflows::run),
 ];
 
 fn main() {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{ALL_RIGHTS, Letter, Office, office::script};
 use crate::support::{Outcome, Ran, assert_contains};
 
-fn document(name: &str) -> Vec<u8> {
+pub fn document(name: &str) -> Vec<u8> {
     static WRITTEN: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("documents");
         Ran::from(script("documents.py").arg(&folder).output().unwrap()).exits(0);

@@ -2,7 +2,7 @@
 
 mod accounts;
 mod approvals;
-mod attachments;
+pub mod attachments;
 mod compat;
 mod guards;
 mod listing;

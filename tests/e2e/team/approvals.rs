@@ -64,7 +64,9 @@ fn it_lapses_with_time_or_a_changed_grant() {
     world
         .write("other/.keep", "")
         .write("haft.toml", world.read("haft.toml").replace("\"project\"", "\"other\""));
-    queued(world.serve(&["--role", "held"]).call("writer", write("a", "")));
+    let id = queued(world.serve(&["--role", "held"]).call("writer", write("a", "")));
+    world.write("haft.toml", world.read("haft.toml").replace("\"other\"", "\"project\""));
+    assert_contains(approve_as(&world, "pat", &id).exits(1).stderr, "has changed since it asked");
     assert!(!world.exists("project/a") && !world.exists("other/a"));
 }
 

@@ -55,6 +55,9 @@ fn a_backup_overwrites_nothing_and_only_a_backup_is_restored() {
     let world = World::with_rogue("grants.store = { keyvalue = 'n', access = ['read', 'write'] }");
     let mut client = world.serve(&[]);
     client.call("keeper", json!({ "do": "value", "name": "set", "key": "k", "value": "v" })).ok();
+    let keyed = json!({ "do": "write", "path": "a", "idempotency_key": "k" });
+    client.call("writer", keyed.clone()).ok();
+    std::fs::remove_file(world.path("project/a")).unwrap();
     world.haft(&["backup", "backup.db"]).exits(0);
     assert_contains(world.haft(&["backup", "backup.db"]).exits(2).stderr, "never overwrites");
     client.close();
@@ -77,6 +80,11 @@ fn a_backup_overwrites_nothing_and_only_a_backup_is_restored() {
             [0],
         "v"
     );
+    let postgres = Postgres::start();
+    prepend(&world, &format!("state = '{}'", postgres.url));
+    world.haft(&["restore", "backup.db"]).exits(0);
+    world.serve(&[]).call("writer", keyed).ok();
+    assert!(!world.exists("project/a"), "the key didn't move with the state");
     prepend(&world, "retention.drafts = '1h'");
     assert_contains(world.haft(&["check"]).exits(2).stderr, "at least \"1d\"");
 }

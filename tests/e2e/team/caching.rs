@@ -14,8 +14,8 @@ fn read(agent: &Agent) -> String {
 
 #[test]
 fn an_entry_is_one_caller_s_and_a_write_in_any_process_clears_it() {
-    let others = "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = \
-                  './project/', access = ['read', 'write'] }\n[plugins.apart]\nsource = \
+    let others = "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = '.', \
+                  access = ['read', 'write'] }\n[plugins.apart]\nsource = \
                   '$ROGUE'\ngrants.workspace = { dir = 'apart', access = ['read', 'write'] }";
     let world = World::with_rogue(&format!("tools.reader.cache = '1h'\n{TEAM}"));
     world.write_config("haft.toml", &(world.read("haft.toml") + others));
@@ -34,7 +34,7 @@ fn an_entry_is_one_caller_s_and_a_write_in_any_process_clears_it() {
 
     far.call("writer", write("a", "3")).ok();
     assert_eq!([read(&ann), read(&bob)], ["3", "3"]);
-    far.call("files_write_file", json!({ "path": "a", "content": "4" })).ok();
+    far.call("files_write_file", json!({ "path": "project/a", "content": "4" })).ok();
     assert_eq!(read(&ann), "4");
 }
 

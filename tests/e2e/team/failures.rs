@@ -187,3 +187,21 @@ fn with_no_room_on_the_disk_a_write_is_refused_and_a_read_goes_on() {
     assert_eq!(world.audit().iter().filter(|record| record["kind"] == "intent").count(), refused);
     world.haft(&["audit", "verify"]).exits(0);
 }
+
+#[test]
+fn one_caller_cannot_take_every_sandbox() {
+    let world =
+        World::with_rogue(&format!("limits = {{ concurrency = 128, timeout = '2m' }}\n{TEAM}"));
+    let service = Service::start(&world);
+    let [noisy, quiet] =
+        ["noisy", "quiet"].map(|subject| service.agent(&token(&world, "all", subject)));
+    let calls: Vec<_> = (0..128)
+        .map(|_| noisy.begin("reader", json!({ "do": "await_file", "path": "go" })))
+        .collect();
+    eventually("all have come", || {
+        noisy.metric("haft_calls_in_flight{tool=\"rogue.reader\"}") == Some(128.0)
+    });
+    service.signal(Signal::HUP);
+    quiet.call("writer", write("go", "")).ok();
+    calls.into_iter().for_each(|call| drop(call.join().unwrap().ok()));
+}

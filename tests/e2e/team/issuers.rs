@@ -124,11 +124,13 @@ fn a_new_key_is_fetched_and_a_withdrawn_one_stops_working() {
     let [old] = sign(&web, "ed-1", [("EdDSA", "ed-1", Value::Null)]);
     assert_eq!(service.agent(&old).list().status, 200);
     let [new] = sign(&web, "ed-2", [("EdDSA", "ed-2", Value::Null)]);
-    eventually("the new key works", || service.agent(&new).list().status == 200);
+    assert_eq!(service.agent(&new).list().status, 200);
     eventually("the old key doesn't", || service.agent(&old).list().status == 401);
 
     let (before, started) = (web.requests().len(), std::time::Instant::now());
-    assert!((0..50).all(|_| service.agent(&old).list().status == 401));
+    std::thread::scope(|scope| {
+        (0..30).for_each(|_| _ = scope.spawn(|| assert_eq!(service.agent(&old).list().status, 401)))
+    });
     // A fetch is two requests, and there is at most one in two seconds.
     assert!(web.requests().len() - before <= 2 + started.elapsed().as_secs() as usize);
 }
@@ -140,6 +142,14 @@ fn an_issuer_that_is_down_is_not_the_caller_s_fault() {
     web.world.write("site/keys", "<html>");
     assert_eq!(service.agent(&token).list().status, 503);
     assert_contains(web.world.haft(&["check"]).exits(1).stdout, "is not JSON");
+
+    sign(&web, "ed", []);
+    assert_eq!(service.agent(&token).list().status, 200);
+    web.world
+        .write("site/keys", "<html>")
+        .write("haft.toml", web.world.read("haft.toml") + "[roles.new]\ntools = []");
+    eventually("it has reloaded", || service.log().contains("reloaded"));
+    assert_eq!(service.agent(&token).list().status, 200);
 }
 
 #[test]

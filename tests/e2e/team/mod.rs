@@ -10,7 +10,7 @@ mod once;
 mod replicas;
 mod rights;
 mod secrets;
-mod service;
+pub mod service;
 mod tls;
 mod tokens;
 
@@ -22,12 +22,12 @@ use crate::{plugins::servers::Web, support::World};
 const TEAM: &str = "[auth]\n[roles.all]\ntools = ['*']\n";
 
 #[track_caller]
-fn token(world: &World, role: &str, subject: &str) -> String {
+pub fn token(world: &World, role: &str, subject: &str) -> String {
     world.haft(&["token", "--role", role, "--subject", subject]).exits(0).stdout.trim().into()
 }
 
 /// The rogue plugin, which can send anything to the first web server. `more` goes on in its table.
-fn with_backend(more: &str) -> Web {
+pub fn with_backend(more: &str) -> Web {
     let web = Web::start();
     web.configure(&format!(
         "[plugins.rogue]\nsource = '$ROGUE'\nprefix = ''\ngrants.web = {{ http = '$one', methods \
@@ -38,7 +38,7 @@ fn with_backend(more: &str) -> Web {
 }
 
 /// Puts top-level keys before the config's tables.
-fn prepend(world: &World, keys: &str) {
+pub fn prepend(world: &World, keys: &str) {
     world.write("haft.toml", format!("{keys}\n{}", world.read("haft.toml")));
 }
 

@@ -142,3 +142,9 @@ fn the_example_s_roles_can_do_what_its_comments_say() {
     );
     executor.call("git_commit", json!({ "message": "Add a" })).fails("approval_required");
 }
+
+#[test]
+fn a_guard_that_names_no_tool_stops_the_start() {
+    let world = World::with_rogue("[roles.held]\ntools = ['*']\napproval = ['rogue.wirter']");
+    assert_contains(world.haft(&["serve", "--role", "held"]).exits(2).stderr, "guards nothing");
+}

@@ -18,7 +18,11 @@ impl Service {
         Self::with(world, &["--http", "127.0.0.1:0"])
     }
 
-    pub fn with(world: &World, args: &[&str]) -> Self {
+    pub fn headless(world: &World) -> Self {
+        Self::spawn(world, &["--triggers"])
+    }
+
+    fn spawn(world: &World, args: &[&str]) -> Self {
         let log = world.path(&format!("{}.log", haft_types::id::new()));
         let mut command = world.command(&["serve"]);
         let process = Background(
@@ -29,7 +33,11 @@ impl Service {
                 .spawn()
                 .unwrap(),
         );
-        let mut service = Self { process, url: String::new(), log };
+        Self { process, url: String::new(), log }
+    }
+
+    pub fn with(world: &World, args: &[&str]) -> Self {
+        let mut service = Self::spawn(world, args);
         eventually("it serves", || {
             assert!(service.process.0.try_wait().unwrap().is_none(), "{}", service.log());
             let url = |log: String| {

@@ -123,3 +123,19 @@ fn a_setup_that_would_be_open_is_refused_with_its_fix() {
         );
     }
 }
+
+#[test]
+fn a_stream_of_notices_ends_with_its_token() {
+    let world = World::with_rogue(TEAM);
+    let service = Service::start(&world);
+    let agent = service.agent(&token(&world, "all", "ann"));
+    let session = agent.send("initialize", Client::initialize_params());
+    let listening = agent
+        .with("mcp-session-id", session.header("mcp-session-id"))
+        .with("accept", "text/event-stream");
+    let stream = std::thread::spawn(move || listening.get("/mcp"));
+    world.haft(&["token", "revoke", "ann"]).exits(0);
+    // A stream that ran into the client's timeout would have an empty body.
+    let reply = stream.join().unwrap();
+    assert!(!reply.body.is_empty(), "{reply:?}");
+}

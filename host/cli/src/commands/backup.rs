@@ -31,7 +31,7 @@ pub async fn backup(config: &Config, file: &Path) -> Result {
     let scratch = tempfile::tempdir_in(beside.parent().unwrap_or(&beside)).map_err(failed)?;
     let partial = scratch.path().join("backup.db");
     let copy = Store::open(&partial).await?;
-    let rows = store.copy_to(&copy).await?;
+    let rows = store.copy_to(&copy, [&state::place(config)?.realm, ""]).await?;
     copy.close_into_one_file().await?;
     std::fs::rename(&partial, file).map_err(failed)?;
     print::line(format!("Copied {} to {}.", print::count(rows as usize, "row"), file.display()));
@@ -44,7 +44,7 @@ pub async fn restore(config: &Config, file: Option<&Path>) -> Result {
         Some(file) => {
             let (_scratch, backup) = open_copy(file).await?;
             let store = state::open(config).await?;
-            let rows = backup.copy_to(&store).await?;
+            let rows = backup.copy_to(&store, ["", &state::place(config)?.realm]).await?;
             (
                 store,
                 format!(

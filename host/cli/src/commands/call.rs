@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use crate::{
     config::Config,
     failure::{Failure, Result},
-    host, print, signals,
+    host, print,
 };
 
 const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
@@ -22,11 +22,12 @@ pub async fn run(
     json: bool,
 ) -> Result {
     let arguments = parse_arguments(arguments)?;
-    let dispatcher = host::start_dispatcher(config, host::Purpose::OneCall).await?;
+    let (engine, interrupted) = host::start_engine_for_one(config).await?;
+    let dispatcher = &engine.dispatcher;
     let (progress, reports) = mpsc::channel(256);
     tokio::spawn(show_progress(reports));
     let request = Request {
-        cancel: signals::stop(),
+        cancel: interrupted,
         notices: Some(progress),
         ..Request::new(caller, tool, arguments)
     };
@@ -42,12 +43,14 @@ pub async fn run(
         Ok(output) => show(output),
         Err(error) => print::note(&format!("{error}\nFor more: haft trace {}", response.trace)),
     }
+    // A run that the call has started is this process's to see through.
+    engine.idle().await;
     dispatcher.prune().await;
     dispatcher.finish(host::PATIENCE).await?;
     if succeeded { Ok(()) } else { Err(Failure::shown()) }
 }
 
-fn parse_arguments(arguments: Option<&str>) -> Result<json::Object> {
+pub fn parse_arguments(arguments: Option<&str>) -> Result<json::Object> {
     let refuse = |why: String| {
         Failure::usage(format!(
             "the arguments must be one JSON object, such as '{{\"path\": \"README.md\"}}', but \

@@ -9,6 +9,7 @@ mod demo;
 mod init;
 mod mail;
 mod plugins;
+mod runs;
 mod serve;
 mod token;
 mod tools;
@@ -44,9 +45,31 @@ pub async fn run(args: Args) -> Result {
         }
     };
     match &args.command {
-        Command::Serve { http, tools } => {
-            serve::run(|| config(Some(tools)), caller(tools), http.as_deref()).await
+        Command::Serve { http, triggers, tools } => {
+            serve::run(|| config(Some(tools)), caller(tools), http.as_deref(), *triggers).await
         }
+        Command::Run { workflow, inputs, tools, output } => {
+            runs::start(
+                &config(Some(tools))?,
+                caller(tools).into(),
+                workflow,
+                inputs.as_deref(),
+                output.json,
+            )
+            .await
+        }
+        Command::Runs { id: None, state, limit, output, .. } => {
+            runs::show::list(&config(None)?, state.as_deref(), *limit, output.json).await
+        }
+        Command::Runs { id: Some(id), step, output, .. } => {
+            runs::show::one(&config(None)?, id, step.as_deref(), output.json).await
+        }
+        Command::Resume(resume) => runs::resume(&config(None)?, resume).await,
+        Command::Cancel { id } => runs::cancel(&config(None)?, id).await,
+        Command::Replay { id, workflow, ask, output } => {
+            runs::replay(&config(None)?, id, workflow.as_deref(), *ask, output.json).await
+        }
+        Command::Export { id, file } => runs::export(&config(None)?, id, file.as_deref()).await,
         Command::New { name, lang } => plugins::new(name, *lang),
         Command::Inspect { source, output } => {
             plugins::inspect(&if_any()?, source, output.json).await
@@ -121,7 +144,8 @@ pub async fn run(args: Args) -> Result {
                 mail::settle(&config(None)?, draft, outcome == "sent", output.json).await
             }
         },
-        Command::Demo { shop: None } => demo::run().await,
-        Command::Demo { shop: Some(dir) } => demo::write_shop(dir),
+        Command::Demo { shop: Some(dir), .. } => demo::write_shop(dir),
+        Command::Demo { sales: Some(dir), .. } => demo::write_sales(dir),
+        Command::Demo { .. } => demo::run().await,
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     failure::{Failure, Result},
     host, print,
     reload::{self, Snapshot},
-    signals, state,
+    state,
 };
 
 const PRUNE_AT_LEAST_EVERY: Duration = Duration::from_secs(600);
@@ -23,20 +23,38 @@ const DRAIN: Span = Span::seconds(25);
 /// For the last results to be sent.
 const LAST_ANSWERS: Duration = Duration::from_millis(500);
 
-pub async fn run(read: impl Fn() -> Result<Config>, caller: Caller, http: Option<&str>) -> Result {
+pub async fn run(
+    read: impl Fn() -> Result<Config>,
+    caller: Caller,
+    http: Option<&str>,
+    headless: bool,
+) -> Result {
     let config = &read()?;
     let seen = Snapshot::of(config);
     let listener = match http {
         Some(address) => Some(bind(config, &caller, address).await?),
         None => None,
     };
-    let dispatcher = Arc::new(host::start_dispatcher(config, host::Purpose::Serving).await?);
-    let (drain, stop) = signals::drain_and_stop();
+    let (engine, drain, stop) = host::start_engine(config, host::Purpose::Serving).await?;
+    let dispatcher = engine.dispatcher.clone();
+    if headless || http.is_some() {
+        crate::signals::ignore_hang_up();
+    }
     let tools = print::count(dispatcher.registry().tools_for(&caller).count(), "tool");
     let (caller, auth) = (Arc::new(caller), host::authenticator(config, dispatcher.store())?);
     let gate = Arc::new(auth.map_or_else(|| Gate::Open(caller.clone()), Gate::guarded));
 
     let serving = async {
+        if headless {
+            let triggers =
+                config.workflows.entries.values().filter(|entry| entry.trigger.is_some());
+            tracing::info!(
+                "running {}, and serving no client",
+                print::count(triggers.count(), "trigger")
+            );
+            stop.cancelled().await;
+            return Ok(());
+        }
         let Some(listener) = listener else {
             if std::io::stdin().is_terminal() {
                 tracing::info!(
@@ -54,11 +72,19 @@ pub async fn run(read: impl Fn() -> Result<Config>, caller: Caller, http: Option
     let background = async {
         let reloading = async {
             if config.path().is_some() {
-                reload::watch(&dispatcher, http.map(|_| &*gate), config, seen, &read).await;
+                reload::watch(&engine, http.map(|_| &*gate), config, seen, &read).await;
+            }
+        };
+        // Each desktop client starts a server of its own, and none of those is sure to be running.
+        let triggering = async {
+            if headless || http.is_some() {
+                haft_workflow::triggers::watch(&engine).await;
             }
         };
         tokio::join!(
             reloading,
+            triggering,
+            engine.tend(),
             prune_forever(&dispatcher),
             dispatcher.watch_unlocks(),
             state::follow_rotation(config, dispatcher.store()),
@@ -66,9 +92,14 @@ pub async fn run(read: impl Fn() -> Result<Config>, caller: Caller, http: Option
         );
         std::future::pending().await
     };
+    let mut background = std::pin::pin!(background);
     let served: std::result::Result<(), ServeError> =
-        tokio::select! { served = serving => served, never = background => never };
+        tokio::select! { served = serving => served, never = &mut background => never };
+    // The last client may have gone while steps still run. They have the same time to finish.
+    drain.cancel();
+    tokio::select! { () = engine.idle() => {}, _ = background => {}, () = stop.cancelled() => {} }
     stop.cancel();
+    let _ = tokio::time::timeout(host::PATIENCE, engine.idle()).await;
     dispatcher.finish(host::PATIENCE).await?;
     served.map_err(Failure::failed)
 }

@@ -29,6 +29,12 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
     if json {
         print::json(&records.iter().map(audit::to_json).collect::<Value>());
     } else if is_parent {
+        if let Some(run) =
+            haft_workflow::Run::load(&store, &state::place(config)?.realm, id.trim(), false).await?
+        {
+            super::runs::show::whole(&run);
+            print::line("");
+        }
         audit::print_table("", &records, records.len());
     } else {
         show(last, records.iter().find(|stored| stored.record.kind == Kind::INTENT));

@@ -7,6 +7,7 @@ mod origin;
 mod plugin;
 mod settings;
 mod source;
+mod workflows;
 
 use std::{
     collections::BTreeMap,
@@ -28,6 +29,8 @@ pub use locations::{Locations, State, StateUrl};
 pub use origin::Origin;
 pub use plugin::PluginTable;
 use serde::{Deserialize, de::IgnoredAny};
+
+pub use workflows::plan_at;
 
 use crate::{
     args::ToolArgs,
@@ -52,6 +55,7 @@ pub struct Options {
     pub limits: LimitOverrides,
     pub retention: Retention,
     pub roles: BTreeMap<String, Role>,
+    pub workflows: BTreeMap<String, haft_workflow::Table>,
     plugins: BTreeMap<String, IgnoredAny>,
     #[serde(rename = "containers")]
     _containers: BTreeMap<String, IgnoredAny>,
@@ -109,6 +113,7 @@ pub struct Config {
     /// The file first, if there is one, and then what it includes.
     pub documents: Vec<Document>,
     pub lock: Lock,
+    pub workflows: std::sync::Arc<haft_workflow::Catalog>,
 }
 
 impl Config {
@@ -168,6 +173,7 @@ impl Config {
             .transpose()
             .map_err(Failure::usage)?;
         Ok(Self {
+            workflows: workflows::catalog(&file, &options)?.into(),
             options,
             documents: [file].into_iter().chain(included.into_iter().flatten()).collect(),
             lock: lock.unwrap_or_default(),
@@ -196,6 +202,12 @@ impl Config {
             .map(|named| haft_types::config::resolve_path(&self.documents[0].base, named));
         own.chain(self.path().map(Self::lock_beside))
             .chain(included)
+            .chain(
+                self.options
+                    .workflows
+                    .values()
+                    .filter_map(|table| workflows::file_of(table, &self.documents[0].base)),
+            )
             .chain(tables.filter_map(|table| table.origin().file()))
             .collect()
     }

@@ -115,10 +115,11 @@ impl<'a> PluginTable<'a> {
             for table in tables.one_or_many() {
                 match check_grant(&table, &self.document.base, capabilities) {
                     Ok(grant) => {
-                        subjects
-                            .entry(slot.clone())
-                            .or_default()
-                            .push(subject(&table, grant.kind()));
+                        subjects.entry(slot.clone()).or_default().push(subject(
+                            &table,
+                            grant.kind(),
+                            &self.document.base,
+                        ));
                         grants.entry(slot.clone()).or_default().push(grant);
                     }
                     Err(GrantError::Config(error)) => return Err(self.document.blame(error)),
@@ -162,9 +163,13 @@ impl<'a> PluginTable<'a> {
 }
 
 /// What a grant is of, the same in every plugin that has one of it.
-fn subject(table: &Node<'_>, kind: &str) -> String {
+fn subject(table: &Node<'_>, kind: &str, base: &Path) -> String {
     match table.get(kind).and_then(|named| named.parse::<String>().ok()) {
-        Some(named) => format!("{kind} {}", named.trim_start_matches("./").trim_end_matches('/')),
+        Some(named) if matches!(kind, "dir" | "repository") => {
+            let path = haft_types::config::resolve_path(base, named);
+            path.canonicalize().unwrap_or(path).to_string_lossy().into()
+        }
+        Some(named) => format!("{kind} {}", named.trim_end_matches('/')),
         // A list, such as of statements. Any of them may read what another writes.
         None => "data".into(),
     }

@@ -1,6 +1,6 @@
 //! Holds a call back until a person has approved exactly that.
 
-use haft_store::{Approval, Binding, Store};
+use haft_store::{Approval, Binding, Store, bounded};
 use haft_types::{Code, Span, ToolError, id, redact, text};
 use serde_json::json;
 
@@ -23,13 +23,14 @@ pub(crate) async fn require(call: &Call<'_>) -> Result<Option<String>, ToolError
             "a person must read these arguments, so they can have at most 1MiB. Send less at once.",
         ));
     }
-    let approval =
-        call.host.store.ask_for_call(wanted(call, lasts), MAX_WAITING).await?.ok_or_else(|| {
-            ToolError::unavailable(format!(
-                "{MAX_WAITING} of your calls already wait for approval. Try again when a person \
-                 has decided some."
-            ))
-        })?;
+    let approval = bounded(call.host.store.ask_for_call(wanted(call, lasts), MAX_WAITING))
+        .await?
+        .ok_or_else(|| {
+        ToolError::unavailable(format!(
+            "{MAX_WAITING} of your calls already wait for approval. Try again when a person has \
+             decided some."
+        ))
+    })?;
     match approval.decision {
         Some(decision) if decision.state == "approved" => Ok(Some(approval.id)),
         Some(decision) => Err(ToolError::denied(format!(
@@ -93,7 +94,7 @@ fn wanted(call: &Call<'_>, lasts: Span) -> Approval {
 
 /// The last step before the tool runs, so that a refusal on the way doesn't use it up.
 pub(crate) async fn spend(store: &Store, approval: &str) -> Result<(), ToolError> {
-    match store.use_approval(approval).await? {
+    match bounded(store.use_approval(approval)).await? {
         true => Ok(()),
         false => Err(ToolError::conflict(
             "its approval has expired, or another call has just used it, so this call was not \

@@ -37,6 +37,8 @@ pub(crate) struct Facts {
     pub cached: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub retries: u32,
+    #[serde(skip)]
+    pub ran: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -25,10 +25,7 @@ pub(crate) async fn find<'a>(
     };
     match &tool.withheld {
         None => Ok(tool),
-        Some(_)
-            if tool.unlockable
-                && host.tools_for(registry, caller).await.iter().any(|open| open.id == tool.id) =>
-        {
+        Some(_) if tool.unlockable && host.tool_for(registry, caller, name).await.is_some() => {
             Ok(tool)
         }
         Some(Withheld::Hidden | Withheld::Compat) => Err(unknown(registry, caller, name)),

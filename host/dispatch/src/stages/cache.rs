@@ -3,7 +3,7 @@
 //! The store counts the writes to whatever a grant names. An entry holds while that count is what
 //! it was before its call began, so a write in any process clears it.
 
-use std::{collections::HashMap, sync::Mutex, time::Instant};
+use std::{collections::HashMap, path::Path, sync::Mutex, time::Instant};
 
 use haft_types::Span;
 use serde_json::json;
@@ -48,10 +48,17 @@ fn subjects(call: &Call<'_>, named: &[String]) -> Vec<String> {
 pub(crate) async fn find(call: &Call<'_>) -> Found {
     let is_whole = matches!(call.request.verb, Verb::Call | Verb::Read | Verb::Prompt);
     let Some(Span(lasts)) = call.tool.cache.filter(|_| is_whole) else { return Found::Uncached };
-    let Ok(writes) = call.host.store.writes_to(&subjects(call, &call.tool.uses)).await else {
+    let Ok(writes) =
+        haft_store::bounded(call.host.store.writes_to(&subjects(call, &call.tool.uses))).await
+    else {
         return Found::Uncached;
     };
-    let key = fingerprint(json!([call.request.caller.owner(), call.tool.id, *call.arguments]));
+    let key = fingerprint(json!([
+        call.request.caller.owner(),
+        call.tool.id,
+        call.request.whole,
+        *call.arguments
+    ]));
     let now = Instant::now();
     match lock(&call.registry.cache.0).by_key.get(&key) {
         Some(entry) if entry.writes == writes && entry.until > now => {
@@ -85,6 +92,17 @@ impl Cache {
         let old = by_key.insert(key, Entry { output: output.clone(), writes, until, bytes });
         *total = *total + bytes - old.map_or(0, |old| old.bytes);
     }
+}
+
+/// Whether a write to one subject could change what is read from another.
+pub(crate) fn touches(written: &str, read: &str) -> bool {
+    let [one, other] = [written, read].map(Path::new);
+    // What a container has mounted isn't known here.
+    written == read
+        || (other.is_absolute()
+            && (one.starts_with(other)
+                || other.starts_with(one)
+                || written.starts_with("container ")))
 }
 
 /// After a call that may have written.

@@ -41,7 +41,7 @@ pub(crate) async fn fit(
         return Ok(output);
     }
     let keep = async |whole: &str| {
-        let kept = store.keep(caller, whole, lifetime).await;
+        let kept = haft_store::bounded(store.keep(caller, whole, lifetime)).await;
         kept.inspect_err(|error| tracing::warn!("can't keep a cut result: {error}")).ok()
     };
 

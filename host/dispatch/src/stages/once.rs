@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use haft_store::{KeyedCall, Store};
+use haft_store::{KeyedCall, Store, bounded};
 use haft_types::{Code, ToolError};
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -39,13 +39,13 @@ pub(crate) fn take_key(tool: &Tool, arguments: &mut Value) -> Result<Option<Stri
 }
 
 pub(crate) struct Key {
-    id: String,
+    id: haft_store::Key,
     request: String,
 }
 
 /// The right, and the duty, to run the call.
 pub(crate) struct Claim {
-    id: String,
+    id: haft_store::Key,
     trace: String,
     alive: DropGuard,
 }
@@ -54,7 +54,10 @@ impl Key {
     pub(crate) fn new(call: &Call<'_>, key: &str) -> Self {
         let caller = call.request.caller;
         Self {
-            id: fingerprint(json!([call.host.place.realm, caller.identity(), key])),
+            id: haft_store::Key {
+                realm: call.host.place.realm.clone(),
+                id: fingerprint(json!([caller.identity(), key])),
+            },
             request: fingerprint(json!([caller.owner(), call.tool.id, *call.arguments])),
         }
     }
@@ -64,7 +67,7 @@ impl Key {
         let until = tokio::time::Instant::now() + call.tool.limits.timeout.0;
         loop {
             let Some(KeyedCall { request, trace, alive, result }) =
-                call.host.store.keyed_call(&self.id).await?
+                bounded(call.host.store.keyed_call(&self.id)).await?
             else {
                 return Ok(None);
             };
@@ -95,7 +98,7 @@ impl Key {
         host: &Dispatcher,
         trace: &str,
     ) -> Result<Option<Claim>, ToolError> {
-        if !host.store.claim_key(&self.id, &self.request, trace).await? {
+        if !bounded(host.store.claim_key(&self.id, &self.request, trace)).await? {
             return Ok(None);
         }
         let (ended, store) = (CancellationToken::new(), host.store.clone());
@@ -105,7 +108,7 @@ impl Key {
         tokio::spawn(ended.run_until_cancelled_owned(async move {
             loop {
                 tokio::time::sleep(RENEW_EVERY).await;
-                let _ = store.renew_key(&id, &trace).await;
+                let _ = bounded(store.renew_key(&id, &trace)).await;
             }
         }));
         Ok(Some(claim))
@@ -141,7 +144,16 @@ fn decode(result: Option<String>) -> Option<Outcome> {
         error: Option<ToolError>,
     }
     let Kept { output, error } = serde_json::from_str(&result?).ok()?;
-    output.map(Ok).or(error.map(Err))
+    let again = |ToolError { code, message }| {
+        ToolError::new(
+            code,
+            format!(
+                "{message} That was the first call with this key, and it wasn't run again. To try \
+                 again, use a new key."
+            ),
+        )
+    };
+    output.map(Ok).or(error.map(again).map(Err))
 }
 
 fn unknown(trace: &str) -> ToolError {

@@ -2,17 +2,21 @@
 
 use std::{
     collections::HashMap,
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
 use haft_types::{Caller, ToolError};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{lock, roughly};
 use crate::Rate;
 
 /// A quarter of all that may be under way. The local caller has no rival, and may have them all.
 const MAX_IN_FLIGHT: usize = 1024;
+
+/// Of the sandboxes, so that a quarter are always left for others.
+const MAX_RUNNING: usize = haft_sandbox::MAX_RUNNING as usize / 4 * 3;
 
 #[derive(Default)]
 pub(crate) struct Paces(Mutex<HashMap<String, Pace>>);
@@ -21,9 +25,16 @@ struct Pace {
     /// When its allowance will be whole again.
     rested_at: Instant,
     in_flight: usize,
+    share: Arc<Semaphore>,
 }
 
-pub(crate) struct Admitted<'a>(&'a Paces, String);
+pub(crate) struct Admitted<'a>(&'a Paces, String, Arc<Semaphore>);
+
+impl Admitted<'_> {
+    pub(crate) async fn share(&self) -> Option<SemaphorePermit<'_>> {
+        self.2.acquire().await.ok()
+    }
+}
 
 impl Paces {
     pub(crate) fn admit(
@@ -35,7 +46,11 @@ impl Paces {
             return Ok(None);
         }
         let (mut all, who, now) = (lock(&self.0), caller.identity(), Instant::now());
-        let pace = all.entry(who.clone()).or_insert(Pace { rested_at: now, in_flight: 0 });
+        let pace = all.entry(who.clone()).or_insert_with(|| Pace {
+            rested_at: now,
+            in_flight: 0,
+            share: Semaphore::new(MAX_RUNNING).into(),
+        });
         if !caller.is_local() && pace.in_flight >= MAX_IN_FLIGHT {
             return Err(ToolError::unavailable(format!(
                 "you already have {MAX_IN_FLIGHT} calls under way, so this one was not run. Try \
@@ -54,7 +69,7 @@ impl Paces {
             pace.rested_at = rested_at;
         }
         pace.in_flight += 1;
-        Ok(Some(Admitted(self, who)))
+        Ok(Some(Admitted(self, who, pace.share.clone())))
     }
 
     pub(crate) fn forget_the_idle(&self) {

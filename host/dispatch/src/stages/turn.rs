@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use haft_store::{LEASE, Store};
+use haft_store::{LEASE, Store, bounded};
 use haft_types::{ToolError, id};
 use tokio::{sync::OwnedMutexGuard, time::Instant};
 use tokio_util::{
@@ -86,13 +86,13 @@ impl Holder {
         let (joined, answer) = tokio::sync::oneshot::channel();
         chores.spawn(async move {
             let asked_at = Instant::now();
-            let _ = joined.send(self.store.join_queue(&queue, &self.ticket).await);
+            let _ = joined.send(bounded(self.store.join_queue(&queue, &self.ticket)).await);
             if self.ended.run_until_cancelled(self.renew(asked_at)).await.is_some() {
                 self.lost.cancel();
                 self.ended.cancelled().await;
             }
             // If this fails, it lapses.
-            let _ = self.store.leave_queue(&self.ticket).await;
+            let _ = bounded(self.store.leave_queue(&self.ticket)).await;
             drop(self);
         });
         Ok(answer.await.map_err(|_| lost())??)

@@ -65,9 +65,23 @@ impl Gate {
         Self::Guarded(RwLock::new(auth.into()))
     }
 
-    pub fn replace(&self, auth: Authenticator) {
+    pub fn replace(&self, mut auth: Authenticator) {
         if let Self::Guarded(current) = self {
-            *current.write().unwrap_or_else(PoisonError::into_inner) = auth.into();
+            let mut current = current.write().unwrap_or_else(PoisonError::into_inner);
+            auth.inherit(&current);
+            *current = auth.into();
+        }
+    }
+
+    /// Returns once the token no longer stands for `caller`.
+    pub(super) async fn lapse(self: Arc<Self>, token: String, caller: Arc<Caller>) {
+        loop {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            if let Ok(auth) = self.auth()
+                && !auth.identify(&token).await.is_ok_and(|now| now == caller)
+            {
+                return;
+            }
         }
     }
 

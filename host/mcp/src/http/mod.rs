@@ -11,12 +11,15 @@ mod tls;
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use axum::{
+    body::Body,
     extract::Request,
-    http::StatusCode,
+    http::{Method, StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
+use futures::StreamExt;
 pub use gate::Gate;
 use haft_dispatch::Dispatcher;
+use haft_types::Caller;
 pub use options::HttpOptions;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -94,12 +97,33 @@ struct Site {
 }
 
 impl Site {
+    /// A call that has begun may end, but a stream of notices ends with its token.
+    async fn serve(&self, caller: Arc<Caller>, parts: Parts, body: Body) -> Response {
+        let listens = parts.method == Method::GET
+            || parts.headers.get("mcp-method").is_some_and(|name| name == "subscriptions/listen");
+        let (token, is_delete) = (
+            gate::bearer(&parts.headers).filter(|_| listens).map(String::from),
+            parts.method == Method::DELETE,
+        );
+        let mut response = self.endpoint.answer(caller.clone(), parts, body).await;
+        // The official Python client takes rmcp's 202 for a failure.
+        if is_delete && response.status() == StatusCode::ACCEPTED {
+            *response.status_mut() = StatusCode::NO_CONTENT;
+        }
+        let Some(token) = token else { return response };
+        response.map(|body| {
+            Body::from_stream(
+                body.into_data_stream().take_until(self.gate.clone().lapse(token, caller)),
+            )
+        })
+    }
+
     async fn answer(&self, request: Request) -> Response {
         let (parts, body) = request.into_parts();
         match parts.uri.path() {
             "/mcp" | "/mcp/" => {
                 match self.gate.admit(&parts.headers, &self.origin, &self.dispatcher).await {
-                    Ok(caller) => self.endpoint.answer(caller, parts, body).await,
+                    Ok(caller) => self.serve(caller, parts, body).await,
                     Err(refusal) => {
                         self.dispatcher.meters().count_refusal(refusal.status().as_u16());
                         endpoint::discard(body).await;

@@ -64,9 +64,15 @@ impl HttpOptions {
         }
     }
 
-    /// Whether its certificate and key can be used.
-    pub fn check(&self) -> Result<(), ServeError> {
-        self.tls().map(drop)
+    /// What is wrong with its certificate, its key or its token.
+    pub async fn check(&self) -> Result<(), String> {
+        if let Some(token) = &self.metrics_token {
+            token
+                .read(&self.base)
+                .await
+                .map_err(|why| format!("`http.metrics_token` can't be read: {why}"))?;
+        }
+        self.tls().map(drop).map_err(|error| error.to_string())
     }
 
     pub(super) fn tls(&self) -> Result<Option<Tls>, ServeError> {

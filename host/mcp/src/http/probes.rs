@@ -57,7 +57,7 @@ impl Probes {
                 token
                     .inspect_err(|why| tracing::warn!("`metrics_token` can't be read: {why}"))
                     .ok()
-                    .map(|token| digest(&token))
+                    .map(|token| digest(token.trim()))
             };
             let expected = lately(&self.token, secret.fresh_for(), read).await;
             if expected.is_none() || expected != gate::bearer(headers).map(digest) {

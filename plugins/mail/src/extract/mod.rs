@@ -1,6 +1,5 @@
 //! An attachment as text or pictures, a page at a time. Its bytes say what it is, as labels are often wrong.
 
-mod docx;
 mod layout;
 mod pdf;
 mod picture;
@@ -142,7 +141,11 @@ fn zipped(
     let mut archive =
         ZipArchive::new(Cursor::new(bytes)).map_err(|error| format!("it is damaged ({error})"))?;
     if archive.index_for_name("word/document.xml").is_some() {
-        notes.extend(hidden_note(docx::read(&mut archive, window)?));
+        let mut take = |text: &str| {
+            window.push(text);
+            !window.is_full()
+        };
+        notes.extend(hidden_note(haft_text::docx::read(&mut archive, &mut take)?));
         return Ok("Word document");
     }
     if archive.index_for_name("xl/workbook.xml").is_some() {

@@ -270,3 +270,11 @@ pub fn preview_draft(mailbox: Mailbox<Inspect>, args: WhichDraft) -> Result<Show
 pub fn commit_draft(mailbox: Mailbox<Commit>, args: WhichDraft) -> Result<Sent> {
     mailbox.commit(&args.draft)
 }
+
+/// In place of commit_draft: queue a draft for a person, even if you may send. It answers `approval_required` while the draft waits, and after that what became of it.
+///
+/// Example: {"draft": "0193…"}.
+#[tool]
+pub fn queue_draft(mailbox: Mailbox<Draft>, args: WhichDraft) -> Result<Sent> {
+    mailbox.commit(&args.draft)
+}

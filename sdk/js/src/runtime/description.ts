@@ -13,6 +13,7 @@ export const KINDS = {
   Metrics: "metrics",
   Queries: "queries",
   Repositories: "repository",
+  Workflows: "workflows",
 } as const;
 
 export type Kind = (typeof KINDS)[keyof typeof KINDS];

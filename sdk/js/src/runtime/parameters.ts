@@ -11,6 +11,7 @@ import { Mailbox } from "../handles/mailbox.ts";
 import { Metrics } from "../handles/metrics.ts";
 import { Queries } from "../handles/queries.ts";
 import { Repositories } from "../handles/repository.ts";
+import { Workflows } from "../handles/workflows.ts";
 import type { JsonObject } from "../types.ts";
 import type { HandleParameter, Kind, Parameter } from "./description.ts";
 
@@ -24,6 +25,7 @@ const HANDLES: Record<Kind, new (slot: string) => unknown> = {
   metrics: Metrics,
   queries: Queries,
   repository: Repositories,
+  workflows: Workflows,
 };
 
 export function isHeld(handle: HandleParameter): boolean {

@@ -112,17 +112,15 @@ impl<R: CanDraft> Mailbox<R> {
     pub fn draft(&self, request: &Request, attachments: &[Attachment]) -> Result<Preview> {
         decode(self.handle.draft(&serde_json::to_string(request)?, attachments))
     }
+
+    /// Only [`Commit`] can send with no approval. An `approval_required` error is for the caller: return it as it is.
+    pub fn commit(&self, draft: &str) -> Result<Sent> {
+        decode(self.handle.commit(draft))
+    }
 }
 
 impl Mailbox<Inspect> {
     pub fn preview(&self, draft: &str) -> Result<Preview> {
         decode(self.handle.preview(draft))
-    }
-}
-
-impl Mailbox<Commit> {
-    /// An `approval_required` error is for the caller. Return it as it is.
-    pub fn commit(&self, draft: &str) -> Result<Sent> {
-        decode(self.handle.commit(draft))
     }
 }

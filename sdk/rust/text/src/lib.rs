@@ -10,8 +10,16 @@
 //! ```
 
 mod charset;
+#[cfg(feature = "docx")]
+pub mod docx;
 pub mod header;
 pub mod time;
 pub mod transfer;
 
 pub use charset::{decode, detect, guess, is_odd_control, is_utf8, utf16_without_bom};
+
+/// With line feeds for line ends, and without what a person wouldn't see.
+pub fn clean(text: &str) -> String {
+    let unseen = |c| header::is_invisible(c) || (c.is_control() && c != '\n' && c != '\t');
+    text.replace("\r\n", "\n").replace('\r', "\n").replace(unseen, "")
+}

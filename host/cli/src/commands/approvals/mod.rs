@@ -75,20 +75,18 @@ pub async fn approve(
             show::verdict(&approval)
         )));
     }
-    if is_call {
-        // What it is bound to is checked when the call is repeated.
-        ask(&approval, yes, json, "Let it run?", "nothing was approved")?;
-        let decisions = decisions(config, store);
-        let result = decisions.approve_call(&approval).await;
-        return conclude(decisions, &approval.id, result, json).await;
-    }
     let theirs = Config::from_source(&approval.setup, named)?;
     let registry = host::load_registry(&theirs, Some((&store, host::Purpose::OneCall))).await?;
-    if approval.state() == "pending" {
-        ask(&approval, yes, json, "Send it?", "nothing was sent")?;
+    match approval.state() {
+        _ if is_call => ask(&approval, yes, json, "Let it run?", "nothing was approved")?,
+        "pending" => ask(&approval, yes, json, "Send it?", "nothing was sent")?,
+        _ => {}
     }
     let decisions = decisions(&theirs, store);
-    let result = decisions.approve(&registry, &approval).await;
+    let result = match is_call {
+        true => decisions.approve_call(&registry, &approval).await,
+        false => decisions.approve(&registry, &approval).await,
+    };
     conclude(decisions, &approval.id, result, json).await
 }
 

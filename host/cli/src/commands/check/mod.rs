@@ -1,6 +1,7 @@
 //! `haft check`
 
 mod roles;
+mod workflows;
 
 use haft_dispatch::{Plugin, Registry, Withheld};
 use roles::RoleReport;
@@ -43,7 +44,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
             None
         }
     };
-    report.errors.extend(config.options.http.check().err().map(|error| error.to_string()));
+    report.errors.extend(config.options.http.check().await.err());
     if let Some(store) = &store
         && let Some(auth) = host::authenticator(config, store)?
     {
@@ -80,6 +81,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
                 .map(|error| format!("{}: {error}", finding.subject)),
         );
     }
+    workflows::check(config, &registry, store.as_ref(), &mut report).await?;
     report.ok = report.errors.is_empty();
 
     report.plugins =
@@ -91,7 +93,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
         .filter(|name| only_role.is_none() || name.as_deref() == only_role)
         .map(|name| RoleReport::of(&registry, name))
         .collect();
-    report.warnings = warnings(config, &registry, &report)?;
+    report.warnings.extend(warnings(config, &registry, &report)?);
 
     if json {
         print::json(&report)

@@ -1,5 +1,6 @@
 //! `haft demo`: starts a real server in a temporary directory, and calls it through a real MCP client.
 
+mod sales;
 mod shop;
 
 use std::{fs, path::Path, process::Stdio, time::Instant};
@@ -93,15 +94,23 @@ pub async fn run() -> Result {
         print::line(format!("\n{number}. {story}"));
         call(&client, tool, arguments, expected).await?;
     }
+    print::line(
+        "\n7. A workflow finds the stage of a sales funnel that fell, and ranks causes. It needs \
+         no model.",
+    );
+    research(&client).await?;
     client.cancel().await.map_err(Failure::failed)?;
     server.wait().await.map_err(Failure::failed)?;
 
     let store = Store::open(&dir.join("state/haft.db")).await?;
     print::line(
-        "\n7. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit \
+        "\n8. Every call is in the audit log (`haft audit`), whose hash chain holds (`haft audit \
          verify`).",
     );
-    audit::print_table("   ", &store.recent_audit(&Default::default(), 100).await?, 100);
+    let mut records = store.recent_audit(&Default::default(), 100).await?;
+    // The workflow's own calls would fill the screen.
+    records.retain(|stored| !stored.record.detail.contains("traceparent"));
+    audit::print_table("   ", &records, 100);
     print::line("");
     let chains = store.verify_audit().await?;
     audit::print_chains("   ", &chains);
@@ -117,29 +126,71 @@ fn set_up(dir: &Path) -> std::io::Result<()> {
     fs::write(dir.join("project/todo.md"), "- [ ] Try Haft\n")?;
     fs::write(dir.join("secret.txt"), "No tool may read this.\n")?;
     shop::write_data(dir)?;
-    fs::write(dir.join("haft.toml"), [CONFIG, shop::CONFIG].concat())
+    sales::write_data(dir)?;
+    fs::write(dir.join("haft.toml"), [CONFIG, shop::CONFIG, sales::CONFIG].concat())
 }
 
 pub fn write_shop(dir: &Path) -> Result {
+    write_sample(dir, shop::CONFIG, shop::write_data, "haft call metrics_list")
+}
+
+pub fn write_sales(dir: &Path) -> Result {
+    let metrics = "\n[plugins.metrics]\nsource = \"builtin:metrics\"\ngrants.metrics = { metrics \
+                   = [\"*\"] }\n";
+    let config = [sales::CONFIG.trim_start(), metrics].concat();
+    write_sample(dir, &config, sales::write_data, &format!("haft run funnel '{}'", range()))
+}
+
+fn write_sample(
+    dir: &Path,
+    config: &str,
+    data: fn(&Path) -> std::io::Result<()>,
+    command: &str,
+) -> Result {
     let written = fs::create_dir_all(dir)
-        .and_then(|()| shop::create(&dir.join("haft.toml"), shop::CONFIG))
-        .and_then(|()| shop::write_data(dir));
+        .and_then(|()| shop::create(&dir.join("haft.toml"), config))
+        .and_then(|()| data(dir));
     written.map_err(|error| {
         Failure::failed(format!(
-            "can't write the shop to {}: {error}. Name a new directory.",
+            "can't write the sample to {}: {error}. Name a new directory.",
             dir.display()
         ))
     })?;
-    print::line(format!("Wrote the shop to {}. There, try: haft call metrics_list", dir.display()));
+    print::line(format!("Wrote the sample to {}. There, try: {command}", dir.display()));
     Ok(())
 }
 
+fn range() -> Value {
+    json!({ "from": "2026-03-02", "to": "2026-03-30" })
+}
+
+async fn research(client: &Peer<RoleClient>) -> Result {
+    let started =
+        call(client, "research_start", json!({ "workflow": "funnel", "inputs": range() }), None)
+            .await?;
+    let outcome =
+        call(client, "research_get_result", json!({ "run": started["run"], "wait": 25 }), None)
+            .await?;
+    let claims = outcome["result"]["claims"]
+        .as_array()
+        .ok_or_else(|| Failure::failed("the workflow should have finished."))?;
+    for claim in claims {
+        print::line(format!(
+            "      - {} Evidence: {}",
+            claim["text"].as_str().unwrap_or_default(),
+            claim["cites"]
+        ));
+    }
+    Ok(())
+}
+
+/// Returns the structured result.
 async fn call(
     client: &Peer<RoleClient>,
     tool: &'static str,
     arguments: Value,
     expected: Option<&str>,
-) -> Result {
+) -> Result<Value> {
     print::line(format!("   -> {tool} {arguments}"));
     let request = CallToolRequestParams::new(tool)
         .with_arguments(arguments.as_object().cloned().unwrap_or_default());
@@ -151,7 +202,7 @@ async fn call(
     let summary = result
         .structured_content
         .as_ref()
-        .filter(|_| tool.starts_with("metrics"))
+        .filter(|_| !tool.starts_with("files"))
         .and_then(|result| result["summary"].as_str());
     let text = summary.unwrap_or(text);
     print::line(format!(
@@ -161,7 +212,7 @@ async fn call(
 
     let code = text.split(':').next().filter(|_| result.is_error == Some(true));
     if code == expected {
-        Ok(())
+        Ok(result.structured_content.unwrap_or_default())
     } else {
         Err(Failure::failed(format!(
             "{tool} should have ended in {}.",

@@ -11,7 +11,7 @@ const DEVICES: [(&str, f64); 2] = [("mobile", 1.4), ("desktop", 1.0)];
 const CHANNELS: [(&str, f64); 3] = [("search", 1.2), ("ads", 1.0), ("email", 0.5)];
 
 /// From 0 up to 1.
-fn random(state: &mut u64) -> f64 {
+pub fn random(state: &mut u64) -> f64 {
     *state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
     (*state >> 11) as f64 / (1_u64 << 53) as f64
 }

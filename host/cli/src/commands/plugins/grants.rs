@@ -85,7 +85,7 @@ pub fn grant(slot: &Slot, typed: &str, base: &Path, mount: Option<&str>) -> Resu
         kind,
         match kind {
             "dir" | "repository" => path_from(base, value).into(),
-            "client" | "metrics" | "queries" => listed(value),
+            "client" | "metrics" | "queries" | "workflows" => listed(value),
             _ => value.into(),
         },
     );

@@ -9,28 +9,35 @@ use quick_xml::{
 };
 use zip::ZipArchive;
 
-use super::Window;
-
 /// Of XML, in one part.
 const MAX_BYTES: u64 = 100 << 20;
 
-/// Returns how many hidden letters were left out.
-pub fn read(archive: &mut ZipArchive<Cursor<&[u8]>>, window: &mut Window) -> Result<usize, String> {
+/// `take` gets each piece of text, and says whether it wants more. Returns how many hidden letters were left out.
+pub fn read(
+    archive: &mut ZipArchive<Cursor<&[u8]>>,
+    take: &mut dyn FnMut(&str) -> bool,
+) -> Result<usize, String> {
     let others = ["footnotes", "endnotes"]
         .map(String::from)
         .into_iter()
         .chain((1..=3).flat_map(|number| [format!("header{number}"), format!("footer{number}")]));
-    let mut hidden = 0;
+    let (mut hidden, mut sink) = (0, Sink { take, is_empty: true, is_full: false });
     for name in ["document".into()].into_iter().chain(others) {
         let Some(index) = archive.index_for_name(&format!("word/{name}.xml")) else { continue };
         let part = archive.by_index(index).map_err(|error| format!("it is damaged ({error})"))?;
         if part.size() > MAX_BYTES {
             return Err("it unpacks to more than 100MiB".into());
         }
-        hidden += write(BufReader::new(part.take(MAX_BYTES)), window)
+        hidden += write(BufReader::new(part.take(MAX_BYTES)), &mut sink)
             .map_err(|error| format!("it is damaged ({error})"))?;
     }
     Ok(hidden)
+}
+
+struct Sink<'a> {
+    take: &'a mut dyn FnMut(&str) -> bool,
+    is_empty: bool,
+    is_full: bool,
 }
 
 fn value(tag: &BytesStart<'_>) -> String {
@@ -45,15 +52,15 @@ fn is_on(tag: &BytesStart<'_>) -> bool {
     !matches!(&*value(tag), "0" | "false" | "off")
 }
 
-fn write(xml: impl BufRead, window: &mut Window) -> Result<usize, quick_xml::Error> {
+fn write(xml: impl BufRead, sink: &mut Sink<'_>) -> Result<usize, quick_xml::Error> {
     let (mut reader, mut buffer) = (Reader::from_reader(xml), Vec::new());
     reader.config_mut().expand_empty_elements = true;
     let (mut in_run, mut in_text, mut vanished, mut cells, mut repeats, mut hidden) =
         (false, false, false, 0, 0, 0);
     let (mut struck, mut raised, mut item, mut span) = (false, false, false, 1);
     // What separates the last text from the next.
-    let mut owed = String::from(if window.is_empty() { "" } else { "\n" });
-    while !window.is_full() {
+    let mut owed = String::from(if sink.is_empty { "" } else { "\n" });
+    while !sink.is_full {
         buffer.clear();
         let mut text = String::new();
         match reader.read_event_into(&mut buffer)? {
@@ -102,8 +109,9 @@ fn write(xml: impl BufRead, window: &mut Window) -> Result<usize, quick_xml::Err
         } else if repeats == 0 && !text.is_empty() {
             let (bullet, strike) =
                 (if std::mem::take(&mut item) { "- " } else { "" }, if struck { "~~" } else { "" });
-            let (power, text) = (if raised { "^" } else { "" }, crate::mime::clean(&text));
-            window.push(&format!(
+            let (power, text) = (if raised { "^" } else { "" }, crate::clean(&text));
+            sink.is_empty = false;
+            sink.is_full = !(sink.take)(&format!(
                 "{}{bullet}{power}{strike}{text}{strike}",
                 std::mem::take(&mut owed)
             ));

@@ -1,0 +1,168 @@
+//! Runs of workflows, their steps, and the triggers that start them.
+//!
+//! A run has one holder at a time, by a lease that each of the holder's writes checks.
+
+mod lease;
+mod steps;
+mod triggers;
+
+use haft_types::Caller;
+pub use lease::Lease;
+use sqlx::{Row, any::AnyRow};
+pub use steps::StepRow;
+pub use triggers::TriggerRow;
+
+use crate::{Store, StoreError, dialect::Transaction};
+
+#[derive(Clone, Debug)]
+pub struct RunRow {
+    pub id: String,
+    /// Empty for a plan.
+    pub workflow: String,
+    pub caller: Caller,
+    /// These three are JSON.
+    pub definition: String,
+    pub inputs: String,
+    pub flags: String,
+    pub state: String,
+    pub note: String,
+    pub result: Option<String>,
+    /// The store sets these two.
+    pub created_at: i64,
+    pub ended_at: Option<i64>,
+}
+
+impl Store {
+    /// Milliseconds since 1970, by the database's clock.
+    pub async fn now(&self) -> Result<i64, StoreError> {
+        Ok(sqlx::query_scalar(self.timed("SELECT NOW")).fetch_one(&self.pool).await?)
+    }
+
+    /// Returns false if its caller already has `most` running, or `most_paused` paused.
+    pub async fn add_run(
+        &self,
+        realm: &str,
+        run: &RunRow,
+        most: i64,
+        most_paused: i64,
+    ) -> Result<bool, StoreError> {
+        let mut transaction = self.begin_write().await?;
+        for (state, most) in [("running", most), ("paused", most_paused)] {
+            let count = sqlx::query_scalar(
+                "SELECT COUNT(*) FROM runs WHERE state = $1 AND realm = $2 AND issuer = $3 AND \
+                 subject = $4",
+            );
+            let count =
+                count.bind(state).bind(realm).bind(&run.caller.issuer).bind(&run.caller.subject);
+            let count: i64 = count.fetch_one(&mut *transaction).await?;
+            if count >= most {
+                return Ok(false);
+            }
+        }
+        self.insert_run(&mut transaction, realm, run).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    async fn insert_run(
+        &self,
+        transaction: &mut Transaction,
+        realm: &str,
+        run: &RunRow,
+    ) -> sqlx::Result<()> {
+        let insert = sqlx::query(self.timed(
+            "INSERT INTO runs (id, realm, workflow, issuer, subject, role, scope, definition, \
+             inputs, flags, state, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', NOW)",
+        ));
+        let Caller { issuer, subject, role, scope } = &run.caller;
+        let (role, scope) =
+            (role.as_deref().unwrap_or_default(), serde_json::json!(scope).to_string());
+        let texts = [
+            &*run.id,
+            realm,
+            &run.workflow,
+            issuer,
+            subject,
+            role,
+            &scope,
+            &run.definition,
+            &run.inputs,
+            &run.flags,
+        ];
+        texts
+            .into_iter()
+            .fold(insert, |insert, text| insert.bind(text))
+            .execute(&mut **transaction)
+            .await
+            .map(drop)
+    }
+
+    /// Anyone's. The caller checks whose it is.
+    pub async fn run(&self, realm: &str, id: &str) -> Result<Option<RunRow>, StoreError> {
+        let run = sqlx::query_as("SELECT * FROM runs WHERE realm = $1 AND id = $2")
+            .bind(realm)
+            .bind(id.replace('\0', "?"));
+        Ok(run.fetch_optional(&self.pool).await?)
+    }
+
+    /// Newest first, and without their definitions, inputs and results. `state` may be empty, for all.
+    pub async fn runs(
+        &self,
+        realm: &str,
+        state: &str,
+        limit: u32,
+    ) -> Result<Vec<RunRow>, StoreError> {
+        let runs = sqlx::query_as(
+            "SELECT id, workflow, issuer, subject, role, scope, '' AS definition, '' AS inputs, \
+             flags, state, note,
+                CAST(NULL AS TEXT) AS result, created_at, ended_at
+             FROM runs WHERE realm = $1 AND ($2 = '' OR state = $2) ORDER BY id DESC LIMIT $3",
+        );
+        Ok(runs.bind(realm).bind(state).bind(i64::from(limit)).fetch_all(&self.pool).await?)
+    }
+
+    /// Returns whether it had not yet ended. What it waited for can no longer be approved.
+    pub async fn cancel_run(&self, id: &str, note: &str) -> Result<bool, StoreError> {
+        let mut transaction = self.begin_write().await?;
+        let cancel = sqlx::query(self.timed(
+            "UPDATE runs SET state = 'cancelled', note = $2, holder = '', ended_at = NOW, \
+             expires_at = NOW + $3
+             WHERE id = $1 AND state IN ('running', 'paused')",
+        ));
+        let cancelled = cancel
+            .bind(id)
+            .bind(note)
+            .bind(self.retention.runs.as_ms())
+            .execute(&mut *transaction)
+            .await?;
+        let void = sqlx::query(self.timed(
+            "UPDATE approvals SET state = 'void', reason = 'its run was cancelled', decided_at = \
+             NOW
+             WHERE state = 'pending' AND id IN (SELECT approval FROM run_steps WHERE run = $1 AND \
+             state = 'waiting')",
+        ));
+        void.bind(id).execute(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(cancelled.rows_affected() == 1)
+    }
+}
+
+impl sqlx::FromRow<'_, AnyRow> for RunRow {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        let text = |column| row.try_get::<String, _>(column);
+        Ok(Self {
+            id: text("id")?,
+            workflow: text("workflow")?,
+            caller: crate::approvals::caller_in(row)?,
+            definition: text("definition")?,
+            inputs: text("inputs")?,
+            flags: text("flags")?,
+            state: text("state")?,
+            note: text("note")?,
+            result: row.try_get("result")?,
+            created_at: row.try_get("created_at")?,
+            ended_at: row.try_get("ended_at")?,
+        })
+    }
+}

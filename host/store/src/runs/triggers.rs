@@ -1,0 +1,138 @@
+//! When each trigger is next due, and what it has already handled.
+
+use sqlx::{Row, any::AnyRow};
+
+use super::RunRow;
+use crate::{Store, StoreError};
+
+#[derive(Clone, Debug)]
+pub struct TriggerRow {
+    pub workflow: String,
+    pub schedule: String,
+    /// When it was first seen with this schedule.
+    pub since: i64,
+    pub due_at: i64,
+    pub seen_at: i64,
+    pub missed: i64,
+    pub missed_at: Option<i64>,
+    pub trouble: String,
+}
+
+impl Store {
+    pub async fn triggers(&self, realm: &str) -> Result<Vec<TriggerRow>, StoreError> {
+        Ok(sqlx::query_as("SELECT * FROM triggers WHERE realm = $1")
+            .bind(realm)
+            .fetch_all(&self.pool)
+            .await?)
+    }
+
+    /// Says that a process watches it. One that is new, or has another schedule, is first due at `due_at`.
+    pub async fn watch_trigger(
+        &self,
+        realm: &str,
+        workflow: &str,
+        schedule: &str,
+        due_at: i64,
+    ) -> Result<(), StoreError> {
+        let watch = sqlx::query(self.timed(
+            "INSERT INTO triggers (realm, workflow, schedule, since, due_at, seen_at) VALUES ($1, \
+             $2, $3, NOW, $4, NOW)
+             ON CONFLICT (realm, workflow) DO UPDATE SET seen_at = excluded.seen_at, schedule = $3,
+                due_at = CASE WHEN triggers.schedule = $3 THEN triggers.due_at ELSE $4 END",
+        ));
+        watch.bind(realm).bind(workflow).bind(schedule).bind(due_at).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Moves a trigger on to `next`, and adds that tick's run. Returns whether this process was the one to do so.
+    pub async fn tick(
+        &self,
+        realm: &str,
+        trigger: &TriggerRow,
+        next: i64,
+        missed: i64,
+        run: Option<&RunRow>,
+    ) -> Result<bool, StoreError> {
+        let mut transaction = self.begin_own_rows().await?;
+        let advance = sqlx::query(self.timed(
+            "UPDATE triggers SET due_at = $4, missed = missed + $5, missed_at = CASE WHEN $5 > 0 \
+             THEN NOW ELSE missed_at END
+             WHERE realm = $1 AND workflow = $2 AND due_at = $3",
+        ));
+        let advance = advance
+            .bind(realm)
+            .bind(&trigger.workflow)
+            .bind(trigger.due_at)
+            .bind(next)
+            .bind(missed);
+        if advance.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        if let Some(run) = run {
+            self.insert_run(&mut transaction, realm, run).await?;
+        }
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    /// Empty for none.
+    pub async fn note_trouble(
+        &self,
+        realm: &str,
+        workflow: &str,
+        trouble: &str,
+    ) -> Result<(), StoreError> {
+        let note =
+            sqlx::query("UPDATE triggers SET trouble = $3 WHERE realm = $1 AND workflow = $2");
+        note.bind(realm).bind(workflow).bind(trouble.replace('\0', "")).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn is_handled(&self, event: &str) -> Result<bool, StoreError> {
+        let any = sqlx::query("SELECT 1 FROM trigger_events WHERE id = $1").bind(event);
+        Ok(any.fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// Notes each of an event's names, and adds its run only if none was known.
+    pub async fn handle_event(
+        &self,
+        realm: &str,
+        names: &[String],
+        keep_ms: i64,
+        run: &RunRow,
+    ) -> Result<(), StoreError> {
+        let (mut transaction, mut is_new) = (self.begin_write().await?, true);
+        for name in names {
+            let note = self.timed(
+                "INSERT INTO trigger_events (id, expires_at) VALUES ($1, NOW + $2) ON CONFLICT DO \
+                 NOTHING",
+            );
+            is_new &= sqlx::query(note)
+                .bind(name)
+                .bind(keep_ms)
+                .execute(&mut *transaction)
+                .await?
+                .rows_affected()
+                == 1;
+        }
+        if is_new {
+            self.insert_run(&mut transaction, realm, run).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+}
+
+impl sqlx::FromRow<'_, AnyRow> for TriggerRow {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            workflow: row.try_get("workflow")?,
+            schedule: row.try_get("schedule")?,
+            since: row.try_get("since")?,
+            due_at: row.try_get("due_at")?,
+            seen_at: row.try_get("seen_at")?,
+            missed: row.try_get("missed")?,
+            missed_at: row.try_get("missed_at")?,
+            trouble: row.try_get("trouble")?,
+        })
+    }
+}

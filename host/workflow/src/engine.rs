@@ -1,0 +1,229 @@
+//! Starts runs, and takes up those that nobody holds.
+
+use std::{
+    sync::{Arc, OnceLock, PoisonError, RwLock, Weak},
+    time::{Duration, Instant},
+};
+
+use haft_dispatch::{Dispatcher, Request};
+use haft_store::runs::RunRow;
+use haft_types::{Caller, ToolError, id, json::Object};
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{Catalog, Flag, Mistake, Plan, check, live};
+
+/// For each process. More wait their turn.
+const MAX_RUNNING: usize = 32;
+
+/// For each caller.
+const MAX_UNDER_WAY: i64 = 20;
+const MAX_PAUSED: i64 = 200;
+
+const MAX_INPUT_BYTES: usize = 1 << 20;
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// How a grant reaches the engine, which is made after it.
+#[derive(Clone, Default)]
+pub struct Link(Arc<OnceLock<Weak<Engine>>>);
+
+impl Link {
+    pub(crate) fn engine(&self) -> Result<Arc<Engine>, ToolError> {
+        self.0
+            .get()
+            .and_then(Weak::upgrade)
+            .ok_or_else(|| ToolError::unavailable("this Haft runs no workflows. Use `haft serve`."))
+    }
+}
+
+pub struct Engine {
+    pub dispatcher: Arc<Dispatcher>,
+    pub link: Link,
+    catalog: RwLock<Arc<Catalog>>,
+    runs: TaskTracker,
+    pub(crate) wake: Notify,
+    pub(crate) halt: CancellationToken,
+    stop: CancellationToken,
+    this: Weak<Self>,
+}
+
+impl Engine {
+    /// After `halt` no step begins. `stop` cancels those that are running.
+    pub fn new(
+        dispatcher: Arc<Dispatcher>,
+        catalog: Arc<Catalog>,
+        link: Link,
+        halt: CancellationToken,
+        stop: CancellationToken,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this| {
+            let _ = link.0.set(this.clone());
+            Self {
+                dispatcher,
+                link,
+                catalog: catalog.into(),
+                runs: TaskTracker::new(),
+                wake: Notify::new(),
+                halt,
+                stop,
+                this: this.clone(),
+            }
+        })
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Runs that have begun keep the definition that they began with.
+    pub fn replace(&self, catalog: Arc<Catalog>) {
+        *self.catalog.write().unwrap_or_else(PoisonError::into_inner) = catalog;
+    }
+
+    pub(crate) fn realm(&self) -> &str {
+        &self.dispatcher.place().realm
+    }
+
+    /// Returns the run's id once it is on disk.
+    pub async fn start(
+        &self,
+        caller: &Arc<Caller>,
+        workflow: &str,
+        plan: &Plan,
+        inputs: Object,
+    ) -> Result<String, ToolError> {
+        self.check(caller, plan).await?;
+        let run = new_run(caller, workflow, plan, inputs, None).map_err(|why| {
+            ToolError::invalid(format!("nothing has run, as {}.", why.trim_end_matches('?')))
+        })?;
+        if !self.dispatcher.store().add_run(self.realm(), &run, MAX_UNDER_WAY, MAX_PAUSED).await? {
+            return Err(ToolError::unavailable(format!(
+                "you already have {MAX_UNDER_WAY} runs under way, or {MAX_PAUSED} paused. Wait \
+                 for one, or cancel one."
+            )));
+        }
+        self.take_up(&run.id);
+        Ok(run.id)
+    }
+
+    /// All that can be known to be wrong before anything runs.
+    pub async fn check(&self, caller: &Arc<Caller>, plan: &Plan) -> Result<(), ToolError> {
+        let registry = self.dispatcher.registry();
+        let tools = self.dispatcher.tools_for(&registry, caller).await;
+        let mut mistakes = check::problems(plan, tools);
+        if mistakes.is_empty() {
+            mistakes = self.syntax(caller, plan).await?;
+        }
+        let said: Vec<_> = mistakes.iter().take(5).map(Mistake::to_string).collect();
+        match said.join("; ") {
+            none if none.is_empty() => Ok(()),
+            all => Err(ToolError::invalid(format!(
+                "nothing has run: {all}{}",
+                if all.ends_with('?') { "" } else { "." }
+            ))),
+        }
+    }
+
+    /// Only the plugin knows CEL.
+    async fn syntax(&self, caller: &Arc<Caller>, plan: &Plan) -> Result<Vec<Mistake>, ToolError> {
+        let each = plan.definition.steps.iter().flat_map(|(name, step)| {
+            step.expr.iter().chain(step.condition()).map(move |text| (name, text))
+        });
+        let (steps, expressions): (Vec<_>, Vec<_>) = each.unzip();
+        let (tool, registry) = (plan.definition.tool_id("expr.check"), self.dispatcher.registry());
+        if steps.is_empty()
+            || self
+                .dispatcher
+                .tool_for(&registry, caller, &tool)
+                .await
+                .is_none_or(|tool| tool.effects != Default::default())
+        {
+            return Ok(Vec::new());
+        }
+        let arguments = [("expressions".into(), json!(expressions))].into_iter().collect();
+        let answer =
+            live::invoke(&self.dispatcher, Request::new(caller, &tool, arguments)).await.result?;
+        let mistake = |found: &Value| {
+            let step = steps.get(found["index"].as_u64()? as usize)?;
+            Some(Mistake {
+                step: Some((*step).clone()),
+                message: found["message"].as_str()?.into(),
+            })
+        };
+        Ok(answer["mistakes"].as_array().into_iter().flatten().filter_map(mistake).collect())
+    }
+
+    /// Goes on with a run in the background, if there is room here and nobody else holds it.
+    pub fn take_up(&self, run: &str) {
+        let Some(engine) = self
+            .this
+            .upgrade()
+            .filter(|_| self.runs.len() < MAX_RUNNING && !self.halt.is_cancelled())
+        else {
+            return;
+        };
+        let run = run.to_owned();
+        self.runs.spawn(async move {
+            let (Self { dispatcher, halt, stop, .. }, taken_at) = (&*engine, Instant::now());
+            let Ok(Some(lease)) = dispatcher.store().take_run(&run).await else { return };
+            match live::carry_on(dispatcher, &lease, taken_at, halt, stop).await {
+                Ok(()) => engine.wake.notify_one(),
+                Err(error) => tracing::warn!(
+                    run,
+                    "a run is left for later, as the state can't be used: {error}"
+                ),
+            }
+        });
+    }
+
+    /// Takes up runs that were started elsewhere, interrupted, or approved, until it is halted.
+    pub async fn tend(&self) {
+        let tend = async {
+            loop {
+                if self.dispatcher.registry().has_grant(crate::capability::KIND)
+                    || !self.catalog().entries.is_empty()
+                {
+                    let idle = self.dispatcher.store().idle_runs(self.realm(), MAX_RUNNING).await;
+                    idle.unwrap_or_default().iter().for_each(|run| self.take_up(run));
+                }
+                let _ = tokio::time::timeout(LOOK_EVERY, self.wake.notified()).await;
+            }
+        };
+        self.halt.run_until_cancelled(tend).await;
+    }
+
+    /// Waits until this process holds no run.
+    pub async fn idle(&self) {
+        self.runs.close();
+        self.runs.wait().await;
+    }
+}
+
+pub(crate) fn new_run(
+    caller: &Caller,
+    workflow: &str,
+    plan: &Plan,
+    inputs: Object,
+    flag: Option<Flag>,
+) -> Result<RunRow, String> {
+    let (inputs, mut flags) = plan.definition.bind(inputs)?;
+    let inputs = Value::from(inputs).to_string();
+    if inputs.len() > MAX_INPUT_BYTES {
+        return Err("its inputs are larger than 1MiB. Have a step read what is large".into());
+    }
+    flags.extend(flag);
+    Ok(RunRow {
+        id: id::new(),
+        workflow: workflow.into(),
+        caller: caller.clone(),
+        definition: json!(plan.definition).to_string(),
+        inputs,
+        flags: json!(flags).to_string(),
+        state: String::new(),
+        note: String::new(),
+        result: None,
+        created_at: 0,
+        ended_at: None,
+    })
+}

@@ -1,0 +1,237 @@
+//! `haft:plugin/workflows` for guests.
+
+use std::sync::Arc;
+
+use haft_sandbox::{Answer, CallState, SlotAccess, leave_event_loop};
+use haft_types::{Caller, ToolError, json, text};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use wasmtime::component::{HasSelf, Linker, Resource};
+
+use self::bindings::haft::plugin::workflows as wit;
+use crate::{Definition, Engine, Plan, Record, Run, capability::WorkflowGrant};
+
+const MAX_REQUEST_BYTES: usize = 1 << 20;
+const MAX_PLAN_STEPS: usize = 100;
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        interfaces: "import haft:plugin/workflows@1.0.0;",
+        imports: { default: async | trappable },
+        with: {
+            "haft:plugin/types": haft_sandbox::bindings::types,
+            "haft:plugin/workflows.workflows": super::Handle,
+        },
+    });
+}
+
+pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
+    wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+#[derive(Clone)]
+pub struct Handle {
+    slot: Arc<SlotAccess>,
+    grant: Arc<WorkflowGrant>,
+    engine: Arc<Engine>,
+    caller: Arc<Caller>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Start {
+    workflow: Option<String>,
+    plan: Option<Definition>,
+    #[serde(default)]
+    inputs: json::Object,
+}
+
+impl Handle {
+    fn available(&self) -> Value {
+        let describe = |name: &String| {
+            let entry = &self.grant.catalog.entries[name];
+            let mut inputs = json!(entry.plan.definition.inputs);
+            entry.inputs.iter().for_each(|(input, value)| inputs[input]["default"] = value.clone());
+            json!({ "name": name, "description": entry.plan.definition.description, "inputs": inputs })
+        };
+        self.grant.names.iter().map(describe).collect()
+    }
+
+    async fn start(&self, request: &str) -> Result<String, ToolError> {
+        let wrong = |why: &dyn std::fmt::Display| {
+            let why = text::clip(&why.to_string(), 1000).into_owned();
+            ToolError::invalid(format!(
+                "nothing has run: {why}{}",
+                if why.ends_with('?') { "" } else { "." }
+            ))
+        };
+        if request.len() > MAX_REQUEST_BYTES {
+            return Err(wrong(&"a plan and its inputs have at most 1MiB"));
+        }
+        json::check_shape(request.as_bytes())
+            .map_err(|error| wrong(&format!("the request {error}")))?;
+        let (WorkflowGrant { catalog, names, tools, .. }, start) =
+            (&*self.grant, serde_json::from_str(request));
+        match start.map_err(|error| wrong(&error))? {
+            Start { workflow: Some(name), plan: None, inputs } => {
+                let entry =
+                    catalog.entries.get(&name).filter(|_| names.contains(&name)).ok_or_else(
+                        || {
+                            let near = text::suggest(&name, names.iter().map(String::as_str));
+                            ToolError::not_found(format!(
+                                "there is no workflow `{}`. {near}",
+                                text::clip(&name, 80)
+                            ))
+                        },
+                    )?;
+                self.engine.start(&self.caller, &name, &entry.plan, entry.with_inputs(inputs)).await
+            }
+            Start { workflow: None, plan: Some(_), .. } if tools.is_empty() => {
+                Err(ToolError::denied(
+                    "this grant takes no plans. Start one of the listed workflows, or ask the \
+                     operator.",
+                ))
+            }
+            Start { workflow: None, plan: Some(definition), inputs } => {
+                if definition.step_count() > MAX_PLAN_STEPS || !definition.plugins.is_empty() {
+                    return Err(wrong(&format!(
+                        "a plan has at most {MAX_PLAN_STEPS} steps, and no `plugins`"
+                    )));
+                }
+                let plan = Plan::new(definition).map_err(|mistake| wrong(&mistake))?;
+                // A tool that isn't there yet could be one that the grant leaves out.
+                let mut each =
+                    plan.definition.steps.values().map(|step| plan.definition.tool_of(step));
+                if let Some(tool) = each.find(|tool| tool != "expr.eval" && !tools.is_match(tool)) {
+                    return Err(ToolError::denied(format!(
+                        "a plan may not use `{}`. Call it yourself, or ask the operator.",
+                        text::clip(&tool, 140)
+                    )));
+                }
+                self.engine.start(&self.caller, "", &plan, inputs).await
+            }
+            _ => Err(wrong(&"give either `workflow` or `plan`")),
+        }
+    }
+
+    async fn own_run(&self, id: &str) -> Result<Run, ToolError> {
+        let is_own = |run: &Run| {
+            let is_granted = if run.row.workflow.is_empty() {
+                !self.grant.tools.is_empty()
+            } else {
+                self.grant.names.contains(&run.row.workflow)
+            };
+            run.row.caller == *self.caller && is_granted
+        };
+        let run = Run::load(self.engine.dispatcher.store(), self.engine.realm(), id.trim(), false)
+            .await?;
+        run.filter(is_own).ok_or_else(|| {
+            ToolError::not_found(format!(
+                "you have no run `{}`. Check the id; it may have expired.",
+                text::clip(id, 64)
+            ))
+        })
+    }
+
+    async fn evidence(&self, id: &str, step: &str, item: Option<u32>) -> Result<String, ToolError> {
+        let run = self.own_run(id).await?;
+        let row = self
+            .engine
+            .dispatcher
+            .store()
+            .step(&run.row.id, step, item.map_or(-1, i64::from))
+            .await?;
+        let row = row.ok_or_else(|| {
+            let begun = run
+                .records
+                .iter()
+                .filter(|record| record.item.is_none())
+                .map(|record| &*record.step);
+            ToolError::not_found(format!(
+                "it has no evidence for `{}`, or none yet. {}",
+                text::clip(step, 80),
+                text::clip(&text::suggest(step, begun), 500)
+            ))
+        })?;
+        Ok(run.evidence(&Record::from(row)).to_string())
+    }
+}
+
+/// Runs one operation, if the tool holds its right, and notes it for the audit log.
+async fn operate<T, F: Future<Output = Result<T, ToolError>>>(
+    state: &mut CallState,
+    handle: &Resource<Handle>,
+    right: &'static str,
+    target: &str,
+    work: impl FnOnce(Handle) -> F,
+) -> Answer<T> {
+    let handle = state.table.get(handle)?.clone();
+    let slot = handle.slot.clone();
+    let result = match slot.require(right) {
+        Ok(()) => work(handle).await,
+        Err(error) => Err(error),
+    };
+    state.trail.note(&slot.name, right, target, &result);
+    Ok(result.map_err(Into::into))
+}
+
+impl wit::Host for CallState {}
+
+impl wit::HostWorkflows for CallState {
+    async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
+        leave_event_loop().await;
+        let opened = self.slot::<WorkflowGrant>(&slot).and_then(|(slot, grants)| {
+            let grant = grants[0].clone();
+            Ok(Handle { slot, engine: grant.link.engine()?, grant, caller: self.caller.clone() })
+        });
+        self.hand_over(opened.map_err(Into::into))
+    }
+
+    async fn available(&mut self, handle: Resource<Handle>) -> Answer<String> {
+        operate(self, &handle, "read", "", async |handle| Ok(handle.available().to_string())).await
+    }
+
+    async fn start(&mut self, handle: Resource<Handle>, request: String) -> Answer<String> {
+        // As a task, since it makes a call of its own, which mustn't be dropped halfway.
+        let start = |handle: Handle| async move {
+            let started = tokio::spawn(async move { handle.start(&request).await }).await;
+            started.unwrap_or_else(|_| {
+                Err(ToolError::failed("Haft itself failed while starting the run."))
+            })
+        };
+        operate(self, &handle, "start", "", start).await
+    }
+
+    async fn progress(&mut self, handle: Resource<Handle>, run: String) -> Answer<String> {
+        operate(self, &handle, "read", &run, async |handle| {
+            Ok(handle.own_run(&run).await?.progress().to_string())
+        })
+        .await
+    }
+
+    async fn evidence(
+        &mut self,
+        handle: Resource<Handle>,
+        run: String,
+        step: String,
+        item: Option<u32>,
+    ) -> Answer<String> {
+        operate(self, &handle, "read", &run, async |handle| {
+            handle.evidence(&run, &step, item).await
+        })
+        .await
+    }
+
+    async fn cancel(&mut self, handle: Resource<Handle>, run: String) -> Answer<bool> {
+        operate(self, &handle, "start", &run, async |handle| {
+            let id = handle.own_run(&run).await?.row.id;
+            Ok(handle.engine.dispatcher.store().cancel_run(&id, "Its caller cancelled it.").await?)
+        })
+        .await
+    }
+
+    async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
+        Ok(self.table.delete(handle).map(drop)?)
+    }
+}

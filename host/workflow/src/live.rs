@@ -1,0 +1,211 @@
+//! One run for real: its calls go through the dispatcher, and its records to the store, under a lease.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use haft_dispatch::{Content, Dispatcher, Request, TraceContext};
+use haft_store::{LEASE, Store, StoreError, runs::Lease};
+use haft_types::{Caller, Code, id};
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Plan, Record, Run,
+    capability::KIND,
+    walk::{AT_ONCE, Called, Ending, Ground, Halt, Walk, Work},
+};
+
+const RENEW_EVERY: Duration = Duration::from_secs(1);
+
+/// Its calls stop this long before another process could take the run.
+const MARGIN: Duration = Duration::from_secs(3);
+
+/// In seconds, for a call that a rate, a queue or a breaker has turned away.
+const PAUSES: [u64; 7] = [1, 1, 2, 4, 8, 16, 32];
+
+const MAX_EVIDENCE_BYTES: usize = 256 << 20;
+
+/// Calls a tool as a step does, for its whole result as JSON.
+pub(crate) async fn invoke(dispatcher: &Dispatcher, request: Request<'_>) -> Called {
+    let response = dispatcher.call(Request { whole: true, ..request }).await;
+    let result = response.result.map(|output| {
+        let text = || json!({ "text": output.content.iter().filter_map(Content::text).collect::<Vec<_>>().join("\n") });
+        output.structured.clone().unwrap_or_else(text)
+    });
+    Called { result, trace: response.trace, ran: response.ran }
+}
+
+pub(crate) fn request<'a>(caller: &'a Arc<Caller>, record: &'a Record) -> Request<'a> {
+    Request::new(
+        caller,
+        &record.evidence.tool,
+        record.evidence.arguments.as_object().cloned().unwrap_or_default(),
+    )
+}
+
+struct Live<'a> {
+    dispatcher: &'a Dispatcher,
+    store: &'a Store,
+    lease: &'a Lease,
+    caller: Arc<Caller>,
+    /// No call begins after this.
+    halt: &'a CancellationToken,
+    /// Running calls are cancelled, as when the lease is lost.
+    stop: CancellationToken,
+    calls: Semaphore,
+    bytes: AtomicUsize,
+}
+
+/// Goes on with a run until it ends, pauses or is halted, and then lets go of it.
+pub(crate) async fn carry_on(
+    dispatcher: &Dispatcher,
+    lease: &Lease,
+    taken_at: Instant,
+    halt: &CancellationToken,
+    stop: &CancellationToken,
+) -> Result<(), StoreError> {
+    let store = dispatcher.store();
+    let Some(run) = Run::load(store, &dispatcher.place().realm, &lease.run, true).await? else {
+        return Ok(());
+    };
+    let plan = match run.plan() {
+        Ok(plan) => plan,
+        Err(why) => return store.release_run(lease, "failed", &why, None).await,
+    };
+    let live = Live {
+        dispatcher,
+        store,
+        lease,
+        caller: run.row.caller.clone().into(),
+        halt,
+        stop: stop.child_token(),
+        calls: Semaphore::new(AT_ONCE),
+        bytes: AtomicUsize::new(0),
+    };
+    let (state, note, result) = match live.walk(&plan, run, taken_at).await {
+        Ending::Done(result) => ("done", String::new(), Some(result.to_string())),
+        Ending::Failed(why) => ("failed", why, None),
+        Ending::Paused(why) => ("paused", why, None),
+        Ending::Halted if live.bytes.into_inner() > MAX_EVIDENCE_BYTES => {
+            ("failed", "Its evidence has passed 256MiB. Have its steps ask for less.".into(), None)
+        }
+        Ending::Halted => ("running", String::new(), None),
+    };
+    store.release_run(lease, state, &note, result.as_deref()).await
+}
+
+impl Live<'_> {
+    async fn walk(&self, plan: &Plan, run: Run, taken_at: Instant) -> Ending {
+        let walk = Walk::new(plan, self, run.given(), run.records);
+        let keep = async {
+            self.renew(taken_at).await;
+            self.stop.cancel();
+            std::future::pending().await
+        };
+        tokio::select! { ending = walk.go() => ending, never = keep => never }
+    }
+
+    /// Returns when the lease can no longer be relied on.
+    async fn renew(&self, mut renewed_at: Instant) {
+        loop {
+            let attempt = async {
+                tokio::time::sleep(RENEW_EVERY).await;
+                (Instant::now(), self.store.renew_run(self.lease).await)
+            };
+            match tokio::time::timeout_at((renewed_at + LEASE - MARGIN).into(), attempt).await {
+                Ok((asked_at, Ok(true))) => renewed_at = asked_at,
+                Ok((_, Err(_))) => {}
+                Ok((_, Ok(false))) | Err(_) => return,
+            }
+        }
+    }
+
+    /// Tries until the store answers, or the lease is lost.
+    async fn insist<T, F: Future<Output = Result<T, StoreError>>>(
+        &self,
+        ask: impl Fn() -> F,
+    ) -> Result<T, Halt> {
+        loop {
+            if let Ok(answer) = haft_store::bounded(ask()).await {
+                return Ok(answer);
+            }
+            self.stop.run_until_cancelled(tokio::time::sleep(RENEW_EVERY / 4)).await.ok_or(Halt)?;
+        }
+    }
+
+    fn is_halted(&self) -> bool {
+        self.halt.is_cancelled()
+            || self.stop.is_cancelled()
+            || self.bytes.load(Ordering::Relaxed) > MAX_EVIDENCE_BYTES
+    }
+}
+
+#[async_trait::async_trait]
+impl Ground for Live<'_> {
+    async fn writes(&self, tool: &str, _: &str) -> Option<bool> {
+        let registry = self.dispatcher.registry();
+        let tool = self.dispatcher.tool_for(&registry, &self.caller, tool).await?;
+        (!tool.holds(KIND, "start")).then_some(tool.effects.writes)
+    }
+
+    async fn call(&self, record: &Record, _: Work) -> Result<Called, Halt> {
+        let (_seat, mut pauses) = (self.calls.acquire().await, PAUSES.into_iter());
+        while !self.is_halted() {
+            let context = TraceContext::parse(
+                &format!("00-{}-{}-01", self.lease.run, &id::new()[16..]),
+                None,
+            );
+            let called = invoke(
+                self.dispatcher,
+                Request { context, cancel: self.stop.clone(), ..request(&self.caller, record) },
+            )
+            .await;
+            match called.result.as_ref().err().map(|error| error.code) {
+                Some(Code::Cancelled | Code::Unavailable) if !called.ran && self.is_halted() => {
+                    break;
+                }
+                Some(Code::Cancelled)
+                    if self.writes(&record.evidence.tool, "").await == Some(false) =>
+                {
+                    break;
+                }
+                Some(Code::Unavailable)
+                    if !called.ran
+                        && let Some(pause) = pauses.next() =>
+                {
+                    let pause = self
+                        .stop
+                        .run_until_cancelled(tokio::time::sleep(Duration::from_secs(pause)));
+                    self.halt.run_until_cancelled(pause).await;
+                }
+                _ => return Ok(called),
+            }
+        }
+        Err(Halt)
+    }
+
+    async fn save(&self, record: &Record, began: Instant) -> Result<(), Halt> {
+        let row = record.to_row();
+        self.bytes.fetch_add(row.evidence.len(), Ordering::Relaxed);
+        let is_held = self
+            .insist(|| self.store.save_step(self.lease, &row, began.elapsed().as_millis() as i64))
+            .await?;
+        if !is_held {
+            self.stop.cancel();
+        }
+        is_held.then_some(()).ok_or(Halt)
+    }
+
+    async fn approval(&self, id: &str) -> Result<String, Halt> {
+        Ok(self
+            .insist(|| self.store.approval(id))
+            .await?
+            .map_or("expired".into(), |approval| approval.state().into()))
+    }
+}

@@ -1,0 +1,293 @@
+//! What starts a workflow with nobody asking: a schedule, new mail, or something that waits for a person.
+//!
+//! Each tick is claimed by moving the trigger's due time on, so only one process acts on it.
+
+mod mail;
+mod schedule;
+mod waiting;
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use haft_store::{Store, StoreError, runs::TriggerRow};
+use haft_types::{Span, ToolError, id};
+use schedule::Schedule;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use crate::{Catalog, Engine, Entry, Flag, Table, engine::new_run, run::instant};
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
+
+/// How long an event is known to have been handled. Nothing older than half of it is looked at.
+const MEMORY_MS: i64 = 60 * 86_400_000;
+
+/// How long `haft check` speaks of a missed tick.
+const LATELY_MS: i64 = 7 * 86_400_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Source {
+    Mail,
+    Waiting,
+}
+
+impl Source {
+    /// The workflow's input that gets each event.
+    pub(crate) fn input(self) -> &'static str {
+        if self == Self::Mail { "message" } else { "event" }
+    }
+}
+
+pub struct Trigger {
+    /// With a source, the schedule says when to look at it.
+    schedule: Schedule,
+    pub(crate) source: Option<Source>,
+    account: Option<String>,
+    folder: Option<String>,
+}
+
+impl Trigger {
+    pub(crate) fn of(table: &Table) -> Result<Option<Self>, (&'static str, String)> {
+        let Table { role, on, cron, every, timezone, account, folder, .. } = table.clone();
+        let refuse = |key, why: &str| Err((key, why.to_owned()));
+        if on != Some(Source::Mail) && (account.is_some() || folder.is_some()) {
+            return refuse("on", "`account` and `folder` are for on = \"mail\"");
+        }
+        let schedule = match (cron, every.or(on.map(|_| Span::seconds(60))), &role) {
+            (None, None, None) if timezone.is_none() => return Ok(None),
+            (None, None, _) => {
+                return refuse(
+                    "role",
+                    "`role` and `timezone` are for a trigger. Add `cron`, `every` or `on`",
+                );
+            }
+            (_, _, None) => {
+                return refuse("source", "a trigger needs a `role`, whose rights its runs have");
+            }
+            (Some(_), ..) if every.is_some() => {
+                return refuse("every", "give `cron` or `every`, and not both");
+            }
+            (Some(cron), ..) => Schedule::cron(&cron, timezone.as_deref())?,
+            (None, Some(every), _) => Schedule::every(every, timezone.as_deref())?,
+        };
+        Ok(Some(Self { schedule, source: on, account, folder }))
+    }
+}
+
+impl std::fmt::Display for Trigger {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.source {
+            None => write!(f, "{}", self.schedule),
+            Some(Source::Mail) => write!(f, "for new mail, looking {}", self.schedule),
+            Some(Source::Waiting) => {
+                write!(f, "for what waits for a person, looking {}", self.schedule)
+            }
+        }
+    }
+}
+
+/// Fires this config's triggers, until the engine is halted. A slow one holds up no other.
+pub async fn watch(engine: &Arc<Engine>) {
+    let (mut firing, mut announced) = (HashMap::<String, JoinHandle<()>>::new(), None);
+    while engine.halt.run_until_cancelled(tokio::time::sleep(LOOK_EVERY)).await.is_some() {
+        firing.retain(|_, task| !task.is_finished());
+        let catalog = engine.catalog();
+        for (row, now) in due(engine, &catalog, &mut announced).await.unwrap_or_default() {
+            let (engine, catalog) = (engine.clone(), catalog.clone());
+            firing.entry(row.workflow.clone()).or_insert_with(|| {
+                tokio::spawn(async move { fire(&engine, &catalog, &row, now).await })
+            });
+        }
+    }
+}
+
+async fn due(
+    engine: &Engine,
+    catalog: &Catalog,
+    announced: &mut Option<Instant>,
+) -> Result<Vec<(TriggerRow, i64)>, StoreError> {
+    let triggers: Vec<_> = catalog
+        .entries
+        .iter()
+        .filter_map(|(name, entry)| Some((name, entry.trigger.as_ref()?)))
+        .collect();
+    if triggers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (store, realm) = (engine.dispatcher.store(), engine.realm());
+    let (now, rows) = (store.now().await?, store.triggers(realm).await?);
+    let is_time = announced.is_none_or(|at| at.elapsed() > SIGN_OF_LIFE);
+    let mut due = Vec::new();
+    for (name, trigger) in triggers {
+        let schedule = trigger.schedule.to_string();
+        let row = rows.iter().find(|row| row.workflow == *name && row.schedule == schedule);
+        if is_time || row.is_none() {
+            store.watch_trigger(realm, name, &schedule, trigger.schedule.after(now)).await?;
+        }
+        due.extend(row.filter(|row| row.due_at <= now).map(|row| (row.clone(), now)));
+    }
+    if is_time {
+        *announced = Some(Instant::now());
+    }
+    Ok(due)
+}
+
+/// One firing of one trigger.
+struct Tick<'a> {
+    engine: &'a Engine,
+    store: &'a Store,
+    entry: &'a Entry,
+    trigger: &'a Trigger,
+    row: &'a TriggerRow,
+    now: i64,
+}
+
+async fn fire(engine: &Engine, catalog: &Catalog, row: &TriggerRow, now: i64) {
+    let (store, entry) = (engine.dispatcher.store(), &catalog.entries[&row.workflow]);
+    let Some(trigger) = &entry.trigger else { return };
+    let trouble = match (Tick { engine, store, entry, trigger, row, now }).act().await {
+        Ok(false) => return,
+        Ok(true) => String::new(),
+        Err(_) if engine.halt.is_cancelled() => return,
+        Err(error) => error.to_string(),
+    };
+    engine.wake.notify_one();
+    if trouble != row.trouble {
+        if !trouble.is_empty() {
+            tracing::warn!(workflow = row.workflow, "a trigger has failed: {trouble}");
+        }
+        let _ = store.note_trouble(engine.realm(), &row.workflow, &trouble).await;
+    }
+}
+
+impl Tick<'_> {
+    /// Returns whether the tick was this process's.
+    async fn act(&self) -> Result<bool, ToolError> {
+        let (realm, name, schedule) =
+            (self.engine.realm(), &self.row.workflow, &self.trigger.schedule);
+        let (next, caller) = (schedule.after(self.now), Arc::new(self.entry.caller(name)));
+        if let Some(source) = self.trigger.source {
+            // A look that was missed loses nothing, as the next finds the same.
+            if !self.store.tick(realm, self.row, next, 0, None).await? {
+                return Ok(false);
+            }
+            return match source {
+                Source::Mail => mail::look(self).await,
+                Source::Waiting => waiting::look(self).await,
+            }
+            .map(|()| true);
+        }
+        let checked = self.engine.check(&caller, &self.entry.plan).await;
+        let is_behind = self
+            .store
+            .runs(realm, "running", u32::MAX)
+            .await?
+            .iter()
+            .any(|run| run.caller.identity() == caller.identity());
+        let starts = checked.is_ok() && !is_behind;
+        let missed = schedule.count(self.row.due_at, self.now) - i64::from(starts);
+        let note = format!("{missed} of its ticks since {} had no run.", instant(self.row.due_at));
+        let flag = (missed > 0).then(|| Flag::new("missed", &note));
+        let run = new_run(&caller, name, &self.entry.plan, self.entry.inputs.clone(), flag)
+            .map_err(ToolError::invalid)?;
+        if !self.store.tick(realm, self.row, next, missed, starts.then_some(&run)).await? {
+            return Ok(false);
+        }
+        if missed > 0 {
+            tracing::warn!(
+                workflow = name,
+                "{note}{}",
+                if is_behind { " The last run is still going." } else { "" }
+            );
+        }
+        checked.map(|()| true)
+    }
+
+    fn name_of(&self, event: &Value) -> String {
+        id::digest([json!([self.engine.realm(), self.row.workflow, event]).to_string().as_bytes()])
+    }
+
+    async fn is_handled(&self, event: &Value) -> Result<bool, StoreError> {
+        self.store.is_handled(&self.name_of(event)).await
+    }
+
+    /// The earliest time that is looked at.
+    fn horizon(&self) -> i64 {
+        self.row.since.max(self.now - MEMORY_MS / 2)
+    }
+
+    /// An event stays unhandled while its workflow couldn't run.
+    async fn check(&self) -> Result<(), ToolError> {
+        self.engine.check(&self.entry.caller(&self.row.workflow).into(), &self.entry.plan).await
+    }
+
+    /// Starts a run for an event, unless it is known by any of its names.
+    async fn handle(&self, names: &[Value], snapshot: Value) -> Result<(), ToolError> {
+        let given = self
+            .trigger
+            .source
+            .map(|source| (source.input().into(), snapshot))
+            .into_iter()
+            .collect();
+        let (name, names) =
+            (&self.row.workflow, names.iter().map(|name| self.name_of(name)).collect::<Vec<_>>());
+        let run = new_run(
+            &self.entry.caller(name),
+            name,
+            &self.entry.plan,
+            self.entry.with_inputs(given),
+            None,
+        )
+        .map_err(ToolError::invalid)?;
+        Ok(self.store.handle_event(self.engine.realm(), &names, MEMORY_MS, &run).await?)
+    }
+}
+
+/// For `haft check`: triggers that nothing runs, that fail, or that have missed ticks.
+pub async fn warnings(
+    store: &Store,
+    realm: &str,
+    catalog: &Catalog,
+) -> Result<Vec<String>, StoreError> {
+    let (now, rows, mut warnings) = (store.now().await?, store.triggers(realm).await?, Vec::new());
+    for (name, trigger) in
+        catalog.entries.iter().filter_map(|(name, entry)| Some((name, entry.trigger.as_ref()?)))
+    {
+        let row = rows.iter().find(|row| row.workflow == *name);
+        if row.is_none_or(|row| now - row.seen_at > 3 * SIGN_OF_LIFE.as_millis() as i64) {
+            let overdue = row
+                .filter(|_| trigger.source.is_none())
+                .map_or(0, |row| trigger.schedule.count(row.due_at, now));
+            let overdue = if overdue > 0 {
+                format!(", and {overdue} of its ticks have passed")
+            } else {
+                String::new()
+            };
+            warnings.push(format!(
+                "nothing runs the trigger of the workflow `{name}`{overdue}. Start `haft serve \
+                 --triggers`, or `haft serve --http`"
+            ));
+        }
+        let Some(row) = row else { continue };
+        warnings.extend(row.missed_at.filter(|at| now - at < LATELY_MS).map(|at| {
+            format!(
+                "the workflow `{name}` has missed {} of its ticks, the latest by {}",
+                row.missed,
+                instant(at)
+            )
+        }));
+        warnings.extend((!row.trouble.is_empty()).then(|| {
+            format!(
+                "the trigger of the workflow `{name}` last failed with {}",
+                row.trouble.trim_end_matches('.')
+            )
+        }));
+    }
+    Ok(warnings)
+}

@@ -1,0 +1,62 @@
+//! What waits for a person: approvals, sends whose outcome is unknown, and runs that are stuck on such a step.
+
+use haft_types::ToolError;
+use serde_json::json;
+
+use super::{MEMORY_MS, Tick};
+use crate::{Run, State};
+
+pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
+    let (own, place, mut events) = (
+        tick.entry.caller(&tick.row.workflow).identity(),
+        tick.engine.dispatcher.place(),
+        Vec::new(),
+    );
+    let event = |kind: &str, id: &str, summary: &str, command: String| json!({ "kind": kind, "id": id, "summary": summary, "command": command });
+    // What this workflow's own runs wait for would start it again, without end.
+    for approval in tick.store.pending_approvals().await? {
+        if approval.binding.caller.identity() != own
+            && (place.realm.is_empty() || approval.setup == place.source)
+        {
+            events.push(event(
+                "approval",
+                &approval.id,
+                &approval.summary,
+                format!("haft approve {}", approval.id),
+            ));
+        }
+    }
+    let own_drafts = tick.entry.caller(&tick.row.workflow).owner();
+    for draft in tick.store.unknown_sends().await? {
+        if draft.holder.owner != own_drafts && draft.created_at > tick.now - MEMORY_MS / 2 {
+            events.push(event(
+                "unknown_send",
+                &draft.id,
+                &draft.summary,
+                "haft mail unknown".into(),
+            ));
+        }
+    }
+    for row in tick.store.runs(&place.realm, "paused", u32::MAX).await? {
+        if row.caller.identity() == own || row.created_at < tick.now - MEMORY_MS / 2 {
+            continue;
+        }
+        let Some(run) = Run::load(tick.store, &place.realm, &row.id, false).await? else {
+            continue;
+        };
+        for record in run.records.iter().filter(|record| record.state == State::Unknown) {
+            let summary = format!("step `{}` of {}", record.label(), run.name());
+            events.push(event("unknown_step", &row.id, &summary, format!("haft runs {}", row.id)));
+        }
+    }
+    let mut is_checked = false;
+    for event in events {
+        if !tick.is_handled(&event).await? {
+            if !std::mem::replace(&mut is_checked, true) {
+                tick.check().await?;
+            }
+            tick.handle(std::slice::from_ref(&event), event.clone()).await?;
+        }
+    }
+    Ok(())
+}

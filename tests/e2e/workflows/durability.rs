@@ -1,0 +1,143 @@
+//! Crashes, approvals, cancelling, and replicas.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{
+    await_run, await_step, evidence_of, flags, id_of, paths, posting, progress, run, runs,
+    state_of, waiting, with_workflow,
+};
+use crate::{
+    plugins::servers::Web,
+    support::{Client, Postgres, assert_contains, eventually},
+    team::{prepend, service::Service},
+};
+
+const RESEARCH: &str = "[plugins.research]\nsource = 'builtin:research'\nprefix = \
+                        ''\ngrants.workflows = { workflows = ['w'], access = ['start'] }\n";
+
+/// An effect, a step that waits, and another effect.
+fn three_steps(middle: &str) -> Web {
+    let steps =
+        [posting("a", ""), waiting("b", middle, "after = ['a']"), posting("c", "after = ['b']")];
+    with_workflow(&steps.concat(), RESEARCH)
+}
+
+fn begin(web: &Web) -> Client {
+    let mut client = web.world.serve(&[]);
+    client.call("start", json!({ "workflow": "w" })).ok();
+    await_step(&web.world, "b");
+    client
+}
+
+fn crash(web: &Web) {
+    begin(web).kill();
+    web.world.write("project/go", "").sql("UPDATE runs SET alive_until = 0");
+}
+
+#[test]
+fn after_a_crash_it_goes_on_and_repeats_no_finished_step() {
+    let web = three_steps("rogue.reader");
+    crash(&web);
+    let _server = web.world.serve(&[]);
+    await_run(&web.world, "done");
+    assert_eq!(paths(&web), ["/a", "/c"]);
+}
+
+#[test]
+fn an_interrupted_write_pauses_it_until_a_person_says_what_happened() {
+    for (verdict, calls, output) in
+        [("--retry", 2, "there"), ("--done={\"value\": \"found\"}", 1, "found")]
+    {
+        let web = three_steps("rogue.writer");
+        crash(&web);
+        let (world, id) = (&web.world, id_of(&runs(&web.world, "running")[0]).to_owned());
+        for _ in 0..2 {
+            let paused = world.haft(&["resume", &id, "--json"]).exits(1).json();
+            assert_eq!(
+                (&paused["state"], state_of(&paused, "b")),
+                (&json!("paused"), json!("unknown"))
+            );
+        }
+        assert_eq!(paths(&web), ["/a"]);
+
+        let done = world.haft(&["resume", &id, verdict, "--json"]).exits(0).json();
+        assert_eq!((flags(&done), paths(&web).concat()), (vec!["settled b".into()], "/a/c".into()));
+        assert_eq!(evidence_of(world, &done, "b")["output"]["value"], output);
+        let count = |tool: &str| {
+            world
+                .audit()
+                .iter()
+                .filter(|record| record["tool"] == tool && record["kind"] == "intent")
+                .count()
+        };
+        assert_eq!((count("rogue.writer"), count("haft.resume")), (calls, 1));
+    }
+}
+
+#[test]
+fn a_step_that_needs_approval_pauses_it_and_a_server_goes_on_once_that_is_decided() {
+    let steps = posting("a", "") + &posting("b", "after = ['a']\nfallback = 'refused'");
+    let web = with_workflow(&steps, "[plugins.rogue.tools.poster]\napproval = true");
+    let world = &web.world;
+    let pending = || {
+        let list = || world.haft(&["approvals", "--json"]).exits(0).json();
+        eventually("it asks", || list() != json!([]));
+        list()[0]["id"].as_str().unwrap().to_owned()
+    };
+    let paused = run(world, "w", json!({})).exits(1).json();
+    assert_contains(paused["summary"].as_str().unwrap(), &format!("haft approve {}", pending()));
+    assert!(paths(&web).is_empty());
+
+    let _server = world.serve(&[]);
+    world.haft(&["approve", &pending(), "--yes"]).exits(0);
+    world.haft(&["reject", &pending()]).exits(0);
+    assert_eq!(
+        (&await_run(world, "done")["result"], paths(&web)),
+        (&json!("refused"), vec!["/a".into()])
+    );
+
+    let paused = run(world, "w", json!({})).exits(1).json();
+    let asked = pending();
+    world.haft(&["cancel", id_of(&paused)]).exits(0);
+    assert_contains(world.haft(&["approve", &asked, "--yes"]).exits(1).stderr, "cancelled");
+}
+
+#[test]
+fn cancelling_stops_the_running_step_and_begins_no_other() {
+    let web = three_steps("rogue.reader");
+    let (mut client, running) = (begin(&web), await_run(&web.world, "running"));
+    let which = json!({ "run": running["run"] });
+    assert_eq!(client.call("get_progress", which.clone()).ok()["steps"][0]["state"], "done");
+    assert_eq!(client.call("cancel", which.clone()).ok()["cancelled"], true);
+    eventually("the step is stopped", || {
+        web.world.audit().iter().any(|record| record["tool"] == "rogue.reader")
+    });
+    web.world.write("project/go", "");
+    assert_eq!(client.call("get_result", which).ok()["state"], "cancelled");
+    client.close().exits(0);
+    assert_eq!(paths(&web), ["/a"]);
+}
+
+#[test]
+fn a_replica_that_wakes_without_its_lease_does_nothing_more() {
+    let (web, postgres) = (three_steps("rogue.reader"), Postgres::start());
+    let world = &web.world;
+    prepend(world, &format!("state = '{}'", postgres.url));
+    let first = Service::start(world);
+    let started = first.agent("").call("start", json!({ "workflow": "w" })).ok();
+    await_step(world, "b");
+    first.signal(Signal::STOP);
+    world.write("project/go", "");
+
+    let _second = Service::start(world);
+    let done = await_run(world, "done");
+    first.signal(Signal::CONT);
+    let reads = || world.audit().iter().filter(|record| record["tool"] == "rogue.reader").count();
+    eventually("its own step has ended", || reads() == 2);
+    assert_eq!(
+        first.agent("").call("get_result", json!({ "run": started["run"] })).ok()["state"],
+        "done"
+    );
+    assert_eq!((progress(world, &started), paths(&web).concat()), (done, "/a/c".into()));
+}
