@@ -29,7 +29,7 @@ fn an_agent_gets_the_stage_that_fell_and_three_cited_causes_with_no_model() {
     assert_eq!(claims.len(), 4);
     for (claim, part) in claims.iter().zip([
         "follow_ups fell most: from 23% to 17%",
-        "reply_time went from 2 to 6 h",
+        "reply_time went from 1.99 to 6.02 h",
         "staff_on_duty",
         "source is web",
     ]) {
