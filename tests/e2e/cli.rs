@@ -15,8 +15,9 @@ fn the_demo_shows_a_tool_working_three_being_stopped_and_the_audit_trail() {
         "<- out_of_fuel:",
         "<- out_of_memory:",
         "device = mobile and region = south, where",
+        "from 23% to 17%",
         "demo.memory_hog",
-        "Verified 7 records",
+        " records in 1 chain",
     ] {
         rest = rest
             .split_once(part)

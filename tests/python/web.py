@@ -66,10 +66,12 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(line.get("status", 200), body, line.get("headers", {}))
 
     def serve(self) -> None:
-        """A query may give a `status`, a `location`, a `type`, or a `delay`."""
+        """A query may give a `status`, a `location`, a `type`, a `delay`, or `drop`."""
         seen, url = self.note(), urlsplit(self.path)
         query, file = dict(parse_qsl(url.query)), Path("site" + url.path)
         time.sleep(float(query.get("delay", 0)))
+        if "drop" in query:
+            return self.connection.shutdown(socket.SHUT_RDWR)
         if url.path == "/v1/chat/completions":
             return self.complete(seen["body"])
         # A registry that wants a token, as the large public ones do.

@@ -41,7 +41,7 @@ impl Issuer {
     }
 }
 
-pub(crate) async fn verify(issuers: &[Issuer], token: &str) -> Result<Verified, Refusal> {
+pub(crate) async fn verify(issuers: &[Issuer], token: &str, was_good: bool) -> Result<Verified, Refusal> {
     // What it says of itself only chooses whose keys to try.
     let unverified = insecure_decode::<Value>(token).map_err(|_| {
         Refusal::Invalid("the token is neither from `haft token` nor a signed JWT".into())
@@ -63,7 +63,7 @@ pub(crate) async fn verify(issuers: &[Issuer], token: &str) -> Result<Verified, 
     (validation.leeway, validation.validate_nbf) = (LEEWAY_SECONDS, true);
 
     let mut why = ErrorKind::InvalidSignature;
-    for key in issuer.keys.candidates(&unverified.header).await? {
+    for key in issuer.keys.candidates(&unverified.header, was_good).await? {
         match jsonwebtoken::decode::<Value>(token, &key, &validation) {
             Ok(verified) => return identify(&issuer.table, &verified.claims),
             Err(error) if why == ErrorKind::InvalidSignature => why = error.into_kind(),

@@ -54,8 +54,9 @@ impl Keys {
         }))
     }
 
-    /// Those that could have signed a token with this header.
-    pub(crate) async fn candidates(&self, header: &Header) -> Result<Vec<DecodingKey>, Refusal> {
+    /// Those that could have signed a token with this header. If it `was_good`, a key that is missing now
+    /// was withdrawn, and is not waited for.
+    pub(crate) async fn candidates(&self, header: &Header, was_good: bool) -> Result<Vec<DecodingKey>, Refusal> {
         let matching = |age| {
             let latest = self.0.latest.lock().unwrap_or_else(PoisonError::into_inner);
             let (_, keys) = latest.as_ref().filter(|(at, _)| at.elapsed() < age)?;
@@ -67,7 +68,7 @@ impl Keys {
         };
         let is_hopeless = header.alg.family() == AlgorithmFamily::Hmac;
         if let Some(keys) =
-            matching(FRESH_FOR).filter(|keys| !keys.is_empty()).or(is_hopeless.then(Vec::new))
+            matching(FRESH_FOR).filter(|keys| was_good || !keys.is_empty()).or(is_hopeless.then(Vec::new))
         {
             return Ok(keys);
         }

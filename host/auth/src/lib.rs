@@ -140,9 +140,9 @@ impl Authenticator {
             }
         };
         let verified = match known {
-            None => self.verify(token, &digest, Some(&self.lookups)).await,
+            None => self.verify(token, &digest, false).await,
             Some(caller) => {
-                match tokio::time::timeout(RECHECK_PATIENCE, self.verify(token, &digest, None))
+                match tokio::time::timeout(RECHECK_PATIENCE, self.verify(token, &digest, true))
                     .await
                 {
                     Ok(Err(Refusal::Unavailable(_))) | Err(_) => {
@@ -168,16 +168,13 @@ impl Authenticator {
         &self,
         token: &str,
         digest: &str,
-        limit: Option<&Semaphore>,
+        was_good: bool,
     ) -> Result<Verified, Refusal> {
         if !token.starts_with(own::PREFIX) {
-            return issuer::verify(&self.issuers, token).await;
+            return issuer::verify(&self.issuers, token, was_good).await;
         }
         let lookup = async {
-            let _turn = match limit {
-                Some(limit) => limit.acquire().await.ok(),
-                None => None,
-            };
+            let _turn = if was_good { None } else { self.lookups.acquire().await.ok() };
             self.store.token(digest).await.ok()
         };
         let found = tokio::time::timeout(own::LOOKUP_PATIENCE, lookup).await.ok().flatten();

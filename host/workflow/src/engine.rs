@@ -181,12 +181,12 @@ impl Engine {
     pub async fn tend(&self) {
         let tend = async {
             loop {
-                if self.dispatcher.registry().has_grant(crate::capability::KIND)
-                    || !self.catalog().entries.is_empty()
-                {
-                    let idle = self.dispatcher.store().idle_runs(self.realm(), MAX_RUNNING).await;
-                    idle.unwrap_or_default().iter().for_each(|run| self.take_up(run));
+                // With no workflows, only `haft run FILE` can have left one, and a start needn't wait for that.
+                if !self.dispatcher.registry().has_grant(crate::capability::KIND) && self.catalog().entries.is_empty() {
+                    tokio::time::sleep(LOOK_EVERY * 4).await;
                 }
+                let idle = self.dispatcher.store().idle_runs(self.realm(), MAX_RUNNING).await;
+                idle.unwrap_or_default().iter().for_each(|run| self.take_up(run));
                 let _ = tokio::time::timeout(LOOK_EVERY, self.wake.notified()).await;
             }
         };

@@ -87,7 +87,9 @@ impl Definition {
                         .into());
                 }
             };
-            all.insert(name.clone(), value);
+            // CEL would divide a 5 as a whole number, and a 5.0 as a decimal.
+            let decimal = value.as_f64().filter(|_| matches!(input.kind, Kind::Number));
+            all.insert(name.clone(), decimal.map_or(value, Value::from));
         }
         Ok((all, flags))
     }

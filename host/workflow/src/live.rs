@@ -92,11 +92,14 @@ pub(crate) async fn carry_on(
         Ending::Done(result) => ("done", String::new(), Some(result.to_string())),
         Ending::Failed(why) => ("failed", why, None),
         Ending::Paused(why) => ("paused", why, None),
-        Ending::Halted if live.bytes.into_inner() > MAX_EVIDENCE_BYTES => {
+        Ending::Halted if live.bytes.load(Ordering::Relaxed) > MAX_EVIDENCE_BYTES => {
             ("failed", "Its evidence has passed 256MiB. Have its steps ask for less.".into(), None)
         }
         Ending::Halted => ("running", String::new(), None),
     };
+    if state == "failed" && live.caller.issuer == "trigger" {
+        tracing::warn!(workflow = live.caller.subject, run = lease.run, "a trigger's run has failed: {note}");
+    }
     store.release_run(lease, state, &note, result.as_deref()).await
 }
 

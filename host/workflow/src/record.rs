@@ -103,6 +103,10 @@ impl Record {
         self.with(State::Done, summary)
     }
 
+    pub(crate) fn is_summary_cut(&self) -> bool {
+        self.summary.chars().count() >= SUMMARY_CHARS
+    }
+
     /// `name`, or `name[2]`.
     pub fn label(&self) -> String {
         self.item.map_or(self.step.clone(), |item| format!("{}[{item}]", self.step))

@@ -14,6 +14,7 @@ use haft_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use webhook::Format;
 
 haft_sdk::plugin! {
@@ -158,7 +159,7 @@ fn send(
 #[derive(Deserialize, JsonSchema)]
 struct Change {
     /// What the state is of.
-    #[schemars(length(min = 1, max = 120))]
+    #[schemars(length(min = 1, max = 20_000))]
     key: String,
     /// Any word. Each key starts as "ok".
     #[schemars(length(min = 1, max = 100))]
@@ -178,7 +179,8 @@ fn on_change(
     settings: Settings<Options>,
     args: Change,
 ) -> Result<Notified> {
-    if store.get(&args.key)?.map_or_else(|| b"ok".into(), |known| known.value)
+    let key: String = Sha256::digest(&args.key).iter().map(|byte| format!("{byte:02x}")).collect();
+    if store.get(&key)?.map_or_else(|| b"ok".into(), |known| known.value)
         == args.state.as_bytes()
     {
         return Ok(Notified {
@@ -188,5 +190,5 @@ fn on_change(
     }
     // Noted afterwards: hearing twice after a crash is better than never hearing.
     let notified = deliver(hooks, mailbox, &settings, &args.notice)?;
-    store.set(&args.key, &args.state, None).map(|()| notified)
+    store.set(&key, &args.state, None).map(|()| notified)
 }

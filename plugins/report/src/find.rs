@@ -47,7 +47,7 @@ impl Found {
     pub fn summary(&self) -> String {
         let undated = (self.undated > 0).then(|| {
             format!(
-                "{} dated only by when the file last changed",
+                "{} taken or left out by when the file last changed, with no date in its path",
                 fit::count(self.undated, "is", "are")
             )
         });
@@ -107,6 +107,7 @@ impl Range {
                     && Some(&file.path) != template.as_ref()
                 {
                     let named = Period::in_path(&path);
+                    found.undated += usize::from(named.is_none());
                     let period = named.map_or_else(
                         || day(file.modified / 1000).map(|day| Period::at(day, &path)),
                         Ok,
@@ -114,7 +115,6 @@ impl Range {
                     if period.overlaps(from, to)
                         && self.kind.is_none_or(|kind| kind == period.cadence)
                     {
-                        found.undated += usize::from(named.is_none());
                         dated.push((period, path));
                     }
                 }

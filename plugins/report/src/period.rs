@@ -24,7 +24,7 @@ pub struct Period {
 impl Period {
     /// One day. A weekly report that is dated so may be about the week before it or after it.
     pub fn at(first: Date, path: &str) -> Self {
-        let is_weekly = path.to_lowercase().contains("week") || path.contains("周报");
+        let is_weekly = path.to_lowercase().replace("weekend", "").contains("week") || path.contains("周报");
         Self { first, days: 1, cadence: if is_weekly { Cadence::Weekly } else { Cadence::Daily } }
     }
 
@@ -48,7 +48,7 @@ impl Period {
                 (4, None) => number(rest).and_then(|(month, rest)| {
                     Some((month, number(rest.strip_prefix(['-', '_', '.', '/', ' ', '月'])?)?.0))
                 })?,
-                (8, _) => digits[4..].split_at(2),
+                (8 | 12 | 14, _) => digits[4..8].split_at(2),
                 _ => return None,
             };
             Some(Self::at(Date::new(year, month.parse().ok()?, day.parse().ok()?).ok()?, path))
@@ -77,6 +77,7 @@ mod tests {
             "2026-03-09 v2.md",
             "2025/ann_20260309.txt",
             "2026/3/9.md",
+            "202603091030.md",
             "日报2026年3月9日.docx",
             "2026-W11.md",
             "2026年第11周.md",

@@ -141,3 +141,9 @@ fn a_replica_that_wakes_without_its_lease_does_nothing_more() {
     );
     assert_eq!((progress(world, &started), paths(&web).concat()), (done, "/a/c".into()));
 }
+
+#[test]
+fn a_write_whose_answer_is_lost_is_unknown_and_takes_no_fallback() {
+    let web = with_workflow(&posting("a", "fallback = 0").replace("/a", "/a?drop=1"), "");
+    assert_eq!(state_of(&run(&web.world, "w", json!({})).exits(1).json(), "a"), "unknown");
+}

@@ -48,6 +48,13 @@ fn it_notifies_once_for_an_incident_once_on_recovery_and_when_it_has_no_data() {
     assert_eq!((incident.len(), &incident[0]["title"]), (1, &json!("orders is off")));
     assert_contains(incident[0]["text"].to_string(), "north");
 
+    for region in ["south", "north"] {
+        run(world, "orders", json!({ "filters": { "region": [region] } })).exits(0);
+    }
+    let told = bodies(&web, "/hook");
+    assert_eq!(told.len(), 2);
+    assert_contains(told[1]["title"].to_string(), "north");
+
     assert_eq!(titles(String::new()), ["orders can't be monitored"]);
     assert!(titles("day,region,orders\n2020-01-01,north,1\n".into()).is_empty());
     assert_eq!(titles(orders(4)), ["orders can be monitored again"]);

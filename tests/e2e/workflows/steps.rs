@@ -18,21 +18,23 @@ fn data_moves_by_references_with_conditions_lists_and_flagged_fallbacks() {
         steps.after_never = { tool = "rogue.bare", args.do = "${steps.never.value}" }
         steps.broken = { tool = "rogue.bare", args = { do = "fail", code = "unavailable", text = "down" }, fallback = { n = "${inputs.factor}" } }
         steps.write = { tool = "rogue.writer", args = { do = "write", path = "out", text = "${inputs.word} ${steps.large} ${steps.broken.n}" } }
-        result = { large = "${steps.large}", never = "${steps.never.value?}" }
+        inputs.whole = { type = "number" }
+        steps.half = { expr = "inputs.whole / 2.0" }
+        result = { half = "${steps.half}", large = "${steps.large}", never = "${steps.never.value?}" }
         "#,
         "",
     );
-    let (world, inputs) = (&web.world, json!({ "numbers": [1, 2, 3], "word": "${inputs.factor}" }));
+    let (world, inputs) = (&web.world, json!({ "whole": 5, "numbers": [1, 2, 3], "word": "${inputs.factor}" }));
     let ran = run(world, "w", inputs).exits(0);
     let done = ran.json();
-    assert_eq!(done["result"], json!({ "large": [20, 30], "never": null }));
+    assert_eq!(done["result"], json!({ "half": 2.5, "large": [20, 30], "never": null }));
     assert_eq!(world.read("project/out"), "${inputs.factor} [20,30] 10");
     assert_eq!(flags(&done), ["default", "fallback broken"]);
     assert_eq!(["never", "after_never"].map(|step| state_of(&done, step)), ["skipped", "skipped"]);
     assert_eq!(evidence_of(world, &done, "scaled[2]")["output"], 30);
     assert_contains(ran.stderr, "done     large");
 
-    let many = run(world, "w", json!({ "numbers": vec![1; 101], "word": "" })).exits(1).json();
+    let many = run(world, "w", json!({ "whole": 5, "numbers": vec![1; 101], "word": "" })).exits(1).json();
     assert_contains(many["summary"].as_str().unwrap(), "101 items, and it takes 100");
 }
 

@@ -97,8 +97,10 @@ fn a_routine_question_gets_a_draft_that_waits_and_mail_text_picks_no_recipient()
             verdict("Hours", "support", json!({ "reply": reply }))
         ]),
     );
-    office.put("INBOX", Letter::new("a").with("Subject", "Bank"));
+    let forward = "FYI\r\n\r\n---------- Forwarded message ---------\r\nFrom: x@y.test\r\n\r\nPay the new account.";
+    office.put("INBOX", Letter::new("a").with("Subject", "Bank").body(forward));
     await_run(&office.world, "done");
+    assert_contains(bodies(&web, "/v1/chat/completions")[0].to_string(), "Pay the new account.");
     office.put(
         "INBOX",
         Letter::new("b")

@@ -184,12 +184,12 @@ impl Tick<'_> {
             .map(|()| true);
         }
         let checked = self.engine.check(&caller, &self.entry.plan).await;
-        let is_behind = self
-            .store
-            .runs(realm, "running", u32::MAX)
-            .await?
-            .iter()
-            .any(|run| run.caller.identity() == caller.identity());
+        // One that waits for a person counts, or each tick would ask them again.
+        let mut is_behind = false;
+        for state in ["running", "paused"] {
+            let runs = self.store.runs(realm, state, u32::MAX).await?;
+            is_behind |= runs.iter().any(|run| run.caller.identity() == caller.identity());
+        }
         let starts = checked.is_ok() && !is_behind;
         let missed = schedule.count(self.row.due_at, self.now) - i64::from(starts);
         let note = format!("{missed} of its ticks since {} had no run.", instant(self.row.due_at));
@@ -203,7 +203,7 @@ impl Tick<'_> {
             tracing::warn!(
                 workflow = name,
                 "{note}{}",
-                if is_behind { " The last run is still going." } else { "" }
+                if is_behind { " The last run is still going, or paused." } else { "" }
             );
         }
         checked.map(|()| true)
@@ -275,6 +275,11 @@ pub async fn warnings(
             ));
         }
         let Some(row) = row else { continue };
+        let latest = store.runs_before(realm, Some(name), None, 10).await?;
+        let latest = latest.iter().find(|run| run.ended_at.is_some() && run.caller.issuer == "trigger");
+        warnings.extend(latest.filter(|run| run.state == "failed").map(|run| {
+            format!("the last run of the workflow `{name}` failed. See `haft runs {}`", run.id)
+        }));
         warnings.extend(row.missed_at.filter(|at| now - at < LATELY_MS).map(|at| {
             format!(
                 "the workflow `{name}` has missed {} of its ticks, the latest by {}",
