@@ -41,6 +41,7 @@ setup: wasm-target
     @tests/rigs/python.sh "{{ python }}"
     @tests/rigs/mail.sh "{{ target }}/rigs"
     @tests/rigs/data.sh "{{ target }}/rigs"
+    @tests/rigs/browser.sh
     @tests/rigs/plugins.sh "{{ target }}/rigs"
 
 [private]

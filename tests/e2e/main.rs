@@ -4,6 +4,7 @@ mod audit;
 mod cache;
 mod cli;
 mod config;
+mod console;
 mod containers;
 mod dir_guards;
 mod files_edit;

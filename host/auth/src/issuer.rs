@@ -41,7 +41,11 @@ impl Issuer {
     }
 }
 
-pub(crate) async fn verify(issuers: &[Issuer], token: &str, was_good: bool) -> Result<Verified, Refusal> {
+pub(crate) async fn verify(
+    issuers: &[Issuer],
+    token: &str,
+    was_good: bool,
+) -> Result<Verified, Refusal> {
     // What it says of itself only chooses whose keys to try.
     let unverified = insecure_decode::<Value>(token).map_err(|_| {
         Refusal::Invalid("the token is neither from `haft token` nor a signed JWT".into())

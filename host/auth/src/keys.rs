@@ -56,7 +56,11 @@ impl Keys {
 
     /// Those that could have signed a token with this header. If it `was_good`, a key that is missing now
     /// was withdrawn, and is not waited for.
-    pub(crate) async fn candidates(&self, header: &Header, was_good: bool) -> Result<Vec<DecodingKey>, Refusal> {
+    pub(crate) async fn candidates(
+        &self,
+        header: &Header,
+        was_good: bool,
+    ) -> Result<Vec<DecodingKey>, Refusal> {
         let matching = |age| {
             let latest = self.0.latest.lock().unwrap_or_else(PoisonError::into_inner);
             let (_, keys) = latest.as_ref().filter(|(at, _)| at.elapsed() < age)?;
@@ -67,8 +71,9 @@ impl Keys {
             Some(keys.iter().filter(fits).map(|key| key.key.clone()).collect::<Vec<_>>())
         };
         let is_hopeless = header.alg.family() == AlgorithmFamily::Hmac;
-        if let Some(keys) =
-            matching(FRESH_FOR).filter(|keys| was_good || !keys.is_empty()).or(is_hopeless.then(Vec::new))
+        if let Some(keys) = matching(FRESH_FOR)
+            .filter(|keys| was_good || !keys.is_empty())
+            .or(is_hopeless.then(Vec::new))
         {
             return Ok(keys);
         }

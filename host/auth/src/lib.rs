@@ -164,12 +164,7 @@ impl Authenticator {
         Ok(caller)
     }
 
-    async fn verify(
-        &self,
-        token: &str,
-        digest: &str,
-        was_good: bool,
-    ) -> Result<Verified, Refusal> {
+    async fn verify(&self, token: &str, digest: &str, was_good: bool) -> Result<Verified, Refusal> {
         if !token.starts_with(own::PREFIX) {
             return issuer::verify(&self.issuers, token, was_good).await;
         }

@@ -205,6 +205,23 @@ pub enum Command {
         #[command(flatten)]
         output: OutputArgs,
     },
+    /// Serve the pages where people approve and review, and print a link that signs you in
+    #[command(args_conflicts_with_subcommands = true)]
+    Console {
+        #[command(subcommand)]
+        command: Option<ConsoleCommand>,
+        /// Listen here, with the config's [http] [default: a free port on loopback]
+        #[arg(long, value_name = "ADDR")]
+        http: Option<String>,
+        /// As the server has it, if it has no config
+        #[arg(long = "dir", value_name = "PATH[:rw]")]
+        dirs: Vec<String>,
+        /// The same
+        #[arg(long)]
+        mail: bool,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
     /// Print a bearer token for HTTP, or list or revoke those that were printed
     Token(TokenArgs),
     /// Open a hidden tool to one caller for a while
@@ -232,6 +249,9 @@ pub enum Command {
         /// The same for the sample sales funnel, to try workflows on
         #[arg(long, value_name = "DIR", conflicts_with = "shop")]
         sales: Option<PathBuf>,
+        /// Open the console on some sample activity
+        #[arg(long, conflicts_with_all = ["shop", "sales"])]
+        console: bool,
     },
 }
 
@@ -320,6 +340,28 @@ pub enum TokenCommand {
         /// An id from `haft token list`, a subject, or the token itself
         which: String,
     },
+}
+
+#[derive(Subcommand)]
+pub enum ConsoleCommand {
+    /// Print a link that signs one person in, once
+    Invite(InviteArgs),
+    /// List who is invited or signed in
+    People,
+    /// End a person's links and sessions
+    Revoke { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct InviteArgs {
+    /// As the audit log will name them
+    pub name: String,
+    /// One of the config's [roles.NAME], with `console` rights
+    #[arg(long)]
+    pub role: String,
+    /// How long the link and its session work
+    #[arg(long, default_value = "30d")]
+    pub ttl: Span,
 }
 
 #[derive(clap::Args)]

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::Usage;
+use haft_sandbox::{Grant, Usage};
 use haft_store::{Approval, AuditLog, AuditPolicy, Store, StoreError};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
 
 use crate::{Output, Registry, Tool, stages::audit::CallRecord};
 
-/// No tool can reach this. It is for the command line.
+/// No tool can reach this. It is for the command line and the console.
 pub struct Decisions {
     store: Store,
     audit: AuditLog,
@@ -19,6 +19,10 @@ pub struct Decisions {
 impl Decisions {
     pub fn new(store: Store, policy: AuditPolicy, person: Caller) -> Self {
         Self { audit: AuditLog::start(store.clone(), policy), store, person: person.into() }
+    }
+
+    pub(crate) fn within(store: Store, audit: AuditLog, person: Arc<Caller>) -> Self {
+        Self { store, audit, person }
     }
 
     pub fn person(&self) -> &str {
@@ -76,51 +80,25 @@ impl Decisions {
         registry: &Registry,
         approval: &Approval,
     ) -> Result<String, ToolError> {
-        self.recorded("haft.approve", describe(approval), self.carry_out(registry, approval)).await
+        self.recorded("haft.approve", describe(approval), async {
+            self.refuse_own(&approval.binding.caller)?;
+            grant_of(registry, approval)?.carry_out(&approval.id, &self.person.subject).await
+        })
+        .await
     }
 
-    async fn carry_out(
+    /// Replaces what waits with a person's edit of it, which then waits too. Returns the new approval's id.
+    pub async fn revise(
         &self,
         registry: &Registry,
         approval: &Approval,
+        edit: Value,
     ) -> Result<String, ToolError> {
-        let binding = &approval.binding;
-        self.refuse_own(&binding.caller)?;
-        let name = binding.tool.split('.').next().unwrap_or_default();
-        if let Some(broken) = registry.broken.iter().find(|broken| broken.name == name) {
-            return Err(ToolError::unavailable(format!(
-                "the plugin `{name}` did not load: {}.",
-                broken.reason
-            )));
-        }
-        // It stays queued, as this may only be the wrong config.
-        let changed = |what: String| {
-            ToolError::conflict(format!(
-                "{what}, so this can't be approved. Check that this is the config that the agent \
-                 used. If it is, have the agent ask again, or reject this."
-            ))
-        };
-        let plugin = registry.plugins.iter().find(|plugin| plugin.name == name);
-        let plugin = plugin.ok_or_else(|| changed(format!("the config has no plugin `{name}`")))?;
-        if *plugin.digest != binding.plugin_digest {
-            return Err(changed(format!("the plugin `{name}` has changed since it asked")));
-        }
-        let is_offered = |tool: &&Tool| tool.withheld.is_none() || tool.unlockable;
-        if !registry
-            .get(&binding.tool)
-            .filter(is_offered)
-            .is_some_and(|tool| registry.role_allows(&binding.caller, tool))
-        {
-            return Err(changed(format!("its caller no longer has the tool `{}`", binding.tool)));
-        }
-        let grant = plugin
-            .grants
-            .values()
-            .flatten()
-            .find(|grant| grant.digest() == Some(&binding.grant_digest));
-        let grant = grant
-            .ok_or_else(|| changed(format!("the grant of `{name}` has changed since it asked")))?;
-        grant.clone().carry_out(&approval.id, &self.person.subject).await
+        self.recorded("haft.edit", describe(approval), async {
+            self.refuse_own(&approval.binding.caller)?;
+            grant_of(registry, approval)?.revise(&approval.id, &self.person.subject, edit).await
+        })
+        .await
     }
 
     pub async fn reject(&self, approval: &Approval, reason: &str) -> Result<String, ToolError> {
@@ -174,6 +152,51 @@ impl Decisions {
         self.store.close().await;
         Ok(())
     }
+}
+
+/// Voids the approval if what it covers has gone stale.
+pub async fn recheck(registry: &Registry, approval: &Approval) -> Result<(), ToolError> {
+    grant_of(registry, approval)?.recheck(&approval.id).await
+}
+
+/// The grant that asked for an approval, if all that it was bound to still holds.
+fn grant_of(registry: &Registry, approval: &Approval) -> Result<Arc<dyn Grant>, ToolError> {
+    let binding = &approval.binding;
+    let name = binding.tool.split('.').next().unwrap_or_default();
+    if let Some(broken) = registry.broken.iter().find(|broken| broken.name == name) {
+        return Err(ToolError::unavailable(format!(
+            "the plugin `{name}` did not load: {}.",
+            broken.reason
+        )));
+    }
+    // It stays queued, as this may only be the wrong config.
+    let changed = |what: String| {
+        ToolError::conflict(format!(
+            "{what}, so this can't be approved. Check that this is the config that the agent \
+             used. If it is, have the agent ask again, or reject this."
+        ))
+    };
+    let plugin = registry.plugins.iter().find(|plugin| plugin.name == name);
+    let plugin = plugin.ok_or_else(|| changed(format!("the config has no plugin `{name}`")))?;
+    if *plugin.digest != binding.plugin_digest {
+        return Err(changed(format!("the plugin `{name}` has changed since it asked")));
+    }
+    let is_offered = |tool: &&Tool| tool.withheld.is_none() || tool.unlockable;
+    if !registry
+        .get(&binding.tool)
+        .filter(is_offered)
+        .is_some_and(|tool| registry.role_allows(&binding.caller, tool))
+    {
+        return Err(changed(format!("its caller no longer has the tool `{}`", binding.tool)));
+    }
+    let grant = plugin
+        .grants
+        .values()
+        .flatten()
+        .find(|grant| grant.digest() == Some(&binding.grant_digest));
+    let grant = grant
+        .ok_or_else(|| changed(format!("the grant of `{name}` has changed since it asked")))?;
+    Ok(grant.clone())
 }
 
 fn describe(approval: &Approval) -> Value {

@@ -80,6 +80,11 @@ impl Dispatcher {
         &self.store
     }
 
+    /// They are recorded in this process's own chain.
+    pub fn decisions(&self, person: Arc<haft_types::Caller>) -> crate::Decisions {
+        crate::Decisions::within(self.store.clone(), self.audit.clone(), person)
+    }
+
     pub fn place(&self) -> &Place {
         &self.place
     }

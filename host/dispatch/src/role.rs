@@ -1,6 +1,9 @@
 //! Which tools a role may see and call, with which arguments, how often, and on which data.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use globset::{Glob, GlobMatcher};
 use haft_types::{Caller, Mask, Restrictions, Scope};
@@ -17,6 +20,26 @@ pub struct Role {
     arguments: Vec<(ToolGlob, BTreeMap<String, Constraint>)>,
     pub rate: Option<Rate>,
     pub restrictions: Arc<Restrictions>,
+    pub console: ConsoleRights,
+}
+
+/// What a person with the role may do in the console. An agent with it gains nothing.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConsoleRights {
+    pub view: bool,
+    approve: Vec<ToolGlob>,
+    pub mailboxes: BTreeSet<String>,
+}
+
+impl ConsoleRights {
+    pub fn approves(&self, tool_id: &str) -> bool {
+        self.approve.iter().any(|glob| glob.0.is_match(tool_id))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.view && self.approve.is_empty()
+    }
 }
 
 #[derive(Deserialize)]
@@ -32,13 +55,15 @@ struct Table {
     scope: Scope,
     #[serde(default)]
     masks: BTreeMap<String, Mask>,
+    #[serde(default)]
+    console: ConsoleRights,
 }
 
 impl TryFrom<Table> for Role {
     type Error = String;
 
     fn try_from(table: Table) -> Result<Self, String> {
-        let Table { tools, approval, arguments, rate, scope, masks } = table;
+        let Table { tools, approval, arguments, rate, scope, masks, console } = table;
         let arguments = arguments.into_iter().map(|(glob, each)| Ok((ToolGlob::new(&glob)?, each)));
         let arguments = arguments.collect::<Result<_, String>>()?;
         Ok(Self {
@@ -46,6 +71,7 @@ impl TryFrom<Table> for Role {
             approval,
             arguments,
             rate,
+            console,
             restrictions: Arc::new(Restrictions { scope, masks }),
         })
     }
@@ -110,6 +136,7 @@ impl Role {
     pub fn unmatched<'a>(&'a self, tool_ids: &'a [&str]) -> impl Iterator<Item = &'a str> {
         self.tools
             .iter()
+            .chain(&self.console.approve)
             .filter(|glob| !tool_ids.iter().any(|id| glob.0.is_match(id)))
             .map(|glob| glob.0.glob().glob())
     }

@@ -112,6 +112,18 @@ impl Tool {
         slots.any(|slot| slot.has(right) && slot.grants.iter().any(|grant| grant.kind() == kind))
     }
 
+    /// Whether its breaker is open in this process.
+    pub fn is_paused(&self) -> bool {
+        !self.breaker.wait().is_zero()
+    }
+
+    /// Those that its calls can reach, by their names in the config.
+    pub fn mailboxes(&self) -> impl Iterator<Item = String> {
+        let slots = self.plugin_call().into_iter().flat_map(|call| &call.access.slots);
+        let grants = slots.flat_map(|slot| &slot.grants).filter(|grant| grant.kind() == "mailbox");
+        grants.filter_map(|grant| Some(grant.describe()["account"].as_str()?.into()))
+    }
+
     pub fn exposure(&self) -> Exposure {
         self.plugin_call().map(|call| call.access.exposure()).unwrap_or_default()
     }

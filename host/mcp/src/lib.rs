@@ -23,7 +23,7 @@ mod session;
 mod stdio;
 
 pub use convert::{result as to_mcp_result, tool as to_mcp_tool};
-pub use http::{Gate, HttpOptions, Listener};
+pub use http::{Gate, HttpOptions, Listener, Pages};
 pub use server::Server;
 pub use stdio::serve_stdio;
 

@@ -153,6 +153,21 @@ pub trait Grant: Any + Send + Sync {
         None
     }
 
+    /// Voids an approval if what it covers has gone stale.
+    async fn recheck(self: Arc<Self>, _approval: &str) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    /// Replaces what waits with `person`'s edit of it. Returns the new approval's id.
+    async fn revise(
+        self: Arc<Self>,
+        _approval: &str,
+        _person: &str,
+        _edit: serde_json::Value,
+    ) -> Result<String, ToolError> {
+        Err(ToolError::failed("this kind of grant has nothing to edit."))
+    }
+
     /// Does what `person` has approved, and says what happened.
     async fn carry_out(
         self: Arc<Self>,

@@ -38,7 +38,8 @@ use std::path::{Path, PathBuf};
 
 pub use approvals::{Approval, Binding, Decision};
 pub use audit::{
-    AuditFilter, AuditLog, AuditPolicy, ChainReport, Checkpoint, Kind, Record, Stored, Tally,
+    AuditFilter, AuditLog, AuditPolicy, ChainReport, Checkpoint, Kind, Position, Record, Stored,
+    Tally,
 };
 use dialect::Dialect;
 pub use dialect::LEASE;

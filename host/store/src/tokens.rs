@@ -42,13 +42,11 @@ impl Store {
         Ok(sqlx::query_as("SELECT * FROM tokens ORDER BY id").fetch_all(&self.pool).await?)
     }
 
-    pub async fn revoke_token(&self, token: &str) -> Result<(), StoreError> {
-        sqlx::query("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL")
-            .bind(token)
-            .bind(id::now_ms())
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+    /// Returns whether it had not yet been revoked.
+    pub async fn revoke_token(&self, token: &str) -> Result<bool, StoreError> {
+        let revoke =
+            sqlx::query("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL");
+        Ok(revoke.bind(token).bind(id::now_ms()).execute(&self.pool).await?.rows_affected() == 1)
     }
 }
 

@@ -290,7 +290,7 @@ async fn a_key_has_one_claimant(stores: Vec<Store>) {
 }
 
 fn new_run() -> RunRow {
-    let [workflow, definition, inputs, flags, state, note] = Default::default();
+    let [workflow, definition, inputs, flags, sight, state, note] = Default::default();
     let caller = Caller::new("corp", "ann", None);
     RunRow {
         id: id::new(),
@@ -299,6 +299,7 @@ fn new_run() -> RunRow {
         definition,
         inputs,
         flags,
+        sight,
         state,
         note,
         result: None,
@@ -345,6 +346,8 @@ async fn a_run_has_one_holder_and_a_tick_one_owner(stores: Vec<Store>) {
         stores.iter().zip(&runs).map(|(store, run)| store.handle_event("r", &names, 9000, run));
     join_all(handled).await.into_iter().for_each(Result::unwrap);
     assert_eq!(store.runs("r", "running", 9).await.unwrap().len(), 2);
+    let newest = store.runs_before("r", None, None, 1).await.unwrap().remove(0).id;
+    assert_eq!(store.runs_before("r", Some(""), Some(&newest), 9).await.unwrap().len(), 2);
 }
 
 async fn turns_go_in_order(stores: Vec<Store>) {

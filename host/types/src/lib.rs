@@ -26,6 +26,7 @@ pub mod redact;
 mod restrictions;
 mod secret;
 pub mod text;
+pub mod time;
 
 pub use caller::Caller;
 pub use deny::DenyGlobs;
@@ -34,5 +35,5 @@ pub use fences::{Denied, Fences, SharedFences};
 pub use limits::{LimitOverrides, Limits};
 pub use own_files::{OwnFiles, Protection, fold_name, fold_path, is_within};
 pub use quantity::{ByteSize, Span};
-pub use restrictions::{Mask, Personal, Restrictions, Scope};
+pub use restrictions::{Mask, Personal, Restrictions, Scope, Sight};
 pub use secret::SecretRef;

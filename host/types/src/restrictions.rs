@@ -1,11 +1,38 @@
 //! The part of the data that a role or a grant may see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-#[derive(Clone, Debug, Default)]
+/// All that a caller can see of what others may not. As JSON this is a stored format.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Sight {
+    pub restrictions: Restrictions,
+    /// By their names in the config.
+    pub mailboxes: BTreeSet<String>,
+}
+
+impl Sight {
+    /// Whether this is at least as open as `other`.
+    pub fn covers(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.restrictions, &other.restrictions);
+        let hides_all = |column: &str| theirs.masks.get(column) == Some(&Mask::All);
+        own.scope.iter().all(|(name, values)| {
+            theirs
+                .scope
+                .0
+                .get(name)
+                .is_some_and(|seen| seen.iter().all(|value| values.contains(value)))
+        }) && own
+            .masks
+            .iter()
+            .all(|(column, mask)| theirs.masks.get(column) == Some(mask) || hides_all(column))
+            && self.mailboxes.is_superset(&other.mailboxes)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Restrictions {
     pub scope: Scope,
     /// By column, or `*` for all.
@@ -69,7 +96,7 @@ impl<'de> Deserialize<'de> for Scope {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Personal {
     Phone,
@@ -85,6 +112,16 @@ pub enum Mask {
     Each(Personal),
     /// `["phone", "email"]`: wherever they are found in it.
     Within(Vec<Personal>),
+}
+
+impl Serialize for Mask {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::All => "all".serialize(to),
+            Self::Each(kind) => kind.serialize(to),
+            Self::Within(kinds) => kinds.serialize(to),
+        }
+    }
 }
 
 impl<'de> Deserialize<'de> for Mask {

@@ -94,7 +94,7 @@ impl Engine {
         inputs: Object,
     ) -> Result<String, ToolError> {
         self.check(caller, plan).await?;
-        let run = new_run(caller, workflow, plan, inputs, None).map_err(|why| {
+        let run = self.new_run(caller, workflow, plan, inputs, None).map_err(|why| {
             ToolError::invalid(format!("nothing has run, as {}.", why.trim_end_matches('?')))
         })?;
         if !self.dispatcher.store().add_run(self.realm(), &run, MAX_UNDER_WAY, MAX_PAUSED).await? {
@@ -182,7 +182,9 @@ impl Engine {
         let tend = async {
             loop {
                 // With no workflows, only `haft run FILE` can have left one, and a start needn't wait for that.
-                if !self.dispatcher.registry().has_grant(crate::capability::KIND) && self.catalog().entries.is_empty() {
+                if !self.dispatcher.registry().has_grant(crate::capability::KIND)
+                    && self.catalog().entries.is_empty()
+                {
                     tokio::time::sleep(LOOK_EVERY * 4).await;
                 }
                 let idle = self.dispatcher.store().idle_runs(self.realm(), MAX_RUNNING).await;
@@ -198,32 +200,34 @@ impl Engine {
         self.runs.close();
         self.runs.wait().await;
     }
-}
 
-pub(crate) fn new_run(
-    caller: &Caller,
-    workflow: &str,
-    plan: &Plan,
-    inputs: Object,
-    flag: Option<Flag>,
-) -> Result<RunRow, String> {
-    let (inputs, mut flags) = plan.definition.bind(inputs)?;
-    let inputs = Value::from(inputs).to_string();
-    if inputs.len() > MAX_INPUT_BYTES {
-        return Err("its inputs are larger than 1MiB. Have a step read what is large".into());
+    pub(crate) fn new_run(
+        &self,
+        caller: &Caller,
+        workflow: &str,
+        plan: &Plan,
+        inputs: Object,
+        flag: Option<Flag>,
+    ) -> Result<RunRow, String> {
+        let (inputs, mut flags) = plan.definition.bind(inputs)?;
+        let inputs = Value::from(inputs).to_string();
+        if inputs.len() > MAX_INPUT_BYTES {
+            return Err("its inputs are larger than 1MiB. Have a step read what is large".into());
+        }
+        flags.extend(flag);
+        Ok(RunRow {
+            id: id::new(),
+            workflow: workflow.into(),
+            caller: caller.clone(),
+            definition: json!(plan.definition).to_string(),
+            inputs,
+            flags: json!(flags).to_string(),
+            sight: json!(self.dispatcher.registry().sight_of(caller)).to_string(),
+            state: String::new(),
+            note: String::new(),
+            result: None,
+            created_at: 0,
+            ended_at: None,
+        })
     }
-    flags.extend(flag);
-    Ok(RunRow {
-        id: id::new(),
-        workflow: workflow.into(),
-        caller: caller.clone(),
-        definition: json!(plan.definition).to_string(),
-        inputs,
-        flags: json!(flags).to_string(),
-        state: String::new(),
-        note: String::new(),
-        result: None,
-        created_at: 0,
-        ended_at: None,
-    })
 }

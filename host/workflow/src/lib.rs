@@ -35,7 +35,7 @@ pub use catalog::{Catalog, Entry, Table, builtin, builtin_names};
 pub use check::problems;
 pub use definition::Definition;
 pub use engine::{Engine, Link};
-pub use plan::{Mistake, Plan};
+pub use plan::{Mistake, Outline, Plan};
 pub use record::{Flag, Record, State};
 pub use replay::{Difference, Replayed, replay};
 pub use run::{Run, Verdict};

@@ -98,7 +98,11 @@ pub(crate) async fn carry_on(
         Ending::Halted => ("running", String::new(), None),
     };
     if state == "failed" && live.caller.issuer == "trigger" {
-        tracing::warn!(workflow = live.caller.subject, run = lease.run, "a trigger's run has failed: {note}");
+        tracing::warn!(
+            workflow = live.caller.subject,
+            run = lease.run,
+            "a trigger's run has failed: {note}"
+        );
     }
     store.release_run(lease, state, &note, result.as_deref()).await
 }

@@ -34,6 +34,15 @@ pub(crate) struct Node {
     pub reads: Vec<usize>,
 }
 
+/// A step's place in a picture of its plan.
+pub struct Outline<'a> {
+    pub name: &'a str,
+    /// The length of the longest way to it.
+    pub depth: usize,
+    /// The steps that it waits for, less those that another of them waits for too.
+    pub needs: Vec<usize>,
+}
+
 #[derive(Debug)]
 pub struct Mistake {
     pub step: Option<String>,
@@ -190,15 +199,42 @@ impl Plan {
         self.definition.steps.get_index(index).expect("there is a step for each node")
     }
 
-    fn cycle(&self) -> Option<Vec<String>> {
+    pub fn outline(&self) -> Vec<Outline<'_>> {
+        let blank = |name| Outline { name, depth: 0, needs: Vec::new() };
+        let mut steps: Vec<_> =
+            self.definition.steps.keys().map(String::as_str).map(blank).collect();
+        let mut earlier = vec![BTreeSet::new(); steps.len()];
+        for index in self.order().0 {
+            let needs = &self.nodes[index].needs;
+            let mut all: BTreeSet<usize> =
+                needs.iter().flat_map(|need| &earlier[*need]).copied().collect();
+            steps[index].needs = needs.difference(&all).copied().collect();
+            steps[index].depth = needs.iter().map(|need| steps[*need].depth + 1).max().unwrap_or(0);
+            // A few rows back are enough to keep a picture clear.
+            all.extend(needs);
+            all.retain(|step| steps[*step].depth + 16 > steps[index].depth);
+            earlier[index] = all;
+        }
+        steps
+    }
+
+    /// The steps that can run, each after those that it needs, and how many each is left waiting for.
+    fn order(&self) -> (Vec<usize>, Vec<usize>) {
+        let mut order = Vec::new();
         let mut waits: Vec<_> = self.nodes.iter().map(|node| node.needs.len()).collect();
         let mut ready: Vec<_> = (0..waits.len()).filter(|index| waits[*index] == 0).collect();
         while let Some(index) = ready.pop() {
+            order.push(index);
             for &next in &self.nodes[index].feeds {
                 waits[next] -= 1;
                 ready.extend((waits[next] == 0).then_some(next));
             }
         }
+        (order, waits)
+    }
+
+    fn cycle(&self) -> Option<Vec<String>> {
+        let (_, waits) = self.order();
         // Each step that is left waits for another that is, so following them comes round.
         let mut trail = vec![waits.iter().position(|waits| *waits > 0)?];
         loop {

@@ -1,7 +1,7 @@
 //! A run as the store has it.
 
 use haft_store::{Store, StoreError, runs::RunRow};
-use haft_types::{ToolError, text};
+use haft_types::{ToolError, text, time::instant};
 use serde_json::{Value, json};
 
 use crate::{Definition, Flag, Plan, Record, State};
@@ -20,10 +20,6 @@ pub enum Verdict {
     Retry,
     /// With what later steps are to see as their output.
     Done(Value),
-}
-
-pub(crate) fn instant(milliseconds: i64) -> String {
-    jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default().to_string()
 }
 
 impl Run {

@@ -237,8 +237,16 @@ impl Walk<'_> {
         });
         Ok(match result {
             Ok(reply) if work == Work::Model => {
-                let (summary, cut) = (model::summary(&reply), evidence.iter().filter(|shown| shown.is_summary_cut()));
-                record.flags.extend(cut.map(|shown| Flag::new("quality", format!("The model saw only the start of `{}`.", shown.step))));
+                let (summary, cut) = (
+                    model::summary(&reply),
+                    evidence.iter().filter(|shown| shown.is_summary_cut()),
+                );
+                record.flags.extend(cut.map(|shown| {
+                    Flag::new(
+                        "quality",
+                        format!("The model saw only the start of `{}`.", shown.step),
+                    )
+                }));
                 record.giving(reply).with(State::Done, summary)
             }
             Ok(output) => {
@@ -254,7 +262,9 @@ impl Walk<'_> {
                     (Code::Timeout | Code::Cancelled, _) if writes && ran => {
                         unknown(record, "it was stopped as it ran")
                     }
-                    _ if writes && error.message.contains(ToolError::MAY_HAVE_ACTED) => unknown(record, "the server's answer was lost"),
+                    _ if writes && error.message.contains(ToolError::MAY_HAVE_ACTED) => {
+                        unknown(record, "the server's answer was lost")
+                    }
                     _ => self.fall_back(step, record, item, error),
                 }
             }

@@ -112,11 +112,16 @@ fn eval(args: Eval) -> Result<Evaluated> {
         .for_each(|(name, value)| context.add_variable_from_value(name, to_cel(value)));
     let value = to_json(&program.execute(&context).map_err(|error| {
         let hint = match error {
-            cel::ExecutionError::NoSuchKey(_) => "Check that name, or use has() if it may be missing",
+            cel::ExecutionError::NoSuchKey(_) => {
+                "Check that name, or use has() if it may be missing"
+            }
             cel::ExecutionError::UndeclaredReference(_) => "Check that name",
             _ => "If it mixes whole numbers and decimals, use double()",
         };
-        Error::invalid_arguments(format!("the expression failed: {}. {hint}.", fit::clip(&error.to_string(), 300)))
+        Error::invalid_arguments(format!(
+            "the expression failed: {}. {hint}.",
+            fit::clip(&error.to_string(), 300)
+        ))
     })?)?;
     Ok(Evaluated { summary: fit::clip(&value.to_string(), 100), value })
 }

@@ -180,9 +180,7 @@ fn on_change(
     args: Change,
 ) -> Result<Notified> {
     let key: String = Sha256::digest(&args.key).iter().map(|byte| format!("{byte:02x}")).collect();
-    if store.get(&key)?.map_or_else(|| b"ok".into(), |known| known.value)
-        == args.state.as_bytes()
-    {
+    if store.get(&key)?.map_or_else(|| b"ok".into(), |known| known.value) == args.state.as_bytes() {
         return Ok(Notified {
             summary: format!("Nothing was sent, as it is still `{}`.", args.state),
             sent: false,

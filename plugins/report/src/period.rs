@@ -24,7 +24,8 @@ pub struct Period {
 impl Period {
     /// One day. A weekly report that is dated so may be about the week before it or after it.
     pub fn at(first: Date, path: &str) -> Self {
-        let is_weekly = path.to_lowercase().replace("weekend", "").contains("week") || path.contains("周报");
+        let is_weekly =
+            path.to_lowercase().replace("weekend", "").contains("week") || path.contains("周报");
         Self { first, days: 1, cadence: if is_weekly { Cadence::Weekly } else { Cadence::Daily } }
     }
 

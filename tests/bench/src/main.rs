@@ -3,6 +3,7 @@
 //! Usage: `haft-bench PATH_TO_HAFT [NAME...]`. `just bench` builds both and runs all.
 
 mod client;
+mod console;
 mod containers;
 mod echo;
 mod http;
@@ -29,6 +30,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("rollups", rollups::run),
     ("imports", imports::run),
     ("workflows", workflows::run),
+    ("console", console::run),
 ];
 
 fn main() {

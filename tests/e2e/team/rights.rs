@@ -119,10 +119,15 @@ fn check_warns_of_a_role_that_could_be_talked_into_a_leak() {
 fn the_example_s_roles_can_do_what_its_comments_say() {
     let world = World::new();
     let example = std::fs::read_to_string(in_repository("docs/examples/team/haft.toml")).unwrap();
-    world.write(
-        "haft.toml",
-        example.replace("\nstate =", "\n# ").replace("/srv/project", "project").replace("/etc/haft/", ""),
-    ).write("metrics-token", "Metrics-0123456789");
+    world
+        .write(
+            "haft.toml",
+            example
+                .replace("\nstate =", "\n# ")
+                .replace("/srv/project", "project")
+                .replace("/etc/haft/", ""),
+        )
+        .write("metrics-token", "Metrics-0123456789");
     world.run("git", &["init", "--quiet"]);
     assert_eq!(world.haft(&["check", "--json"]).exits(0).json()["warnings"], json!([]));
     let service = Service::start(&world);

@@ -113,7 +113,7 @@ impl Reply {
 impl Agent {
     /// An empty token is none.
     pub fn new(url: &str, token: &str) -> Self {
-        let config = haft_net::Trust::default().http_config().unwrap().proxy(None);
+        let config = haft_net::Trust::default().http_config().unwrap().proxy(None).max_redirects(0);
         let http = config.timeout_global(Some(Duration::from_secs(120))).build().into();
         let agent = Self { url: url.into(), headers: Vec::new(), http };
         if token.is_empty() {
@@ -131,6 +131,14 @@ impl Agent {
 
     pub fn get(&self, path: &str) -> Reply {
         self.exchange(path, None)
+    }
+
+    pub fn post(&self, path: &str, body: &str) -> Reply {
+        self.exchange(path, Some(body.into()))
+    }
+
+    pub fn delete(&self, path: &str) {
+        let _ = self.http.delete(format!("{}{path}", self.url)).call();
     }
 
     /// As a client of the 2025 lifecycle does.

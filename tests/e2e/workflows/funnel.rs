@@ -73,6 +73,9 @@ fn a_model_words_the_findings_and_a_funnel_that_held_has_none() {
         "No stage's conversion fell",
     );
     let later = json!({ "from": "2027-03-02", "to": "2027-03-30" });
-    assert_contains(run(world, "funnel", later).exits(0).json()["summary"].to_string(), "can't be compared");
+    assert_contains(
+        run(world, "funnel", later).exits(0).json()["summary"].to_string(),
+        "can't be compared",
+    );
     assert_eq!(web.requests().len(), 1);
 }

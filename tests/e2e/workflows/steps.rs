@@ -24,7 +24,8 @@ fn data_moves_by_references_with_conditions_lists_and_flagged_fallbacks() {
         "#,
         "",
     );
-    let (world, inputs) = (&web.world, json!({ "whole": 5, "numbers": [1, 2, 3], "word": "${inputs.factor}" }));
+    let (world, inputs) =
+        (&web.world, json!({ "whole": 5, "numbers": [1, 2, 3], "word": "${inputs.factor}" }));
     let ran = run(world, "w", inputs).exits(0);
     let done = ran.json();
     assert_eq!(done["result"], json!({ "half": 2.5, "large": [20, 30], "never": null }));
@@ -34,7 +35,8 @@ fn data_moves_by_references_with_conditions_lists_and_flagged_fallbacks() {
     assert_eq!(evidence_of(world, &done, "scaled[2]")["output"], 30);
     assert_contains(ran.stderr, "done     large");
 
-    let many = run(world, "w", json!({ "whole": 5, "numbers": vec![1; 101], "word": "" })).exits(1).json();
+    let many =
+        run(world, "w", json!({ "whole": 5, "numbers": vec![1; 101], "word": "" })).exits(1).json();
     assert_contains(many["summary"].as_str().unwrap(), "101 items, and it takes 100");
 }
 

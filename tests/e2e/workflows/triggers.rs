@@ -100,12 +100,15 @@ fn a_person_is_told_once_of_an_approval_that_waits() {
 
 #[test]
 fn a_paused_run_holds_later_ticks_back_and_a_failed_one_is_reported() {
-    let web = with_workflow(&posting("a", ""), &format!("{EVERY_SECOND}approval = ['rogue.poster']"));
+    let web =
+        with_workflow(&posting("a", ""), &format!("{EVERY_SECOND}approval = ['rogue.poster']"));
     let (world, service) = (&web.world, Service::headless(&web.world));
     eventually("ticks pass", || service.log().matches("had no run").count() >= 3);
     let waiting = world.haft(&["approvals", "--json"]).json();
     assert_eq!(runs(world, "paused").len(), 1);
     world.haft(&["reject", waiting[0]["id"].as_str().unwrap()]).exits(0);
     eventually("it is logged", || service.log().contains("a trigger's run has failed"));
-    eventually("check says so", || checked(world).contains("the last run of the workflow `w` failed"));
+    eventually("check says so", || {
+        checked(world).contains("the last run of the workflow `w` failed")
+    });
 }

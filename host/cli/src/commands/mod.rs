@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod call;
 mod check;
+mod console;
 mod demo;
 mod init;
 mod mail;
@@ -19,9 +20,10 @@ mod unlock;
 use std::path::Path;
 
 use haft_types::Caller;
+use serve::Mode;
 
 use crate::{
-    args::{Args, Command, MailCommand, TokenCommand, ToolArgs},
+    args::{Args, Command, ConsoleCommand, MailCommand, TokenCommand, ToolArgs},
     config::{Config, DEFAULT_NAME},
     failure::Result,
     logging,
@@ -46,7 +48,28 @@ pub async fn run(args: Args) -> Result {
     };
     match &args.command {
         Command::Serve { http, triggers, tools } => {
-            serve::run(|| config(Some(tools)), caller(tools), http.as_deref(), *triggers).await
+            let mode = http
+                .as_deref()
+                .map_or(if *triggers { Mode::Triggers } else { Mode::Stdio }, Mode::Http);
+            serve::run(|| config(Some(tools)), caller(tools), mode).await
+        }
+        Command::Console { command, http, dirs, mail, output } => {
+            let tools = ToolArgs { dirs: dirs.clone(), mail: *mail, role: None };
+            match command {
+                None => {
+                    let mode = Mode::Console { address: http.as_deref(), opens_browser: false };
+                    serve::run(|| config(Some(&tools)), Caller::local(None), mode).await
+                }
+                Some(ConsoleCommand::Invite(invite)) => {
+                    console::invite(&config(Some(&tools))?, invite).await
+                }
+                Some(ConsoleCommand::People) => {
+                    token::list(&config(None)?, true, output.json).await
+                }
+                Some(ConsoleCommand::Revoke { name }) => {
+                    token::revoke(&config(None)?, name, true, output.json).await
+                }
+            }
         }
         Command::Run { workflow, inputs, tools, output } => {
             runs::start(
@@ -109,9 +132,9 @@ pub async fn run(args: Args) -> Result {
         }
         Command::Token(token) => match &token.command {
             None => token::issue(&config(Some(&ToolArgs::default()))?, token).await,
-            Some(TokenCommand::List) => token::list(&config(None)?, token.output.json).await,
+            Some(TokenCommand::List) => token::list(&config(None)?, false, token.output.json).await,
             Some(TokenCommand::Revoke { which }) => {
-                token::revoke(&config(None)?, which, token.output.json).await
+                token::revoke(&config(None)?, which, false, token.output.json).await
             }
         },
         Command::Unlock(unlock) => unlock::run(&config(Some(&ToolArgs::default()))?, unlock).await,
@@ -146,6 +169,10 @@ pub async fn run(args: Args) -> Result {
         },
         Command::Demo { shop: Some(dir), .. } => demo::write_shop(dir),
         Command::Demo { sales: Some(dir), .. } => demo::write_sales(dir),
+        Command::Demo { console: true, .. } => {
+            logging::start(args.debug, args.log.unwrap_or_default());
+            demo::activity::run().await
+        }
         Command::Demo { .. } => demo::run().await,
     }
 }

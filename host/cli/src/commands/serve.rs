@@ -1,9 +1,10 @@
-//! `haft serve`
+//! `haft serve` and `haft console`
 
 use std::{io::IsTerminal, sync::Arc, time::Duration};
 
+use haft_console::Console;
 use haft_dispatch::Dispatcher;
-use haft_mcp::{Gate, Listener, ServeError, Server};
+use haft_mcp::{Gate, Listener, Pages, ServeError, Server};
 use haft_types::{Caller, Span};
 use tokio_util::sync::CancellationToken;
 
@@ -23,26 +24,49 @@ const DRAIN: Span = Span::seconds(25);
 /// For the last results to be sent.
 const LAST_ANSWERS: Duration = Duration::from_millis(500);
 
-pub async fn run(
-    read: impl Fn() -> Result<Config>,
-    caller: Caller,
-    http: Option<&str>,
-    headless: bool,
-) -> Result {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode<'a> {
+    Stdio,
+    Http(&'a str),
+    /// No client is served.
+    Triggers,
+    Console {
+        address: Option<&'a str>,
+        opens_browser: bool,
+    },
+}
+
+pub async fn run(read: impl Fn() -> Result<Config>, caller: Caller, mode: Mode<'_>) -> Result {
     let config = &read()?;
     let seen = Snapshot::of(config);
-    let listener = match http {
-        Some(address) => Some(bind(config, &caller, address).await?),
-        None => None,
+    let (is_http, headless) = (matches!(mode, Mode::Http(_)), mode == Mode::Triggers);
+    let listener = match mode {
+        Mode::Http(address) => Some(bind(config, &caller, address).await?),
+        Mode::Console { address, .. } => {
+            let options = address.map(|_| config.options.http.clone()).unwrap_or_default();
+            Some(Listener::bind(address.unwrap_or("0"), options, true).await.map_err(unbound)?)
+        }
+        Mode::Stdio | Mode::Triggers => None,
     };
     let (engine, drain, stop) = host::start_engine(config, host::Purpose::Serving).await?;
     let dispatcher = engine.dispatcher.clone();
-    if headless || http.is_some() {
+    if headless || is_http {
         crate::signals::ignore_hang_up();
     }
     let tools = print::count(dispatcher.registry().tools_for(&caller).count(), "tool");
     let (caller, auth) = (Arc::new(caller), host::authenticator(config, dispatcher.store())?);
     let gate = Arc::new(auth.map_or_else(|| Gate::Open(caller.clone()), Gate::guarded));
+
+    let console =
+        listener.as_ref().map(|listener| Console::new(engine.clone(), listener.is_secure()));
+    if let (Mode::Console { opens_browser, .. }, Some((listener, console))) =
+        (mode, listener.as_ref().zip(console.as_ref()))
+    {
+        super::console::greet(console, &listener.origin(), opens_browser).await?;
+    }
+    let pages = console.map(|console| -> Pages {
+        Arc::new(move |request| Box::pin(console.clone().answer(request)))
+    });
 
     let serving = async {
         if headless {
@@ -65,19 +89,29 @@ pub async fn run(
             return haft_mcp::serve_stdio(Server::new(dispatcher.clone(), caller), stop.clone())
                 .await;
         };
-        tracing::info!("serving {tools} at {}", listener.url());
-        listener.serve(dispatcher.clone(), gate.clone(), drain.clone(), stop.clone()).await;
+        match pages {
+            Some(pages) if !is_http => {
+                listener.serve_pages(pages, drain.clone(), stop.clone()).await
+            }
+            pages => {
+                tracing::info!("serving {tools} at {}", listener.url());
+                let pages = pages.filter(|_| config.options.http.console);
+                listener
+                    .serve(dispatcher.clone(), gate.clone(), pages, drain.clone(), stop.clone())
+                    .await;
+            }
+        }
         Ok(())
     };
     let background = async {
         let reloading = async {
             if config.path().is_some() {
-                reload::watch(&engine, http.map(|_| &*gate), config, seen, &read).await;
+                reload::watch(&engine, is_http.then_some(&*gate), config, seen, &read).await;
             }
         };
         // Each desktop client starts a server of its own, and none of those is sure to be running.
         let triggering = async {
-            if headless || http.is_some() {
+            if headless || is_http {
                 haft_workflow::triggers::watch(&engine).await;
             }
         };
@@ -114,10 +148,14 @@ async fn bind(config: &Config, caller: &Caller, address: &str) -> Result<Listene
     let mut options = config.options.http.clone();
     // Another replica wouldn't know a session.
     options.sessions.get_or_insert(Locations::of(config)?.url.is_none());
-    Listener::bind(address, options, has_auth).await.map_err(|error| match error {
+    Listener::bind(address, options, has_auth).await.map_err(unbound)
+}
+
+fn unbound(error: ServeError) -> Failure {
+    match error {
         ServeError::Listen(..) => Failure::failed(format!("{error}.")),
         _ => Failure::usage(format!("{error}.")),
-    })
+    }
 }
 
 async fn drain_then_stop(

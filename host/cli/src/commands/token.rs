@@ -1,10 +1,10 @@
 //! `haft token`
 
 use haft_store::Token;
-use haft_types::{Span, id, text};
+use haft_types::{Span, id, text, time};
 use serde_json::{Value, json};
 
-use super::{approvals, audit};
+use super::approvals;
 use crate::{
     args::TokenArgs,
     config::Config,
@@ -13,6 +13,16 @@ use crate::{
 };
 
 const MAX_TTL: Span = Span::seconds(366 * 86_400);
+
+pub(super) fn check(config: &Config, subject: &str, role: &str, ttl: Span) -> Result {
+    config.require_role(role)?;
+    haft_auth::check_subject(subject)
+        .map_err(|why| Failure::usage(format!("the subject: {why}.")))?;
+    if ttl > MAX_TTL {
+        return Err(Failure::usage(format!("--ttl can be at most {MAX_TTL}.")));
+    }
+    Ok(())
+}
 
 pub async fn issue(config: &Config, args: &TokenArgs) -> Result {
     let (role, subject) =
@@ -23,12 +33,7 @@ pub async fn issue(config: &Config, args: &TokenArgs) -> Result {
              empty.",
         ));
     }
-    config.require_role(&role)?;
-    haft_auth::check_subject(&subject)
-        .map_err(|why| Failure::usage(format!("--subject: {why}.")))?;
-    if args.ttl > MAX_TTL {
-        return Err(Failure::usage(format!("--ttl can be at most {MAX_TTL}.")));
-    }
+    check(config, &subject, &role, args.ttl)?;
     let (store, now) = (state::open(config).await?, id::now_ms());
     let audience = state::audience(config)?;
     let token = Token {
@@ -57,20 +62,27 @@ pub async fn issue(config: &Config, args: &TokenArgs) -> Result {
         print::note(&format!(
             "It works until {}, or `haft token revoke {}`. Send it as `Authorization: Bearer \
              TOKEN`.",
-            audit::local_time(token.expires_at),
+            time::local(token.expires_at),
             token.id
         ));
     }
     Ok(())
 }
 
-pub async fn list(config: &Config, json: bool) -> Result {
-    let tokens = match state::open_if_any(config).await? {
+/// Agents' tokens, or with `of_console` people's links and sessions.
+pub async fn list(config: &Config, of_console: bool, json: bool) -> Result {
+    let mut tokens = match state::open_if_any(config).await? {
         Some(store) => store.tokens().await?,
         None => Vec::new(),
     };
+    // Each link that was used counts as revoked, so those would say nothing.
+    tokens.retain(|token| {
+        haft_console::is_key(token) == of_console && (!of_console || standing(token) == "valid")
+    });
     if json {
         print::json(&tokens.iter().map(to_json).collect::<Value>());
+    } else if tokens.is_empty() && of_console {
+        print::line("Nobody is invited or signed in. Use `haft console invite NAME --role ROLE`.");
     } else if tokens.is_empty() {
         print::line("There are no tokens. Make one with `haft token --role ROLE --subject NAME`.");
     } else {
@@ -79,7 +91,7 @@ pub async fn list(config: &Config, json: bool) -> Result {
                 &*token.id,
                 &token.subject,
                 &token.role,
-                &audit::local_time(token.expires_at),
+                &time::local(token.expires_at),
                 standing(token),
             ]
             .map(String::from)
@@ -95,15 +107,18 @@ pub async fn list(config: &Config, json: bool) -> Result {
 }
 
 /// `which` is an id, a subject, or a token itself, as when one is found where it shouldn't be.
-pub async fn revoke(config: &Config, which: &str, json: bool) -> Result {
+pub async fn revoke(config: &Config, which: &str, of_console: bool, json: bool) -> Result {
     let (store, which) = (state::open_existing(config).await?, which.trim());
     let mut tokens = store.tokens().await?;
-    tokens.retain(|token| token.id == which || token.subject == which);
+    tokens.retain(|token| {
+        token.id == which || (token.subject == which && haft_console::is_key(token) == of_console)
+    });
     tokens.extend(store.token(&id::digest([which.as_bytes()])).await?);
     let Some(first) = tokens.first() else {
         return Err(Failure::failed(format!(
-            "`{}` is no token, and no token's id or subject. See `haft token list`.",
-            text::clip(which, 12)
+            "`{}` is no token, and no token's id or subject. See `haft {}`.",
+            text::clip(which, 12),
+            if of_console { "console people" } else { "token list" }
         )));
     };
     let ids: Vec<_> = tokens.iter().map(|token| &token.id).collect();
@@ -128,6 +143,6 @@ fn standing(token: &Token) -> &'static str {
 }
 
 fn to_json(token: &Token) -> Value {
-    let expires_at = audit::timestamp(token.expires_at).to_string();
+    let expires_at = time::instant(token.expires_at);
     json!({ "id": token.id, "subject": token.subject, "role": token.role, "expires_at": expires_at, "state": standing(token) })
 }

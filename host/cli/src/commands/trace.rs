@@ -1,6 +1,7 @@
 //! `haft trace`
 
 use haft_store::{AuditFilter, Kind, Stored};
+use haft_types::time;
 use serde_json::Value;
 
 use super::audit;
@@ -49,7 +50,7 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
 
     let mut rows = vec![
         ("trace", record.trace.clone()),
-        ("time", audit::local_time(stored.at)),
+        ("time", time::local(stored.at)),
         ("caller", audit::caller(stored)),
         (
             "issuer",
@@ -69,9 +70,7 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
         (
             "intent",
             intent
-                .map(|intent| {
-                    format!("recorded at {}, before it ran", audit::local_time(intent.at))
-                })
+                .map(|intent| format!("recorded at {}, before it ran", time::local(intent.at)))
                 .unwrap_or_default(),
         ),
     ];
@@ -83,7 +82,7 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
     } else {
         let cost = format!(
             "{}, {} fuel, {} of memory",
-            audit::duration(record.duration_us),
+            time::duration(record.duration_us),
             record.fuel,
             audit::size(record.peak_memory)
         );

@@ -1,10 +1,10 @@
 //! `haft unlock`
 
 use haft_store::Unlock;
-use haft_types::{Caller, Span, id, text};
+use haft_types::{Caller, Span, id, text, time};
 use serde_json::json;
 
-use super::{approvals, audit};
+use super::approvals;
 use crate::{
     args::UnlockArgs,
     config::Config,
@@ -50,10 +50,7 @@ pub async fn run(config: &Config, args: &UnlockArgs) -> Result {
         }
         decisions.refuse_own(&caller)?;
         store.unlock(&realm, &unlock).await?;
-        Ok(format!(
-            "`{tool}` is open to {subject} ({issuer}) until {}.",
-            audit::local_time(expires_at)
-        ))
+        Ok(format!("`{tool}` is open to {subject} ({issuer}) until {}.", time::local(expires_at)))
     });
     let result = result.await;
     let closed: Vec<_> = registry

@@ -89,7 +89,9 @@ fn default_caches() -> Vec<PathBuf> {
 impl Locations {
     pub fn of(config: &Config) -> Result<Self> {
         let base = config.documents.first().map_or(Path::new(""), |file| &file.base);
-        let variable = std::env::var("HAFT_STATE").ok().filter(|state| state.contains("://"));
+        let heeded = !config.options.has_own_state;
+        let variable =
+            std::env::var("HAFT_STATE").ok().filter(|state| heeded && state.contains("://"));
         let (configured, url) = match &config.options.state {
             Some(State::Path(path)) => (Some(resolve_path(base, path)), None),
             Some(State::Url(url)) => (None, Some(StateUrl::Given(url.clone()))),
@@ -106,7 +108,7 @@ impl Locations {
             None => url,
         };
         let state = from_env("HAFT_STATE")
-            .filter(|_| variable.is_none())
+            .filter(|_| heeded && variable.is_none())
             .or(configured)
             .or_else(|| default_states().into_iter().next())
             .ok_or_else(|| {

@@ -45,6 +45,9 @@ const MAX_BYTES: u64 = 4 << 20;
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     pub state: Option<State>,
+    /// For a demo, which must keep out of the state that `HAFT_STATE` names.
+    #[serde(skip)]
+    pub has_own_state: bool,
     pub auth: Option<AuthTable>,
     pub http: HttpOptions,
     pub rate: Option<Rate>,

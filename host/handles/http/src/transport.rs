@@ -170,8 +170,16 @@ fn failed(error: ureq::Error) -> ToolError {
             Code::Timeout,
             format!("the server didn't answer in time. {}", ToolError::MAY_HAVE_ACTED),
         ),
-        ureq::Error::Io(lost) if matches!(lost.kind(), std::io::ErrorKind::UnexpectedEof | std::io::ErrorKind::ConnectionReset) => {
-            ToolError::unavailable(format!("the server hung up ({lost}). {}", ToolError::MAY_HAVE_ACTED))
+        ureq::Error::Io(lost)
+            if matches!(
+                lost.kind(),
+                std::io::ErrorKind::UnexpectedEof | std::io::ErrorKind::ConnectionReset
+            ) =>
+        {
+            ToolError::unavailable(format!(
+                "the server hung up ({lost}). {}",
+                ToolError::MAY_HAVE_ACTED
+            ))
         }
         other => ToolError::unavailable(format!(
             "the request failed ({other}). Try again, or check the URL."

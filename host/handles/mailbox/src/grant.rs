@@ -258,6 +258,19 @@ impl Grant for MailboxGrant {
         Some(&self.digest)
     }
 
+    async fn recheck(self: Arc<Self>, approval: &str) -> Result<(), ToolError> {
+        crate::sending::recheck(&self, approval).await
+    }
+
+    async fn revise(
+        self: Arc<Self>,
+        approval: &str,
+        person: &str,
+        edit: serde_json::Value,
+    ) -> Result<String, ToolError> {
+        crate::sending::revise(self, approval, person, edit).await
+    }
+
     async fn carry_out(self: Arc<Self>, approval: &str, person: &str) -> Result<String, ToolError> {
         Ok(crate::sending::approve(self, approval, person).await?.summary)
     }

@@ -1,6 +1,6 @@
 //! Connections, from their acceptance to their orderly end.
 
-use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, pin::pin, time::Duration};
 
 use axum::body::Body;
 use hyper::{server::conn::http1, service::service_fn};
@@ -11,7 +11,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Site, tls::Tls};
+use super::{Pages, tls::Tls};
 
 const MAX_CONNECTIONS: usize = 8192;
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -25,7 +25,7 @@ const LAST_BYTES: Duration = Duration::from_secs(2);
 pub(super) async fn accept(
     socket: TcpListener,
     mut tls: Option<Tls>,
-    site: Arc<Site>,
+    site: Pages,
     drain: CancellationToken,
     stop: CancellationToken,
 ) {
@@ -60,12 +60,12 @@ pub(super) async fn accept(
 
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    site: &Arc<Site>,
+    site: &Pages,
     drain: &CancellationToken,
 ) {
     let service = service_fn(|request: hyper::Request<_>| {
         let site = site.clone();
-        async move { Ok::<_, Infallible>(site.answer(request.map(Body::new)).await) }
+        async move { Ok::<_, Infallible>(site(request.map(Body::new)).await) }
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(128 << 10);

@@ -16,7 +16,7 @@ use axum::{
     http::{Method, StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt, future::BoxFuture};
 pub use gate::Gate;
 use haft_dispatch::Dispatcher;
 use haft_types::Caller;
@@ -25,6 +25,9 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::ServeError;
+
+/// What answers requests.
+pub type Pages = Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
 
 /// A socket that is bound, and safe to serve on.
 pub struct Listener {
@@ -59,8 +62,27 @@ impl Listener {
         Ok(Self { address: socket.local_addr().map_err(failed)?, socket, options, tls })
     }
 
+    pub fn origin(&self) -> String {
+        format!("http{}://{}", if self.tls.is_some() { "s" } else { "" }, self.address)
+    }
+
     pub fn url(&self) -> String {
-        format!("http{}://{}/mcp", if self.tls.is_some() { "s" } else { "" }, self.address)
+        self.origin() + "/mcp"
+    }
+
+    /// Whether clients reach it over HTTPS.
+    pub fn is_secure(&self) -> bool {
+        self.tls.is_some() || self.options.url.as_ref().is_some_and(|url| url.starts_with("https:"))
+    }
+
+    /// With no MCP endpoint.
+    pub async fn serve_pages(
+        self,
+        pages: Pages,
+        drain: CancellationToken,
+        stop: CancellationToken,
+    ) {
+        listen::accept(self.socket, self.tls, pages, drain, stop).await;
     }
 
     /// Whether only this machine can reach it, by its own names.
@@ -74,6 +96,7 @@ impl Listener {
         self,
         dispatcher: Arc<Dispatcher>,
         gate: Arc<Gate>,
+        console: Option<Pages>,
         drain: CancellationToken,
         stop: CancellationToken,
     ) {
@@ -84,7 +107,16 @@ impl Listener {
             dispatcher,
             gate,
         });
-        listen::accept(self.socket, self.tls, site, drain, stop).await;
+        let pages = move |request: Request| match &console {
+            Some(console) if Path::new(request.uri().path()).starts_with("/console") => {
+                console(request)
+            }
+            _ => {
+                let site = site.clone();
+                async move { site.answer(request).await }.boxed()
+            }
+        };
+        self.serve_pages(Arc::new(pages), drain, stop).await;
     }
 }
 

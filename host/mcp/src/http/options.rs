@@ -20,6 +20,8 @@ pub struct HttpOptions {
     pub(super) tls: Option<TlsFiles>,
     /// Whether clients of the 2025 lifecycle get a session, which only one process knows of.
     pub sessions: Option<bool>,
+    /// Whether the console's pages are served too.
+    pub console: bool,
     pub(super) metrics_token: Option<SecretRef>,
     /// Where relative paths start.
     #[serde(skip)]
@@ -55,6 +57,11 @@ pub(super) fn split(url: &str) -> (String, String) {
 }
 
 impl HttpOptions {
+    /// The scheme and authority of its `url`.
+    pub fn origin(&self) -> Option<String> {
+        self.url.as_deref().map(|url| split(url).0)
+    }
+
     /// Keeps tools from reading the secrets that it names, or changing whom it trusts.
     pub fn protect(&self, own: &mut OwnFiles) {
         self.metrics_token.iter().for_each(|token| token.protect(&self.base, own));

@@ -1,5 +1,7 @@
 //! Reading records.
 
+use std::collections::HashMap;
+
 use futures::TryStreamExt;
 use sqlx::{Arguments, AssertSqlSafe, any::AnyArguments};
 
@@ -19,6 +21,20 @@ pub struct AuditFilter {
     pub until: Option<i64>,
     /// The trace id in the caller's W3C trace context.
     pub parent: Option<String>,
+    pub trace: Option<String>,
+    /// That of the process which wrote it.
+    pub config: Option<String>,
+    /// Whether to leave intents out.
+    pub is_ended: bool,
+    pub before: Option<Position>,
+}
+
+/// A record's place among those of all chains.
+#[derive(Clone)]
+pub struct Position {
+    pub at: i64,
+    pub chain: String,
+    pub seq: i64,
 }
 
 /// The calls of one tool that had one outcome.
@@ -39,9 +55,18 @@ impl AuditFilter {
         let texts = [
             ("subject = ?", self.subject.clone()),
             ("role = ?", self.role.clone()),
+            ("tool = ?", self.tool.clone().filter(|tool| !tool.contains('*'))),
             (
                 "tool LIKE ? ESCAPE '!'",
-                self.tool.as_deref().map(|tool| literal(tool).replace('*', "%")),
+                self.tool
+                    .as_deref()
+                    .filter(|tool| tool.contains('*'))
+                    .map(|tool| literal(tool).replace('*', "%")),
+            ),
+            ("trace = ?", self.trace.clone()),
+            (
+                "EXISTS (SELECT 1 FROM audit_chains WHERE id = chain AND config = ?)",
+                self.config.clone(),
             ),
             ("outcome = ?", self.outcome.clone().filter(|_| !is_any_error)),
             ("detail LIKE ? ESCAPE '!'", self.parent.as_deref().map(parent)),
@@ -57,6 +82,17 @@ impl AuditFilter {
             let Some(time) = time else { continue };
             arguments.add(time).map_err(sqlx::Error::Encode)?;
             add(condition, arguments.len());
+        }
+        if let Some(Position { at, chain, seq }) = &self.before {
+            arguments.add(chain.clone()).map_err(sqlx::Error::Encode)?;
+            add(&format!("at <= {at} AND (at, chain, seq) < ({at}, ?, {seq})"), arguments.len());
+        }
+        if self.is_ended {
+            conditions += " AND kind = 'call'";
+        }
+        // A partial index is used only if the statement repeats its condition.
+        if !is_any_error && self.outcome.as_ref().is_some_and(|outcome| outcome != "ok") {
+            conditions += " AND outcome <> 'ok'";
         }
         if is_any_error {
             conditions += " AND outcome NOT IN ('ok', 'started')";
@@ -89,6 +125,36 @@ impl Store {
     pub async fn trace(&self, id: &str) -> Result<Vec<Stored>, StoreError> {
         Ok(sqlx::query_as("SELECT * FROM audit WHERE trace = $1 ORDER BY at, chain, seq")
             .bind(id)
+            .fetch_all(&self.pool)
+            .await?)
+    }
+
+    /// The number of each chain's last record.
+    pub async fn chain_heads(
+        &self,
+        config: Option<&str>,
+    ) -> Result<HashMap<String, i64>, StoreError> {
+        let heads = sqlx::query_as("SELECT id, head_seq FROM audit_chains WHERE $2 OR config = $1");
+        let heads = heads.bind(config.unwrap_or_default()).bind(config.is_none());
+        Ok(heads.fetch_all(&self.pool).await?.into_iter().collect())
+    }
+
+    /// A chain's next records that aren't older than `since`.
+    pub async fn chain_after(
+        &self,
+        chain: &str,
+        seq: i64,
+        since: i64,
+        limit: u32,
+    ) -> Result<Vec<Stored>, StoreError> {
+        let next = sqlx::query_as(
+            "SELECT * FROM audit WHERE chain = $1 AND seq > $2 AND at >= $3 ORDER BY seq LIMIT $4",
+        );
+        Ok(next
+            .bind(chain)
+            .bind(seq)
+            .bind(since)
+            .bind(i64::from(limit))
             .fetch_all(&self.pool)
             .await?)
     }

@@ -20,7 +20,8 @@ pub struct RunRow {
     /// Empty for a plan.
     pub workflow: String,
     pub caller: Caller,
-    /// These three are JSON.
+    /// These four are JSON.
+    pub sight: String,
     pub definition: String,
     pub inputs: String,
     pub flags: String,
@@ -72,8 +73,8 @@ impl Store {
     ) -> sqlx::Result<()> {
         let insert = sqlx::query(self.timed(
             "INSERT INTO runs (id, realm, workflow, issuer, subject, role, scope, definition, \
-             inputs, flags, state, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'running', NOW)",
+             inputs, flags, sight, state, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'running', NOW)",
         ));
         let Caller { issuer, subject, role, scope } = &run.caller;
         let (role, scope) =
@@ -89,6 +90,7 @@ impl Store {
             &run.definition,
             &run.inputs,
             &run.flags,
+            &run.sight,
         ];
         texts
             .into_iter()
@@ -115,11 +117,31 @@ impl Store {
     ) -> Result<Vec<RunRow>, StoreError> {
         let runs = sqlx::query_as(
             "SELECT id, workflow, issuer, subject, role, scope, '' AS definition, '' AS inputs, \
-             flags, state, note,
+             flags, sight, state, note,
                 CAST(NULL AS TEXT) AS result, created_at, ended_at
              FROM runs WHERE realm = $1 AND ($2 = '' OR state = $2) ORDER BY id DESC LIMIT $3",
         );
         Ok(runs.bind(realm).bind(state).bind(i64::from(limit)).fetch_all(&self.pool).await?)
+    }
+
+    /// Newest first, without their definitions and inputs, or a result of over 20,000 characters.
+    pub async fn runs_before(
+        &self,
+        realm: &str,
+        workflow: Option<&str>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<RunRow>, StoreError> {
+        let runs = sqlx::query_as(sqlx::AssertSqlSafe(format!(
+            "SELECT id, workflow, issuer, subject, role, scope, '' AS definition, '' AS inputs,
+                flags, sight, state, note, created_at, ended_at,
+                CASE WHEN LENGTH(result) <= 20000 THEN result END AS result
+             FROM runs WHERE realm = $1 AND id < $2 AND {} = $3 ORDER BY id DESC LIMIT $4",
+            if workflow.is_some() { "workflow" } else { "''" }
+        )));
+        // Ids are in hex.
+        let runs = runs.bind(realm).bind(before.unwrap_or("z")).bind(workflow.unwrap_or_default());
+        Ok(runs.bind(i64::from(limit)).fetch_all(&self.pool).await?)
     }
 
     /// Returns whether it had not yet ended. What it waited for can no longer be approved.
@@ -158,6 +180,7 @@ impl sqlx::FromRow<'_, AnyRow> for RunRow {
             definition: text("definition")?,
             inputs: text("inputs")?,
             flags: text("flags")?,
+            sight: text("sight")?,
             state: text("state")?,
             note: text("note")?,
             result: row.try_get("result")?,

@@ -7,10 +7,13 @@ use serde_json::Value;
 
 use super::html::escape;
 
+/// It needs the colours `--soft` and `--dim`.
+pub const STYLE: &str = include_str!("chart.css");
+
 const MAX_LINES: usize = 6;
 const NOT_KEYS: [&str; 6] = ["period", "value", "numerator", "denominator", "previous", "change"];
 
-pub(super) struct Chart {
+pub struct Chart {
     periods: Vec<String>,
     /// Each has a value, or a gap, for every period.
     lines: Vec<(String, Vec<Option<f64>>)>,
@@ -26,7 +29,7 @@ fn number(value: f64) -> String {
 }
 
 impl Chart {
-    pub(super) fn of(output: &Value, name: &str) -> Option<Self> {
+    pub fn of(output: &Value, name: &str) -> Option<Self> {
         let rows = || {
             output["rows"]
                 .as_array()
@@ -87,7 +90,8 @@ impl Chart {
         format!("{}{first} to {last}", lines.collect::<String>())
     }
 
-    pub(super) fn svg(&self) -> String {
+    /// All text in it is escaped.
+    pub fn svg(&self) -> String {
         let ((low, high), [first, last]) = (self.range(), self.ends().map(escape));
         let x = |index: usize| 60.0 + 570.0 * index as f64 / (self.periods.len() - 1) as f64;
         let y = |value: f64| 170.0 - 155.0 * (value - low) / (high - low);

@@ -37,7 +37,7 @@ pub(super) fn render(blocks: &[Block]) -> String {
         r#"<meta charset="utf-8">"#,
         r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#,
         &format!(r#"<meta http-equiv="Content-Security-Policy" content="{POLICY}">"#),
-        &format!("<style>{STYLE}</style>"),
+        &format!("<style>{STYLE}{}</style>", super::CHART_STYLE),
     ];
     head.map(String::from).into_iter().chain(each).map(|line| line + "\n").collect()
 }

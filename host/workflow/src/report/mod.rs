@@ -4,11 +4,11 @@ mod chart;
 mod html;
 mod markdown;
 
-use chart::Chart;
-use haft_types::text;
+pub use chart::{Chart, STYLE as CHART_STYLE};
+use haft_types::{text, time::instant};
 use serde_json::Value;
 
-use crate::{Record, Run, run::instant};
+use crate::{Record, Run};
 
 /// Of each step's arguments and output.
 const RAW_CHARS: usize = 20_000;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use haft_dispatch::Request;
-use haft_types::{Code, ToolError};
+use haft_types::{Code, ToolError, time::instant};
 use serde_json::{Value, json};
 
 use super::Tick;
-use crate::{live, run::instant};
+use crate::live;
 
 /// For each look. The rest wait for the next.
 const MAX_STARTED: usize = 200;

@@ -13,13 +13,13 @@ use std::{
 };
 
 use haft_store::{Store, StoreError, runs::TriggerRow};
-use haft_types::{Span, ToolError, id};
+use haft_types::{Span, ToolError, id, time::instant};
 use schedule::Schedule;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use crate::{Catalog, Engine, Entry, Flag, Table, engine::new_run, run::instant};
+use crate::{Catalog, Engine, Entry, Flag, Table};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
@@ -194,7 +194,9 @@ impl Tick<'_> {
         let missed = schedule.count(self.row.due_at, self.now) - i64::from(starts);
         let note = format!("{missed} of its ticks since {} had no run.", instant(self.row.due_at));
         let flag = (missed > 0).then(|| Flag::new("missed", &note));
-        let run = new_run(&caller, name, &self.entry.plan, self.entry.inputs.clone(), flag)
+        let run = self
+            .engine
+            .new_run(&caller, name, &self.entry.plan, self.entry.inputs.clone(), flag)
             .map_err(ToolError::invalid)?;
         if !self.store.tick(realm, self.row, next, missed, starts.then_some(&run)).await? {
             return Ok(false);
@@ -237,14 +239,16 @@ impl Tick<'_> {
             .collect();
         let (name, names) =
             (&self.row.workflow, names.iter().map(|name| self.name_of(name)).collect::<Vec<_>>());
-        let run = new_run(
-            &self.entry.caller(name),
-            name,
-            &self.entry.plan,
-            self.entry.with_inputs(given),
-            None,
-        )
-        .map_err(ToolError::invalid)?;
+        let run = self
+            .engine
+            .new_run(
+                &self.entry.caller(name),
+                name,
+                &self.entry.plan,
+                self.entry.with_inputs(given),
+                None,
+            )
+            .map_err(ToolError::invalid)?;
         Ok(self.store.handle_event(self.engine.realm(), &names, MEMORY_MS, &run).await?)
     }
 }
@@ -276,7 +280,8 @@ pub async fn warnings(
         }
         let Some(row) = row else { continue };
         let latest = store.runs_before(realm, Some(name), None, 10).await?;
-        let latest = latest.iter().find(|run| run.ended_at.is_some() && run.caller.issuer == "trigger");
+        let latest =
+            latest.iter().find(|run| run.ended_at.is_some() && run.caller.issuer == "trigger");
         warnings.extend(latest.filter(|run| run.state == "failed").map(|run| {
             format!("the last run of the workflow `{name}` failed. See `haft runs {}`", run.id)
         }));

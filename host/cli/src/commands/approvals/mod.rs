@@ -132,11 +132,14 @@ async fn find(config: &Config, id: &str) -> Result<(Store, Approval)> {
 
 /// The person is whoever is signed in to this account. No call is ever made in that name.
 pub fn decisions(config: &Config, store: Store) -> Decisions {
+    Decisions::new(store, state::audit_policy(config), Caller::new("terminal", &login_name(), None))
+}
+
+pub fn login_name() -> String {
     let name = ["SUDO_USER", "USER", "LOGNAME"]
         .into_iter()
         .find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
-    let subject = name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
-    Decisions::new(store, state::audit_policy(config), Caller::new("terminal", &subject, None))
+    name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
 }
 
 pub async fn conclude(

@@ -1,13 +1,10 @@
 //! An approval, for a person to read.
 
 use haft_store::Approval;
-use haft_types::{ByteSize, text::one_line};
+use haft_types::{ByteSize, text::one_line, time};
 use serde_json::{Value, json};
 
-use crate::{
-    commands::audit::{local_time, timestamp},
-    print,
-};
+use crate::print;
 
 fn detail(approval: &Approval) -> Value {
     serde_json::from_str(&approval.detail).unwrap_or_default()
@@ -21,15 +18,15 @@ pub fn to_json(approval: &Approval) -> Value {
         "kind": approval.kind,
         "state": approval.state(),
         "summary": approval.summary,
-        "created_at": timestamp(approval.created_at).to_string(),
-        "expires_at": timestamp(approval.expires_at).to_string(),
+        "created_at": time::instant(approval.created_at),
+        "expires_at": time::instant(approval.expires_at),
         "caller": { "issuer": caller.issuer, "subject": caller.subject, "role": caller.role },
         "tool": binding.tool,
         "plugin_digest": binding.plugin_digest,
         "payload_digest": binding.payload_digest,
     });
     if let Some(decision) = &approval.decision {
-        json["decision"] = json!({ "by": decision.by, "at": timestamp(decision.at).to_string(), "reason": decision.reason });
+        json["decision"] = json!({ "by": decision.by, "at": time::instant(decision.at), "reason": decision.reason });
     }
     if let (Value::Object(all), Value::Object(fields)) = (&mut json, detail(approval)) {
         all.extend(fields);
@@ -44,7 +41,7 @@ pub fn table(approvals: &[Approval]) {
         codes.dedup();
         [
             approval.id.clone(),
-            local_time(approval.created_at),
+            time::local(approval.created_at),
             approval.binding.caller.subject.clone(),
             approval.summary.clone(),
             codes.join(", "),
@@ -61,9 +58,9 @@ pub fn table(approvals: &[Approval]) {
 pub fn verdict(approval: &Approval) -> String {
     match &approval.decision {
         None if approval.state() == "pending" => {
-            format!("it waits until {}", local_time(approval.expires_at))
+            format!("it waits until {}", time::local(approval.expires_at))
         }
-        None => format!("it expired at {}", local_time(approval.expires_at)),
+        None => format!("it expired at {}", time::local(approval.expires_at)),
         Some(decision) if decision.by.is_empty() => decision.reason.clone(),
         Some(decision) if decision.state == "used" => {
             format!("{} approved it, and the call has run", decision.by)
@@ -74,7 +71,7 @@ pub fn verdict(approval: &Approval) -> String {
             } else {
                 format!(" ({})", decision.reason)
             };
-            format!("{} {} it at {}{reason}", decision.by, decision.state, local_time(decision.at))
+            format!("{} {} it at {}{reason}", decision.by, decision.state, time::local(decision.at))
         }
     }
 }

@@ -6,7 +6,7 @@ mod stats;
 use std::collections::HashSet;
 
 use haft_store::{AuditFilter, ChainReport, Kind, Stored};
-use haft_types::{ByteSize, text};
+use haft_types::{ByteSize, text, time};
 use serde_json::{Value, json};
 
 use crate::{
@@ -118,12 +118,12 @@ pub fn print_table(indent: &str, records: &[Stored], limit: usize) {
         let [trace, tool, outcome] =
             [&record.trace, &record.tool, &record.outcome].map(String::clone);
         [
-            local_time(stored.at),
+            time::local(stored.at),
             trace,
             caller(stored),
             tool,
             outcome,
-            duration(record.duration_us),
+            time::duration(record.duration_us),
             text::clip(&arguments, 60).into_owned(),
         ]
     });
@@ -140,7 +140,7 @@ pub fn to_json(stored: &Stored) -> Value {
     let record = &stored.record;
     let mut json = json!({
         "trace": record.trace,
-        "time": timestamp(stored.at).to_string(),
+        "time": time::instant(stored.at),
         "kind": record.kind,
         "caller": { "issuer": record.issuer, "subject": record.subject, "role": Some(&record.role).filter(|role| !role.is_empty()) },
         "tool": record.tool,
@@ -159,28 +159,10 @@ pub fn to_json(stored: &Stored) -> Value {
     json
 }
 
-pub fn timestamp(milliseconds: i64) -> jiff::Timestamp {
-    jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default()
-}
-
-pub fn local_time(milliseconds: i64) -> String {
-    timestamp(milliseconds)
-        .to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%Y-%m-%d %H:%M:%S")
-        .to_string()
-}
-
 pub fn caller(stored: &Stored) -> String {
     match stored.record.role.as_str() {
         "" => stored.record.subject.clone(),
         role => format!("{} ({role})", stored.record.subject),
-    }
-}
-
-pub fn duration(microseconds: i64) -> String {
-    match microseconds as f64 / 1000.0 {
-        milliseconds @ ..1000.0 => format!("{milliseconds:.1}ms"),
-        milliseconds => format!("{:.1}s", milliseconds / 1000.0),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use haft_store::{AuditFilter, Store};
+use haft_types::time;
 use serde::{Deserialize, Serialize};
 
 use crate::{config::Config, failure::Result, print, state};
@@ -103,7 +104,7 @@ fn show(Stats { tools, wrong_arguments }: &Stats) {
         [
             used.tool.clone(),
             used.calls.to_string(),
-            super::duration((used.mean_ms * 1000.0) as i64),
+            time::duration((used.mean_ms * 1000.0) as i64),
             errors.join(", "),
         ]
     });

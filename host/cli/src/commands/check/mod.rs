@@ -3,8 +3,7 @@
 mod roles;
 mod workflows;
 
-use haft_dispatch::{Plugin, Registry, Withheld};
-use roles::RoleReport;
+use haft_dispatch::{Plugin, Powers, Registry, Withheld};
 use serde::Serialize;
 
 use crate::{
@@ -19,7 +18,7 @@ struct Report {
     state: String,
     plugins: Vec<PluginReport>,
     findings: Vec<haft_sandbox::Finding>,
-    roles: Vec<RoleReport>,
+    roles: Vec<Powers>,
     warnings: Vec<String>,
     errors: Vec<String>,
 }
@@ -91,7 +90,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
     let names = no_role.into_iter().chain(registry.roles.keys().cloned().map(Some));
     report.roles = names
         .filter(|name| only_role.is_none() || name.as_deref() == only_role)
-        .map(|name| RoleReport::of(&registry, name))
+        .map(|name| Powers::of(&registry, name))
         .collect();
     report.warnings.extend(warnings(config, &registry, &report)?);
 
@@ -212,7 +211,15 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
         restrictions.flat_map(|each| each.masks.keys()).filter_map(|mask| misspelt(mask, &columns)),
     );
     let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
+    let mailboxes =
+        registry.sight_of(&haft_types::Caller::local(None)).unwrap_or_default().mailboxes;
     for (name, role) in &registry.roles {
+        warnings.extend(role.console.mailboxes.difference(&mailboxes).map(|mailbox| {
+            format!(
+                "in the role `{name}`, `console.mailboxes` has `{mailbox}`, and no tool has a \
+                 mailbox of that name"
+            )
+        }));
         warnings.extend(
             role.unmatched(&ids)
                 .map(|glob| format!("in the role `{name}`, `{glob}` matches no tool")),
@@ -222,7 +229,7 @@ fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec
         warnings
             .push("each token needs a role, and there is none. Add a [roles.NAME] table".into());
     }
-    warnings.extend(report.roles.iter().flat_map(|role| role.warnings(registry)));
+    warnings.extend(report.roles.iter().flat_map(|role| roles::warnings(role, registry)));
     Ok(warnings)
 }
 
@@ -265,7 +272,7 @@ fn show(report: &Report) {
         print::table("  ", finding.facts.iter().cloned());
     }
     print::line("");
-    report.roles.iter().for_each(RoleReport::show);
+    report.roles.iter().for_each(roles::show);
     print::line("");
     for (level, lines) in [("warning", &report.warnings), ("error", &report.errors)] {
         lines.iter().for_each(|line| print::line(format!("{level}: {line}")));

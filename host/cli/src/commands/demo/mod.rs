@@ -1,11 +1,13 @@
 //! `haft demo`: starts a real server in a temporary directory, and calls it through a real MCP client.
 
+pub mod activity;
 mod sales;
 mod shop;
 
 use std::{fs, path::Path, process::Stdio, time::Instant};
 
 use haft_store::Store;
+use haft_types::time;
 use rmcp::{Peer, RoleClient, ServiceExt, model::CallToolRequestParams};
 use serde_json::{Value, json};
 
@@ -63,7 +65,7 @@ pub async fn run() -> Result {
     let temporary =
         tempfile::Builder::new().prefix("haft-demo-").tempdir().map_err(Failure::failed)?;
     let dir = temporary.path();
-    set_up(dir).map_err(Failure::failed)?;
+    set_up(dir, "").map_err(Failure::failed)?;
 
     print::line(
         "Starting `haft serve` with one granted directory, and connecting to it as an MCP client.",
@@ -121,13 +123,14 @@ pub async fn run() -> Result {
     Ok(())
 }
 
-fn set_up(dir: &Path) -> std::io::Result<()> {
+/// `more` goes on in the config.
+fn set_up(dir: &Path, more: &str) -> std::io::Result<()> {
     fs::create_dir(dir.join("project"))?;
     fs::write(dir.join("project/todo.md"), "- [ ] Try Haft\n")?;
     fs::write(dir.join("secret.txt"), "No tool may read this.\n")?;
     shop::write_data(dir)?;
     sales::write_data(dir)?;
-    fs::write(dir.join("haft.toml"), [CONFIG, shop::CONFIG, sales::CONFIG].concat())
+    fs::write(dir.join("haft.toml"), [CONFIG, shop::CONFIG, sales::CONFIG, more].concat())
 }
 
 pub fn write_shop(dir: &Path) -> Result {
@@ -207,7 +210,7 @@ async fn call(
     let text = summary.unwrap_or(text);
     print::line(format!(
         "   <- {text}  ({})",
-        audit::duration(started.elapsed().as_micros() as i64)
+        time::duration(started.elapsed().as_micros() as i64)
     ));
 
     let code = text.split(':').next().filter(|_| result.is_error == Some(true));

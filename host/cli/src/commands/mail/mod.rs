@@ -2,11 +2,11 @@
 
 mod setup;
 
-use haft_types::{SharedFences, text};
+use haft_types::{SharedFences, text, time};
 use serde_json::{Value, json};
 pub use setup::run as setup;
 
-use super::{approvals, audit};
+use super::approvals;
 use crate::{
     config::Config,
     failure::{Failure, Result},
@@ -47,7 +47,7 @@ pub async fn unknown(config: &Config, json: bool) -> Result {
     };
     if json {
         let each = drafts.iter().map(|draft| {
-            let started_at = audit::timestamp(draft.started_at.unwrap_or(0)).to_string();
+            let started_at = time::instant(draft.started_at.unwrap_or(0));
             json!({ "id": draft.id, "from": draft.account, "summary": draft.summary, "message_id": draft.message_id, "started_at": started_at, "reason": draft.note })
         });
         print::json(&each.collect::<Value>());
@@ -58,7 +58,7 @@ pub async fn unknown(config: &Config, json: bool) -> Result {
             print::line(format!("{}  {}", draft.id, draft.summary));
             let facts = [
                 ("from", draft.account.clone()),
-                ("at", audit::local_time(draft.started_at.unwrap_or(0))),
+                ("at", time::local(draft.started_at.unwrap_or(0))),
                 ("Message-ID", format!("<{}>", draft.message_id)),
                 ("why", draft.note.clone()),
             ];

@@ -1,11 +1,10 @@
 //! `haft runs`
 
-use haft_types::text;
+use haft_types::{text, time};
 use haft_workflow::Run;
 use serde_json::{Value, json};
 
 use crate::{
-    commands::audit,
     config::Config,
     failure::{Failure, Result},
     print, state,
@@ -21,7 +20,7 @@ pub async fn list(config: &Config, only: Option<&str>, limit: u32, json: bool) -
     let runs = rows.into_iter().rev().map(|row| Run { row, records: Vec::new() });
     if json {
         let each = runs.map(|run| {
-            let (row, started_at) = (&run.row, audit::timestamp(run.row.created_at).to_string());
+            let (row, started_at) = (&run.row, time::instant(run.row.created_at));
             json!({ "run": row.id, "workflow": run.name(), "state": row.state, "subject": row.caller.subject, "started_at": started_at, "note": row.note })
         });
         print::json(&each.collect::<Value>());
@@ -32,7 +31,7 @@ pub async fn list(config: &Config, only: Option<&str>, limit: u32, json: bool) -
             let row = &run.row;
             [
                 &*row.id,
-                &audit::local_time(row.created_at),
+                &time::local(row.created_at),
                 run.name(),
                 &row.caller.subject,
                 &row.state,
@@ -76,10 +75,10 @@ pub fn whole(run: &Run) {
         run.row.id,
         run.name(),
         run.row.caller.subject,
-        audit::local_time(run.row.created_at)
+        time::local(run.row.created_at)
     ));
     let rows = run.records.iter().map(|record| {
-        let took = audit::duration((record.changed_at - record.started_at) * 1000);
+        let took = time::duration((record.changed_at - record.started_at) * 1000);
         [record.label(), run.state_of(record).into(), took, text::clip(&record.summary, 100).into()]
     });
     print::table("  ", rows);

@@ -75,7 +75,7 @@ impl Author {
         outcome(&self.grant, &draft).await
     }
 
-    fn approval(&self, draft: &Frozen) -> Approval {
+    pub(super) fn approval(&self, draft: &Frozen) -> Approval {
         let (account, now) = (&self.grant.account, id::now_ms());
         Approval {
             id: id::new(),
@@ -98,20 +98,28 @@ impl Author {
     }
 }
 
+/// An approval, and the very draft that it is for.
+pub(super) async fn queued(
+    grant: &MailboxGrant,
+    approval: &str,
+) -> Result<(Approval, Frozen), ToolError> {
+    let store = grant.account.store()?;
+    let gone = || ToolError::not_found("its draft is no longer in Haft's state.");
+    let approval = store.approval(approval).await?.ok_or_else(gone)?;
+    let draft = Frozen::load(store, store.draft(&approval.item).await?.ok_or_else(gone)?).await?;
+    if draft.facts.seal != approval.binding.payload_digest {
+        return Err(ToolError::conflict("the draft is not the one that was queued. Reject it."));
+    }
+    Ok((approval, draft))
+}
+
 /// Sends what a person approved. The caller has checked the plugin and the grant.
 pub(crate) async fn approve(
     grant: Arc<MailboxGrant>,
     approval: &str,
     person: &str,
 ) -> Result<Sent, ToolError> {
-    let store = grant.account.store()?;
-    let gone = || ToolError::not_found("its draft is no longer in Haft's state.");
-    let approval = store.approval(approval).await?.ok_or_else(gone)?;
-    let draft =
-        Arc::new(Frozen::load(store, store.draft(&approval.item).await?.ok_or_else(gone)?).await?);
-    if draft.facts.seal != approval.binding.payload_digest {
-        return Err(ToolError::conflict("the draft is not the one that was queued. Reject it."));
-    }
+    let (approval, draft) = queued(&grant, approval).await?;
     if draft.record.state != DraftState::Open {
         return outcome(&grant, &draft).await;
     }
@@ -121,7 +129,7 @@ pub(crate) async fn approve(
         .recipients()
         .into_iter()
         .try_for_each(|address| grant.may_write_to(address))?;
-    send(grant, draft, Some((approval.id, person.into()))).await
+    send(grant, draft.into(), Some((approval.id, person.into()))).await
 }
 
 /// In a task of its own: a call may be cancelled or time out, but a send must reach its end.
@@ -207,7 +215,9 @@ async fn outcome(grant: &MailboxGrant, draft: &Frozen) -> Result<Sent, ToolError
             note.trim_end_matches('.')
         ))),
         DraftState::Closed => {
-            let next = if draft.facts.claim.is_some() {
+            let next = if note.ends_with(super::revise::REPLACED) {
+                "That one is theirs to decide, so don't write another"
+            } else if draft.facts.claim.is_some() {
                 "Read the thread and claim it again before you write a new one"
             } else {
                 "Write a new one if it is still wanted"

@@ -111,6 +111,16 @@ fn signed_text(text: String, signature: Option<&str>) -> String {
     }
 }
 
+/// The text of a composed message, as it was given.
+pub(super) fn unsigned(text: &str, account: &Account) -> String {
+    let (text, signature) =
+        (plain(text), account.signature.as_deref().map(|signature| plain(signature.trim())));
+    text.trim_end()
+        .strip_suffix(&signed_text(String::new(), signature.as_deref()))
+        .unwrap_or(&text)
+        .into()
+}
+
 fn signed_html(mut html: String, signature: Option<&str>) -> String {
     if let Some(signature) = signature {
         let escaped = signature

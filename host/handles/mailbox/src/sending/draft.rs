@@ -27,7 +27,7 @@ use crate::{
 
 const MAX_RECIPIENTS: usize = 100;
 const MAX_SUBJECT_CHARS: usize = 500;
-const MAX_EVIDENCE_CHARS: usize = 10_000;
+pub(super) const MAX_EVIDENCE_CHARS: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_ATTACHMENTS: usize = 50;
 const MAX_ATTACHED_BYTES: usize = 25 << 20;
@@ -54,7 +54,7 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    fn check(&self, attachments: &[Attachment]) -> Result<(), ToolError> {
+    pub(super) fn check(&self, attachments: &[Attachment]) -> Result<(), ToolError> {
         let attached: usize = attachments.iter().map(|attachment| attachment.content.len()).sum();
         let faults = [
             (
@@ -181,15 +181,26 @@ impl Author {
         request: &Request,
         attachments: &[Attachment],
     ) -> Result<Value, ToolError> {
-        let (account, store, now) =
-            (&*self.grant.account, self.grant.account.store()?, id::now_ms());
         request.check(attachments)?;
         let (claim, expires_at) = match &request.claim {
             Some(id) => {
                 self.live_claim(id).await.map(|(claim, expires_at)| (Some(claim), expires_at))?
             }
-            None => (None, now + account.lifetime.as_ms()),
+            None => (None, id::now_ms() + self.grant.account.lifetime.as_ms()),
         };
+        self.draft_on(lease, request, attachments, claim, expires_at).await
+    }
+
+    pub(super) async fn draft_on(
+        &self,
+        lease: &mut Lease,
+        request: &Request,
+        attachments: &[Attachment],
+        claim: Option<Claim>,
+        expires_at: i64,
+    ) -> Result<Value, ToolError> {
+        let (account, store, now) =
+            (&*self.grant.account, self.grant.account.store()?, id::now_ms());
         let parent = claim.as_ref().map(|claim| &claim.parent);
         let (envelope, subject) = (request.envelope(account, parent)?, request.subject(parent)?);
         envelope

@@ -2,7 +2,7 @@
 //!
 //! `claim` notes a thread and how far each folder had got. `draft` picks the recipients, has
 //! `compose` write the message, and freezes it. `warnings` says why a person should look, and
-//! `review` is what they see. `commit` sends or queues it, once `check` has found nothing changed.
+//! `review` is what they see, and may `revise`. `commit` sends or queues it, once `check` has found nothing changed.
 
 mod check;
 mod claim;
@@ -14,6 +14,7 @@ mod look_alike;
 mod marks;
 mod quoting;
 mod review;
+mod revise;
 mod transmit;
 mod warnings;
 
@@ -25,6 +26,7 @@ pub(crate) use draft::Request;
 use haft_sandbox::Origin;
 use haft_store::mail::Holder;
 use haft_types::{Caller, ToolError};
+pub(crate) use revise::{recheck, revise};
 
 use crate::grant::MailboxGrant;
 
@@ -48,7 +50,7 @@ impl Author {
 
 /// Milliseconds since 1970, to the second.
 pub(crate) fn instant(milliseconds: i64) -> String {
-    jiff::Timestamp::from_second(milliseconds / 1000).unwrap_or_default().to_string()
+    haft_types::time::instant(milliseconds / 1000 * 1000)
 }
 
 fn to_json(facts: &impl serde::Serialize) -> String {

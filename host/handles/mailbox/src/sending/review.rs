@@ -9,7 +9,7 @@ use haft_types::{ToolError, id};
 use mail_parser::MessageParser;
 use serde_json::{Value, json};
 
-use super::{Author, claim::Claim, frozen::Frozen, instant, warnings};
+use super::{Attachment, Author, claim::Claim, frozen::Frozen, instant, warnings};
 use crate::grant::MailboxGrant;
 
 impl Author {
@@ -57,6 +57,9 @@ pub(super) fn describe(draft: &Frozen, grant: &MailboxGrant) -> Value {
     let thread = visible.iter().map(|header| {
         json!({ "id": header.place.id(&account.name), "date": header.date(), "from": header.sender(), "subject": header.subject })
     });
+    let attachments = contents.attachments.iter().map(|Attachment { name, media_type, content }| {
+        json!({ "name": name, "media_type": media_type, "size": content.len(), "digest": id::digest([&content[..]]) })
+    });
     let mut external = envelope.recipients();
     external.retain(|address| !account.is_internal(address.as_str()));
     json!({
@@ -71,7 +74,7 @@ pub(super) fn describe(draft: &Frozen, grant: &MailboxGrant) -> Value {
         "message_id": draft.record.message_id,
         "text": contents.text,
         "html": contents.html,
-        "attachments": contents.attachments,
+        "attachments": attachments.collect::<Value>(),
         "replies_to": facts.claim.as_ref().map(|claim| claim.parent.place.id(&account.name)),
         "thread": thread.collect::<Value>(),
         "last_message_at": visible.last().map(|header| header.date()),
@@ -81,15 +84,15 @@ pub(super) fn describe(draft: &Frozen, grant: &MailboxGrant) -> Value {
 }
 
 #[derive(Default)]
-struct Contents {
+pub(super) struct Contents {
     text: String,
     html: Option<String>,
-    attachments: Vec<Value>,
+    pub attachments: Vec<Attachment>,
 }
 
 impl Contents {
     /// `message` is one that the host wrote.
-    fn of(message: &[u8]) -> Self {
+    pub(super) fn of(message: &[u8]) -> Self {
         let mut contents = Self::default();
         let parts =
             MessageParser::new().parse(message).map(|parsed| parsed.parts).unwrap_or_default();
@@ -102,12 +105,11 @@ impl Contents {
             let text =
                 || String::from_utf8_lossy(&bytes).replace("\r\n", "\n").trim_end().to_owned();
             match (fields.get("content-disposition"), fields.token("content-type")) {
-                (Some(disposition), media_type) => contents.attachments.push(json!({
-                    "name": parameter(disposition, "filename", None).unwrap_or_default(),
-                    "media_type": media_type.unwrap_or_default(),
-                    "size": bytes.len(),
-                    "digest": id::digest([&bytes[..]]),
-                })),
+                (Some(disposition), media_type) => contents.attachments.push(Attachment {
+                    name: parameter(disposition, "filename", None).unwrap_or_default(),
+                    media_type: media_type.unwrap_or_default(),
+                    content: bytes.to_vec(),
+                }),
                 (None, Some(media_type)) if media_type == "text/html" => {
                     contents.html = Some(text())
                 }

@@ -1,0 +1,121 @@
+//! Each monitored metric, with its baseline, its incidents and who was told.
+
+use haft_workflow::{Entry, Record, Run};
+use maud::{Markup, html};
+use serde_json::Value;
+
+use super::runs::is_open;
+use crate::{
+    layout::{self, chart, empty, fact, notice, table, tag, words},
+    visit::{Answer, Problem, Visit},
+};
+
+/// Of each monitor.
+const MAX_RUNS: u32 = 1000;
+const MAX_CHANGES: usize = 20;
+
+/// The shipped monitor, or a copy of it that has kept these.
+fn is_monitor(entry: &Entry) -> bool {
+    ["snapshot", "compare", "status"]
+        .iter()
+        .all(|name| entry.plan.outline().iter().any(|step| step.name == *name))
+}
+
+pub(crate) async fn page(visit: &Visit) -> Answer {
+    let (catalog, mut cards) = (visit.console.engine.catalog(), Vec::new());
+    for (name, entry) in &catalog.entries {
+        if is_monitor(entry) {
+            cards.push(card(visit, name, entry).await?);
+        }
+    }
+    let warnings =
+        haft_workflow::triggers::warnings(visit.store(), visit.realm(), &catalog).await?;
+    let content = html! {
+        @for warning in &warnings { (notice("warn", &format!("{warning}."))) }
+        @if cards.is_empty() { (empty("No metric is monitored. Add a workflow with `source = \"builtin:monitor\"` and a `cron` to the config.")) }
+        @for card in cards { (card) }
+    };
+    layout::page(visit, "Monitors", content)
+}
+
+fn standing(run: &Run) -> (&'static str, &'static str) {
+    match (&run.result(), &*run.row.state) {
+        (_, "failed") => ("bad", "failed"),
+        (result, _) if result["has_data"] == false => ("warn", "no data"),
+        (result, _) if result["is_off"] == true => ("bad", "off"),
+        _ => ("good", "normal"),
+    }
+}
+
+fn notified(result: &Value) -> bool {
+    result["notified"] == true || result["notified_of_data"] == true
+}
+
+async fn card(visit: &Visit, name: &str, entry: &Entry) -> Result<Markup, Problem> {
+    let rows = visit.store().runs_before(visit.realm(), Some(name), None, MAX_RUNS).await?;
+    let ended = rows
+        .into_iter()
+        .filter(|row| matches!(&*row.state, "done" | "failed") && is_open(visit, row));
+    let runs: Vec<_> = ended.map(|row| Run { row, records: Vec::new() }).collect();
+    let Some(latest) = runs.first() else {
+        return Ok(
+            html! { .card { h3 { (name) } (empty("It has no run yet that you may see.")) } },
+        );
+    };
+    let snapshot = visit
+        .store()
+        .step(&latest.row.id, "snapshot", -1)
+        .await?
+        .map(Record::from)
+        .unwrap_or_default();
+    let (result, (tone, state)) = (latest.result(), standing(latest));
+    let is_change = |(index, run): &(usize, &Run)| {
+        notified(&run.result())
+            || standing(run).1 != runs.get(index + 1).map_or("normal", |before| standing(before).1)
+    };
+    let changes: Vec<_> =
+        runs.iter().enumerate().filter(is_change).map(|(_, run)| run).take(MAX_CHANGES).collect();
+    let summary = |run: &Run| {
+        run.result()["summary"].as_str().map_or_else(|| run.row.note.clone(), String::from)
+    };
+    let rows = html! {
+        @for run in &changes {
+            @let (tone, state) = standing(run);
+            tr {
+                td { a href={ "/console/runs/" (run.row.id) } { (layout::time(run.row.created_at)) } }
+                td { (tag(tone, state)) }
+                td { @if notified(&run.result()) { "Sent" } @else { span.dim { "None" } } }
+                td { (words(&summary(run).into())) }
+            }
+        }
+    };
+    Ok(html! {
+        .card {
+            h3 { (name) " " (tag(tone, state)) }
+            .columns {
+                dl {
+                    (fact("Metric", &words(&result["metric"])))
+                    (fact("Period", &words(&result["verdict"]["period"])))
+                    (fact("Value", &words(&result["verdict"]["value"])))
+                    (fact("Baseline", &words(&result["verdict"]["reference"])))
+                    (fact("Runs", &entry.trigger.as_ref().map_or("only when it is started".into(), ToString::to_string)))
+                    dt { "Last run" } dd { a href={ "/console/runs/" (latest.row.id) } { (layout::time(latest.row.created_at)) } }
+                }
+                div { (chart(&with_baseline(&snapshot.evidence.output, &result), name)) }
+            }
+            @if changes.is_empty() { p.dim { "It had no incident in its last " (runs.len()) " runs." } }
+            @else { (table(&["Since", "It was", "Notification", "Why"], rows)) }
+        }
+    })
+}
+
+fn with_baseline(snapshot: &Value, result: &Value) -> Value {
+    let point = |row: &Value, line: &Value, value: &Value| serde_json::json!({ "period": row["period"], "line": line, "value": value });
+    let points = crate::visit::each(&snapshot["rows"]).flat_map(|row| {
+        [
+            point(row, &result["metric"], &row["value"]),
+            point(row, &"baseline".into(), &result["verdict"]["reference"]),
+        ]
+    });
+    serde_json::json!({ "rows": points.collect::<Value>() })
+}

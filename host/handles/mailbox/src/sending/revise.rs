@@ -1,0 +1,76 @@
+//! What a reviewer can do with a queued draft, short of deciding: look whether it is stale, and edit it.
+
+use std::sync::Arc;
+
+use haft_sandbox::Origin;
+use haft_store::{Approval, mail::DraftState};
+use haft_types::{Code, ToolError, text::prefix};
+use serde_json::Value;
+
+use super::{
+    Author, Request,
+    commit::{fresh, queued},
+    compose::unsigned,
+    draft::MAX_EVIDENCE_CHARS,
+    frozen::Frozen,
+    review::Contents,
+};
+use crate::{grant::MailboxGrant, session::Lease};
+
+/// In the note of a draft that an edit has closed.
+pub(super) const REPLACED: &str = "replaced it with an edited draft";
+
+/// A stale draft is closed, and its approval is void, with the reason.
+pub(crate) async fn recheck(grant: &MailboxGrant, approval: &str) -> Result<(), ToolError> {
+    let (_, draft) = queued(grant, approval).await?;
+    if draft.record.state == DraftState::Open {
+        fresh(grant, &draft, &mut Lease::new(grant.account.clone())).await?;
+    }
+    Ok(())
+}
+
+/// Makes a new draft in the author's name, on the same claim, and queues it. Returns its approval's id.
+pub(crate) async fn revise(
+    grant: Arc<MailboxGrant>,
+    approval: &str,
+    person: &str,
+    mut edit: Value,
+) -> Result<String, ToolError> {
+    let (account, store) = (&grant.account, grant.account.store()?);
+    let (Approval { binding, .. }, Frozen { record, facts, message, .. }) =
+        queued(&grant, approval).await?;
+    let decided =
+        || ToolError::conflict("the draft was decided in the meantime, or has gone stale.");
+    if record.state != DraftState::Open {
+        return Err(decided());
+    }
+    let note = format!("{person} edited the agent's draft.\n{}", facts.evidence);
+    edit["evidence"] = prefix(&note, MAX_EVIDENCE_CHARS).into();
+    edit["text"] = unsigned(edit["text"].as_str().unwrap_or_default(), account).into();
+    let request: Request =
+        serde_json::from_value(edit).map_err(|error| ToolError::invalid(format!("{error}.")))?;
+    let (plugin, tool) = binding.tool.split_once('.').unwrap_or_default();
+    let origin = Origin { plugin: plugin.into(), tool: tool.into(), digest: binding.plugin_digest };
+    let author =
+        Author { caller: binding.caller.into(), origin: origin.into(), grant: grant.clone() };
+
+    let (mut lease, files) = (Lease::new(account.clone()), Contents::of(&message).attachments);
+    request.check(&files)?;
+    let made =
+        author.draft_on(&mut lease, &request, &files, facts.claim, record.expires_at).await?;
+    drop(lease);
+    let new = made["draft"].as_str().unwrap_or_default();
+    if new == record.id {
+        return Ok(approval.into());
+    }
+    if !store.close_draft(&record.id, &format!("{person} {REPLACED}")).await? {
+        store.close_draft(new, "the draft that it was an edit of had been decided").await?;
+        return Err(decided());
+    }
+    // The old one is gone, so the new one is queued even if the mailbox can't be checked now.
+    let draft = author.load(new).await?;
+    let queued = store.queue_draft(author.approval(&draft)).await?;
+    queued.map(|approval| approval.id).ok_or_else(|| {
+        ToolError::new(Code::Conflict, "that same mail was already sent or rejected.")
+    })
+}

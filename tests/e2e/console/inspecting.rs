@@ -1,0 +1,117 @@
+//! Runs, calls, plugins and monitors.
+
+use serde_json::json;
+
+use super::{
+    Console, between,
+    browser::{Browser, ENTER},
+};
+use crate::{
+    support::{World, assert_contains},
+    workflows::{id_of, run, with_workflow},
+};
+
+#[test]
+fn in_the_demo_a_citation_leads_to_its_data_and_every_page_has_something() {
+    let world = World::new();
+    let console = Console::with(&world, &["demo", "--console"]);
+    let browser = Browser::signed_in(&console.link);
+    let visit = |path: &str, parts: &[&str]| {
+        browser.open(&format!("{}/console/{path}", console.origin));
+        parts.iter().for_each(|part| assert_contains(browser.text(), part));
+        for (width, scheme) in [(375, "dark"), (1200, "light")] {
+            browser.emulate(width, scheme);
+            browser.look(&format!("{path}-{width}"));
+        }
+    };
+    visit("runs", &["funnel", "signups"]);
+    browser.click("tbody a");
+    browser.shows("from 23% to 17%");
+    assert_eq!(browser.evaluate("document.querySelectorAll('.dag a').length"), 13);
+    browser.look("run");
+    browser.click("a.cite[href$=series]");
+    browser.shows("Step series");
+    assert_eq!(browser.evaluate("document.querySelectorAll('figure svg').length"), 3);
+    browser.look("step");
+    browser.click("a[href*='/calls/']");
+    browser.shows("Handles");
+    browser.look("call");
+    browser.click("main a[href*='/runs/']");
+    browser.shows("Findings");
+    browser.click("#replay");
+    browser.shows("Nothing differs");
+
+    visit("calls", &["out of fuel"]);
+    visit(
+        "plugins",
+        &["assistant", "only region north", "files.read_text_file", "95th percentile"],
+    );
+    visit("monitors", &["Baseline", "Sent", "north"]);
+    visit("approvals", &["关于合同续签的问题", "Pay invoice 1042"]);
+    browser.click("button[name=id]");
+    browser.shows("couldn't sort appears here");
+    browser.press("a.card", ENTER);
+    browser.shows("the basic plan costs 12");
+    browser.look("call-approval");
+    browser.click("#approve");
+    browser.shows("runs once, when its caller repeats it");
+    assert!(!world.exists("state"), "the demo used the user's own state");
+}
+
+#[test]
+fn a_tool_s_text_is_no_markup_and_no_formula() {
+    let rows = r#"[{ "name": "=1+1", "n": -2 }, { "name": "<script>x</script>;@a", "n": " +3" }]"#;
+    let web = with_workflow(
+        &format!("steps.a.expr = '{{ \"summary\": \"<img src=x>\", \"rows\": {rows} }}'"),
+        "",
+    );
+    let done = run(&web.world, "w", json!({})).exits(0).json();
+    let console = Console::start(&web.world);
+    let (pat, path) = (console.operator(), format!("runs/{}", id_of(&done)));
+    for page in ["runs".into(), path.clone(), format!("{path}/steps/a")].map(|path| pat.page(&path))
+    {
+        assert!(
+            page.contains("&lt;img") && !page.contains("<img") && !page.contains("<script"),
+            "{page}"
+        );
+    }
+    assert_eq!(
+        pat.page(&format!("{path}/steps/a/rows.csv")),
+        "\u{feff}\"n\",\"name\"\n-2,\"'=1+1\"\n\"' +3\",\"<script>x</script>;@a\"\n"
+    );
+    assert_contains(
+        pat.get(&format!("{path}/report.html")).header("content-disposition"),
+        "attachment",
+    );
+}
+
+#[test]
+fn calls_are_filtered_and_paged_and_a_grant_is_marked_only_after_thirty_unused_days() {
+    let world = World::with_rogue("grants.store = { keyvalue = 'k' }");
+    let mut client = world.serve(&[]);
+    let traces: Vec<_> = (0..120)
+        .map(|_| client.call("reader", json!({ "do": "list", "path": "." })).trace().to_owned())
+        .collect();
+    let denied = client.call("reader", json!({ "do": "read", "path": "../x" })).trace().to_owned();
+    client.close().exits(0);
+    let console = Console::start(&world);
+    let pat = console.operator();
+
+    let (mut query, mut seen) = (Some("?outcome=ok&tool=rogue.reader".to_owned()), Vec::new());
+    while let Some(page) = query.map(|query| pat.page(&format!("calls{query}"))) {
+        seen.extend(page.split("/console/calls/").skip(1).map(|rest| rest[..32].to_owned()));
+        query = page
+            .contains("Older")
+            .then(|| between(&page, r#"class="button" href=""#, "\"").replace("&amp;", "&"));
+    }
+    seen.reverse();
+    assert_eq!(seen, traces);
+    assert_contains(pat.page("calls?outcome=error"), &denied);
+    assert_contains(pat.page(&format!("calls/{denied}")), "Denials");
+    assert_contains(pat.page("calls?since=yestreday"), "is not a time");
+
+    let marks = || pat.page("plugins").matches("consider removing").count();
+    assert_eq!(marks(), 0);
+    world.sql("UPDATE audit SET at = at - 31 * 86400000 WHERE seq = 1");
+    assert_eq!(marks(), 1);
+}

@@ -1,0 +1,143 @@
+//! Who can sign in, and what each person can see and decide.
+
+use serde_json::json;
+
+use super::{Console, Session, invite, redeem};
+use crate::{
+    mail::office::Office,
+    support::{World, assert_contains},
+    team::{
+        prepend,
+        service::{Agent, Service},
+        token,
+    },
+    workflows::{id_of, with_workflow},
+};
+
+const ROLES: &str = "
+[roles.viewer]
+tools = []
+console.view = true
+[roles.approver]
+tools = ['*']
+console.approve = ['*']
+";
+
+#[test]
+fn a_link_works_once_and_neither_an_agent_s_token_nor_another_site_can_use_the_pages() {
+    let world = World::with_rogue(&format!("tools.bare.approval = true\n[auth]\n{ROLES}"));
+    assert_eq!(Service::start(&world).agent("").get("/console/approvals").status, 404);
+    prepend(&world, "http.console = true");
+    let (service, agent_s) = (Service::start(&world), token(&world, "approver", "ann"));
+    let link = invite(&world, "kim", "approver");
+    assert_eq!(service.agent("").get(&link).status, 200);
+    let kim = Session::start(&service.url, &link);
+    assert_eq!(redeem(&service.url, &link).status, 401);
+    assert_eq!(redeem(&service.url, &Console::start(&world).link).status, 401);
+
+    let spare = invite(&world, "kim", "approver");
+    let cookie = redeem(&service.url, &spare).header("set-cookie").to_owned();
+    assert_contains(&cookie, "HttpOnly; SameSite=Lax");
+    let (name, key) = cookie.split(';').next().unwrap().split_once('=').unwrap();
+    let posing = service.agent(&agent_s).with("cookie", &format!("{name}={agent_s}"));
+    assert_eq!(posing.get("/console/approvals").status, 401);
+    assert_eq!(redeem(&service.url, &format!("?key={agent_s}")).status, 401);
+    assert_eq!(service.agent(key).list().status, 401);
+
+    let ask = || service.agent(&agent_s).call("bare", json!({ "do": "remember" }));
+    let id =
+        ask().fails("approval_required").split("haft approve ").nth(1).unwrap()[..32].to_owned();
+    let path = format!("approvals/{id}/approve");
+    assert_eq!(kim.agent.post(&format!("/console/{path}"), "form=guess").status, 403);
+    let framed = Session {
+        agent: kim.agent.with("sec-fetch-site", "same-site"),
+        form_key: kim.form_key.clone(),
+    };
+    assert_eq!((framed.post(&path, "").status, kim.get(&path).status), (403, 403));
+    assert_eq!(
+        Session::start(&service.url, &invite(&world, "ann", "approver")).post(&path, "").status,
+        403
+    );
+    ask().fails("approval_required");
+    assert_eq!(kim.post(&path, "").status, 303);
+    ask().ok();
+    assert_contains(kim.get("approvals").header("content-security-policy"), "default-src 'none'");
+
+    assert_contains(world.haft(&["console", "people"]).stdout, "kim");
+    world.haft(&["console", "revoke", "kim"]).exits(0);
+    assert_eq!(kim.get("approvals").status, 401);
+    assert_eq!(Agent::new(&service.url, "").get("/console/runs").status, 401);
+}
+
+#[test]
+fn viewing_and_approving_are_apart_and_an_approver_has_only_their_own_mailboxes() {
+    let mut office = Office::new("access = ['read', 'draft']");
+    office.add_config(&format!(
+        "{ROLES}[roles.desk]\ntools = []\nconsole = {{ approve = ['mail.*'], mailboxes = \
+         ['support'] }}\n[roles.reader]\ntools = []\nconsole = {{ view = true, mailboxes = \
+         ['support'] }}"
+    ));
+    let draft = office.reply_to_new("a");
+    let path = format!("approvals/{}", office.queue(&draft));
+    let console = Console::start(&office.world);
+    for role in ["reader", "approver"] {
+        let other = console.guest(&office.world, "kim", role);
+        assert!(!other.page("approvals").contains("Invoice"));
+        for rest in ["", "/html", "/message.eml"] {
+            assert_eq!(other.get(&format!("{path}{rest}")).status, 404);
+        }
+        assert_eq!(other.post(&format!("{path}/approve"), "").status, 404);
+    }
+    let drafted = office
+        .world
+        .audit()
+        .into_iter()
+        .find(|record| record["tool"] == "mail.create_draft")
+        .unwrap();
+    let sees_text = |role| {
+        console
+            .guest(&office.world, "kim", role)
+            .page(&format!("calls/{}", drafted["trace"].as_str().unwrap()))
+            .contains("It is paid.")
+    };
+    assert_eq!(["viewer", "reader"].map(sees_text), [false, true]);
+
+    let desk = console.guest(&office.world, "lee", "desk");
+    assert_eq!((desk.get("calls").status, office.sent().len()), (403, 0));
+    desk.post(&format!("{path}/approve"), "");
+    assert_eq!(office.sent().len(), 1);
+}
+
+#[test]
+fn evidence_is_shown_only_to_a_role_that_is_as_open_as_its_producer_s_was() {
+    let role = |name: &str, keys: &str| {
+        format!("[roles.{name}]\ntools = ['*']\nconsole.view = true\n{keys}\n")
+    };
+    let roles = [
+        role("all", "#NARROW"),
+        role("both", "scope.region = ['north', 'south']"),
+        role("north", "scope.region = ['north']"),
+        role("south", "scope.region = ['south']"),
+        role("masked", "masks.phone = 'phone'"),
+    ];
+    let web = with_workflow("steps.a.expr = '\"the figure\"'", &roles.concat());
+    let world = &web.world;
+    let runs = ["north", "all"]
+        .map(|role| world.haft(&["run", "w", "--json", "--role", role]).exits(0).json());
+    world
+        .write("haft.toml", world.read("haft.toml").replace("#NARROW", "scope.region = ['north']"));
+    let console = Console::start(world);
+    for (role, expected) in
+        [("both", [200, 403]), ("north", [200, 403]), ("south", [403, 403]), ("masked", [403, 403])]
+    {
+        let guest = console.guest(world, "kim", role);
+        for rest in ["", "/steps/a", "/report.md"] {
+            assert_eq!(
+                runs.each_ref().map(|run| guest.get(&format!("runs/{}{rest}", id_of(run))).status),
+                expected,
+                "{role}"
+            );
+        }
+    }
+    assert_contains(console.operator().page(&format!("runs/{}", id_of(&runs[1]))), "the figure");
+}
