@@ -14,7 +14,7 @@ const RAW_CHARS: usize = 200_000;
 pub(crate) const PAGE: u32 = 50;
 
 pub(crate) fn style() -> String {
-    [include_str!("style.css"), CHART_STYLE].concat()
+    [CHART_STYLE, include_str!("style.css")].concat()
 }
 
 /// One that is `live` loads itself again.

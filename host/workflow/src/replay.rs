@@ -43,8 +43,10 @@ struct Snapshots<'a> {
 }
 
 /// Expressions run again, and a model does if `ask_again`. Every other tool gives what it gave then.
+/// Those calls have the run's role, and the name of the `person` who asks.
 pub async fn replay(
     dispatcher: &Dispatcher,
+    person: &Caller,
     run: &Run,
     plan: &Plan,
     ask_again: bool,
@@ -56,7 +58,12 @@ pub async fn replay(
     let recorded = run.records.iter().map(|record| (record.label(), record)).collect();
     let snapshots = Snapshots {
         dispatcher,
-        caller: run.row.caller.clone().into(),
+        caller: Caller {
+            issuer: person.issuer.clone(),
+            subject: person.subject.clone(),
+            ..run.row.caller.clone()
+        }
+        .into(),
         recorded,
         ask_again,
         made: Mutex::default(),

@@ -1,6 +1,6 @@
 //! Each monitored metric, with its baseline, its incidents and who was told.
 
-use haft_workflow::{Entry, Record, Run};
+use haft_workflow::{Entry, Record, Run, report::number};
 use maud::{Markup, html};
 use serde_json::Value;
 
@@ -78,6 +78,7 @@ async fn card(visit: &Visit, name: &str, entry: &Entry) -> Result<Markup, Proble
     let summary = |run: &Run| {
         run.result()["summary"].as_str().map_or_else(|| run.row.note.clone(), String::from)
     };
+    let figure = |name: &str| result["verdict"][name].as_f64().map(number).unwrap_or_default();
     let rows = html! {
         @for run in &changes {
             @let (tone, state) = standing(run);
@@ -96,15 +97,15 @@ async fn card(visit: &Visit, name: &str, entry: &Entry) -> Result<Markup, Proble
                 dl {
                     (fact("Metric", &words(&result["metric"])))
                     (fact("Period", &words(&result["verdict"]["period"])))
-                    (fact("Value", &words(&result["verdict"]["value"])))
-                    (fact("Baseline", &words(&result["verdict"]["reference"])))
+                    (fact("Value", &figure("value")))
+                    (fact("Baseline", &figure("reference")))
                     (fact("Runs", &entry.trigger.as_ref().map_or("only when it is started".into(), ToString::to_string)))
                     dt { "Last run" } dd { a href={ "/console/runs/" (latest.row.id) } { (layout::time(latest.row.created_at)) } }
                 }
                 div { (chart(&with_baseline(&snapshot.evidence.output, &result), name)) }
             }
             @if changes.is_empty() { p.dim { "It had no incident in its last " (runs.len()) " runs." } }
-            @else { (table(&["Since", "It was", "Notification", "Why"], rows)) }
+            @else { (table(&["Since", "State", "Notification", "Why"], rows)) }
         }
     })
 }

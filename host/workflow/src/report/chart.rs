@@ -20,7 +20,7 @@ pub struct Chart {
 }
 
 /// To three significant digits, or whole.
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     let decimals =
         if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 12.0) }
             as usize;

@@ -4,7 +4,7 @@ mod chart;
 mod html;
 mod markdown;
 
-pub use chart::{Chart, STYLE as CHART_STYLE};
+pub use chart::{Chart, STYLE as CHART_STYLE, number};
 use haft_types::{text, time::instant};
 use serde_json::Value;
 

@@ -35,7 +35,9 @@ pub async fn run(
     };
     let dispatcher =
         host::start_dispatcher(config, host::Purpose::OneCall, Default::default()).await?;
-    let replayed = haft_workflow::replay(&dispatcher, &run, &plan, ask_again).await;
+    let person =
+        haft_types::Caller::new("terminal", &crate::commands::approvals::login_name(), None);
+    let replayed = haft_workflow::replay(&dispatcher, &person, &run, &plan, ask_again).await;
     dispatcher.finish(host::PATIENCE).await?;
     let replayed =
         replayed.map_err(|why| Failure::failed(format!("it can't be replayed, as {why}.")))?;

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::{detail, draft, find};
 use crate::{
-    layout::{badge, fact, form, notice, page, time, tone},
+    layout::{badge, form, notice, page, time, tone},
     visit::{Answer, Problem, Visit, go_to},
 };
 
@@ -76,7 +76,6 @@ async fn show(visit: &Visit, approval: &Approval, trouble: Option<String>) -> An
             @if is_pending { " It expires at " (time(approval.expires_at)) "." }
         }
         @if is_call {
-            .card { dl { (fact("Tool", &approval.binding.tool)) } }
             h2 { "Its exact arguments" }
             pre.whole { (text::printable(&format!("{:#}", detail(approval)["arguments"]))) }
             (controls)
@@ -84,7 +83,7 @@ async fn show(visit: &Visit, approval: &Approval, trouble: Option<String>) -> An
             (draft::review(visit, approval, controls).await)
         }
     };
-    page(visit, &approval.summary, content)
+    page(visit, if is_call { &approval.binding.tool } else { &approval.summary }, content)
 }
 
 async fn verdict(visit: &Visit, approval: &Approval) -> Result<Markup, Problem> {

@@ -33,11 +33,11 @@ pub(crate) async fn page(visit: &Visit) -> Answer {
         @for broken in &registry.broken { (notice("bad", &format!("The plugin `{}` is left out: {}.", broken.name, broken.reason))) }
         @if registry.plugins.is_empty() { (empty("No plugin is loaded. Add one with `haft add`.")) }
         @for plugin in &registry.plugins {
-            .card {
+            .card.grants {
                 h3 { (plugin.name) " " span.dim { (text::one_line(&plugin.manifest.version)) } }
-                p.dim { (text::one_line(&plugin.manifest.description)) @if plugin.manifest.slots.is_empty() { " It asks for no handle." } }
+                p.dim { (text::one_line(&plugin.manifest.description)) }
                 @for warning in &plugin.warnings { (notice("warn", warning)) }
-                @if !plugin.manifest.slots.is_empty() {
+                @if plugin.manifest.slots.is_empty() { p { "It asks for no handle." } } @else {
                     (table(&["Asked for", "Granted", "Used in 30 days"], html! { @for slot in &plugin.manifest.slots { (grant(plugin, slot, &usage, is_old)) } }))
                 }
             }

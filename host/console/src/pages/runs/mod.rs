@@ -132,9 +132,10 @@ pub(crate) async fn export(visit: &Visit, id: &str, name: &str) -> Answer {
 pub(crate) async fn replay(visit: &Visit, id: &str) -> Answer {
     let run = find(visit, id, true).await?;
     let plan = run.plan().map_err(ToolError::failed)?;
-    let replayed = haft_workflow::replay(visit.dispatcher(), &run, &plan, false)
-        .await
-        .map_err(ToolError::failed)?;
+    let replayed =
+        haft_workflow::replay(visit.dispatcher(), &visit.person.caller, &run, &plan, false)
+            .await
+            .map_err(ToolError::failed)?;
     let shown = |value| text::clip(&words(value), 300).into_owned();
     let rows = html! {
         @for difference in &replayed.differences {
