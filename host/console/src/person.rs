@@ -55,13 +55,22 @@ impl Person {
         let tool = &approval.binding.tool;
         self.may_approve(tool)
             && match approval.kind == Approval::CALL {
-                true => registry
-                    .get(tool)
-                    .into_iter()
-                    .flat_map(|tool| tool.mailboxes())
-                    .all(|name| self.has_mailbox(&name)),
+                true => {
+                    self.covers_data_of(registry, &approval.binding.caller)
+                        && registry
+                            .get(tool)
+                            .into_iter()
+                            .flat_map(|tool| tool.mailboxes())
+                            .all(|name| self.has_mailbox(&name))
+                }
                 false => self.has_mailbox(account().as_str().unwrap_or_default()),
             }
+    }
+
+    /// By scope and masks alone.
+    pub(crate) fn covers_data_of(&self, registry: &Registry, caller: &Caller) -> bool {
+        let restrictions = registry.sight_of(caller).unwrap_or_default().restrictions;
+        self.covers(Some(&Sight { restrictions, ..Sight::default() }))
     }
 
     /// Whether they may see what was fetched with this sight. One that isn't known could have been any.

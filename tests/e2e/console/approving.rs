@@ -107,7 +107,7 @@ fn an_edit_is_a_new_draft_that_is_checked_again_and_keeps_its_thread_and_attachm
     browser.click("#save");
     browser.shows("new@customer.test is new");
     assert_contains(
-        office.commit(&draft).fails("conflict"),
+        office.commit(&draft).fails("approval_required"),
         "pat replaced it with an edited draft",
     );
     assert!(office.sent().is_empty());
@@ -138,4 +138,31 @@ fn a_rejection_reaches_the_agent_and_an_unknown_send_can_be_settled() {
         303
     );
     assert_eq!(office.commit(&second).ok()["state"], "sent");
+}
+
+#[test]
+fn an_agent_s_retry_does_not_bring_back_what_a_person_edited_and_no_edit_is_lost() {
+    let mut office = Office::new(GRANT);
+    let mail =
+        json!({ "to": ["ann@customer.test"], "subject": "Credit", "text": "We credit 500." });
+    let draft = office.try_draft(mail.clone()).ok();
+    let path = format!("approvals/{}/edit", office.queue(&draft));
+    let console = Console::start(&office.world);
+    let pat = console.operator();
+    assert_contains(
+        pat.post(&path, "cc=boss@corp.test&subject=Credit&text=Internal").body,
+        "Nobody is in To",
+    );
+    let to = "to=%22Lee,+Ann%22+<ann@customer.test>&subject=Credit";
+    let edited = pat.post(&path, &format!("{to}&text=We+credit%0A500."));
+    let late = pat.post(&path, &format!("{to}&text=Typed+late"));
+    assert!(late.status == 409 && late.body.contains("Typed late"), "{}", late.body);
+
+    let next = edited.header("location").trim_start_matches("/console/");
+    pat.post(&format!("{next}/approve"), "");
+    let again = office.try_draft(mail).ok();
+    assert_contains(office.commit(&again).ok()["summary"].to_string(), "Sent to ann");
+    let sent = office.sent();
+    assert_eq!(sent.len(), 1);
+    assert_contains(sent[0]["raw"].as_str().unwrap(), "We credit\r\n500.");
 }

@@ -23,6 +23,16 @@ tools = ['*']
 console.approve = ['*']
 ";
 
+const NARROW: &str = "
+[roles.narrow]
+tools = ['todos.*']
+scope.region = ['north']
+console = { approve = ['mail.*'], mailboxes = ['support'] }
+[plugins.todos]
+source = 'builtin:todos'
+grants.store = { keyvalue = 't', access = ['read', 'write'], shared = true }
+";
+
 #[test]
 fn a_link_works_once_and_neither_an_agent_s_token_nor_another_site_can_use_the_pages() {
     let world = World::with_rogue(&format!("tools.bare.approval = true\n[auth]\n{ROLES}"));
@@ -77,6 +87,16 @@ fn viewing_and_approving_are_apart_and_an_approver_has_only_their_own_mailboxes(
          ['support'] }}\n[roles.reader]\ntools = []\nconsole = {{ view = true, mailboxes = \
          ['support'] }}"
     ));
+    office.add_config(NARROW);
+    for mailbox in ["support", "hr"] {
+        let fields = json!({ "message": format!("{mailbox}:INBOX:1:1") });
+        office
+            .call(
+                "todos_add",
+                json!({ "list": "review", "title": format!("About {mailbox}"), "fields": fields }),
+            )
+            .ok();
+    }
     let draft = office.reply_to_new("a");
     let path = format!("approvals/{}", office.queue(&draft));
     let console = Console::start(&office.world);
@@ -101,6 +121,12 @@ fn viewing_and_approving_are_apart_and_an_approver_has_only_their_own_mailboxes(
             .contains("It is paid.")
     };
     assert_eq!(["viewer", "reader"].map(sees_text), [false, true]);
+
+    let narrow = console.guest(&office.world, "kim", "narrow");
+    let page = narrow.page(&path);
+    assert!(page.contains("It is paid.") && !page.contains("line 7"), "{page}");
+    let lists = narrow.page("approvals");
+    assert!(lists.contains("About support") && !lists.contains("About hr"), "{lists}");
 
     let desk = console.guest(&office.world, "lee", "desk");
     assert_eq!((desk.get("calls").status, office.sent().len()), (403, 0));

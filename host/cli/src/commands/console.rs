@@ -13,7 +13,11 @@ use crate::{
     print, state,
 };
 
-pub async fn invite(config: &Config, InviteArgs { name, role, ttl }: &InviteArgs) -> Result {
+pub async fn invite(
+    config: &Config,
+    InviteArgs { name, role, ttl }: &InviteArgs,
+    as_json: bool,
+) -> Result {
     token::check(config, name, role, *ttl)?;
     if config.options.roles[role].console.is_empty() {
         return Err(Failure::usage(format!(
@@ -30,11 +34,13 @@ pub async fn invite(config: &Config, InviteArgs { name, role, ttl }: &InviteArgs
         .await;
     decisions.finish().await?;
     let origin = config.options.http.origin().filter(|_| config.options.http.console);
-    print::line(format!(
-        "{}{}",
-        origin.as_deref().unwrap_or_default(),
-        invited.map_err(Failure::failed)?
-    ));
+    let link =
+        format!("{}{}", origin.as_deref().unwrap_or_default(), invited.map_err(Failure::failed)?);
+    if as_json {
+        print::json(&json!({ "name": name, "role": role, "link": link }))
+    } else {
+        print::line(link)
+    }
     if origin.is_none() {
         print::note(
             "Put the console's address before that. With `http.url` and `http.console = true`, \

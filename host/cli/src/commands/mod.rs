@@ -61,7 +61,7 @@ pub async fn run(args: Args) -> Result {
                     serve::run(|| config(Some(&tools)), Caller::local(None), mode).await
                 }
                 Some(ConsoleCommand::Invite(invite)) => {
-                    console::invite(&config(Some(&tools))?, invite).await
+                    console::invite(&config(Some(&tools))?, invite, output.json).await
                 }
                 Some(ConsoleCommand::People) => {
                     token::list(&config(None)?, true, output.json).await

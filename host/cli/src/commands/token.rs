@@ -115,11 +115,15 @@ pub async fn revoke(config: &Config, which: &str, of_console: bool, json: bool) 
     });
     tokens.extend(store.token(&id::digest([which.as_bytes()])).await?);
     let Some(first) = tokens.first() else {
-        return Err(Failure::failed(format!(
-            "`{}` is no token, and no token's id or subject. See `haft {}`.",
-            text::clip(which, 12),
-            if of_console { "console people" } else { "token list" }
-        )));
+        return Err(Failure::failed(match of_console {
+            true => {
+                format!("nobody is named `{}`. See `haft console people`.", text::clip(which, 80))
+            }
+            false => format!(
+                "`{}` is no token, and no token's id or subject. See `haft token list`.",
+                text::clip(which, 12)
+            ),
+        }));
     };
     let ids: Vec<_> = tokens.iter().map(|token| &token.id).collect();
     let decisions = approvals::decisions(config, store.clone());

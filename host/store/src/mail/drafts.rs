@@ -60,6 +60,19 @@ pub struct DraftRecord {
     pub started_at: Option<i64>,
 }
 
+impl DraftRecord {
+    /// In the note of a draft that a person's edit has closed, before the new one's id. This is a stored format.
+    pub const REPLACED: &str = " replaced it with the edited draft ";
+
+    /// Who edited it, and the id of their draft.
+    pub fn replacement(&self) -> Option<(&str, &str)> {
+        let (person, id) = self.note.rsplit_once(Self::REPLACED)?;
+        // A later id, so that following these comes to an end.
+        (self.state == DraftState::Closed && id.len() == self.id.len() && *id > *self.id)
+            .then_some((person, id))
+    }
+}
+
 impl Store {
     pub async fn add_claim(&self, holder: &Holder, claim: &ClaimRecord) -> Result<(), StoreError> {
         sqlx::query(

@@ -32,12 +32,18 @@ pub(super) async fn recheck(visit: &Visit, approval: &Approval) -> Option<String
         return None;
     }
     match tokio::time::timeout(PATIENCE, haft_dispatch::recheck(&visit.registry, approval)).await {
-        Ok(checked) => checked.err().map(|error| error.message),
+        Ok(checked) => checked.err().map(|error| for_a_person(&error.message)),
         Err(_) => Some(
             "The mail server is slow to answer. The draft is checked again when you approve it."
                 .into(),
         ),
     }
+}
+
+/// The mailbox words its advice for an agent.
+pub(super) fn for_a_person(message: &str) -> String {
+    let cause = message.split(" If it comes from the thread").next().unwrap_or_default();
+    cause.replace("commit it again", "approve it again")
 }
 
 /// The host reads no bodies, so these are the plugin's, with the rights of the draft's author.
@@ -106,7 +112,8 @@ pub(super) async fn review(visit: &Visit, approval: &Approval, controls: Markup)
                 }
                 p { a href={ (here) "/message.eml" } { "Download it, with its attachments" } }
                 h2 { "The agent's evidence, which is not sent" }
-                .card.text { (words(&draft["evidence"])) }
+                @if visit.person.covers_data_of(&visit.registry, &approval.binding.caller) { .card.text { (words(&draft["evidence"])) } }
+                @else { (notice("quiet", "It is closed to you, as the agent has a wider scope or fewer masks than your role.")) }
                 (controls)
                 @if approval.state() == "pending" { (editor(visit, approval, &draft)) }
             }
@@ -122,7 +129,7 @@ fn editor(visit: &Visit, approval: &Approval, draft: &Value) -> Markup {
         text => text.as_str().unwrap_or_default().into(),
     };
     let fields = html! {
-        @for (name, key) in RECIPIENTS.into_iter().chain([("Subject", "subject")]) { label { (name) input name=(key) value=(value(key)); } }
+        @for (name, key) in RECIPIENTS.into_iter().chain([("Subject", "subject")]) { label { (name) input name=(key) required[matches!(key, "to" | "subject")] value=(value(key)); } }
         label { "Text" textarea name="text" rows="10" required { (value("text")) } }
         p.dim {
             "This makes a new draft with the same attachments, which is checked again and waits for approval."
@@ -137,7 +144,9 @@ pub(super) fn edit(visit: &Visit) -> Value {
     let mut edit =
         json!({ "subject": visit.fields.text("subject"), "text": visit.fields.text("text") });
     for (_, key) in RECIPIENTS {
-        let addresses = visit.fields.text(key).split([',', ';', '，', '；']).map(str::trim);
+        let addresses = visit.fields.text(key).split('"').step_by(2).collect::<String>();
+        // What was in quotes is a name, which may have a comma.
+        let addresses = addresses.split([',', ';', '，', '；']).map(str::trim);
         edit[key] = addresses.filter(|address| !address.is_empty()).collect();
     }
     edit

@@ -2,7 +2,7 @@
 
 use axum::response::IntoResponse;
 use haft_store::Approval;
-use haft_types::text;
+use haft_types::{ToolError, text};
 use maud::{Markup, html};
 
 use super::{detail, draft, find};
@@ -25,6 +25,9 @@ pub(crate) async fn decide(visit: &Visit, id: &str, verb: &str) -> Answer {
     }
     let same = |_| approval.id.clone();
     let decided = match (verb, approval.kind == Approval::CALL) {
+        ("edit", _) if approval.state() != "pending" => {
+            Err(ToolError::conflict("your edit was not saved, as the draft no longer waits."))
+        }
         _ if approval.state() != "pending" => Ok(approval.id.clone()),
         ("approve", true) => decisions.approve_call(&visit.registry, &approval).await.map(same),
         ("approve", false) => decisions.approve(&visit.registry, &approval).await.map(same),
@@ -40,7 +43,11 @@ pub(crate) async fn decide(visit: &Visit, id: &str, verb: &str) -> Answer {
         // The page comes again with what was typed, so that nothing is lost.
         Err(error) => {
             let Problem(status, why) = error.into();
-            Ok((status, show(visit, &find(visit, id).await?, Some(why)).await?).into_response())
+            Ok((
+                status,
+                show(visit, &find(visit, id).await?, Some(draft::for_a_person(&why))).await?,
+            )
+                .into_response())
         }
     }
 }
@@ -68,6 +75,7 @@ async fn show(visit: &Visit, approval: &Approval, trouble: Option<String>) -> An
             @if let Some(trouble) = &trouble { (notice("bad", trouble)) }
         } @else {
             (verdict(visit, approval).await?)
+            @if let Some((trouble, typed)) = trouble.zip(visit.fields.given("text")) { (notice("bad", &trouble)) pre { (typed) } }
         }
         p.dim {
             (badge(approval.state())) " Asked for by " (caller.subject)
@@ -95,6 +103,11 @@ async fn verdict(visit: &Visit, approval: &Approval) -> Result<Markup, Problem> 
     };
     let (by, reason) = (&decision.by, decision.reason.trim_end_matches('.'));
     let draft = visit.store().draft(&approval.item).await?;
+    if let Some((person, edited)) = draft.as_ref().and_then(|draft| draft.replacement()) {
+        return Ok(
+            html! { p.notice.quiet { (person) " replaced it with " a href={ "/console/approvals/" (edited) } { "an edited draft" } "." } },
+        );
+    }
     Ok(match (&*decision.state, draft) {
         ("void", _) => notice("bad", &format!("This can no longer be approved: {reason}.")),
         ("rejected", _) => notice("quiet", &format!("{by} rejected it. {reason}")),

@@ -23,6 +23,12 @@ fn offers(visit: &Visit, plugin: &str, tool: &str) -> bool {
         .any(|known| known.id == format!("{plugin}.{tool}"))
 }
 
+/// A message's id starts with its mailbox.
+fn is_own(visit: &Visit, todo: &Value) -> bool {
+    let message = todo["fields"]["message"].as_str().and_then(|id| id.split_once(':'));
+    message.is_none_or(|(mailbox, _)| visit.person.has_mailbox(mailbox))
+}
+
 pub(super) async fn sections(visit: &Visit) -> Markup {
     let mut sections = Vec::new();
     for plugin in plugins(visit).map(String::from).collect::<Vec<_>>() {
@@ -39,7 +45,7 @@ pub(super) async fn sections(visit: &Visit) -> Markup {
                 @match answer {
                     Err(error) => (notice("bad", &error.message)),
                     Ok(page) => {
-                        @let todos: Vec<_> = each(&page["todos"]).filter(|todo| list.is_some() || todo["list"] != REVIEW).collect();
+                        @let todos: Vec<_> = each(&page["todos"]).filter(|todo| (list.is_some() || todo["list"] != REVIEW) && is_own(visit, todo)).collect();
                         @for todo in &todos { (card(visit, &plugin, todo)) }
                         @if let Some(next) = page["cursor"].as_str() {
                             a.button href={ "?" (visit.fields.with(&cursor, next)) "#" (cursor) } { "More" }

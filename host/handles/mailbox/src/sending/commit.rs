@@ -35,7 +35,20 @@ pub(crate) struct Sent {
 
 impl Author {
     pub(crate) async fn commit(&self, draft: &str, may_send: bool) -> Result<Sent, ToolError> {
-        let draft = Arc::new(self.load(draft).await?);
+        let (mut draft, mut preface) = (self.load(draft).await?, String::new());
+        while let Some((person, edited)) = draft.record.replacement() {
+            preface =
+                format!("{person} replaced it with an edited draft, and this is about that one. ");
+            draft = self.load(edited).await?;
+        }
+        // An edit goes only when a person approves it.
+        match self.send_or_queue(draft.into(), may_send && preface.is_empty()).await {
+            Ok(sent) => Ok(Sent { summary: preface + &sent.summary, ..sent }),
+            Err(error) => Err(ToolError::new(error.code, preface + &error.message)),
+        }
+    }
+
+    async fn send_or_queue(&self, draft: Arc<Frozen>, may_send: bool) -> Result<Sent, ToolError> {
         if draft.record.state != DraftState::Open {
             return outcome(&self.grant, &draft).await;
         }
@@ -215,9 +228,7 @@ async fn outcome(grant: &MailboxGrant, draft: &Frozen) -> Result<Sent, ToolError
             note.trim_end_matches('.')
         ))),
         DraftState::Closed => {
-            let next = if note.ends_with(super::revise::REPLACED) {
-                "That one is theirs to decide, so don't write another"
-            } else if draft.facts.claim.is_some() {
+            let next = if draft.facts.claim.is_some() {
                 "Read the thread and claim it again before you write a new one"
             } else {
                 "Write a new one if it is still wanted"

@@ -51,6 +51,9 @@ pub(crate) struct Request {
     to: Vec<String>,
     cc: Vec<String>,
     bcc: Vec<String>,
+    /// A person's edit is never a retry. No plugin can say that it is one.
+    #[serde(skip)]
+    pub is_edit: bool,
 }
 
 impl Request {
@@ -218,8 +221,13 @@ impl Author {
         };
 
         let mut topics = vec![content_topic(&letter)];
-        if let Some(earlier) = self.same_mail(&topics[0], claim.is_some()).await? {
-            return self.review(&Frozen::load(store, earlier).await?).await;
+        // As for a reply, only a mail that has gone stands against an edit.
+        match self.same_mail(&topics[0], claim.is_some() || request.is_edit).await? {
+            Some(_) if request.is_edit => {
+                return Err(ToolError::conflict("that same mail was sent within the last hour."));
+            }
+            Some(earlier) => return self.review(&Frozen::load(store, earlier).await?).await,
+            None => {}
         }
         if let Some(claim) = &claim {
             topics.extend(claim.links().into_iter().map(|id| format!("id {id}")));
@@ -306,7 +314,7 @@ impl Author {
             _ if is_reply => false,
             DraftState::Open | DraftState::Rejected => draft.expires_at > now,
             DraftState::Sending | DraftState::Unknown => true,
-            DraftState::Closed => false,
+            DraftState::Closed => draft.replacement().is_some() && draft.expires_at > now,
         };
         let drafts = account.store()?.drafts_on(&account.key(), topic).await?;
         Ok(drafts.into_iter().find(|draft| draft.holder == holder && stands(draft)))

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use haft_sandbox::Origin;
-use haft_store::{Approval, mail::DraftState};
-use haft_types::{Code, ToolError, text::prefix};
+use haft_store::{
+    Approval,
+    mail::{DraftRecord, DraftState},
+};
+use haft_types::{ToolError, text::prefix};
 use serde_json::Value;
 
 use super::{
@@ -16,9 +19,6 @@ use super::{
     review::Contents,
 };
 use crate::{grant::MailboxGrant, session::Lease};
-
-/// In the note of a draft that an edit has closed.
-pub(super) const REPLACED: &str = "replaced it with an edited draft";
 
 /// A stale draft is closed, and its approval is void, with the reason.
 pub(crate) async fn recheck(grant: &MailboxGrant, approval: &str) -> Result<(), ToolError> {
@@ -47,8 +47,13 @@ pub(crate) async fn revise(
     let note = format!("{person} edited the agent's draft.\n{}", facts.evidence);
     edit["evidence"] = prefix(&note, MAX_EVIDENCE_CHARS).into();
     edit["text"] = unsigned(edit["text"].as_str().unwrap_or_default(), account).into();
-    let request: Request =
+    // A reply with no `to` would go to the sender, whom the person has just taken off.
+    if edit["to"][0].is_null() {
+        return Err(ToolError::invalid("nobody is in To. Give an address there."));
+    }
+    let mut request: Request =
         serde_json::from_value(edit).map_err(|error| ToolError::invalid(format!("{error}.")))?;
+    request.is_edit = true;
     let (plugin, tool) = binding.tool.split_once('.').unwrap_or_default();
     let origin = Origin { plugin: plugin.into(), tool: tool.into(), digest: binding.plugin_digest };
     let author =
@@ -60,17 +65,12 @@ pub(crate) async fn revise(
         author.draft_on(&mut lease, &request, &files, facts.claim, record.expires_at).await?;
     drop(lease);
     let new = made["draft"].as_str().unwrap_or_default();
-    if new == record.id {
-        return Ok(approval.into());
-    }
-    if !store.close_draft(&record.id, &format!("{person} {REPLACED}")).await? {
+    if !store.close_draft(&record.id, &format!("{person}{}{new}", DraftRecord::REPLACED)).await? {
         store.close_draft(new, "the draft that it was an edit of had been decided").await?;
         return Err(decided());
     }
     // The old one is gone, so the new one is queued even if the mailbox can't be checked now.
     let draft = author.load(new).await?;
     let queued = store.queue_draft(author.approval(&draft)).await?;
-    queued.map(|approval| approval.id).ok_or_else(|| {
-        ToolError::new(Code::Conflict, "that same mail was already sent or rejected.")
-    })
+    queued.map(|approval| approval.id).ok_or_else(decided)
 }
