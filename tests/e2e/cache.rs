@@ -61,3 +61,27 @@ fn a_cache_that_others_can_write_to_or_that_cannot_be_made_is_done_without() {
     fs::remove_dir_all(world.path("cache")).unwrap();
     assert_contains(echo(world.write("cache", "a file")), "without the compile cache");
 }
+
+#[test]
+fn a_built_in_plugin_is_listed_without_being_loaded() {
+    let world = world();
+    echo(&world);
+    fs::remove_file(entry(&world)).unwrap();
+    let list = || {
+        let output =
+            world.command(&["tools", "--json"]).env("HAFT_CACHE", world.path("cache")).output();
+        Ran::from(output.unwrap()).exits(0)
+    };
+    let listed = list();
+    assert_contains(&listed.stdout, "demo_echo");
+    assert_eq!(listed.stderr, "");
+
+    for path in fs::read_dir(world.path("cache")).unwrap().map(|entry| entry.unwrap().path()) {
+        let mut bytes = fs::read(&path).unwrap();
+        bytes.iter_mut().filter(|byte| **byte == b'e').for_each(|byte| *byte = b'a');
+        fs::write(path, bytes).unwrap();
+    }
+    let again = list();
+    assert_contains(again.stderr, "compiling");
+    assert_eq!(again.stdout, listed.stdout);
+}

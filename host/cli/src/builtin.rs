@@ -11,5 +11,5 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 pub fn get(wanted: &str) -> Option<Wasm> {
     let (_, digest, bytes) = BUILTIN.iter().find(|(name, ..)| *name == wanted)?;
-    Some(Wasm { bytes: (*bytes).into(), digest: (*digest).into() })
+    Some(Wasm { bytes: (*bytes).into(), digest: (*digest).into(), is_steady: true })
 }

@@ -18,6 +18,7 @@
 //! ```
 
 mod adapt;
+mod code;
 mod constraint;
 mod decisions;
 mod dispatcher;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Entry, Invocation, Program};
+use haft_sandbox::{Entry, Invocation};
 use haft_types::{Limits, Span, text};
 
 use crate::{
     Manifest,
+    code::Code,
     manifest::{Declared, Noun},
 };
 
@@ -14,16 +15,16 @@ use crate::{
 const LOAD_TIMEOUT: Span = Span::seconds(5);
 
 pub(crate) struct Asker<'a> {
-    program: &'a Program,
+    code: &'a Code,
     limits: Limits,
 }
 
 impl<'a> Asker<'a> {
     /// The operator's limits are for calls, and a tight one shouldn't keep the plugin from loading.
-    pub(crate) fn new(program: &'a Program, calls: Limits) -> Self {
+    pub(crate) fn new(code: &'a Code, calls: Limits) -> Self {
         let memory = calls.memory.max(Limits::default().memory);
         Self {
-            program,
+            code,
             limits: Limits {
                 timeout: LOAD_TIMEOUT,
                 memory,
@@ -34,7 +35,8 @@ impl<'a> Asker<'a> {
     }
 
     pub(crate) async fn manifest(&self) -> Result<Manifest, String> {
-        Manifest::parse(&self.ask("manifest", Entry::Manifest, "{}".into()).await?)
+        let asking = self.ask("manifest", Entry::Manifest, "{}".into());
+        Manifest::parse(&self.code.answer(&["manifest"], asking).await?)
     }
 
     /// Its tools, resources and prompts. `grants` has the grants' descriptions.
@@ -59,19 +61,17 @@ impl<'a> Asker<'a> {
         ] {
             let Some(entry) = entry else { continue };
             let what = format!("{} list", noun.as_str());
-            all.extend(Declared::parse_list(
-                noun,
-                &what,
-                &self.ask(&what, entry, settings.clone()).await?,
-            )?);
+            let asking = self.ask(&what, entry, settings.clone());
+            let answer = self.code.answer(&[&what, &grants, &settings], asking).await?;
+            all.extend(Declared::parse_list(noun, &what, &answer)?);
         }
         manifest.check(&all)?;
         Ok(all)
     }
 
     async fn ask(&self, what: &str, entry: Entry, settings: Arc<str>) -> Result<String, String> {
-        let run =
-            self.program.run(entry, Invocation { settings, ..Invocation::new(self.limits) }).await;
+        let invocation = Invocation { settings, ..Invocation::new(self.limits) };
+        let run = self.code.program().await?.run(entry, invocation).await;
         run.result.map_err(|error| {
             // The rest of the message is advice for a caller.
             let happened = error.message.split(". ").next().unwrap_or_default();

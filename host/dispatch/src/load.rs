@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Access, Origin, Program, Sandbox, Shape, SlotAccess};
-use haft_types::{ByteSize, LimitOverrides, Limits, text};
+use haft_types::{LimitOverrides, Limits, text};
 use serde_json::Value;
 
 use crate::{
     Kind, Manifest, Mounts, Plugin, PluginSpec, Serialize, Tool, ToolSpec, Uri, Withheld, adapt,
+    code::Code,
     is_valid_name,
     listing::Asker,
     manifest::{Declared, Noun},
@@ -26,8 +27,8 @@ pub(crate) async fn load(
 ) -> Result<(Plugin, Vec<Tool>), String> {
     spec.grants.values().flatten().try_for_each(|grant| grant.confirm())?;
     let limits = Limits::default().with(&defaults).with(&spec.limits);
-    let program = sheet::compile(&sandbox, &spec.wasm, limits.stack).await?;
-    let (manifest, declared) = declarations(&spec, &program, limits).await?;
+    let code = Arc::new(Code::new(&sandbox, &spec.wasm, limits.stack).await?);
+    let (manifest, declared) = declarations(&spec, &code, limits).await?;
     let settings = Arc::new(LiveSettings::new(&spec.settings));
     if let Some(unknown) =
         spec.tools.keys().find(|name| declared.iter().all(|tool| tool.name != **name))
@@ -38,9 +39,9 @@ pub(crate) async fn load(
         ));
     }
 
-    let warnings = sheet::skipped(&program);
+    let warnings = code.loaded().map(sheet::skipped).unwrap_or_default();
     // The code is loaded once for each stack size that its tools have.
-    let mut programs: Vec<(ByteSize, Program)> = vec![(limits.stack, program)];
+    let mut codes = vec![(limits.stack, code)];
     let (mut tools, digest) = (Vec::new(), Arc::<str>::from(&*spec.wasm.digest));
     for tool in declared {
         let own = spec.tools.get(&tool.name).cloned().unwrap_or_default();
@@ -75,12 +76,12 @@ pub(crate) async fn load(
                 .map_err(|why| format!("the {what} schema of its tool `{}` {why}", tool.name))
         };
         limits.timeout.0 += access.waiting_time();
-        let program = match programs.iter().find(|(stack, _)| *stack == limits.stack) {
-            Some((_, program)) => program.clone(),
-            None => programs
-                .push_mut((limits.stack, sheet::compile(&sandbox, &spec.wasm, limits.stack).await?))
-                .1
-                .clone(),
+        let code = match codes.iter().find(|(stack, _)| *stack == limits.stack) {
+            Some((_, code)) => code.clone(),
+            None => {
+                let code = Code::new(&sandbox, &spec.wasm, limits.stack).await?;
+                codes.push_mut((limits.stack, code.into())).1.clone()
+            }
         };
         let subjects = |only_written: bool| {
             let is_written =
@@ -112,7 +113,7 @@ pub(crate) async fn load(
             limits,
             withheld: own.hidden.then_some(Withheld::Hidden).or(lacking),
             body: Body::Plugin(Box::new(PluginCall {
-                program,
+                code,
                 name: tool.name.clone(),
                 digest: digest.clone(),
                 settings: settings.clone(),
@@ -154,23 +155,23 @@ fn check_policy(tool: &Tool, own: &ToolSpec, asks: bool) -> Result<(), String> {
 /// Its manifest, and all that it offers.
 async fn declarations(
     spec: &PluginSpec,
-    program: &Program,
+    code: &Code,
     limits: Limits,
 ) -> Result<(Manifest, Vec<Declared>), String> {
-    let asker = Asker::new(program, limits);
-    if !spec.commands.is_empty() && !matches!(program.shape(), Shape::Command(_)) {
+    let (asker, shape) = (Asker::new(code, limits), code.loaded().map(Program::shape));
+    if !spec.commands.is_empty() && !matches!(shape, Some(Shape::Command(_))) {
         return Err(
             "it has tools of its own, and `commands` is for a WASI command. Remove them".into()
         );
     }
-    let manifest = match program.shape() {
-        Shape::Plugin(_) => asker.manifest().await?,
+    let manifest = match shape {
+        None | Some(Shape::Plugin(_)) => asker.manifest().await?,
         _ => adapt::granted_manifest(spec)?,
     };
     check_grants(spec, &manifest)?;
     let settings = check_settings(spec, &manifest)?;
-    let declared = match program.shape() {
-        Shape::Plugin(_) => {
+    let declared = match shape {
+        None | Some(Shape::Plugin(_)) => {
             let described = spec.grants.iter().map(|(slot, grants)| {
                 (slot.clone(), grants.iter().map(|grant| grant.describe()).collect())
             });
@@ -179,8 +180,8 @@ async fn declarations(
                 .await?;
             return Ok((manifest, listed));
         }
-        Shape::Plain(plain) => adapt::functions(plain, &manifest),
-        Shape::Command(_) => adapt::commands(spec, &manifest)?,
+        Some(Shape::Plain(plain)) => adapt::functions(plain, &manifest),
+        Some(Shape::Command(_)) => adapt::commands(spec, &manifest)?,
     };
     manifest.check(&declared)?;
     Ok((manifest, declared))

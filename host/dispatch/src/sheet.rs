@@ -7,7 +7,12 @@ use haft_types::Limits;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Manifest, adapt, listing::Asker, manifest::Declared};
+use crate::{
+    Manifest, adapt,
+    code::{Code, compile},
+    listing::Asker,
+    manifest::Declared,
+};
 
 /// `haft.lock` stores this, so its fields stay as they are.
 #[derive(Deserialize, Serialize)]
@@ -59,16 +64,6 @@ impl From<Declared> for Offered {
     }
 }
 
-pub(crate) async fn compile(
-    sandbox: &Arc<Sandbox>,
-    wasm: &Arc<Wasm>,
-    stack: haft_types::ByteSize,
-) -> Result<Program, String> {
-    let (sandbox, wasm) = (sandbox.clone(), wasm.clone());
-    let loaded = tokio::task::spawn_blocking(move || sandbox.load(&wasm, stack)).await;
-    loaded.map_err(|_| "the compiler failed on it")?.map_err(|error| error.to_string())
-}
-
 pub(crate) fn skipped(program: &Program) -> Vec<String> {
     let Shape::Plain(plain) = program.shape() else { return Vec::new() };
     plain
@@ -88,7 +83,8 @@ impl Sheet {
         let (guessed, mut warnings) = (adapt::guessed_manifest(name, &program), skipped(&program));
         let (shape, tools, manifest) = match program.shape() {
             Shape::Plugin(_) => {
-                let asker = Asker::new(&program, Limits::default());
+                let code = Code::Loaded(program.clone());
+                let asker = Asker::new(&code, Limits::default());
                 let manifest = asker.manifest().await?;
                 let listed = asker.lists(&manifest, "{}".into(), "{}".into()).await;
                 warnings.extend(

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use haft_commands::Command;
-use haft_sandbox::{Access, Effects, Exposure, Program};
+use haft_sandbox::{Access, Effects, Exposure};
 use haft_types::{Limits, Span, json};
 
 use crate::{
     Mounts, Serialize, Uri,
+    code::Code,
     schema::Schema,
     settings::LiveSettings,
     stages::{self, breaker::Breaker, once, queue::Queue},
@@ -52,7 +53,7 @@ pub(crate) enum Body {
 }
 
 pub(crate) struct PluginCall {
-    pub program: Program,
+    pub code: Arc<Code>,
     /// What the plugin calls it.
     pub name: String,
     pub digest: Arc<str>,

@@ -1,7 +1,7 @@
-//! Compiled components on disk.
+//! Compiled components on disk, and what they have said about themselves.
 //!
-//! An entry is wasmtime's artifact followed by a CRC-32 of the entry's name and that artifact. It
-//! is written under another name and renamed into place, and never changed afterwards.
+//! An entry is wasmtime's artifact or an answer, followed by a CRC-32 of the entry's name and that
+//! content. It is written under another name and renamed into place, and never changed afterwards.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -66,13 +66,7 @@ impl Cache {
             return Ok(component);
         }
         let artifact = crate::engine::compile(wasm, |bytes| engine.precompile_component(bytes))?;
-        match self.write(&path, &name, &artifact) {
-            Ok(()) => self.evict(),
-            Err(error) => tracing::warn!(
-                "can't write to the compile cache in {}: {error}",
-                self.dir.display()
-            ),
-        }
+        self.add(&path, &name, &artifact);
         match read(engine, &path, &name) {
             Some(component) => Ok(component),
             #[expect(unsafe_code)]
@@ -81,11 +75,36 @@ impl Cache {
         }
     }
 
-    fn write(&self, path: &Path, name: &str, artifact: &[u8]) -> io::Result<()> {
+    fn answer_path(&self, key: &str) -> PathBuf {
+        self.dir.join(id::digest([key.as_bytes()]).replace(':', "-")).with_extension("answer")
+    }
+
+    pub(crate) fn read_answer(&self, key: &str) -> Option<String> {
+        let mut bytes = fs::read(self.answer_path(key)).ok()?;
+        let (stored, mut sum) = (bytes.split_off(bytes.len().checked_sub(4)?), checksum(key));
+        sum.update(&bytes);
+        String::from_utf8(bytes).ok().filter(|_| stored == sum.finalize().to_le_bytes())
+    }
+
+    pub(crate) fn write_answer(&self, key: &str, answer: &str) {
+        self.add(&self.answer_path(key), key, answer.as_bytes());
+    }
+
+    fn add(&self, path: &Path, name: &str, content: &[u8]) {
+        match self.write(path, name, content) {
+            Ok(()) => self.evict(),
+            Err(error) => tracing::warn!(
+                "can't write to the compile cache in {}: {error}",
+                self.dir.display()
+            ),
+        }
+    }
+
+    fn write(&self, path: &Path, name: &str, content: &[u8]) -> io::Result<()> {
         let mut sum = checksum(name);
-        sum.update(artifact);
+        sum.update(content);
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        file.write_all(artifact)?;
+        file.write_all(content)?;
         file.write_all(&sum.finalize().to_le_bytes())?;
         file.persist(path)?;
         Ok(())
@@ -98,8 +117,8 @@ impl Cache {
             .filter_map(|entry| {
                 let entry = entry.ok()?;
                 let name = entry.file_name().into_string().ok()?;
-                let ours =
-                    name.starts_with(".tmp") || name.ends_with(".cwasm") || name.ends_with(".lock");
+                let ours = name.starts_with(".tmp")
+                    || [".cwasm", ".answer", ".lock"].iter().any(|end| name.ends_with(end));
                 let metadata = entry.metadata().ok().filter(|_| ours)?;
                 Some((
                     metadata.modified().ok()?.elapsed().unwrap_or_default(),

@@ -44,6 +44,8 @@ pub struct Wasm {
     pub bytes: Cow<'static, [u8]>,
     /// `sha256:…` of the bytes.
     pub digest: String,
+    /// It is known to link, and to describe itself the same whenever it has the same grants and settings.
+    pub is_steady: bool,
 }
 
 impl Wasm {
@@ -52,7 +54,7 @@ impl Wasm {
     }
 
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: id::digest([&bytes[..]]), bytes: bytes.into() }
+        Self { digest: id::digest([&bytes[..]]), bytes: bytes.into(), is_steady: false }
     }
 }
 
@@ -121,6 +123,15 @@ impl Sandbox {
 
     pub fn capabilities(&self) -> &[Arc<dyn Capability>] {
         &self.capabilities
+    }
+
+    /// What was [remembered](Self::remember) under this key, by any process.
+    pub fn recall(&self, key: &str) -> Option<String> {
+        self.cache.as_ref()?.read_answer(key)
+    }
+
+    pub fn remember(&self, key: &str, answer: &str) {
+        self.cache.iter().for_each(|cache| cache.write_answer(key, answer));
     }
 
     /// Compiles a component, or takes it from the cache. This blocks, for seconds when it compiles.

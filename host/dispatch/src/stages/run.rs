@@ -43,7 +43,8 @@ pub(super) async fn run(
         conversation: request.conversation.clone(),
         cancel: request.cancel.clone(),
     };
-    let run = call.program.run(entry, invocation).await;
+    let unloaded = |why| ToolError::failed(format!("its plugin can't be loaded: {why}."));
+    let run = call.code.program().await.map_err(unloaded)?.run(entry, invocation).await;
     **usage = run.usage;
     let (json, schema, writes) = (run.result?, tool.output.clone(), tool.effects.writes);
     super::sized(json.len(), move || {

@@ -21,6 +21,9 @@ use crate::{Store, StoreError};
 const LINGER: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_millis(500);
 
+/// Hashing and binding more records than this would hold up calls, so it is done on another thread.
+const LARGE_BATCH: usize = 32;
+
 /// With this many bytes of records waiting, no call starts until they are written.
 const MAX_BACKLOG: usize = 16 << 20;
 
@@ -129,7 +132,17 @@ async fn write_forever(mut chain: Chain, shared: Arc<Shared>) {
             (std::mem::take(&mut queue.records), std::mem::take(&mut queue.waiting))
         };
         let taken = size(&records);
-        let result = chain.write(&mut records).await;
+        let is_large = records.len() > LARGE_BATCH;
+        let writing = async move { (chain.write(&mut records).await, chain, records) };
+        let result;
+        (result, chain, records) = if is_large {
+            let runtime = tokio::runtime::Handle::current();
+            let thread = tokio::task::spawn_blocking(move || runtime.block_on(writing));
+            let Ok(written) = thread.await else { return };
+            written
+        } else {
+            writing.await
+        };
         match &result {
             Err(error) if !failing => tracing::error!(
                 "can't write the audit log: {error}. Calls that can write are refused until it \
