@@ -3,6 +3,7 @@
 mod audit;
 mod cache;
 mod cli;
+mod clients;
 mod config;
 mod console;
 mod containers;

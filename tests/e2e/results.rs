@@ -182,3 +182,19 @@ fn a_kept_result_expires() {
         client.call("haft_read_result", json!({ "id": id })).code() == "not_found"
     });
 }
+
+#[test]
+fn random_results_fit_the_budget_and_can_be_read_whole() {
+    let (world, mut cuts) = (World::with_rogue("limits.result = 600"), 0);
+    let mut client = world.serve(&[]);
+    haft_random::cases(150, |random| {
+        let whole = json!({ "a": random.json(500), "b": random.json(500), "c": random.json(500) });
+        let outcome = returning(&mut client, "bare", json!({ "structuredContent": whole }));
+        let shown = outcome.ok();
+        assert!(outcome.text().chars().count() <= 600 && shown.to_string().chars().count() <= 600);
+        let kept = shown.get("haft_cut").map(|cut| read_whole(&mut client, &cut["id"], 0));
+        cuts += u32::from(kept.is_some());
+        assert_eq!(kept.unwrap_or(shown.to_string()), whole.to_string());
+    });
+    assert!(cuts > 30, "{cuts}");
+}

@@ -13,6 +13,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    args::Client,
     config::{Config, DEFAULT_NAME, Locations, PluginTable},
     failure::{Failure, Result},
     signals, state,
@@ -152,6 +153,7 @@ pub async fn load_linked(
         .chain(config.files())
         .for_each(|path| own.freeze(&path));
     tables.iter().for_each(|table| table.protect(&mut own));
+    Client::protect_all(&config.documents[0].base, &mut own);
     config.options.http.protect(&mut own);
     let issuers = config.options.auth.iter().flat_map(|auth| auth.issuers.values());
     for ca_file in issuers.filter_map(|issuer| issuer.ca_file.as_ref()) {

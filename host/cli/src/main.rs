@@ -5,6 +5,7 @@
 
 mod args;
 mod builtin;
+mod clients;
 mod commands;
 mod config;
 mod failure;

@@ -274,3 +274,65 @@ impl Command {
         Ok(kept.then_some(words))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Nowhere;
+
+    impl Place for Nowhere {
+        fn workdir(&self) -> &str {
+            "/"
+        }
+
+        fn has_writable_mount(&self) -> bool {
+            false
+        }
+
+        fn path_argument(&self, asked: &str) -> Result<String, ToolError> {
+            Ok(crate::normalize(asked))
+        }
+    }
+
+    #[test]
+    fn random_values_stay_inside_their_words_and_never_become_options() {
+        const WORDS: [&str; 8] =
+            ["{a}", "{b}", "{a}{b}", "--x={a}", "{a}-suffix", "{n}", "{a}{n}", "-v"];
+        const PIECES: [&str; 12] =
+            ["-", "--", "+", "@", "x", " ", "\n", "\0", "{b}", "$(x)", ";", "'"];
+        let mut built = 0;
+        haft_random::cases(3000, |random| {
+            let words =
+                [random.some(3, |random| random.pick(&WORDS)), vec!["a={a},b={b},n={n}"]].concat();
+            let table = format!(
+                "argv = {:?}\nparams = {{ a.type = 'string', b.type = 'string', n.type = \
+                 'integer' }}",
+                [&["run"], &words[..]].concat()
+            );
+            let command =
+                Command::parse("c".into(), &Node::parse_document(&table).unwrap(), &Nowhere)
+                    .unwrap();
+            let (a, b, n) =
+                (random.text(&PIECES, 3), random.text(&PIECES, 3), random.pick(&[-1, 0, 7]));
+            let arguments = json!({ "a": a, "b": b, "n": n });
+            let Ok(argv) = command.argv(arguments.as_object().unwrap(), &Nowhere) else { return };
+            built += 1;
+            assert_eq!(argv.len(), words.len() + 1);
+            for (word, made) in words.iter().zip(&argv[1..]) {
+                let filled = word
+                    .replace("{n}", &n.to_string())
+                    .replace("{a}", "\u{1}")
+                    .replace("{b}", &b)
+                    .replace('\u{1}', &a);
+                assert_eq!(*made, filled);
+                assert!(!made.contains('\0'));
+                assert!(
+                    word.starts_with('-') || !made.starts_with(['-', '+', '@']),
+                    "{word} became {made}"
+                );
+            }
+        });
+        assert!(built > 300);
+    }
+}

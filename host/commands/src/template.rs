@@ -50,4 +50,21 @@ mod tests {
         }
         assert_eq!(parse("{{name}}"), [Text("{name}".into())]);
     }
+
+    #[test]
+    fn mutated_words_lose_nothing_but_the_braces_that_escape() {
+        haft_random::fuzz_text(
+            5000,
+            &["--k={a}{b_1}", "{{name}} ${HOME} {}", "*.{js,ts}"],
+            |word| {
+                let written = parse(word).into_iter().map(|piece| match piece {
+                    Text(text) => text,
+                    Parameter(name) => format!("{{{name}}}"),
+                });
+                let written: String = written.collect();
+                assert!(written == word || word.contains("{{"), "{written}");
+                assert_eq!(written.replace(['{', '}'], ""), word.replace(['{', '}'], ""));
+            },
+        );
+    }
 }

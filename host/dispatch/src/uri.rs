@@ -74,4 +74,16 @@ mod tests {
         assert!(uri.matches("notes://a/cxmd").is_none());
         assert!(Uri::parse("{+all}".into()).is_err() && Uri::parse("a:{?q}".into()).is_err());
     }
+
+    #[test]
+    fn mutated_templates_match_their_own_expansion() {
+        haft_random::fuzz_text(500, &["notes://{folder}/{+path}.md", "a+b:(x)*{id}$"], |text| {
+            let Ok(uri) = Uri::parse(text.into()) else { return };
+            let mut pieces = text.split('{');
+            let start = pieces.next().unwrap().to_owned();
+            let expanded =
+                pieces.fold(start, |all, piece| all + "v" + piece.split_once('}').unwrap().1);
+            assert!(uri.matches(&expanded).is_some(), "{expanded}");
+        });
+    }
 }

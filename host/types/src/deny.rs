@@ -129,4 +129,36 @@ mod tests {
             assert!(DenyGlobs::new(vec![glob.into()], &["/work/app"]).is_err(), "{glob}");
         }
     }
+
+    #[test]
+    fn random_globs_deny_what_gitignore_would_ignore() {
+        let mut denied = 0;
+        haft_random::cases(1500, |random| {
+            let mut names = |pieces: &[&str]| {
+                (0..=random.below(3)).map(|_| random.pick(pieces)).collect::<Vec<_>>().join("/")
+            };
+            let glob = names(&["a", "B", ".env", "*", "*.key", "**", "?", "[ab]"]);
+            let paths = [(); 4].map(|()| names(&["A", "b", ".ENV", "x.key", "other"]));
+            let glob = format!("{}{glob}", random.pick(&["", "/"]));
+            let ours = DenyGlobs::new(vec![glob.clone()], &[]).unwrap();
+            let mut theirs = ignore::gitignore::GitignoreBuilder::new("");
+            let theirs = theirs
+                .case_insensitive(true)
+                .unwrap()
+                .add_line(None, &glob)
+                .unwrap()
+                .build()
+                .unwrap();
+            for path in paths {
+                let mut on_the_way =
+                    Path::new(&path).ancestors().filter(|path| *path != Path::new(""));
+                let is_denied =
+                    on_the_way.any(|path| ours.matching(&crate::fold_path(path)).is_some());
+                let is_ignored = theirs.matched_path_or_any_parents(&path, false).is_ignore();
+                assert_eq!(is_denied, is_ignored, "{glob} {path}");
+                denied += u32::from(is_denied);
+            }
+        });
+        assert!(denied > 500);
+    }
 }

@@ -220,4 +220,37 @@ mod tests {
         );
         assert!(in_expression("steps['a']", &mut found).is_err());
     }
+
+    #[test]
+    fn mutated_templates_look_up_just_what_was_checked_beforehand() {
+        let examples =
+            ["a ${steps.a.rows[0].x?} $${item} ${ inputs.from }", "${item}", "$$${run.id}}"];
+        let brought = json!("${inputs.secret}");
+        haft_random::fuzz_text(5000, &examples, |text| {
+            let (mut checked, used) = (Vec::new(), std::cell::RefCell::new(Vec::new()));
+            let filled = fill(&json!(text), &|reference| {
+                used.borrow_mut().push(reference.clone());
+                Ok(&brought)
+            });
+            assert_eq!(in_template(&json!(text), &mut checked).is_ok(), filled.is_ok());
+            assert_eq!(checked, used.into_inner());
+            assert!(checked.iter().filter_map(Reference::step).all(|step| !step.is_empty()));
+            let escaped = json!(text.replace('$', "").replace('{', "$${"));
+            assert_eq!(
+                fill(&escaped, &|_| Err(String::new())),
+                Ok(json!(text.replace('$', "").replace('{', "${")))
+            );
+        });
+    }
+
+    #[test]
+    fn mutated_expressions_name_only_what_they_have_in_them() {
+        let examples =
+            ["steps.a.x + 'it\\'s' + r'\\' + \"\"\"é\"\"\" // c\n + inputs.é + item + run.id"];
+        haft_random::fuzz_text(5000, &examples, |text| {
+            let mut found = Vec::new();
+            let _ = in_expression(text, &mut found);
+            assert!(found.iter().all(|reference| text.contains(&reference.to_string())));
+        });
+    }
 }

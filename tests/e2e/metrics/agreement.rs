@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use haft_random::Random;
 use jiff::{Timestamp, ToSpan, civil::Weekday, tz::TimeZone};
 use serde_json::{Value, json};
 
-use super::{PLUGIN, Random, servers::Database};
+use super::{PLUGIN, servers::Database};
 use crate::support::World;
 
 const REGIONS: [Option<&str>; 5] =

@@ -1,8 +1,9 @@
 //! `explain`, `funnel` and `check`.
 
+use haft_random::Random;
 use serde_json::{Value, json};
 
-use super::{Random, metric, with_csv};
+use super::{metric, with_csv};
 use crate::support::{World, assert_contains};
 
 /// Changes visits and the rate, for one group in the later range.

@@ -187,3 +187,65 @@ fn a_view_gives_no_masked_value_a_new_name() {
         "`phone_number`, so its mask may hide nothing. Did you mean `phone`?",
     );
 }
+
+#[test]
+fn random_questions_get_just_the_caller_s_rows_with_nothing_masked_in_them() {
+    const VALUES: [(&str, &[Option<&str>]); 4] = [
+        (
+            "region",
+            &[
+                Some("north"),
+                Some("north"),
+                Some("south"),
+                Some("North"),
+                Some("north' OR ''='"),
+                None,
+            ],
+        ),
+        ("city", &[Some("Oslo"), Some("Rome"), Some("Nuuk"), Some("%"), None]),
+        ("contact", &[Some("13812345678"), Some("138****5678"), None]),
+        ("note", &[Some("fine"), Some("fine"), Some("ann@corp.test"), None]),
+    ];
+    for (world, database) in Database::both() {
+        set_up(&world, &database);
+        let (mut open, mut north, mut answered) =
+            (world.serve(&[]), world.serve(&["--role", "north"]), 0);
+        haft_random::cases(150, |random| {
+            let filters = random.some(2, |random| {
+                let (name, values) = random.pick(&VALUES);
+                let name = if random.one_in(4) { name.to_uppercase() } else { name.into() };
+                (
+                    name,
+                    json!((0..=random.below(2)).map(|_| random.pick(values)).collect::<Vec<_>>()),
+                )
+            });
+            let mut asked = json!({
+                "filters": filters.into_iter().collect::<Value>(),
+                "group_by": random.some(2, |random| random.pick(&VALUES).0),
+                "grain": random.pick(&[None, Some("day"), Some("month")]),
+            });
+            let outcome = rogue(&mut north, "n", asked.clone());
+            if outcome.code() != "ok" {
+                return assert!(
+                    ["denied", "invalid_arguments"].contains(&outcome.code()),
+                    "{}",
+                    outcome.text()
+                );
+            }
+            for word in
+                ["south", "Rome", "Nuuk", "13812345678", "13899995678", "13700001111", "ann@"]
+            {
+                assert!(!outcome.text().contains(word), "{asked} showed {word}");
+            }
+            asked["filters"]["Region"] = json!(["north"]);
+            let total = |outcome: Outcome| {
+                serde_json::from_str::<Value>(outcome.ok()["value"].as_str().unwrap()).unwrap()
+                    ["total"]
+                    .take()
+            };
+            assert_eq!(total(outcome), total(rogue(&mut open, "n", asked.clone())), "{asked}");
+            answered += 1;
+        });
+        assert!(answered > 30, "{answered}");
+    }
+}

@@ -19,6 +19,7 @@ mod unlock;
 
 use std::path::Path;
 
+use clap::CommandFactory;
 use haft_types::Caller;
 use serve::Mode;
 
@@ -26,7 +27,7 @@ use crate::{
     args::{Args, Command, ConsoleCommand, MailCommand, TokenCommand, ToolArgs},
     config::{Config, DEFAULT_NAME},
     failure::Result,
-    logging,
+    logging, print,
 };
 
 pub async fn run(args: Args) -> Result {
@@ -110,7 +111,9 @@ pub async fn run(args: Args) -> Result {
         }
         Command::Remove { name } => plugins::remove(path, name),
         Command::Push { file, target } => plugins::push(&if_any()?, file, target).await,
-        Command::Init { from } => init::run(args.config.as_deref(), from.as_deref()).await,
+        Command::Init { from, client, print } => {
+            init::run(path, from.as_deref(), *client, *print).await
+        }
         Command::Check { tools, rebuild, output } => {
             check::run(&config(Some(tools))?, tools.role.as_deref(), *rebuild, output.json).await
         }
@@ -174,5 +177,15 @@ pub async fn run(args: Args) -> Result {
             demo::activity::run().await
         }
         Command::Demo { .. } => demo::run().await,
+        Command::Schema => {
+            print::line(include_str!("../../../../docs/haft.schema.json").trim_end());
+            Ok(())
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Args::command(), "haft", &mut script);
+            print::line(String::from_utf8_lossy(&script).trim_end());
+            Ok(())
+        }
     }
 }

@@ -131,4 +131,33 @@ mod tests {
         assert_eq!(shrunk["rows"][1], sample()["rows"][1]);
         assert!(shrunk["body"].as_str().unwrap().ends_with('…'));
     }
+
+    fn is_part(cut: &Value, whole: &Value) -> bool {
+        match (cut, whole) {
+            (Value::String(cut), Value::String(whole)) => {
+                whole.starts_with(cut.trim_end_matches('…'))
+            }
+            (Value::Array(cut), Value::Array(whole)) => {
+                cut.len() <= whole.len()
+                    && cut.iter().zip(whole).all(|(cut, whole)| is_part(cut, whole))
+            }
+            (Value::Object(cut), Value::Object(whole)) => {
+                cut.iter().all(|(key, cut)| whole.get(key).is_some_and(|whole| is_part(cut, whole)))
+            }
+            _ => cut == whole,
+        }
+    }
+
+    #[test]
+    fn random_values_shrink_to_a_part_of_themselves_that_fits() {
+        haft_random::cases(2000, |random| {
+            let whole = json!({ "a": random.json(200), "b": random.json(200) });
+            let room = 11 + random.index(json_chars(&whole));
+            let cut = shrink(&whole, room).unwrap();
+            assert!(
+                cut.to_string().chars().count() <= room && is_part(&cut, &whole),
+                "{cut} of {whole}"
+            );
+        });
+    }
 }

@@ -264,4 +264,63 @@ mod tests {
             assert_eq!(calendar.before(edges[2], edges[3]), edges[1]);
         }
     }
+
+    #[test]
+    fn mutated_ranges_are_refused_or_have_periods_in_order() {
+        let examples = [
+            "now-7d|now",
+            "now - 1M/M|now+90s/h",
+            "2018-11-03|2018-11-06T09:00:00.5+01:00",
+            "1900|1901-Q4",
+            "2199-02|now+3000y/q",
+            "yesterday|now+1w/w",
+        ];
+        let zones = ["America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia"].map(calendar);
+        haft_random::fuzz_text(2000, &examples, |text| {
+            let calendar = &zones[text.len() % 3];
+            let Some((from, to)) = text.split_once('|') else { return };
+            let [Ok(from), Ok(to)] = [from, to].map(|text| calendar.parse(text, 1_775_039_400))
+            else {
+                return;
+            };
+            for time in [from, to] {
+                assert!((ALL_TIME[0]..=ALL_TIME[1]).contains(&time));
+                assert_eq!(calendar.parse(&calendar.show(time, true), 0).ok(), Some(time));
+            }
+            let grains = [
+                (Grain::Minute, 60),
+                (Grain::Hour, 3600),
+                (Grain::Day, 86_400),
+                (Grain::Week, 604_800),
+                (Grain::Quarter, 7_776_000),
+            ];
+            for (grain, seconds) in grains.into_iter().filter(|_| from < to) {
+                let to = to.min(from + 5 * seconds);
+                let edges = calendar.edges(from, to, Some(grain)).unwrap();
+                assert!(
+                    edges.len() <= 9 && edges.is_sorted_by(|a, b| a < b),
+                    "{grain:?} {edges:?}"
+                );
+                assert!(
+                    calendar.before(from, to) <= from
+                        && calendar.year_before(from, Some(grain)) <= from
+                );
+            }
+        });
+    }
+
+    #[test]
+    fn mutated_times_for_mail_and_git_are_a_second_or_a_day() {
+        let examples = [
+            "January 15, 2024",
+            "2024-01-15T08:01:00+08:00",
+            "9999-12-31",
+            "24.hours.ago",
+            "now-1y 2d",
+        ];
+        haft_random::fuzz_text(3000, &examples, |text| {
+            let Ok(range) = haft_text::time::parse(text, 1_775_039_400) else { return };
+            assert!([0, 86_399].contains(&(range.end() - range.start())));
+        });
+    }
 }

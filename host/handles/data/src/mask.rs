@@ -135,4 +135,42 @@ mod tests {
                 .all(|value| masked(Mask::Each(Personal::Phone), value) == HIDDEN)
         );
     }
+
+    #[test]
+    fn random_text_around_a_personal_value_never_uncovers_it() {
+        const AROUND: [&str; 14] = [
+            "call",
+            "电话",
+            " ",
+            " ",
+            ":",
+            ",",
+            "\n",
+            "(",
+            ")",
+            "-",
+            ".",
+            "+86",
+            "7",
+            "2026-01-15",
+        ];
+        haft_random::cases(5000, |random| {
+            let digits: String = (0..7).map(|_| random.below(10).to_string()).collect();
+            let (kind, value, private) = match random.below(4) {
+                0 => (Personal::Phone, format!("1389{digits}"), format!("9{digits}")),
+                1 => (
+                    Personal::Phone,
+                    format!("(415) {}-{}", &digits[..3], &digits[3..]),
+                    format!("{}-{}", &digits[..3], &digits[3..]),
+                ),
+                2 => (Personal::Id, format!("1101051949{digits}X"), format!("1949{digits}")),
+                _ => (Personal::Email, "ann.lee@corp.test".into(), "nn.lee".into()),
+            };
+            let mut side = || random.text(&AROUND, 3);
+            let text = format!("{} {value} {}", side(), side());
+            let mask = if random.one_in(2) { Mask::Each(kind) } else { Mask::Within(vec![kind]) };
+            let shown = masked(mask, &text);
+            assert!(!shown.contains(&private), "{text:?} became {shown:?}");
+        });
+    }
 }

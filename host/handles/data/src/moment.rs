@@ -285,4 +285,21 @@ mod tests {
             .all(|text| read(text).is_none())
         );
     }
+
+    #[test]
+    fn mutated_times_are_stored_as_they_were_read() {
+        let examples = [
+            "2026-01-25T13:05:00Z",
+            "Sunday, January 25th, 2026 1:05 PM",
+            "2026年1月25日 下午1:05:00",
+            "25.01.26, 13:05:00.250-0330",
+            "46047.5",
+            "1769346300123",
+            "20260125",
+        ];
+        haft_random::fuzz_text(10_000, &examples, |text| {
+            let Some(moment) = Moment::parse(text) else { return };
+            assert_eq!(Moment::parse(&moment.to_text()), Some(moment));
+        });
+    }
 }

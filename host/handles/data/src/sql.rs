@@ -194,4 +194,18 @@ mod tests {
         assert_eq!(one_statement("a = ';' -- note\n;").unwrap(), "a = ';'");
         assert!(one_statement("a) OR (b").is_err() && one_statement("SELECT 1; SELECT 2").is_err());
     }
+
+    #[test]
+    fn mutated_statements_are_split_without_loss() {
+        let examples = ["SELECT ':a''s', \"b\", x::int, $t$ :c $t$ /* d */ FROM t WHERE (y = \
+                         :yes OR z) AND :scope -- e\n;"];
+        haft_random::fuzz_text(3000, &examples, |text| {
+            assert_eq!(tokens(text).iter().map(|token| token.text).collect::<String>(), text);
+            let words = words(text);
+            let has_or = words.iter().any(|word| word.is_any(&["or"]));
+            for at in (0..words.len()).filter(|at| words[*at].kind == Kind::Parameter) {
+                assert!(!can_be_bypassed(&words, at) || has_or);
+            }
+        });
+    }
 }

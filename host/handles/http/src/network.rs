@@ -92,4 +92,29 @@ mod tests {
             });
         }
     }
+
+    #[test]
+    fn random_inner_addresses_are_never_public_however_they_are_wrapped() {
+        haft_random::cases(5000, |random| {
+            let first = random.pick(&[0, 10, 127, 169, 172, 192, 203, 224, 255]);
+            let [b, c, d] = [(); 3].map(|()| random.below(256) as u8);
+            let address = Ipv4Addr::new(first, random.pick(&[b, b, 168, 254]), c, d);
+            let is_inner = address.is_loopback()
+                || address.is_private()
+                || address.is_link_local()
+                || address.is_multicast();
+            let kind = Network::of(address.into());
+            assert!(kind.is_some() || !is_inner, "{address}");
+            let bits = u128::from(address.to_bits());
+            for wrapped in
+                [bits, 0xffff << 32 | bits, 0x64_ff9b << 96 | bits, 0x2002 << 112 | bits << 80]
+            {
+                assert_eq!(
+                    Network::of(std::net::Ipv6Addr::from(wrapped).into()),
+                    kind,
+                    "{address}"
+                );
+            }
+        });
+    }
 }

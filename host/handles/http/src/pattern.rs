@@ -125,4 +125,50 @@ mod tests {
                 && !covers("https://*.corp.test", "https://mycorp.test/")
         );
     }
+
+    /// The first name in a path, to a server that decodes it so many times and then follows its `..`.
+    fn first_name(path: &str, decodings: usize, separators: &[char]) -> Option<String> {
+        let decode = |text: String, _| percent_decode_str(&text).decode_utf8_lossy().into_owned();
+        let (path, mut names) = ((0..decodings).fold(path.to_owned(), decode), Vec::new());
+        for name in path.split(separators).filter_map(|name| name.split(';').next()) {
+            match name {
+                "" | "." => {}
+                ".." => drop(names.pop()),
+                name => names.push(name),
+            }
+        }
+        names.first().map(|name| name.to_string())
+    }
+
+    #[test]
+    fn random_urls_are_covered_only_where_any_server_would_stay_inside_the_grant() {
+        const AROUND: [&str; 8] = ["", "", "", "a.", "evil", "api.test@", ".evil.test", ":8443"];
+        const PATH: [&str; 14] =
+            ["/", "/", "\\", "..", ".", "%2e", "%252e", "%2f", "%5c", ";", "0", "v1", "?", "\t"];
+        let patterns = ["https://api.test/v1", "https://*.api.test/v1"]
+            .map(|text| Pattern::parse(text).unwrap());
+        let mut covered = [0; 2];
+        haft_random::cases(20_000, |random| {
+            let scheme = random.pick(&["https", "https", "HTTPS", "http"]);
+            let (before, after) = (random.pick(&AROUND), random.pick(&AROUND));
+            let text = format!("{scheme}://{before}api.test{after}/v1{}", random.text(&PATH, 6));
+            let Ok(url) = Url::parse(&text) else { return };
+            for which in (0..2).filter(|which| patterns[*which].rest(&url).is_some()) {
+                covered[which] += 1;
+                let origin = url.origin().ascii_serialization();
+                let is_under = origin.starts_with("https://") && origin.ends_with(".api.test");
+                assert!([origin == "https://api.test", is_under][which], "{text}");
+                for (decodings, separators) in
+                    (0..3).flat_map(|times| [(times, &['/'][..]), (times, &['/', '\\'])])
+                {
+                    assert_eq!(
+                        first_name(url.path(), decodings, separators).as_deref(),
+                        Some("v1"),
+                        "{text}"
+                    );
+                }
+            }
+        });
+        assert!(covered.iter().all(|count| *count > 100), "{covered:?}");
+    }
 }

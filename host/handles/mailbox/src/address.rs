@@ -176,4 +176,58 @@ mod tests {
                 .all(|text| Pattern::parse(text).is_err())
         );
     }
+
+    #[test]
+    fn random_recipients_pass_only_if_a_mail_library_would_send_inside_the_grant() {
+        const LOCAL: [&str; 14] = [
+            "a",
+            "a",
+            "pay-",
+            "PAY-",
+            ".",
+            "@",
+            "evil.test",
+            "%",
+            "!",
+            "\"",
+            ",",
+            " ",
+            "\r\n",
+            "<",
+        ];
+        const HOST: [&str; 10] = [
+            "corp.test",
+            "CORP.test",
+            "c\u{43e}rp.test",
+            "evil",
+            "eu.",
+            ".",
+            "\u{3002}",
+            "@",
+            ">",
+            ",",
+        ];
+        let patterns =
+            ["*@corp.test", "pay-*@*.corp.test"].map(|text| Pattern::parse(text).unwrap());
+        let mut passed = [0; 2];
+        haft_random::cases(20_000, |random| {
+            let bare = format!("{}@{}", random.text(&LOCAL, 3), random.text(&HOST, 2));
+            let text = if random.one_in(3) {
+                format!("{} <{bare}>", random.text(&LOCAL, 2))
+            } else {
+                bare
+            };
+            let Ok(address) = Address::parse(&text) else { return };
+            let sent: lettre::Address = address.as_str().parse().unwrap();
+            assert!(!sent.user().contains(['@', '%', '!', '"', ',', ' ', '\n']), "{text}");
+            let is_payment = sent.user().to_lowercase().starts_with("pay-");
+            let granted =
+                [sent.domain() == "corp.test", is_payment && sent.domain().ends_with(".corp.test")];
+            for (which, pattern) in patterns.iter().enumerate() {
+                assert_eq!(pattern.matches(&address), granted[which], "{pattern} and {text}");
+                passed[which] += u32::from(granted[which]);
+            }
+        });
+        assert!(passed.iter().all(|count| *count > 0), "{passed:?}");
+    }
 }

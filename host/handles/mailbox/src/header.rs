@@ -254,4 +254,28 @@ mod tests {
         );
         assert_eq!(header.links().collect::<Vec<_>>(), ["m@t", "a@t", "b@t"]);
     }
+
+    #[test]
+    fn mutated_headers_give_single_lines_and_a_believable_time() {
+        let examples: [&[u8]; 3] = [
+            b"Received: by a; Mon, 5 Jan 2026 10:00:00 +0100\r\nDate: Mon, 5 Jan 2026 09:59:00 -0330\r\n\
+              From: \"B, Ann\" <a@b.test>\r\nTo: team: c@d.test, (x) e@f.test;\r\nSubject: =?utf-8?Q?caf=C3?=\r\n =?utf-8?B?qQ==?=\r\n\r\n",
+            b"Content-Type: text/plain; charset*0*=utf-8''%67; charset=\"gbk\"\nSubject: \xb7\xa2\xc6\xb1\n\
+              Cc: =?gb2312?B?t6LGsQ==?= <g@h.test>\nMessage-ID: <1@a>\nReferences: <2@a> <3@a>\nIn-Reply-To: <2@a>\n",
+            b"Date: 5 Jan 26 10:00 GMT\r\nAuto-Submitted: auto-replied\r\nReturn-Path: <>\r\nReply-To: =?x?Q?=0D=0ABcc:_a?= <i@j.test>",
+        ];
+        haft_random::fuzz(3000, &examples, |block| {
+            let header = Header::parse(Place::default(), block, 0, None, Flags::default());
+            let people =
+                header.from.iter().chain(&header.to).chain(&header.cc).chain(&header.reply_to);
+            let texts = people.flat_map(|person| [&person.name, &person.address]);
+            for text in texts.chain([&header.subject]).chain(header.links()) {
+                assert!(!text.contains(char::is_control), "{text:?}");
+            }
+            assert!(
+                Timestamp::from_second(header.time).is_ok()
+                    && Offset::from_seconds(header.offset).is_ok()
+            );
+        });
+    }
 }

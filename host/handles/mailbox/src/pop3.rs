@@ -6,7 +6,7 @@ use std::{
 };
 
 use haft_types::{ToolError, id, text::clip};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use crate::{
     account::Account,
@@ -21,8 +21,8 @@ const MAX_CACHED: usize = 20_000;
 /// Headers by UID. POP3 can't search, so threads and filters read many of them.
 pub(crate) type Cache = Arc<Mutex<HashMap<u64, Header>>>;
 
-pub(crate) struct Pop3 {
-    wire: BufReader<Wire>,
+pub(crate) struct Pop3<W = Wire> {
+    wire: BufReader<W>,
     /// Oldest first.
     pub uids: Vec<u64>,
     /// Each UID's number in this session, and its size.
@@ -37,9 +37,7 @@ fn lost(why: impl std::fmt::Display) -> ToolError {
 
 impl Pop3 {
     pub(crate) async fn connect(account: &Account, cache: Cache) -> Result<Self, ToolError> {
-        let wire = BufReader::new(Wire::connect(account, &account.incoming).await?);
-        let mut pop3 =
-            Self { wire, uids: Vec::new(), listed: HashMap::new(), cache, in_step: true };
+        let mut pop3 = Self::over(Wire::connect(account, &account.incoming).await?, cache);
         pop3.line().await?;
         let (credential, username) = (account.credential().await?, &account.login.username);
         let (first, second) = match credential.is_token {
@@ -53,17 +51,28 @@ impl Pop3 {
         if !said.starts_with("+OK") {
             return Err(account.refused(&credential, "POP3", &said).await);
         }
+        pop3.list().await?;
+        Ok(pop3)
+    }
+}
 
-        let sizes: HashMap<_, _> = pop3.listing("LIST").await?.into_iter().collect();
-        for (number, name) in pop3.listing("UIDL").await? {
+impl<W: AsyncRead + AsyncWrite + Unpin> Pop3<W> {
+    fn over(wire: W, cache: Cache) -> Self {
+        let wire = BufReader::new(wire);
+        Self { wire, uids: Vec::new(), listed: HashMap::new(), cache, in_step: true }
+    }
+
+    async fn list(&mut self) -> Result<(), ToolError> {
+        let sizes: HashMap<_, _> = self.listing("LIST").await?.into_iter().collect();
+        for (number, name) in self.listing("UIDL").await? {
             let uid =
                 u64::from_str_radix(&id::digest([name.as_bytes()])[7..22], 16).unwrap_or_default();
             let size = sizes.get(&number).and_then(|size| size.parse().ok()).unwrap_or(0);
-            if pop3.listed.insert(uid, (number, size)).is_none() {
-                pop3.uids.push(uid);
+            if self.listed.insert(uid, (number, size)).is_none() {
+                self.uids.push(uid);
             }
         }
-        Ok(pop3)
+        Ok(())
     }
 
     /// Of those that exist, in the order given.
@@ -147,5 +156,46 @@ impl Pop3 {
         let mut line = Vec::new();
         (&mut self.wire).take(MAX_BYTES as u64).read_until(b'\n', &mut line).await.map_err(lost)?;
         if line.ends_with(b"\n") { Ok(line) } else { Err(lost("it hung up")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ANSWERS: &[u8] = b"+OK\r\n1 120\r\n2 80\r\n.\r\n+OK 2\r\n1 abc\r\n2 d-e\r\n.\r\n\
+        +OK\r\nSubject: one\r\n\r\n.\r\n+OK\nSubject: two\n.\n+OK\r\nSubject: one\r\n\r\n..dot\r\n...\r\n.\r\n";
+
+    /// Lists, reads each header and the first message. Also returns what was sent.
+    async fn converse(answers: &[u8]) -> (Result<Option<Vec<u8>>, ToolError>, String) {
+        let mut sent = Vec::new();
+        let mut pop3 = Pop3::over(tokio::io::join(answers, &mut sent), Cache::default());
+        let message = async {
+            pop3.list().await?;
+            let uids = pop3.uids.clone();
+            assert_eq!(pop3.headers(&uids).await?.len(), uids.len());
+            pop3.read(uids.first().copied().unwrap_or_default(), 64).await
+        };
+        let message = message.await;
+        assert_eq!(pop3.in_step, message.is_ok());
+        (message, String::from_utf8(sent).unwrap())
+    }
+
+    #[test]
+    fn mutated_answers_never_lead_to_a_command_that_changes_mail() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let whole = runtime.block_on(converse(ANSWERS)).0.unwrap().unwrap();
+        assert_eq!(whole, b"Subject: one\r\n\r\n.dot\r\n..\r\n");
+        haft_random::fuzz(3000, &[ANSWERS], |answers| {
+            let (message, sent) = runtime.block_on(converse(answers));
+            assert!(message.ok().flatten().is_none_or(|message| message.len() <= 64));
+            for command in sent.lines() {
+                let numbers = command.strip_prefix("TOP ");
+                let only_looks = numbers.is_some_and(|numbers| {
+                    numbers.split(' ').all(|number| number.parse::<u64>().is_ok())
+                });
+                assert!(only_looks || ["LIST", "UIDL"].contains(&command), "{command}");
+            }
+        });
     }
 }

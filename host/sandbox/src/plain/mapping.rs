@@ -256,3 +256,112 @@ pub(super) fn to_json(value: Val) -> Value {
         _ => Value::Null,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use haft_random::Random;
+
+    use super::*;
+
+    /// A type, and a value of it.
+    fn typed(random: &mut Random, depth: u32) -> (Mapped, Value) {
+        let names = || vec!["a".to_owned(), "b-c".to_owned()];
+        let inner = |random: &mut Random| typed(random, depth + 1);
+        match random.below(if depth < 3 { 13 } else { 7 }) {
+            0 => (Mapped::Bool, random.one_in(2).into()),
+            1 => {
+                let all = [
+                    (Type::S8, json!([i8::MIN, i8::MAX])),
+                    (Type::U8, json!([0, u8::MAX])),
+                    (Type::S16, json!([i16::MIN, i16::MAX])),
+                    (Type::U16, json!([0, u16::MAX])),
+                    (Type::S32, json!([i32::MIN, i32::MAX])),
+                    (Type::U32, json!([0, u32::MAX])),
+                    (Type::S64, json!([i64::MIN, i64::MAX])),
+                    (Type::U64, json!([0, u64::MAX])),
+                ];
+                let (kind, edges) = &all[random.index(all.len())];
+                (Mapped::of(kind).unwrap(), edges[random.index(2)].clone())
+            }
+            2 => {
+                let kind = if random.one_in(2) { Type::Float32 } else { Type::Float64 };
+                (Mapped::of(&kind).unwrap(), (random.below(100_000) as f64 / 100.0).into())
+            }
+            3 => (Mapped::Char, random.pick(&["a", "😀", "\0"]).into()),
+            4 => (Mapped::String, random.text(&["a", "語", "\""], 3).into()),
+            5 => (Mapped::Enum(names()), random.pick(&["a", "b-c"]).into()),
+            6 => (Mapped::Flags(names()), names()[..random.index(3)].into()),
+            7 => {
+                let (kind, value) = inner(random);
+                (Mapped::List(kind.into()), vec![value; random.index(3)].into())
+            }
+            8 => {
+                let (kinds, values): (Vec<_>, Vec<_>) =
+                    (0..=random.below(2)).map(|_| inner(random)).unzip();
+                (Mapped::Tuple(kinds), values.into())
+            }
+            9 => {
+                let fields = names().into_iter().map(|name| {
+                    let (kind, value) = inner(random);
+                    ((name.clone(), kind), (name, value))
+                });
+                let (kinds, values): (Vec<_>, Object) = fields.unzip();
+                (Mapped::Record(kinds), values.into())
+            }
+            10 => match inner(random) {
+                option @ (Mapped::Option(_), _) => option,
+                (kind, value) => (
+                    Mapped::Option(kind.into()),
+                    if random.one_in(3) { Value::Null } else { value },
+                ),
+            },
+            case => {
+                let ((kind, value), is_result) = (inner(random), case == 11);
+                let [with, without] = if is_result { ["ok", "err"] } else { ["a", "b-c"] };
+                let value = if random.one_in(3) {
+                    json!({ "tag": without })
+                } else {
+                    json!({ "tag": with, "val": value })
+                };
+                (
+                    Mapped::Variant {
+                        cases: vec![(with.into(), Some(kind)), (without.into(), None)],
+                        is_result,
+                    },
+                    value,
+                )
+            }
+        }
+    }
+
+    fn spoil(random: &mut Random, value: &mut Value) {
+        let mut inside: Vec<_> = match value {
+            Value::Array(items) => items.iter_mut().collect(),
+            Value::Object(fields) => fields.values_mut().collect(),
+            _ => Vec::new(),
+        };
+        if inside.is_empty() || random.one_in(4) {
+            *value = random.json(2);
+        } else {
+            let at = random.index(inside.len());
+            spoil(random, inside[at]);
+        }
+    }
+
+    #[test]
+    fn random_values_come_back_as_they_went_and_the_schema_takes_only_those_that_would() {
+        haft_random::cases(1500, |random| {
+            let (kind, mut value) = typed(random, 0);
+            let [input, output] = [false, true]
+                .map(|output| jsonschema::validator_for(&kind.schema(output)).unwrap());
+            assert!(input.is_valid(&value) && output.is_valid(&value), "{value}");
+            assert_eq!(kind.to_val(&value).map(to_json).as_ref(), Some(&value));
+            spoil(random, &mut value);
+            if input.is_valid(&value) {
+                let back =
+                    to_json(kind.to_val(&value).unwrap_or_else(|| panic!("{value} is valid")));
+                assert!(output.is_valid(&back), "{value} became {back}");
+            }
+        });
+    }
+}

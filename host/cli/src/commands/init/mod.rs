@@ -1,5 +1,6 @@
 //! `haft init`
 
+mod client;
 mod from;
 
 use std::{
@@ -8,7 +9,7 @@ use std::{
 };
 
 use crate::{
-    config::DEFAULT_NAME,
+    args::Client,
     failure::{Failure, Result},
     print,
 };
@@ -77,10 +78,33 @@ fn for_project(project: &Path) -> (String, String, &'static str) {
     )
 }
 
-pub async fn run(path: Option<&Path>, from: Option<&str>) -> Result {
-    let path =
-        std::path::absolute(path.unwrap_or(DEFAULT_NAME.as_ref())).map_err(Failure::usage)?;
-    let project = path.parent().unwrap_or(&path);
+pub async fn run(
+    path: &Path,
+    from: Option<&str>,
+    client: Option<Client>,
+    only_print: bool,
+) -> Result {
+    let path = std::path::absolute(path).map_err(Failure::usage)?;
+    let Some(client) = client else {
+        write(&path, from).await?;
+        print::line(
+            "Then connect a client with `haft init --client NAME`, or add this to its config:\n",
+        );
+        client::print(Client::Claude, &path);
+        return Ok(());
+    };
+    if only_print {
+        client::print(client, &path);
+        return Ok(());
+    }
+    if from.is_some() || !path.exists() {
+        write(&path, from).await?;
+    }
+    client::merge(client, &path)
+}
+
+async fn write(path: &Path, from: Option<&str>) -> Result {
+    let project = path.parent().unwrap_or(path);
     let (config, found, checking) = match from {
         Some(from) => {
             let config = from::draft(from, project).await?;
@@ -100,7 +124,7 @@ pub async fn run(path: Option<&Path>, from: Option<&str>) -> Result {
             path.display()
         )));
     }
-    std::fs::File::create_new(&path)
+    std::fs::File::create_new(path)
         .and_then(|mut file| file.write_all(config.as_bytes()))
         .map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => Failure::usage(format!(
@@ -110,14 +134,8 @@ pub async fn run(path: Option<&Path>, from: Option<&str>) -> Result {
             _ => Failure::failed(format!("can't write {}: {error}", path.display())),
         })?;
     print::line(format!(
-        "Wrote {}, with {found} tools.\nRun `haft check`{checking}, then add this to your MCP \
-         client's config:\n",
+        "Wrote {}, with {found} tools.\nRun `haft check`{checking}.",
         path.display()
     ));
-    let command =
-        std::env::current_exe().map_or("haft".into(), |exe| exe.to_string_lossy().into_owned());
-    print::json(
-        &serde_json::json!({ "mcpServers": { "haft": { "command": command, "args": ["serve", "--config", path.to_string_lossy()] } } }),
-    );
     Ok(())
 }

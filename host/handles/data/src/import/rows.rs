@@ -218,3 +218,41 @@ impl Framer<'_> {
         if is_total || is_note || row == header { Ok(()) } else { (self.sink)(number, row) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mutated_files_are_refused_or_give_rows_that_fit_their_header() {
+        let utf16: Vec<u8> = "\u{feff}day\tn\r\n2026-01-25\t1\r\n"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        let examples: [&[u8]; 5] = [
+            b"Report\n\nDay,Id,Amount\n1/25/2026,=\"007\",\"1,234.50\"\n2026-01-26,\"a\nb\",(12%)\nTotal,,5\n",
+            "\u{feff}sep=;\r\nTag;Betrag\r\n25.01.2026 13:05;1.234,50 €\r\n46047;-1,5E+3\r\n".as_bytes(),
+            b"\xc8\xd5\xc6\xda|\xb7\xa2\xc6\xb1\r1769346300|3\r",
+            &utf16,
+            b"PK\x03\x04",
+        ];
+        let (file, spec) = (tempfile::NamedTempFile::new().unwrap(), TableSpec::default());
+        haft_random::fuzz(3000, &examples, |bytes| {
+            std::fs::write(&file, bytes).unwrap();
+            let (mut last, mut widest) = (0, 0);
+            let layout = read(file.path(), &spec, &mut |number, row| {
+                assert!(number > last);
+                (last, widest) = (number, widest.max(row.len()));
+                for cell in row {
+                    super::super::column::Evidence::default().add(number, cell);
+                    let readings = [Decimal::Point, Decimal::Comma]
+                        .map(|way| number::parse(&cell.as_text(), way));
+                    assert!(readings.into_iter().flatten().all(f64::is_finite));
+                }
+                Ok(())
+            });
+            let Ok(Layout { columns, .. }) = layout else { return };
+            assert!(widest <= columns.len() && columns.iter().all(|name| !name.is_empty()));
+        });
+    }
+}

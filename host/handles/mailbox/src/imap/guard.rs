@@ -88,4 +88,16 @@ mod tests {
         assert!(!passes(&"({1}\r\n)".repeat(40)));
         assert!(!passes("* 1 FETCH (BODY[] {99999999999999999999999}\r\n"));
     }
+
+    #[test]
+    fn mutated_answers_are_judged_the_same_however_they_arrive() {
+        let deep = format!("* 1 FETCH (A \"\\\"((\" B {{3}}\r\n((( {})\r\n", "(".repeat(30));
+        haft_random::fuzz(3000, &[deep.as_bytes()], |answer| {
+            let verdicts = [1, 7, usize::MAX].map(|size| {
+                let mut guard = Guard::default();
+                answer.chunks(size).all(|chunk| guard.inspect(chunk).is_ok())
+            });
+            assert_eq!(verdicts, [verdicts[0]; 3]);
+        });
+    }
 }

@@ -53,4 +53,18 @@ mod tests {
         }
         assert!(["R&D", "&AEk-NBOX", "&2D0-", "已发送"].iter().all(|raw| decode(raw).is_none()));
     }
+
+    #[test]
+    fn mutated_names_have_one_printable_spelling() {
+        haft_random::fuzz_text(
+            5000,
+            &["R&-D/&U,BTFw-/a", "&2D3c7A-", "R&D/台北\r\n📬"],
+            |text| {
+                let raw = encode(text);
+                assert!(raw.bytes().all(|byte| (b' '..=b'~').contains(&byte)), "{raw}");
+                assert_eq!(decode(&raw).as_deref(), Some(text));
+                assert!(decode(text).is_none_or(|name| encode(&name) == text));
+            },
+        );
+    }
 }

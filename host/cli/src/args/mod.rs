@@ -1,9 +1,15 @@
 //! The command line.
 
+mod access;
+mod audit;
+mod mail;
+
 use std::path::PathBuf;
 
+pub use access::{ConsoleCommand, InviteArgs, TokenArgs, TokenCommand, UnlockArgs};
+pub use audit::{AuditCommand, FilterArgs};
 use clap::{Parser, Subcommand, builder::FalseyValueParser};
-use haft_types::Span;
+pub use mail::{MailCommand, MailSetup};
 
 /// An MCP server that runs every tool in its own sandbox, holding only what you grant it.
 #[derive(Parser)]
@@ -43,6 +49,12 @@ pub enum Command {
         /// Draft metrics instead, from the columns of a CSV, TSV, xlsx or SQLite file, or a postgres:// URL
         #[arg(long, value_name = "FILE|DATABASE")]
         from: Option<String>,
+        /// Also add Haft to this client's config. A haft.toml that is there is then used as it is
+        #[arg(long, value_enum)]
+        client: Option<Client>,
+        /// Only print what --client would add, and write nothing
+        #[arg(long, requires = "client", conflicts_with = "from")]
+        print: bool,
     },
     /// Check the config, pull or build its images, and show who can do what
     Check {
@@ -253,6 +265,23 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["shop", "sales"])]
         console: bool,
     },
+    /// Print the JSON Schema of haft.toml, for an editor
+    Schema,
+    /// Print a script that completes Haft's commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Client {
+    /// Claude Code, in the project's .mcp.json
+    #[value(alias = "claude-code")]
+    Claude,
+    /// In the user's claude_desktop_config.json
+    ClaudeDesktop,
+    /// In the project's .cursor/mcp.json
+    Cursor,
+    /// In the project's .vscode/mcp.json
+    Vscode,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -283,87 +312,6 @@ pub struct AddArgs {
     pub yes: bool,
 }
 
-#[derive(Subcommand)]
-pub enum AuditCommand {
-    /// Check every hash chain, and print its head
-    Verify,
-    /// Show which tools are used, and which arguments callers get wrong
-    Stats,
-}
-
-#[derive(clap::Args, Default, PartialEq)]
-pub struct FilterArgs {
-    /// Only this caller's
-    #[arg(long, global = true, value_name = "SUBJECT")]
-    pub caller: Option<String>,
-    /// Only this role's
-    #[arg(long, global = true)]
-    pub role: Option<String>,
-    /// Only this tool's, as PLUGIN.tool. A * is any text
-    #[arg(long, global = true)]
-    pub tool: Option<String>,
-    /// ok, an error code, `error` for any code, or `started` for writes that have no outcome
-    #[arg(long, global = true)]
-    pub outcome: Option<String>,
-    /// How long ago, such as 2h, or a date or a time
-    #[arg(long, global = true, value_name = "TIME")]
-    pub since: Option<String>,
-    /// The same. It is left out
-    #[arg(long, global = true, value_name = "TIME")]
-    pub until: Option<String>,
-}
-
-#[derive(clap::Args)]
-#[command(subcommand_negates_reqs = true)]
-pub struct TokenArgs {
-    #[command(subcommand)]
-    pub command: Option<TokenCommand>,
-    /// One of the config's [roles.NAME]
-    #[arg(long, required = true)]
-    pub role: Option<String>,
-    /// Who it is for, as the audit log will name them
-    #[arg(long, required = true)]
-    pub subject: Option<String>,
-    /// How long it works, such as 30d for a client that holds a fixed header
-    #[arg(long, default_value = "10m")]
-    pub ttl: Span,
-    #[command(flatten)]
-    pub output: OutputArgs,
-}
-
-#[derive(Subcommand)]
-pub enum TokenCommand {
-    /// List the tokens, without their text
-    List,
-    /// End a token, or all of a subject's
-    Revoke {
-        /// An id from `haft token list`, a subject, or the token itself
-        which: String,
-    },
-}
-
-#[derive(Subcommand)]
-pub enum ConsoleCommand {
-    /// Print a link that signs one person in, once
-    Invite(InviteArgs),
-    /// List who is invited or signed in
-    People,
-    /// End a person's links and sessions
-    Revoke { name: String },
-}
-
-#[derive(clap::Args)]
-pub struct InviteArgs {
-    /// As the audit log will name them
-    pub name: String,
-    /// One of the config's [roles.NAME], with `console` rights
-    #[arg(long)]
-    pub role: String,
-    /// How long the link and its session work
-    #[arg(long, default_value = "30d")]
-    pub ttl: Span,
-}
-
 #[derive(clap::Args)]
 pub struct ResumeArgs {
     /// From `haft runs`
@@ -379,95 +327,6 @@ pub struct ResumeArgs {
     pub step: Option<String>,
     #[command(flatten)]
     pub output: OutputArgs,
-}
-
-#[derive(clap::Args)]
-pub struct UnlockArgs {
-    /// Its name, or PLUGIN.tool
-    pub tool: String,
-    /// The caller, as the audit log names them
-    #[arg(long)]
-    pub subject: String,
-    /// haft, local, or the name of an [auth.issuers.NAME] table
-    #[arg(long)]
-    pub issuer: Option<String>,
-    /// How long
-    #[arg(long = "for", default_value = "15m", value_name = "DURATION")]
-    pub lasts: Span,
-    /// Hide it again now
-    #[arg(long, conflicts_with = "lasts")]
-    pub end: bool,
-    #[command(flatten)]
-    pub output: OutputArgs,
-}
-
-#[derive(Subcommand)]
-pub enum MailCommand {
-    /// Add a mailbox and the mail plugin to the config. It takes no password, only where to find one
-    Setup(Box<MailSetup>),
-    /// Sign in to each mailbox's servers, and say what is wrong. It reads and sends no mail
-    Test {
-        /// Only the mailbox with this name
-        name: Option<String>,
-        /// Test the mailbox that the EMAIL_* variables describe
-        #[arg(long)]
-        mail: bool,
-        #[command(flatten)]
-        output: OutputArgs,
-    },
-    /// List the mails that may or may not have been sent
-    Unknown {
-        #[command(flatten)]
-        output: OutputArgs,
-    },
-    /// Say whether such a mail went out, so that its thread can be answered again
-    Settle {
-        /// From `haft mail unknown`
-        draft: String,
-        #[arg(value_parser = ["sent", "unsent"])]
-        outcome: String,
-        #[command(flatten)]
-        output: OutputArgs,
-    },
-}
-
-#[derive(clap::Args)]
-pub struct MailSetup {
-    /// The mailbox's address
-    pub address: String,
-    /// Its name in the config [default: from the address]
-    #[arg(long)]
-    pub name: Option<String>,
-    /// qq, 163, 126, gmail, outlook, exmail, aliyun, sina or sohu [default: from the address]
-    #[arg(long)]
-    pub provider: Option<String>,
-    /// Who signs in, if not the address, as for a shared mailbox
-    #[arg(long)]
-    pub username: Option<String>,
-    /// The name that recipients see
-    #[arg(long, value_name = "NAME")]
-    pub display_name: Option<String>,
-    /// imaps://HOST:993, or imap+starttls://HOST:143
-    #[arg(long, value_name = "URL")]
-    pub imap: Option<String>,
-    /// pop3s://HOST:995, or pop3+starttls://HOST:110
-    #[arg(long, value_name = "URL", conflicts_with = "imap")]
-    pub pop3: Option<String>,
-    /// smtps://HOST:465, or smtp+starttls://HOST:587
-    #[arg(long, value_name = "URL")]
-    pub smtp: Option<String>,
-    /// Trust only the certificate authorities in this file
-    #[arg(long, value_name = "FILE")]
-    pub ca_file: Option<PathBuf>,
-    /// The variable that will hold the password [default: NAME_PASSWORD]
-    #[arg(long, value_name = "VARIABLE", group = "secret")]
-    pub password_env: Option<String>,
-    /// The file that will hold the password
-    #[arg(long, value_name = "FILE", group = "secret")]
-    pub password_file: Option<PathBuf>,
-    /// A command that prints an OAuth access token. It takes the rest of the line
-    #[arg(long, value_name = "WORD", num_args = 1.., allow_hyphen_values = true, group = "secret")]
-    pub token_command: Vec<String>,
 }
 
 /// Which tools there are, and for whom.

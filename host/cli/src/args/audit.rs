@@ -1,0 +1,33 @@
+//! The arguments of `haft audit`.
+
+use clap::Subcommand;
+
+#[derive(Subcommand)]
+pub enum AuditCommand {
+    /// Check every hash chain, and print its head
+    Verify,
+    /// Show which tools are used, and which arguments callers get wrong
+    Stats,
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+pub struct FilterArgs {
+    /// Only this caller's
+    #[arg(long, global = true, value_name = "SUBJECT")]
+    pub caller: Option<String>,
+    /// Only this role's
+    #[arg(long, global = true)]
+    pub role: Option<String>,
+    /// Only this tool's, as PLUGIN.tool. A * is any text
+    #[arg(long, global = true)]
+    pub tool: Option<String>,
+    /// ok, an error code, `error` for any code, or `started` for writes that have no outcome
+    #[arg(long, global = true)]
+    pub outcome: Option<String>,
+    /// How long ago, such as 2h, or a date or a time
+    #[arg(long, global = true, value_name = "TIME")]
+    pub since: Option<String>,
+    /// The same. It is left out
+    #[arg(long, global = true, value_name = "TIME")]
+    pub until: Option<String>,
+}

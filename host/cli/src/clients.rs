@@ -1,0 +1,36 @@
+//! The configs of MCP clients, which say how Haft is started.
+
+use std::path::{Path, PathBuf};
+
+use haft_types::{OwnFiles, config::resolve_path};
+
+use crate::args::Client;
+
+impl Client {
+    /// Where its config is, for a project in this directory.
+    pub fn file(self, project: &Path) -> PathBuf {
+        let path = match self {
+            Self::Claude => ".mcp.json",
+            Self::Cursor => ".cursor/mcp.json",
+            Self::Vscode => ".vscode/mcp.json",
+            Self::ClaudeDesktop if cfg!(target_os = "macos") => {
+                "~/Library/Application Support/Claude/claude_desktop_config.json"
+            }
+            Self::ClaudeDesktop => "~/.config/Claude/claude_desktop_config.json",
+        };
+        resolve_path(project, path)
+    }
+
+    /// The key under which it lists its servers.
+    pub fn key(self) -> &'static str {
+        if matches!(self, Self::Vscode) { "servers" } else { "mcpServers" }
+    }
+
+    /// Whoever can change one of these can give Haft other grants, or have the client run any
+    /// program. One that isn't there is left alone, or a container would need an empty file in its place.
+    pub fn protect_all(project: &Path, own: &mut OwnFiles) {
+        let files =
+            <Self as clap::ValueEnum>::value_variants().iter().map(|client| client.file(project));
+        files.filter(|file| file.exists()).for_each(|file| own.freeze(&file));
+    }
+}
