@@ -32,8 +32,33 @@ lint: setup
 
 # Measure a release build. Name benchmarks to run only those.
 bench *names: setup
+    @tests/rigs/rivals.sh
     cargo build --release --locked -p haft -p haft-bench
     {{ with_docker }} "{{ target }}/release/haft-bench" "{{ target }}/release/haft" {{ names }}
+
+# Make a million mixed calls while things fail, and see that nothing leaks or is lost.
+soak: (bench "soak")
+
+# Run the property tests and the fuzzers with a new seed, and so many times the cases.
+fuzz effort="100": setup
+    HAFT_SEED="${HAFT_SEED:-$(date +%s)}" HAFT_EFFORT={{ effort }} cargo test --workspace --locked --lib --tests --no-fail-fast -- ::random_ ::mutated_
+
+# Pack the binary, its completions and the manual into an archive.
+dist: build
+    #!/bin/sh
+    set -eu
+    haft={{ quote(target / "release/haft") }}
+    name="$("$haft" --version | tr ' ' -)-$(rustc --print host-tuple)"
+    folder={{ quote(target / "dist") }}/"$name"
+    rm -rf "$folder"
+    mkdir -p "$folder/completions"
+    cp -R "$haft" LICENSE README.md docs "$folder"
+    "$haft" completions bash >"$folder/completions/haft.bash"
+    "$haft" completions zsh >"$folder/completions/_haft"
+    "$haft" completions fish >"$folder/completions/haft.fish"
+    tar -czf "$folder.tar.gz" -C "$folder/.." "$name"
+    rm -r "$folder"
+    echo "Packed $folder.tar.gz"
 
 # Install what the tests need.
 setup: wasm-target

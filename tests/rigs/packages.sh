@@ -31,3 +31,10 @@ unpack_packages() (
     apt-get download -qq "$@"
     for package in ./*.deb; do dpkg -x "$package" . && rm "$package"; done
 )
+
+# install_node_project DIRECTORY: what its lock names, unless that is there.
+install_node_project() (
+    command -v npm >/dev/null || install_packages "nodejs npm" nodejs npm node
+    cd "$1" || exit
+    cmp -s package-lock.json node_modules/.installed || { npm ci --silent && cp package-lock.json node_modules/.installed; }
+)

@@ -42,9 +42,5 @@ if [ ! -x bin/nginx ]; then
     ln -sf "$PWD/nginx/usr/sbin/nginx" bin/nginx
 fi
 
-command -v npm >/dev/null || install_packages "nodejs npm" nodejs npm node
-for project in "$here/../conformance" "$here/../../sdk/js"; do
-    if ! cmp -s "$project/package-lock.json" "$project/node_modules/.installed"; then
-        (cd "$project" && npm ci --silent && cp package-lock.json node_modules/.installed)
-    fi
-done
+install_node_project "$here/../conformance"
+install_node_project "$here/../../sdk/js"

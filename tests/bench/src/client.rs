@@ -8,6 +8,8 @@ use std::{
 
 use serde_json::{Value, json};
 
+use crate::report::{median, timed};
+
 pub struct Client {
     child: Child,
     stdin: ChildStdin,
@@ -49,21 +51,31 @@ impl Client {
         client
     }
 
-    pub fn send(&mut self, method: &str, params: &str) {
+    /// Returns its id.
+    pub fn send(&mut self, method: &str, params: &str) -> u64 {
         self.sent += 1;
         let line = format!(
             "{{\"jsonrpc\":\"2.0\",\"id\":{},\"method\":\"{method}\",\"params\":{params}}}\n",
             self.sent
         );
         self.stdin.write_all(line.as_bytes()).unwrap();
+        self.sent
+    }
+
+    /// The next message, whatever it is.
+    pub fn next_line(&mut self) -> &str {
+        self.line.clear();
+        assert_ne!(self.stdout.read_line(&mut self.line).unwrap(), 0, "the server has ended");
+        &self.line
     }
 
     /// Waits for a result, which must be a success that has `expected` in it.
     pub fn receive(&mut self, expected: &str) -> &str {
-        self.line.clear();
-        self.stdout.read_line(&mut self.line).unwrap();
+        self.next_line();
         assert!(
-            self.line.contains(expected) && self.line.contains("\"isError\":false"),
+            self.line.contains(expected)
+                && !self.line.contains("\"isError\":true")
+                && !self.line.contains("\"error\":{"),
             "{}",
             self.line
         );
@@ -85,6 +97,24 @@ impl Client {
         resident_mib(&self.child)
     }
 
+    /// The median time of one call in µs, after a tenth as many to warm up.
+    pub fn p50(&mut self, calls: usize, params: &str, expected: &str) -> f64 {
+        median(self.times(calls, params, expected))
+    }
+
+    pub fn times(&mut self, calls: usize, params: &str, expected: &str) -> Vec<f64> {
+        let time = |_| timed(|| _ = self.call(params, expected)).1 * 1000.0;
+        (0..calls + calls / 10).map(time).collect::<Vec<_>>().split_off(calls / 10)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn kill(mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+    }
+
     pub fn close(mut self) {
         drop(self.stdin);
         assert!(self.child.wait().unwrap().success());
@@ -103,4 +133,18 @@ pub fn with_metrics(haft: &Path, scratch: &Path, definitions: &str, args: &[&str
         "[plugins.metrics]\nsource = 'builtin:metrics'\ngrants.metrics = { metrics = ['*'] }";
     std::fs::write(scratch.join("haft.toml"), format!("{definitions}\n{plugin}")).unwrap();
     haft_command(haft, scratch, "haft.toml", args)
+}
+
+/// How many records the audit log has. Every chain must verify.
+pub fn audited(haft: &Path, scratch: &Path) -> usize {
+    let verified =
+        haft_command(haft, scratch, "haft.toml", &["audit", "verify", "--json"]).output().unwrap();
+    assert!(verified.status.success(), "{verified:?}");
+    let report: Value = serde_json::from_slice(&verified.stdout).unwrap();
+    report["chains"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|chain| chain["records"].as_u64().unwrap() as usize)
+        .sum()
 }

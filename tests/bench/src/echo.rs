@@ -7,24 +7,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    client::{Client, call_params, haft_command},
+    client::{Client, audited, call_params, haft_command},
     native,
-    report::{at_most, median, percentile},
+    report::{at_least, at_most, median, percentile},
+    rivals,
 };
 
 const ROUNDS: usize = 7;
-const WARM_UP: usize = 500;
 const IN_TURN: usize = 5000;
 const OVERLAPPED: usize = 20_000;
 const IN_FLIGHT: usize = 32;
 
 const TEXT: &str = "the quick brown fox";
-const ECHO: &str = "[plugins.demo]\nsource = 'builtin:demo'\n";
-const FILES: &str = "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = \
-                     'project', access = ['read', 'write'] }\n";
 
 struct Round {
     start_ms: f64,
@@ -34,47 +31,66 @@ struct Round {
     per_second: f64,
 }
 
+fn set_up(haft: &Path, scratch: &Path) {
+    assert!(
+        Command::new("git")
+            .args(["init", "--quiet"])
+            .arg(scratch.join("project"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    for (name, text) in [
+        ("haft.toml", "[plugins.demo]\nsource = 'builtin:demo'"),
+        ("every.toml", include_str!("every_plugin.toml")),
+        ("password", "it is never used"),
+        ("orders.csv", "day,region,amount\n2026-01-05,north,10\n"),
+    ] {
+        fs::write(scratch.join(name), text).unwrap();
+    }
+    // This fills the compile cache.
+    let listed = haft_command(haft, scratch, "every.toml", &["tools"]).output().unwrap();
+    let (tools, log) =
+        (String::from_utf8_lossy(&listed.stdout), String::from_utf8_lossy(&listed.stderr));
+    for plugin in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../plugins")).unwrap()
+    {
+        let prefix = format!("{}_", plugin.unwrap().file_name().display());
+        assert!(tools.lines().any(|line| line.starts_with(&prefix)), "no tool {prefix}…:\n{log}");
+    }
+}
+
 pub fn run(haft: &Path, scratch: &Path) {
-    fs::create_dir(scratch.join("project")).unwrap();
-    fs::write(scratch.join("echo.toml"), ECHO).unwrap();
-    fs::write(scratch.join("files.toml"), [ECHO, FILES].concat()).unwrap();
+    set_up(haft, scratch);
     let mut baseline = Command::new(std::env::current_exe().unwrap());
     baseline.arg(native::FLAG);
+    // The slowest gets a tenth of the calls.
     let mut servers = [
-        ("native rmcp", baseline, Vec::new()),
-        ("Haft", haft_command(haft, scratch, "echo.toml", &["serve"]), Vec::new()),
-        ("Haft, files too", haft_command(haft, scratch, "files.toml", &["serve"]), Vec::new()),
+        ("native rmcp", baseline, 1),
+        ("Haft", haft_command(haft, scratch, "haft.toml", &["serve"]), 1),
+        ("Haft, every plugin", haft_command(haft, scratch, "every.toml", &["serve"]), 1),
+        ("TypeScript SDK 1", rivals::typescript_echo("1"), 1),
+        ("TypeScript SDK 2", rivals::typescript_echo("2"), 1),
+        ("Python SDK", rivals::python_echo(haft), 10),
     ];
-    // This fills the compile cache.
-    Client::start(&mut servers[2].1).close();
-    for _ in 0..ROUNDS {
-        for (_, command, rounds) in &mut servers {
-            rounds.push(measure(command));
-        }
-    }
+    let rounds: Vec<_> = (0..ROUNDS)
+        .map(|_| servers.each_mut().map(|(_, command, fewer)| measure(command, *fewer)))
+        .collect();
 
     // The figures count only if every call was recorded.
-    let verified =
-        haft_command(haft, scratch, "echo.toml", &["audit", "verify", "--json"]).output().unwrap();
-    let report: Value = serde_json::from_slice(&verified.stdout).unwrap();
-    let recorded: u64 = report["chains"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|chain| chain["records"].as_u64().unwrap())
-        .sum();
-    assert_eq!(recorded as usize, 2 * ROUNDS * (1 + WARM_UP + IN_TURN + OVERLAPPED));
+    let recorded = audited(haft, scratch);
+    assert_eq!(recorded, 2 * ROUNDS * (1 + IN_TURN / 10 + IN_TURN + OVERLAPPED));
 
     println!(
         "\nEcho over stdio: medians of {ROUNDS} interleaved rounds. The audit log has all \
          {recorded} of Haft's calls.\n"
     );
     println!(
-        "{:16}{:>21}{:>11}{:>10}{:>10}{:>23}",
+        "{:20}{:>21}{:>11}{:>10}{:>10}{:>23}",
         "", "start to first call", "idle RSS", "p50", "p99", "calls/s, 32 in flight"
     );
-    let medians = servers.map(|(name, _, rounds)| {
-        let of = |figure: fn(&Round) -> f64| median(rounds.iter().map(figure));
+    let [native, haft, every, typescript, ..] = std::array::from_fn::<_, 6, _>(|which| {
+        let of =
+            |figure: fn(&Round) -> f64| median(rounds.iter().map(|round| figure(&round[which])));
         let round = Round {
             start_ms: of(|r| r.start_ms),
             idle_mib: of(|r| r.idle_mib),
@@ -83,21 +99,29 @@ pub fn run(haft: &Path, scratch: &Path) {
             per_second: of(|r| r.per_second),
         };
         println!(
-            "{name:16}{:>18.1} ms{:>7.1} MiB{:>7.0} µs{:>7.0} µs{:>23.0}",
-            round.start_ms, round.idle_mib, round.p50_us, round.p99_us, round.per_second
+            "{:20}{:>18.1} ms{:>7.1} MiB{:>7.0} µs{:>7.0} µs{:>23.0}",
+            servers[which].0,
+            round.start_ms,
+            round.idle_mib,
+            round.p50_us,
+            round.p99_us,
+            round.per_second
         );
         round
     });
-    let [native, haft, with_files] = medians;
     println!();
-    at_most("p50 against native", haft.p50_us / native.p50_us, 2.0, "×");
-    for (which, round) in [("", haft), (", files too", with_files)] {
-        at_most(&format!("warm start{which}"), round.start_ms, 25.0, " ms");
-        at_most(&format!("idle memory{which}"), round.idle_mib, 30.0, " MiB");
-    }
+    at_most("p50, against native", haft.p50_us / native.p50_us, 1.5, "×");
+    at_least("calls per second, against native", haft.per_second / native.per_second, 0.5, "×");
+    at_most(
+        "start with every plugin, against TypeScript SDK 1",
+        every.start_ms / typescript.start_ms,
+        0.1,
+        "×",
+    );
+    at_most("its idle memory, against the same", every.idle_mib / typescript.idle_mib, 0.5, "×");
 }
 
-fn measure(command: &mut Command) -> Round {
+fn measure(command: &mut Command, fewer: usize) -> Round {
     let params = call_params("demo_echo", json!({ "text": TEXT }));
     let started = Instant::now();
     let mut client = Client::start(command);
@@ -105,24 +129,18 @@ fn measure(command: &mut Command) -> Round {
     let start_ms = started.elapsed().as_secs_f64() * 1e3;
     std::thread::sleep(Duration::from_millis(200));
     let idle_mib = client.resident_mib();
+    let latencies = client.times(IN_TURN / fewer, &params, TEXT);
 
-    let timed = (0..WARM_UP + IN_TURN).map(|_| {
-        let started = Instant::now();
-        client.call(&params, TEXT);
-        started.elapsed().as_secs_f64() * 1e6
-    });
-    let latencies = timed.collect::<Vec<_>>().split_off(WARM_UP);
-
-    let started = Instant::now();
-    for call in 0..OVERLAPPED + IN_FLIGHT {
+    let (started, calls) = (Instant::now(), OVERLAPPED / fewer);
+    for call in 0..calls + IN_FLIGHT {
         if call >= IN_FLIGHT {
             client.receive(TEXT);
         }
-        if call < OVERLAPPED {
+        if call < calls {
             client.send("tools/call", &params);
         }
     }
-    let per_second = OVERLAPPED as f64 / started.elapsed().as_secs_f64();
+    let per_second = calls as f64 / started.elapsed().as_secs_f64();
     client.close();
     Round {
         start_ms,

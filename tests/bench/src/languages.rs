@@ -6,11 +6,10 @@ use serde_json::json;
 
 use crate::{
     client::{Client, call_params, haft_command},
-    report::{at_most, median, timed},
+    report::{at_most, median},
 };
 
 const ROUNDS: usize = 7;
-const WARM_UP: usize = 100;
 const CALLS: usize = 1000;
 
 const TEXT: &str = "the quick brown fox";
@@ -31,29 +30,21 @@ fn project(haft: &Path, scratch: &Path, [language, file, build]: [&str; 3]) -> C
     succeeds(Command::new("sh").args(["-c", build]).current_dir(&folder));
     fs::write(
         scratch.join(format!("{language}.toml")),
-        format!("[plugins.twin]\nsource = '{language}/twin/twin.wasm'"),
+        format!("[plugins.demo]\nsource = '{language}/twin/twin.wasm'"),
     )
     .unwrap();
     haft_command(haft, scratch, &format!("{language}.toml"), &["serve"])
 }
 
 pub fn run(haft: &Path, scratch: &Path) {
-    let mut official = Command::new(haft.ancestors().nth(2).unwrap().join("python/bin/python"));
-    official.arg("-B").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../python/echo_server.py"));
+    let official = crate::rivals::python_echo(haft);
     let [python, js] =
         [["python", "plugin.py", "python3 build.py"], ["js", "plugin.ts", "npm run build"]]
             .map(|language| project(haft, scratch, language));
     let mut clients = [official, python, js].map(|mut command| Client::start(&mut command));
 
-    let params = call_params("twin_echo", json!({ "text": TEXT }));
-    let p50 = |client: &mut Client| {
-        median(
-            (0..WARM_UP + CALLS)
-                .map(|_| timed(|| _ = client.call(&params, TEXT)).1 * 1000.0)
-                .collect::<Vec<_>>()
-                .split_off(WARM_UP),
-        )
-    };
+    let params = call_params("demo_echo", json!({ "text": TEXT }));
+    let p50 = |client: &mut Client| client.p50(CALLS, &params, TEXT);
     let rounds: Vec<_> = (0..ROUNDS).map(|_| clients.each_mut().map(p50)).collect();
     clients.into_iter().for_each(Client::close);
 

@@ -1,19 +1,24 @@
 //! Measures a release build of Haft against what it would replace, within one run.
 //!
-//! Usage: `haft-bench PATH_TO_HAFT [NAME...]`. `just bench` builds both and runs all.
+//! Usage: `haft-bench PATH_TO_HAFT [NAME...]`. `just bench` builds both, and runs all but the soak.
 
 mod client;
 mod console;
 mod containers;
 mod echo;
+mod files;
 mod http;
 mod imports;
 mod incidents;
 mod languages;
 mod mail;
 mod native;
+mod postgres;
 mod report;
+mod rivals;
 mod rollups;
+mod soak;
+mod spinning;
 mod workflows;
 
 use std::path::Path;
@@ -22,6 +27,8 @@ type Benchmark = fn(haft: &Path, scratch: &Path);
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("echo", echo::run),
+    ("files", files::run),
+    ("spinning", spinning::run),
     ("http", http::run),
     ("containers", containers::run),
     ("languages", languages::run),
@@ -31,6 +38,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("imports", imports::run),
     ("workflows", workflows::run),
     ("console", console::run),
+    (soak::NAME, soak::run),
 ];
 
 fn main() {
@@ -50,7 +58,7 @@ fn main() {
         );
     }
     for (name, benchmark) in BENCHMARKS {
-        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
+        if (names.is_empty() && *name != soak::NAME) || names.iter().any(|wanted| wanted == name) {
             // Beside the binary, since the temporary directory may be in memory, where syncing is free.
             let scratch = tempfile::tempdir_in(haft.parent().unwrap()).unwrap();
             benchmark(&haft, scratch.path());

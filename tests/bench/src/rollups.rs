@@ -1,16 +1,12 @@
 //! A quarter by day and region on PostgreSQL: from a rollup, against the plain GROUP BY.
 
-use std::{
-    io::{BufRead, BufReader},
-    path::Path,
-    process::{Command, Stdio},
-};
+use std::path::Path;
 
 use serde_json::json;
-use sqlx::{Connection, PgConnection};
 
 use crate::{
     client::{Client, with_metrics},
+    postgres::Postgres,
     report::{at_least, median, timed},
 };
 
@@ -27,21 +23,10 @@ const PLAIN: &str = "SELECT date_trunc('day', at AT TIME ZONE 'UTC'), region, su
     WHERE at >= $1::timestamptz AND at < $2::timestamptz GROUP BY 1, 2";
 
 pub fn run(haft: &Path, scratch: &Path) {
-    let mut server =
-        Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../rigs/postgres.sh"))
-            .args(["shared_buffers=512MB", "max_wal_size=4GB"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-    let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    runtime.block_on(async {
-        let mut connection = PgConnection::connect(&url).await.unwrap();
-        for statement in [TABLE, "VACUUM ANALYZE t"] {
-            sqlx::raw_sql(statement).execute(&mut connection).await.unwrap();
-        }
-    });
+    let postgres = Postgres::start(&["shared_buffers=512MB", "max_wal_size=4GB"]);
+    let (url, runtime) = (&postgres.url, &postgres.runtime);
+    postgres.execute(TABLE);
+    postgres.execute("VACUUM ANALYZE t");
     let definitions = format!(
         "[databases.d]\nurl = '{url}'\n[metrics.amount]\ndatabase = 'd'\nfrom = 't'\ntime = \
          'at'\ndimensions = ['region', 'channel']\nsum = 'amount'\nrollup = ['region']"
@@ -51,7 +36,7 @@ pub fn run(haft: &Path, scratch: &Path) {
     assert!(checked.status.success(), "{checked:?}");
 
     let mut client = Client::start(&mut with_metrics(haft, scratch, &definitions, &["serve"]));
-    let mut connection = runtime.block_on(PgConnection::connect(&url)).unwrap();
+    let mut connection = postgres.connect();
     // Each round starts a day later, so that no answer comes from the result cache.
     let rounds: Vec<_> = (1..=ROUNDS)
         .map(|day| {
@@ -66,8 +51,6 @@ pub fn run(haft: &Path, scratch: &Path) {
         })
         .collect();
     client.close();
-    server.stdin = None;
-    server.wait().unwrap();
 
     let [plain, rolled] = [0, 1].map(|which| median(rounds.iter().map(|round| round[which])));
     println!("\nA quarter by day and region, of 20 million rows, the median of {ROUNDS} rounds");

@@ -13,7 +13,7 @@ class Text:
 
 
 @server.tool()
-async def twin_echo(text: str) -> Text:
+async def demo_echo(text: str) -> Text:
     """Return the text."""
     return Text(text)
 
