@@ -30,7 +30,7 @@ pub enum Purpose {
     OneCall,
 }
 
-/// Every kind of handle. A new capability is one more entry here.
+/// Every kind of handle.
 fn capabilities(
     config: &Config,
     locations: &Locations,

@@ -10,11 +10,26 @@ const INTERPRETERS: [(&[&str], &str); 4] = [
     (&["php"], "r"),
 ];
 
+/// Options of theirs whose value is a path or a dotted name, which could pass for the script's file.
+const TAKE_A_VALUE: [&str; 10] = [
+    "-r",
+    "--require",
+    "--import",
+    "--loader",
+    "--env-file",
+    "--rcfile",
+    "--init-file",
+    "-W",
+    "-I",
+    "-d",
+];
+
 #[derive(Default)]
 pub(crate) struct Scripts {
     /// While an interpreter's own options are being read, those that take code.
     options: Option<&'static str>,
     expecting_code: bool,
+    expecting_value: bool,
 }
 
 impl Scripts {
@@ -33,6 +48,7 @@ impl Scripts {
                 .map(|(_, options)| *options);
             return false;
         };
+        let is_value = std::mem::replace(&mut self.expecting_value, TAKE_A_VALUE.contains(&start));
         if start.starts_with('-') && start != "-m" {
             let takes_code = match start.strip_prefix("--") {
                 Some(long) => {
@@ -50,7 +66,7 @@ impl Scripts {
         }
         // After the code, a module or a script's file, the words are that program's.
         let is_code = self.expecting_code;
-        if is_code || start == "-m" || start.contains(['.', '/']) {
+        if is_code || start == "-m" || (!is_value && start.contains(['.', '/'])) {
             *self = Self::default();
         }
         is_code
@@ -77,6 +93,8 @@ mod tests {
             "python3.12 -W ignore -c {x}",
             "python3 -cprint({x})",
             "node -p {x}",
+            "node -r ./a.js -e {x}",
+            "bash --rcfile /etc/rc -c {x}",
             "node --eval={x}",
         ];
         for argv in code {

@@ -2,10 +2,11 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use haft_dispatch::{Change, Changed, Level};
+use haft_types::lock;
 use rmcp::{
     ErrorData, Peer, RoleServer, model::ResourceUpdatedNotificationParam,
     service::SubscriptionContext,
@@ -24,10 +25,6 @@ pub(crate) struct Session {
     subscriptions: Arc<Mutex<HashSet<String>>>,
     /// Ends the task that tells it of changes.
     telling: Mutex<Option<DropGuard>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Session {

@@ -1,6 +1,6 @@
 //! The three kinds of program, and how each is entered.
 
-use haft_types::{Code, ToolError, text::clip};
+use haft_types::{Code, ToolError, redact, text::clip};
 use serde_json::json;
 use wasmtime::{
     Store,
@@ -180,7 +180,9 @@ async fn command(
         let text = if stdout.is_empty() { "The command printed nothing." } else { &stdout };
         return Ok(Ok(json!({ "content": [{ "type": "text", "text": text }] }).to_string()));
     }
-    let printed = [clip(stderr.trim(), 1800), clip(stdout.trim(), 1800)].join("\n");
+    // A secret that the cut went through would no longer be known for one.
+    let printed =
+        [stderr, stdout].map(|text| clip(&redact::text(text.trim()), 1800).into_owned()).join("\n");
     Ok(Err(ToolError::failed(format!(
         "the command ended with an error. It printed:\n{}",
         printed.trim()

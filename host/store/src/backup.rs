@@ -68,7 +68,7 @@ impl Store {
         ] {
             sqlx::query(rename).bind(realms[0]).bind(realms[1]).execute(&mut *to).await?;
         }
-        disarm(&mut to).await?;
+        disarm(&mut to, self.retention.runs.as_ms()).await?;
         to.commit().await?;
         Ok(total)
     }
@@ -95,7 +95,7 @@ impl Store {
     /// For a state that was brought back by other means.
     pub async fn disarm(&self) -> Result<(), StoreError> {
         let mut transaction = self.begin_write().await?;
-        disarm(&mut transaction).await?;
+        disarm(&mut transaction, self.retention.runs.as_ms()).await?;
         Ok(transaction.commit().await?)
     }
 }
@@ -122,8 +122,14 @@ async fn insert(to: &mut Transaction, table: &str, rows: &[AnyRow]) -> sqlx::Res
     insert.execute(&mut **to).await.map(drop)
 }
 
-/// A run that it cancels is kept for 90 days.
-async fn disarm(transaction: &mut Transaction) -> sqlx::Result<()> {
+/// A run that it cancels is kept for `runs_ms`.
+async fn disarm(transaction: &mut Transaction, runs_ms: i64) -> sqlx::Result<()> {
+    let cancel = sqlx::query(
+        "UPDATE runs SET state = 'cancelled', holder = '', ended_at = $1, expires_at = $2,
+            note = 'The state is from a backup, and it may have gone on after that was made.'
+         WHERE state IN ('running', 'paused')",
+    );
+    cancel.bind(id::now_ms()).bind(id::now_ms() + runs_ms).execute(&mut **transaction).await?;
     for update in [
         "UPDATE mail_drafts SET state = 'unknown', started_at = COALESCE(started_at, created_at),
             note = 'the state is from a backup, and it may have been sent after that was made'
@@ -131,10 +137,6 @@ async fn disarm(transaction: &mut Transaction) -> sqlx::Result<()> {
         "UPDATE approvals SET state = 'void', decided_by = '', decided_at = $1,
             reason = 'the state is from a backup, and it may have been used after that was made'
          WHERE state = 'pending' OR (state = 'approved' AND kind = 'call')",
-        "UPDATE runs SET state = 'cancelled', holder = '', ended_at = $1, expires_at = $1 + \
-         7776000000,
-            note = 'The state is from a backup, and it may have gone on after that was made.'
-         WHERE state IN ('running', 'paused')",
         "UPDATE mail_claims SET expires_at = $1 WHERE expires_at > $1",
     ] {
         sqlx::query(update).bind(id::now_ms()).execute(&mut **transaction).await?;

@@ -26,6 +26,12 @@ pub fn has_password(url: &str) -> bool {
     rest.contains("password=") || rest.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
 }
 
+/// Whether a URL's query has this key, and not merely its password or its database's name.
+pub fn has_key(url: &str, key: &str) -> bool {
+    let query = url.split_once('?').map_or("", |(_, query)| query);
+    query.split('&').any(|pair| pair.split('=').next() == Some(key))
+}
+
 /// Whether the server is on this machine, where there is no need for TLS.
 pub fn is_near(options: &PgConnectOptions) -> bool {
     options.get_socket().is_some()
@@ -38,7 +44,7 @@ fn options(url: &str) -> Result<AnyConnectOptions, String> {
     let parsed: PgConnectOptions = url.parse().ok().filter(|_| is_url(url)).ok_or(wrong)?;
     let mut options: AnyConnectOptions = url.parse().map_err(|_| wrong)?;
     let added = [("sslmode", "verify-full", !is_near(&parsed)), ("application_name", "haft", true)];
-    for (key, value, _) in added.iter().filter(|(key, _, wanted)| *wanted && !url.contains(key)) {
+    for (key, value, _) in added.iter().filter(|(key, _, wanted)| *wanted && !has_key(url, key)) {
         options.database_url.query_pairs_mut().append_pair(key, value);
     }
     Ok(options)
@@ -76,5 +82,12 @@ mod tests {
         assert!(url("postgres://haft@db.test/haft").contains("sslmode=verify-full"));
         assert!(!url("postgres://haft@db.test/haft?sslmode=disable").contains("verify"));
         assert!(!url("postgres://haft@localhost/haft").contains("sslmode"));
+    }
+
+    #[test]
+    fn only_the_query_can_turn_verification_off() {
+        let url = |text| options(text).unwrap().database_url.to_string();
+        assert!(url("postgres://u:sslmode@db.example/sslmode").contains("sslmode=verify-full"));
+        assert!(!url("postgres://u@db.example/d?sslmode=disable").contains("verify-full"));
     }
 }

@@ -87,7 +87,7 @@ pub struct ToolError {
 
 impl ToolError {
     /// In the message when a request went out, and no answer came.
-    pub const MAY_HAVE_ACTED: &str = "It may still have acted on the request.";
+    pub const MAY_HAVE_ACTED: &str = "The server may still have acted on the request.";
 
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }

@@ -37,3 +37,8 @@ pub use own_files::{OwnFiles, Protection, fold_name, fold_path, is_within};
 pub use quantity::{ByteSize, Span};
 pub use restrictions::{Mask, Personal, Restrictions, Scope, Sight};
 pub use secret::SecretRef;
+
+/// No mutex here guards anything that a panic could leave half changed.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -9,7 +9,7 @@ use std::{
 };
 
 use haft_dispatch::{Content, Dispatcher, Request, TraceContext};
-use haft_store::{LEASE, Store, StoreError, runs::Lease};
+use haft_store::{RENEW_EVERY, Store, StoreError, runs::Lease};
 use haft_types::{Caller, Code, id};
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -20,11 +20,6 @@ use crate::{
     capability::KIND,
     walk::{AT_ONCE, Called, Ending, Ground, Halt, Walk, Work},
 };
-
-const RENEW_EVERY: Duration = Duration::from_secs(1);
-
-/// Its calls stop this long before another process could take the run.
-const MARGIN: Duration = Duration::from_secs(3);
 
 /// In seconds, for a call that a rate, a queue or a breaker has turned away.
 const PAUSES: [u64; 7] = [1, 1, 2, 4, 8, 16, 32];
@@ -111,26 +106,11 @@ impl Live<'_> {
     async fn walk(&self, plan: &Plan, run: Run, taken_at: Instant) -> Ending {
         let walk = Walk::new(plan, self, run.given(), run.records);
         let keep = async {
-            self.renew(taken_at).await;
+            haft_store::keep_renewing(taken_at.into(), || self.store.renew_run(self.lease)).await;
             self.stop.cancel();
             std::future::pending().await
         };
         tokio::select! { ending = walk.go() => ending, never = keep => never }
-    }
-
-    /// Returns when the lease can no longer be relied on.
-    async fn renew(&self, mut renewed_at: Instant) {
-        loop {
-            let attempt = async {
-                tokio::time::sleep(RENEW_EVERY).await;
-                (Instant::now(), self.store.renew_run(self.lease).await)
-            };
-            match tokio::time::timeout_at((renewed_at + LEASE - MARGIN).into(), attempt).await {
-                Ok((asked_at, Ok(true))) => renewed_at = asked_at,
-                Ok((_, Err(_))) => {}
-                Ok((_, Ok(false))) | Err(_) => return,
-            }
-        }
     }
 
     /// Tries until the store answers, or the lease is lost.

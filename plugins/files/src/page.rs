@@ -1,7 +1,7 @@
 //! Fitting results to the budget, so that the host never has to cut one.
 
-pub use haft_sdk::fit::cost;
-use haft_sdk::{Error, Result, context};
+pub use haft_sdk::fit::{bad_cursor, cost};
+use haft_sdk::{Result, context, fit};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,13 +14,6 @@ const ENVELOPE: usize = 380;
 /// The characters that a result's variable parts may take.
 pub fn room() -> usize {
     context::result_budget().saturating_sub(ENVELOPE)
-}
-
-pub fn bad_cursor() -> Error {
-    Error::invalid_arguments(
-        "`cursor` is not one that this call gave. Pass it unchanged with the same arguments, or \
-         leave it out to start again.",
-    )
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,9 +32,7 @@ impl Paging {
 
     /// For results whose cursor counts the items already shown.
     pub fn skip(&self) -> Result<usize> {
-        self.cursor().map_or(Ok(0), |cursor| {
-            cursor.parse::<u32>().map(|skip| skip as usize).map_err(|_| bad_cursor())
-        })
+        fit::skip(self.cursor())
     }
 
     pub fn page<T>(&self) -> Page<T> {

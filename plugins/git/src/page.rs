@@ -1,8 +1,7 @@
 //! Fitting lists to the budget.
 
-use haft_sdk::{Error, Result, context, fit, repository::Change};
-
-use crate::given;
+pub use haft_sdk::fit::{bad_cursor, items as fitting};
+use haft_sdk::{Result, context, fit, repository::Change};
 
 /// Room for a summary, a cursor and keys.
 const ENVELOPE: usize = 380;
@@ -11,27 +10,9 @@ pub fn room() -> usize {
     context::result_budget().saturating_sub(ENVELOPE)
 }
 
-pub fn bad_cursor() -> Error {
-    Error::invalid_arguments(
-        "`cursor` is not one that this call gave, or the repository has changed. Leave it out to \
-         start again.",
-    )
-}
-
 /// For a cursor that counts the items already shown.
 pub fn skip(cursor: &Option<String>) -> Result<usize> {
-    given(cursor).map_or(Ok(0), |cursor| cursor.parse().map_err(|_| bad_cursor()))
-}
-
-/// How many of the lines fit in `room`, and always at least one.
-pub fn fitting<'a>(lines: impl IntoIterator<Item = &'a String>, mut room: usize) -> usize {
-    let fits = |(index, line): &(usize, &String)| {
-        room.checked_sub(fit::cost(line) + 3)
-            .or((*index == 0).then_some(0))
-            .map(|left| room = left)
-            .is_some()
-    };
-    lines.into_iter().enumerate().take_while(fits).count()
+    fit::skip(cursor.as_deref())
 }
 
 pub fn line(change: &Change) -> String {

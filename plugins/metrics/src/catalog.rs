@@ -1,14 +1,12 @@
 //! `list` and `describe`
 
 use haft_sdk::{
-    Error, Read, Result, context, fit,
+    Read, Result, context, fit,
     metrics::{Metrics, Outline, Span, Values},
     tool,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::given;
 
 const LISTED_VALUES: usize = 50;
 
@@ -31,9 +29,7 @@ pub struct Catalog {
 /// Example: {}. No metrics means that none is within your rights.
 #[tool]
 pub fn list(metrics: Metrics<Read>, args: List) -> Result<Catalog> {
-    let skip: usize = given(args.cursor).map_or(Ok(0), |cursor| cursor.parse()).map_err(|_| {
-        Error::invalid_arguments("`cursor` is not one that this tool returned. Leave it out.")
-    })?;
+    let skip = fit::skip(args.cursor.as_deref())?;
     let all = metrics.catalog()?;
     let count = fit::items(all.iter().skip(skip), context::result_budget().saturating_sub(200));
     let cursor = (skip + count < all.len()).then(|| (skip + count).to_string());

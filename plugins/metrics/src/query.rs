@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use haft_sdk::{
-    Error, Read, Result, context, fit,
+    Read, Result, context, fit,
     metrics::{Answer, Grain, Metrics, Request, Row, Shift},
     tool,
 };
@@ -242,11 +242,7 @@ pub fn query(metrics: Metrics<Read>, args: Query) -> Result<Numbers> {
             let mut parts = cursor.split('~');
             Some((parts.next()?.parse().ok()?, parts.next()?.into(), parts.next()?.into()))
         };
-        (skip, question.from, question.to) = parts().ok_or_else(|| {
-            Error::invalid_arguments(
-                "`cursor` is not one that this tool returned. Leave it out to start again.",
-            )
-        })?;
+        (skip, question.from, question.to) = parts().ok_or_else(fit::bad_cursor)?;
     }
     let sheet = question.ask(&metrics)?;
     let (answer, digest) = (&sheet.answer, question.digest(&sheet.answer));

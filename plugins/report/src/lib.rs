@@ -41,10 +41,7 @@ struct Gathered {
 /// Example: {"path": "reports", "from": "2026-03-09", "to": "2026-03-16"}. No reports means that none is dated in that range.
 #[tool(fuel = 100_000_000_000)]
 fn gather(reports: Dir<Read>, args: Gather) -> Result<Gathered> {
-    let skip = args
-        .cursor
-        .map_or(Ok(0), |cursor| cursor.parse())
-        .map_err(|_| Error::invalid_arguments("`cursor` must be from the previous page."))?;
+    let skip = fit::skip(args.cursor.as_deref())?;
     let found = args.range.find(&reports, None)?;
     let (summary, total) = (found.summary(), found.reports.len());
     let room = context::result_budget().saturating_sub(summary.len() + 200);

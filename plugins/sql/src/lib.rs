@@ -1,7 +1,7 @@
 //! A typed tool for each SQL statement that the operator named. No tool takes SQL.
 
 use haft_sdk::{
-    Error, Family, Member, Result, Slot, context, fit,
+    Family, Member, Result, Slot, context, fit,
     queries::{Description, Queries},
 };
 use schemars::JsonSchema;
@@ -53,14 +53,8 @@ impl Family for Statements {
 
     fn call(queries: Queries, statement: &str, mut arguments: Value) -> Result<Rows> {
         let cursor = arguments.as_object_mut().and_then(|arguments| arguments.remove("cursor"));
-        let skip = cursor
-            .as_ref()
-            .and_then(Value::as_str)
-            .filter(|cursor| !cursor.is_empty())
-            .map_or(Ok(0), str::parse::<usize>);
-        let skip = skip.map_err(|_| {
-            Error::invalid_arguments("`cursor` is not one that this tool returned. Leave it out.")
-        })?;
+        let skip = cursor.as_ref().and_then(Value::as_str);
+        let skip = fit::skip(skip)?;
         let table = queries.run(statement, &arguments)?;
 
         // A join may have two columns of one name.

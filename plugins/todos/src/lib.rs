@@ -129,10 +129,7 @@ struct Listed {
 /// Example: {"list": "finance"}. No to-dos means that none is open there.
 #[tool]
 fn list(store: KeyValue<Read>, args: List) -> Result<Listed> {
-    let skip = args
-        .cursor
-        .map_or(Ok(0), |cursor| cursor.parse())
-        .map_err(|_| Error::invalid_arguments("`cursor` must be from the previous page."))?;
+    let skip = fit::skip(args.cursor.as_deref())?;
     let mut todos = store
         .scan("")?
         .iter()

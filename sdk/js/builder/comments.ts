@@ -49,7 +49,7 @@ export const CONSTRAINTS = {
 
 export const LIMITS = {
   numbers: ["fuel", "handles", "result"],
-  strings: ["timeout", "memory", "stack", "output"],
+  strings: ["timeout", "memory", "output"],
 };
 
 /** The values of those tags that are in `known`. */

@@ -35,7 +35,6 @@ class Limits(TypedDict, total=False):
     fuel: int
     memory: str
     handles: int
-    stack: str
     output: str
     result: int
 

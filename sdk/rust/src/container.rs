@@ -6,12 +6,7 @@ pub use host::{Output, Report};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    Error, Result, Rights,
-    bindings::haft::plugin::container as host,
-    rights,
-    tool::{Need, Parameter},
-};
+use crate::{Error, Result, bindings::haft::plugin::container as host, rights, tool::handle};
 
 rights! {
     /// The right to run the commands that the tool declares.
@@ -49,18 +44,7 @@ pub struct Container<R> {
     rights: PhantomData<R>,
 }
 
-impl<R: Rights> Parameter for Container<R> {
-    fn need(slot: &'static str) -> Need {
-        Need::slot::<R>(slot, "container")
-    }
-
-    fn open(slot: &'static str) -> Result<Self> {
-        Ok(Self {
-            handle: host::Container::open(slot).map_err(Error::from_host)?,
-            rights: PhantomData,
-        })
-    }
-}
+handle!(Container, "container");
 
 impl Container<Run> {
     /// In a new container, or in the `started` one. It may return while the command still runs.

@@ -1,4 +1,6 @@
-//! Measuring and cutting text by the characters that it takes in a JSON result.
+//! Measuring, cutting and paging by the characters that things take in a JSON result.
+
+use crate::{Error, Result};
 
 fn escaped_chars(c: char) -> usize {
     match c {
@@ -24,6 +26,21 @@ pub fn items<'a, T: serde::Serialize + 'a>(
         used <= room || *index == 0
     };
     items.into_iter().enumerate().take_while(fits).count()
+}
+
+/// For a cursor that counts the items already shown. Some clients send "" for none.
+pub fn skip(cursor: Option<&str>) -> Result<usize> {
+    let cursor = cursor.map(str::trim).filter(|cursor| !cursor.is_empty());
+    cursor.map_or(Ok(0), |cursor| {
+        cursor.parse::<u32>().map(|skip| skip as usize).map_err(|_| bad_cursor())
+    })
+}
+
+pub fn bad_cursor() -> Error {
+    Error::invalid_arguments(
+        "`cursor` is not one that this call gave, or what it pages through has changed. Pass it \
+         unchanged with the same arguments, or leave it out to start again.",
+    )
 }
 
 /// Finds the first character that doesn't fit.

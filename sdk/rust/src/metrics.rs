@@ -6,10 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Read, Result, Rights,
-    bindings::haft::plugin::metrics as host,
-    error::decode,
-    tool::{Need, Parameter},
+    Error, Read, Result, bindings::haft::plugin::metrics as host, error::decode, tool::handle,
 };
 
 pub struct Metrics<R> {
@@ -17,18 +14,7 @@ pub struct Metrics<R> {
     rights: PhantomData<R>,
 }
 
-impl<R: Rights> Parameter for Metrics<R> {
-    fn need(slot: &'static str) -> Need {
-        Need::slot::<R>(slot, "metrics")
-    }
-
-    fn open(slot: &'static str) -> Result<Self> {
-        Ok(Self {
-            handle: host::Metrics::open(slot).map_err(Error::from_host)?,
-            rights: PhantomData,
-        })
-    }
-}
+handle!(Metrics, "metrics");
 
 impl Metrics<Read> {
     /// Those that this caller may query.

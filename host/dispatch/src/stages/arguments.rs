@@ -6,7 +6,7 @@ use haft_types::{ToolError, text::clip};
 use serde_json::Value;
 
 use super::Call;
-use crate::Verb;
+use crate::{Kind, Verb};
 
 pub(crate) async fn check(call: &mut Call<'_>) -> Result<(), ToolError> {
     if matches!(call.request.verb, Verb::Call | Verb::Prompt) {
@@ -29,9 +29,16 @@ pub(crate) async fn check(call: &mut Call<'_>) -> Result<(), ToolError> {
             return Err(ToolError::invalid(format!("{why} Correct the arguments and call again.")));
         }
     }
+    let variables = match &call.tool.kind {
+        Kind::Resource { uri, .. } if call.request.verb == Verb::Read => {
+            uri.matches(call.request.tool)
+        }
+        _ => None,
+    };
     let role = call.registry.role_of(call.request.caller);
     for (name, constraint) in role.into_iter().flat_map(|role| role.constraints(&call.tool.id)) {
-        if !constraint.allows(call.arguments.get(name).unwrap_or(&Value::Null)) {
+        let value = variables.as_ref().and_then(|all| all.get(name)).or(call.arguments.get(name));
+        if !constraint.allows(value.unwrap_or(&Value::Null)) {
             return Err(ToolError::denied(format!(
                 "for your role, `{name}` must be {}. Keep within that, or ask the operator.",
                 clip(&constraint.to_string(), 1000)

@@ -17,19 +17,14 @@ pub(crate) mod shrink;
 mod summary;
 pub(crate) mod turn;
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use haft_sandbox::Usage;
-use haft_types::{Span, ToolError, id};
+use haft_store::RENEW_EVERY;
+use haft_types::{Span, ToolError, id, lock};
 use serde_json::Value;
 
 use crate::{Dispatcher, Registry, Request, Tool};
-
-/// How often a process says that it still holds a turn or a key.
-const RENEW_EVERY: Duration = Duration::from_secs(2);
 
 /// A call on its way through the stages.
 pub(crate) struct Call<'a> {
@@ -53,10 +48,6 @@ pub(crate) fn fingerprint(mut value: Value) -> String {
 /// Rounded up to a second, so that whoever waits that long isn't early.
 fn roughly(wait: Duration) -> Span {
     Span::seconds(wait.as_secs_f64().ceil() as u64)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Above this, parsing or validating could hold up other calls.

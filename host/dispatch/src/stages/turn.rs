@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use haft_store::{LEASE, Store, bounded};
+use haft_store::{Store, bounded};
 use haft_types::{ToolError, id};
 use tokio::{sync::OwnedMutexGuard, time::Instant};
 use tokio_util::{
@@ -14,13 +14,10 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-use super::{Call, RENEW_EVERY, lock};
+use super::{Call, lock};
 use crate::Serialize;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
-
-/// A call stops this long before another process could take its turn to have lapsed.
-const MARGIN: Duration = Duration::from_secs(3);
 
 /// A process's calls line up here first, so that only one of them asks the store.
 #[derive(Default)]
@@ -87,7 +84,14 @@ impl Holder {
         chores.spawn(async move {
             let asked_at = Instant::now();
             let _ = joined.send(bounded(self.store.join_queue(&queue, &self.ticket)).await);
-            if self.ended.run_until_cancelled(self.renew(asked_at)).await.is_some() {
+            if self
+                .ended
+                .run_until_cancelled(haft_store::keep_renewing(asked_at, || {
+                    self.store.renew_ticket(&self.ticket)
+                }))
+                .await
+                .is_some()
+            {
                 self.lost.cancel();
                 self.ended.cancelled().await;
             }
@@ -96,20 +100,5 @@ impl Holder {
             drop(self);
         });
         Ok(answer.await.map_err(|_| lost())??)
-    }
-
-    /// Returns when the ticket can no longer be relied on.
-    async fn renew(&self, mut renewed_at: Instant) {
-        loop {
-            let attempt = async {
-                tokio::time::sleep(RENEW_EVERY).await;
-                (Instant::now(), self.store.renew_ticket(&self.ticket).await)
-            };
-            match tokio::time::timeout_at(renewed_at + LEASE - MARGIN, attempt).await {
-                Ok((asked_at, Ok(true))) => renewed_at = asked_at,
-                Ok((_, Err(_))) => {}
-                Ok((_, Ok(false))) | Err(_) => return,
-            }
-        }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use bollard::{
     models::ContainerCreateBody,
     query_parameters::{CreateContainerOptions, ListContainersOptions, UploadToContainerOptions},
 };
+pub(crate) use haft_types::lock;
 use haft_types::{ToolError, id};
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -36,10 +37,6 @@ pub(crate) struct Runner {
     pub closing: CancellationToken,
     connection: OnceCell<(Engine, Lease)>,
     opened_caches: tokio::sync::Mutex<HashSet<String>>,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A request to create a container, and the digest of its image.

@@ -153,7 +153,45 @@ impl Guard {
                 }
             }
         }
+        if let Some(column) = self.renamed_by_position(&words) {
+            (followed.nameless, followed.computed) = (Some(column.clone()), Some(column));
+        }
         followed
+    }
+
+    /// A masked result that takes another's name: from the first part of a `UNION`, or from `WITH t(a, b)`.
+    fn renamed_by_position(&self, words: &[Token<'_>]) -> Option<String> {
+        let has_column_list = words.windows(3).any(|three| {
+            three[0].text == ")"
+                && three[1].is_any(&["as"])
+                && three[2].is_any(&["(", "materialized", "not"])
+        });
+        // For each open bracket, the names in the first list of results there.
+        let mut firsts = vec![None];
+        for (at, word) in words.iter().enumerate() {
+            match word.text {
+                "(" => firsts.push(None),
+                ")" => drop(firsts.pop()),
+                _ if word.is_any(&["select"]) => {
+                    let names = result_names(&words[at + 1..]);
+                    let is_bracketed_part = at >= 2
+                        && words[at - 1].text == "("
+                        && words[at - 2].is_any(&["union", "all"]);
+                    let first = firsts.last_mut()?.get_or_insert_with(|| names.clone());
+                    let renamed = names.iter().enumerate().find(|(place, name)| {
+                        self.masks_column(name)
+                            && (has_column_list
+                                || is_bracketed_part
+                                || first.get(*place) != Some(name))
+                    });
+                    if let Some((_, name)) = renamed {
+                        return Some(name.clone());
+                    }
+                }
+                _ => {}
+            }
+        }
+        None
     }
 }
 
@@ -166,6 +204,23 @@ pub(crate) struct Followed {
     pub nameless: Option<String>,
     /// It only tests or sorts by this one.
     pub tested: Option<String>,
+}
+
+/// The last word of each result, after a `SELECT`.
+fn result_names(words: &[Token<'_>]) -> Vec<String> {
+    let (mut names, mut depth) = (vec![String::new()], 0_usize);
+    for word in words {
+        match depth {
+            0 if word.is_any(&["from", "union", "except", "intersect", ")"]) => break,
+            0 if word.text == "," => names.push(String::new()),
+            _ => {
+                depth = depth + usize::from(word.text == "(") - usize::from(word.text == ")");
+                names.pop();
+                names.push(word.name().unwrap_or_default());
+            }
+        }
+    }
+    names
 }
 
 /// Where `AS` names the result that has the word `at` in it, `depth` brackets deep.
@@ -199,6 +254,15 @@ mod tests {
             ("SELECT coalesce(name, phone, '') FROM c", true, false, false),
             ("SELECT substring(name FROM 1) || phone FROM c", true, false, false),
             ("SELECT (SELECT phone FROM c) AS tel", true, false, true),
+            (
+                "SELECT name, phone FROM a UNION ALL SELECT f(x, y), b.phone FROM b",
+                false,
+                false,
+                false,
+            ),
+            ("SELECT name, phone FROM a UNION SELECT phone, name FROM b", true, false, false),
+            ("(SELECT name FROM a) UNION (SELECT phone FROM b)", true, false, false),
+            ("WITH t(x) AS (SELECT phone FROM c) SELECT x FROM t", true, false, false),
         ] {
             let mut guard = Guard::new(&masked, &Restrictions::default());
             let found = guard.follow(sql);

@@ -162,6 +162,7 @@ impl Transport {
 }
 
 fn failed(error: ureq::Error) -> ToolError {
+    use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     match error {
         ureq::Error::Other(ref inner) if let Some(own) = inner.downcast_ref::<ToolError>() => {
             own.clone()
@@ -173,7 +174,7 @@ fn failed(error: ureq::Error) -> ToolError {
         ureq::Error::Io(lost)
             if matches!(
                 lost.kind(),
-                std::io::ErrorKind::UnexpectedEof | std::io::ErrorKind::ConnectionReset
+                UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe
             ) =>
         {
             ToolError::unavailable(format!(

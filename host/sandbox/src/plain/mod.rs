@@ -142,7 +142,7 @@ impl Function {
                     Some(other) => other.to_string(),
                     None => "the function returned an error, and no reason.".into(),
                 };
-                return Ok(Err(ToolError::failed(clip(&why, 4000))));
+                return Ok(Err(ToolError::failed(clip(&haft_types::redact::text(&why), 4000))));
             }
             Some(Val::Result(Ok(value))) => value.map(|value| *value),
             other => other,

@@ -9,7 +9,7 @@ use crate::{Store, StoreError};
 pub struct TriggerRow {
     pub workflow: String,
     pub schedule: String,
-    /// When it was first seen with this schedule.
+    /// When it was first seen.
     pub since: i64,
     pub due_at: i64,
     pub seen_at: i64,

@@ -2,6 +2,7 @@
 //!
 //! Each tick is claimed by moving the trigger's due time on, so only one process acts on it.
 
+mod health;
 mod mail;
 mod schedule;
 mod waiting;
@@ -14,6 +15,7 @@ use std::{
 
 use haft_store::{Store, StoreError, runs::TriggerRow};
 use haft_types::{Span, ToolError, id, time::instant};
+pub use health::warnings;
 use schedule::Schedule;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -26,9 +28,6 @@ const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
 
 /// How long an event is known to have been handled. Nothing older than half of it is looked at.
 const MEMORY_MS: i64 = 60 * 86_400_000;
-
-/// How long `haft check` speaks of a missed tick.
-const LATELY_MS: i64 = 7 * 86_400_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -251,53 +250,4 @@ impl Tick<'_> {
             .map_err(ToolError::invalid)?;
         Ok(self.store.handle_event(self.engine.realm(), &names, MEMORY_MS, &run).await?)
     }
-}
-
-/// For `haft check`: triggers that nothing runs, that fail, or that have missed ticks.
-pub async fn warnings(
-    store: &Store,
-    realm: &str,
-    catalog: &Catalog,
-) -> Result<Vec<String>, StoreError> {
-    let (now, rows, mut warnings) = (store.now().await?, store.triggers(realm).await?, Vec::new());
-    for (name, trigger) in
-        catalog.entries.iter().filter_map(|(name, entry)| Some((name, entry.trigger.as_ref()?)))
-    {
-        let row = rows.iter().find(|row| row.workflow == *name);
-        if row.is_none_or(|row| now - row.seen_at > 3 * SIGN_OF_LIFE.as_millis() as i64) {
-            let overdue = row
-                .filter(|_| trigger.source.is_none())
-                .map_or(0, |row| trigger.schedule.count(row.due_at, now));
-            let overdue = if overdue > 0 {
-                format!(", and {overdue} of its ticks have passed")
-            } else {
-                String::new()
-            };
-            warnings.push(format!(
-                "nothing runs the trigger of the workflow `{name}`{overdue}. Start `haft serve \
-                 --triggers`, or `haft serve --http`"
-            ));
-        }
-        let Some(row) = row else { continue };
-        let latest = store.runs_before(realm, Some(name), None, 10).await?;
-        let latest =
-            latest.iter().find(|run| run.ended_at.is_some() && run.caller.issuer == "trigger");
-        warnings.extend(latest.filter(|run| run.state == "failed").map(|run| {
-            format!("the last run of the workflow `{name}` failed. See `haft runs {}`", run.id)
-        }));
-        warnings.extend(row.missed_at.filter(|at| now - at < LATELY_MS).map(|at| {
-            format!(
-                "the workflow `{name}` has missed {} of its ticks, the latest by {}",
-                row.missed,
-                instant(at)
-            )
-        }));
-        warnings.extend((!row.trouble.is_empty()).then(|| {
-            format!(
-                "the trigger of the workflow `{name}` last failed with {}",
-                row.trouble.trim_end_matches('.')
-            )
-        }));
-    }
-    Ok(warnings)
 }

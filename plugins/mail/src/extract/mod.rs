@@ -9,7 +9,7 @@ mod window;
 use std::io::Cursor;
 
 use haft_sdk::{Content, Error, Result};
-pub use window::{Window, bad_cursor};
+pub use window::Window;
 use zip::ZipArchive;
 
 use crate::{

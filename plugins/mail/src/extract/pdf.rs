@@ -5,6 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
+use haft_sdk::fit::bad_cursor;
 use haft_sdk::{Content, Error, Result, fit};
 use hayro::{
     PixmapSettings, RenderCache, RenderSettings,
@@ -20,7 +21,7 @@ use hayro::{
     vello_cpu::color::palette::css::WHITE,
 };
 
-use super::{Extract, Window, layout::Layout, picture, window::bad_cursor};
+use super::{Extract, Window, layout::Layout, picture};
 
 const PICTURES_AT_ONCE: usize = 2;
 

@@ -1,6 +1,6 @@
 //! One page of a text that is written from its start.
 
-use haft_sdk::{Error, Result, fit};
+use haft_sdk::{Result, fit};
 
 pub struct Window {
     /// The byte at which this page starts.
@@ -13,12 +13,7 @@ pub struct Window {
 
 impl Window {
     pub fn new(cursor: Option<&str>, room: usize) -> Result<Self> {
-        Ok(Self {
-            start: crate::tools::offset(cursor)?,
-            passed: 0,
-            room: room.max(100),
-            text: String::new(),
-        })
+        Ok(Self { start: fit::skip(cursor)?, passed: 0, room: room.max(100), text: String::new() })
     }
 
     pub fn push(&mut self, text: &str) {
@@ -45,10 +40,4 @@ impl Window {
         let page = fit::start(&self.text, self.room);
         (page.into(), (page.len() < self.text.len()).then_some(self.start + page.len()))
     }
-}
-
-pub fn bad_cursor() -> Error {
-    Error::invalid_arguments(
-        "`cursor` is not one that this tool returned. Leave it out to start again.",
-    )
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, addresses, given, offset, room_beside};
+use super::{UNTRUSTED, addresses, given, room_beside};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListFolders {
@@ -32,8 +32,10 @@ pub struct Folders {
 /// Example: {}. No folders means that none of the granted ones exists.
 #[tool]
 pub fn list_folders(mailbox: Mailbox<Read>, args: ListFolders) -> Result<Folders> {
-    let (all, skip) =
-        (mailbox.folders(given(args.account).as_deref())?, offset(given(args.cursor).as_deref())?);
+    let (all, skip) = (
+        mailbox.folders(given(args.account).as_deref())?,
+        haft_sdk::fit::skip(args.cursor.as_deref())?,
+    );
     let accounts: Vec<_> = mailbox
         .accounts()?
         .iter()

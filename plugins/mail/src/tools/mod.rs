@@ -33,10 +33,6 @@ fn room_beside(value: &impl Serialize) -> usize {
     context::result_budget().saturating_sub(cost(value) + RESERVE)
 }
 
-pub fn offset(cursor: Option<&str>) -> Result<usize> {
-    cursor.map_or(Ok(0), |cursor| cursor.parse().map_err(|_| crate::extract::bad_cursor()))
-}
-
 /// Bare, as a name can be made to look like anyone's address.
 fn addresses(people: &[Person]) -> Vec<String> {
     let more = (people.len() > MAX_ADDRESSES)

@@ -10,7 +10,7 @@ use haft_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, addresses, cost, given, offset, room_beside};
+use super::{UNTRUSTED, addresses, cost, given, room_beside};
 use crate::{
     extract::hidden_note,
     mime::Mail,
@@ -129,7 +129,8 @@ pub struct Message {
 /// Example: {"id": "support:INBOX:1735000000:42"}. Empty `text` on the first page means that it has only attachments or pictures.
 #[tool]
 pub fn get_message(mailbox: Mailbox<Read>, args: Which) -> Result<Message> {
-    let (start, message) = (offset(given(args.cursor).as_deref())?, mailbox.summary(&args.id)?);
+    let (start, message) =
+        (haft_sdk::fit::skip(args.cursor.as_deref())?, mailbox.summary(&args.id)?);
     let Opened { heading, pieces, notes } = open(&mailbox, &message)?;
     let mut summary = format!(
         "A message in {}, with {}.",
@@ -189,7 +190,7 @@ pub struct Conversation {
 /// Example: {"id": "support:INBOX:1735000000:42"}. One message means that nobody has answered yet.
 #[tool]
 pub fn get_thread(mailbox: Mailbox<Read>, args: Which) -> Result<Conversation> {
-    let (skip, thread) = (offset(given(args.cursor).as_deref())?, mailbox.thread(&args.id)?);
+    let (skip, thread) = (haft_sdk::fit::skip(args.cursor.as_deref())?, mailbox.thread(&args.id)?);
     let mut summary =
         format!("{} in this thread.", fit::count(thread.messages.len(), "message", "messages"));
     if !thread.complete {

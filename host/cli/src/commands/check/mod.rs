@@ -1,6 +1,7 @@
 //! `haft check`
 
 mod roles;
+mod slips;
 mod workflows;
 
 use haft_dispatch::{Plugin, Powers, Registry, Withheld};
@@ -92,7 +93,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
         .filter(|name| only_role.is_none() || name.as_deref() == only_role)
         .map(|name| Powers::of(&registry, name))
         .collect();
-    report.warnings.extend(warnings(config, &registry, &report)?);
+    report.warnings.extend(slips::warnings(config, &registry, &report)?);
 
     if json {
         print::json(&report)
@@ -140,112 +141,6 @@ fn describe_plugin(registry: &Registry, plugin: &Plugin) -> PluginReport {
         tools,
         withheld,
     }
-}
-
-fn warnings(config: &Config, registry: &Registry, report: &Report) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    if registry.plugins.is_empty() && registry.broken.is_empty() {
-        warnings
-            .push("there are no plugins, so there are no tools. Add a [plugins.NAME] table".into());
-    }
-    for table in host::plugin_tables(config)? {
-        warnings.extend(
-            table.settings.exposed().map(|secret| {
-                format!("the plugin `{}` is given the secret `{secret}`", table.name)
-            }),
-        );
-    }
-    for plugin in &registry.plugins {
-        warnings.extend(
-            plugin
-                .warnings
-                .iter()
-                .map(|warning| format!("in the plugin `{}`, {warning}", plugin.name)),
-        );
-    }
-    for plugin in report.plugins.iter().filter(|plugin| plugin.tools.is_empty()) {
-        warnings.push(format!(
-            "the plugin `{}` offers no tools. See what they need, above",
-            plugin.name
-        ));
-    }
-    let grants: Vec<_> = registry
-        .plugins
-        .iter()
-        .flat_map(|plugin| plugin.grants.values().flatten().map(|grant| (&plugin.name, grant)))
-        .collect();
-    for (plugin, grant) in &grants {
-        for (other, stricter) in grants.iter().filter(|(other, _)| other != plugin) {
-            let open = grant.undercuts(&***stricter);
-            warnings.extend(open.map(|open| {
-                format!(
-                    "the plugin `{plugin}` can reach what `{other}` is denied: {open}. Deny it \
-                     there too"
-                )
-            }));
-        }
-    }
-    let any_role_restricted = registry.roles.values().any(|role| !role.restrictions.is_empty());
-    for (other, guarded) in
-        grants.iter().filter(|(_, grant)| any_role_restricted || grant.restrictions().is_some())
-    {
-        let files: std::collections::BTreeSet<_> =
-            guarded.data_files().iter().flat_map(|file| file.canonicalize()).collect();
-        for (plugin, grant) in &grants {
-            warnings.extend(files.iter().find(|file| grant.opens(file)).map(|file| {
-                format!(
-                    "the plugin `{plugin}` can read {} whole, while `{other}` serves it with a \
-                     scope or masks. Deny it there",
-                    file.display()
-                )
-            }));
-        }
-    }
-    let columns: Vec<_> = grants.iter().flat_map(|(_, grant)| grant.columns()).collect();
-    let restrictions = registry
-        .roles
-        .values()
-        .map(|role| &*role.restrictions)
-        .chain(grants.iter().filter_map(|(_, grant)| grant.restrictions()));
-    warnings.extend(
-        restrictions.flat_map(|each| each.masks.keys()).filter_map(|mask| misspelt(mask, &columns)),
-    );
-    let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
-    let mailboxes =
-        registry.sight_of(&haft_types::Caller::local(None)).unwrap_or_default().mailboxes;
-    for (name, role) in &registry.roles {
-        warnings.extend(role.console.mailboxes.difference(&mailboxes).map(|mailbox| {
-            format!(
-                "in the role `{name}`, `console.mailboxes` has `{mailbox}`, and no tool has a \
-                 mailbox of that name"
-            )
-        }));
-        warnings.extend(
-            role.unmatched(&ids)
-                .map(|glob| format!("in the role `{name}`, `{glob}` matches no tool")),
-        );
-    }
-    if config.options.auth.is_some() && registry.roles.is_empty() {
-        warnings
-            .push("each token needs a role, and there is none. Add a [roles.NAME] table".into());
-    }
-    warnings.extend(report.roles.iter().flat_map(|role| roles::warnings(role, registry)));
-    Ok(warnings)
-}
-
-/// A mask that names nothing hides nothing. It may be for a column that isn't in use yet, so only a near miss counts.
-fn misspelt(mask: &str, columns: &[String]) -> Option<String> {
-    let plain = haft_data::plain_name(mask);
-    let columns = || columns.iter().map(String::as_str);
-    let within =
-        columns().find(|column| column.len() > 3 && plain.split('_').any(|word| word == *column));
-    let near = within
-        .or(haft_types::text::nearest(&plain, columns()))
-        .filter(|_| mask != "*" && columns().all(|column| column != plain))?;
-    Some(format!(
-        "no metric or statement names `{mask}`, so its mask may hide nothing. Did you mean \
-         `{near}`?"
-    ))
 }
 
 fn show(report: &Report) {

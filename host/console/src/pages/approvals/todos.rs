@@ -86,8 +86,21 @@ pub(crate) async fn close(visit: &Visit, plugin: &str) -> Answer {
     if plugins(visit).all(|known| known != plugin) {
         return Err(Problem::missing("list"));
     }
+    let (id, mut cursor) = (visit.fields.text("id"), Value::Null);
+    loop {
+        let mut page = visit
+            .call(&visit.person.caller, &format!("{plugin}.list"), json!({ "cursor": cursor }))
+            .await?;
+        if each(&page["todos"]).any(|todo| todo["id"] == *id && !is_own(visit, todo)) {
+            return Err(Problem::missing("to-do"));
+        }
+        cursor = page["cursor"].take();
+        if cursor.is_null() {
+            break;
+        }
+    }
     let note = format!("Closed by {}.", visit.person.caller.subject);
-    let arguments = json!({ "id": visit.fields.text("id"), "note": note });
+    let arguments = json!({ "id": id, "note": note });
     visit.call(&visit.person.caller, &format!("{plugin}.close"), arguments).await?;
     go_to("approvals")
 }

@@ -367,7 +367,9 @@ fn rows(
         ),
         time: checked("time", table.time.as_ref())?,
         value: (aggregate != Count || value != "*")
-            .then(|| checked("sum", Some(value)))
+            .then(|| {
+                checked(serde_json::json!(aggregate).as_str().unwrap_or_default(), Some(value))
+            })
             .transpose()?,
         stored_zone: table.stored_timezone.clone().unwrap_or_else(|| calendar.zone_name().into()),
         from,

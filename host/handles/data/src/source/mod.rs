@@ -176,7 +176,7 @@ impl Database {
         crate::blocking(move || Ok(Some(fingerprint(&files)))).await
     }
 
-    /// The SQLite file that has its data now. `texts` are the SQL that will be run, which mustn't rest on a doubtful column.
+    /// The SQLite file that has its data now. It is refused if a doubt about its import `is_at_stake`.
     async fn file(&self, is_at_stake: impl Fn(&Doubt) -> bool) -> Result<PathBuf, ToolError> {
         match &self.engine {
             Engine::Files(import) => {

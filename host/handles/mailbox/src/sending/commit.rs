@@ -216,9 +216,10 @@ async fn outcome(grant: &MailboxGrant, draft: &Frozen) -> Result<Sent, ToolError
             "nothing was sent: {note}. The draft is kept, so commit it again later."
         ))),
         DraftState::Unknown => Err(ToolError::failed(format!(
-            "the outcome is unknown: {note}. The mail may have gone, so Haft will never send it \
-             again, and you must not write another. Ask the user to find out, and to run `haft \
-             mail settle {id} sent` or `… unsent`."
+            "the outcome is unknown: {note}. {} So Haft will never send the mail again, and you \
+             must not write another. Ask the user to find out, and to run `haft mail settle {id} \
+             sent` or `… unsent`.",
+            ToolError::MAY_HAVE_ACTED
         ))),
         DraftState::Rejected if note.is_empty() => {
             Err(ToolError::denied("a person rejected this draft. Ask the user what to change."))

@@ -126,7 +126,13 @@ impl Repo<'_> {
             return Ok(false);
         }
         request.rewind().map_err(|error| unreachable(error.to_string()))?;
-        let report = connection.send(request).map_err(unreachable)?;
+        let report = connection.send(request).map_err(|why| {
+            ToolError::unavailable(format!(
+                "the push to {} got no answer: {why}. {} Pushing again is safe.",
+                remote.url,
+                ToolError::MAY_HAVE_ACTED
+            ))
+        })?;
         if report.contains(&format!("ok {reference}")) {
             return Ok(true);
         }
