@@ -5,9 +5,7 @@ use std::{collections::BTreeMap, marker::PhantomData};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Error, Read, Result, bindings::haft::plugin::metrics as host, error::decode, tool::handle,
-};
+use crate::{Read, Result, bindings::haft::plugin::metrics as host, error::decode, tool::handle};
 
 pub struct Metrics<R> {
     handle: host::Metrics,

@@ -11,7 +11,7 @@ macro_rules! rights {
         $(#[$doc])*
         pub struct $name;
 
-        impl Rights for $name {
+        impl $crate::Rights for $name {
             const NAMES: &[&str] = &$names;
         }
     )*};

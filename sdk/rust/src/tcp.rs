@@ -3,7 +3,7 @@
 use std::{io::ErrorKind, net::TcpStream};
 
 use crate::{
-    Error, Result, Rights, rights,
+    Error, Result, rights,
     tool::{Need, Parameter},
 };
 

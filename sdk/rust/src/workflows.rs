@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Error, Read, Result, Rights, bindings::haft::plugin::workflows as host, error::decode, rights,
+    Error, Read, Result, bindings::haft::plugin::workflows as host, error::decode, rights,
     tool::handle,
 };
 
