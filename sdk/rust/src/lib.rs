@@ -66,7 +66,7 @@ pub use offers::{Completing, Message};
 pub use output::{Content, Reply};
 pub use plugin::Slot;
 use rights::rights;
-pub use rights::{Read, ReadWrite, Write};
+pub use rights::{Read, ReadWrite, Rights, Write};
 pub use tool::open;
 
 /// Generated from `wit/`.
