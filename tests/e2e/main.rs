@@ -18,6 +18,7 @@ mod mail;
 mod metrics;
 mod plugins;
 mod python_client;
+mod released;
 mod results;
 mod roles;
 mod sdk;

@@ -11,7 +11,6 @@ mod memory;
 mod offers;
 mod plain;
 mod registry;
-mod released;
 mod reloading;
 pub mod servers;
 mod sockets;

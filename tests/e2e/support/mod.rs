@@ -3,6 +3,7 @@
 mod client;
 mod fixtures;
 mod postgres;
+pub mod schema;
 mod world;
 
 pub use client::{Client, Outcome};

@@ -7,7 +7,7 @@ use std::{
 use serde_json::Value;
 use sqlx::{Connection, SqliteConnection};
 
-use super::{Client, fixture, fixtures::NAMES};
+use super::{Client, fixture, fixtures::NAMES, schema};
 
 /// A directory with a `project` to grant, a `state`, and a home. Haft runs in it with a bare environment.
 pub struct World {
@@ -127,12 +127,20 @@ impl World {
     }
 
     pub fn haft(&self, args: &[&str]) -> Ran {
-        self.command(args).output().unwrap().into()
+        let ran = Ran::from(self.command(args).output().unwrap());
+        if args == ["check"] && ran.code == 0 {
+            schema::assert_fits(&self.path("haft.toml"));
+        }
+        ran
     }
 
     /// `haft serve`, initialised.
     pub fn serve(&self, args: &[&str]) -> Client {
-        Client::start(self.command(&["serve"]).args(args)).initialized()
+        let client = Client::start(self.command(&["serve"]).args(args)).initialized();
+        if args.is_empty() {
+            schema::assert_fits(&self.path("haft.toml"));
+        }
+        client
     }
 
     pub fn serve_files(&self) -> Client {

@@ -6,7 +6,7 @@ pub mod draft;
 pub mod list;
 pub mod read;
 
-use haft_sdk::{Result, context, mailbox::Person};
+use haft_sdk::{context, mailbox::Person};
 use serde::Serialize;
 
 /// In every result that has something a stranger wrote.

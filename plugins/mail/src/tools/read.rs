@@ -10,7 +10,7 @@ use haft_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, addresses, cost, given, room_beside};
+use super::{UNTRUSTED, addresses, cost, room_beside};
 use crate::{
     extract::hidden_note,
     mime::Mail,
