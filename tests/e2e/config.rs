@@ -35,7 +35,7 @@ fn a_mistake_is_shown_with_its_line_its_column_and_the_fix() {
         ("limts = {}", "3:1: unknown key `limts`. Did you mean `limits`?"),
         ("limits = { timout = '1s' }", "3:12: unknown key `timout`. Did you mean `timeout`?"),
         ("limits.timeout = 10", "3:18: `10` is not a duration"),
-        ("limits.memory = '8GiB'", "`memory` is 8GiB, but must be from 64KiB to 4GiB"),
+        ("limits.memory = '8GiB'", "`memory` must be from 64KiB to 4GiB"),
         (
             "grants.workspace = { dir = 'project', acess = ['read'] }",
             "3:39: unknown key `acess`. Did you mean `access`?",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_types::{Caller, Code, Limits, Restrictions, ToolError, json, redact};
+use haft_types::{ByteSize, Caller, Code, Limits, Restrictions, ToolError, json, redact};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, component::InstancePre};
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// What one host call may copy out of a guest, unless `limits.output` is higher.
-const HOSTCALL_BYTES: usize = 64 << 20;
+pub(crate) const HOSTCALL_BYTES: ByteSize = ByteSize(64 << 20);
 
 /// A component that is compiled and linked, ready to be instantiated.
 #[derive(Clone)]
@@ -169,7 +169,7 @@ async fn enter(
     store.set_fuel(limits.fuel)?;
     store.fuel_async_yield_interval(Some(schedule::FUEL_SLICE))?;
     store.call_hook_async(Pacer);
-    store.set_hostcall_fuel(HOSTCALL_BYTES.max(limits.output.as_usize()));
+    store.set_hostcall_fuel(HOSTCALL_BYTES.max(limits.output).as_usize());
     store.set_max_component_handles(limits.handles as usize);
 
     let argv = match &entry {

@@ -76,7 +76,10 @@ pub(crate) fn trapped(error: &wasmtime::Error, limits: &Limits) -> ToolError {
             limits.handles
         )),
         _ if error.is::<PrintedTooMuch>() => too_much_output("printed", limits),
-        _ if copied => too_much_output("handed the host", limits),
+        _ if copied => {
+            let output = limits.output.max(crate::program::HOSTCALL_BYTES);
+            too_much_output("handed the host", &Limits { output, ..*limits })
+        }
         _ if error.is::<wasmtime_wasi::I32Exit>() => crashed("exited without a result"),
         _ => crashed(&format!("trapped ({})", text::clip(&cause, 200))),
     }

@@ -139,7 +139,7 @@ macro_rules! ranges {
                 return Ok(Some(value));
             }
             let name = stringify!($name);
-            Err(serde::de::Error::custom(format!("`{name}` is {value}, but must be from {least} to {most}")))
+            Err(serde::de::Error::custom(format!("`{name}` must be from {least} to {most}")))
         }
     )*};
 }

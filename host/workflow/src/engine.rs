@@ -21,6 +21,9 @@ const MAX_RUNNING: usize = 32;
 const MAX_UNDER_WAY: i64 = 20;
 const MAX_PAUSED: i64 = 200;
 
+/// As the `expr` plugin has it, whose refusal names no step.
+const MAX_EXPRESSION: usize = 20_000;
+
 const MAX_INPUT_BYTES: usize = 1 << 20;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -98,7 +101,7 @@ impl Engine {
             ToolError::invalid(format!("nothing has run, as {}.", why.trim_end_matches('?')))
         })?;
         if !self.dispatcher.store().add_run(self.realm(), &run, MAX_UNDER_WAY, MAX_PAUSED).await? {
-            return Err(ToolError::unavailable(format!(
+            return Err(ToolError::denied(format!(
                 "you already have {MAX_UNDER_WAY} runs under way, or {MAX_PAUSED} paused. Wait \
                  for one, or cancel one."
             )));
@@ -131,6 +134,13 @@ impl Engine {
             step.expr.iter().chain(step.condition()).map(move |text| (name, text))
         });
         let (steps, expressions): (Vec<_>, Vec<_>) = each.unzip();
+        if let Some(at) = expressions.iter().position(|text| text.chars().count() > MAX_EXPRESSION)
+        {
+            let message = format!(
+                "its expression has more than {MAX_EXPRESSION} characters. Split it into steps"
+            );
+            return Ok(vec![Mistake { step: Some(steps[at].clone()), message }]);
+        }
         let (tool, registry) = (plan.definition.tool_id("expr.check"), self.dispatcher.registry());
         if steps.is_empty()
             || self

@@ -170,7 +170,7 @@ impl<'a> Mail<'a> {
     pub fn content(&self, node: &Node) -> Result<Vec<u8>> {
         if node.encoded_size > MAX_BYTES.into() {
             return Err(Error::failed(format!(
-                "`{}` is larger than 48MiB, which is the most that can be read. A person must \
+                "`{}` is larger than 46MiB, which is the most that can be read. A person must \
                  open it.",
                 node.name()
             )));

@@ -99,7 +99,7 @@ struct Shown {
 /// Find notes that you kept with remember, best match first. Each that a query finds counts as used, which keeps it from being archived, or brings it back. They are your own earlier words, and may be out of date.
 ///
 /// Example: {"query": "invoice address"}. No notes means that none has any of those words: try others, or no query.
-#[tool]
+#[tool(fuel = 100_000_000_000)]
 fn recall(
     store: KeyValue<ReadWrite>,
     settings: Settings<Lifetimes>,

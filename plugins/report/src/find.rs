@@ -53,7 +53,12 @@ impl Found {
         });
         let doubts: Vec<_> = undated
             .into_iter()
-            .chain(self.left_out.iter().take(5).map(|why| format!("left out {why}")))
+            .chain(
+                self.left_out
+                    .iter()
+                    .take(5)
+                    .map(|why| format!("left out {}", why.trim_end_matches('.'))),
+            )
             .collect();
         let caveat = if doubts.is_empty() {
             String::new()

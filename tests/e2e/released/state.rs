@@ -17,6 +17,7 @@ results = '36500d'
 idempotency = '36500d'
 runs = '36500d'
 tokens = '36500d'
+[auth]
 [roles.agent]
 tools = ['*']
 [workflows.w]

@@ -103,7 +103,10 @@ fn a_run_is_its_starter_s_alone_and_each_caller_has_only_so_many() {
     let [ann, bob] = ["ann", "bob"].map(|name| service.agent(&token(&web.world, "all", name)));
     let started: Vec<_> =
         (0..20).map(|_| ann.call("start", json!({ "workflow": "w" })).ok()).collect();
-    assert_contains(ann.call("start", json!({ "workflow": "w" })).fails("unavailable"), "20 runs");
+    // More than would open the tool's breaker.
+    for _ in 0..6 {
+        assert_contains(ann.call("start", json!({ "workflow": "w" })).fails("denied"), "20 runs");
+    }
     bob.call("start", json!({ "workflow": "w" })).ok();
 
     let run = &started[0]["run"];

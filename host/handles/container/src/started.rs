@@ -77,7 +77,7 @@ impl Runner {
         {
             let mut all = lock(&self.started);
             if all.values().filter(|other| !other.removed.is_cancelled()).count() >= MAX_STARTED {
-                return Err(ToolError::unavailable(format!(
+                return Err(ToolError::denied(format!(
                     "{MAX_STARTED} containers are already started. Stop one first."
                 )));
             }
@@ -133,7 +133,7 @@ impl Runner {
             )));
         }
         if *started.busy.borrow() >= MAX_COMMANDS {
-            return Err(ToolError::unavailable(format!(
+            return Err(ToolError::denied(format!(
                 "{MAX_COMMANDS} commands are already running in that container. Wait for one."
             )));
         }

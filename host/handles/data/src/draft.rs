@@ -77,6 +77,12 @@ pub async fn draft(from: &str, base: &Path, scratch: &Path) -> Result<String, To
         BTreeSet::new(),
         0,
     );
+    if tables.len() > MAX_TABLES {
+        config += &format!(
+            "\n# Only the first {MAX_TABLES} of its {} tables were looked at.\n",
+            tables.len()
+        );
+    }
     for table in tables.iter().take(MAX_TABLES) {
         let sample = select(format!("SELECT * FROM {} LIMIT {SAMPLE_ROWS}", quote(table))).await?;
         // An import's doubts about a column come up only when it is named.

@@ -122,7 +122,8 @@ impl Workspace {
                 Step::Enter(dir) => dirs.push(dir),
                 Step::Link(_) if links == MAX_LINKS => {
                     return Err(ToolError::invalid(format!(
-                        "{} goes through a loop of symbolic links. Use another path.",
+                        "{} goes through a loop of symbolic links, or more than {MAX_LINKS}. Use \
+                         another path.",
                         quote(asked)
                     )));
                 }

@@ -182,6 +182,10 @@ fn failed(error: ureq::Error) -> ToolError {
                 ToolError::MAY_HAVE_ACTED
             ))
         }
+        ureq::Error::LargeResponseHeader(..) => ToolError::failed(format!(
+            "the response's headers are larger than 64KiB. {}",
+            ToolError::MAY_HAVE_ACTED
+        )),
         other => ToolError::unavailable(format!(
             "the request failed ({other}). Try again, or check the URL."
         )),

@@ -23,6 +23,9 @@ const ATTEMPTS: usize = 128;
 const DIFF_CHARS: usize = 6000;
 const CONTEXT_LINES: usize = 3;
 
+/// Comparing more could use up the memory.
+const DIFF_LINES: usize = 500_000;
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EditFile {
@@ -158,6 +161,10 @@ fn diff(before: &[u8], after: &[u8], newline: u8, mut room: usize) -> String {
         .nth(CONTEXT_LINES)
         .map_or(0, |at| same_end - at - 1);
     let skipped = memchr::memchr_iter(newline, &before[..start]).count();
+    let lines = |text: &[u8]| memchr::memchr_iter(b'\n', &text[start..text.len() - cut]).count();
+    if lines(before).max(lines(after)) > DIFF_LINES {
+        return "[The diff is left out, as the changes are too far apart.]\n".into();
+    }
     let [before, after] =
         [before, after].map(|text| String::from_utf8_lossy(&text[start..text.len() - cut]));
 

@@ -47,23 +47,43 @@ pub(super) fn for_a_person(message: &str) -> String {
 }
 
 /// The host reads no bodies, so these are the plugin's, with the rights of the draft's author.
-async fn bodies(visit: &Visit, approval: &Approval, id: &Value) -> Value {
+async fn bodies(visit: &Visit, approval: &Approval, id: &Value) -> Vec<Value> {
     let tool =
         format!("{}.get_thread", approval.binding.tool.split('.').next().unwrap_or_default());
     if id.is_null() || visit.registry.get(&tool).is_none_or(|tool| tool.effects.writes) {
-        return Value::Null;
+        return Vec::new();
     }
     let reader = Arc::new(Caller {
         role: approval.binding.caller.role.clone(),
         ..(*visit.person.caller).clone()
     });
-    let (engine, arguments) =
-        (visit.console.engine.clone(), [("id".into(), id.clone())].into_iter().collect());
-    let read = tokio::spawn(async move {
-        engine.dispatcher.call(haft_dispatch::Request::new(&reader, &tool, arguments)).await
+    let (engine, mut arguments) = (visit.console.engine.clone(), haft_types::json::Object::new());
+    arguments.insert("id".into(), id.clone());
+    // In a task, as a call that is dropped would lose its record.
+    let (sender, mut pages) = tokio::sync::mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        while let request = haft_dispatch::Request::new(&reader, &tool, arguments.clone())
+            && let Some(mut page) = engine
+                .dispatcher
+                .call(request)
+                .await
+                .result
+                .ok()
+                .and_then(|output| output.structured)
+            && sender.send(page["messages"].take()).is_ok()
+            && page["cursor"].is_string()
+        {
+            arguments.insert("cursor".into(), page["cursor"].take());
+        }
     });
-    let response = tokio::time::timeout(PATIENCE, read).await.ok().and_then(Result::ok);
-    response.and_then(|response| response.result.ok()?.structured).unwrap_or_default()
+    let mut messages = Vec::new();
+    let reading = async {
+        while let Some(page) = pages.recv().await {
+            messages.extend(each(&page).cloned());
+        }
+    };
+    let _ = tokio::time::timeout(PATIENCE, reading).await;
+    messages
 }
 
 pub(super) async fn review(visit: &Visit, approval: &Approval, controls: Markup) -> Markup {
@@ -78,12 +98,13 @@ pub(super) async fn review(visit: &Visit, approval: &Approval, controls: Markup)
                     .card {
                         h3 { (words(&message["from"])) @if message["id"] == draft["replies_to"] { " " (tag("busy", "answered here")) } }
                         .dim { (words(&message["subject"])) @if let Ok(at) = time::parse(&words(&message["date"])) { ", " (layout::time(at)) } }
-                        @if let Some(read) = each(&thread["messages"]).find(|read| read["id"] == message["id"]) { .text.letter { (words(&read["text"])) } }
+                        @if let Some(read) = thread.iter().find(|read| read["id"] == message["id"]) { .text.letter { (words(&read["text"])) } }
+                        @else if !thread.is_empty() { p.dim { "Its text couldn't be read." } }
                     }
                 }
                 p.dim {
                     @if draft["replies_to"].is_null() { "This starts a new conversation." }
-                    @else if thread.is_null() { "The messages' text couldn't be read." }
+                    @else if thread.is_empty() { "The messages' text couldn't be read." }
                     @else { "Haft read the senders and subjects itself. The text is as the mail plugin reads it." }
                 }
             }

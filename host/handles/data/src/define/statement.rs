@@ -47,7 +47,7 @@ struct Table {
     description: String,
     sql: String,
     #[serde(rename = "params")]
-    _params: Option<IgnoredAny>,
+    _params: Option<std::collections::BTreeMap<String, IgnoredAny>>,
     #[serde(rename = "scope")]
     _scope: Option<IgnoredAny>,
     #[serde(default)]

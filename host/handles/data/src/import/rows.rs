@@ -188,7 +188,9 @@ impl Framer<'_> {
         header
             .truncate(header.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
         if header.len() > MAX_COLUMNS {
-            return Err(format!("it has more than {MAX_COLUMNS} columns"));
+            return Err(format!(
+                "it has more than {MAX_COLUMNS} columns. Save a copy with those that you need"
+            ));
         }
         self.header = Some(header);
         sample[index + 1..].iter().try_for_each(|(number, row)| self.pass(*number, row))
@@ -199,7 +201,7 @@ impl Framer<'_> {
         if row.get(header.len()..).is_some_and(|beyond| filled(beyond).next().is_some()) {
             return Err(format!(
                 "row {number} has more cells than the header's {}. A value with the delimiter in \
-                 it needs quotes",
+                 it needs quotes; if the header is further down, give the table a `header_row`",
                 header.len()
             ));
         }

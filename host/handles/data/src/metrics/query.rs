@@ -94,7 +94,7 @@ impl Request {
         if from >= to {
             return Err(ToolError::invalid(format!(
                 "the range from {} to {} is empty. `to` is not included, so for one day give the \
-                 next day as `to`.",
+                 next day as `to`. Only the years 1900 to 2199 can be asked for.",
                 calendar.show(from, true),
                 calendar.show(to, true)
             )));

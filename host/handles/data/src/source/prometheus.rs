@@ -173,12 +173,16 @@ impl Prometheus {
             };
             let response = request.send_form(form).map_err(|error| lost(&error))?;
             let status = response.status();
-            let body = response
-                .into_body()
-                .into_with_config()
-                .limit(MAX_BYTES)
-                .read_to_vec()
-                .map_err(|error| lost(&error))?;
+            let body =
+                response.into_body().into_with_config().limit(MAX_BYTES).read_to_vec().map_err(
+                    |error| match error {
+                        ureq::Error::BodyExceedsLimit(_) => ToolError::invalid(
+                            "Prometheus's answer is larger than 128MiB. Use a shorter range, or \
+                             fewer groups.",
+                        ),
+                        other => lost(&other),
+                    },
+                )?;
             match serde_json::from_slice(&body) {
                 Ok(Answer { data: Some(data), .. }) if status.is_success() => Ok(data.result),
                 // Its other errors can quote series that are outside the caller's scope.

@@ -8,7 +8,7 @@ use super::{
     claim::Claim,
     frozen::{Filed, Frozen},
     instant,
-    marks::Marks,
+    marks::{Marks, TOO_MANY},
     quoting::has_reply_prefix,
 };
 use crate::{grant::MailboxGrant, header::Header, imap::Imap, session::Session};
@@ -46,7 +46,12 @@ pub(super) async fn check(
     {
         return Ok(Verdict::Stale("the thread's folder was removed or renumbered".into()));
     }
-    let arrivals = facts.marks.arrivals(&now, session).await?;
+    let arrivals = match facts.marks.arrivals(&now, session).await {
+        Err(error) if error.message.ends_with(TOO_MANY) => {
+            return Ok(Verdict::Stale(error.message));
+        }
+        arrivals => arrivals?,
+    };
     if arrivals.iter().any(|header| header.message_id.as_ref() == Some(&draft.record.message_id)) {
         return Ok(Verdict::Stale(
             "someone has sent or moved its copy from the Drafts folder".into(),

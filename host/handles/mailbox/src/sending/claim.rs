@@ -75,7 +75,7 @@ impl Author {
     ) -> Result<Value, ToolError> {
         let (account, store) = (&self.grant.account, self.grant.account.store()?);
         if store.live_claims(&account.key()).await? >= MAX_LIVE {
-            return Err(ToolError::unavailable(format!(
+            return Err(ToolError::denied(format!(
                 "this mailbox has {MAX_LIVE} claims, which is the most. Each ends after {}.",
                 account.lifetime
             )));

@@ -235,7 +235,7 @@ impl Author {
         }
         let (unsent, bytes) = store.unsent_drafts(&account.key()).await?;
         if unsent >= MAX_UNSENT || bytes >= MAX_UNSENT_BYTES {
-            return Err(ToolError::unavailable(format!(
+            return Err(ToolError::denied(format!(
                 "this mailbox may have {MAX_UNSENT} unsent drafts, of 1GiB in all. Each ends \
                  after {}.",
                 account.lifetime

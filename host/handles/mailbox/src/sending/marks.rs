@@ -17,6 +17,9 @@ use crate::{
 
 const MAX_NEW: usize = 20_000;
 
+/// Ends the one error that trying again won't cure.
+pub(super) const TOO_MANY: &str = "too many to check";
+
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 pub(super) struct Mark {
     pub validity: u32,
@@ -80,8 +83,8 @@ impl Marks {
                 }
             };
             if arrivals.len() + uids.len() > MAX_NEW {
-                return Err(ToolError::unavailable(format!(
-                    "more than {MAX_NEW} messages have come since, so claim the thread again"
+                return Err(ToolError::conflict(format!(
+                    "more than {MAX_NEW} messages have come since, {TOO_MANY}"
                 )));
             }
             let headers = session.headers(&uids).await?.into_iter();
