@@ -538,3 +538,20 @@ fn random_paths_through_random_links_reach_nothing_that_is_closed() {
     });
     assert!(opened > 50, "{opened}");
 }
+
+#[test]
+fn a_file_beside_one_that_was_just_opened_is_checked_all_the_same() {
+    let world = World::with_rogue(DENYING);
+    world
+        .write("project/sub/a", "open")
+        .write("project/sub/.env", "closed")
+        .write("secret", "closed");
+    world.link("project/sub/out", "../../secret");
+    fs::hard_link(world.path("project/sub/.env"), world.path("project/sub/twin")).unwrap();
+    let inside = |name| format!("{}/{name}", world.path("project/sub").display());
+    let paths =
+        [".env", ".ENV", "out", "twin", "../../secret", ".git"].map(|name| ["a", name].map(inside));
+    let read =
+        world.serve(&[]).call("reader", json!({ "do": "read_each", "paths": paths.concat() }));
+    assert_eq!(read.ok()["value"], json!(["open", "denied"].repeat(paths.len())));
+}

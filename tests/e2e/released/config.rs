@@ -49,7 +49,7 @@ fn the_schema_has_only_keys_that_haft_takes_and_refuses_others() {
     let (mut described, mut used) = (BTreeSet::new(), BTreeSet::new());
     keys(&schema::SCHEMA, Some("properties"), &mut described);
     keys(&config, None, &mut used);
-    assert_eq!(described.difference(&used).collect::<Vec<_>>(), [&&String::new(); 0]);
+    assert_eq!(described.difference(&used).next(), None);
 
     let plugin =
         |grant| json!({ "plugins": { "p": { "source": "a.wasm", "grants": { "slot": grant } } } });

@@ -8,7 +8,7 @@ use haft_types::ToolError;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::dir as wit;
-use crate::{DirGrant, Workspace, read::OpenFile, rules::Right, write::Written};
+use crate::{DirGrant, Workspace, read::OpenFile, recent::Changes, rules::Right, write::Written};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -40,6 +40,7 @@ fn operate<T>(
     target: &str,
     operation: impl FnOnce(&Handle, &mut Written) -> Result<T, ToolError>,
 ) -> Answer<T> {
+    state.local::<Changes>().0 += u64::from(right == Right::Write);
     let mut written = std::mem::take(state.local::<Written>());
     let handle = state.table.get(handle)?;
     let result = handle.slot.require(right.as_str()).and_then(|()| operation(handle, &mut written));
@@ -121,8 +122,9 @@ impl wit::HostDir for CallState {
     }
 
     fn open_file(&mut self, handle: Resource<Handle>, path: String) -> Answer<Resource<OpenFile>> {
+        let changes = *self.local::<Changes>();
         let file = operate(self, &handle, Right::Read, &path, |handle, _| {
-            handle.workspace.open_file(&path)
+            handle.workspace.open_file(&path, changes)
         })?;
         self.hand_over(file)
     }

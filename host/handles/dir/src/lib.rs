@@ -3,7 +3,8 @@
 //! [`Dirs`] checks each grant into a [`DirGrant`]. When a plugin opens a slot, the slot's grants
 //! become a [`Workspace`], which has the operations and needs no WebAssembly to use. Every one of
 //! them starts in `resolve`, which walks a path one name at a time from an open directory and asks
-//! `rules` about each name, so there is one place where a path is judged.
+//! `rules` about each name, so there is one place where a path is judged. `recent` only spares
+//! a search the part of that walk that it has just made.
 //!
 //! ```no_run
 //! # fn example(grant: std::sync::Arc<haft_dir::DirGrant>, stop: haft_sandbox::Stop) -> Result<(), haft_types::ToolError> {
@@ -19,6 +20,7 @@ mod host;
 mod mount;
 mod names;
 mod read;
+mod recent;
 mod rename;
 mod resolve;
 mod rules;

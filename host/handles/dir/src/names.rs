@@ -6,7 +6,7 @@ use std::{
     os::unix::ffi::{OsStrExt, OsStringExt},
 };
 
-const MARK: char = char::REPLACEMENT_CHARACTER;
+pub(crate) const MARK: char = char::REPLACEMENT_CHARACTER;
 
 pub(crate) fn encode(name: &OsStr) -> String {
     let escape =

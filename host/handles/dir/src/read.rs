@@ -13,6 +13,7 @@ use haft_types::{Code, ToolError};
 use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
+    recent::{Changes, Recent},
     resolve::{LastLink, Place},
     rules::Right,
 };
@@ -45,6 +46,11 @@ impl OpenFile {
             }
             match self.file.read_at(&mut bytes[filled..], offset.saturating_add(filled as u64)) {
                 Ok(0) => break,
+                // It stopped short, just where the file ended when it was opened.
+                Ok(count) if filled + count == expected && expected < bytes.len() => {
+                    filled = expected;
+                    break;
+                }
                 Ok(count) => filled += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(from_io(&self.asked, error)),
@@ -139,9 +145,17 @@ impl Workspace {
         Ok(listed)
     }
 
-    pub fn open_file(&self, asked: &str) -> Result<OpenFile, ToolError> {
+    pub fn open_file(&self, asked: &str, changes: Changes) -> Result<OpenFile, ToolError> {
+        let mut recent = haft_types::lock(&self.recent);
+        if let Some(file) =
+            recent.as_ref().and_then(|recent| self.open_beside(recent, asked, changes))
+        {
+            return Ok(file);
+        }
         let (place, metadata) = self.find(asked)?;
-        self.open_place(asked, &place, &metadata)
+        let file = self.open_place(asked, &place, &metadata)?;
+        *recent = Some(Recent::above(place, changes));
+        Ok(file)
     }
 
     pub(crate) fn open_place(

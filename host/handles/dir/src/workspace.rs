@@ -6,7 +6,7 @@ use cap_std::fs::Dir;
 use haft_sandbox::Stop;
 use haft_types::{Code, Fences, ToolError};
 
-use crate::{DirGrant, hard_links::FileId};
+use crate::{DirGrant, hard_links::FileId, recent::Recent};
 
 /// Enforces the grants. The running tool's own rights are checked by the caller.
 pub struct Workspace {
@@ -14,6 +14,7 @@ pub struct Workspace {
     pub(crate) roots: Vec<Root>,
     pub(crate) fences: Arc<Fences>,
     pub(crate) closed_files: std::sync::OnceLock<HashSet<FileId>>,
+    pub(crate) recent: std::sync::Mutex<Option<Recent>>,
     stop: Stop,
 }
 
@@ -33,7 +34,13 @@ impl Workspace {
             .get();
         let roots =
             grants.into_iter().map(|grant| Root { dir: grant.current_dir().ok(), grant }).collect();
-        Ok(Self { roots, fences, closed_files: Default::default(), stop })
+        Ok(Self {
+            roots,
+            fences,
+            closed_files: Default::default(),
+            recent: Default::default(),
+            stop,
+        })
     }
 
     pub(crate) fn first(&self) -> &DirGrant {

@@ -1,0 +1,66 @@
+//! A search opens a directory's files one after another, and walking from the root to each would be
+//! most of its time. So the last directory is kept for a moment.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cap_std::fs::Dir;
+
+use crate::{Workspace, names, read::OpenFile, resolve::Place, rules::Right};
+
+/// Another process may move a directory just after any walk has opened it. This makes that gap no
+/// longer than the scheduler can.
+const LASTS: Duration = Duration::from_millis(2);
+
+/// How often a call has tried to change anything, through any of its handles.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Changes(pub u64);
+
+/// A directory that every rule let through.
+pub(crate) struct Recent {
+    path: PathBuf,
+    dir: Arc<Dir>,
+    walked_at: Instant,
+    changes: Changes,
+}
+
+impl Recent {
+    pub(crate) fn above(place: Place, changes: Changes) -> Self {
+        let Place { mut path, dir, .. } = place;
+        path.pop();
+        Self { path, dir, walked_at: Instant::now(), changes }
+    }
+}
+
+impl Workspace {
+    /// Only for a regular file that is named by that directory's own, link-free path. For anything
+    /// else, and for each refusal, the whole walk decides.
+    pub(crate) fn open_beside(
+        &self,
+        recent: &Recent,
+        asked: &str,
+        changes: Changes,
+    ) -> Option<OpenFile> {
+        let (parent, name) = asked.rsplit_once('/')?;
+        if recent.path.as_os_str() != parent
+            || recent.changes != changes
+            || recent.walked_at.elapsed() > LASTS
+            || asked.contains(names::MARK)
+        {
+            return None;
+        }
+        let path = Path::new(asked);
+        self.may_reach(path).and_then(|()| self.has_right(path, Right::Read)).ok()?;
+        let place = Place {
+            path: path.into(),
+            dir: recent.dir.clone(),
+            missing: Vec::new(),
+            name: name.into(),
+        };
+        let metadata = place.metadata(asked).ok()??;
+        self.open_place(asked, &place, &metadata).ok()
+    }
+}
