@@ -76,6 +76,9 @@ impl Calendar {
         let at = self.at(time);
         if allow_date && self.floor(time, Grain::Day) == time {
             at.date().to_string()
+        } else if at.offset().seconds() % 60 != 0 {
+            // RFC 3339 has no room for the seconds in an old local time's offset.
+            at.timestamp().to_string()
         } else {
             at.timestamp().display_with_offset(at.offset()).to_string()
         }
@@ -107,7 +110,8 @@ impl Calendar {
             unit.map_or(Some(time), |unit| Some(self.floor(time, Grain::from_unit(unit)?)))
         };
         let start_of = || {
-            let (year, rest) = text.split_at_checked(4)?;
+            let (year, rest) =
+                text.split_at_checked(4).filter(|_| !text.starts_with(['-', '+']))?;
             let month = match rest.trim_start_matches(['-', ' ']) {
                 "" => 1,
                 rest => rest.strip_prefix(['Q', 'q']).map_or(rest.parse().ok(), |quarter| {
@@ -237,9 +241,17 @@ mod tests {
             assert_eq!(berlin.show(berlin.parse(text, now).unwrap(), true), shown, "{text}");
         }
         assert!(
-            ["01/02/2026", "now-7", "2026-13", "2026-02-30", "", "now-99999999999999999y"]
-                .iter()
-                .all(|text| berlin.parse(text, now).is_err())
+            [
+                "01/02/2026",
+                "now-7",
+                "2026-13",
+                "-128-02",
+                "2026-02-30",
+                "",
+                "now-99999999999999999y"
+            ]
+            .iter()
+            .all(|text| berlin.parse(text, now).is_err())
         );
     }
 
@@ -272,6 +284,7 @@ mod tests {
             "now - 1M/M|now+90s/h",
             "2018-11-03|2018-11-06T09:00:00.5+01:00",
             "1900|1901-Q4",
+            "1900|1127Q4",
             "2199-02|now+3000y/q",
             "yesterday|now+1w/w",
         ];
