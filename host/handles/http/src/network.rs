@@ -98,7 +98,7 @@ mod tests {
         haft_random::cases(5000, |random| {
             let first = random.pick(&[0, 10, 127, 169, 172, 192, 203, 224, 255]);
             let [b, c, d] = [(); 3].map(|()| random.below(256) as u8);
-            let address = Ipv4Addr::new(first, random.pick(&[b, b, 168, 254]), c, d);
+            let address = Ipv4Addr::new(first, random.pick(&[b, b, 16, 31, 168, 254]), c, d);
             let is_inner = address.is_loopback()
                 || address.is_private()
                 || address.is_link_local()
