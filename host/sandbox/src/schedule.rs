@@ -10,6 +10,7 @@
 
 use std::{
     pin::Pin,
+    sync::{Arc, LazyLock},
     task::Poll,
     time::{Duration, Instant},
 };
@@ -22,6 +23,9 @@ use crate::CallState;
 /// About a quarter of a millisecond.
 pub(crate) const FUEL_SLICE: u64 = 2_000_000;
 const TIME_SLICE: Duration = Duration::from_millis(1);
+
+/// A guest that has run for longer than this can wait for the others.
+const LONG: Duration = Duration::from_millis(10);
 
 /// How long a stopped call has to leave a host function that is blocked, say on a dead network mount.
 const GRACE: Duration = Duration::from_secs(2);
@@ -89,6 +93,26 @@ impl CallHookHandler<CallState> for Pacer {
     }
 }
 
+/// With more busy guests than cores, the system would make a short call wait for their whole turns.
+/// So each long one then ends its turn at every yield. With fewer it doesn't, as it would lose its share to other programs.
+async fn share_cores<T>(mut call: Pin<Box<dyn Future<Output = T> + Send>>) -> T {
+    /// Each guest holds a reference while it wants a core.
+    static CORES: LazyLock<Arc<usize>> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).into());
+    let mut has_run = Duration::ZERO;
+    let polling = std::future::poll_fn(|context| {
+        let cores = CORES.clone();
+        if has_run > LONG && Arc::strong_count(&cores) - 1 > *cores {
+            std::thread::yield_now();
+        }
+        let started = Instant::now();
+        let poll = call.as_mut().poll(context);
+        has_run += started.elapsed();
+        poll
+    });
+    polling.await
+}
+
 /// Why [`drive`] has no result.
 pub(crate) enum Lost {
     /// The call is stuck in the host, and is left to end by itself.
@@ -115,7 +139,7 @@ pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
         return Ok(result);
     }
     let runtime = tokio::runtime::Handle::current();
-    let thread = tokio::task::spawn_blocking(move || runtime.block_on(call).0);
+    let thread = tokio::task::spawn_blocking(move || runtime.block_on(share_cores(call)).0);
     tokio::select! {
         biased;
         result = thread => result.map_err(|_| Lost::Panicked),

@@ -10,7 +10,7 @@ use sqlx::{AssertSqlSafe, Column, Row, any::AnyRow};
 
 use crate::{
     Store, StoreError,
-    dialect::{self, Transaction},
+    dialect::{Dialect, Transaction},
     sqlite,
 };
 
@@ -58,7 +58,7 @@ impl Store {
                 .fetch(&mut *from)
                 .try_chunks(if table == "audit" { AUDIT_ROWS_PER_INSERT } else { 1 });
             while let Some(rows) = batches.try_next().await.map_err(|error| error.1)? {
-                insert(&mut to, table, &rows).await?;
+                insert(&mut to, empty.dialect, table, &rows).await?;
                 total += rows.len() as u64;
             }
         }
@@ -100,12 +100,17 @@ impl Store {
     }
 }
 
-async fn insert(to: &mut Transaction, table: &str, rows: &[AnyRow]) -> sqlx::Result<()> {
+async fn insert(
+    to: &mut Transaction,
+    dialect: Dialect,
+    table: &str,
+    rows: &[AnyRow],
+) -> sqlx::Result<()> {
     let columns: Vec<_> = rows[0].columns().iter().map(Column::name).collect();
     let mut insert = sqlx::query(AssertSqlSafe(format!(
         "INSERT INTO {table} ({}) VALUES {}",
         columns.join(", "),
-        dialect::rows(rows.len(), columns.len())
+        dialect.rows(rows.len(), columns.len())
     )));
     for row in rows {
         for (at, name) in columns.iter().enumerate() {

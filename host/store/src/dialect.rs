@@ -69,8 +69,16 @@ pub(crate) fn placeholders(numbers: Range<usize>) -> String {
     numbers.map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
 }
 
-/// `($1, $2), ($3, $4)` for two rows of two columns.
-pub(crate) fn rows(count: usize, columns: usize) -> String {
-    let row = |row| format!("({})", placeholders(row * columns + 1..(row + 1) * columns + 1));
-    (0..count).map(row).collect::<Vec<_>>().join(", ")
+impl Dialect {
+    /// `($1, $2), ($3, $4)` for two rows of two columns. SQLite takes `$1` for a name, and searches
+    /// all the names for each value that is bound, so it gets `?`.
+    pub(crate) fn rows(self, count: usize, columns: usize) -> String {
+        let row = |row| match self {
+            Self::Sqlite => format!("({})", vec!["?"; columns].join(", ")),
+            Self::Postgres => {
+                format!("({})", placeholders(row * columns + 1..(row + 1) * columns + 1))
+            }
+        };
+        (0..count).map(row).collect::<Vec<_>>().join(", ")
+    }
 }

@@ -1,25 +1,29 @@
 //! Writes batches of records to the end of one chain.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use haft_types::id;
+use sqlx::AssertSqlSafe;
 
 use super::{
     AuditPolicy,
     record::{COLUMNS, Record},
 };
-use crate::{Store, dialect};
+use crate::Store;
 
 /// A database that has gone silent is given up on after this, and tried again.
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Few sizes of statement, so that all stay prepared.
-static INSERTS: LazyLock<[(usize, String); 3]> = LazyLock::new(|| {
+fn inserts(store: &Store) -> [(usize, Arc<str>); 3] {
     [64, 8, 1].map(|count| {
-        let rows = dialect::rows(count, COLUMNS.split(',').count());
-        (count, format!("INSERT INTO audit ({COLUMNS}) VALUES {rows} ON CONFLICT DO NOTHING"))
+        let rows = store.dialect.rows(count, COLUMNS.split(',').count());
+        (
+            count,
+            format!("INSERT INTO audit ({COLUMNS}) VALUES {rows} ON CONFLICT DO NOTHING").into(),
+        )
     })
-});
+}
 
 pub(super) struct Pending {
     pub at: i64,
@@ -31,6 +35,7 @@ pub(super) struct Pending {
 pub(super) struct Chain {
     store: Store,
     policy: AuditPolicy,
+    inserts: [(usize, Arc<str>); 3],
     id: String,
     /// Of the last record that is known to be committed.
     seq: i64,
@@ -42,8 +47,8 @@ pub(super) struct Chain {
 
 impl Chain {
     pub(super) fn new(store: Store, policy: AuditPolicy) -> Self {
-        let (id, hash) = (id::new(), String::new());
-        Self { store, policy, id, seq: 0, hash, unsure: Vec::new(), committing: false }
+        let (id, hash, inserts) = (id::new(), String::new(), inserts(&store));
+        Self { store, policy, inserts, id, seq: 0, hash, unsure: Vec::new(), committing: false }
     }
 
     /// After an error, what is left in `records` was certainly not written.
@@ -73,9 +78,10 @@ impl Chain {
         let (mut seq, mut hash) = (self.seq, self.hash.clone());
         let mut transaction = self.store.begin_own_rows().await?;
         let mut rest = records;
-        while let Some((count, statement)) = INSERTS.iter().find(|(count, _)| *count <= rest.len())
+        while let Some((count, statement)) =
+            self.inserts.iter().find(|(count, _)| *count <= rest.len())
         {
-            let mut insert = sqlx::query(statement.as_str());
+            let mut insert = sqlx::query(AssertSqlSafe(statement.clone()));
             for Pending { at, record, .. } in &rest[..*count] {
                 seq += 1;
                 hash = record.hash(&hash, &self.id, seq, *at);
