@@ -75,6 +75,8 @@ fn a_built_in_plugin_is_listed_without_being_loaded() {
     let listed = list();
     assert_contains(&listed.stdout, "demo_echo");
     assert_eq!(listed.stderr, "");
+    let checked = world.command(&["check"]).env("HAFT_CACHE", world.path("cache")).output();
+    assert_contains(Ran::from(checked.unwrap()).exits(0).stderr, "compiling");
 
     for path in fs::read_dir(world.path("cache")).unwrap().map(|entry| entry.unwrap().path()) {
         let mut bytes = fs::read(&path).unwrap();

@@ -24,6 +24,10 @@ fn each_client_gets_an_entry_that_starts_haft_and_that_no_tool_can_change() {
         let mut client = Client::start(command.current_dir("/")).initialized();
         client.call("files_write_file", json!({ "path": "a.txt", "content": "" })).ok();
         client.call("files_write_file", json!({ "path": file, "content": "" })).fails("denied");
+        let mut command =
+            world.command(&["serve", "--dir", &format!("{}:rw", world.root.display())]);
+        let mut client = Client::start(command.current_dir("/")).initialized();
+        client.call("write_file", json!({ "path": file, "content": "" })).fails("denied");
     }
 }
 

@@ -27,10 +27,11 @@ impl Client {
     }
 
     /// Whoever can change one of these can give Haft other grants, or have the client run any
-    /// program. One that isn't there is left alone, or a container would need an empty file in its place.
+    /// program. One that isn't there is left alone, or a container would need an empty file in its
+    /// place. So is a link to one, which a container couldn't hold.
     pub fn protect_all(project: &Path, own: &mut OwnFiles) {
-        let files =
-            <Self as clap::ValueEnum>::value_variants().iter().map(|client| client.file(project));
-        files.filter(|file| file.exists()).for_each(|file| own.freeze(&file));
+        let clients = <Self as clap::ValueEnum>::value_variants().iter();
+        let files = clients.filter_map(|client| client.file(project).canonicalize().ok());
+        files.for_each(|file| own.freeze(&file));
     }
 }

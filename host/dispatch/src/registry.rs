@@ -216,6 +216,15 @@ impl Registry {
         })
     }
 
+    /// Loads every plugin's code now, rather than at its first call. Returns what couldn't be loaded.
+    pub async fn check_code(&self) -> Vec<String> {
+        let loads = self.tools.iter().map(async |tool| {
+            let Body::Plugin(call) = &tool.body else { return None };
+            Some(format!("`{}` can't be loaded: {}", tool.id, call.code.program().await.err()?))
+        });
+        futures::future::join_all(loads).await.into_iter().flatten().collect()
+    }
+
     /// Compiles every schema now, rather than at its tool's first call. Returns what is wrong with them.
     pub fn check_schemas(&self) -> Vec<String> {
         let schemas = self.tools.iter().flat_map(|tool| {

@@ -17,7 +17,7 @@ use haft_types::{
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Document, Origin, settings::Settings};
-use crate::failure::Result;
+use crate::{args::Client, failure::Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -100,6 +100,10 @@ impl<'a> PluginTable<'a> {
 
     pub fn protect(&self, own: &mut OwnFiles) {
         self.settings.protect(&self.document.base, own);
+        let grants = self.grants.iter().flat_map(|(_, tables)| tables.one_or_many());
+        for dir in grants.filter_map(|table| table.get("dir")?.parse::<String>().ok()) {
+            Client::protect_all(&haft_types::config::resolve_path(&self.document.base, dir), own);
+        }
     }
 
     /// The outer error is a mistake in the table.

@@ -161,28 +161,36 @@ impl Guard {
 
     /// A masked result that takes another's name: from the first part of a `UNION`, or from `WITH t(a, b)`.
     fn renamed_by_position(&self, words: &[Token<'_>]) -> Option<String> {
-        let has_column_list = words.windows(3).any(|three| {
-            three[0].text == ")"
-                && three[1].is_any(&["as"])
-                && three[2].is_any(&["(", "materialized", "not"])
-        });
-        // For each open bracket, the names in the first list of results there.
-        let mut firsts = vec![None];
+        // For each open bracket, the names that its results go by, once they are known.
+        let mut given: Vec<Option<Vec<String>>> = vec![None];
+        let joins = |word: &Token<'_>| word.is_any(&["union", "except", "intersect"]);
         for (at, word) in words.iter().enumerate() {
             match word.text {
-                "(" => firsts.push(None),
-                ")" => drop(firsts.pop()),
+                "(" => {
+                    let fillers = ["all", "distinct", "not", "materialized"];
+                    let mut before =
+                        words[..at].iter().rev().skip_while(|word| word.is_any(&fillers));
+                    given.push(match (before.next(), before.next()) {
+                        (Some(last), _) if joins(last) => given.last()?.clone(),
+                        // A list of columns, none of which is taken to be masked.
+                        (Some(last), Some(list)) if last.is_any(&["as"]) && list.text == ")" => {
+                            Some(Vec::new())
+                        }
+                        _ => None,
+                    });
+                }
+                ")" => {
+                    let inner = given.pop()?;
+                    if words.get(at + 1).is_some_and(joins) && given.last()?.is_none() {
+                        *given.last_mut()? = inner;
+                    }
+                }
                 _ if word.is_any(&["select"]) => {
                     let names = result_names(&words[at + 1..]);
-                    let is_bracketed_part = at >= 2
-                        && words[at - 1].text == "("
-                        && words[at - 2].is_any(&["union", "all"]);
-                    let first = firsts.last_mut()?.get_or_insert_with(|| names.clone());
+                    let first = given.last_mut()?.get_or_insert_with(|| names.clone());
+                    let cover = |name: &String| self.cover(std::slice::from_ref(name));
                     let renamed = names.iter().enumerate().find(|(place, name)| {
-                        self.masks_column(name)
-                            && (has_column_list
-                                || is_bracketed_part
-                                || first.get(*place) != Some(name))
+                        self.masks_column(name) && first.get(*place).map(cover) != Some(cover(name))
                     });
                     if let Some((_, name)) = renamed {
                         return Some(name.clone());
@@ -262,6 +270,11 @@ mod tests {
             ),
             ("SELECT name, phone FROM a UNION SELECT phone, name FROM b", true, false, false),
             ("(SELECT name FROM a) UNION (SELECT phone FROM b)", true, false, false),
+            ("(SELECT name FROM a) UNION SELECT phone FROM b", true, false, false),
+            ("SELECT name FROM a UNION DISTINCT (SELECT phone FROM b)", true, false, false),
+            ("(SELECT phone FROM a) UNION ALL (SELECT phone FROM b)", false, false, false),
+            ("SELECT phone AS tel FROM a UNION SELECT phone FROM b", false, false, true),
+            ("WITH days(d) AS (SELECT 1) SELECT d, phone FROM c, days", false, false, false),
             ("WITH t(x) AS (SELECT phone FROM c) SELECT x FROM t", true, false, false),
         ] {
             let mut guard = Guard::new(&masked, &Restrictions::default());

@@ -45,7 +45,8 @@ impl Refusal<'_> {
                  the operator."
             ),
             Self::Own => format!(
-                "{asked} is one of Haft's own files, which are closed to tools. Ask the operator."
+                "{asked} is one of Haft's own files, or says how Haft is started, so it is closed \
+                 to tools. Ask the operator."
             ),
             Self::Pinned => format!(
                 "{asked} is, or holds, a granted directory or one of Haft's own files, so it must \

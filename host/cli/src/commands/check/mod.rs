@@ -58,6 +58,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
             .iter()
             .map(|broken| format!("the plugin `{}` is left out: {}", broken.name, broken.reason)),
     );
+    report.errors.extend(registry.check_code().await);
     report.errors.extend(registry.check_schemas());
     report.errors.extend(host::idle_guards(&registry));
     let stop = signals::stop();

@@ -85,6 +85,8 @@ pub async fn run(
     only_print: bool,
 ) -> Result {
     let path = std::path::absolute(path).map_err(Failure::usage)?;
+    let real = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let path = real().unwrap_or(path);
     let Some(client) = client else {
         write(&path, from).await?;
         print::line(
