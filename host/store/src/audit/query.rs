@@ -64,8 +64,10 @@ impl AuditFilter {
                     .map(|tool| literal(tool).replace('*', "%")),
             ),
             ("trace = ?", self.trace.clone()),
-            // SQLite makes a join of an EXISTS, and then sorts the whole log.
-            ("(SELECT config FROM audit_chains WHERE id = chain) = ?", self.config.clone()),
+            (
+                "EXISTS (SELECT 1 FROM audit_chains WHERE id = chain AND config = ?)",
+                self.config.clone(),
+            ),
             ("outcome = ?", self.outcome.clone().filter(|_| !is_any_error)),
             ("detail LIKE ? ESCAPE '!'", self.parent.as_deref().map(parent)),
         ];
