@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Each comes after those that it refers to.
-const COPIED: [&str; 17] = [
+const COPIED: [&str; 18] = [
     "audit_chains",
     "audit",
     "kept",
@@ -32,6 +32,7 @@ const COPIED: [&str; 17] = [
     "value_entries",
     "keyed_calls",
     "runs",
+    "run_plans",
     "run_steps",
 ];
 

@@ -13,6 +13,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0005_teams.sql"),
     include_str!("../migrations/0006_runs.sql"),
     include_str!("../migrations/0007_console.sql"),
+    include_str!("../migrations/0008_run_plans.sql"),
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

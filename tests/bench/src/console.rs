@@ -16,12 +16,13 @@ use crate::{
 
 const ROUNDS: usize = 51;
 const SIZES: [i64; 2] = [10_000, 1_000_000];
-const PAGES: [&str; 10] = [
+const PAGES: [&str; 11] = [
     "approvals",
     "runs",
     "calls",
     "calls?caller=agent7",
     "calls?tool=demo.memory_hog",
+    "calls?tool=demo.*",
     "calls?outcome=error",
     "calls?outcome=denied",
     "calls?until=10d",
@@ -40,10 +41,9 @@ const RECORDS: &str = "
 
 /// One for each hundred records.
 const RUNS: &str = "
-    INSERT INTO runs (id, realm, workflow, issuer, subject, role, scope, definition, inputs, \
-                    flags, state, created_at)
-    SELECT trace, $1, 'w', issuer, subject, role, '{}', '{}', '{}', '[]', 'done', at FROM audit \
-                    WHERE seq % 100 = 0";
+    INSERT INTO runs (id, realm, workflow, issuer, subject, role, scope, flags, state, created_at)
+    SELECT trace, $1, 'w', issuer, subject, role, '{}', '[]', 'done', at
+    FROM audit WHERE seq % 100 = 0";
 
 struct Console {
     process: Child,

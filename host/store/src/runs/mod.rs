@@ -72,39 +72,30 @@ impl Store {
         run: &RunRow,
     ) -> sqlx::Result<()> {
         let insert = sqlx::query(self.timed(
-            "INSERT INTO runs (id, realm, workflow, issuer, subject, role, scope, definition, \
-             inputs, flags, sight, state, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'running', NOW)",
+            "INSERT INTO runs (id, realm, workflow, issuer, subject, role, scope, flags, sight,
+                state, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'running', NOW)",
         ));
         let Caller { issuer, subject, role, scope } = &run.caller;
         let (role, scope) =
             (role.as_deref().unwrap_or_default(), serde_json::json!(scope).to_string());
-        let texts = [
-            &*run.id,
-            realm,
-            &run.workflow,
-            issuer,
-            subject,
-            role,
-            &scope,
-            &run.definition,
-            &run.inputs,
-            &run.flags,
-            &run.sight,
-        ];
-        texts
-            .into_iter()
-            .fold(insert, |insert, text| insert.bind(text))
-            .execute(&mut **transaction)
-            .await
-            .map(drop)
+        let texts =
+            [&*run.id, realm, &run.workflow, issuer, subject, role, &scope, &run.flags, &run.sight];
+        let insert = texts.into_iter().fold(insert, |insert, text| insert.bind(text));
+        insert.execute(&mut **transaction).await?;
+        let plan =
+            sqlx::query("INSERT INTO run_plans (run, definition, inputs) VALUES ($1, $2, $3)");
+        let plan = plan.bind(&run.id).bind(&run.definition).bind(&run.inputs);
+        plan.execute(&mut **transaction).await.map(drop)
     }
 
     /// Anyone's. The caller checks whose it is.
     pub async fn run(&self, realm: &str, id: &str) -> Result<Option<RunRow>, StoreError> {
-        let run = sqlx::query_as("SELECT * FROM runs WHERE realm = $1 AND id = $2")
-            .bind(realm)
-            .bind(id.replace('\0', "?"));
+        let run = sqlx::query_as(
+            "SELECT * FROM runs JOIN run_plans ON run = id WHERE realm = $1 AND id = $2",
+        )
+        .bind(realm)
+        .bind(id.replace('\0', "?"));
         Ok(run.fetch_optional(&self.pool).await?)
     }
 
