@@ -62,10 +62,7 @@ pub(crate) async fn list(visit: &Visit) -> Answer {
         }
     };
     // An intent is listed only under the outcome `started`.
-    // With nothing to narrow it by, SQLite would sort the whole log rather than use the index on time.
-    let is_wide = filter.subject.is_none() && filter.tool.is_none() && filter.outcome.is_none();
-    let until = filter.until.or(is_wide.then_some(i64::MAX));
-    let filter = AuditFilter { is_ended: filter.outcome.is_none(), until, ..filter };
+    let filter = AuditFilter { is_ended: filter.outcome.is_none(), ..filter };
     let mut records = visit.store().recent_audit(&filter, PAGE + 1).await?;
     records.reverse();
     let has_more = !records.split_off(records.len().min(PAGE as usize)).is_empty();

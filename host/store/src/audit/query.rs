@@ -113,6 +113,8 @@ impl Store {
         filter: &AuditFilter,
         limit: u32,
     ) -> Result<Vec<Stored>, StoreError> {
+        // With no bound on the time, SQLite sorts the whole log rather than use its index.
+        let filter = AuditFilter { until: filter.until.or(Some(i64::MAX)), ..filter.clone() };
         let (newest, arguments) = filter.apply(&format!(
             "SELECT * FROM audit WHERE FILTER ORDER BY at DESC, chain DESC, seq DESC LIMIT {limit}"
         ))?;
