@@ -1,7 +1,7 @@
 //! An issuer's public keys, fetched again as they rotate.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -62,7 +62,7 @@ impl Keys {
         was_good: bool,
     ) -> Result<Vec<DecodingKey>, Refusal> {
         let matching = |age| {
-            let latest = self.0.latest.lock().unwrap_or_else(PoisonError::into_inner);
+            let latest = haft_types::lock(&self.0.latest);
             let (_, keys) = latest.as_ref().filter(|(at, _)| at.elapsed() < age)?;
             let fits = |key: &&Key| {
                 key.key.family() == header.alg.family()
@@ -95,9 +95,7 @@ impl Keys {
         let (began, fetched) = (Instant::now(), self.fetch().await);
         *last = Some((began, fetched.is_ok()));
         match fetched {
-            Ok(keys) => {
-                *self.0.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some((began, keys))
-            }
+            Ok(keys) => *haft_types::lock(&self.0.latest) = Some((began, keys)),
             Err(why) => tracing::warn!("can't fetch the keys of {}: {why}", self.0.issuer),
         }
         last.is_some_and(|(_, succeeded)| succeeded)

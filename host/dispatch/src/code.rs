@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Program, Sandbox, Wasm};
-use haft_types::{ByteSize, id};
+use haft_types::ByteSize;
 use tokio::sync::OnceCell;
 
 pub(crate) enum Code {
@@ -45,8 +45,9 @@ impl Code {
     pub(crate) async fn program(&self) -> Result<&Program, String> {
         match self {
             Self::Loaded(program) => Ok(program),
+            Self::Deferred { program, .. } if let Some(program) = program.get() => Ok(program),
             Self::Deferred { sandbox, wasm, stack, program } => {
-                program.get_or_try_init(|| compile(sandbox, wasm, *stack)).await
+                Box::pin(program.get_or_try_init(|| compile(sandbox, wasm, *stack))).await
             }
         }
     }
@@ -59,8 +60,8 @@ impl Code {
     ) -> Result<String, String> {
         let Self::Deferred { sandbox, wasm, stack, .. } = self else { return ask.await };
         // With the version and the stack, so that what needs compiling again is compiled at the start.
-        let key = serde_json::json!([env!("CARGO_PKG_VERSION"), wasm.digest, stack.0, question]);
-        let key = id::digest([key.to_string().as_bytes()]);
+        let key = serde_json::json!([env!("CARGO_PKG_VERSION"), wasm.digest, stack.0, question])
+            .to_string();
         if let Some(answer) = sandbox.recall(&key) {
             return Ok(answer);
         }

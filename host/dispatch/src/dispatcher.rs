@@ -1,7 +1,7 @@
 //! The one way in for every call.
 
 use std::{
-    sync::{Arc, OnceLock, PoisonError, RwLock},
+    sync::{Arc, OnceLock, RwLock},
     time::{Duration, Instant},
 };
 
@@ -73,7 +73,7 @@ impl Dispatcher {
     }
 
     pub fn registry(&self) -> Arc<Registry> {
-        self.registry.read().unwrap_or_else(PoisonError::into_inner).clone()
+        haft_types::read_lock(&self.registry).clone()
     }
 
     pub fn store(&self) -> &Store {
@@ -106,10 +106,7 @@ impl Dispatcher {
 
     /// New calls go to `registry` from now on, and clients are told.
     pub fn replace(&self, registry: Registry) {
-        let old = std::mem::replace(
-            &mut *self.registry.write().unwrap_or_else(PoisonError::into_inner),
-            registry.into(),
-        );
+        let old = std::mem::replace(&mut *haft_types::write_lock(&self.registry), registry.into());
         self.announce_lists();
         self.chores.spawn(async move {
             while Arc::strong_count(&old) > 1 {

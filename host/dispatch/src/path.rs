@@ -1,12 +1,14 @@
 //! The stages of a call, in their order, once its tool is known.
+//!
+//! Those that few calls need are boxed, as every call's future has room for all that aren't.
 
-use std::time::Instant;
+use std::{pin::pin, time::Instant};
 
 use futures::future::OptionFuture;
 use haft_types::{Code, Span, ToolError};
 
 use crate::{
-    Output,
+    Output, Serialize,
     stages::{
         Call, approval, arguments,
         breaker::Pass,
@@ -27,7 +29,7 @@ pub(crate) async fn follow(
     arguments::check(call).await?;
     let key = key.map(|key| once::Key::new(call, &key));
     if let Some(key) = &key
-        && let Some(outcome) = key.earlier(call).await?
+        && let Some(outcome) = Box::pin(key.earlier(call)).await?
     {
         return outcome;
     }
@@ -48,19 +50,25 @@ pub(crate) async fn follow(
     tool.breaker.pass()?;
     let place = tool.queue.join(call.request.caller)?;
     let host = call.host;
-    let in_order = async {
-        let (turn, of_tool) = (turn::take(call).await?, place.seat().await);
-        let of_caller = OptionFuture::from(admitted.map(Admitted::share)).await;
-        Ok((turn, (of_tool, of_caller, host.seats.acquire().await)))
+    let (turn, _seats) = {
+        let in_order = pin!(async {
+            let turn = match tool.serialize {
+                Serialize::Never => None,
+                _ => Some(Box::pin(turn::take(call)).await?),
+            };
+            let of_tool = place.seat().await;
+            let of_caller = OptionFuture::from(admitted.map(Admitted::share)).await;
+            Ok((turn, (of_tool, of_caller, host.seats.acquire().await)))
+        });
+        wait(call, in_order).await?
     };
-    let (turn, _seats) = wait(call, in_order).await?;
     if let Some(turn) = &turn {
         call.request.cancel = turn.cancel.clone();
     }
     let pass = tool.breaker.pass()?;
 
     let outcome = match key {
-        Some(key) => run_once(call, &key, pass).await,
+        Some(key) => Box::pin(run_once(call, &key, pass)).await,
         None => run(call, pass).await.flatten(),
     };
     if let (Some(vacancy), Ok(output)) = (vacancy, &outcome) {

@@ -190,6 +190,20 @@ impl Registry {
             .any(|grant| grant.kind() == kind)
     }
 
+    /// The config's names for the mailboxes with this address that a plugin is granted. Another config may share the state.
+    pub fn mailboxes_at(&self, plugin: &str, address: &str) -> Vec<String> {
+        let plugins = self.plugins.iter().filter(|known| known.name == plugin);
+        let grants = plugins.flat_map(|plugin| plugin.grants.values().flatten());
+        let mailboxes =
+            grants.filter(|grant| grant.kind() == "mailbox").map(|grant| grant.describe());
+        mailboxes
+            .filter(|mailbox| {
+                mailbox["address"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(address))
+            })
+            .filter_map(|mailbox| Some(mailbox["account"].as_str()?.into()))
+            .collect()
+    }
+
     pub(crate) fn role_of(&self, caller: &Caller) -> Option<&Role> {
         self.roles.get(caller.role.as_ref()?)
     }

@@ -5,7 +5,8 @@
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
-use haft_dispatch::{Level, Notice, Request, Response, TraceContext};
+use haft_dispatch::{Level, Notice, Request, Response, TraceContext, Verb};
+use haft_types::json;
 use rmcp::{
     ErrorData, Peer, RoleServer,
     model::{LoggingMessageNotificationParam, ProgressNotificationParam, ProgressToken},
@@ -17,6 +18,16 @@ use tokio_util::sync::CancellationToken;
 use crate::{Server, convert::same};
 
 impl Server {
+    pub(crate) fn request<'a>(
+        &'a self,
+        verb: Verb,
+        name: &'a str,
+        arguments: json::Object,
+        context: &RequestContext<RoleServer>,
+    ) -> Request<'a> {
+        Request { verb, cancel: context.ct.clone(), ..Request::new(&self.caller, name, arguments) }
+    }
+
     pub(crate) async fn dispatch(
         &self,
         mut request: Request<'_>,

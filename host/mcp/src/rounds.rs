@@ -84,14 +84,19 @@ impl Server {
         asking: Asking<'_>,
         context: &RequestContext<RoleServer>,
     ) -> Result<Turn, ErrorData> {
-        let request = |arguments| Request {
-            verb: asking.verb,
-            cancel: context.ct.clone(),
-            ..Request::new(&self.caller, asking.name, arguments)
-        };
-        if !self.dispatcher.may_ask(&self.caller, asking.verb, asking.name) {
-            return Ok(Turn::Done(self.dispatch(request(asking.arguments), context).await?.into()));
+        if self.dispatcher.may_ask(&self.caller, asking.verb, asking.name) {
+            return Box::pin(self.in_rounds(asking, context)).await;
         }
+        let request = self.request(asking.verb, asking.name, asking.arguments, context);
+        Ok(Turn::Done(self.dispatch(request, context).await?.into()))
+    }
+
+    async fn in_rounds(
+        &self,
+        asking: Asking<'_>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Turn, ErrorData> {
+        let request = |arguments| self.request(asking.verb, asking.name, arguments, context);
         let mut arguments = Value::Object(asking.arguments.clone());
         arguments.sort_all_objects();
         // A state is good for this caller's repeat of this very request.

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use haft_dispatch::{Dispatcher, Kind, Request, Verb};
+use haft_dispatch::{Dispatcher, Kind, Verb};
 use haft_types::{Caller, Code, json};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -177,11 +177,7 @@ impl ServerHandler for Server {
             ("others", others),
         ];
         let arguments = arguments.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        let request = Request {
-            verb,
-            cancel: context.ct.clone(),
-            ..Request::new(&self.caller, name, arguments)
-        };
+        let request = self.request(verb, name, arguments, &context);
         match self.dispatch(request, &context).await? {
             // Nobody can answer a question while they type.
             response

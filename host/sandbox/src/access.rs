@@ -1,6 +1,6 @@
 //! What a call may touch, and the record of what it did touch.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use haft_types::{Code, ToolError, text::clip};
 use serde::Serialize;
@@ -90,6 +90,9 @@ pub struct HandleTrail {
     /// Whether what is behind a handle was down, or too slow.
     #[serde(skip)]
     pub met_outage: bool,
+    /// Whether a request that could write went out, and no answer came.
+    #[serde(skip)]
+    pub lost_answer: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -121,19 +124,25 @@ impl SharedTrail {
         target: &str,
         result: &Result<T, ToolError>,
     ) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).note(slot, right, target, result);
+        haft_types::lock(&self.0).note(slot, right, target, result);
     }
 
     pub fn note_outage(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).met_outage = true;
+        haft_types::lock(&self.0).met_outage = true;
+    }
+
+    /// For a use that was noted before its outcome was known.
+    pub fn note_failure(&self, right: &str, error: &ToolError) {
+        haft_types::lock(&self.0).note_failure(right, error);
     }
 
     pub(crate) fn move_to(&self, trail: &mut HandleTrail) {
-        let mut own = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut own = std::mem::take(&mut *haft_types::lock(&self.0));
         trail.used.append(&mut own.used);
         trail.denied.append(&mut own.denied);
         trail.more_denied += own.more_denied;
         trail.met_outage |= own.met_outage;
+        trail.lost_answer |= own.lost_answer;
     }
 }
 
@@ -154,13 +163,20 @@ impl HandleTrail {
         target: &str,
         result: &Result<T, ToolError>,
     ) {
-        self.met_outage |= result.as_ref().is_err_and(|error| error.code == Code::Unavailable);
+        if let Err(error) = result {
+            self.note_failure(right, error);
+        }
         match result {
             Err(error) if error.code == Code::Denied => {
                 self.note_denial(slot, right, target, error)
             }
             _ => self.note_use(slot, right, target),
         }
+    }
+
+    fn note_failure(&mut self, right: &str, error: &ToolError) {
+        self.met_outage |= error.code == Code::Unavailable;
+        self.lost_answer |= right != "read" && error.may_have_acted();
     }
 
     pub(crate) fn note_denial(

@@ -9,6 +9,7 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, SystemTime},
 };
 
@@ -22,9 +23,11 @@ const DAY: Duration = Duration::from_secs(86_400);
 /// Entries that go unused for this long are removed when another is added.
 const UNUSED_FOR: Duration = Duration::from_secs(30 * 86_400);
 const MAX_BYTES: u64 = 2 << 30;
+const SMALL: usize = 64 << 10;
 
 pub(crate) struct Cache {
     dir: PathBuf,
+    has_evicted: AtomicBool,
 }
 
 impl Cache {
@@ -40,7 +43,7 @@ impl Cache {
             Ok(())
         });
         match checked {
-            Ok(()) => Some(Self { dir }),
+            Ok(()) => Some(Self { dir, has_evicted: false.into() }),
             Err(error) => {
                 tracing::warn!(
                     "starting without the compile cache in {}: {error}. Set HAFT_CACHE to a \
@@ -75,23 +78,30 @@ impl Cache {
         }
     }
 
-    fn answer_path(&self, key: &str) -> PathBuf {
-        self.dir.join(id::digest([key.as_bytes()]).replace(':', "-")).with_extension("answer")
+    /// The name and the path of the answer to a question.
+    fn answer_entry(&self, question: &str) -> (String, PathBuf) {
+        let name = id::digest([question.as_bytes()]).replace(':', "-");
+        let path = self.dir.join(&name).with_extension("answer");
+        (name, path)
     }
 
-    pub(crate) fn read_answer(&self, key: &str) -> Option<String> {
-        let mut bytes = fs::read(self.answer_path(key)).ok()?;
-        let (stored, mut sum) = (bytes.split_off(bytes.len().checked_sub(4)?), checksum(key));
+    pub(crate) fn read_answer(&self, question: &str) -> Option<String> {
+        let (name, path) = self.answer_entry(question);
+        let mut bytes = fs::read(path).ok()?;
+        let (stored, mut sum) = (bytes.split_off(bytes.len().checked_sub(4)?), checksum(&name));
         sum.update(&bytes);
         String::from_utf8(bytes).ok().filter(|_| stored == sum.finalize().to_le_bytes())
     }
 
-    pub(crate) fn write_answer(&self, key: &str, answer: &str) {
-        self.add(&self.answer_path(key), key, answer.as_bytes());
+    pub(crate) fn write_answer(&self, question: &str, answer: &str) {
+        let (name, path) = self.answer_entry(question);
+        self.add(&path, &name, answer.as_bytes());
     }
 
     fn add(&self, path: &Path, name: &str, content: &[u8]) {
         match self.write(path, name, content) {
+            // Answers are small and many, so one look through the directory does for them all.
+            Ok(()) if content.len() < SMALL && self.has_evicted.load(Ordering::Relaxed) => {}
             Ok(()) => self.evict(),
             Err(error) => tracing::warn!(
                 "can't write to the compile cache in {}: {error}",
@@ -111,6 +121,7 @@ impl Cache {
     }
 
     fn evict(&self) {
+        self.has_evicted.store(true, Ordering::Relaxed);
         let mut files: Vec<_> = fs::read_dir(&self.dir)
             .into_iter()
             .flatten()

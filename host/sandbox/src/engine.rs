@@ -5,7 +5,7 @@ use std::{
     collections::HashMap,
     path::PathBuf,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         mpsc::{self, RecvTimeoutError},
     },
     time::{Duration, Instant},
@@ -164,10 +164,7 @@ impl Sandbox {
         stack: ByteSize,
         allocation: Allocation,
     ) -> Result<(Arc<Linker<CallState>>, Component), LoadError> {
-        let linker = self
-            .linkers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        let linker = haft_types::lock(&self.linkers)
             .entry((stack.0, allocation))
             .or_insert_with(|| self.new_linker(stack, allocation).map(Arc::new).map_err(brief))
             .clone()

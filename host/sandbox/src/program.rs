@@ -112,7 +112,8 @@ impl Program {
             // The seat goes after the store, whose slot in the pool it stands for.
             (run, (store, seat))
         });
-        match schedule::drive(call, &stop).await {
+        let is_alone = self.0.seats.available_permits() + 1 == crate::MAX_RUNNING as usize;
+        match schedule::drive(call, &stop, is_alone).await {
             Ok(run) => run,
             Err(Lost::Stuck) => failed(verdict::stopped(&stop, &limits)),
             Err(Lost::Panicked) => failed(ToolError::failed(

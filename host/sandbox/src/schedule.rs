@@ -121,9 +121,12 @@ pub(crate) enum Lost {
 }
 
 /// Runs a call, which must end by itself once `stop` is due. It gives its result, and remains to drop.
+///
+/// `is_alone` is whether no other call holds an instance.
 pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
     mut call: Pin<Box<dyn Future<Output = (T, Remains)> + Send>>,
     stop: &Stop,
+    is_alone: bool,
 ) -> Result<T, Lost> {
     let first_slice = std::future::poll_fn(|context| {
         Poll::Ready(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
@@ -132,10 +135,13 @@ pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
     });
     if let Poll::Ready((result, remains)) = first_slice.await.map_err(|_| Lost::Panicked)? {
         // Clearing the instance's memory is a good part of a short call, and can follow the answer.
-        tokio::spawn(async move {
-            tokio::task::yield_now().await;
-            drop(remains);
-        });
+        // In a crowd it doesn't, so that the next call gets that memory while it is in the processor's cache.
+        if is_alone {
+            tokio::spawn(async move {
+                tokio::task::yield_now().await;
+                drop(remains);
+            });
+        }
         return Ok(result);
     }
     let runtime = tokio::runtime::Handle::current();

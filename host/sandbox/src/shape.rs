@@ -95,7 +95,7 @@ impl Shape {
                         tools.call_call(&mut *store, &tool, &arguments).await?
                     }
                     Entry::Offered { interface, function, arguments } => {
-                        offered(store, instance, interface, function, arguments).await?
+                        Box::pin(offered(store, instance, interface, function, arguments)).await?
                     }
                     Entry::Manifest | Entry::Command { .. } => {
                         Ok(tools.call_manifest(&mut *store).await?)
@@ -106,10 +106,10 @@ impl Shape {
                 if let Some(function) =
                     plain.functions.iter().find(|function| function.name == tool) =>
             {
-                return function.call(store, instance, &arguments).await;
+                return Box::pin(function.call(store, instance, &arguments)).await;
             }
             (Self::Command(indices), Entry::Command { .. }) => {
-                return command(store, instance, indices).await;
+                return Box::pin(command(store, instance, indices)).await;
             }
             _ => wasmtime::bail!("it has no such export"),
         };

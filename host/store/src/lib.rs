@@ -79,12 +79,14 @@ impl From<StoreError> for haft_types::ToolError {
 }
 
 /// A connection can go silent in the middle of a statement, and sqlx would wait for it for ever.
-pub async fn bounded<T>(
+///
+/// It is boxed, so that the future of a call which never needs the store stays small.
+pub fn bounded<T>(
     operation: impl Future<Output = Result<T, StoreError>>,
-) -> Result<T, StoreError> {
+) -> impl Future<Output = Result<T, StoreError>> {
     let silent =
         |_| Err(StoreError::Unwritten(format!("the database gave no answer within {PATIENCE:?}")));
-    tokio::time::timeout(PATIENCE, operation).await.unwrap_or_else(silent)
+    Box::pin(async move { tokio::time::timeout(PATIENCE, operation).await.unwrap_or_else(silent) })
 }
 
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(8);

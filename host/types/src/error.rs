@@ -86,8 +86,12 @@ pub struct ToolError {
 }
 
 impl ToolError {
-    /// In the message when a request went out, and no answer came.
+    /// In the message when a request went out, and no answer came. It is text so that the agent reads it too.
     pub const MAY_HAVE_ACTED: &str = "The server may still have acted on the request.";
+
+    pub fn may_have_acted(&self) -> bool {
+        self.message.contains(Self::MAY_HAVE_ACTED)
+    }
 
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }

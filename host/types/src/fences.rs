@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, RwLock},
 };
 
 use crate::{DenyGlobs, OwnFiles, Protection, fold_path, is_within};
@@ -17,11 +17,11 @@ impl SharedFences {
     }
 
     pub fn get(&self) -> Arc<Fences> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+        crate::read_lock(&self.0).clone()
     }
 
     pub fn change<T>(&self, change: impl FnOnce(&mut Fences) -> T) -> T {
-        change(Arc::make_mut(&mut self.0.write().unwrap_or_else(PoisonError::into_inner)))
+        change(Arc::make_mut(&mut crate::write_lock(&self.0)))
     }
 }
 

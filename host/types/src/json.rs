@@ -1,5 +1,7 @@
 //! A check on strangers' JSON that is cheap enough to run before parsing it.
 
+use crate::{ByteSize, ToolError, text};
+
 pub type Object = serde_json::Map<String, serde_json::Value>;
 
 pub const MAX_DEPTH: usize = 64;
@@ -13,6 +15,17 @@ pub enum ShapeError {
     TooDeep,
     #[error("has more than {MAX_VALUES} values")]
     TooManyValues,
+}
+
+/// Reads what a plugin asks of a handle.
+pub fn request<T: serde::de::DeserializeOwned>(json: &str, most: ByteSize) -> Result<T, ToolError> {
+    let wrong = |why: String| ToolError::invalid(format!("the request {why}."));
+    if json.len() > most.as_usize() {
+        return Err(wrong(format!("is larger than {most}. Send less at once")));
+    }
+    check_shape(json.as_bytes()).map_err(|error| wrong(error.to_string()))?;
+    serde_json::from_str(json)
+        .map_err(|error| wrong(format!("is not valid: {}", text::clip(&error.to_string(), 200))))
 }
 
 /// Refuses JSON that is too deep or has too many values. Syntax is left to the parser.

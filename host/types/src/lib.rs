@@ -20,6 +20,7 @@ mod fences;
 pub mod id;
 pub mod json;
 mod limits;
+mod locks;
 mod own_files;
 mod quantity;
 pub mod redact;
@@ -33,12 +34,8 @@ pub use deny::DenyGlobs;
 pub use error::{Code, ToolError};
 pub use fences::{Denied, Fences, SharedFences};
 pub use limits::{LimitOverrides, Limits};
+pub use locks::{lock, read_lock, write_lock};
 pub use own_files::{OwnFiles, Protection, fold_name, fold_path, is_within};
 pub use quantity::{ByteSize, Span};
 pub use restrictions::{Mask, Personal, Restrictions, Scope, Sight};
 pub use secret::SecretRef;
-
-/// No mutex here guards anything that a panic could leave half changed.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -3,7 +3,7 @@
 use std::{
     borrow::Cow,
     collections::VecDeque,
-    sync::{PoisonError, RwLock, RwLockReadGuard},
+    sync::{RwLock, RwLockReadGuard},
 };
 
 use serde_json::Value;
@@ -16,7 +16,7 @@ const MAX_KNOWN: usize = 256;
 static KNOWN: RwLock<VecDeque<String>> = RwLock::new(VecDeque::new());
 
 fn known() -> RwLockReadGuard<'static, VecDeque<String>> {
-    KNOWN.read().unwrap_or_else(PoisonError::into_inner)
+    crate::read_lock(&KNOWN)
 }
 
 /// A short secret or a plain word, such as `postgres`, would be struck from honest text.
@@ -34,7 +34,7 @@ pub fn remember(secret: &str) {
     let quoted = Value::from(secret).to_string();
     let forms =
         [in_url, secret.strip_prefix("Bearer "), Some(secret), Some(&quoted[1..quoted.len() - 1])];
-    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    let mut known = crate::write_lock(&KNOWN);
     for form in forms.into_iter().flatten().filter(|form| is_distinct(form)) {
         known.retain(|other| other != form);
         known.push_front(form.into());

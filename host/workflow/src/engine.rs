@@ -1,7 +1,7 @@
 //! Starts runs, and takes up those that nobody holds.
 
 use std::{
-    sync::{Arc, OnceLock, PoisonError, RwLock, Weak},
+    sync::{Arc, OnceLock, RwLock, Weak},
     time::{Duration, Instant},
 };
 
@@ -20,9 +20,6 @@ const MAX_RUNNING: usize = 32;
 /// For each caller.
 const MAX_UNDER_WAY: i64 = 20;
 const MAX_PAUSED: i64 = 200;
-
-/// As the `expr` plugin has it, whose refusal names no step.
-const MAX_EXPRESSION: usize = 20_000;
 
 const MAX_INPUT_BYTES: usize = 1 << 20;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -76,12 +73,12 @@ impl Engine {
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.read().unwrap_or_else(PoisonError::into_inner).clone()
+        haft_types::read_lock(&self.catalog).clone()
     }
 
     /// Runs that have begun keep the definition that they began with.
     pub fn replace(&self, catalog: Arc<Catalog>) {
-        *self.catalog.write().unwrap_or_else(PoisonError::into_inner) = catalog;
+        *haft_types::write_lock(&self.catalog) = catalog;
     }
 
     pub(crate) fn realm(&self) -> &str {
@@ -134,13 +131,6 @@ impl Engine {
             step.expr.iter().chain(step.condition()).map(move |text| (name, text))
         });
         let (steps, expressions): (Vec<_>, Vec<_>) = each.unzip();
-        if let Some(at) = expressions.iter().position(|text| text.chars().count() > MAX_EXPRESSION)
-        {
-            let message = format!(
-                "its expression has more than {MAX_EXPRESSION} characters. Split it into steps"
-            );
-            return Ok(vec![Mistake { step: Some(steps[at].clone()), message }]);
-        }
         let (tool, registry) = (plan.definition.tool_id("expr.check"), self.dispatcher.registry());
         if steps.is_empty()
             || self

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Instant,
 };
 
@@ -75,7 +75,7 @@ pub async fn replay(
     };
 
     let (Snapshots { mut recorded, made, .. }, mut differences) = (snapshots, Vec::new());
-    let mut made = made.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut made = std::mem::take(&mut *haft_types::lock(&made));
     made.sort_by_key(|record| (plan.definition.steps.get_index_of(&record.step), record.item));
     for record in made {
         let step = &plan.definition.steps[&record.step];
@@ -178,7 +178,7 @@ impl Ground for Snapshots<'_> {
 
     async fn save(&self, record: &Record, _: Instant) -> Result<(), Halt> {
         if record.state != State::Running {
-            self.made.lock().unwrap_or_else(PoisonError::into_inner).push(record.clone());
+            haft_types::lock(&self.made).push(record.clone());
         }
         Ok(())
     }

@@ -14,6 +14,8 @@ haft_sdk::plugin! {
     tools: [eval, check],
 }
 
+const MAX_CHARS: usize = 20_000;
+
 fn environment() -> Result<Env> {
     let mut env = Env::stdlib().with_optional_support(true);
     for extension in [extensions::strings, extensions::lists, extensions::math] {
@@ -23,6 +25,9 @@ fn environment() -> Result<Env> {
 }
 
 fn compile(env: &Env, expression: &str) -> Result<Program, String> {
+    if expression.chars().count() > MAX_CHARS {
+        return Err(format!("it has more than {MAX_CHARS} characters. Split it into steps"));
+    }
     env.compile(expression).map_err(|errors| {
         let text = errors.to_string();
         format!(
@@ -85,7 +90,7 @@ fn to_json(value: &cel::Value) -> Result<Value> {
 #[derive(Deserialize, JsonSchema)]
 struct Eval {
     /// CEL, with its optional values and its strings, lists and math extensions. At most 20,000 characters.
-    #[schemars(length(min = 1, max = 20_000))]
+    #[schemars(length(min = 1, max = MAX_CHARS))]
     expression: String,
     /// Each name that the expression uses, with its value.
     #[serde(default)]
@@ -128,7 +133,7 @@ fn eval(args: Eval) -> Result<Evaluated> {
 
 #[derive(Deserialize, JsonSchema)]
 struct Check {
-    #[schemars(length(max = 4000), inner(length(max = 20_000)))]
+    #[schemars(length(max = 4000))]
     expressions: Vec<String>,
 }
 

@@ -29,19 +29,12 @@ fn cell(value: &Value) -> String {
     let Value::String(text) = value else {
         return if value.is_null() { String::new() } else { value.to_string() };
     };
-    // A spreadsheet would run it as a formula.
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-        || text.starts_with(['\t', '\r'])
-    {
-        "'"
-    } else {
-        ""
-    };
+    let text = haft_text::inert(text);
     // Quotes keep an empty text apart from no value.
     if text.is_empty() || text.contains([',', ';', '"', '\t', '\r', '\n']) {
-        format!("\"{guard}{}\"", text.replace('"', "\"\""))
+        format!("\"{}\"", text.replace('"', "\"\""))
     } else {
-        format!("{guard}{text}")
+        text
     }
 }
 

@@ -147,3 +147,10 @@ fn a_write_whose_answer_is_lost_is_unknown_and_takes_no_fallback() {
     let web = with_workflow(&posting("a", "fallback = 0").replace("/a", "/a?drop=1"), "");
     assert_eq!(state_of(&run(&web.world, "w", json!({})).exits(1).json(), "a"), "unknown");
 }
+
+#[test]
+fn a_lost_answer_is_unknown_whatever_the_plugin_says() {
+    let step = posting("a", "fallback = 0").replace("'http'", "'http_hushed'");
+    let web = with_workflow(&step.replace("/a", "/a?drop=1"), "");
+    assert_eq!(state_of(&run(&web.world, "w", json!({})).exits(1).json(), "a"), "unknown");
+}

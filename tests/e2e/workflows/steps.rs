@@ -57,6 +57,7 @@ fn mistakes_are_reported_before_anything_runs() {
         ("[steps.a]\ntool = 'rogue.bare'\nargs.x = '${1 + 1}'", "is not a reference"),
         ("[steps.a]\ntool = '${inputs.x}.y'", "a fixed name"),
         ("[steps.a]\nexpr = '1 +'", "not valid CEL"),
+        (&format!("[steps.a]\nexpr = '{}'", "1".repeat(20_001)), "more than 20000 characters"),
         ("[steps.a]\nexpr = 'item'", "`item` is only for"),
         ("[steps.a]\nexpr = '1'\nwen = 'true'", "when"),
         ("[steps.a]\nexpr = '1'\nfor_each = []\nmax_items = 1001", "from 1 to 1,000"),

@@ -25,7 +25,10 @@ pub(crate) async fn find<'a>(
     };
     match &tool.withheld {
         None => Ok(tool),
-        Some(_) if tool.unlockable && host.tool_for(registry, caller, name).await.is_some() => {
+        Some(_)
+            if tool.unlockable
+                && Box::pin(host.tool_for(registry, caller, name)).await.is_some() =>
+        {
             Ok(tool)
         }
         Some(Withheld::Hidden | Withheld::Compat) => Err(unknown(registry, caller, name)),

@@ -26,7 +26,7 @@ pub(crate) async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Output, T
     let retries = if tool.effects.writes { 0 } else { tool.limits.retries };
     loop {
         let fuel = call.usage.fuel;
-        let result = run::run(call).await;
+        let result = run::run(call).await.map_err(|error| with_lost_answer(error, call.usage));
         call.usage.fuel += fuel;
         let error = match result {
             Err(error) if is_backend_failure(tool, &error, call.usage) => error,
@@ -51,6 +51,19 @@ pub(crate) async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Output, T
         };
         return Err(with_time(error, started, done, &next));
     }
+}
+
+/// A plugin may have put its own words in place of the handle's, and a caller would then write again.
+fn with_lost_answer(error: ToolError, usage: &Usage) -> ToolError {
+    if !usage.handles.lost_answer {
+        return error;
+    }
+    let said = haft_types::redact::text(&error.message);
+    let mut error = ToolError::new(error.code, text::clip(&said, 3500));
+    if !error.may_have_acted() {
+        error.message = format!("{} {}", error.message, ToolError::MAY_HAVE_ACTED);
+    }
+    error
 }
 
 fn with_time(error: ToolError, started: Instant, retries: u32, next: &str) -> ToolError {

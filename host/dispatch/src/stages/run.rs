@@ -16,13 +16,8 @@ pub(super) async fn run(
     let call = match &tool.body {
         Body::Plugin(call) => call,
         Body::ReadResult => {
-            return read_result::call(
-                &host.store,
-                request.caller,
-                json,
-                tool.limits.result as usize,
-            )
-            .await;
+            let budget = tool.limits.result as usize;
+            return Box::pin(read_result::call(&host.store, request.caller, json, budget)).await;
         }
     };
     let verb = request.verb;

@@ -30,11 +30,10 @@ pub(crate) struct Turn {
     pub cancel: CancellationToken,
 }
 
-pub(crate) async fn take(call: &Call<'_>) -> Result<Option<Turn>, ToolError> {
+pub(crate) async fn take(call: &Call<'_>) -> Result<Turn, ToolError> {
     let value = match &call.tool.serialize {
-        Serialize::Never => return Ok(None),
-        Serialize::Always => Default::default(),
         Serialize::By(argument) => call.arguments.get(argument).cloned().unwrap_or_default(),
+        _ => Default::default(),
     };
     let host = call.host;
     let queue = super::fingerprint(serde_json::json!([host.place.realm, call.tool.id, value]));
@@ -59,7 +58,7 @@ pub(crate) async fn take(call: &Call<'_>) -> Result<Option<Turn>, ToolError> {
     while !host.store.has_turn(&queue, &ticket).await? {
         turn.cancel.run_until_cancelled(tokio::time::sleep(LOOK_EVERY)).await.ok_or_else(lost)?;
     }
-    Ok(Some(turn))
+    Ok(turn)
 }
 
 fn lost() -> ToolError {

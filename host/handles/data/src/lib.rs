@@ -62,15 +62,5 @@ async fn blocking<T: Send + 'static>(
 
 /// A plugin's JSON.
 fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, ToolError> {
-    if text.len() > 1 << 20 {
-        return Err(ToolError::invalid("the request is larger than 1MiB. Give fewer values."));
-    }
-    haft_types::json::check_shape(text.as_bytes())
-        .map_err(|error| ToolError::invalid(format!("the request {error}.")))?;
-    serde_json::from_str(text).map_err(|error| {
-        ToolError::invalid(format!(
-            "the request is not valid: {}.",
-            haft_types::text::clip(&error.to_string(), 200)
-        ))
-    })
+    haft_types::json::request(text, haft_types::ByteSize(1 << 20))
 }

@@ -3,7 +3,6 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::PoisonError,
 };
 
 use cap_std::fs::DirEntry;
@@ -26,7 +25,7 @@ impl Workspace {
         destination: &str,
         written: &mut Written,
     ) -> Result<(), ToolError> {
-        let _alone = self.first().shared.moves.write().unwrap_or_else(PoisonError::into_inner);
+        let _alone = haft_types::write_lock(&self.first().shared.moves);
         let from = self.resolve(source, LastLink::Keep)?;
         let mut to = self.resolve(destination, LastLink::Keep)?;
         self.may_change(&from.path).map_err(|refusal| refusal.error(source))?;

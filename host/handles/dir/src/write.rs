@@ -3,7 +3,7 @@
 use std::{
     io::{self, Write},
     os::unix::fs::PermissionsExt,
-    sync::{Arc, PoisonError, RwLockReadGuard},
+    sync::{Arc, RwLockReadGuard},
     time::Duration,
 };
 
@@ -85,7 +85,7 @@ impl Workspace {
     }
 
     fn hold_moves(&self) -> RwLockReadGuard<'_, ()> {
-        self.first().shared.moves.read().unwrap_or_else(PoisonError::into_inner)
+        haft_types::read_lock(&self.first().shared.moves)
     }
 
     /// What writing `bytes` here would add to `written`, if the grant allows that much.

@@ -149,14 +149,13 @@ impl Exchange {
             tokio::task::spawn_blocking(move || sender.transport.send(outgoing, timeout)).await;
         let sent = sent
             .unwrap_or_else(|_| Err(ToolError::failed("Haft itself failed during the request.")));
-        if sent.as_ref().map_or_else(
-            |error| error.code == Code::Unavailable,
-            |response| response.status().is_server_error(),
-        ) {
-            self.trail.note_outage();
-        }
-        if sent.as_ref().is_err_and(|error| error.code == Code::Denied) {
-            self.trail.note(&allowed.slot, allowed.right, &target, &sent);
+        match &sent {
+            Ok(response) if response.status().is_server_error() => self.trail.note_outage(),
+            Ok(_) => {}
+            Err(error) if error.code == Code::Denied => {
+                self.trail.note(&allowed.slot, allowed.right, &target, &sent)
+            }
+            Err(error) => self.trail.note_failure(allowed.right, error),
         }
         let mut response =
             sent.map_err(|error| ToolError::new(error.code, secrets.scrub_text(&error.message)))?;

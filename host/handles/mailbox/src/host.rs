@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Answer, CallState, leave_event_loop};
-use haft_types::{Code, ToolError, json};
+use haft_types::{ByteSize, Code, ToolError, json};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -20,7 +20,7 @@ use crate::{
     session::Lease,
 };
 
-const MAX_JSON_BYTES: usize = 16 << 20;
+const MAX_JSON: ByteSize = ByteSize(16 << 20);
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -39,17 +39,7 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
 }
 
 fn parse<T: DeserializeOwned>(text: &str) -> Result<T, ToolError> {
-    if text.len() > MAX_JSON_BYTES {
-        return Err(ToolError::invalid("the request is larger than 16MiB."));
-    }
-    json::check_shape(text.as_bytes())
-        .map_err(|error| ToolError::invalid(format!("the request {error}.")))?;
-    serde_json::from_str(text).map_err(|error| {
-        ToolError::invalid(format!(
-            "the request is not valid: {}.",
-            haft_types::text::clip(&error.to_string(), 200)
-        ))
-    })
+    json::request(text, MAX_JSON)
 }
 
 fn encode(value: impl Serialize) -> String {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use haft_types::{ToolError, id, text::clip};
@@ -80,8 +80,7 @@ impl<W: AsyncRead + AsyncWrite + Unpin> Pop3<W> {
         let mut headers = Vec::new();
         for &uid in uids {
             let Some(&(number, size)) = self.listed.get(&uid) else { continue };
-            let cached =
-                self.cache.lock().unwrap_or_else(PoisonError::into_inner).get(&uid).cloned();
+            let cached = haft_types::lock(&self.cache).get(&uid).cloned();
             if let Some(header) = cached.filter(|header| header.size == size) {
                 headers.push(header);
                 continue;
@@ -89,7 +88,7 @@ impl<W: AsyncRead + AsyncWrite + Unpin> Pop3<W> {
             let block = self.block(&format!("TOP {number} 0")).await?;
             let place = Place { folder: "INBOX".into(), validity: 0, uid };
             let header = Header::parse(place, &block, size, None, Flags::default());
-            let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut cache = haft_types::lock(&self.cache);
             if cache.len() >= MAX_CACHED {
                 cache.clear();
             }

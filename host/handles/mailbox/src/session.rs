@@ -1,7 +1,7 @@
 //! Connections for reading, and the pool that keeps them between calls.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -125,7 +125,7 @@ impl Pool {
 
     /// The best for reading `wanted`. A lone one that has another large folder open is left to it.
     fn take_idle(&self, wanted: Option<&str>) -> Option<Imap> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = haft_types::lock(&self.idle);
         let has_it = |imap: &Imap| {
             imap.holds()
                 .zip(wanted)
@@ -218,7 +218,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         if let Some(Session::Imap(imap)) = self.session.take().filter(Session::is_in_step) {
-            self.account.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(*imap);
+            haft_types::lock(&self.account.pool.idle).push(*imap);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `haft:plugin/repository` for guests: the tool's rights and the audit trail.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use haft_sandbox::{Answer, CallState, Grant, SlotAccess};
 use haft_types::{ToolError, text::clip};
@@ -61,8 +61,8 @@ fn operate<T>(
 ) -> Answer<T> {
     let handle = state.table.get(handle)?;
     let result = handle.require(right).and_then(|()| {
-        let _turn = (right != "read" && right != "push")
-            .then(|| handle.grant.writing.lock().unwrap_or_else(PoisonError::into_inner));
+        let _turn =
+            (right != "read" && right != "push").then(|| haft_types::lock(&handle.grant.writing));
         let repo = Repo::open(&handle.grant, &state.stop);
         repo.and_then(|repo| repo.keep_going().and_then(|()| operation(&repo)))
             .map_err(|failure| failure.0)

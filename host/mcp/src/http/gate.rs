@@ -1,6 +1,6 @@
 //! Who is calling, and MCP's answers for those who may not: RFC 6750 and RFC 9728.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, RwLock};
 
 use axum::{
     http::{HeaderMap, HeaderValue, StatusCode, header, uri::Authority},
@@ -67,7 +67,7 @@ impl Gate {
 
     pub fn replace(&self, mut auth: Authenticator) {
         if let Self::Guarded(current) = self {
-            let mut current = current.write().unwrap_or_else(PoisonError::into_inner);
+            let mut current = haft_types::write_lock(current);
             auth.inherit(&current);
             *current = auth.into();
         }
@@ -88,7 +88,7 @@ impl Gate {
     fn auth(&self) -> Result<Arc<Authenticator>, Arc<Caller>> {
         match self {
             Self::Open(caller) => Err(caller.clone()),
-            Self::Guarded(auth) => Ok(auth.read().unwrap_or_else(PoisonError::into_inner).clone()),
+            Self::Guarded(auth) => Ok(haft_types::read_lock(auth).clone()),
         }
     }
 

@@ -4,7 +4,7 @@
 //! someone is waiting for goes at once, and takes the queue with it.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -56,7 +56,7 @@ impl Pending {
 
 impl Shared {
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        haft_types::lock(&self.queue)
     }
 }
 

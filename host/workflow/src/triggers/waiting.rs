@@ -29,14 +29,7 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
     let own_drafts = tick.entry.caller(&tick.row.workflow).owner();
     let registry = tick.engine.dispatcher.registry();
     for draft in tick.store.unknown_sends().await? {
-        // Another config may share the state.
-        let plugins = registry.plugins.iter().filter(|plugin| plugin.name == draft.holder.plugin);
-        let is_ours = plugins.flat_map(|plugin| plugin.grants.values().flatten()).any(|grant| {
-            grant.describe()["address"]
-                .as_str()
-                .is_some_and(|own| own.eq_ignore_ascii_case(&draft.account))
-        });
-        if is_ours
+        if !registry.mailboxes_at(&draft.holder.plugin, &draft.account).is_empty()
             && draft.holder.owner != own_drafts
             && draft.created_at > tick.now - MEMORY_MS / 2
         {

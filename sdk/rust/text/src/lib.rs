@@ -18,6 +18,13 @@ pub mod transfer;
 
 pub use charset::{decode, detect, guess, is_odd_control, is_utf8, utf16_without_bom};
 
+/// For a CSV cell: with an apostrophe in front, if a spreadsheet would run it as a formula.
+pub fn inert(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+        || text.starts_with(['\t', '\r']);
+    if is_formula { format!("'{text}") } else { text.into() }
+}
+
 /// With line feeds for line ends, and without what a person wouldn't see.
 pub fn clean(text: &str) -> String {
     let unseen = |c| header::is_invisible(c) || (c.is_control() && c != '\n' && c != '\t');

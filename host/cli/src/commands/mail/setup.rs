@@ -1,6 +1,6 @@
 //! `haft mail setup`
 
-use std::{io::Write, path::Path};
+use std::path::Path;
 
 use haft_mailbox::{Address, Mailboxes, Provider, Setup};
 use haft_types::config::Node;
@@ -170,7 +170,6 @@ fn append(path: &Path, tables: &str) -> Result {
     // An inline table, for one, can't be extended.
     Node::parse_document(&format!("{}{added}", old.trim_start_matches('\u{feff}')))
         .map_err(|error| by_hand(format!("can't be added to ({error})")))?;
-    let file = std::fs::OpenOptions::new().append(true).create(true).open(path);
-    file.and_then(|mut file| file.write_all(added.as_bytes()))
-        .map_err(|error| by_hand(format!("can't be written ({error})")))
+    haft_packages::replace_file(path, (old + &added).as_bytes())
+        .map_err(|why| by_hand(format!("is unchanged ({why})")))
 }

@@ -10,19 +10,11 @@ use crate::{
 };
 
 async fn own(visit: &Visit) -> Result<Vec<DraftRecord>, Problem> {
-    let grants = visit.registry.plugins.iter().flat_map(|plugin| plugin.grants.values().flatten());
-    let mailboxes: Vec<_> =
-        grants.filter(|grant| grant.kind() == "mailbox").map(|grant| grant.describe()).collect();
     let mut unknown = visit.store().unknown_sends().await?;
     unknown.retain(|draft| {
-        let is_own = |mailbox: &serde_json::Value| {
-            mailbox["address"]
-                .as_str()
-                .is_some_and(|address| address.eq_ignore_ascii_case(&draft.account))
-                && visit.person.has_mailbox(mailbox["account"].as_str().unwrap_or_default())
-        };
+        let mailboxes = visit.registry.mailboxes_at(&draft.holder.plugin, &draft.account);
         visit.person.may_approve(&format!("{}.commit_draft", draft.holder.plugin))
-            && mailboxes.iter().any(is_own)
+            && mailboxes.iter().any(|name| visit.person.has_mailbox(name))
     });
     Ok(unknown)
 }

@@ -88,12 +88,12 @@ fn grid(output: &Value) -> (Vec<&str>, Vec<&Value>) {
     (names.map(String::as_str).filter(|name| seen.insert(*name)).take(100).collect(), rows)
 }
 
-/// A spreadsheet takes text that starts with one of these for a formula.
 fn cell(value: &Value) -> String {
-    let text = value.as_str().map_or_else(|| words(value), String::from);
-    let is_formula = !value.is_number()
-        && text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula { format!("'{text}") } else { text }
+    match value {
+        Value::Number(_) => words(value),
+        Value::String(text) => haft_text::inert(text),
+        _ => haft_text::inert(&words(value)),
+    }
 }
 
 pub(crate) async fn rows(visit: &Visit, id: &str, step: &str) -> Answer {

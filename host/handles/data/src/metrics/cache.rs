@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -35,7 +35,7 @@ impl Cache {
         version: &Option<String>,
         tolerance: Duration,
     ) -> Option<Arc<Cells>> {
-        let entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let entries = haft_types::lock(&self.0);
         let entry = entries.iter().find(|entry| entry.key == key)?;
         let age = entry.kept.elapsed();
         if version.is_some() && entry.version == *version && age < LONGEST {
@@ -46,7 +46,7 @@ impl Cache {
     }
 
     pub(super) fn put(&self, key: String, version: Option<String>, cells: Arc<Cells>) {
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = haft_types::lock(&self.0);
         entries.retain(|entry| entry.key != key);
         entries.push_back(Entry { key, version, kept: Instant::now(), cells });
         while entries.len() > MAX_ENTRIES

@@ -5,7 +5,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -80,7 +80,7 @@ impl Rollup {
 
     /// Building takes at most a tenth of the source's time, however often it changes.
     pub(super) fn build_meanwhile(&self, measure: &Arc<Measure>) {
-        let mut next = self.next_build.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut next = haft_types::lock(&self.next_build);
         if next.is_some_and(|next| Instant::now() < next) {
             return;
         }
@@ -90,8 +90,7 @@ impl Rollup {
             let (started, built) = (Instant::now(), rollup.build(&measure).await);
             let pause = started.elapsed() * 9
                 + built.as_ref().map_or(Duration::from_secs(60), |()| Duration::ZERO);
-            *rollup.next_build.lock().unwrap_or_else(PoisonError::into_inner) =
-                Some(Instant::now() + pause);
+            *haft_types::lock(&rollup.next_build) = Some(Instant::now() + pause);
             if let Err(error) = built {
                 tracing::warn!("can't build the rollup of `{}`: {}", measure.name, error.message);
             }

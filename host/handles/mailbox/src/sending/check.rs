@@ -8,7 +8,7 @@ use super::{
     claim::Claim,
     frozen::{Filed, Frozen},
     instant,
-    marks::{Marks, TOO_MANY},
+    marks::{MAX_NEW, Marks},
     quoting::has_reply_prefix,
 };
 use crate::{grant::MailboxGrant, header::Header, imap::Imap, session::Session};
@@ -46,11 +46,10 @@ pub(super) async fn check(
     {
         return Ok(Verdict::Stale("the thread's folder was removed or renumbered".into()));
     }
-    let arrivals = match facts.marks.arrivals(&now, session).await {
-        Err(error) if error.message.ends_with(TOO_MANY) => {
-            return Ok(Verdict::Stale(error.message));
-        }
-        arrivals => arrivals?,
+    let Some(arrivals) = facts.marks.arrivals(&now, session).await? else {
+        return Ok(Verdict::Stale(format!(
+            "more than {MAX_NEW} messages have come since, too many to check"
+        )));
     };
     if arrivals.iter().any(|header| header.message_id.as_ref() == Some(&draft.record.message_id)) {
         return Ok(Verdict::Stale(

@@ -15,10 +15,7 @@ use crate::{
     session::Session,
 };
 
-const MAX_NEW: usize = 20_000;
-
-/// Ends the one error that trying again won't cure.
-pub(super) const TOO_MANY: &str = "too many to check";
+pub(super) const MAX_NEW: usize = 20_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 pub(super) struct Mark {
@@ -49,11 +46,12 @@ impl Marks {
     }
 
     /// Everything that has come into a folder between these marks and `now`, except drafts.
+    /// `None` if that is more than [`MAX_NEW`].
     pub(super) async fn arrivals(
         &self,
         now: &Self,
         session: &mut Session,
-    ) -> Result<Vec<Header>, ToolError> {
+    ) -> Result<Option<Vec<Header>>, ToolError> {
         let mut arrivals = Vec::new();
         for folder in
             session.folders().into_iter().filter(|folder| folder.role != Some(Role::Drafts))
@@ -83,16 +81,14 @@ impl Marks {
                 }
             };
             if arrivals.len() + uids.len() > MAX_NEW {
-                return Err(ToolError::conflict(format!(
-                    "more than {MAX_NEW} messages have come since, {TOO_MANY}"
-                )));
+                return Ok(None);
             }
             let headers = session.headers(&uids).await?.into_iter();
             arrivals.extend(
                 headers.filter(|header| !header.flags.draft || folder.role == Some(Role::Sent)),
             );
         }
-        Ok(arrivals)
+        Ok(Some(arrivals))
     }
 }
 
