@@ -109,6 +109,9 @@ fn find(store: &KeyValue<ReadWrite>, id: &str) -> Result<Todo> {
 struct List {
     /// Only this list. Mail that triage couldn't sort is in "review". Default: all.
     list: Option<String>,
+    /// Only the to-do with this id.
+    #[schemars(length(min = 1, max = 100))]
+    id: Option<String>,
     /// Show those that were closed in the last 90 days, in place of the open ones. Default false.
     #[serde(default)]
     closed: bool,
@@ -130,8 +133,11 @@ struct Listed {
 #[tool]
 fn list(store: KeyValue<Read>, args: List) -> Result<Listed> {
     let skip = fit::skip(args.cursor.as_deref())?;
-    let mut todos = store
-        .scan("")?
+    let entries = match &args.id {
+        Some(id) => Vec::from_iter(store.get(id)?),
+        None => store.scan("")?,
+    };
+    let mut todos = entries
         .iter()
         .map(|entry| serde_json::from_slice(&entry.value))
         .collect::<Result<Vec<Todo>, _>>()?;

@@ -86,18 +86,11 @@ pub(crate) async fn close(visit: &Visit, plugin: &str) -> Answer {
     if plugins(visit).all(|known| known != plugin) {
         return Err(Problem::missing("list"));
     }
-    let (id, mut cursor) = (visit.fields.text("id"), Value::Null);
-    loop {
-        let mut page = visit
-            .call(&visit.person.caller, &format!("{plugin}.list"), json!({ "cursor": cursor }))
-            .await?;
-        if each(&page["todos"]).any(|todo| todo["id"] == *id && !is_own(visit, todo)) {
-            return Err(Problem::missing("to-do"));
-        }
-        cursor = page["cursor"].take();
-        if cursor.is_null() {
-            break;
-        }
+    let id = visit.fields.text("id");
+    let found =
+        visit.call(&visit.person.caller, &format!("{plugin}.list"), json!({ "id": id })).await?;
+    if each(&found["todos"]).any(|todo| !is_own(visit, todo)) {
+        return Err(Problem::missing("to-do"));
     }
     let note = format!("Closed by {}.", visit.person.caller.subject);
     let arguments = json!({ "id": id, "note": note });
