@@ -7,8 +7,9 @@ use super::{
     browser::{Browser, ENTER},
 };
 use crate::{
-    support::{World, assert_contains},
-    workflows::{id_of, run, with_workflow},
+    support::{Postgres, World, assert_contains},
+    team::prepend,
+    workflows::{id_of, posting, run, with_workflow},
 };
 
 #[test]
@@ -114,4 +115,26 @@ fn calls_are_filtered_and_paged_and_a_grant_is_marked_only_after_thirty_unused_d
     assert_eq!(marks(), 0);
     world.sql("UPDATE audit SET at = at - 31 * 86400000 WHERE seq = 1");
     assert_eq!(marks(), 1);
+}
+
+#[test]
+fn every_page_reads_a_state_in_postgresql() {
+    let (web, postgres) = (with_workflow(&posting("a", ""), ""), Postgres::start());
+    prepend(&web.world, &format!("state = '{}'", postgres.url));
+    let done = run(&web.world, "w", json!({})).exits(0).json();
+    let console = Console::start(&web.world);
+    let (pat, id) = (console.operator(), id_of(&done));
+    let trace = between(&pat.page("calls?tool=rogue.post*"), "/console/calls/", "\"");
+    for (page, part) in [
+        ("runs", id),
+        (&format!("runs/{id}/steps/a"), &trace),
+        (&format!("runs/{id}/report.md"), "rogue.poster"),
+        ("calls", "rogue.poster"),
+        ("calls?outcome=ok&since=1h", "rogue.poster"),
+        (&format!("calls/{trace}"), id),
+        ("plugins", "rogue.poster"),
+        ("monitors", "monitor"),
+    ] {
+        assert_contains(pat.page(page).replace("<option value=\"rogue.poster\">", ""), part);
+    }
 }
