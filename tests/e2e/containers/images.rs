@@ -114,6 +114,21 @@ fn check_builds_a_dockerfile_without_what_is_denied_or_ignored() {
 }
 
 #[test]
+fn a_build_takes_a_file_with_holes_and_names_one_that_is_too_large() {
+    let world = world("dockerfile = 'project/Dockerfile'");
+    world.write("project/Dockerfile", format!("FROM {IMAGE}\nCOPY disk.img /\n"));
+    let disk = std::fs::File::create(world.path("project/disk.img")).unwrap();
+    disk.set_len((2 << 30) + 1).unwrap();
+    assert_contains(
+        world.haft(&["check"]).exits(1).stdout,
+        "disk.img: with it, the Dockerfile's directory holds more than 2GiB",
+    );
+    disk.set_len(1 << 20).unwrap();
+    world.haft(&["check"]).exits(0);
+    assert_eq!(sh(&mut world.serve(&[]), "wc -c < /disk.img")["stdout_head"], "1048576\n");
+}
+
+#[test]
 fn check_runs_setup_once_and_again_when_an_expected_file_changes() {
     let world = world(
         "setup = ['sh', '-ec', 'echo installing; grep -v broken needs.txt > /installed']\nexpect \

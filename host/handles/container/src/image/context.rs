@@ -25,6 +25,8 @@ pub(super) fn archive(dockerfile: &Path, fences: &Fences) -> Result<File, String
 
     let mut archive = tar::Builder::new(tempfile::tempfile().map_err(text)?);
     archive.follow_symlinks(false);
+    // Docker refuses the entries that a file with holes would get.
+    archive.sparse(false);
     archive.append_path_with_name(&dockerfile, DOCKERFILE).map_err(text)?;
     let mut result = Ok(());
     walk(root, &mut |path, _, is_dir| {
@@ -41,14 +43,8 @@ pub(super) fn archive(dockerfile: &Path, fences: &Fences) -> Result<File, String
             })
             .is_some_and(|(_, ignores)| *ignores);
         if !ignored && (is_dir || path.is_file()) {
-            result = archive
-                .append_path_with_name(path, name)
+            result = add(&mut archive, path, name)
                 .map_err(|error| format!("{}: {error}", path.display()));
-            if archive.get_mut().stream_position().is_ok_and(|size| size > MAX_BYTES) {
-                result = Err("its directory holds more than 2GiB. List what the build doesn't \
-                              need in .dockerignore"
-                    .into());
-            }
         }
         !ignored || has_exceptions
     })?;
@@ -56,6 +52,15 @@ pub(super) fn archive(dockerfile: &Path, fences: &Fences) -> Result<File, String
     let mut file = archive.into_inner().map_err(text)?;
     file.rewind().map_err(text)?;
     Ok(file)
+}
+
+fn add(archive: &mut tar::Builder<File>, path: &Path, name: &Path) -> io::Result<()> {
+    if archive.get_mut().stream_position()? + path.symlink_metadata()?.len() > MAX_BYTES {
+        return Err(io::Error::other(
+            "with it, the Dockerfile's directory holds more than 2GiB. List what the build doesn't need in .dockerignore",
+        ));
+    }
+    archive.append_path_with_name(path, name)
 }
 
 /// Each glob, and whether it ignores rather than makes an exception.
