@@ -1,5 +1,7 @@
 //! What a model step asks, and what it accepts.
 
+use std::collections::HashSet;
+
 use haft_types::{ToolError, text};
 use serde_json::{Value, json};
 
@@ -87,7 +89,14 @@ pub(crate) fn reply(exchange: &Value, evidence: &[&Record]) -> Result<Value, Too
             )));
         }
     }
-    Ok(reply.clone())
+    // Small models repeat a citation until the list is full.
+    let mut reply = reply.clone();
+    let claims = reply["claims"].as_array_mut().into_iter().flatten();
+    for cites in claims.filter_map(|claim| claim["cites"].as_array_mut()) {
+        let mut seen = HashSet::new();
+        cites.retain(|cited| seen.insert(cited.to_string()));
+    }
+    Ok(reply)
 }
 
 pub(crate) fn summary(reply: &Value) -> String {

@@ -57,7 +57,8 @@ fn a_model_words_the_findings_and_a_funnel_that_held_has_none() {
     let web = Web::start();
     let world = web.configure(&(with_sample(&web.world).read("haft.toml") + MODEL));
     let claims = json!([{ "text": "Replies got slower.", "cites": ["causes"] }]);
-    script(&web, json!([{ "content": { "claims": claims } }]));
+    let repeating = json!([{ "text": "Replies got slower.", "cites": ["causes", "causes"] }]);
+    script(&web, json!([{ "content": { "claims": repeating } }]));
     let done =
         run(world, "funnel", json!({ "from": "2026-03-02", "to": "2026-03-30" })).exits(0).json();
     assert_eq!((&done["result"]["claims"], flags(&done)), (&claims, vec![]));
