@@ -277,3 +277,25 @@ fn a_baseline_that_the_data_only_partly_covers_has_a_caveat() {
         "the data starts only at 2026-01-01",
     );
 }
+
+#[test]
+fn rows_with_a_placeholder_for_a_date_are_counted_in_the_caveat() {
+    for (world, database) in Database::both() {
+        database.execute(
+            "CREATE TABLE t (at date, shop text); INSERT INTO t VALUES ('2026-01-05', 'a'), \
+             ('1999-01-05', 'b'), ('0001-01-01', 'c'), ('2999-12-31', 'd'), ('infinity', 'e'), \
+             (NULL, 'f'), (NULL, 'g'), (NULL, 'h')",
+        );
+        let metric = metric("n", "count = '*'\ndimensions = ['shop']");
+        world.write("haft.toml", format!("{}max_rows = 2\n{metric}{PLUGIN}", database.table()));
+        let answer =
+            world.serve(&[]).call("query", question("n", json!({ "group_by": ["shop"] }))).ok();
+        assert_eq!(
+            (&answer["total"], &answer["quality"]["undated"]),
+            (&json!(1), &json!(6)),
+            "in {}",
+            database.url()
+        );
+        assert_contains(answer["summary"].as_str().unwrap(), "6 rows are left out");
+    }
+}

@@ -151,7 +151,7 @@ impl Tally {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cells {
     pub by_place: HashMap<(usize, Keys), Tally>,
-    /// Rows that are in no period, as their time is missing or can't be read.
+    /// Rows that are in no period, as their time is missing, unreadable or a placeholder.
     pub undated: u64,
     /// When it was read from the source, if the source may have changed since.
     pub as_of: Option<i64>,

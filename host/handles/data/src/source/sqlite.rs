@@ -22,7 +22,7 @@ use super::{Bound, Mode, Table, select::Select, timed_out};
 use crate::{
     define::{Database, Kind, Measure, Origin},
     moment::Moment,
-    tally::{Aggregate, Ask, Cells, Keys, Tally},
+    tally::{ALL_TIME, Aggregate, Ask, Cells, Keys, Tally},
 };
 
 /// Values that a distinct count holds in memory, at about 20 bytes each.
@@ -224,6 +224,7 @@ pub(super) fn read(
     while let Some(row) = rows.next().map_err(failed)? {
         let Some(time) = moment(row.get_ref(0).map_err(failed)?)
             .and_then(|time| time.second(&measure.calendar.zone, &stored))
+            .filter(|time| (ALL_TIME[0]..ALL_TIME[1]).contains(time))
         else {
             cells.undated += 1;
             continue;

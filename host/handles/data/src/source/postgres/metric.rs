@@ -9,7 +9,7 @@ use super::{Postgres, columns, explain, is_number, query, set};
 use crate::{
     define::{Kind, Measure, Rows},
     source::select::Select,
-    tally::{Aggregate, Ask, Cells, Tally},
+    tally::{ALL_TIME, Aggregate, Ask, Cells, Tally},
 };
 
 impl Postgres {
@@ -116,17 +116,26 @@ fn grouping(
         .enumerate()
         .map(|(index, text)| format!(", {text} AS d{index}"))
         .collect();
-    let keys: String = (0..select.dimensions.len()).map(|index| format!(", d{index}")).collect();
+    let ((from, to), [earliest, latest]) = (ask.range(), ALL_TIME);
+    let asked = format!("t >= to_timestamp({from}) AND t < to_timestamp({to})");
+    let undated =
+        format!("t IS NULL OR t < to_timestamp({earliest}) OR t >= to_timestamp({latest})");
+    // Undated rows make one group, with no period and no keys.
+    let indexes = 0..select.dimensions.len();
+    let keys: String =
+        indexes.clone().map(|index| format!(", CASE WHEN {asked} THEN d{index} END")).collect();
+    let positions: String = indexes.map(|index| format!(", {}", index + 2)).collect();
+    let [first, last] = ["min", "max"].map(|end| {
+        format!("floor(extract(epoch FROM ({end}(t) FILTER (WHERE {asked}))::timestamptz))::int8")
+    });
     let edges = ask.edges.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
     let edges = select.bound.bind(&measure.database, Kind::String, Some(format!("{{{edges}}}")));
-    let ((from, to), inner) =
-        (ask.range(), rows.select(&format!("{time} AS t, {value} AS v{named}")));
+    let inner = rows.select(&format!("{time} AS t, {value} AS v{named}"));
     format!(
-        "SELECT width_bucket(t::timestamptz, (SELECT array_agg(to_timestamp(edge) ORDER BY edge) \
-         FROM unnest({edges}::int8[]) AS edge)){keys}, {part}::float8, count(v), count(*), \
-         floor(extract(epoch FROM min(t)::timestamptz))::int8, floor(extract(epoch FROM \
-         max(t)::timestamptz))::int8 FROM ({inner} WHERE {}) AS haft_rows WHERE (t >= \
-         to_timestamp({from}) AND t < to_timestamp({to})) OR t IS NULL GROUP BY 1{keys} LIMIT {}",
+        "SELECT CASE WHEN {asked} THEN width_bucket(t::timestamptz, (SELECT \
+         array_agg(to_timestamp(edge) ORDER BY edge) FROM unnest({edges}::int8[]) AS edge)) \
+         END{keys}, {part}::float8, count(v), count(*), {first}, {last} FROM ({inner} WHERE {}) AS \
+         haft_rows WHERE ({asked}) OR {undated} GROUP BY 1{positions} LIMIT {}",
         select.condition,
         ask.max_cells + 2
     )
