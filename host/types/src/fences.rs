@@ -1,11 +1,8 @@
 //! What is closed to tools, gathered from every grant.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::{Arc, RwLock},
-};
+use std::sync::{Arc, RwLock};
 
-use crate::{DenyGlobs, OwnFiles, Protection, fold_path, is_within};
+use crate::{Closed, Freshness, Guard, OwnFiles, Rules, defaults, survey::Surveyor};
 
 /// Shared by the capabilities, each of which adds to it as it checks its grants.
 #[derive(Clone, Default)]
@@ -13,7 +10,7 @@ pub struct SharedFences(Arc<RwLock<Arc<Fences>>>);
 
 impl SharedFences {
     pub fn new(own: OwnFiles) -> Self {
-        Self(Arc::new(RwLock::new(Arc::new(Fences { own, denied: Vec::new() }))))
+        Self(Arc::new(RwLock::new(Arc::new(Fences { own, ..Fences::default() }))))
     }
 
     pub fn get(&self) -> Arc<Fences> {
@@ -23,62 +20,59 @@ impl SharedFences {
     pub fn change<T>(&self, change: impl FnOnce(&mut Fences) -> T) -> T {
         change(Arc::make_mut(&mut crate::write_lock(&self.0)))
     }
+
+    /// The judge of paths for a call that holds the grants with these rules. It may wait while the
+    /// granted directories are searched for links.
+    pub fn guard(&self, held: &[Arc<Rules>], freshness: Freshness) -> Guard {
+        Guard::new(self.get(), held.to_vec(), freshness)
+    }
 }
 
 #[derive(Clone, Default)]
 pub struct Fences {
     pub own: OwnFiles,
-    /// Containers and repositories honour all of these, or they would be a way round a `dir` grant.
-    pub denied: Vec<Denied>,
-}
-
-/// One grant's deny globs.
-#[derive(Clone)]
-pub struct Denied {
-    /// Absolute, with no links.
-    pub root: PathBuf,
-    pub globs: DenyGlobs,
-    folded: String,
-}
-
-impl Denied {
-    pub fn new(root: &Path, globs: DenyGlobs) -> Self {
-        Self { root: root.into(), globs, folded: fold_path(root) }
-    }
-
-    /// The glob that matches a folded, absolute path. Its ancestors are the caller's to check.
-    pub fn matching(&self, folded: &str) -> Option<&str> {
-        let relative = folded
-            .get(self.folded.len()..)
-            .filter(|_| is_within(folded, &self.folded))?
-            .trim_start_matches('/');
-        self.globs.matching(relative).filter(|_| !relative.is_empty())
-    }
+    /// Every grant honours all of these, or it would be a way round another.
+    pub(crate) rules: Vec<Arc<Rules>>,
+    /// One for each granted directory.
+    pub(crate) surveyors: Vec<Arc<Surveyor>>,
 }
 
 impl Fences {
-    pub fn deny(&mut self, denied: &Denied) {
-        if !denied.globs.written().is_empty() {
-            self.denied.push(denied.clone());
+    /// Makes a grant's `deny` and `read_only` hold everywhere, and has its directory searched for links.
+    pub fn add(&mut self, rules: &Arc<Rules>) {
+        self.rules.push(rules.clone());
+        let mut roots: Vec<_> = self.rules.iter().map(|rules| &rules.root).collect();
+        roots.sort();
+        roots.dedup();
+        // What was found so far went by fewer rules.
+        self.surveyors = roots.into_iter().map(|root| Surveyor::new(root)).collect();
+    }
+
+    /// What hides the last name of a folded path, before any `allow`.
+    pub(crate) fn hiding(&self, folded: &str, with_defaults: bool) -> Option<Closed> {
+        let denied = self.rules.iter().find_map(|each| each.deny.matching(each.relative(folded)?));
+        match denied {
+            Some(glob) => Some(Closed::Denied(glob.into())),
+            None => (with_defaults && defaults::is_secret(folded)).then_some(Closed::Secret),
         }
     }
 
-    /// The deny globs that could match something in `directory`.
-    pub fn denied_in<'a>(&'a self, directory: &'a Path) -> impl Iterator<Item = &'a Denied> {
-        self.denied.iter().filter(move |denied| {
-            denied.root.starts_with(directory) || directory.starts_with(&denied.root)
-        })
+    /// What makes the last name of a folded path read-only, before any `allow`.
+    pub(crate) fn locking(&self, folded: &str, with_defaults: bool) -> Option<Closed> {
+        let listed =
+            self.rules.iter().find_map(|each| each.read_only.matching(each.relative(folded)?));
+        match listed {
+            Some(glob) => Some(Closed::ReadOnly(glob.into())),
+            None => defaults::run_by_others(folded).filter(|_| with_defaults),
+        }
     }
 
-    /// Whether this one name may not be read. Its ancestors are the caller's to check.
-    pub fn hides_name(&self, path: &Path) -> bool {
-        let folded = fold_path(path);
-        self.denied.iter().any(|denied| denied.matching(&folded).is_some())
-            || self.own.protection(&folded) == Some(Protection::Hidden)
-    }
-
-    /// Whether the path, or a directory above it, may not be read.
-    pub fn hides(&self, path: &Path) -> bool {
-        path.ancestors().any(|path| self.hides_name(path))
+    /// Whether a rule goes through this directory by name, as `config/*.key` goes through `config`.
+    pub(crate) fn spells(&self, folded: &str) -> bool {
+        defaults::is_parent(folded)
+            || self.rules.iter().any(|each| {
+                let path = each.relative(folded);
+                path.is_some_and(|path| each.deny.spells(path) || each.read_only.spells(path))
+            })
     }
 }

@@ -1,6 +1,9 @@
 //! Ids, digests and timestamps.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::{
+    io::{self, BufRead, BufReader, Read},
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use sha2::{Digest, Sha256};
 
@@ -32,4 +35,16 @@ pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
     let mut hasher = Sha256::new();
     parts.into_iter().for_each(|part| hasher.update(part));
     format!("sha256:{}", hex(&hasher.finalize()))
+}
+
+/// The same for all that a reader gives, without holding it in memory.
+pub fn digest_of(reader: impl Read) -> io::Result<String> {
+    let mut reader = BufReader::with_capacity(1 << 16, reader);
+    let mut hasher = Sha256::new();
+    while let chunk @ [_, ..] = reader.fill_buf()? {
+        hasher.update(chunk);
+        let length = chunk.len();
+        reader.consume(length);
+    }
+    Ok(format!("sha256:{}", hex(&hasher.finalize())))
 }

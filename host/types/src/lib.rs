@@ -3,7 +3,7 @@
 //! A [`Caller`] makes a call, which runs under [`Limits`] and either succeeds or ends in a
 //! [`ToolError`]. The operator's side is in [`config`]: spanned values, so that any crate can
 //! parse its own part of `haft.toml` and report mistakes by line. [`Fences`] hold the paths
-//! that no capability may hand to a plugin.
+//! that no capability may hand to a plugin, and a [`Guard`] judges a path by them.
 //!
 //! ```
 //! use haft_types::{Code, ToolError};
@@ -13,29 +13,40 @@
 //! ```
 
 mod caller;
+mod closed;
 pub mod config;
-mod deny;
+pub mod defaults;
 mod error;
 mod fences;
+mod globs;
+mod guard;
+mod hard_links;
 pub mod id;
 pub mod json;
 mod limits;
+mod links;
 mod locks;
 mod own_files;
 mod quantity;
 pub mod redact;
 mod restrictions;
+mod rules;
 mod secret;
+mod survey;
 pub mod text;
 pub mod time;
 
 pub use caller::Caller;
-pub use deny::DenyGlobs;
+pub use closed::Closed;
 pub use error::{Code, ToolError};
-pub use fences::{Denied, Fences, SharedFences};
+pub use fences::{Fences, SharedFences};
+pub use globs::literal_glob;
+pub use guard::Guard;
 pub use limits::{LimitOverrides, Limits};
 pub use locks::{lock, read_lock, write_lock};
 pub use own_files::{OwnFiles, Protection, fold_name, fold_path, is_within};
 pub use quantity::{ByteSize, Span};
 pub use restrictions::{Mask, Personal, Restrictions, Scope, Sight};
+pub use rules::{Lists, Rules};
 pub use secret::SecretRef;
+pub use survey::Freshness;

@@ -50,32 +50,11 @@ impl OwnFiles {
 
     /// Protects where `path` leads, and pins each link and each `..` on the way there.
     fn add(&mut self, path: &Path, protection: Protection) {
-        let steps = |path: &Path| -> Vec<PathBuf> {
-            path.components().rev().map(|step| step.as_os_str().into()).collect()
-        };
-        let mut pending = steps(&std::path::absolute(path).unwrap_or_else(|_| path.into()));
-        let (mut real, mut links) = (PathBuf::new(), 0);
-        while let Some(step) = pending.pop() {
-            match step.components().next() {
-                None | Some(Component::CurDir) => {}
-                Some(Component::ParentDir) => {
-                    self.push(&real, Protection::Pinned);
-                    real.pop();
-                }
-                Some(_) => {
-                    real.push(step);
-                    if links < MAX_LINKS
-                        && let Ok(target) = real.read_link()
-                    {
-                        links += 1;
-                        self.push(&real, Protection::Pinned);
-                        real.pop();
-                        pending.extend(steps(&target));
-                    }
-                }
-            }
+        let route = Route::to(path);
+        for turn in &route.turns {
+            self.push(turn, Protection::Pinned);
         }
-        self.push(&real, protection);
+        self.push(&route.end, protection);
     }
 
     fn push(&mut self, path: &Path, protection: Protection) {
@@ -106,6 +85,47 @@ impl OwnFiles {
             .iter()
             .filter(move |entry| entry.protection == protection)
             .map(|entry| &*entry.path)
+    }
+}
+
+/// Where a path leads, whether or not anything is there.
+pub(crate) struct Route {
+    /// Absolute, with no links.
+    pub end: PathBuf,
+    /// Each link on the way, and each directory that a `..` leaves.
+    pub turns: Vec<PathBuf>,
+}
+
+impl Route {
+    pub(crate) fn to(path: &Path) -> Self {
+        let steps = |path: &Path| -> Vec<PathBuf> {
+            path.components().rev().map(|step| step.as_os_str().into()).collect()
+        };
+        let mut pending = steps(&std::path::absolute(path).unwrap_or_else(|_| path.into()));
+        let mut route = Self { end: PathBuf::new(), turns: Vec::new() };
+        let mut links = 0;
+        while let Some(step) = pending.pop() {
+            match step.components().next() {
+                None | Some(Component::CurDir) => {}
+                Some(Component::ParentDir) => route.step_back(),
+                Some(_) => {
+                    route.end.push(step);
+                    if links < MAX_LINKS
+                        && let Ok(target) = route.end.read_link()
+                    {
+                        links += 1;
+                        route.step_back();
+                        pending.extend(steps(&target));
+                    }
+                }
+            }
+        }
+        route
+    }
+
+    fn step_back(&mut self) {
+        self.turns.push(self.end.clone());
+        self.end.pop();
     }
 }
 
