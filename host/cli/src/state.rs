@@ -3,6 +3,7 @@
 use haft_dispatch::Place;
 use haft_store::{AuditPolicy, Store};
 use haft_types::id;
+use haft_undo::Journal;
 
 use crate::{
     config::{Config, Locations, StateUrl},
@@ -45,6 +46,11 @@ pub fn audit_policy(config: &Config) -> AuditPolicy {
         config: path.to_string_lossy().into_owned(),
         retention: config.options.retention.audit,
     }
+}
+
+/// Where this config's calls keep what `undo` needs.
+pub fn journal(config: &Config, store: Option<&Store>) -> Journal {
+    Journal::new(store.cloned(), audit_policy(config).config)
 }
 
 /// A user's configs share one SQLite state, and each has its own part of it. A PostgreSQL state

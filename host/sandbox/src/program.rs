@@ -39,6 +39,8 @@ pub(crate) fn interfaces(component: &wasmtime::component::Component) -> [Vec<Str
 pub struct Invocation {
     pub limits: Limits,
     pub caller: Arc<Caller>,
+    /// The call's id in the audit log.
+    pub trace: String,
     /// Those of the caller's role.
     pub restrictions: Option<Arc<Restrictions>>,
     pub access: Arc<Access>,
@@ -55,6 +57,7 @@ impl Invocation {
         Self {
             limits,
             caller: Arc::new(Caller::local(None)),
+            trace: String::new(),
             restrictions: None,
             access: Arc::default(),
             settings: "{}".into(),

@@ -25,6 +25,8 @@ pub struct CallState {
     pub stop: Stop,
     /// The owner of any id that the call is given.
     pub caller: Arc<Caller>,
+    /// The call's id in the audit log.
+    pub trace: String,
     /// Those of the caller's role. A handle that reads data must apply them.
     pub restrictions: Option<Arc<Restrictions>>,
     /// Whether a handle has queued something for a person. Only then may the plugin answer `approval_required`.
@@ -58,6 +60,7 @@ impl CallState {
             trail: HandleTrail::default(),
             stop,
             caller: invocation.caller,
+            trace: invocation.trace,
             restrictions: invocation.restrictions,
             awaits_approval: false,
             conversation: invocation.conversation,

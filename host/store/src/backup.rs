@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Each comes after those that it refers to.
-const COPIED: [&str; 18] = [
+const COPIED: [&str; 19] = [
     "audit_chains",
     "audit",
     "kept",
@@ -34,6 +34,7 @@ const COPIED: [&str; 18] = [
     "runs",
     "run_plans",
     "run_steps",
+    "undo_steps",
 ];
 
 /// Tokens and unlocks may have been withdrawn since, and triggers may have fired. The rest matter only to running processes.

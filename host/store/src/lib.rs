@@ -3,7 +3,8 @@
 //! [`Store::open`] migrates it. An [`AuditLog`] appends [`Record`]s to this process's hash chain,
 //! and the [`Store`] reads, verifies and prunes the chains of all. It also keeps text that was too
 //! long for one result, each [`Approval`] that waits for a person, drafts of [`mail`], plugins'
-//! [`values`], [`Token`]s, workflows' [`runs`], and what lets processes take turns and run a call only once.
+//! [`values`], [`Token`]s, workflows' [`runs`], what files held before a change, for [`undo`], and what
+//! lets processes take turns and run a call only once.
 //!
 //! Statements keep to what the two databases share. The rest is in `sqlite`, `postgres` and `dialect`.
 //!
@@ -32,6 +33,7 @@ mod shared;
 mod sqlite;
 mod tokens;
 mod turns;
+pub mod undo;
 mod unlocks;
 pub mod values;
 

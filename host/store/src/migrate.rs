@@ -14,6 +14,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0006_runs.sql"),
     include_str!("../migrations/0007_console.sql"),
     include_str!("../migrations/0008_run_plans.sql"),
+    include_str!("../migrations/0009_undo.sql"),
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

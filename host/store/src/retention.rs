@@ -1,6 +1,6 @@
 //! How long each kind of thing is kept.
 
-use haft_types::{Span, id};
+use haft_types::{ByteSize, Span, id};
 use serde::{Deserialize, Deserializer, de::Error};
 use sqlx::AssertSqlSafe;
 
@@ -16,6 +16,9 @@ pub struct Retention {
     pub results: Span,
     pub idempotency: Span,
     pub runs: Span,
+    /// How long earlier contents of files are kept, and how much of them in all.
+    pub undo: Span,
+    pub undo_size: ByteSize,
     /// These three count from a thing's expiry, so that a late caller is told what became of it.
     pub approvals: Span,
     pub tokens: Span,
@@ -34,6 +37,8 @@ impl Default for Retention {
             results: Span::seconds(3600),
             idempotency: Span::seconds(DAY),
             runs: Span::seconds(90 * DAY),
+            undo: week,
+            undo_size: ByteSize::mib(256),
             approvals: week,
             tokens: week,
             drafts: week,
@@ -59,6 +64,7 @@ impl Store {
             ("keyed_calls", 0, "AND alive_until <= $1"),
             ("unlocks", 0, ""),
             ("runs", 0, ""),
+            ("undo_steps", 0, ""),
             ("trigger_events", 0, ""),
             ("mail_labels", 0, ""),
             ("approvals", approvals.as_ms(), ""),

@@ -19,9 +19,10 @@ use haft_store::{
     Unlock,
     mail::{Blocked, ClaimRecord, DraftRecord, DraftState, Holder, SendOrder},
     runs::{RunRow, StepRow},
+    undo::Call,
     values::{Change, Changed},
 };
-use haft_types::{Caller, Span, id};
+use haft_types::{ByteSize, Caller, Span, id};
 use postgres::Postgres;
 
 /// Runs a test on each database. It gets four stores that were opened at once, as by four processes.
@@ -55,6 +56,7 @@ on_both!(
     a_key_has_one_claimant,
     turns_go_in_order,
     a_run_has_one_holder_and_a_tick_one_owner,
+    earlier_contents_are_found_by_place_and_the_oldest_make_room,
     all_that_has_expired_is_pruned,
     a_copy_is_whole_and_has_nothing_left_to_happen,
 );
@@ -376,6 +378,33 @@ async fn turns_go_in_order(stores: Vec<Store>) {
 fn token(expires_at: i64) -> Token {
     let [audience, subject, role] = Default::default();
     Token { id: id::new(), audience, subject, role, created_at: 0, expires_at, revoked_at: None }
+}
+
+async fn earlier_contents_are_found_by_place_and_the_oldest_make_room(mut stores: Vec<Store>) {
+    let store = &mut stores[0];
+    store.retention.undo_size = ByteSize(300);
+    let calls =
+        [("a", "0", "/x/é/a"), ("b", "1", "/x/a"), ("b", "2", "/x/é/a"), ("b", "2", "/x/é/b")];
+    for (config, trace, path) in calls.into_iter().chain([("b", "3", "/x/éa/c")]) {
+        let call = Call {
+            config: config.into(),
+            trace: trace.into(),
+            owner: "me".into(),
+            tool: "t".into(),
+        };
+        store.keep_step(&call, path, "[]", vec![0; 98]).await.unwrap();
+    }
+    let steps = async |trace| store.undoable(trace).await.unwrap().map_or(0, |(_, all)| all.len());
+    assert_eq!(join_all(["0", "1", "2", "3"].map(steps)).await, [1, 0, 2, 1]);
+    let last = async |owner| store.last_undoable(owner, &["/x/é/".into()]).await.unwrap();
+    assert_eq!([last("me").await, last("you").await], [Some("2".into()), None]);
+
+    let dir = tempfile::tempdir().unwrap();
+    let copy = Store::open(&dir.path().join("copy.db")).await.unwrap();
+    store.copy_to(&copy, ["", ""]).await.unwrap();
+    assert_eq!(copy.undoable("3").await.unwrap().unwrap().1[0].contents, [0; 98]);
+    store.forget_steps("2", 0).await.unwrap();
+    assert_eq!(last("me").await, Some("0".into()));
 }
 
 async fn all_that_has_expired_is_pruned(mut stores: Vec<Store>) {

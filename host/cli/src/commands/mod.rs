@@ -15,6 +15,7 @@ mod serve;
 mod token;
 mod tools;
 mod trace;
+mod undo;
 mod unlock;
 
 use std::path::Path;
@@ -54,8 +55,8 @@ pub async fn run(args: Args) -> Result {
                 .map_or(if *triggers { Mode::Triggers } else { Mode::Stdio }, Mode::Http);
             serve::run(|| config(Some(tools)), caller(tools), mode).await
         }
-        Command::Console { command, http, dirs, mail, output } => {
-            let tools = ToolArgs { dirs: dirs.clone(), mail: *mail, role: None };
+        Command::Console { command, http, dirs, allow, mail, output } => {
+            let tools = ToolArgs { dirs: dirs.clone(), allow: allow.clone(), mail: *mail, role: None };
             match command {
                 None => {
                     let mode = Mode::Console { address: http.as_deref(), opens_browser: false };
@@ -144,6 +145,7 @@ pub async fn run(args: Args) -> Result {
         Command::Backup { file } => backup::backup(&config(None)?, file).await,
         Command::Restore { file, .. } => backup::restore(&config(None)?, file.as_deref()).await,
         Command::Trace { id, output } => trace::run(&config(None)?, id, output.json).await,
+        Command::Undo { trace, output } => undo::run(&config(None)?, trace, output.json).await,
         Command::Approvals { id: None, output, .. } => {
             approvals::list(&config(None)?, output.json).await
         }
