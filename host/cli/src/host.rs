@@ -1,6 +1,6 @@
 //! Wiring: from a config to a registry, and to a dispatcher.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use haft_auth::Authenticator;
 use haft_dispatch::{Dispatcher, Registry};
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     args::Client,
-    config::{Config, DEFAULT_NAME, Locations, PluginTable},
+    config::{Config, Locations, PluginTable},
     failure::{Failure, Result},
     signals, state,
 };
@@ -41,10 +41,8 @@ fn capabilities(
     let (fences, file) = (SharedFences::new(own), &config.documents[0]);
     let setup = haft_container::Setup {
         base: file.base.clone(),
-        lock_name: Config::lock_beside(
-            config.path().and_then(Path::file_name).unwrap_or(DEFAULT_NAME.as_ref()).as_ref(),
-        ),
         leases: locations.leases(),
+        home: locations.containers(),
         fences: fences.clone(),
         logs: running.map(|(store, _)| (store.clone(), config.options.retention.results)),
         patient: running.is_some_and(|(_, purpose)| purpose == Purpose::OneCall),
@@ -63,8 +61,9 @@ fn capabilities(
     };
     let catalog = haft_data::Catalog::read(&roots, data)
         .map_err(|(index, error)| config.documents[index].blame(error))?;
+    let journal = state::journal(config, running.map(|(store, _)| store));
     Ok(vec![
-        Arc::new(haft_dir::Dirs::new(fences.clone())),
+        Arc::new(haft_dir::Dirs::new(fences.clone(), journal.clone())),
         Arc::new(
             haft_container::Containers::new(file.root()?.get("containers"), setup)
                 .map_err(|error| file.blame(error))?,
@@ -72,7 +71,7 @@ fn capabilities(
         Arc::new(mailboxes(config, &fences, running.map(|(store, _)| store))?),
         Arc::new(haft_data::Metrics(catalog.clone())),
         Arc::new(haft_data::Queries(catalog)),
-        Arc::new(haft_repository::Repositories::new(fences.clone())),
+        Arc::new(haft_repository::Repositories::new(fences.clone(), journal.clone())),
         Arc::new(haft_http::Web::new(fences)),
         Arc::new(haft_tcp::Sockets),
         Arc::new(haft_keyvalue::KeyValues(running.map(|(store, _)| store.clone()))),

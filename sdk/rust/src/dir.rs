@@ -2,7 +2,9 @@
 
 use std::marker::PhantomData;
 
-pub use host::{Entry, Kind, Metadata, Root};
+pub use host::{
+    Entry, Kind, Listing, Metadata, Removed, Reverted, Root, SaveOptions, Saved, Undone,
+};
 
 use crate::{
     Error, Read, ReadWrite, Result, Write, bindings::haft::plugin::dir as host, tool::handle,
@@ -45,6 +47,11 @@ impl<R: CanRead> Dir<R> {
         self.handle.list(path, true).map_err(Error::from_host)
     }
 
+    /// Lists a directory, and says how many entries were withheld as secret or denied.
+    pub fn look(&self, path: &str, sizes: bool) -> Result<Listing> {
+        self.handle.look(path, sizes).map_err(Error::from_host)
+    }
+
     pub fn open(&self, path: &str) -> Result<File> {
         self.handle.open_file(path).map(File).map_err(Error::from_host)
     }
@@ -67,6 +74,16 @@ impl<R: CanWrite> Dir<R> {
         self.handle.write(path, contents.as_ref()).map_err(Error::from_host)
     }
 
+    /// As [`write`](Self::write), with more to choose and more in the answer.
+    pub fn save(&self, path: &str, contents: &[u8], options: &SaveOptions) -> Result<Saved> {
+        self.handle.save(path, contents, options).map_err(Error::from_host)
+    }
+
+    /// Returns whether that changed the file's mode.
+    pub fn set_executable(&self, path: &str, executable: bool) -> Result<bool> {
+        self.handle.set_executable(path, executable).map_err(Error::from_host)
+    }
+
     /// Creates missing parents, and returns whether the directory is new.
     pub fn create_dir(&self, path: &str) -> Result<bool> {
         self.handle.create_dir(path).map_err(Error::from_host)
@@ -75,6 +92,16 @@ impl<R: CanWrite> Dir<R> {
     /// Never overwrites.
     pub fn rename(&self, source: &str, destination: &str) -> Result<()> {
         self.handle.rename(source, destination).map_err(Error::from_host)
+    }
+
+    /// Removes a file, a link or a directory. What is too large to keep for `undo` needs `permanent`.
+    pub fn remove(&self, path: &str, recursive: bool, permanent: bool) -> Result<Removed> {
+        self.handle.remove(path, recursive, permanent).map_err(Error::from_host)
+    }
+
+    /// Reverts the caller's last call that changed files here, or the call with this trace id.
+    pub fn undo(&self, trace: Option<&str>) -> Result<Undone> {
+        self.handle.undo(trace).map_err(Error::from_host)
     }
 }
 

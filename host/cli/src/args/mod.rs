@@ -187,6 +187,13 @@ pub enum Command {
         #[command(flatten)]
         output: OutputArgs,
     },
+    /// Put back the files that one call wrote, moved or deleted, unless they have changed since
+    Undo {
+        /// From `haft audit`, or the call's result
+        trace: String,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
     /// List what waits for a person's decision, or show one
     Approvals {
         /// An approval's id, or its draft's
@@ -228,6 +235,9 @@ pub enum Command {
         /// As the server has it, if it has no config
         #[arg(long = "dir", value_name = "PATH[:rw]")]
         dirs: Vec<String>,
+        /// The same
+        #[arg(long, value_name = "GLOB", requires = "dirs")]
+        allow: Vec<String>,
         /// The same
         #[arg(long)]
         mail: bool,
@@ -335,6 +345,10 @@ pub struct ToolArgs {
     /// Grant a directory to the file tools, read-only unless it ends in :rw. Needs no config, and may be repeated
     #[arg(long = "dir", value_name = "PATH[:rw]")]
     pub dirs: Vec<String>,
+
+    /// Open what this glob names in each --dir, though it is a secret or a file that other programs run. May be repeated
+    #[arg(long, value_name = "GLOB", requires = "dirs")]
+    pub allow: Vec<String>,
 
     /// Offer the mail tools for the mailbox in EMAIL_USER and EMAIL_PASSWORD. Sending waits for `haft approve`. Needs no config
     #[arg(long)]

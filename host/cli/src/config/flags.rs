@@ -7,17 +7,25 @@ pub const FILES: &str = "files";
 pub const MAIL: &str = "mail";
 
 /// With no prefix and with `compat`, the tools have the reference filesystem server's names.
-pub fn dirs_as_toml(dirs: &[String]) -> String {
-    let grants = dirs.iter().map(|dir| match dir.strip_suffix(":rw") {
-        Some(path) => json!({ "dir": path, "access": ["read", "write"] }),
-        None => read_only(dir),
+pub fn dirs_as_toml(dirs: &[String], allow: &[String]) -> String {
+    let grants = dirs.iter().map(|dir| {
+        let mut grant = read_only(dir, allow);
+        if dir.ends_with(":rw") {
+            grant["access"] = json!(["read", "write"]);
+        }
+        grant
     });
     let files = json!({ "source": "builtin:files", "prefix": "", "compat": true, "grants": { "workspace": grants.collect::<Vec<_>>() } });
     to_toml(&json!({ "plugins": { FILES: files } }))
 }
 
-fn read_only(dir: &str) -> Value {
-    json!({ "dir": dir.strip_suffix(":rw").or(dir.strip_suffix(":ro")).unwrap_or(dir) })
+fn read_only(dir: &str, allow: &[String]) -> Value {
+    let path = dir.strip_suffix(":rw").or(dir.strip_suffix(":ro")).unwrap_or(dir);
+    let mut grant = json!({ "dir": path });
+    if !allow.is_empty() {
+        grant["allow"] = json!(allow);
+    }
+    grant
 }
 
 fn to_toml(config: &Value) -> String {
@@ -29,7 +37,7 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 /// From the variables that users of mcp-email have. Files in `dirs` may be attached.
-pub fn mail_as_toml(dirs: &[String]) -> Result<String, String> {
+pub fn mail_as_toml(dirs: &[String], allow: &[String]) -> Result<String, String> {
     let user = variable("EMAIL_USER").filter(|_| variable("EMAIL_PASSWORD").is_some()).ok_or(
         "set EMAIL_USER to the mailbox's address and EMAIL_PASSWORD to its password. A desktop \
          client takes them in its `env` table",
@@ -67,7 +75,7 @@ pub fn mail_as_toml(dirs: &[String]) -> Result<String, String> {
     ] {
         value.into_iter().for_each(|value| mailbox[key] = value.into());
     }
-    let files: Vec<_> = dirs.iter().map(|dir| read_only(dir)).collect();
+    let files: Vec<_> = dirs.iter().map(|dir| read_only(dir, allow)).collect();
     let grants = json!({ "mailbox": { "mailbox": "email", "access": access }, "files": files });
     let plugin =
         json!({ "source": "builtin:mail", "prefix": "", "compat": true, "grants": grants });

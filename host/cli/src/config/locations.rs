@@ -142,6 +142,11 @@ impl Locations {
         self.database().with_added_extension("leases")
     }
 
+    /// Holds what Haft mounts in containers: covers, layers and stand-ins for `.git`.
+    pub fn containers(&self) -> PathBuf {
+        self.database().with_added_extension("containers")
+    }
+
     /// Holds imports and rollups.
     pub fn derived(&self) -> PathBuf {
         self.database().with_added_extension("derived")
@@ -166,7 +171,7 @@ impl Locations {
                 own.hide(path.as_ref());
             }
         }
-        [self.state.clone(), self.leases(), self.derived(), self.shelf().0]
+        [self.state.clone(), self.leases(), self.containers(), self.derived(), self.shelf().0]
             .into_iter()
             .chain(self.cache.clone())
             .chain(default_states())

@@ -123,6 +123,7 @@ impl Config {
     /// A command that runs tools needs a config or a flag. `None` is a command that only reads the state.
     pub fn load(path: Option<&Path>, tools: Option<&ToolArgs>) -> Result<Self> {
         let dirs = tools.map_or(&[][..], |tools| &tools.dirs);
+        let allow = tools.map_or(&[][..], |tools| &tools.allow);
         let mail = tools.is_some_and(|tools| tools.mail);
         let path = match path {
             Some(path) => Some(haft_types::config::resolve_path(
@@ -139,10 +140,10 @@ impl Config {
             .transpose()?
             .unwrap_or_default();
         if !dirs.is_empty() {
-            config.add_flag("--dir", flags::FILES, Ok(flags::dirs_as_toml(dirs)))?;
+            config.add_flag("--dir", flags::FILES, Ok(flags::dirs_as_toml(dirs, allow)))?;
         }
         if mail {
-            config.add_flag("--mail", flags::MAIL, flags::mail_as_toml(dirs))?;
+            config.add_flag("--mail", flags::MAIL, flags::mail_as_toml(dirs, allow))?;
         }
         tools
             .and_then(|tools| tools.role.as_ref())

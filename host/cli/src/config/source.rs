@@ -21,7 +21,7 @@ impl Config {
         let mail = self.documents.iter().any(|document| document.flag == "--mail");
         let source = Source {
             config: self.path().map(Path::to_owned),
-            mail: mail.then(|| flags::mail_as_toml(&[]).ok()).flatten(),
+            mail: mail.then(|| flags::mail_as_toml(&[], &[]).ok()).flatten(),
         };
         serde_json::to_string(&source).unwrap_or_default()
     }
@@ -47,7 +47,7 @@ impl Config {
         }
         // A password that is set beside another address is that address's, and mustn't go to these servers.
         let text = if flags::variable("EMAIL_USER").is_some() {
-            flags::mail_as_toml(&[])
+            flags::mail_as_toml(&[], &[])
         } else {
             Ok(recorded)
         };

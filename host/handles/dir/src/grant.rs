@@ -1,21 +1,19 @@
 //! One `{ dir = … }` table, checked.
 
 use std::{
-    any::Any,
     io,
     os::unix::fs::MetadataExt as _,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use cap_fs_ext::DirExt;
 use cap_std::{
     ambient_authority,
     fs::{Dir, MetadataExt},
 };
 use haft_sandbox::{CallState, Effects, Grant, GrantError, GrantSite, SlotAccess};
 use haft_types::{
-    ByteSize, Denied, DenyGlobs, OwnFiles, Protection, config::resolve_path, fold_name,
+    ByteSize, Freshness, Lists, OwnFiles, Protection, Rules, config::resolve_path, fold_name,
 };
 use serde::Deserialize;
 
@@ -31,6 +29,10 @@ struct Table {
     access: Option<Vec<Right>>,
     #[serde(default)]
     deny: Vec<String>,
+    #[serde(default)]
+    allow: Vec<String>,
+    #[serde(default)]
+    read_only: Vec<String>,
     max_write: Option<ByteSize>,
     mount: Option<String>,
 }
@@ -43,7 +45,7 @@ pub struct DirGrant {
     pub(crate) spelled: PathBuf,
     pub(crate) name: Option<String>,
     pub(crate) access: Vec<Right>,
-    pub(crate) deny: Denied,
+    pub(crate) rules: Arc<Rules>,
     /// Bytes that one call may write.
     pub(crate) max_write: ByteSize,
     /// Where it is a WASI preopen.
@@ -73,16 +75,14 @@ impl DirGrant {
         }
         let spelled = resolve_path(site.base, &table.dir);
         let real = spelled.canonicalize();
-        let spellings =
-            [real.as_ref().unwrap_or(&spelled), &spelled].map(|path| path.to_string_lossy());
-        let deny = DenyGlobs::new(table.deny, &[&spellings[0], &spellings[1]])
-            .map_err(|message| site.table.error_at("deny", message))?;
+        let lists = Lists { deny: table.deny, allow: table.allow, read_only: table.read_only };
+        let rules = Rules::new(real.as_ref().unwrap_or(&spelled), &spelled, lists)
+            .map_err(|(key, why)| site.table.error_at(key, why))?;
 
         // Even a root that is missing today must not be a plugin's to supply.
-        let deny = Denied::new(real.as_ref().unwrap_or(&spelled), deny);
         shared.fences.change(|fences| {
             fences.own.pin(&spelled);
-            fences.deny(&deny);
+            fences.add(&rules);
         });
 
         let unavailable = |why: &str| {
@@ -120,7 +120,7 @@ impl DirGrant {
             spelled,
             name: table.name,
             access,
-            deny,
+            rules,
             max_write,
             mount: table.mount,
             shared,
@@ -134,12 +134,7 @@ impl DirGrant {
         if (held.dev(), held.ino()) == (now.dev(), now.ino()) {
             return Ok(self.dir.clone());
         }
-        let top = Dir::open_ambient_dir("/", ambient_authority())?;
-        self.path
-            .iter()
-            .skip(1)
-            .try_fold(top, |dir, name| dir.open_dir_nofollow(name))
-            .map(Arc::new)
+        haft_undo::files::open_dir(&self.path, false).map(Arc::new)
     }
 
     fn access_names(&self) -> Vec<&'static str> {
@@ -186,9 +181,9 @@ impl Grant for DirGrant {
         self: Arc<Self>,
         slot: &SlotAccess,
         state: &mut CallState,
-        wasi: &mut wasmtime_wasi::WasiCtxBuilder,
+        _: &mut wasmtime_wasi::WasiCtxBuilder,
     ) -> Result<(), haft_types::ToolError> {
-        mount::open(&self, slot, state, wasi)
+        mount::open(self, slot, state)
     }
 
     fn describe(&self) -> serde_json::Value {
@@ -196,29 +191,14 @@ impl Grant for DirGrant {
     }
 
     fn summary(&self) -> String {
-        let denied = match self.deny.globs.written() {
-            [] => String::new(),
-            globs => format!("; not {}", globs.join(", ")),
-        };
+        let lists = self.rules.summary();
         let mount =
             self.mount.as_ref().map(|mount| format!("; mounted at {mount}")).unwrap_or_default();
-        format!("{} ({}{denied}{mount})", self.path.display(), self.access_names().join(", "))
+        format!("{} ({}{lists}{mount})", self.path.display(), self.access_names().join(", "))
     }
 
     fn opens(&self, file: &Path) -> bool {
-        let is_denied = |path: &Path| self.deny.matching(&haft_types::fold_path(path)).is_some();
-        self.allows("read") && file.starts_with(&self.path) && !file.ancestors().any(is_denied)
-    }
-
-    fn undercuts(&self, other: &dyn Grant) -> Option<String> {
-        let other = (other as &dyn Any).downcast_ref::<Self>()?;
-        let overlaps = self.path.starts_with(&other.path) || other.path.starts_with(&self.path);
-        let holds_here = |glob: &String| {
-            let unanchored = glob.starts_with("**/") || !glob.trim_end_matches('/').contains('/');
-            self.deny.globs.written().contains(glob) && (unanchored || self.path == other.path)
-        };
-        let open: Vec<_> =
-            other.deny.globs.written().iter().filter(|glob| !holds_here(glob)).cloned().collect();
-        (overlaps && !open.is_empty()).then(|| open.join(", "))
+        let guard = || self.shared.fences.guard(&[self.rules.clone()], Freshness::Recent);
+        self.allows("read") && file.starts_with(&self.path) && guard().hides(file).is_none()
     }
 }

@@ -5,10 +5,14 @@ use std::sync::Arc;
 use cap_std::fs::{FileType, MetadataExt};
 use haft_sandbox::{Answer, CallState, SlotAccess, bindings::types::Error};
 use haft_types::ToolError;
+use haft_undo::{Recorder, Reverted};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::dir as wit;
-use crate::{DirGrant, Workspace, read::OpenFile, recent::Changes, rules::Right, write::Written};
+use crate::{
+    DirGrant, Save, Workspace, Written, list::Lister, names::encode, read::OpenFile,
+    recent::Changes, rules::Right,
+};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -29,7 +33,9 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
 
 pub struct Handle {
     slot: Arc<SlotAccess>,
-    workspace: Workspace,
+    workspace: Arc<Workspace>,
+    lister: Lister,
+    recorder: Recorder,
 }
 
 /// Runs one operation, if the tool holds its right, and notes it for the audit log.
@@ -68,9 +74,10 @@ impl wit::HostDir for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
         // Every other function here blocks, and none can be reached but through this one.
         haft_sandbox::leave_event_loop().await;
-        let stop = self.stop.clone();
         let handle = self.slot::<DirGrant>(&slot).and_then(|(slot, grants)| {
-            Ok(Handle { slot, workspace: Workspace::open(grants, stop)? })
+            let workspace = Arc::new(Workspace::open(grants, self.stop.clone())?);
+            let recorder = workspace.first().shared.journal.recorder(self);
+            Ok(Handle { slot, workspace, lister: Lister::default(), recorder })
         });
         self.hand_over(handle.map_err(Error::from))
     }
@@ -92,7 +99,7 @@ impl wit::HostDir for CallState {
                 .ok()
                 .and_then(|time| time.into_std().duration_since(std::time::UNIX_EPOCH).ok());
             Ok(wit::Metadata {
-                path: crate::names::encode(path.as_os_str()),
+                path: encode(path.as_os_str()),
                 kind: kind(found.file_type()),
                 size: found.len(),
                 mode: found.mode() & 0o7777,
@@ -109,15 +116,23 @@ impl wit::HostDir for CallState {
         path: String,
         sizes: bool,
     ) -> Answer<Vec<wit::Entry>> {
+        Ok(self.look(handle, path, sizes)?.map(|listing| listing.entries))
+    }
+
+    fn look(
+        &mut self,
+        handle: Resource<Handle>,
+        path: String,
+        sizes: bool,
+    ) -> Answer<wit::Listing> {
         operate(self, &handle, Right::Read, &path, |handle, _| {
-            let listed = handle.workspace.list(&path, sizes)?.into_iter();
-            Ok(listed
-                .map(|entry| wit::Entry {
-                    name: entry.name,
-                    kind: kind(entry.kind),
-                    size: entry.size,
-                })
-                .collect())
+            let listing = handle.lister.list(&handle.workspace, &path, sizes)?;
+            let entries = listing.entries.into_iter().map(|entry| wit::Entry {
+                name: entry.name,
+                kind: kind(entry.kind),
+                size: entry.size,
+            });
+            Ok(wit::Listing { entries: entries.collect(), withheld: listing.withheld })
         })
     }
 
@@ -130,9 +145,8 @@ impl wit::HostDir for CallState {
     }
 
     fn write(&mut self, handle: Resource<Handle>, path: String, contents: Vec<u8>) -> Answer<bool> {
-        operate(self, &handle, Right::Write, &path, |handle, written| {
-            handle.workspace.write(&path, None, &contents, written)
-        })
+        let options = wit::SaveOptions { expected: None, executable: None, permanent: false };
+        Ok(self.save(handle, path, contents, options)?.map(|saved| saved.created))
     }
 
     fn replace(
@@ -142,10 +156,46 @@ impl wit::HostDir for CallState {
         expected: Vec<u8>,
         contents: Vec<u8>,
     ) -> Answer<()> {
+        let options =
+            wit::SaveOptions { expected: Some(expected), executable: None, permanent: false };
+        Ok(self.save(handle, path, contents, options)?.map(drop))
+    }
+
+    fn save(
+        &mut self,
+        handle: Resource<Handle>,
+        path: String,
+        contents: Vec<u8>,
+        options: wit::SaveOptions,
+    ) -> Answer<wit::Saved> {
         operate(self, &handle, Right::Write, &path, |handle, written| {
-            // A comparison would let a tool that can't read guess at the contents.
-            handle.slot.require(Right::Read.as_str())?;
-            handle.workspace.write(&path, Some(&expected), &contents, written).map(drop)
+            if options.expected.is_some() {
+                // A comparison would let a tool that can't read guess at the contents.
+                handle.slot.require(Right::Read.as_str())?;
+            }
+            let save = Save {
+                contents: &contents,
+                expected: options.expected.as_deref(),
+                executable: options.executable,
+                permanent: options.permanent,
+            };
+            let saved = handle.workspace.write(&path, &save, &handle.recorder, written)?;
+            Ok(wit::Saved {
+                created: saved.created,
+                other_names: saved.other_names.try_into().unwrap_or(u32::MAX),
+                trace: saved.trace,
+            })
+        })
+    }
+
+    fn set_executable(
+        &mut self,
+        handle: Resource<Handle>,
+        path: String,
+        executable: bool,
+    ) -> Answer<bool> {
+        operate(self, &handle, Right::Write, &path, |handle, _| {
+            handle.workspace.set_executable(&path, executable, &handle.recorder)
         })
     }
 
@@ -167,7 +217,40 @@ impl wit::HostDir for CallState {
             haft_types::text::clip(&destination, 98)
         );
         operate(self, &handle, Right::Write, &target, |handle, written| {
-            handle.workspace.rename(&source, &destination, written)
+            handle.workspace.rename(&source, &destination, &handle.recorder, written)
+        })
+    }
+
+    fn remove(
+        &mut self,
+        handle: Resource<Handle>,
+        path: String,
+        recursive: bool,
+        permanent: bool,
+    ) -> Answer<wit::Removed> {
+        operate(self, &handle, Right::Write, &path, |handle, _| {
+            let removed =
+                handle.workspace.remove(&path, recursive, handle.recorder.step(permanent))?;
+            Ok(wit::Removed {
+                files: removed.files,
+                directories: removed.directories,
+                trace: removed.trace,
+            })
+        })
+    }
+
+    fn undo(&mut self, handle: Resource<Handle>, trace: Option<String>) -> Answer<wit::Undone> {
+        let target = format!("undo {}", trace.as_deref().unwrap_or("the last change"));
+        operate(self, &handle, Right::Write, &target, |handle, _| {
+            let undone = handle.workspace.undo(trace.as_deref(), &handle.recorder)?;
+            let paths = undone.paths.into_iter().map(|reverted| match reverted {
+                Reverted::Restored(path) => wit::Reverted::Restored(encode(path.as_os_str())),
+                Reverted::Removed(path) => wit::Reverted::Removed(encode(path.as_os_str())),
+                Reverted::Moved { from, to } => {
+                    wit::Reverted::Moved((encode(from.as_os_str()), encode(to.as_os_str())))
+                }
+            });
+            Ok(wit::Undone { trace: undone.trace, tool: undone.tool, paths: paths.collect() })
         })
     }
 

@@ -4,7 +4,7 @@
 //! become a [`Workspace`], which has the operations and needs no WebAssembly to use. Every one of
 //! them starts in `resolve`, which walks a path one name at a time from an open directory and asks
 //! `rules` about each name, so there is one place where a path is judged. `recent` only spares
-//! a search the part of that walk that it has just made.
+//! a search the part of that walk that it has just made. A `mount` takes WASI's paths the same way.
 //!
 //! ```no_run
 //! # fn example(grant: std::sync::Arc<haft_dir::DirGrant>, stop: haft_sandbox::Stop) -> Result<(), haft_types::ToolError> {
@@ -15,28 +15,35 @@
 
 mod errors;
 mod grant;
-mod hard_links;
 mod host;
+mod list;
 mod mount;
 mod names;
 mod read;
 mod recent;
+mod remove;
 mod rename;
 mod resolve;
 mod rules;
+mod undo;
 mod walk;
 mod workspace;
 mod write;
 
-use std::sync::{Arc, RwLock};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, RwLock},
+};
 
 use haft_sandbox::{CallState, Capability, Grant, GrantError, GrantSite};
 use haft_types::SharedFences;
+use haft_undo::Journal;
 
 pub use grant::DirGrant;
-pub use read::{Listed, OpenFile};
+pub use list::{Listed, Listing};
+pub use read::OpenFile;
 pub use workspace::Workspace;
-pub use write::Written;
+pub use write::{Save, Written};
 
 pub struct Dirs {
     shared: Arc<Shared>,
@@ -48,11 +55,16 @@ struct Shared {
     fences: SharedFences,
     /// A move takes this alone, so that nothing is written into a tree between its check and its move.
     moves: RwLock<()>,
+    journal: Journal,
+    /// The paths of the listings that have stalled, each of which still holds a thread.
+    stalled: Mutex<HashSet<String>>,
 }
 
 impl Dirs {
-    pub fn new(fences: SharedFences) -> Self {
-        Self { shared: Arc::new(Shared { fences, moves: RwLock::default() }) }
+    pub fn new(fences: SharedFences, journal: Journal) -> Self {
+        let shared =
+            Shared { fences, moves: RwLock::default(), journal, stalled: Mutex::default() };
+        Self { shared: Arc::new(shared) }
     }
 }
 
@@ -62,7 +74,8 @@ impl Capability for Dirs {
     }
 
     fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        host::link(linker)
+        host::link(linker)?;
+        mount::link(linker)
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {

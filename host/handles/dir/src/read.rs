@@ -1,4 +1,4 @@
-//! Looking: stat, list and open.
+//! Looking at one entry: stat and open.
 
 use std::{
     io,
@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{DirEntry, FileType, FileTypeExt, Metadata, OpenOptions};
 use haft_types::{Code, ToolError};
 
@@ -18,14 +18,7 @@ use crate::{
     rules::Right,
 };
 
-const MAX_ENTRIES: usize = 1_000_000;
 const MAX_READ_BYTES: u32 = 16 << 20;
-
-pub struct Listed {
-    pub name: String,
-    pub kind: FileType,
-    pub size: Option<u64>,
-}
 
 pub struct OpenFile {
     pub size: u64,
@@ -105,46 +98,6 @@ impl Workspace {
         self.find(asked).map(|(place, metadata)| (place.path, metadata))
     }
 
-    pub fn list(&self, asked: &str, sizes: bool) -> Result<Vec<Listed>, ToolError> {
-        let (place, metadata) = self.find(asked)?;
-        if !metadata.is_dir() {
-            return Err(ToolError::invalid(format!(
-                "{} is not a directory. Read it, or list its parent.",
-                quote(asked)
-            )));
-        }
-        let entries = place.dir.open_dir_nofollow(&place.name).and_then(|dir| dir.entries());
-        let (mut listed, mut path) = (Vec::new(), place.path);
-        for (count, entry) in entries.map_err(|error| from_io(asked, error))?.enumerate() {
-            if count == MAX_ENTRIES {
-                return Err(ToolError::failed(format!(
-                    "{} has more than {MAX_ENTRIES} entries, too many to list. Name the files \
-                     that you need.",
-                    quote(asked)
-                )));
-            }
-            if count % 256 == 255 {
-                self.keep_going()?;
-            }
-            let entry = entry.map_err(|error| from_io(asked, error))?;
-            let name = entry.file_name();
-            path.push(&name);
-            // An entry with no type was removed after it was listed.
-            if self.may_reach(&path).is_ok()
-                && let Ok(kind) = file_type(&entry)
-            {
-                let size = (sizes && kind.is_file())
-                    .then(|| entry.metadata().ok())
-                    .flatten()
-                    .map(|metadata| metadata.len());
-                listed.push(Listed { name: crate::names::encode(&name), kind, size });
-            }
-            path.pop();
-        }
-        listed.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        Ok(listed)
-    }
-
     pub fn open_file(&self, asked: &str, changes: Changes) -> Result<OpenFile, ToolError> {
         let mut recent = haft_types::lock(&self.recent);
         if let Some(file) =
@@ -165,7 +118,7 @@ impl Workspace {
         seen: &Metadata,
     ) -> Result<OpenFile, ToolError> {
         require_file(asked, seen)?;
-        self.refuse_closed_alias(asked, seen)?;
+        self.refuse_hidden_name(asked, seen)?;
         let mut options = OpenOptions::new();
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file =
@@ -173,11 +126,11 @@ impl Workspace {
         // Something else may have taken its place since it was looked at.
         let opened = file.metadata().map_err(|error| from_io(asked, error))?;
         require_file(asked, &opened)?;
-        self.refuse_closed_alias(asked, &opened)?;
+        self.refuse_hidden_name(asked, &opened)?;
         Ok(OpenFile { size: opened.len(), file: file.into_std(), asked: asked.into() })
     }
 
-    fn find(&self, asked: &str) -> Result<(Place, Metadata), ToolError> {
+    pub(crate) fn find(&self, asked: &str) -> Result<(Place, Metadata), ToolError> {
         self.find_exactly(asked).map_err(|error| match self.in_another_root(asked, &error) {
             Some(other) => ToolError::not_found(format!(
                 "{} does not exist in {}, where relative paths start. Did you mean {}?",
@@ -191,7 +144,7 @@ impl Workspace {
 
     fn find_exactly(&self, asked: &str) -> Result<(Place, Metadata), ToolError> {
         let place = self.resolve(asked, LastLink::Follow)?;
-        self.has_right(&place.path, Right::Read).map_err(|refusal| refusal.error(asked))?;
+        self.require(Right::Read, asked, &place.path)?;
         let metadata = place.metadata(asked)?.ok_or_else(|| not_found(asked))?;
         Ok((place, metadata))
     }

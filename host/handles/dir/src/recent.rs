@@ -53,7 +53,9 @@ impl Workspace {
             return None;
         }
         let path = Path::new(asked);
-        self.may_reach(path).and_then(|()| self.has_right(path, Right::Read)).ok()?;
+        if self.guard.hides(path).is_some() || !self.has_right(path, Right::Read) {
+            return None;
+        }
         let place = Place {
             path: path.into(),
             dir: recent.dir.clone(),

@@ -1,34 +1,31 @@
 //! Moving, which gives everything in a tree a new name at once.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
+use std::sync::RwLockWriteGuard;
 
-use cap_std::fs::DirEntry;
 use haft_types::ToolError;
-use rustix::{fs::RenameFlags, io::Errno};
+use haft_undo::{Entry, Recorder, files};
 
 use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
     resolve::{LastLink, Place, names_directory},
     rules::Right,
-    walk::Visitor,
     write::Written,
 };
 
 impl Workspace {
+    /// Never overwrites, and makes missing parents.
     pub fn rename(
         &self,
         source: &str,
         destination: &str,
+        recorder: &Recorder,
         written: &mut Written,
     ) -> Result<(), ToolError> {
-        let _alone = haft_types::write_lock(&self.first().shared.moves);
+        let _alone = self.hold_alone();
         let from = self.resolve(source, LastLink::Keep)?;
         let mut to = self.resolve(destination, LastLink::Keep)?;
-        self.may_change(&from.path).map_err(|refusal| refusal.error(source))?;
+        self.may_change(source, &from.path)?;
         let moved = from.metadata(source)?.ok_or_else(|| not_found(source))?;
         let is_dir = names_directory(destination)
             || to.metadata(destination)?.is_some_and(|found| found.is_dir());
@@ -39,9 +36,41 @@ impl Workspace {
                 destination.trim_end_matches('/')
             )));
         }
-        self.may_change(&to.path).map_err(|refusal| refusal.error(destination))?;
-        if self.has_right(&to.path, Right::Read).is_ok() {
-            self.has_right(&from.path, Right::Read).map_err(|refusal| refusal.error(source))?;
+        self.may_move((source, &from), (destination, &to))?;
+        written.0 += self.afford(destination, &to, 0, written)?;
+
+        let mut step = recorder.step(false);
+        for parent in self.create_parents(destination, &mut to)? {
+            step.create(&parent, Entry::Directory)?;
+        }
+        step.rename(&from.dir, from.name.as_ref(), &from.path, &to.path)?;
+        let kept = step.keep()?;
+        files::rename_unless_taken((&from.dir, from.name.as_ref()), (&to.dir, to.name.as_ref()))
+            .map_err(|error| {
+                kept.forget();
+                from_io(destination, error)
+            })
+    }
+
+    /// Keeps this process's other writers out, so that a tree stays as it was checked.
+    pub(crate) fn hold_alone(&self) -> RwLockWriteGuard<'_, ()> {
+        haft_types::write_lock(&self.first().shared.moves)
+    }
+
+    /// Whether an entry, with all that is in it, may have a new name. Each place comes with the
+    /// caller's spelling of it.
+    pub(crate) fn may_move(
+        &self,
+        (source, from): (&str, &Place),
+        (destination, to): (&str, &Place),
+    ) -> Result<(), ToolError> {
+        self.may_change(source, &from.path)?;
+        let moved = from.metadata(source)?.ok_or_else(|| not_found(source))?;
+        let replaces_link = to.metadata(destination)?.is_some_and(|found| found.is_symlink());
+        self.may_change_entry(source, &from.path, moved.is_symlink())?;
+        self.may_change_entry(destination, &to.path, moved.is_symlink() || replaces_link)?;
+        if self.has_right(&to.path, Right::Read) {
+            self.require(Right::Read, source, &from.path)?;
         }
         if from.name == "." || to.name == "." {
             return Err(ToolError::invalid(
@@ -56,73 +85,12 @@ impl Workspace {
             )));
         }
         if moved.is_dir() {
-            self.walk(
-                &from.dir,
-                from.name.as_ref(),
-                &from.path,
-                &to.path,
-                &mut BothNames { workspace: self, source },
-            )?;
+            self.walk(source, &from.dir, &from.path, &mut |_, old, kind| {
+                let new = to.path.join(old.strip_prefix(&from.path).unwrap_or(old));
+                self.may_change_inside(source, "holds", old, kind.is_symlink())?;
+                self.may_change_inside(source, "would put in place", &new, kind.is_symlink())
+            })?;
         }
-        written.0 += self.afford(destination, &to, 0, written)?;
-        self.create_parents(destination, &mut to)?;
-        rename_unless_taken(&from, &to).map_err(|error| from_io(destination, error))
-    }
-}
-
-/// Requires that everything in a tree may be changed under both its old name and its new one.
-struct BothNames<'a> {
-    workspace: &'a Workspace,
-    source: &'a str,
-}
-
-impl Visitor for BothNames<'_> {
-    /// The directory's new path.
-    type Context = PathBuf;
-
-    fn entry(
-        &mut self,
-        old: &Path,
-        entry: &DirEntry,
-        new_parent: &PathBuf,
-    ) -> Result<PathBuf, ToolError> {
-        let new = new_parent.join(entry.file_name());
-        for (path, verb) in [(old, "holds"), (&new, "would put in place")] {
-            if self
-                .workspace
-                .may_reach(path)
-                .and_then(|()| self.workspace.may_change(path))
-                .is_err()
-            {
-                return Err(ToolError::denied(format!(
-                    "{} {verb} something that tools may not change: a denied file, a .git or one \
-                     of Haft's own files. Move the other entries one by one.",
-                    quote(self.source)
-                )));
-            }
-        }
-        Ok(new)
-    }
-
-    fn unreadable(&mut self, error: io::Error) -> Result<(), ToolError> {
-        Err(from_io(self.source, error))
-    }
-}
-
-fn rename_unless_taken(from: &Place, to: &Place) -> io::Result<()> {
-    match rustix::fs::renameat_with(
-        &*from.dir,
-        &from.name,
-        &*to.dir,
-        &to.name,
-        RenameFlags::NOREPLACE,
-    ) {
-        // The file system can't do it in one step.
-        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => match to.dir.symlink_metadata(&to.name)
-        {
-            Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
-            Err(_) => from.dir.rename(&from.name, &to.dir, &to.name),
-        },
-        result => Ok(result?),
+        Ok(())
     }
 }

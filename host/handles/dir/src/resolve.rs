@@ -90,7 +90,7 @@ impl Workspace {
             path.push(&name);
             let inside = dirs.iter().any(Option::is_some);
             if inside {
-                self.may_reach(&path).map_err(|refusal| refusal.error(asked))?;
+                self.may_pass(asked, &path, &pending)?;
             }
             if dirs.len() > MAX_DEPTH {
                 return Err(ToolError::invalid(format!(
@@ -138,7 +138,7 @@ impl Workspace {
                         .filter(|name| *name != ".")
                     {
                         spelled.push(name);
-                        self.may_reach(&spelled).map_err(|refusal| refusal.error(asked))?;
+                        self.may_pass(asked, &spelled, &[])?;
                     }
                     path.pop();
                     pending.extend(steps(&target));
@@ -154,7 +154,19 @@ impl Workspace {
             .ok_or_else(|| self.outside(asked))?;
         let mut missing: Vec<OsString> = path.iter().skip(depth + 1).map(OsString::from).collect();
         let name = missing.pop().unwrap_or_else(|| ".".into());
-        Ok(Place { path, dir, missing, name })
+        let place = Place { path, dir, missing, name };
+        let is_dir = || place.metadata(asked).is_ok_and(|it| it.is_none_or(|found| found.is_dir()));
+        self.refuse(self.hiding(&place.path, is_dir), asked, &place.path)?;
+        Ok(place)
+    }
+
+    /// Refuses a closed name on the way. The refusal names the `allow` for the whole path, whose
+    /// other names are `pending`.
+    fn may_pass(&self, asked: &str, path: &Path, pending: &[OsString]) -> Result<(), ToolError> {
+        let Some(closed) = self.hiding(path, || true) else { return Ok(()) };
+        let rest = pending.iter().rev().take_while(|name| *name != "..");
+        let whole: PathBuf = path.iter().chain(rest.map(OsString::as_os_str)).collect();
+        Err(self.guard.refusal(&closed, asked, &whole))
     }
 
     fn outside(&self, asked: &str) -> ToolError {

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use haft_types::{Protection, ToolError, fold_path, is_within};
+use cap_std::fs::{Metadata, MetadataExt};
+use haft_types::{Closed, ToolError, fold_path, is_within};
 use serde::Deserialize;
 
 use crate::{Workspace, errors::quote};
@@ -23,61 +24,25 @@ impl Right {
     }
 }
 
-/// Why a path is off limits.
-pub(crate) enum Refusal<'a> {
-    Git,
-    Glob(&'a str),
-    Own,
-    Pinned,
-    NoRight(Right),
-}
-
-impl Refusal<'_> {
-    /// `asked` is the caller's spelling: where a link leads is not theirs to learn.
-    pub(crate) fn error(&self, asked: &str) -> ToolError {
-        let asked = quote(asked);
-        ToolError::denied(match self {
-            Self::Git => format!(
-                "{asked} is inside .git, which file tools never read or change. Use a git tool."
-            ),
-            Self::Glob(glob) => format!(
-                "{asked} is covered by the operator's deny rule `{glob}`. Do without it, or ask \
-                 the operator."
-            ),
-            Self::Own => format!(
-                "{asked} is one of Haft's own files, or says how Haft is started, so it is closed \
-                 to tools. Ask the operator."
-            ),
-            Self::Pinned => format!(
-                "{asked} is, or holds, a granted directory or one of Haft's own files, so it must \
-                 stay where it is. Ask the operator."
-            ),
-            Self::NoRight(Right::Read) => format!(
-                "{asked} is in a directory granted for writing only. Ask the operator for read \
-                 access."
-            ),
-            Self::NoRight(Right::Write) => format!(
-                "{asked} is in a directory granted for reading only. Ask the operator for write \
-                 access."
-            ),
-        })
-    }
-}
-
+/// In each of these, `asked` is the caller's spelling of `path`. Where a link leads is not theirs to learn.
 impl Workspace {
-    /// Whether this one name is hidden altogether. Its ancestors are the caller's to check.
-    ///
-    /// Where granted directories nest, the deny globs of all of them hold.
-    pub(crate) fn may_reach(&self, path: &Path) -> Result<(), Refusal<'_>> {
-        let folded = fold_path(path);
-        if folded.ends_with("/.git") {
-            return Err(Refusal::Git);
-        }
-        if let Some(glob) = self.grants().find_map(|grant| grant.deny.matching(&folded)) {
-            return Err(Refusal::Glob(glob));
-        }
-        if self.fences.own.protection(&folded) == Some(Protection::Hidden) {
-            return Err(Refusal::Own);
+    /// What hides an entry. Only a directory can be on the way to something allowed.
+    pub(crate) fn hiding(&self, path: &Path, is_dir: impl FnOnce() -> bool) -> Option<Closed> {
+        self.guard.hides(path).filter(|_| !(self.guard.is_passage(path) && is_dir()))
+    }
+
+    /// Whether the file has another name, a hard link, which is hidden.
+    pub(crate) fn has_hidden_name(&self, file: &Metadata) -> bool {
+        file.is_file() && file.nlink() > 1 && self.guard.hides_file(file.dev(), file.ino())
+    }
+
+    pub(crate) fn refuse_hidden_name(&self, asked: &str, file: &Metadata) -> Result<(), ToolError> {
+        if self.has_hidden_name(file) {
+            return Err(ToolError::denied(format!(
+                "{} is a hard link to a file that tools may not read. Do without it, or ask the \
+                 operator.",
+                quote(asked)
+            )));
         }
         Ok(())
     }
@@ -85,37 +50,93 @@ impl Workspace {
     /// Where granted directories nest, the innermost decides.
     ///
     /// A file system may or may not ignore case, so the answer must be yes both ways.
-    pub(crate) fn has_right(&self, path: &Path, right: Right) -> Result<(), Refusal<'_>> {
-        let exact = self.grant_of(path).ok_or(Refusal::NoRight(right))?;
-        let folded = fold_path(path);
-        let shadowed = self.grants().any(|other| {
+    pub(crate) fn has_right(&self, path: &Path, right: Right) -> bool {
+        let Some(exact) = self.grant_of(path) else { return false };
+        let is_shadowed = self.grants().any(|other| {
             !other.access.contains(&right)
                 && other.folded.len() > exact.folded.len()
-                && is_within(&folded, &other.folded)
+                && is_within(&fold_path(path), &other.folded)
         });
-        if exact.access.contains(&right) && !shadowed {
-            Ok(())
-        } else {
-            Err(Refusal::NoRight(right))
+        exact.access.contains(&right) && !is_shadowed
+    }
+
+    pub(crate) fn require(&self, right: Right, asked: &str, path: &Path) -> Result<(), ToolError> {
+        if self.has_right(path, right) {
+            return Ok(());
         }
+        let granted = if right == Right::Read { "writing" } else { "reading" };
+        Err(ToolError::denied(format!(
+            "{} is in a directory granted for {granted} only. Ask the operator for {} access.",
+            quote(asked),
+            right.as_str()
+        )))
     }
 
     /// Whether a directory may be made here.
-    pub(crate) fn may_create_dir(&self, path: &Path) -> Result<(), Refusal<'_>> {
-        self.has_right(path, Right::Write)?;
-        match self.fences.own.protection(&fold_path(path)) {
-            None | Some(Protection::Pinned) => Ok(()),
-            Some(_) => Err(Refusal::Own),
-        }
+    pub(crate) fn may_create_dir(&self, asked: &str, path: &Path) -> Result<(), ToolError> {
+        self.require(Right::Write, asked, path)?;
+        let closed = self.guard.locks(path);
+        let closed = closed.filter(|why| *why != Closed::Pinned && !self.guard.is_passage(path));
+        self.refuse(closed, asked, path)
     }
 
-    /// Whether the entry may be written, moved away, or moved onto.
-    pub(crate) fn may_change(&self, path: &Path) -> Result<(), Refusal<'_>> {
-        self.has_right(path, Right::Write)?;
-        match self.fences.own.protection(&fold_path(path)) {
-            None => Ok(()),
-            Some(Protection::Pinned) => Err(Refusal::Pinned),
-            Some(_) => Err(Refusal::Own),
+    /// Whether the entry may be written, removed, moved away, or moved onto.
+    pub(crate) fn may_change(&self, asked: &str, path: &Path) -> Result<(), ToolError> {
+        self.require(Right::Write, asked, path)?;
+        self.refuse(self.guard.locks(path), asked, path)
+    }
+
+    /// As `may_change`, for an entry that is, or will be, a symbolic link if `is_link`.
+    pub(crate) fn may_change_entry(
+        &self,
+        asked: &str,
+        path: &Path,
+        is_link: bool,
+    ) -> Result<(), ToolError> {
+        self.may_change(asked, path)?;
+        if is_link && self.guard.steers(path) {
+            return Err(ToolError::denied(format!(
+                "{} is on the way to hidden or read-only files, so a symbolic link can't be put \
+                 there or taken away. Ask the operator.",
+                quote(asked)
+            )));
         }
+        Ok(())
+    }
+
+    /// As `may_change_entry`, for something inside the directory that was `asked` for. `verb` says
+    /// what the directory has to do with it.
+    pub(crate) fn may_change_inside(
+        &self,
+        asked: &str,
+        verb: &str,
+        path: &Path,
+        is_link: bool,
+    ) -> Result<(), ToolError> {
+        let root = self.grant_of(path).unwrap_or(self.first());
+        let inside = path.strip_prefix(&root.path).unwrap_or(path).to_string_lossy();
+        self.may_change_entry(&inside, path, is_link).map_err(|error| {
+            let why = match self.guard.hides(path) {
+                // Its name may be the secret.
+                Some(Closed::Denied(glob)) => {
+                    format!("It is covered by the deny rule `{glob}`, which `allow` can lift.")
+                }
+                _ => error.message,
+            };
+            ToolError::denied(format!(
+                "{} {verb} something that tools may not change, so nothing was done. The other \
+                 entries can be taken one by one. {why}",
+                quote(asked)
+            ))
+        })
+    }
+
+    pub(crate) fn refuse(
+        &self,
+        closed: Option<Closed>,
+        asked: &str,
+        path: &Path,
+    ) -> Result<(), ToolError> {
+        closed.map_or(Ok(()), |closed| Err(self.guard.refusal(&closed, asked, path)))
     }
 }

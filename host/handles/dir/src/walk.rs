@@ -1,65 +1,49 @@
 //! Going through a tree on the host's own behalf, whatever the rules say about its names.
 
-use std::{io, path::Path};
+use std::path::Path;
 
 use cap_fs_ext::DirExt;
-use cap_std::fs::{Dir, DirEntry};
+use cap_std::fs::{Dir, FileType};
 use haft_types::ToolError;
 
-use crate::{Workspace, resolve::MAX_DEPTH};
+use crate::{
+    Workspace,
+    errors::{from_io, quote},
+    read::file_type,
+    resolve::MAX_DEPTH,
+};
 
-pub(crate) trait Visitor {
-    /// What a directory hands down to its entries.
-    type Context;
-
-    /// Returns the context for the entry's own entries, should it be a directory.
-    fn entry(
-        &mut self,
-        path: &Path,
-        entry: &DirEntry,
-        context: &Self::Context,
-    ) -> Result<Self::Context, ToolError>;
-
-    fn unreadable(&mut self, error: io::Error) -> Result<(), ToolError>;
-}
+/// Is given each entry's directory, absolute path and type.
+type Visit<'a> = dyn FnMut(&Dir, &Path, FileType) -> Result<(), ToolError> + 'a;
 
 impl Workspace {
-    /// Visits everything under `parent/name`, which is at `path`. Links aren't followed.
-    pub(crate) fn walk<V: Visitor>(
+    /// Visits everything under the directory at `path`, which is in `parent`. A directory comes
+    /// after its entries, and links aren't followed. Errors name `asked`.
+    pub(crate) fn walk(
         &self,
+        asked: &str,
         parent: &Dir,
-        name: &Path,
         path: &Path,
-        context: &V::Context,
-        visitor: &mut V,
+        visit: &mut Visit<'_>,
     ) -> Result<(), ToolError> {
         if path.iter().count() > MAX_DEPTH {
-            return visitor.unreadable(io::Error::other(format!(
-                "it is more than {MAX_DEPTH} directories deep"
+            return Err(ToolError::failed(format!(
+                "{} goes more than {MAX_DEPTH} directories deep. Name a part of it.",
+                quote(asked)
             )));
         }
-        let (entries, dir) =
-            match parent.open_dir_nofollow(name).and_then(|dir| Ok((dir.entries()?, dir))) {
-                Ok(opened) => opened,
-                Err(error) => return visitor.unreadable(error),
-            };
-        for entry in entries {
+        let failed = |error| from_io(asked, error);
+        let dir = parent.open_dir_nofollow(path.file_name().unwrap_or_default()).map_err(failed)?;
+        for entry in dir.entries().map_err(failed)? {
             self.keep_going()?;
-            let (is_dir, entry) = match entry
-                .and_then(|entry| Ok((crate::read::file_type(&entry)?.is_dir(), entry)))
-            {
-                Ok(found) => found,
-                Err(error) => {
-                    visitor.unreadable(error)?;
-                    continue;
-                }
-            };
-            let name = entry.file_name();
-            let path = path.join(&name);
-            let inner = visitor.entry(&path, &entry, context)?;
-            if is_dir {
-                self.walk(&dir, name.as_ref(), &path, &inner, visitor)?;
+            let entry = entry.map_err(failed)?;
+            let kind = file_type(&entry).map_err(failed)?;
+            let path = path.join(entry.file_name());
+            // Whoever visits will refuse a hidden directory, and mustn't name what is in it.
+            if kind.is_dir() && self.guard.hides(&path).is_none() {
+                self.walk(asked, &dir, &path, visit)?;
             }
+            visit(&dir, &path, kind)?;
         }
         Ok(())
     }

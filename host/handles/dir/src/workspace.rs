@@ -1,21 +1,20 @@
 //! A slot's directories, as one call holds them.
 
-use std::{collections::HashSet, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use cap_std::fs::Dir;
 use haft_sandbox::Stop;
-use haft_types::{Code, Fences, ToolError};
+use haft_types::{Code, Freshness, Guard, ToolError};
 
-use crate::{DirGrant, hard_links::FileId, recent::Recent};
+use crate::{DirGrant, recent::Recent};
 
 /// Enforces the grants. The running tool's own rights are checked by the caller.
 pub struct Workspace {
     /// Never empty.
     pub(crate) roots: Vec<Root>,
-    pub(crate) fences: Arc<Fences>,
-    pub(crate) closed_files: std::sync::OnceLock<HashSet<FileId>>,
+    pub(crate) guard: Guard,
     pub(crate) recent: std::sync::Mutex<Option<Recent>>,
-    stop: Stop,
+    pub(crate) stop: Stop,
 }
 
 pub(crate) struct Root {
@@ -26,21 +25,12 @@ pub(crate) struct Root {
 
 impl Workspace {
     pub fn open(grants: Vec<Arc<DirGrant>>, stop: Stop) -> Result<Self, ToolError> {
-        let fences = grants
-            .first()
-            .ok_or_else(|| ToolError::denied("no directory is granted."))?
-            .shared
-            .fences
-            .get();
+        let first = grants.first().ok_or_else(|| ToolError::denied("no directory is granted."))?;
+        let rules: Vec<_> = grants.iter().map(|grant| grant.rules.clone()).collect();
+        let guard = first.shared.fences.guard(&rules, Freshness::Recent);
         let roots =
             grants.into_iter().map(|grant| Root { dir: grant.current_dir().ok(), grant }).collect();
-        Ok(Self {
-            roots,
-            fences,
-            closed_files: Default::default(),
-            recent: Default::default(),
-            stop,
-        })
+        Ok(Self { roots, guard, recent: Default::default(), stop })
     }
 
     pub(crate) fn first(&self) -> &DirGrant {

@@ -1,15 +1,19 @@
 //! Creating and replacing.
 
 use std::{
-    io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    io,
+    path::{Path, PathBuf},
     sync::{Arc, RwLockReadGuard},
     time::Duration,
 };
 
 use cap_fs_ext::DirExt;
-use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
-use haft_types::{ToolError, id};
+use cap_std::fs::{Dir, Metadata, MetadataExt};
+use haft_types::ToolError;
+use haft_undo::{
+    Entry, Recorder, Step,
+    files::{self, Attributes},
+};
 use rustix::fs::{Access, AtFlags};
 
 use crate::{
@@ -27,51 +31,139 @@ const ENTRY_BYTES: u64 = 4096;
 #[derive(Default)]
 pub struct Written(pub(crate) u64);
 
+/// What to write to a file, and how.
+#[derive(Default)]
+pub struct Save<'a> {
+    pub contents: &'a [u8],
+    /// What the file must hold now.
+    pub expected: Option<&'a [u8]>,
+    /// `None` keeps an old file's mode.
+    pub executable: Option<bool>,
+    /// Whether to go ahead even if it can't be undone.
+    pub permanent: bool,
+}
+
+pub struct Saved {
+    pub created: bool,
+    /// The old file's hard links, which keep the old contents.
+    pub other_names: u64,
+    pub trace: Option<String>,
+}
+
 impl Workspace {
-    /// Returns whether the file is new. With `expected`, the file must hold those bytes.
     pub fn write(
         &self,
         asked: &str,
-        expected: Option<&[u8]>,
-        contents: &[u8],
+        save: &Save<'_>,
+        recorder: &Recorder,
         written: &mut Written,
-    ) -> Result<bool, ToolError> {
+    ) -> Result<Saved, ToolError> {
         let _no_moves = self.hold_moves();
         let mut place = self.resolve(asked, LastLink::Follow)?;
         if names_directory(asked) || place.metadata(asked)?.is_some_and(|found| found.is_dir()) {
             return Err(from_io(asked, io::ErrorKind::IsADirectory));
         }
-        self.may_change(&place.path).map_err(|refusal| refusal.error(asked))?;
-        if expected.is_some() {
-            self.has_right(&place.path, Right::Read).map_err(|refusal| refusal.error(asked))?;
+        self.may_change(asked, &place.path)?;
+        if save.expected.is_some() {
+            self.require(Right::Read, asked, &place.path)?;
             place.metadata(asked)?.ok_or_else(|| not_found(asked))?;
         }
-        let cost = self.afford(asked, &place, contents.len() as u64, written)?;
-        self.create_parents(asked, &mut place)?;
+        let cost = self.afford(asked, &place, save.contents.len() as u64, written)?;
+        let mut step = recorder.step(save.permanent);
+        for parent in self.create_parents(asked, &mut place)? {
+            step.create(&parent, Entry::Directory)?;
+        }
 
         let parent = self.lock(&place.dir)?;
+        let name = Path::new(&place.name);
         let old = place.metadata(asked)?;
         if let Some(old) = &old {
             require_file(asked, old)?;
             // Replacing needs only the directory's permission, but a read-only file means "leave it".
-            rustix::fs::accessat(&*place.dir, &place.name, Access::WRITE_OK, AtFlags::empty())
+            rustix::fs::accessat(&*place.dir, name, Access::WRITE_OK, AtFlags::empty())
                 .map_err(|error| from_io(asked, error))?;
         }
-        if let Some(expected) = expected {
+        if let Some(expected) = save.expected {
             self.require_unchanged(asked, &place, old.as_ref(), expected)?;
         }
+        let attributes = old.as_ref().map(|_| Attributes::at(&place.dir, name));
+        let attributes = attributes.transpose().map_err(|error| from_io(asked, error))?;
+        let was_executable = old.as_ref().is_some_and(|old| files::is_executable(old.mode()));
+        let executable = save.executable.unwrap_or(was_executable);
+        let after = Entry::file(save.contents, executable);
+        self.note_replacement(&mut step, &place.dir, &place.path, old.as_ref(), after)?;
+        let kept = step.keep()?;
+
         written.0 += cost;
-        replace(&place, old.as_ref(), contents).map_err(|error| from_io(asked, error))?;
+        if let Err(error) =
+            files::replace(&place.dir, name, save.contents, attributes.as_ref(), executable)
+        {
+            kept.forget();
+            return Err(from_io(asked, error));
+        }
         // The file is in place by now, and some file systems can't sync a directory.
         let _ = parent.map(|parent| parent.sync_all());
-        Ok(old.is_none())
+        Ok(Saved {
+            created: old.is_none(),
+            other_names: old.map_or(0, |old| old.nlink().saturating_sub(1)),
+            trace: kept.trace(),
+        })
+    }
+
+    /// Returns whether the file's mode changed.
+    pub fn set_executable(
+        &self,
+        asked: &str,
+        executable: bool,
+        recorder: &Recorder,
+    ) -> Result<bool, ToolError> {
+        let _no_moves = self.hold_moves();
+        let place = self.resolve(asked, LastLink::Follow)?;
+        self.may_change(asked, &place.path)?;
+        let found = place.metadata(asked)?.ok_or_else(|| not_found(asked))?;
+        require_file(asked, &found)?;
+        if files::is_executable(found.mode()) == executable {
+            return Ok(false);
+        }
+        if found.nlink() > 1 {
+            return Err(ToolError::conflict(format!(
+                "{} has other names (hard links), whose mode would change too. Write the file \
+                 again with `executable`, which gives this name a file of its own.",
+                quote(asked)
+            )));
+        }
+        let mode = files::with_executable(found.mode() & 0o1777, executable);
+        let mut step = recorder.step(false);
+        step.set_mode(&place.path, found.mode() & 0o7777, mode)?;
+        let kept = step.keep()?;
+        files::set_mode(&place.dir, place.name.as_ref(), mode).map(|()| true).map_err(|error| {
+            kept.forget();
+            from_io(asked, error)
+        })
+    }
+
+    /// Adds to `step` that `after` takes the place of `old`, which is at `path` in `dir`.
+    pub(crate) fn note_replacement(
+        &self,
+        step: &mut Step<'_>,
+        dir: &Dir,
+        path: &Path,
+        old: Option<&Metadata>,
+        after: Entry,
+    ) -> Result<(), ToolError> {
+        if old.is_some_and(|old| self.has_hidden_name(old)) {
+            // Putting it back would make an open copy. Its contents live on under the hidden name.
+            step.lose(path);
+            return Ok(());
+        }
+        step.replace_at(dir, path.file_name().unwrap_or_default().as_ref(), path, after)
     }
 
     /// Returns whether the directory is new.
     pub fn create_dir(&self, asked: &str, written: &mut Written) -> Result<bool, ToolError> {
         let _no_moves = self.hold_moves();
         let mut place = self.resolve(asked, LastLink::Follow)?;
-        self.may_create_dir(&place.path).map_err(|refusal| refusal.error(asked))?;
+        self.may_create_dir(asked, &place.path)?;
         if place.metadata(asked)?.is_some_and(|found| found.is_dir()) {
             return Ok(false);
         }
@@ -84,7 +176,7 @@ impl Workspace {
         }
     }
 
-    fn hold_moves(&self) -> RwLockReadGuard<'_, ()> {
+    pub(crate) fn hold_moves(&self) -> RwLockReadGuard<'_, ()> {
         haft_types::read_lock(&self.first().shared.moves)
     }
 
@@ -108,9 +200,17 @@ impl Workspace {
         Ok(cost)
     }
 
-    pub(crate) fn create_parents(&self, asked: &str, place: &mut Place) -> Result<(), ToolError> {
-        for parent in place.path.ancestors().skip(1).take(place.missing.len()) {
-            self.may_create_dir(parent).map_err(|refusal| refusal.error(asked))?;
+    /// Makes the directories that are missing above a place. Returns them, the outermost first.
+    pub(crate) fn create_parents(
+        &self,
+        asked: &str,
+        place: &mut Place,
+    ) -> Result<Vec<PathBuf>, ToolError> {
+        let missing = place.path.ancestors().skip(1).take(place.missing.len());
+        let mut parents: Vec<_> = missing.map(Path::to_path_buf).collect();
+        parents.reverse();
+        for parent in &parents {
+            self.may_create_dir(asked, parent)?;
         }
         for name in std::mem::take(&mut place.missing) {
             // Another call may have made it first, so only the opening has to succeed.
@@ -119,7 +219,7 @@ impl Workspace {
             place.dir =
                 Arc::new(opened.map_err(|error| from_io(asked, created.err().unwrap_or(error)))?);
         }
-        Ok(())
+        Ok(parents)
     }
 
     /// Takes turns with other writers in this directory, in any Haft process.
@@ -155,28 +255,4 @@ impl Workspace {
             quote(asked)
         )))
     }
-}
-
-/// Readers see the old file or the new one, and a crash leaves one of the two whole.
-fn replace(place: &Place, old: Option<&Metadata>, contents: &[u8]) -> io::Result<()> {
-    let temporary = format!(".haft-{}.tmp", id::new());
-    let mut options = OpenOptions::new();
-    options.write(true).create_new(true).mode(if old.is_some() { 0o600 } else { 0o666 });
-    let mut file = place.dir.open_with(&temporary, &options)?.into_std();
-    let result = (|| {
-        file.write_all(contents)?;
-        if let Some(old) = old {
-            // Only root can give a file away. Others may still be able to keep its group.
-            let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()))
-                .or_else(|_| std::os::unix::fs::fchown(&file, None, Some(old.gid())));
-            // As with any write, set-user-id and set-group-id don't carry over to new contents.
-            file.set_permissions(std::fs::Permissions::from_mode(old.mode() & 0o1777))?;
-        }
-        file.sync_all()?;
-        place.dir.rename(&temporary, &place.dir, &place.name)
-    })();
-    if result.is_err() {
-        let _ = place.dir.remove_file(&temporary);
-    }
-    result
 }

@@ -1,18 +1,45 @@
-//! A grant as a WASI preopen. A preopen can't hide or protect a file, so one that would have to is refused.
+//! A grant as a WASI preopen.
+//!
+//! `wasi` takes the place of wasmtime's file system, so that each path is judged as a handle's is.
+//! WASI can't tell a program that entries were left out, or why. So a mount that is known at load
+//! to hold `.git`, Haft's own files or what the operator denied is refused there, with the fix.
 
-use std::path::Path;
+mod operations;
+mod wasi;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use haft_sandbox::{CallState, Grant, SlotAccess};
 use haft_types::{
-    Protection, ToolError,
+    Closed, Freshness, Protection, ToolError,
     config::{ConfigError, Node},
-    fold_name, fold_path, is_within,
+    fold_path, is_within,
 };
-use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
+pub(crate) use wasi::link;
 
-use crate::{DirGrant, rules::Right};
+use crate::{DirGrant, Workspace, rules::Right};
 
 const MAX_ENTRIES: usize = 1_000_000;
+
+/// A call's mounts, and the directories that it has opened in them.
+#[derive(Default)]
+struct Mounts {
+    all: Vec<Mount>,
+    /// By descriptor: the index of its mount, and its absolute path.
+    directories: HashMap<u32, (usize, PathBuf)>,
+}
+
+struct Mount {
+    grant: Arc<DirGrant>,
+    slot: String,
+    writable: bool,
+    /// Opened at first use, off the event loop.
+    workspace: Option<Arc<Workspace>>,
+}
 
 pub(crate) fn check_table(
     table: &Node<'_>,
@@ -46,7 +73,9 @@ pub(crate) fn check_table(
 
 /// Runs once every grant has added its fences.
 pub(crate) fn check_contents(grant: &DirGrant) -> Result<(), String> {
-    let (fences, writable) = (grant.shared.fences.get(), grant.allows("write"));
+    let guard = grant.shared.fences.guard(&[grant.rules.clone()], Freshness::Recent);
+    let fences = guard.fences();
+    let writable = grant.allows("write");
     let refuse = |path: &Path, what: &str| {
         Err(format!(
             "{} can't be mounted, as a mount can't {what} {}. Mount a directory that doesn't hold \
@@ -69,23 +98,21 @@ pub(crate) fn check_contents(grant: &DirGrant) -> Result<(), String> {
     if writable && let Some(fixed) = fixed.find(inside).or(within_frozen) {
         return refuse(fixed, "be writable and protect");
     }
-    if fences.hides(&grant.path) {
+    if guard.hides(&grant.path).is_some() && !guard.is_passage(&grant.path) {
         return refuse(&grant.path, "hide");
     }
 
     let (mut pending, mut seen) = (vec![grant.path.clone()], 0);
-    let has_globs = fences.denied_in(&grant.path).next().is_some();
     while let Some(directory) = pending.pop() {
         for entry in directory.read_dir().into_iter().flatten().flatten() {
-            let (path, name) = (entry.path(), fold_name(&entry.file_name().to_string_lossy()));
-            if name == ".git" || (has_globs && fences.hides_name(&path)) {
-                return refuse(&path, "hide");
-            }
-            if writable
-                && name.starts_with("haft.")
-                && fences.own.protection(&fold_path(&path)) == Some(Protection::Frozen)
-            {
-                return refuse(&path, "be writable and protect");
+            let path = entry.path();
+            match guard.locks(&path) {
+                Some(Closed::Git) => return refuse(&path, "hide"),
+                Some(Closed::Denied(_)) if !guard.is_passage(&path) => {
+                    return refuse(&path, "hide");
+                }
+                Some(Closed::Own) if writable => return refuse(&path, "be writable and protect"),
+                _ => {}
             }
             pending.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then_some(path));
             seen += 1;
@@ -101,28 +128,23 @@ pub(crate) fn check_contents(grant: &DirGrant) -> Result<(), String> {
     Ok(())
 }
 
+/// Gives the call its mount, if the grant has one.
 pub(crate) fn open(
-    grant: &DirGrant,
+    grant: Arc<DirGrant>,
     slot: &SlotAccess,
     state: &mut CallState,
-    wasi: &mut WasiCtxBuilder,
 ) -> Result<(), ToolError> {
     let Some(mount) = grant.mount.as_ref().filter(|_| slot.has("read")) else { return Ok(()) };
-    let (right, perms) = match grant.effects(slot).writes {
-        true => ("write", FsPerms::ReadWrite),
-        false => ("read", FsPerms::ReadOnly),
-    };
+    let writable = grant.effects(slot).writes;
     // `current_dir` refuses a path that a link has taken the place of.
-    let opened = grant
-        .current_dir()
-        .map_err(wasmtime::Error::from)
-        .and_then(|_| wasi.preopened_dir(&grant.path, mount, perms).map(drop));
-    let opened = opened.map_err(|error| {
+    let opened = grant.current_dir().map(drop).map_err(|error| {
         ToolError::unavailable(format!(
             "the directory for {mount} can't be opened ({error}). Ask the operator to check it."
         ))
     });
-    // WASI tells the host nothing of single files, so the audit has the mount as a whole.
-    state.trail.note(&slot.name, right, mount, &opened);
+    // The audit log has the mount as a whole, and each path that is refused.
+    state.trail.note(&slot.name, if writable { "write" } else { "read" }, mount, &opened);
+    let mount = Mount { grant, slot: slot.name.clone(), writable, workspace: None };
+    state.local::<Mounts>().all.push(mount);
     opened
 }
