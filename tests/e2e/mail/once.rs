@@ -1,5 +1,7 @@
 //! A mail goes at most once, whatever fails.
 
+use std::net::{TcpListener, TcpStream};
+
 use serde_json::{Value, json};
 
 use super::{ALL_RIGHTS, ANN, Letter, Office, each};
@@ -116,6 +118,45 @@ fn a_send_that_has_begun_outlives_its_cancelled_call() {
     office.commit(&draft).ok();
     eventually("the copy is filed", || office.folder("Sent").len() == 1);
     assert_eq!(office.sent().len(), 1);
+}
+
+#[test]
+fn a_call_answers_when_its_wait_is_up_and_the_send_that_has_begun_goes_on() {
+    let mut office = Office::new(ALL_RIGHTS);
+    office.configure("wait = '3s'", ALL_RIGHTS);
+    let draft = office.reply_to_new("a");
+    office.ask(json!(["smtp_fault", "stall"]));
+    // On a busy machine, the wait may be up before the send has begun.
+    eventually("the send has begun", || office.commit(&draft).code() == "failed");
+    assert_contains(office.commit(&draft).fails("failed"), "still being sent");
+    eventually("the server has the message", || office.sent().len() == 1);
+    office.ask(json!(["release"]));
+    eventually("the result is known", || office.commit(&draft).code() == "ok");
+    assert_eq!(office.seen("data_commands"), 1);
+}
+
+#[test]
+fn a_send_that_has_not_begun_when_the_wait_is_up_is_called_off() {
+    let mut office = Office::new(ALL_RIGHTS);
+    let slow = TcpListener::bind("127.0.0.1:0").unwrap();
+    let smtp = format!("smtp = 'smtp+starttls://localhost:{}'", slow.local_addr().unwrap().port());
+    office.configure(&format!("wait = '3s'\n{smtp}"), ALL_RIGHTS);
+    let draft = office.reply_to_new("a");
+    assert_contains(office.commit(&draft).fails("unavailable"), "nothing was sent");
+
+    // Only now does the server get to answer. This lasts until Haft hangs up.
+    let haft = slow.accept().unwrap().0;
+    let server = TcpStream::connect(office.expand("127.0.0.1:$smtp")).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| std::io::copy(&mut &server, &mut &haft));
+        let _ = std::io::copy(&mut &haft, &mut &server);
+        let _ = server.shutdown(std::net::Shutdown::Both);
+    });
+    assert_eq!(office.seen("data_commands"), 0);
+    assert_eq!(
+        office.call("preview_draft", json!({ "draft": draft["draft"] })).ok()["state"],
+        "open"
+    );
 }
 
 #[test]

@@ -212,7 +212,10 @@ impl Grant for MailboxGrant {
     }
 
     fn waiting_time(&self, access: &SlotAccess) -> Duration {
-        Duration::from_secs(if access.has("draft") { 120 } else { 30 })
+        match access.has("draft") {
+            true => self.account.wait.0.max(Duration::from_secs(120)),
+            false => Duration::from_secs(30),
+        }
     }
 
     fn describe(&self) -> serde_json::Value {

@@ -7,6 +7,7 @@ use haft_types::{
     Caller, ToolError,
     text::{clip, suggest},
 };
+use tokio::time::Instant;
 
 use crate::{
     account::Account,
@@ -21,6 +22,8 @@ pub struct Handle {
     pub(crate) grants: Vec<Arc<MailboxGrant>>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) origin: Arc<Origin>,
+    /// A mailbox's `wait` counts from here, so that it covers a tool that drafts and then sends.
+    pub(crate) opened: Instant,
 }
 
 pub(crate) enum Wanted<'a> {

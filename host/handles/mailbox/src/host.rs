@@ -6,6 +6,7 @@ use haft_sandbox::{Answer, CallState, leave_event_loop};
 use haft_types::{ByteSize, Code, ToolError, json};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
+use tokio::time::{Instant, timeout_at};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::mailbox as wit;
@@ -16,7 +17,7 @@ use crate::{
     place::Place,
     probe::probe,
     reading::{Filter, Reader, Thread},
-    sending::{Attachment, Author, Request},
+    sending::{Attachment, Author, Request, too_slow},
     session::Lease,
 };
 
@@ -124,6 +125,7 @@ impl wit::HostMailbox for CallState {
             grants,
             caller: self.caller.clone(),
             origin: Arc::new(self.origin().clone()),
+            opened: Instant::now(),
         });
         self.hand_over(opened.map_err(Into::into))
     }
@@ -304,8 +306,17 @@ impl wit::HostMailbox for CallState {
             content,
         };
         let attachments: Vec<_> = attachments.into_iter().map(convert).collect();
+        let opened = self.table.get(&handle)?.opened;
+        let goes_on_to_send = self.table.get(&handle)?.slot.has("send");
         let operation = |author: Author, mut lease: Lease| async move {
-            let result = author.draft(&mut lease, request, &attachments).await;
+            let account = &author.grant.account;
+            let drafting = author.draft(&mut lease, request, &attachments);
+            let result = if goes_on_to_send {
+                let in_time = timeout_at(opened + account.wait.0, drafting).await;
+                in_time.unwrap_or_else(|_| Err(too_slow(account, "Try again later")))
+            } else {
+                drafting.await
+            };
             (lease, result.map(encode))
         };
         operate(
@@ -329,11 +340,11 @@ impl wit::HostMailbox for CallState {
     async fn commit(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {
         use haft_sandbox::Grant;
         let (draft, declared) = (draft.trim(), self.table.get(&handle)?.slot.has("send"));
+        let opened = self.table.get(&handle)?.opened;
         let operation = |author: Author, lease: Lease| async move {
-            (
-                lease.released(),
-                author.commit(draft, declared && author.grant.allows("send")).await.map(encode),
-            )
+            let may_send = declared && author.grant.allows("send");
+            let deadline = opened + author.grant.account.wait.0;
+            (lease.released(), author.commit(draft, may_send, deadline).await.map(encode))
         };
         operate(self, &handle, &["draft"], draft, Ok(Wanted::OfDraft(draft)), operation).await
     }

@@ -45,6 +45,7 @@ struct Table {
     archive_folder: Option<String>,
     file_sent: Option<bool>,
     draft_lifetime: Option<Span>,
+    wait: Option<Span>,
 }
 
 pub(crate) struct Account {
@@ -64,6 +65,8 @@ pub(crate) struct Account {
     pub file_sent: bool,
     /// Of a claim, of a draft, and of a draft from when it is queued.
     pub lifetime: Span,
+    /// How long a call waits for a send. Clients give up after about a minute.
+    pub wait: Span,
     pub pool: Pool,
     pub setup: Arc<Setup>,
     /// The sends under way, which Haft waits for before it exits.
@@ -128,6 +131,7 @@ impl Account {
             roles: roles.into_iter().filter_map(|(role, folder)| Some((role, folder?))).collect(),
             file_sent: table.file_sent.unwrap_or(!provider.is_some_and(Provider::files_sent_mail)),
             lifetime: table.draft_lifetime.unwrap_or(Span::seconds(3 * 86_400)),
+            wait: table.wait.unwrap_or(Span::seconds(45)),
             display_name: table.display_name.filter(|name| !name.trim().is_empty()),
             signature: table.signature.filter(|signature| !signature.trim().is_empty()),
             pool: Pool::new(incoming.protocol),

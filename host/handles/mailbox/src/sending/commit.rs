@@ -1,13 +1,10 @@
 //! Committing a draft: it is sent, queued for a person, or refused.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use haft_store::{
-    Approval, Binding,
-    mail::{DraftRecord, DraftState},
-};
+use haft_store::{Approval, Binding, mail::DraftState};
 use haft_types::{Code, ToolError, id};
-use serde::Serialize;
+use tokio::time::{Instant, timeout_at};
 
 use super::{
     Author,
@@ -15,26 +12,23 @@ use super::{
     frozen::Frozen,
     instant,
     marks::Marks,
+    outcome::{Sent, outcome, too_slow, under_way},
     review,
     transmit::transmit,
     warnings,
 };
-use crate::{address::Address, grant::MailboxGrant, session::Lease};
+use crate::{grant::MailboxGrant, session::Lease};
 
-const POLL: Duration = Duration::from_millis(100);
-
-#[derive(Serialize)]
-pub(crate) struct Sent {
-    pub summary: String,
-    draft: String,
-    state: &'static str,
-    message_id: String,
-    recipients: Vec<Address>,
-    sent_at: String,
-}
+const KEPT: &str = "The draft is kept, so commit it again later";
 
 impl Author {
-    pub(crate) async fn commit(&self, draft: &str, may_send: bool) -> Result<Sent, ToolError> {
+    /// Answers by `deadline`, with what is known then.
+    pub(crate) async fn commit(
+        &self,
+        draft: &str,
+        may_send: bool,
+        deadline: Instant,
+    ) -> Result<Sent, ToolError> {
         let (mut draft, mut preface) = (self.load(draft).await?, String::new());
         while let Some((person, edited)) = draft.record.replacement() {
             preface =
@@ -42,15 +36,23 @@ impl Author {
             draft = self.load(edited).await?;
         }
         // An edit goes only when a person approves it.
-        match self.send_or_queue(draft.into(), may_send && preface.is_empty()).await {
-            Ok(sent) => Ok(Sent { summary: preface + &sent.summary, ..sent }),
+        match self.send_or_queue(draft.into(), may_send && preface.is_empty(), deadline).await {
+            Ok(mut sent) => {
+                sent.summary.insert_str(0, &preface);
+                Ok(sent)
+            }
             Err(error) => Err(ToolError::new(error.code, preface + &error.message)),
         }
     }
 
-    async fn send_or_queue(&self, draft: Arc<Frozen>, may_send: bool) -> Result<Sent, ToolError> {
+    async fn send_or_queue(
+        &self,
+        draft: Arc<Frozen>,
+        may_send: bool,
+        deadline: Instant,
+    ) -> Result<Sent, ToolError> {
         if draft.record.state != DraftState::Open {
-            return outcome(&self.grant, &draft).await;
+            return outcome(&self.grant, &draft, Some(deadline)).await;
         }
         draft
             .facts
@@ -60,11 +62,14 @@ impl Author {
             .try_for_each(|address| self.grant.may_write_to(address))?;
         let warnings = warnings::all(&draft, &self.grant);
         if may_send && warnings.is_empty() {
-            return send(self.grant.clone(), draft, None).await;
+            return send(self.grant.clone(), draft, None, Some(deadline)).await;
         }
 
         let account = &self.grant.account;
-        if fresh(&self.grant, &draft, &mut Lease::new(account.clone())).await?.is_some()
+        let mut lease = Lease::new(account.clone());
+        let checked = timeout_at(deadline, fresh(&self.grant, &draft, &mut lease)).await;
+        drop(lease);
+        if checked.map_err(|_| too_slow(account, KEPT))??.is_some()
             && let Some(approval) = account.store()?.queue_draft(self.approval(&draft)).await?
         {
             let why: Vec<_> =
@@ -85,7 +90,7 @@ impl Author {
                 ),
             ));
         }
-        outcome(&self.grant, &draft).await
+        outcome(&self.grant, &draft, Some(deadline)).await
     }
 
     pub(super) fn approval(&self, draft: &Frozen) -> Approval {
@@ -134,7 +139,7 @@ pub(crate) async fn approve(
 ) -> Result<Sent, ToolError> {
     let (approval, draft) = queued(&grant, approval).await?;
     if draft.record.state != DraftState::Open {
-        return outcome(&grant, &draft).await;
+        return outcome(&grant, &draft, None).await;
     }
     draft
         .facts
@@ -142,7 +147,7 @@ pub(crate) async fn approve(
         .recipients()
         .into_iter()
         .try_for_each(|address| grant.may_write_to(address))?;
-    send(grant, draft.into(), Some((approval.id, person.into()))).await
+    send(grant, draft.into(), Some((approval.id, person.into())), None).await
 }
 
 /// In a task of its own: a call may be cancelled or time out, but a send must reach its end.
@@ -150,20 +155,35 @@ async fn send(
     grant: Arc<MailboxGrant>,
     draft: Arc<Frozen>,
     approval: Option<(String, String)>,
+    deadline: Option<Instant>,
 ) -> Result<Sent, ToolError> {
     let sends = grant.account.sends.clone();
-    // Dropped with the call. Until `sending` is recorded, that calls the send off.
-    let (_waiting, wanted) = tokio::sync::oneshot::channel::<()>();
+    // Dropped with the call. Until the task has gone ahead, that calls the send off.
+    let (going_ahead, mut gone_ahead) = tokio::sync::oneshot::channel();
     let task = sends.spawn({
         let (grant, draft) = (grant.clone(), draft.clone());
-        async move { transmit(&grant, &draft, approval, wanted).await }
+        async move { transmit(&grant, &draft, approval, going_ahead).await }
     });
-    task.await.map_err(|_| {
+    let ended = match deadline {
+        Some(deadline) => timeout_at(deadline, task).await.ok(),
+        None => Some(task.await),
+    };
+    let Some(ended) = ended else {
+        // From here on it can't go ahead, so whether it has is certain.
+        gone_ahead.close();
+        let state = grant.account.store()?.draft(&draft.record.id).await?.map(|draft| draft.state);
+        return match state {
+            Some(DraftState::Open) if gone_ahead.try_recv().is_ok() => Err(under_way(&draft)),
+            Some(DraftState::Open) => Err(too_slow(&grant.account, KEPT)),
+            _ => outcome(&grant, &draft, deadline).await,
+        };
+    };
+    ended.map_err(|_| {
         ToolError::failed(
             "Haft itself failed while sending. Preview the draft to see what became of it.",
         )
     })??;
-    outcome(&grant, &draft).await
+    outcome(&grant, &draft, deadline).await
 }
 
 /// The mailbox's marks, if the draft may still go. If not, it is no longer open.
@@ -183,60 +203,5 @@ pub(super) async fn fresh(
              commit it again later.",
             error.message.trim_end_matches('.')
         ))),
-    }
-}
-
-/// What became of a draft that is no longer open. It is the same for every caller, however late.
-async fn outcome(grant: &MailboxGrant, draft: &Frozen) -> Result<Sent, ToolError> {
-    let record = loop {
-        match grant.account.store()?.draft(&draft.record.id).await? {
-            Some(DraftRecord { state: DraftState::Sending, .. }) => tokio::time::sleep(POLL).await,
-            record => break record.unwrap_or_else(|| draft.record.clone()),
-        }
-    };
-    let DraftRecord { id, note, .. } = &record;
-    match record.state {
-        DraftState::Sent => {
-            let recipients: Vec<_> =
-                draft.facts.envelope.recipients().into_iter().cloned().collect();
-            let (names, sent_at) = (
-                recipients.iter().map(Address::as_str).collect::<Vec<_>>().join(", "),
-                instant(record.started_at.unwrap_or(0)),
-            );
-            Ok(Sent {
-                summary: format!("Sent to {names} at {sent_at}; {note}."),
-                draft: record.id,
-                state: "sent",
-                message_id: record.message_id,
-                recipients,
-                sent_at,
-            })
-        }
-        DraftState::Open | DraftState::Sending => Err(ToolError::unavailable(format!(
-            "nothing was sent: {note}. The draft is kept, so commit it again later."
-        ))),
-        DraftState::Unknown => Err(ToolError::failed(format!(
-            "the outcome is unknown: {note}. {} So Haft will never send the mail again, and you \
-             must not write another. Ask the user to find out, and to run `haft mail settle {id} \
-             sent` or `… unsent`.",
-            ToolError::MAY_HAVE_ACTED
-        ))),
-        DraftState::Rejected if note.is_empty() => {
-            Err(ToolError::denied("a person rejected this draft. Ask the user what to change."))
-        }
-        DraftState::Rejected => Err(ToolError::denied(format!(
-            "a person rejected this draft: {}. Write a new one only if that can be put right.",
-            note.trim_end_matches('.')
-        ))),
-        DraftState::Closed => {
-            let next = if draft.facts.claim.is_some() {
-                "Read the thread and claim it again before you write a new one"
-            } else {
-                "Write a new one if it is still wanted"
-            };
-            Err(ToolError::conflict(format!(
-                "this draft was not sent, and can't be: {note}. {next}."
-            )))
-        }
     }
 }

@@ -12,6 +12,7 @@ mod draft;
 mod frozen;
 mod look_alike;
 mod marks;
+mod outcome;
 mod quoting;
 mod review;
 mod revise;
@@ -26,6 +27,7 @@ pub(crate) use draft::Request;
 use haft_sandbox::Origin;
 use haft_store::mail::Holder;
 use haft_types::{Caller, ToolError};
+pub(crate) use outcome::too_slow;
 pub(crate) use revise::{recheck, revise};
 
 use crate::grant::MailboxGrant;

@@ -7,7 +7,7 @@ use haft_store::{
     mail::{Blocked, DraftState, Permit, SIGN_OF_LIFE, SendOrder},
 };
 use haft_types::ToolError;
-use tokio::sync::oneshot::{Receiver, error::TryRecvError};
+use tokio::sync::oneshot::Sender;
 
 use super::{commit::fresh, frozen::Frozen, instant, marks::Marks};
 use crate::{
@@ -22,11 +22,12 @@ use crate::{
 const FILING_GRACE: Duration = Duration::from_millis(500);
 
 /// An error means that this attempt sent nothing. `approval` is its id, and who gave it.
+/// `going_ahead` is told just before the message may go. If nobody listens any more, it doesn't.
 pub(super) async fn transmit(
     grant: &MailboxGrant,
     draft: &Frozen,
     approval: Option<(String, String)>,
-    mut wanted: Receiver<()>,
+    going_ahead: Sender<()>,
 ) -> Result<(), ToolError> {
     let (account, store, envelope) =
         (&grant.account, grant.account.store()?, &draft.facts.envelope);
@@ -43,7 +44,7 @@ pub(super) async fn transmit(
         smtp.quit().await;
         return Err(refused(unsent));
     }
-    if wanted.try_recv() == Err(TryRecvError::Closed) {
+    if going_ahead.send(()).is_err() {
         return Err(ToolError::failed("the call ended before the mail was sent."));
     }
     let Some(permit) = begin(grant, draft, approval).await? else { return Ok(()) };
