@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: docker.sh CACHE_DIR COMMAND...
-# Runs the command with a Docker engine that has the image haft-test:python. When no engine answers,
-# it installs one, starts it on a private socket, and stops it afterwards.
+# Runs the command with a Docker engine that has the images haft-test:python and haft-test:node. When no
+# engine answers, it installs one, starts it on a private socket, and stops it afterwards.
 set -eu
 here="$(cd "$(dirname "$0")" && pwd)"
 . "$here/packages.sh"
@@ -26,6 +26,7 @@ if docker info >/dev/null 2>&1; then
     DOCKER_HOST="${DOCKER_HOST:-$(docker context inspect --format '{{.Endpoints.docker.Host}}')}"
     export DOCKER_HOST
     docker image inspect "$image" >/dev/null 2>&1 || docker build --tag "$image" "$here/../../docs/examples/python"
+    docker image inspect haft-test:node >/dev/null 2>&1 || echo "FROM node:22-slim" | docker build --tag haft-test:node -
     exec "$@"
 fi
 
@@ -38,9 +39,10 @@ command -v docker >/dev/null || install_packages docker-cli "" "" ""
 command -v mmdebstrap >/dev/null || install_packages mmdebstrap "" "" ""
 
 # The private engine has no network, so the image is made from the system's own packages.
-rootfs="$cache/python-rootfs.tar"
+rootfs="$cache/python-git-node-rootfs.tar"
 if [ ! -s "$rootfs" ]; then
-    as_root mmdebstrap --quiet --variant=extract --include=base-files,coreutils,dash,grep,python3,python3-pytest \
+    as_root mmdebstrap --quiet --variant=extract \
+        --include=base-files,coreutils,dash,grep,git,nodejs,npm,python3,python3-pytest \
         "$(. /etc/os-release && echo "$VERSION_CODENAME")" >"$rootfs.part"
     mv "$rootfs.part" "$rootfs"
 fi
@@ -68,4 +70,5 @@ until docker info >/dev/null 2>&1; do
     sleep 0.5
 done
 docker import "$rootfs" "$image" >/dev/null
+docker tag "$image" haft-test:node
 "$@"
