@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, World, assert_contains};
+use crate::support::{Client, Ran, World, assert_contains};
 
 #[test]
 fn each_client_gets_an_entry_that_starts_haft_and_that_no_tool_can_change() {
@@ -29,6 +29,72 @@ fn each_client_gets_an_entry_that_starts_haft_and_that_no_tool_can_change() {
         let mut client = Client::start(command.current_dir("/")).initialized();
         client.call("write_file", json!({ "path": file, "content": "" })).fails("denied");
     }
+}
+
+/// Runs `haft init --client claude` with more variables.
+fn init_with(world: &World, variables: &[(&str, &str)]) -> Ran {
+    let mut command = world.command(&["init", "--client", "claude"]);
+    Ran::from(command.envs(variables.iter().copied()).output().unwrap())
+}
+
+fn entry(world: &World) -> Value {
+    serde_json::from_str::<Value>(&world.read(".mcp.json")).unwrap()["mcpServers"]["haft"].take()
+}
+
+#[test]
+fn a_client_that_passes_on_only_home_gets_the_terminal_s_state_and_engine() {
+    let world = World::new();
+    let variables =
+        [("HAFT_STATE", "my state"), ("XDG_CONFIG_HOME", "/config"), ("TOKEN", "SECRET")];
+    init_with(&world, &variables).exits(0);
+    let entry = entry(&world);
+    let env = entry["env"].as_object().unwrap();
+    assert_eq!(
+        Vec::from_iter(env.keys()),
+        ["DOCKER_HOST", "HAFT_CACHE", "HAFT_STATE", "XDG_CONFIG_HOME"]
+    );
+
+    let mut command = world.program(entry["command"].as_str().unwrap());
+    command.args(entry["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()));
+    command.env_clear().env("HOME", world.path("home")).current_dir("/");
+    command.envs(env.iter().map(|(name, value)| (name, value.as_str().unwrap())));
+    let mut client = Client::start(&mut command).initialized();
+    client.call("files_write_file", json!({ "path": "a.txt", "content": "" })).ok();
+    client.close();
+    let audit = world.command(&["audit"]).envs(variables).output().unwrap();
+    assert_contains(Ran::from(audit).exits(0).stdout, "write_file");
+}
+
+#[test]
+fn an_entry_gets_no_password_and_no_socket_that_the_next_login_replaces() {
+    let world = World::new();
+    let refused =
+        init_with(&world, &[("HAFT_STATE", "postgres://me:SECRET@db.test/haft")]).exits(2);
+    assert_contains(&refused.stderr, "password");
+    assert!(!world.exists(".mcp.json") && !(refused.stdout + &refused.stderr).contains("SECRET"));
+
+    let passing = init_with(&world, &[("SSH_AUTH_SOCK", "/tmp/ssh-XXa1b2/agent.42")]).exits(0);
+    assert_contains(passing.stderr, "IdentityAgent");
+    assert_eq!(entry(&world)["env"].get("SSH_AUTH_SOCK"), None);
+    let lasting = world.path("home/.1password/agent.sock");
+    init_with(&world, &[("SSH_AUTH_SOCK", lasting.to_str().unwrap())]).exits(0);
+    assert_eq!(entry(&world)["env"]["SSH_AUTH_SOCK"], json!(lasting));
+}
+
+#[test]
+fn an_entry_that_is_there_gains_the_variables_that_it_lacks_and_keeps_its_own() {
+    let world = World::new();
+    init_with(&world, &[]).exits(0);
+    let mut old = entry(&world);
+    old["env"] = json!({ "MINE": "1" });
+    world.write(".mcp.json", json!({ "mcpServers": { "haft": old } }).to_string());
+    init_with(&world, &[]).exits(0);
+    assert_eq!(entry(&world)["env"]["MINE"], "1");
+    assert_eq!(entry(&world)["env"]["HAFT_STATE"], json!(world.path("state")));
+
+    let before = world.read(".mcp.json");
+    assert_contains(init_with(&world, &[("HAFT_STATE", "other")]).exits(2).stderr, "HAFT_STATE");
+    assert_eq!(world.read(".mcp.json"), before);
 }
 
 #[test]

@@ -5,10 +5,11 @@ use std::{io::ErrorKind, path::Path};
 use haft_types::text;
 use jsonc_parser::{
     ParseOptions,
-    cst::{CstInputValue, CstRootNode},
+    cst::{CstInputValue, CstObject, CstRootNode},
 };
 use serde_json::{Value, json};
 
+use super::environment::Environment;
 use crate::{
     args::Client,
     failure::{Failure, Result},
@@ -19,28 +20,51 @@ const NAME: &str = "haft";
 const MAX_BYTES: u64 = 4 << 20;
 
 /// With absolute paths, as clients start servers from any directory.
-fn entry(client: Client, config: &Path) -> Value {
+fn entry(client: Client, config: &Path, environment: &Environment) -> Value {
     let command =
         std::env::current_exe().map_or("haft".into(), |exe| exe.to_string_lossy().into_owned());
     let args = ["serve", "--config", &config.to_string_lossy()];
-    match client {
+    let mut entry = match client {
         Client::Vscode => json!({ "type": "stdio", "command": command, "args": args }),
         _ => json!({ "command": command, "args": args }),
+    };
+    if !environment.variables.is_empty() {
+        entry["env"] = json!(environment.variables);
     }
+    entry
+}
+
+fn print_entry(client: Client, entry: &Value) {
+    print::json(&json!({ client.key(): { NAME: entry } }));
 }
 
 pub(super) fn print(client: Client, config: &Path) {
-    print::json(&json!({ client.key(): { NAME: entry(client, config) } }));
+    let environment = Environment::of_terminal();
+    print_entry(client, &entry(client, config, &environment));
+    if let Some(obstacle) = environment.obstacle {
+        print::note(&format!("{obstacle}."));
+    }
+    if let Some(caveat) = environment.caveat {
+        print::note(caveat);
+    }
 }
 
 pub(super) fn merge(client: Client, config: &Path) -> Result {
     let file = client.file(config.parent().unwrap_or(config));
+    let environment = Environment::of_terminal();
+    let entry = entry(client, config, &environment);
     let refuse = |why: String| {
-        print(client, config);
+        print_entry(client, &entry);
         Failure::usage(format!("{} was left as it is: {why}.", file.display()))
     };
+    if let Some(obstacle) = environment.obstacle {
+        return Err(refuse(obstacle));
+    }
+    if let Some(caveat) = environment.caveat {
+        print::note(caveat);
+    }
     let Some(merged) =
-        read(&file).and_then(|old| with_entry(&old, client, config)).map_err(refuse)?
+        read(&file).and_then(|old| with_entry(&old, client, &entry)).map_err(refuse)?
     else {
         print::line(format!("{} already starts this Haft.", file.display()));
         return Ok(());
@@ -67,7 +91,7 @@ fn read(file: &Path) -> std::result::Result<String, String> {
 fn with_entry(
     old: &str,
     client: Client,
-    config: &Path,
+    entry: &Value,
 ) -> std::result::Result<Option<String>, String> {
     // Editors allow comments and trailing commas. The rest is more likely a slip.
     let options = ParseOptions {
@@ -78,22 +102,55 @@ fn with_entry(
     };
     let root = CstRootNode::parse(old, &options)
         .map_err(|error| format!("it is not JSON ({error}). Correct it, and run this again"))?;
-    let (key, entry) = (client.key(), entry(client, config));
+    let key = client.key();
     let servers = root.object_value_or_create().and_then(|top| top.object_value_or_create(key));
     let servers =
         servers.ok_or_else(|| format!("it should be an object, with an object in `{key}`"))?;
     match servers.get(NAME).and_then(|found| found.value()?.to_serde_value()) {
-        Some(found) if ["command", "args"].iter().all(|key| found[key] == entry[key]) => Ok(None),
+        Some(found) if ["command", "args"].iter().all(|key| found[key] == entry[key]) => {
+            let is_changed = add_variables(&servers, &found["env"], &entry["env"])?;
+            Ok(is_changed.then(|| root.to_string()))
+        }
         // Its arguments may be what narrows it, as a --role does.
         Some(_) => Err(format!(
             "it has another server named `{NAME}`. Remove that and run this again, or add the \
              entry above under another name"
         )),
         None => {
-            servers.append(NAME, input(&entry));
+            servers.append(NAME, input(entry));
             Ok(Some(root.to_string()))
         }
     }
+}
+
+/// Gives an entry that is there the variables that it lacks, and says whether it lacked any.
+fn add_variables(
+    servers: &CstObject,
+    present: &Value,
+    wanted: &Value,
+) -> std::result::Result<bool, String> {
+    let mut is_changed = false;
+    for (name, value) in wanted.as_object().into_iter().flatten() {
+        match present.get(name) {
+            Some(found) if found == value => {}
+            // It may hold a secret, so it isn't shown.
+            Some(_) => {
+                return Err(format!(
+                    "its `{NAME}` has another {name} than this terminal. If the terminal's is right, \
+                     remove that one and run this again"
+                ));
+            }
+            None => {
+                let env = servers
+                    .object_value(NAME)
+                    .and_then(|entry| entry.object_value_or_create("env"));
+                env.ok_or("the `env` of its `haft` should be an object")?
+                    .append(name, input(value));
+                is_changed = true;
+            }
+        }
+    }
+    Ok(is_changed)
 }
 
 /// An entry has only strings in it.

@@ -1,81 +1,62 @@
 //! `haft init`
 
 mod client;
+mod environment;
+mod fixtures;
 mod from;
+mod project;
 
 use std::{
     io::{ErrorKind, Write},
     path::Path,
 };
 
+use self::{fixtures::Tracked, project::Project};
 use crate::{
     args::Client,
     failure::{Failure, Result},
     print,
 };
 
-struct Project {
-    language: &'static str,
-    profile: &'static str,
-    /// Any of these files marks it.
-    marks: &'static [&'static str],
-    /// Other files that say what `setup` installs.
-    locks: &'static [&'static str],
-    template: &'static str,
+/// A config to suit a project, and what to tell the operator about it.
+struct Draft {
+    config: String,
+    /// The kinds of tools in it.
+    found: String,
+    /// What `haft check` will do or need.
+    checking: &'static str,
+    notes: Vec<String>,
+    tracked: Tracked,
 }
 
-const PROJECTS: [Project; 3] = [
-    Project {
-        language: "Python test",
-        profile: "python",
-        marks: &["pyproject.toml", "setup.py", "requirements.txt", "pytest.ini"],
-        locks: &["requirements-dev.txt"],
-        template: include_str!("python.toml"),
-    },
-    Project {
-        language: "Node test",
-        profile: "node",
-        marks: &["package.json"],
-        locks: &["package-lock.json"],
-        template: include_str!("node.toml"),
-    },
-    Project {
-        language: "Rust test",
-        profile: "rust",
-        marks: &["Cargo.toml"],
-        locks: &["Cargo.lock"],
-        template: include_str!("rust.toml"),
-    },
-];
-
-/// A config to suit the project, what it has, and what `haft check` will do.
-fn for_project(project: &Path) -> (String, String, &'static str) {
-    let present = |names: &[&str]| -> Vec<String> {
-        names
-            .iter()
-            .filter(|name| project.join(name).exists())
-            .map(|name| format!("{name:?}"))
-            .collect()
-    };
-    let (mut parts, mut found) = (vec![include_str!("files.toml").to_owned()], vec!["file"]);
+fn for_project(project: &Path) -> Draft {
+    let tracked = Tracked::find(project);
+    let allow = tracked.allow_key();
+    let mut parts = vec![include_str!("files.toml").replace("$ALLOW\n", &allow)];
+    let mut found = vec!["file".to_owned()];
     if project.join(".git").exists() {
-        parts.push(include_str!("git.toml").into());
-        found.push("git");
+        parts.push(include_str!("git.toml").replace("$ALLOW\n", &allow));
+        found.push("git".into());
     }
-    let kinds: Vec<_> = PROJECTS.iter().filter(|kind| !present(kind.marks).is_empty()).collect();
-    for kind in &kinds {
+    let profiles = Project(project).profiles();
+    let mut notes = Vec::new();
+    for profile in &profiles {
         // With several, each needs a plugin of its own.
-        let plugin = if kinds.len() == 1 { "exec" } else { kind.profile };
-        let expected = [present(kind.marks), present(kind.locks)].concat().join(", ");
-        parts.push(kind.template.replace("$EXPECT", &expected).replace("$PLUGIN", plugin));
-        found.push(kind.language);
+        let plugin = if profiles.len() == 1 { "exec" } else { profile.name };
+        parts.push(profile.to_toml(plugin, &allow));
+        found.push(format!("{} test", profile.language));
+        for command in &profile.commands {
+            let effect = if command.writable { ", which changes files" } else { "" };
+            notes.push(format!("  {plugin}_{}{effect}", command.name));
+        }
+        if let Some(caveat) = &profile.caveat {
+            notes.push(format!("{caveat}. Correct it, remove this config, and run this again."));
+        }
     }
-    let config = [parts.join("\n"), include_str!("rest.toml").into()].join("\n");
-    (
-        config,
-        found.join(", "),
-        if kinds.is_empty() { "" } else { ", which pulls and sets up the test image" },
-    )
+    parts.push(include_str!("rest.toml").into());
+    let checking =
+        if profiles.is_empty() { "" } else { ", which pulls and sets up the test image" };
+    Draft { config: parts.join("\n"), found: found.join(", "), checking, notes, tracked }
 }
 
 pub async fn run(
@@ -107,7 +88,7 @@ pub async fn run(
 
 async fn write(path: &Path, from: Option<&str>) -> Result {
     let project = path.parent().unwrap_or(path);
-    let (config, found, checking) = match from {
+    let Draft { config, found, checking, notes, tracked } = match from {
         Some(from) => {
             let config = from::draft(from, project).await?;
             let checking = if config.contains("DATABASE_URL") {
@@ -115,7 +96,8 @@ async fn write(path: &Path, from: Option<&str>) -> Result {
             } else {
                 ", which tries each metric"
             };
-            (config, "metric".into(), checking)
+            let found = "metric".into();
+            Draft { config, found, checking, notes: Vec::new(), tracked: Tracked::default() }
         }
         None => for_project(project),
     };
@@ -135,9 +117,11 @@ async fn write(path: &Path, from: Option<&str>) -> Result {
             )),
             _ => Failure::failed(format!("can't write {}: {error}", path.display())),
         })?;
-    print::line(format!(
-        "Wrote {}, with {found} tools.\nRun `haft check`{checking}.",
-        path.display()
-    ));
+    print::line(format!("Wrote {}, with {found} tools.", path.display()));
+    for note in notes {
+        print::line(note);
+    }
+    tracked.show();
+    print::line(format!("Run `haft check`{checking}."));
     Ok(())
 }
