@@ -13,6 +13,8 @@ AUTHORIZATION = "Basic " + base64.b64encode(b"x-access-token:right-token").decod
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def do_GET(self):
         if self.headers["Authorization"] != AUTHORIZATION:
             self.send_error(401)
@@ -28,14 +30,25 @@ class Handler(BaseHTTPRequestHandler):
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
         }
         request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        output = subprocess.check_output(
-            ["git", "http-backend"], input=request, env=os.environ | variables
+        backend = subprocess.Popen(
+            ["git", "http-backend"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | variables,
         )
-        body = output.partition(b"\r\n\r\n")[2]
+        backend.stdin.write(request)
+        backend.stdin.close()
+        while backend.stdout.readline().strip():
+            pass
         self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
         self.end_headers()
-        self.wfile.write(body)
+        # As it comes, since git reports on a push before its last hooks have run.
+        while chunk := backend.stdout.read1():
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n")
+        backend.wait()
 
     do_POST = do_GET
 

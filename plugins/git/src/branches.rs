@@ -9,7 +9,7 @@ use haft_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Which, given, page, short};
+use crate::{Which, given, notes, page, short};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListBranches {
@@ -119,13 +119,15 @@ pub struct Named {
 }
 
 /// Switch to a branch. Uncommitted changes come along, and if any would be overwritten, nothing happens.
-/// For a new branch use create_branch first.
+/// Hidden and read-only files, such as an editor's settings, stay as they are. For a new branch use
+/// create_branch first.
 ///
 /// Example: {"branch_name": "fix/login"}.
 #[tool]
 pub fn checkout(repository: Repositories<Branch>, args: Named) -> Result<Done> {
-    repository.at(args.which.path())?.checkout(&args.branch_name)?;
-    Ok(Done { summary: format!("Now on {}.", args.branch_name) })
+    let repository = repository.at(args.which.path())?;
+    repository.checkout(&args.branch_name)?;
+    Ok(Done { summary: format!("Now on {}.{}", args.branch_name, notes(&repository)) })
 }
 
 /// Delete a local branch whose commits are all in the current one.

@@ -1,7 +1,7 @@
 //! Diffs, in pages.
 
 use haft_sdk::{
-    Error, Read, Result,
+    Read, Result,
     fit::{self, count},
     repository::{Repositories, Repository, Side},
     tool,
@@ -9,38 +9,41 @@ use haft_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Which, given, log::Entry, page};
+use crate::{Which, given, log::Entry, notes, page};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Options {
     #[serde(flatten)]
-    which: Which,
+    pub which: Which,
     /// Unchanged lines around each change, from 0 to 1,000. Default 3.
     #[schemars(range(max = 1000))]
     context_lines: Option<u32>,
     /// Only these files, directories or globs. Default all.
     paths: Option<Vec<String>>,
     /// From the previous page, to get the next. Keep the other arguments the same.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Diff {
-    summary: String,
+    pub summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     commit: Option<Entry>,
-    /// On the first page.
+    /// On the first page. For a directory, its entries.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    files: Vec<String>,
+    pub files: Vec<String>,
     /// In git's format.
     diff: String,
+    /// For REVISION:path, the file's contents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
-    cursor: Option<String>,
+    pub cursor: Option<String>,
 }
 
-/// A cursor is a file's number, and an offset in its patch.
-fn compare(
+/// One page of a comparison. A cursor is a file's number, and an offset in its patch.
+pub fn compare(
     repository: &Repository<Read>,
     old: Side,
     new: Side,
@@ -65,11 +68,14 @@ fn compare(
         bytes,
     )?;
 
-    let (files, commit) =
-        if position.is_none() { (page::some(&found.changes), commit) } else { (Vec::new(), None) };
+    let notes = notes(repository);
+    let files = if position.is_none() { page::some(&found.changes) } else { Vec::new() };
+    let commit = commit.filter(|_| position.is_none());
     let taken = files.iter().map(|line| fit::cost(line) + 3).sum::<usize>()
-        + commit.as_ref().map_or(0, Entry::cost);
-    let (mut diff, mut room) = (String::new(), page::room().saturating_sub(taken).max(50));
+        + commit.as_ref().map_or(0, Entry::cost)
+        + fit::cost(&notes);
+    let mut diff = String::new();
+    let mut room = page::room().saturating_sub(taken).max(50);
     for patch in &found.patches {
         let rest = patch.get(offset..).ok_or_else(page::bad_cursor)?;
         let part = fit::start(rest, room);
@@ -82,17 +88,17 @@ fn compare(
             offset += part.len();
             break;
         }
-        (room, file, offset) = (room - fit::cost(part), file + 1, 0);
+        room -= fit::cost(part);
+        file += 1;
+        offset = 0;
     }
     let cursor = (file < found.changes.len()).then(|| format!("{file}.{offset}"));
     let more = if cursor.is_some() { " Pass `cursor` for more, or name `paths`." } else { "" };
-    Ok(Diff {
-        summary: format!("{} changed.{more}", count(found.changes.len(), "file", "files")),
-        commit,
-        files,
-        diff,
-        cursor,
-    })
+    let changed = match found.changes.len() {
+        0 if !notes.is_empty() => "No change can be shown.".into(),
+        files => format!("{} changed.", count(files, "file", "files")),
+    };
+    Ok(Diff { summary: format!("{changed}{more}{notes}"), commit, files, diff, text: None, cursor })
 }
 
 /// Show the changes that aren't staged yet, as `git diff` does. New files aren't in it: see status. For
@@ -141,35 +147,4 @@ pub fn diff(repository: Repositories<Read>, args: Against) -> Result<Diff> {
         _ => (Side::Revision(or_head(&args.target)), Side::WorkTree),
     };
     compare(&repository.at(args.options.which.path())?, old, new, args.options, None)
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Show {
-    /// A commit id, a branch, a tag or a form such as HEAD~1.
-    revision: String,
-    #[serde(flatten)]
-    options: Options,
-}
-
-/// Show one commit: its author, date and message, and its changes from its first parent. To find commits
-/// use log.
-///
-/// Example: {"revision": "HEAD"}. An empty `diff` means that it changed nothing that tools may see.
-#[tool]
-pub fn show(repository: Repositories<Read>, args: Show) -> Result<Diff> {
-    let repository = repository.at(args.options.which.path())?;
-    if args.revision.contains("..") {
-        return Err(Error::invalid_arguments(
-            "`revision` is one commit. For a range use diff or log.",
-        ));
-    }
-    let commit = repository.log(&args.revision, None, None, 0, 1)?.pop();
-    let id = commit.as_ref().map_or(args.revision, |commit| commit.id.clone());
-    compare(
-        &repository,
-        Side::ParentOf(id.clone()),
-        Side::Revision(id),
-        args.options,
-        commit.map(|commit| Entry::new(commit, page::room() / 4)),
-    )
 }

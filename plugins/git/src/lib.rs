@@ -7,10 +7,11 @@ mod branches;
 mod diff;
 mod log;
 mod page;
+mod show;
 mod time;
 mod work;
 
-use haft_sdk::Slot;
+use haft_sdk::{Slot, repository::Repository};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -23,12 +24,13 @@ haft_sdk::plugin! {
         diff::diff_staged,
         diff::diff,
         log::log,
-        diff::show,
+        show::show,
         branches::branch,
         branches::create_branch,
         branches::checkout,
         work::add,
         work::reset,
+        work::restore,
         work::commit,
         branches::push,
         branches::delete_branch,
@@ -50,6 +52,11 @@ impl Which {
 /// Some clients send "" for what they mean to leave out.
 fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.is_empty())
+}
+
+/// What the last operation left out, as sentences for the end of a summary.
+fn notes<R>(repository: &Repository<R>) -> String {
+    repository.omissions().iter().map(|omission| format!(" {}", omission.message)).collect()
 }
 
 fn short(id: &str) -> &str {

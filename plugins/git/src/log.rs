@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Which, given, page, time};
+use crate::{Which, given, notes, page, time};
 
 const MESSAGE_CHARS: usize = 400;
 
@@ -26,6 +26,8 @@ pub struct GetLog {
     end_timestamp: Option<String>,
     /// A branch, a commit, or a range such as "main..topic". Default HEAD.
     revision: Option<String>,
+    /// Only commits that changed these files, directories or globs. Renames aren't followed.
+    paths: Option<Vec<String>>,
     /// From the previous page, to get older commits. Keep the other arguments the same.
     cursor: Option<String>,
 }
@@ -73,16 +75,22 @@ pub fn log(repository: Repositories<Read>, args: GetLog) -> Result<Log> {
         .map(|text| time::parse(text, now))
         .transpose()?
         .map(|span| *span.end());
-    let (skip, wanted) = (page::skip(&args.cursor)?, args.max_count.unwrap_or(10));
-    let found = repository.at(args.which.path())?.log(
+    let skip = page::skip(&args.cursor)?;
+    let wanted = args.max_count.unwrap_or(10);
+    let repository = repository.at(args.which.path())?;
+    let found = repository.history(
         given(&args.revision).unwrap_or("HEAD"),
+        &args.paths.unwrap_or_default(),
         since,
         until,
         skip as u32,
         wanted + 1,
     )?;
 
-    let (available, mut commits, mut used) = (found.len(), Vec::new(), 0);
+    let notes = notes(&repository);
+    let available = found.len();
+    let mut commits = Vec::new();
+    let mut used = fit::cost(&notes);
     for entry in
         found.into_iter().take(wanted as usize).map(|commit| Entry::new(commit, MESSAGE_CHARS))
     {
@@ -95,7 +103,7 @@ pub fn log(repository: Repositories<Read>, args: GetLog) -> Result<Log> {
     let cursor = (commits.len() < available).then(|| (skip + commits.len()).to_string());
     let more = if cursor.is_some() { " Pass `cursor` for older ones." } else { "" };
     Ok(Log {
-        summary: format!("{}.{more}", fit::count(commits.len(), "commit", "commits")),
+        summary: format!("{}.{more}{notes}", fit::count(commits.len(), "commit", "commits")),
         commits,
         cursor,
     })

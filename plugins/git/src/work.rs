@@ -2,14 +2,14 @@
 
 use haft_sdk::{
     Read, Result,
-    fit::{clip, count},
-    repository::{Change, Commit, Repositories},
+    fit::{clip, cost, count},
+    repository::{Change, Commit, Repositories, Restore},
     tool,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Which, page, short};
+use crate::{Which, given, notes, page, short};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct GetStatus {
@@ -38,7 +38,9 @@ pub struct Status {
 /// Example: {}. Three empty lists mean that there is nothing to commit.
 #[tool]
 pub fn status(repository: Repositories<Read>, args: GetStatus) -> Result<Status> {
-    let tree = repository.at(args.which.path())?.status()?;
+    let repository = repository.at(args.which.path())?;
+    let tree = repository.status()?;
+    let notes = notes(&repository);
     let (untracked, unstaged): (Vec<Change>, _) =
         tree.unstaged.into_iter().partition(|change| change.status == "untracked");
     let lists: [Vec<String>; 3] = [
@@ -55,15 +57,14 @@ pub fn status(repository: Repositories<Read>, args: GetStatus) -> Result<Status>
     let operation =
         tree.operation.map(|operation| format!(" A {operation} is under way.")).unwrap_or_default();
     let [staged, unstaged, untracked] = lists.each_ref().map(Vec::len);
-    let (skip, total) = (page::skip(&args.cursor)?, staged + unstaged + untracked);
-    let end = skip
-        + page::fitting(
-            lists.iter().flatten().skip(skip),
-            if skip == 0 { page::room().min(4000) } else { page::room() },
-        );
+    let skip = page::skip(&args.cursor)?;
+    let total = staged + unstaged + untracked;
+    let room = page::room().saturating_sub(cost(&notes));
+    let room = if skip == 0 { room.min(4000) } else { room };
+    let end = skip + page::fitting(lists.iter().flatten().skip(skip), room);
     let more = if end < total { " Pass `cursor` for more." } else { "" };
     let summary = format!(
-        "{place}: {staged} staged, {unstaged} unstaged, {untracked} untracked.{operation}{more}"
+        "{place}: {staged} staged, {unstaged} unstaged, {untracked} untracked.{operation}{more}{notes}"
     );
 
     let mut numbers = 0..;
@@ -97,14 +98,16 @@ pub struct Changed {
     files: Vec<String>,
 }
 
-/// Stage new, changed and deleted files for the next commit. Ignored files stay out. To unstage use reset.
+/// Stage new, changed and deleted files for the next commit. Ignored, hidden and read-only files stay out,
+/// as do Haft's and the clients' configs. To unstage use reset.
 ///
 /// Example: {"files": ["src/app.py", "tests"]}. No `files` in the result means that they had no changes.
 #[tool]
 pub fn add(repository: Repositories<Commit>, args: Add) -> Result<Changed> {
-    let staged = repository.at(args.which.path())?.add(&args.files)?;
+    let repository = repository.at(args.which.path())?;
+    let staged = repository.add(&args.files)?;
     Ok(Changed {
-        summary: format!("Staged {}.", count(staged.len(), "file", "files")),
+        summary: format!("Staged {}.{}", count(staged.len(), "file", "files"), notes(&repository)),
         files: page::some(&staged),
     })
 }
@@ -113,17 +116,63 @@ pub fn add(repository: Repositories<Commit>, args: Add) -> Result<Changed> {
 pub struct Reset {
     #[serde(flatten)]
     which: Which,
+    /// Up to 1,000 files, directories or globs. Default: everything.
+    #[schemars(length(max = 1000))]
+    files: Option<Vec<String>>,
 }
 
-/// Unstage everything. The files themselves and the commits stay as they are.
+/// Unstage some files, or everything. The files themselves and the commits stay as they are.
 ///
-/// Example: {}. No `files` in the result means that nothing was staged.
+/// Example: {"files": ["notes.txt"]}. No `files` in the result means that nothing was staged.
 #[tool]
 pub fn reset(repository: Repositories<Commit>, args: Reset) -> Result<Changed> {
-    let unstaged = repository.at(args.which.path())?.reset()?;
+    let repository = repository.at(args.which.path())?;
+    let unstaged = match &args.files {
+        Some(files) => repository.unstage(files)?,
+        None => repository.reset()?,
+    };
     Ok(Changed {
-        summary: format!("Unstaged {}.", count(unstaged.len(), "file", "files")),
+        summary: format!(
+            "Unstaged {}.{}",
+            count(unstaged.len(), "file", "files"),
+            notes(&repository)
+        ),
         files: page::some(&unstaged),
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct RestoreFiles {
+    #[serde(flatten)]
+    which: Which,
+    /// From 1 to 1,000 files, directories or globs, relative to the repository. "." is everything.
+    #[schemars(length(min = 1, max = 1000))]
+    files: Vec<String>,
+    /// The branch or commit to take them from, such as HEAD. Default: the index, which has what is staged.
+    source: Option<String>,
+    /// Go ahead even if the present contents are too large to keep for undo. Default false.
+    permanent: Option<bool>,
+}
+
+/// Discard changes to tracked files, or bring back an earlier version, as `git restore` does. Files that
+/// `source` lacks are deleted. What is staged stays staged: to unstage use reset. The file tools' undo
+/// reverts it.
+///
+/// Example: {"files": ["src/app.py"], "source": "HEAD~1"}. No `files` in the result means that none differed.
+#[tool]
+pub fn restore(repository: Repositories<Restore>, args: RestoreFiles) -> Result<Changed> {
+    let repository = repository.at(args.which.path())?;
+    let restored =
+        repository.restore(&args.files, given(&args.source), args.permanent.unwrap_or(false))?;
+    let undo = match &restored.trace {
+        Some(trace) => format!(" To revert that, undo {trace}."),
+        None if restored.changes.is_empty() => String::new(),
+        None => " That can't be undone.".into(),
+    };
+    let files = count(restored.changes.len(), "file", "files");
+    Ok(Changed {
+        summary: format!("Restored {files}.{undo}{}", notes(&repository)),
+        files: page::some(&restored.changes),
     })
 }
 

@@ -26,6 +26,10 @@ class Branch(Rights):
     names = ("branch",)
 
 
+class Restore(Commit, Branch):
+    """The two rights that restoring files needs."""
+
+
 class Push(Rights):
     """The right to push to the grant's URL."""
 
@@ -83,6 +87,42 @@ class BranchInfo:
     remote: bool
 
 
+@dataclass
+class Omission:
+    """Files that an operation left out, or left as they were, for one reason.
+
+    Attributes:
+        reason: hidden, read-only or config.
+        message: Sentences for the caller, with the fix.
+    """
+
+    reason: str
+    files: int
+    message: str
+
+
+@dataclass
+class Restored:
+    """What `restore` did to the work tree, and the trace id that undoes it."""
+
+    changes: list[Change]
+    trace: str | None
+
+
+@dataclass
+class Link:
+    """A symbolic link in a commit or the index."""
+
+    target: str
+
+
+@dataclass
+class Submodule:
+    """A submodule in a commit or the index."""
+
+    commit: str
+
+
 class Uncommitted(enum.Enum):
     INDEX = enum.auto()
     WORK_TREE = enum.auto()
@@ -132,6 +172,10 @@ class Repository(Handle[R_co]):
         """The slot's repository that holds `path`, or its first."""
         return type(self)(self._slot, path)
 
+    def omissions(self) -> list[Omission]:
+        """What the last operation left out. Pass the messages on to the caller."""
+        return [Omission(**vars(each)) for each in self._git.omissions()]
+
     def status(self: Repository[Read]) -> Status:
         tree = call(self._git.status)
         return Status(
@@ -168,21 +212,36 @@ class Repository(Handle[R_co]):
         self: Repository[Read],
         revision: str = "HEAD",
         *,
+        paths: str | Sequence[str] = (),
         since: datetime | None = None,
         until: datetime | None = None,
         skip: int = 0,
         count: int = 100,
     ) -> list[CommitInfo]:
-        """Newest first. `revision` may be a range, `a..b`."""
+        """Newest first. `revision` may be a range, `a..b`, and `paths` may be globs."""
         commits = call(
-            self._git.log,
+            self._git.history,
             revision,
+            strings(paths),
             since and int(since.timestamp()),
             until and int(until.timestamp()),
             unsigned("skip", skip, 32),
             unsigned("count", count, 32),
         )
         return [_commit(commit) for commit in commits]
+
+    def read(
+        self: Repository[Read], path: str, revision: str | None = "HEAD"
+    ) -> bytes | list[str] | Link | Submodule:
+        """A file's bytes or a directory's names in a commit, or with None in the index."""
+        found = call(self._git.read, revision, path)
+        if isinstance(found, _repository.Contents_File):
+            return bytes(found.value)
+        if isinstance(found, _repository.Contents_Directory):
+            return list(found.value)
+        if isinstance(found, _repository.Contents_Link):
+            return Link(found.value)
+        return Submodule(found.value)
 
     def branches(
         self: Repository[Read], *, contains: str | None = None, lacks: str | None = None
@@ -198,6 +257,20 @@ class Repository(Handle[R_co]):
     def reset(self: Repository[Commit]) -> list[Change]:
         """Unstages everything, and returns it."""
         return _changes(call(self._git.reset))
+
+    def unstage(self: Repository[Commit], *paths: str) -> list[Change]:
+        """Unstages files, directories or globs, and returns them."""
+        return _changes(call(self._git.unstage, list(paths)))
+
+    def restore(
+        self: Repository[Restore],
+        *paths: str,
+        source: str | None = None,
+        permanent: bool = False,
+    ) -> Restored:
+        """Makes files in the work tree what they are in `source`, or else in the index."""
+        done = call(self._git.restore, list(paths), source, permanent)
+        return Restored(_changes(done.changes), done.trace)
 
     def commit(self: Repository[Commit], message: str) -> CommitInfo:
         return _commit(call(self._git.commit, message))

@@ -2,7 +2,9 @@
 
 use std::marker::PhantomData;
 
-pub use host::{BranchInfo, Change, CommitInfo, Comparison, Side, WorkTree};
+pub use host::{
+    BranchInfo, Change, CommitInfo, Comparison, Contents, Omission, Restored, Side, WorkTree,
+};
 
 use crate::{
     Error, Read, Result, Rights,
@@ -16,6 +18,9 @@ rights! {
     Commit = ["commit"];
     /// The right to create and check out branches.
     Branch = ["branch"];
+    /// The two rights that restoring files needs.
+    Restore = ["commit", "branch"];
+    /// The right to push to the grant's URL.
     Push = ["push"];
     /// The right to delete merged branches.
     Delete = ["delete"];
@@ -52,6 +57,13 @@ pub struct Repository<R> {
     rights: PhantomData<R>,
 }
 
+impl<R> Repository<R> {
+    /// What the last operation left out, or left as it was. Pass the messages on to the caller.
+    pub fn omissions(&self) -> Vec<Omission> {
+        self.handle.omissions()
+    }
+}
+
 macro_rules! operations {
     ($rights:ty { $(fn $name:ident($($argument:ident: $kind:ty),*) -> $result:ty;)* }) => {
         impl Repository<$rights> {$(
@@ -66,18 +78,25 @@ operations!(Read {
     fn status() -> WorkTree;
     fn diff(old: &Side, new: &Side, paths: &[String], context: u32, first: u32, bytes: u32) -> Comparison;
     fn log(revision: &str, since: Option<i64>, until: Option<i64>, skip: u32, count: u32) -> Vec<CommitInfo>;
+    fn history(revision: &str, paths: &[String], since: Option<i64>, until: Option<i64>, skip: u32, count: u32) -> Vec<CommitInfo>;
+    fn read(revision: Option<&str>, path: &str) -> Contents;
     fn branches(contains: Option<&str>, lacks: Option<&str>) -> Vec<BranchInfo>;
 });
 
 operations!(Commit {
     fn add(paths: &[String]) -> Vec<Change>;
     fn reset() -> Vec<Change>;
+    fn unstage(paths: &[String]) -> Vec<Change>;
     fn commit(message: &str) -> CommitInfo;
 });
 
 operations!(Branch {
     fn create_branch(name: &str, base: &str) -> bool;
     fn checkout(branch: &str) -> ();
+});
+
+operations!(Restore {
+    fn restore(paths: &[String], source: Option<&str>, permanent: bool) -> Restored;
 });
 
 operations!(Push {

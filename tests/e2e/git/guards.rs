@@ -7,7 +7,7 @@ use crate::support::assert_contains;
 
 #[test]
 fn no_hook_or_configured_command_runs_and_the_work_tree_is_the_grants() {
-    let world = repository(ALL_BUT_PUSH);
+    let world = repository(&format!("{ALL_BUT_PUSH}\nunsigned_commits = true"));
     let script = format!("#!/bin/sh\necho \"$0\" >> {}\n", world.path("ran").display());
     for hook in [
         "pre-commit",
@@ -92,7 +92,15 @@ fn a_denied_file_has_no_status_no_diff_and_no_history() {
             "{shown}"
         );
     }
-    for revision in ["HEAD:vault/key", "HEAD:vault", "HEAD^{tree}", &blob] {
+    world.run("git", &["tag", "--annotate", "-m", "A blob", "tagged", &blob]);
+    let tree = id(&world, "HEAD:vault");
+    for revision in
+        ["HEAD:vault/key", "HEAD:vault", ":vault/key", ":0:vault/key", "HEAD:app/../VAULT/key"]
+    {
+        client.call("git_show", json!({ "revision": revision })).fails("denied");
+        client.call("git_diff", json!({ "target": revision })).fails("not_found");
+    }
+    for revision in ["HEAD^{tree}", &blob, "tagged", "tagged^{}", &format!("{tree}:key")] {
         client.call("git_show", json!({ "revision": revision })).fails("not_found");
         client.call("git_diff", json!({ "target": revision })).fails("not_found");
     }
@@ -108,7 +116,7 @@ fn a_denied_file_has_no_status_no_diff_and_no_history() {
 }
 
 #[test]
-fn a_checkout_that_would_change_hafts_own_files_or_a_denied_one_is_refused() {
+fn a_checkout_never_puts_hafts_own_files_or_a_denied_one_in_place() {
     let world = repository(&format!(
         "{ALL_BUT_PUSH}\ndeny = ['.env']\n[plugins.later]\nsource = 'project/tools/later.wasm'"
     ));
@@ -120,7 +128,7 @@ fn a_checkout_that_would_change_hafts_own_files_or_a_denied_one_is_refused() {
     }
     let mut client = world.serve(&[]);
     for (number, path) in paths.iter().enumerate() {
-        client.call("git_checkout", json!({ "branch_name": format!("b{number}") })).fails("denied");
+        client.call("git_checkout", json!({ "branch_name": format!("b{number}") })).ok();
         assert!(!world.exists(&format!("project/{path}")));
     }
 }
@@ -143,7 +151,7 @@ fn a_file_that_needs_a_filter_is_named_and_never_staged() {
     world.run("git", &["checkout", "--force", "plain"]);
     assert_contains(
         client.call("git_checkout", json!({ "branch_name": "main" })).fails("failed"),
-        "filters",
+        "`art.psd` needs a filter",
     );
 }
 
@@ -174,7 +182,60 @@ fn a_tool_that_declared_only_reading_cannot_write_whatever_its_plugin_was_grante
         client.call("rogue_historian", json!({ "do": "git", "name": name, "text": "main" }))
     };
     assert_eq!(attempt("status").ok()["value"], "main");
-    for name in ["add", "reset", "commit", "create", "checkout", "delete", "push"] {
+    for name in
+        ["add", "reset", "unstage", "restore", "commit", "create", "checkout", "delete", "push"]
+    {
         assert_contains(attempt(name).fails("denied"), "right on `repository`");
     }
+    for tool in ["rogue_committer", "rogue_switcher"] {
+        let restore = json!({ "do": "git", "name": "restore", "text": "main" });
+        assert_contains(client.call(tool, restore).fails("denied"), "right on `repository`");
+    }
+}
+
+#[test]
+fn a_plugin_that_ignores_the_sdk_gets_round_neither_default_list() {
+    let world = repository(
+        "[plugins.rogue]\nsource = '$ROGUE'\n\
+         grants.repository = { repository = 'project', access = ['read', 'commit', 'branch'] }",
+    );
+    let locked = [".claude/settings.json", "web/.VSCode/tasks.json", ".envrc", "haft.toml"];
+    for path in locked {
+        commit(&world, path, "old");
+    }
+    commit(&world, "deep/.env", "SECRET=old");
+    world.run("git", &["branch", "old"]);
+    for path in locked {
+        commit(&world, path, "new");
+    }
+    commit(&world, "deep/.env", "SECRET=new");
+    let mut client = world.serve(&[]);
+    let mut attempt = |name: &str, text: Option<&str>, path: &str| {
+        client.call(
+            "rogue_developer",
+            json!({ "do": "git", "name": name, "text": text, "path": path }),
+        )
+    };
+
+    let absolute = world.path("project/deep/.env").display().to_string();
+    for path in ["deep/.env", "./deep//.ENV/", "x/../deep/.env", &absolute] {
+        for name in ["read", "diff", "history", "add", "unstage", "restore"] {
+            attempt(name, Some("old"), path).fails("denied");
+        }
+        attempt("read", None, path).fails("denied");
+    }
+    assert_eq!(attempt("read", Some("old"), "deep").ok()["value"], json!([]));
+    assert!(!attempt("diff", Some("old"), "*").ok().to_string().contains("SECRET"));
+    for path in locked {
+        attempt("restore", Some("old"), path).fails("denied");
+    }
+    assert_eq!(attempt("restore", Some("old"), "*").ok()["value"], 0);
+    attempt("checkout", Some("old"), ".").ok();
+    assert_eq!(attempt("restore", Some("old"), ".").ok()["value"], 0);
+    assert_eq!(attempt("add", None, ".").ok()["value"], 0);
+    for path in locked {
+        attempt("add", None, path).fails("denied");
+        assert_eq!(world.read(&format!("project/{path}")), "new");
+    }
+    assert_eq!(world.read("project/deep/.env"), "SECRET=new");
 }

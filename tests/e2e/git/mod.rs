@@ -1,9 +1,16 @@
 //! The `repository` capability and the `git` plugin, checked against the real `git`.
 
+mod defaults;
 mod guards;
+mod history;
 mod looking;
 mod pushing;
+mod real_git;
+mod restoring;
+mod switching;
 mod writing;
+
+use serde_json::Value;
 
 use crate::support::World;
 
@@ -24,6 +31,16 @@ pub fn repository(grant: &str) -> World {
 fn commit(world: &World, path: &str, contents: &str) {
     world.write(&format!("project/{path}"), contents).run("git", &["add", "--force", path]);
     world.run("git", &["commit", "-m", &format!("Write {path}")]);
+}
+
+/// Commits everything in the work tree, as a person would.
+fn commit_all(world: &World) {
+    world.run("git", &["add", "--all", "--force"]);
+    world.run("git", &["commit", "-m", "Change several"]);
+}
+
+fn summary(result: &Value) -> &str {
+    result["summary"].as_str().unwrap()
 }
 
 fn short_status(world: &World) -> String {

@@ -1,5 +1,7 @@
 //! Listing, creating and deleting branches.
 
+use std::fs;
+
 use git2::{Branch, BranchType, Oid};
 use haft_types::{Code, text};
 
@@ -131,5 +133,53 @@ impl Repo<'_> {
         }
         branch.delete()?;
         Ok(tip.to_string())
+    }
+
+    /// Refuses to leave HEAD for a branch if that would strand commits or share the branch.
+    pub(crate) fn require_free_to_switch(&self, name: &str) -> Result<()> {
+        if self.is_checked_out_elsewhere(&format!("refs/heads/{name}")) {
+            return refuse(
+                Code::Conflict,
+                format!(
+                    "`{name}` is checked out in another work tree. Create a branch from it \
+                     instead."
+                ),
+            );
+        }
+        self.require_head_is_kept()
+    }
+
+    /// Commits made on a detached HEAD have no other name.
+    fn require_head_is_kept(&self) -> Result<()> {
+        let Some(head) = self.head()?.filter(|_| self.git.head_detached().unwrap_or(false)) else {
+            return Ok(());
+        };
+        let mut tips = self
+            .git
+            .references()?
+            .flatten()
+            .filter_map(|reference| reference.peel_to_commit().ok());
+        if tips.any(|tip| self.reaches(tip.id(), head.id())) {
+            return Ok(());
+        }
+        refuse(
+            Code::Conflict,
+            "HEAD has commits that are on no branch, and they would be lost. Create a branch here \
+             first.",
+        )
+    }
+
+    fn is_checked_out_elsewhere(&self, reference: &str) -> bool {
+        let common = self.git.commondir();
+        let linked = fs::read_dir(common.join("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let main = common.ends_with(".git").then(|| common.to_path_buf());
+        linked.chain(main).any(|dir| {
+            fs::read_to_string(dir.join("HEAD"))
+                .is_ok_and(|head| head.trim().strip_prefix("ref: ") == Some(reference))
+        })
     }
 }

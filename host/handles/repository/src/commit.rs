@@ -1,6 +1,5 @@
 //! Making a commit.
 
-use git2::Signature;
 use haft_types::Code;
 
 use crate::{
@@ -30,7 +29,8 @@ impl Repo<'_> {
                 "the message must have some text, no NUL, and at most 64KiB. Write another.",
             );
         }
-        let (parent, mut index) = (self.head()?, self.git.index()?);
+        let parent = self.head()?;
+        let mut index = self.git.index()?;
         let staged = self.git.diff_tree_to_index(self.head_tree()?.as_ref(), Some(&index), None)?;
         if staged.deltas().len() == 0 {
             return refuse(Code::Conflict, "nothing is staged. Add the files to commit first.");
@@ -38,8 +38,8 @@ impl Repo<'_> {
         if staged.deltas().any(|delta| self.hides(as_path(paths(&delta)[0]))) {
             return refuse(
                 Code::Denied,
-                "a file that is closed to tools is staged. A person must commit or unstage it \
-                 first.",
+                "a hidden file is staged. A person must commit or unstage it first, or the operator \
+                 adds `allow = [\"its path\"]` to the repository grant.",
             );
         }
         // `git add -N` leaves an empty entry that git wouldn't commit, and libgit2 would.
@@ -53,22 +53,16 @@ impl Repo<'_> {
                  reset.",
             );
         }
-        let (tree, author) = (self.git.find_tree(index.write_tree()?)?, self.author()?);
+        let [author, committer] = self.signatures()?;
+        let tree = self.git.find_tree(index.write_tree()?)?;
         let id = self.git.commit(
             Some("HEAD"),
             &author,
-            &author,
+            &committer,
             &git2::message_prettify(message, None)?,
             &tree,
             &parent.iter().collect::<Vec<_>>(),
         )?;
         Ok(describe(&self.git.find_commit(id)?))
-    }
-
-    fn author(&self) -> Result<Signature<'static>> {
-        Ok(match &self.grant.author {
-            Some((name, address)) => Signature::now(name, address),
-            None => self.git.signature().or_else(|_| Signature::now("Haft", "haft@localhost")),
-        }?)
     }
 }

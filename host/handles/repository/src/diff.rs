@@ -6,12 +6,13 @@ use haft_types::Code;
 pub(crate) use crate::host::wit::Side;
 use crate::{
     host::wit::Comparison,
-    repo::{Repo, Result, as_path, lossy, refuse},
+    omissions::Action,
+    repo::{Repo, Result, UNFETCHED, as_path, filter, lossy, refuse},
     status::{change, paths},
     wanted::Wanted,
 };
 
-const MAX_FILE_BYTES: i64 = 8 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 8 << 20;
 const MAX_PATCH_BYTES: usize = 16 << 20;
 
 impl Repo<'_> {
@@ -25,7 +26,8 @@ impl Repo<'_> {
         bytes: usize,
     ) -> Result<Comparison> {
         let diff = self.compare(old, new, &self.wanted(only)?, Some(context))?;
-        let (mut patches, mut size) = (Vec::new(), 0);
+        let mut patches = Vec::new();
+        let mut size = 0;
         for (index, delta) in diff.deltas().enumerate().skip(first) {
             if size >= bytes.min(MAX_PATCH_BYTES) {
                 break;
@@ -33,17 +35,21 @@ impl Repo<'_> {
             self.keep_going()?;
             let [path, old_path] = paths(&delta).map(as_path);
             let header = || format!("diff --git a/{} b/{}\n", old_path.display(), path.display());
-            let patch = match self.filter(path).filter(|_| matches!(new, Side::WorkTree)) {
+            let patch = match filter(&self.git, path).filter(|_| matches!(new, Side::WorkTree)) {
                 Some(filter) => {
                     format!("{}It can't be compared, as it needs a filter ({filter}).\n", header())
                 }
                 None if delta.status() == git2::Delta::Conflicted => {
                     format!("{}It has a conflict, which is marked in the file.\n", header())
                 }
-                None => Patch::from_diff(&diff, index)?
-                    .map(|mut patch| patch.to_buf())
-                    .transpose()?
-                    .map_or_else(header, |text| lossy(&text)),
+                None => match Patch::from_diff(&diff, index) {
+                    Ok(Some(mut patch)) => lossy(&patch.to_buf()?),
+                    Ok(None) => header(),
+                    Err(error) if self.is_unfetched(&error) => {
+                        format!("{}It can't be compared: {UNFETCHED}\n", header())
+                    }
+                    Err(error) => return Err(error.into()),
+                },
             };
             size += patch.len();
             patches.push(patch);
@@ -64,23 +70,22 @@ impl Repo<'_> {
             // As one change, a link that became a file would have a patch with no contents.
             options
                 .context_lines(context.unwrap_or(0))
-                .max_size(MAX_FILE_BYTES)
+                .max_size(MAX_FILE_BYTES as i64)
                 .include_typechange(context.is_none())
                 .indent_heuristic(true)
                 .disable_pathspec_match(true);
             options
         };
         let mut diff = self.between(old, new, &mut options())?;
-        let is_wanted = |path: &&[u8]| {
-            !self.hides(as_path(path))
-                && (only.is_empty() || only.iter().any(|only| only.matches(as_path(path))))
-        };
+        let is_wanted = |path: &&[u8]| self.selects(only, as_path(path), Action::Show);
         let wanted: Vec<Vec<u8>> =
             diff.deltas().map(|delta| paths(&delta)[0]).filter(is_wanted).map(Vec::from).collect();
         // Before renames are found, as a rename's patch would show the old file's lines.
         if wanted.len() < diff.deltas().len() {
             let mut narrowed = options();
-            wanted.iter().for_each(|path| _ = narrowed.pathspec(&path[..]));
+            for path in &wanted {
+                narrowed.pathspec(&path[..]);
+            }
             diff = if wanted.is_empty() {
                 self.git.diff_tree_to_tree(None, None, None)?
             } else {
@@ -90,8 +95,7 @@ impl Repo<'_> {
             if diff.deltas().any(|delta| self.hides(as_path(paths(&delta)[0]))) {
                 return refuse(
                     Code::Denied,
-                    "this comparison can't be made without a file that is closed to tools. Name \
-                     the paths to compare.",
+                    "this comparison can't be made without a hidden file. Name the paths to compare.",
                 );
             }
         }

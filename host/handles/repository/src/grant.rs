@@ -2,18 +2,23 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use git2::{Repository, RepositoryOpenFlags};
 use globset::{Glob, GlobSet};
 use haft_sandbox::{Effects, Exposure, Grant, GrantError, GrantSite, SlotAccess};
-use haft_types::{Denied, DenyGlobs, SharedFences, ToolError, config::resolve_path, text::clip};
+use haft_types::{Lists, Rules, SharedFences, ToolError, config::resolve_path, text::clip};
+use haft_undo::Journal;
 use serde::Deserialize;
 
-use crate::push::Remote;
+use crate::{hooks, push::Remote};
 
 pub(crate) const KIND: &str = "repository";
+
+/// Added to a push's timeout. With the usual 30 s, it answers before clients give up, at about 60 s.
+const PUSH_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
@@ -39,7 +44,13 @@ struct Table {
     branches: Option<Vec<String>>,
     #[serde(default)]
     deny: Vec<String>,
+    #[serde(default)]
+    allow: Vec<String>,
+    #[serde(default)]
+    read_only: Vec<String>,
     author: Option<String>,
+    #[serde(default)]
+    unsigned_commits: bool,
     push: Option<crate::push::Table>,
 }
 
@@ -50,8 +61,12 @@ pub(crate) struct RepositoryGrant {
     /// Found at load, so that a `.git` file which changes later can't lead to another repository.
     pub git_dir: PathBuf,
     pub author: Option<(String, String)>,
+    /// Whether to commit even where git is set to sign.
+    pub unsigned_commits: bool,
     pub remote: Option<Remote>,
+    pub rules: Arc<Rules>,
     pub fences: SharedFences,
+    pub journal: Journal,
     /// git's own locks fail rather than wait.
     pub writing: Mutex<()>,
     access: Vec<&'static str>,
@@ -68,9 +83,13 @@ pub(crate) fn open(git_dir: &Path) -> Result<Repository, git2::Error> {
 }
 
 impl RepositoryGrant {
-    pub(crate) fn check(site: &GrantSite<'_>, fences: SharedFences) -> Result<Self, GrantError> {
-        let (table, wrong): (Table, _) =
-            (site.table.parse()?, |key, message: String| site.table.error_at(key, message));
+    pub(crate) fn check(
+        site: &GrantSite<'_>,
+        fences: SharedFences,
+        journal: Journal,
+    ) -> Result<Self, GrantError> {
+        let table: Table = site.table.parse()?;
+        let wrong = |key, message: String| site.table.error_at(key, message);
         let access = table.access.unwrap_or_else(|| vec![Right::Read]);
         if access.contains(&Right::Push) != table.push.is_some() {
             return Err(wrong(
@@ -99,13 +118,20 @@ impl RepositoryGrant {
 
         let spelled = resolve_path(site.base, &table.repository);
         let path = spelled.canonicalize().unwrap_or_else(|_| spelled.clone());
-        let deny = DenyGlobs::new(table.deny, &[&path.to_string_lossy()])
-            .map_err(|why| wrong("deny", why))?;
+        let repository = open(&path.join(".git"));
+        let mut lists = Lists { deny: table.deny, allow: table.allow, read_only: table.read_only };
+        if let Ok(repository) = &repository {
+            let run_by_git = hooks::run_by_git(repository, &path);
+            lists.read_only.extend(run_by_git.map_err(|error| {
+                GrantError::Unavailable(format!("can't read git's config: {}", error.message()))
+            })?);
+        }
+        let rules = Rules::new(&path, &spelled, lists).map_err(|(key, why)| wrong(key, why))?;
         fences.change(|fences| {
             fences.own.pin(&spelled);
-            fences.deny(&Denied::new(&path, deny));
+            fences.add(&rules);
         });
-        let repository = open(&path.join(".git")).map_err(|error| {
+        let repository = repository.map_err(|error| {
             GrantError::Unavailable(match error.code() {
                 git2::ErrorCode::NotFound => format!(
                     "{} is not the top of a git work tree. Name the directory that holds .git, or \
@@ -121,22 +147,22 @@ impl RepositoryGrant {
         })?;
         // Its hooks and config are code that the operator's own git would run.
         fences.change(|fences| {
-            [repository.path(), repository.commondir()]
-                .into_iter()
-                .for_each(|dir| fences.own.freeze(dir))
+            fences.own.freeze(repository.path());
+            fences.own.freeze(repository.commondir());
         });
 
-        let (git_dir, access) =
-            (repository.path().into(), access.into_iter().map(Right::as_str).collect());
         Ok(Self {
             path,
             spelled,
-            git_dir,
+            git_dir: repository.path().into(),
+            unsigned_commits: table.unsigned_commits,
+            rules,
             author,
             remote,
             fences,
+            journal,
             writing: Mutex::default(),
-            access,
+            access: access.into_iter().map(Right::as_str).collect(),
             branches,
             branch_globs,
         })
@@ -180,8 +206,8 @@ impl Grant for RepositoryGrant {
         }
     }
 
-    fn waiting_time(&self, access: &SlotAccess) -> std::time::Duration {
-        std::time::Duration::from_secs(if access.has("push") { 90 } else { 0 })
+    fn waiting_time(&self, access: &SlotAccess) -> Duration {
+        if access.has("push") { PUSH_TIME } else { Duration::ZERO }
     }
 
     fn describe(&self) -> serde_json::Value {
@@ -195,10 +221,11 @@ impl Grant for RepositoryGrant {
             .map(|remote| format!("; pushes to {}", remote.url))
             .unwrap_or_default();
         format!(
-            "repository {} ({}; branches {}{remote})",
+            "repository {} ({}; branches {}{}{remote})",
             self.path.display(),
             self.access.join(", "),
-            self.branches.join(", ")
+            self.branches.join(", "),
+            self.rules.summary()
         )
     }
 }

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Answer, CallState, Grant, SlotAccess};
-use haft_types::{ToolError, text::clip};
+use haft_types::{Freshness, ToolError, text::clip};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 pub(crate) use self::bindings::haft::plugin::repository as wit;
-use self::wit::{BranchInfo, Change, CommitInfo, Comparison, Side, WorkTree};
+use self::wit::{
+    BranchInfo, Change, CommitInfo, Comparison, Contents, Omission, Restored, Side, WorkTree,
+};
 use crate::{
     grant::RepositoryGrant,
-    repo::{self, Repo},
+    repo::{self, Repo, without_dots},
 };
 
 const MAX_PATHS: usize = 1000;
@@ -38,6 +40,8 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
 pub struct Handle {
     slot: Arc<SlotAccess>,
     grant: Arc<RepositoryGrant>,
+    /// What the last operation left out.
+    omissions: Vec<Omission>,
 }
 
 impl Handle {
@@ -59,14 +63,18 @@ fn operate<T>(
     target: &str,
     operation: impl FnOnce(&Repo<'_>) -> repo::Result<T>,
 ) -> Answer<T> {
-    let handle = state.table.get(handle)?;
+    let handle = state.table.get_mut(handle)?;
+    let mut omissions = Vec::new();
     let result = handle.require(right).and_then(|()| {
         let _turn =
             (right != "read" && right != "push").then(|| haft_types::lock(&handle.grant.writing));
-        let repo = Repo::open(&handle.grant, &state.stop);
-        repo.and_then(|repo| repo.keep_going().and_then(|()| operation(&repo)))
-            .map_err(|failure| failure.0)
+        let freshness = if right == "read" { Freshness::Recent } else { Freshness::Now };
+        let repo = Repo::open(&handle.grant, &state.stop, freshness)?;
+        let result = repo.keep_going().and_then(|()| operation(&repo));
+        omissions = repo.omitted.borrow().describe();
+        result.map_err(|failure| repo.explain(failure))
     });
+    handle.omissions = omissions;
     state.trail.note(&handle.slot.name, right, target, &result);
     Ok(result.map_err(Into::into))
 }
@@ -85,14 +93,7 @@ fn choose(
     grants: Vec<Arc<RepositoryGrant>>,
     path: &str,
 ) -> Result<Arc<RepositoryGrant>, ToolError> {
-    let mut wanted = std::path::PathBuf::new();
-    for part in &grants[0].path.join(path) {
-        if part == ".." {
-            wanted.pop();
-        } else {
-            wanted.push(part);
-        }
-    }
+    let wanted = without_dots(&grants[0].path.join(path));
     let holds = |grant: &&Arc<RepositoryGrant>| {
         [&grant.path, &grant.spelled].iter().any(|root| wanted.starts_with(root))
     };
@@ -123,9 +124,13 @@ impl wit::HostRepository for CallState {
             if grant.is_err() {
                 self.trail.note(&slot.name, "open", &path, &grant);
             }
-            Ok(Handle { slot, grant: grant? })
+            Ok(Handle { slot, grant: grant?, omissions: Vec::new() })
         });
         self.hand_over(handle.map_err(Into::into))
+    }
+
+    fn omissions(&mut self, handle: Resource<Handle>) -> wasmtime::Result<Vec<Omission>> {
+        Ok(self.table.get(&handle)?.omissions.clone())
     }
 
     fn status(&mut self, handle: Resource<Handle>) -> Answer<WorkTree> {
@@ -156,10 +161,34 @@ impl wit::HostRepository for CallState {
         skip: u32,
         count: u32,
     ) -> Answer<Vec<CommitInfo>> {
+        self.history(handle, revision, Vec::new(), since, until, skip, count)
+    }
+
+    fn history(
+        &mut self,
+        handle: Resource<Handle>,
+        revision: String,
+        paths: Vec<String>,
+        since: Option<i64>,
+        until: Option<i64>,
+        skip: u32,
+        count: u32,
+    ) -> Answer<Vec<CommitInfo>> {
         let times = since.unwrap_or(i64::MIN)..=until.unwrap_or(i64::MAX);
-        operate(self, &handle, "read", &format!("log {revision}"), |repo| {
-            repo.log(&revision, times, skip as usize, count as usize)
+        let target = format!("log {revision} {}", paths.join(" "));
+        operate(self, &handle, "read", target.trim_end(), |repo| {
+            repo.log(&revision, few(&paths)?, times, skip as usize, count as usize)
         })
+    }
+
+    fn read(
+        &mut self,
+        handle: Resource<Handle>,
+        revision: Option<String>,
+        path: String,
+    ) -> Answer<Contents> {
+        let target = format!("show {}:{path}", revision.as_deref().unwrap_or_default());
+        operate(self, &handle, "read", &target, |repo| repo.read(revision.as_deref(), &path))
     }
 
     fn branches(
@@ -180,7 +209,32 @@ impl wit::HostRepository for CallState {
     }
 
     fn reset(&mut self, handle: Resource<Handle>) -> Answer<Vec<Change>> {
-        operate(self, &handle, "commit", "reset", |repo| repo.reset())
+        operate(self, &handle, "commit", "reset", |repo| repo.unstage(&[]))
+    }
+
+    fn unstage(&mut self, handle: Resource<Handle>, paths: Vec<String>) -> Answer<Vec<Change>> {
+        operate(self, &handle, "commit", &format!("reset {}", paths.join(" ")), |repo| {
+            if paths.is_empty() { Ok(Vec::new()) } else { repo.unstage(few(&paths)?) }
+        })
+    }
+
+    /// It needs both rights, as with both a caller could already commit a change and switch away.
+    fn restore(
+        &mut self,
+        handle: Resource<Handle>,
+        paths: Vec<String>,
+        source: Option<String>,
+        permanent: bool,
+    ) -> Answer<Restored> {
+        let held = self.table.get(&handle)?;
+        let may_switch = held.require("branch");
+        let recorder = held.grant.journal.clone().recorder(self);
+        let from = source.as_deref().unwrap_or("the index");
+        let target = format!("restore {} from {from}", paths.join(" "));
+        operate(self, &handle, "commit", &target, |repo| {
+            may_switch?;
+            repo.restore(few(&paths)?, source.as_deref(), recorder.step(permanent))
+        })
     }
 
     fn commit(&mut self, handle: Resource<Handle>, message: String) -> Answer<CommitInfo> {
@@ -210,7 +264,8 @@ impl wit::HostRepository for CallState {
 
     async fn push(&mut self, handle: Resource<Handle>, branch: Option<String>) -> Answer<bool> {
         let held = self.table.get(&handle)?;
-        let (grant, allowed) = (held.grant.clone(), held.require("push").is_ok());
+        let grant = held.grant.clone();
+        let allowed = held.require("push").is_ok();
         let authorization = match grant.remote.as_ref().filter(|_| allowed) {
             Some(remote) => remote.authorization().await,
             None => Ok(None),

@@ -7,34 +7,48 @@
 //! ```
 //! use haft_sandbox::Capability;
 //!
-//! assert_eq!(haft_repository::Repositories::new(Default::default()).kind(), "repository");
+//! let repositories = haft_repository::Repositories::new(Default::default(), Default::default());
+//! assert_eq!(repositories.kind(), "repository");
 //! ```
 
+mod author;
 mod branch;
 mod checkout;
+mod closed;
 mod commit;
+mod contents;
 mod diff;
 mod grant;
 mod history;
+mod hooks;
 mod host;
+mod omissions;
+mod path_history;
 mod push;
 mod repo;
+mod restore;
+mod settings;
 mod stage;
 mod status;
+mod trees;
 mod wanted;
+mod work_tree;
 
 use std::sync::Arc;
 
 use haft_sandbox::{CallState, Capability, Grant, GrantError, GrantSite};
 use haft_types::SharedFences;
+use haft_undo::Journal;
 
 pub struct Repositories {
     fences: SharedFences,
+    journal: Journal,
 }
 
 impl Repositories {
-    pub fn new(fences: SharedFences) -> Self {
-        Self { fences }
+    /// `journal` keeps what `restore` overwrites.
+    pub fn new(fences: SharedFences, journal: Journal) -> Self {
+        Self { fences, journal }
     }
 }
 
@@ -48,6 +62,10 @@ impl Capability for Repositories {
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {
-        Ok(Arc::new(grant::RepositoryGrant::check(site, self.fences.clone())?))
+        Ok(Arc::new(grant::RepositoryGrant::check(
+            site,
+            self.fences.clone(),
+            self.journal.clone(),
+        )?))
     }
 }

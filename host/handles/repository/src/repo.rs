@@ -1,43 +1,60 @@
 //! An open repository, and the rules that all its operations share.
 
 use std::{
+    cell::RefCell,
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
-    sync::Arc,
 };
 
-use git2::{AttrCheckFlags, AttrValue, Commit, ErrorCode, Repository, RepositoryState, Tree};
+use git2::{
+    AttrCheckFlags, AttrValue, Commit, ErrorClass, ErrorCode, Repository, RepositoryState, Tree,
+};
 use haft_sandbox::Stop;
-use haft_types::{Code, Fences, ToolError, text::clip};
+use haft_types::{Code, Freshness, Guard, ToolError, text::clip};
 
-use crate::grant::{self, RepositoryGrant};
+use crate::{
+    grant::{self, RepositoryGrant},
+    omissions::Omitted,
+    settings::Settings,
+};
 
-pub(crate) type Result<T> = std::result::Result<T, Failure>;
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// So that `?` takes both libgit2's errors and Haft's.
-pub(crate) struct Failure(pub ToolError);
+pub(crate) const UNFETCHED: &str = "this is a partial clone, and what is needed was never fetched. \
+                                    Haft doesn't fetch, but a person can, with `git fetch \
+                                    --refetch --no-filter`.";
+
+/// An operation's error, so that `?` takes both libgit2's and Haft's.
+pub(crate) enum Failure {
+    Haft(ToolError),
+    Git(git2::Error),
+}
 
 impl From<ToolError> for Failure {
     fn from(error: ToolError) -> Self {
-        Self(error)
+        Self::Haft(error)
     }
 }
 
 impl From<git2::Error> for Failure {
     fn from(error: git2::Error) -> Self {
-        let message = clip(error.message().trim_end_matches('.'), 400);
-        Self(match error.code() {
-            ErrorCode::Locked => ToolError::unavailable(format!(
-                "another git process has the repository locked ({message}). Try again in a moment."
-            )),
-            ErrorCode::Conflict | ErrorCode::Unmerged | ErrorCode::Modified | ErrorCode::Exists => {
-                ToolError::conflict(format!("git refused: {message}. Look at the status."))
-            }
-            _ => ToolError::failed(format!(
-                "git failed: {message}. Look at the status, or ask the operator."
-            )),
-        })
+        Self::Git(error)
+    }
+}
+
+fn describe(error: &git2::Error) -> ToolError {
+    let message = clip(error.message().trim_end_matches('.'), 400);
+    match error.code() {
+        ErrorCode::Locked => ToolError::unavailable(format!(
+            "another git process has the repository locked ({message}). Try again in a moment."
+        )),
+        ErrorCode::Conflict | ErrorCode::Unmerged | ErrorCode::Modified | ErrorCode::Exists => {
+            ToolError::conflict(format!("git refused: {message}. Look at the status."))
+        }
+        _ => ToolError::failed(format!(
+            "git failed: {message}. Look at the status, or ask the operator."
+        )),
     }
 }
 
@@ -53,24 +70,81 @@ pub(crate) fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
+/// A path with each `..` taken out, along with the name before it.
+pub(crate) fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path {
+        if part == ".." {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
+}
+
+/// What git would pass a file through on its way in or out, and Haft can't.
+pub(crate) fn filter(git: &Repository, path: &Path) -> Option<String> {
+    ["filter", "working-tree-encoding"].into_iter().find_map(|name| {
+        let value = git.get_attr_bytes(path, name, AttrCheckFlags::FILE_THEN_INDEX).ok()?;
+        match AttrValue::from_bytes(value) {
+            AttrValue::String(value) if !value.eq_ignore_ascii_case("utf-8") => {
+                Some(format!("{name}={value}"))
+            }
+            _ => None,
+        }
+    })
+}
+
+pub(crate) fn require_no_filter(git: &Repository, path: &Path) -> Result<()> {
+    match filter(git, path) {
+        Some(filter) => refuse(
+            Code::Failed,
+            format!(
+                "`{}` needs a filter ({filter}) that Haft never runs, so its bytes would be wrong, \
+                 and nothing was changed. A person must use git for it.",
+                path.display()
+            ),
+        ),
+        None => Ok(()),
+    }
+}
+
 pub(crate) struct Repo<'a> {
     pub git: Repository,
     pub grant: &'a RepositoryGrant,
-    pub fences: Arc<Fences>,
+    pub guard: Guard,
     pub stop: &'a Stop,
+    pub omitted: RefCell<Omitted>,
 }
 
 impl<'a> Repo<'a> {
-    pub(crate) fn open(grant: &'a RepositoryGrant, stop: &'a Stop) -> Result<Self> {
-        let git = grant::open(&grant.git_dir)?;
+    pub(crate) fn open(
+        grant: &'a RepositoryGrant,
+        stop: &'a Stop,
+        freshness: Freshness,
+    ) -> Result<Self, ToolError> {
+        let git = grant::open(&grant.git_dir).map_err(|error| describe(&error))?;
         // Whatever `core.worktree` says.
-        git.set_workdir(&grant.path, false)?;
-        Ok(Self { git, grant, fences: grant.fences.get(), stop })
+        git.set_workdir(&grant.path, false).map_err(|error| describe(&error))?;
+        let guard = grant.fences.guard(std::slice::from_ref(&grant.rules), freshness);
+        Ok(Self { git, grant, guard, stop, omitted: RefCell::default() })
     }
 
-    /// Whether a path in the repository is closed to tools.
-    pub(crate) fn hides(&self, path: &Path) -> bool {
-        self.fences.hides(&self.grant.path.join(path).components().collect::<PathBuf>())
+    /// The error that the caller gets.
+    pub(crate) fn explain(&self, failure: Failure) -> ToolError {
+        match failure {
+            Failure::Haft(error) => error,
+            Failure::Git(error) if self.is_unfetched(&error) => ToolError::failed(UNFETCHED),
+            Failure::Git(error) => describe(&error),
+        }
+    }
+
+    /// Whether an error is about an object that git would have fetched at this point.
+    pub(crate) fn is_unfetched(&self, error: &git2::Error) -> bool {
+        error.class() == ErrorClass::Odb
+            && error.code() == ErrorCode::NotFound
+            && Settings::read(&self.git).is_ok_and(|settings| settings.is_partial_clone())
     }
 
     /// A caller's path, relative to the work tree. It is empty for the whole tree.
@@ -100,15 +174,6 @@ impl<'a> Repo<'a> {
                     );
                 }
             }
-        }
-        if self.hides(&path) {
-            return refuse(
-                Code::Denied,
-                format!(
-                    "`{}` is closed to tools. Do without it, or ask the operator.",
-                    clip(asked, 200)
-                ),
-            );
         }
         Ok(path)
     }
@@ -185,34 +250,6 @@ impl<'a> Repo<'a> {
             Some(operation) => refuse(
                 Code::Conflict,
                 format!("a {operation} is under way. A person must finish or abort it first."),
-            ),
-            None => Ok(()),
-        }
-    }
-
-    /// What git would pass the file through on its way in or out, and Haft can't.
-    pub(crate) fn filter(&self, path: &Path) -> Option<String> {
-        ["filter", "working-tree-encoding"].into_iter().find_map(
-            |name| match AttrValue::from_bytes(
-                self.git.get_attr_bytes(path, name, AttrCheckFlags::FILE_THEN_INDEX).ok()?,
-            ) {
-                AttrValue::String(value) if !value.eq_ignore_ascii_case("utf-8") => {
-                    Some(format!("{name}={value}"))
-                }
-                _ => None,
-            },
-        )
-    }
-
-    pub(crate) fn require_no_filter(&self, path: &Path) -> Result<()> {
-        match self.filter(path) {
-            Some(filter) => refuse(
-                Code::Failed,
-                format!(
-                    "`{}` needs a filter ({filter}) that Haft never runs, so its bytes would be \
-                     wrong, and nothing was changed. A person must use git for it.",
-                    path.display()
-                ),
             ),
             None => Ok(()),
         }

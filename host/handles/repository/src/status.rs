@@ -29,14 +29,13 @@ pub(crate) fn change(delta: &DiffDelta<'_>) -> Change {
     Change { path: lossy(new), old_path: (old != new).then(|| lossy(old)), status: status.into() }
 }
 
-impl Repo<'_> {
-    /// Whether a change in the work tree counts: the file isn't closed, nor marked for git to skip.
-    pub(crate) fn watches(&self, index: &Index, path: &Path) -> bool {
-        let skipped = IndexEntryExtendedFlag::SKIP_WORKTREE.bits();
-        !self.hides(path)
-            && index.get_path(path, 0).is_none_or(|entry| entry.flags_extended & skipped == 0)
-    }
+/// Whether a file is marked for git to take no notice of its changes.
+pub(crate) fn is_skipped(index: &Index, path: &Path) -> bool {
+    let skipped = IndexEntryExtendedFlag::SKIP_WORKTREE.bits();
+    index.get_path(path, 0).is_some_and(|entry| entry.flags_extended & skipped != 0)
+}
 
+impl Repo<'_> {
     pub(crate) fn status(&self) -> Result<WorkTree> {
         let staged = self.compare(&Side::Revision("HEAD".into()), &Side::Index, &[], None)?;
         let index = self.git.index()?;
@@ -45,7 +44,8 @@ impl Repo<'_> {
         ))?;
         let unstaged = statuses
             .iter()
-            .filter(|entry| self.watches(&index, as_path(entry.path_bytes())))
+            .filter(|entry| !is_skipped(&index, as_path(entry.path_bytes())))
+            .filter(|entry| self.shows(as_path(entry.path_bytes())))
             .filter_map(|entry| entry.index_to_workdir().as_ref().map(change));
         Ok(WorkTree {
             branch: self.current_branch()?,

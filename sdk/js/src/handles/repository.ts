@@ -10,6 +10,11 @@ export type Change = host.Change;
 export type WorkTree = host.WorkTree;
 export type Comparison = host.Comparison;
 export type BranchInfo = host.BranchInfo;
+export type Omission = host.Omission;
+export type Restored = host.Restored;
+
+/** What a commit or the index has at a path. */
+export type GitContents = host.Contents;
 
 export interface RepositoryGrant {
   path: string;
@@ -50,6 +55,8 @@ export interface DiffOptions {
 export interface LogOptions {
   /** It may be a range, `a..b`. The default is `HEAD`. */
   revision?: string;
+  /** Only the commits that changed these files, directories and globs. */
+  paths?: string[];
   since?: Date;
   until?: Date;
   skip?: number;
@@ -96,6 +103,11 @@ export class Repository<in R extends RepositoryRight> {
     this.#handle = handle;
   }
 
+  /** What the last operation left out. Pass the messages on to the caller. */
+  omissions(): Omission[] {
+    return this.#handle.omissions();
+  }
+
   status(this: Repository<Read>): WorkTree {
     return attempt(() => this.#handle.status());
   }
@@ -109,10 +121,22 @@ export class Repository<in R extends RepositoryRight> {
 
   /** Newest first. */
   log(this: Repository<Read>, options: LogOptions = {}): CommitInfo[] {
-    const { revision = "HEAD", since, until, skip = 0, count = 100 } = options;
+    const { revision = "HEAD", paths = [], since, until, skip = 0, count = 100 } = options;
     return attempt(() =>
-      this.#handle.log(revision, seconds(since), seconds(until), toU32(skip), toU32(count)),
+      this.#handle.history(
+        revision,
+        paths,
+        seconds(since),
+        seconds(until),
+        toU32(skip),
+        toU32(count),
+      ),
     ).map(commitInfo);
+  }
+
+  /** A file or directory as a commit has it, or with `null` as the index does. */
+  read(this: Repository<Read>, path: string, revision: string | null = "HEAD"): GitContents {
+    return attempt(() => this.#handle.read(revision ?? undefined, path));
   }
 
   /** By name, with or without a revision in their history. */
@@ -131,6 +155,20 @@ export class Repository<in R extends RepositoryRight> {
   /** Unstages everything, and returns it. */
   reset(this: Repository<"commit">): Change[] {
     return attempt(() => this.#handle.reset());
+  }
+
+  /** Unstages files, directories or globs, and returns them. */
+  unstage(this: Repository<"commit">, paths: string[]): Change[] {
+    return attempt(() => this.#handle.unstage(paths));
+  }
+
+  /** Makes files in the work tree what they are in `source`, or else in the index. */
+  restore(
+    this: Repository<"commit" | "branch">,
+    paths: string[],
+    { source, permanent = false }: { source?: string; permanent?: boolean } = {},
+  ): Restored {
+    return attempt(() => this.#handle.restore(paths, source, permanent));
   }
 
   commit(this: Repository<"commit">, message: string): CommitInfo {

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     path::{Path, PathBuf},
-    time::Duration,
+    time::Instant,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -11,7 +11,10 @@ use haft_net::Trust;
 use haft_types::{SecretRef, SharedFences};
 use ureq::{Agent, Body, RequestBuilder, http::Response};
 
-use super::{Connection, Table, protocol};
+use super::{
+    Connection, Table,
+    protocol::{self, Report},
+};
 
 pub(super) struct Server {
     url: String,
@@ -26,7 +29,9 @@ impl Server {
         haft_net::check_url(&table.url)?;
         let trust = Trust::new(table.ca_file, base, fences);
         fences.change(|fences| {
-            table.token.iter().for_each(|token| token.protect(base, &mut fences.own))
+            if let Some(token) = &table.token {
+                token.protect(base, &mut fences.own);
+            }
         });
         let username = table.username.unwrap_or_else(|| "x-access-token".into());
         Ok(Self {
@@ -49,9 +54,10 @@ impl Server {
     pub(super) fn connect(
         &self,
         authorization: Option<String>,
-        time: Duration,
+        deadline: Instant,
     ) -> Result<Session, String> {
-        Ok(Session { agent: self.trust.http(time)?, url: self.url.clone(), authorization })
+        let agent = self.trust.http_config()?.build().into();
+        Ok(Session { agent, url: self.url.clone(), authorization, deadline })
     }
 }
 
@@ -59,10 +65,14 @@ pub(super) struct Session {
     agent: Agent,
     url: String,
     authorization: Option<String>,
+    /// For all of its requests together.
+    deadline: Instant,
 }
 
 impl Session {
-    fn authorize<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+    fn prepare<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        let time = self.deadline.saturating_duration_since(Instant::now());
+        let request = request.config().timeout_global(Some(time)).build();
         // Some servers speak this protocol only to a client whose name starts so.
         let request = request.header("User-Agent", "git/haft");
         self.authorization
@@ -87,18 +97,18 @@ fn body(response: Result<Response<Body>, ureq::Error>) -> Result<impl std::io::R
 impl Connection for Session {
     fn advertisement(&mut self) -> Result<protocol::Advertised, String> {
         let request = self.agent.get(format!("{}/info/refs?service=git-receive-pack", self.url));
-        protocol::read_advertisement(&mut body(self.authorize(request).call())?)
+        protocol::read_advertisement(&mut body(self.prepare(request).call())?)
     }
 
-    fn send(&mut self, request: File) -> Result<Vec<String>, String> {
+    fn send(&mut self, request: File, side_band: bool) -> Report {
         let post = self
             .agent
             .post(format!("{}/git-receive-pack", self.url))
             .content_type("application/x-git-receive-pack-request");
-        protocol::read_lines(&mut body(
-            self.authorize(post)
-                .header("Accept", "application/x-git-receive-pack-result")
-                .send(request),
-        )?)
+        let post = self.prepare(post).header("Accept", "application/x-git-receive-pack-result");
+        match body(post.send(request)) {
+            Ok(mut answer) => protocol::read_report(&mut answer, side_band),
+            Err(why) => Report { broken: Some(why), ..Report::default() },
+        }
     }
 }

@@ -5,20 +5,28 @@
 
 mod http;
 mod protocol;
+mod secrets;
 mod ssh;
 
 use std::{
     fs::File,
     io::{Seek, Write},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
-use git2::Oid;
-use haft_types::{Code, SecretRef, SharedFences, ToolError, config::resolve_path};
+use git2::{Oid, Revwalk};
+use haft_types::{Code, SecretRef, SharedFences, ToolError, config::resolve_path, text};
 use serde::Deserialize;
 
-use self::protocol::Advertised;
-use crate::repo::{Repo, Result, refuse};
+use self::protocol::{Advertised, Report};
+use crate::{
+    repo::{Repo, Result, refuse},
+    settings::Settings,
+};
+
+/// How long before the call's timeout a push gives up, so that it can say how far it got.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,8 +52,8 @@ enum Place {
 trait Connection {
     fn advertisement(&mut self) -> std::result::Result<Advertised, String>;
 
-    /// Sends the command and the pack, and returns the lines of the report.
-    fn send(&mut self, request: File) -> std::result::Result<Vec<String>, String>;
+    /// Sends the command and the pack.
+    fn send(&mut self, request: File, side_band: bool) -> Report;
 }
 
 impl Remote {
@@ -98,93 +106,124 @@ impl Repo<'_> {
             return refuse(Code::Conflict, "HEAD is not on a branch. Name the branch to push.");
         };
         self.grant.require_branch(&branch)?;
-        let (tip, reference) = (
-            self.local_branch(&branch)?.get().peel_to_commit()?.id(),
-            format!("refs/heads/{branch}"),
-        );
+        let tip = self.local_branch(&branch)?.get().peel_to_commit()?.id();
+        let reference = format!("refs/heads/{branch}");
+        let deadline = Instant::now() + self.stop.time_left().saturating_sub(TIME_TO_ANSWER);
+        let cause = |why: String| {
+            if Instant::now() < deadline { why } else { "the time ran out".into() }
+        };
         let unreachable = |why: String| {
             ToolError::unavailable(format!(
-                "can't push to {}: {why}. Try again, or ask the operator.",
-                remote.url
+                "can't push to {}: {}. Nothing was sent. Try again, or ask the operator.",
+                remote.url,
+                cause(why)
             ))
         };
 
         let mut connection: Box<dyn Connection> = match &remote.place {
             Place::Http(server) => {
-                Box::new(server.connect(authorization, self.stop.time_left()).map_err(unreachable)?)
+                Box::new(server.connect(authorization, deadline).map_err(unreachable)?)
             }
-            Place::Ssh(server) => Box::new(server.connect(self.stop).map_err(unreachable)?),
+            Place::Ssh(server) => {
+                Box::new(server.connect(self.stop, deadline).map_err(unreachable)?)
+            }
             Place::Local(path) => return self.push_locally(path, &reference, tip),
         };
-        let advertised = connection.advertisement().map_err(unreachable)?;
-        let old = advertised.refs.get(&reference).copied();
-        let mut request = tempfile::tempfile().map_err(|error| unreachable(error.to_string()))?;
-        request
-            .write_all(&protocol::command(old, tip, &reference))
-            .map_err(|error| unreachable(error.to_string()))?;
-        if !self.pack(&mut request, &reference, old, tip, advertised.refs.into_values())? {
+        let Advertised { refs, side_band } = connection.advertisement().map_err(unreachable)?;
+        let old = refs.get(&reference).copied();
+        if !self.moves_forwards(&reference, old, tip)? {
             return Ok(false);
         }
+        let settings = Settings::read(&self.git)?;
+        let advertised: Vec<_> = refs.into_values().collect();
+        let known = [advertised.clone(), self.fetched_from(&remote.url, &settings)?].concat();
+        self.require_no_new_secret(tip, &known)?;
+
+        let mut request = tempfile::tempfile().map_err(|error| unreachable(error.to_string()))?;
+        request
+            .write_all(&protocol::command(old, tip, &reference, side_band))
+            .map_err(|error| unreachable(error.to_string()))?;
+        // A partial clone can't pack the old commits. Should the remote lack them, it refuses.
+        self.pack(
+            &mut request,
+            tip,
+            if settings.is_partial_clone() { &known } else { &advertised },
+        )?;
         request.rewind().map_err(|error| unreachable(error.to_string()))?;
-        let report = connection.send(request).map_err(|why| {
-            ToolError::unavailable(format!(
-                "the push to {} got no answer: {why}. {} Pushing again is safe.",
-                remote.url,
-                ToolError::MAY_HAVE_ACTED
-            ))
-        })?;
-        if report.contains(&format!("ok {reference}")) {
+        let report = connection.send(request, side_band);
+        if report.lines.contains(&format!("ok {reference}")) {
             return Ok(true);
         }
-        let reason = report
+
+        let said = match text::printable(&report.messages.replace('\r', "\n")).trim() {
+            "" => String::new(),
+            messages => format!(" It said: {}", text::clip(messages, 1500)),
+        };
+        let refusal = format!("ng {reference} ");
+        let reasons: Vec<_> = report
+            .lines
             .iter()
             .filter(|line| *line != "unpack ok")
-            .map(|line| line.trim_start_matches(&format!("ng {reference} ")))
-            .collect::<Vec<_>>()
-            .join("; ");
-        refuse(
-            Code::Denied,
-            format!(
-                "the remote refused `{branch}`: {}. Push another branch, or ask the operator.",
-                haft_types::text::clip(&reason, 500)
+            .map(|line| line.trim_start_matches(&refusal))
+            .collect();
+        match report.broken {
+            Some(why) if reasons.is_empty() => refuse(
+                Code::Unavailable,
+                format!(
+                    "the push to {} got no answer: {}. {} Pushing again is safe, and says whether \
+                     the remote has it.{said}",
+                    remote.url,
+                    cause(why),
+                    ToolError::MAY_HAVE_ACTED
+                ),
             ),
-        )
+            _ => refuse(
+                Code::Denied,
+                format!(
+                    "the remote refused `{branch}`: {}. Mend that, push another branch, or ask \
+                     the operator.{said}",
+                    text::clip(&reasons.join("; "), 500)
+                ),
+            ),
+        }
     }
 
-    /// Writes what the remote lacks. Returns false if it is already at `tip`.
-    fn pack(
-        &self,
-        out: &mut dyn Write,
-        reference: &str,
-        old: Option<Oid>,
-        tip: Oid,
-        theirs: impl Iterator<Item = Oid>,
-    ) -> Result<bool> {
+    /// Returns false if the remote's branch is already at `tip`, and refuses to take it backwards.
+    fn moves_forwards(&self, reference: &str, old: Option<Oid>, tip: Oid) -> Result<bool> {
         match old {
-            Some(old) if old == tip => return Ok(false),
-            Some(old) if !self.reaches(tip, old) => {
-                return refuse(
-                    Code::Conflict,
-                    format!(
-                        "the remote's {reference} has commits that this one doesn't, and Haft \
-                         never forces a push. Push under a new branch name."
-                    ),
-                );
-            }
-            _ => {}
+            Some(old) if !self.reaches(tip, old) => refuse(
+                Code::Conflict,
+                format!(
+                    "the remote's {reference} has commits that this one doesn't, and Haft never \
+                     forces a push. Push under a new branch name."
+                ),
+            ),
+            _ => Ok(old != Some(tip)),
         }
-        let (mut walk, mut builder) = (self.git.revwalk()?, self.git.packbuilder()?);
+    }
+
+    /// The commits that `tip` has and none of `theirs` does.
+    fn commits_beyond(&self, tip: Oid, theirs: &[Oid]) -> Result<Revwalk<'_>> {
+        let mut walk = self.git.revwalk()?;
         walk.push(tip)?;
-        // What isn't here, or isn't a commit, can't be left out.
-        theirs.for_each(|id| drop(walk.hide(id)));
-        builder.insert_walk(&mut walk)?;
+        for id in theirs {
+            // What isn't here, or isn't a commit, can't be left out.
+            let _ = walk.hide(*id);
+        }
+        Ok(walk)
+    }
+
+    /// Writes what the remote lacks.
+    fn pack(&self, out: &mut dyn Write, tip: Oid, theirs: &[Oid]) -> Result<()> {
+        let mut builder = self.git.packbuilder()?;
+        builder.insert_walk(&mut self.commits_beyond(tip, theirs)?)?;
         let mut whole = true;
         builder.foreach(|bytes| {
             whole = out.write_all(bytes).is_ok() && !self.stop.is_due();
             whole
         })?;
         if whole {
-            Ok(true)
+            Ok(())
         } else {
             refuse(
                 Code::Failed,
@@ -204,13 +243,22 @@ impl Repo<'_> {
                 ),
             );
         };
-        let (old, objects) = (remote.refname_to_id(reference).ok(), remote.odb()?);
-        let theirs: Vec<_> =
-            remote.references()?.flatten().filter_map(|reference| reference.target()).collect();
-        let mut writer = objects.packwriter()?;
-        if !self.pack(&mut writer, reference, old, tip, theirs.into_iter())? {
+        let old = remote.refname_to_id(reference).ok();
+        if !self.moves_forwards(reference, old, tip)? {
             return Ok(false);
         }
+        // Its branches may have moved on to commits that aren't here, so look for where they meet.
+        let mut theirs = Vec::new();
+        for other in remote.references()? {
+            let Ok(commit) = other?.peel_to_commit() else { continue };
+            let mut history = remote.revwalk()?;
+            history.push(commit.id())?;
+            theirs.extend(history.flatten().find(|id| self.git.find_commit(*id).is_ok()));
+        }
+        self.require_no_new_secret(tip, &theirs)?;
+        let objects = remote.odb()?;
+        let mut writer = objects.packwriter()?;
+        self.pack(&mut writer, tip, &theirs)?;
         writer.commit()?;
         match old {
             Some(old) => remote.reference_matching(reference, tip, true, old, "push")?,

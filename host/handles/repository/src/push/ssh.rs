@@ -4,12 +4,15 @@ use std::{
     fs::File,
     io::{self, BufReader, Read, Seek},
     process::{ChildStdin, ChildStdout, Command, Stdio},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use haft_sandbox::Stop;
 
-use super::{Connection, protocol};
+use super::{
+    Connection,
+    protocol::{self, Report},
+};
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Server {
@@ -45,7 +48,7 @@ impl Server {
         })
     }
 
-    pub(super) fn connect(&self, stop: &Stop) -> Result<Session, String> {
+    pub(super) fn connect(&self, stop: &Stop, deadline: Instant) -> Result<Session, String> {
         let failed = |error: io::Error| format!("can't run ssh: {error}");
         let stderr = tempfile::tempfile().map_err(failed)?;
         let mut child = Command::new("ssh")
@@ -63,7 +66,10 @@ impl Server {
         // Reads and writes block, so only ssh's end can cut them short.
         let stop = stop.clone();
         std::thread::spawn(move || {
-            while !stop.is_due() && child.try_wait().is_ok_and(|status| status.is_none()) {
+            while !stop.is_cancelled()
+                && Instant::now() < deadline
+                && child.try_wait().is_ok_and(|status| status.is_none())
+            {
                 std::thread::sleep(Duration::from_millis(20));
             }
             let _ = child.kill().and_then(|()| child.wait());
@@ -93,10 +99,11 @@ impl Connection for Session {
         protocol::read_advertisement(&mut self.stdout).map_err(|error| self.explain(error))
     }
 
-    fn send(&mut self, mut request: File) -> Result<Vec<String>, String> {
+    fn send(&mut self, mut request: File, side_band: bool) -> Report {
         // If the remote stops reading, its report or its stderr says why.
         let _ = self.stdin.take().map(|mut stdin| io::copy(&mut request, &mut stdin));
-        protocol::read_lines(&mut self.stdout).map_err(|error| self.explain(error))
+        let report = protocol::read_report(&mut self.stdout, side_band);
+        Report { broken: report.broken.map(|error| self.explain(error)), ..report }
     }
 }
 
