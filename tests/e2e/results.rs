@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Outcome, World, assert_contains, eventually};
+use crate::support::{Client, Outcome, World, assert_contains, eventually, in_repository};
 
 fn returning(client: &mut Client, tool: &str, result: impl ToString) -> Outcome {
     client.call(tool, json!({ "do": "return", "text": result.to_string() }))
@@ -56,6 +56,66 @@ fn a_result_must_match_the_output_schema() {
     );
     returning(&mut client, "typed", json!({ "content": [{ "type": "text", "text": "1" }] }))
         .fails("failed");
+}
+
+fn picture() -> Value {
+    json!({ "type": "image", "data": "AAAA", "mimeType": "image/png" })
+}
+
+#[test]
+fn a_result_with_media_has_its_json_only_as_text() {
+    let world = World::with_rogue("");
+    let mut client = world.serve(&[]);
+    let text = |text: &str| json!({ "type": "text", "text": text });
+    let json = text(r#"{"count":1}"#);
+    let spaced = text(r#"{ "count": 1 }"#);
+    let audio = json!({ "type": "audio", "data": "AAAA", "mimeType": "audio/wav" });
+    let blob = json!({ "type": "resource", "resource": { "uri": "file:///a", "blob": "AAAA" } });
+    for media in [picture(), audio, blob] {
+        for (returned, sent) in [
+            (json!([media]), json!([json, media])),
+            (json!([text("Look."), media]), json!([text("Look."), media, json])),
+            (json!([spaced, media]), json!([spaced, media])),
+        ] {
+            let result = json!({ "structuredContent": { "count": 1 }, "content": returned });
+            let outcome = returning(&mut client, "bare", result);
+            assert_eq!(outcome.0["content"], sent);
+            assert_eq!(outcome.0.get("structuredContent"), None);
+        }
+    }
+}
+
+#[test]
+fn only_a_tool_that_promises_no_media_shows_its_output_schema() {
+    let result = json!({ "structuredContent": { "count": 1 }, "content": [picture()] });
+    let has_schema = |client: &mut Client| {
+        let typed = client.tools().into_iter().find(|tool| tool["name"] == "typed").unwrap();
+        typed.get("outputSchema").is_some()
+    };
+    let world = World::with_rogue("");
+    let mut client = world.serve(&[]);
+    assert!(has_schema(&mut client));
+    assert_contains(returning(&mut client, "typed", &result).fails("failed"), "has media");
+
+    let released = in_repository("tests/released/1.0.0/rogue.wasm");
+    let world = World::with_config(&format!("[plugins.rogue]\nsource = {released:?}\nprefix = ''"));
+    let mut client = world.serve(&[]);
+    assert!(!has_schema(&mut client));
+    let outcome = returning(&mut client, "typed", &result);
+    assert_eq!(outcome.0["content"][1], picture());
+    assert_eq!(outcome.ok(), json!({ "count": 1 }));
+    returning(&mut client, "typed", json!({ "structuredContent": { "count": "one" } }))
+        .fails("failed");
+}
+
+#[test]
+fn haft_call_prints_the_json_of_a_result_with_a_picture() {
+    let world = World::with_config(
+        "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = 'project'",
+    );
+    world.write("project/a.png", b"\x89PNG");
+    let ran = world.haft(&["call", "files.read_media_file", r#"{"path": "a.png"}"#]).exits(0);
+    assert_eq!(ran.json()["mime_type"], "image/png");
 }
 
 #[test]

@@ -36,6 +36,7 @@ async def main(mode, target, *args):
         assert found.structured_content["total"] == 1
         image = await call("files_read_media_file", path="dot.png")
         assert image.content[1].mime_type == "image/png"
+        assert image.structured_content is None
 
         large = json.dumps({"structuredContent": {"count": 1, "rows": ["x" * 50_000]}})
         cut = (await call("rogue_typed", do="return", text=large)).structured_content

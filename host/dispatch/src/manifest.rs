@@ -67,6 +67,8 @@ pub(crate) struct Declared {
     #[serde(default)]
     pub input_schema: Value,
     pub output_schema: Option<Value>,
+    /// Whether a result may have media. One that doesn't say, may.
+    pub media: Option<bool>,
     #[serde(default)]
     pub uses: Vec<Use>,
     #[serde(default)]

@@ -120,6 +120,12 @@ impl Output {
         }
     }
 
+    /// Whether it has an image, audio or a binary resource. A client then gets `structured` only as
+    /// text, because some show a model nothing but `structuredContent` when there is any.
+    pub fn has_media(&self) -> bool {
+        self.content.iter().any(|block| block.base64().is_some())
+    }
+
     pub(crate) fn redact(&mut self) {
         self.structured.iter_mut().for_each(redact::json);
         for block in &mut self.content {
@@ -141,7 +147,8 @@ impl Output {
 
     /// Described in docs/audit.md. For most results it is the SHA-256 of the one text block.
     pub(crate) fn digest(&self) -> String {
-        let structured = self.structured.as_ref().filter(|_| !self.mirrored).map(Value::to_string);
+        let is_sent_apart = !self.mirrored && !self.has_media();
+        let structured = self.structured.as_ref().filter(|_| is_sent_apart).map(Value::to_string);
         let blocks = self.content.iter().filter_map(|block| {
             block.text().or(block.base64()).or(block.labels()[0].map(String::as_str))
         });

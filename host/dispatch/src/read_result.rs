@@ -33,6 +33,7 @@ pub(crate) fn tool(limits: Limits) -> Tool {
                       narrower call would do, prefer those. Example: {\"id\": \"019b55…\", \
                       \"offset\": 0}. Without `next_offset`, the page is the last."
             .into(),
+        always_structured: true,
         effects: Effects::default(),
         limits,
         withheld: None,

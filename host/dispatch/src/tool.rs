@@ -22,6 +22,9 @@ pub struct Tool {
     pub kind: Kind,
     pub title: Option<String>,
     pub description: String,
+    /// Whether every result reaches a client as `structuredContent`: it has an output schema, and
+    /// has promised to return no media.
+    pub always_structured: bool,
     pub effects: Effects,
     pub limits: Limits,
     /// Why it isn't offered, if it isn't.

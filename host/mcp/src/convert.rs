@@ -95,16 +95,20 @@ pub fn tool(tool: &Tool) -> model::Tool {
         model::Tool::new(tool.name.clone(), tool.description.clone(), tool.input_schema())
             .with_annotations(hints);
     listed.title = tool.title.clone();
-    listed.output_schema = tool.output_schema().map(Arc::new);
+    // A client that was shown a schema rejects any result without `structuredContent`.
+    if tool.always_structured {
+        listed.output_schema = tool.output_schema().map(Arc::new);
+    }
     listed
 }
 
 pub fn result(response: Response) -> CallToolResult {
     let result = match response.result {
         Ok(output) => {
+            let has_media = output.has_media();
             let mut result =
                 CallToolResult::success(output.content.into_iter().map(block).collect());
-            result.structured_content = output.structured;
+            result.structured_content = output.structured.filter(|_| !has_media);
             result
         }
         Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),

@@ -8,7 +8,7 @@ import { type Comment, LIMITS, tag, tagValues } from "./comments.ts";
 import { snakeCase, VALID_NAME } from "./names.ts";
 import { Problem } from "./problem.ts";
 import { alternatives, sdkClass } from "./program.ts";
-import { outputSchema, type Signature, uses } from "./signature.ts";
+import { hasMedia, outputSchema, type Signature, uses } from "./signature.ts";
 
 export interface Export {
   name: string;
@@ -54,6 +54,7 @@ export function tool(exported: Export, checker: ts.TypeChecker): Offer {
   return offer(exported, {
     inputSchema: exported.signature.input,
     outputSchema: outputSchema(exported.signature, checker),
+    media: hasMedia(exported.signature, checker),
     compat: tag(exported.comment, "compat") !== undefined,
   });
 }
@@ -90,6 +91,7 @@ export function family(exported: Export, checker: ts.TypeChecker): FamilyOffer {
       uses: uses(signature),
       limits: limits(exported),
       outputSchema: outputSchema(signature, checker),
+      media: hasMedia(signature, checker),
     },
   };
 }

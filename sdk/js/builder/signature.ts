@@ -220,6 +220,14 @@ export function outputSchema(
   return types.every((type) => values.includes(type)) ? asObject(schema) : undefined;
 }
 
+/** Whether a result may have an image, audio or other bytes. */
+export function hasMedia(signature: Signature, checker: ts.TypeChecker): boolean {
+  return (
+    alternatives(signature.result).some((type) => sdkClass(type) === "Reply") ||
+    outputSchema(signature, checker) === undefined
+  );
+}
+
 export function uses({ needs }: Signature): Use[] {
   return needs.flatMap(({ handle: { slot, rights, optional }, extra }) => [
     { slot, rights, optional },

@@ -22,6 +22,11 @@ def schema(annotation: Any) -> dict[str, Any] | None:
     return document if document.get("type") == "object" else None
 
 
+def has_media(annotation: Any) -> bool:
+    """Whether a result may have an image, audio or other bytes."""
+    return _has_content(annotation) or schema(annotation) is None
+
+
 def _has_content(annotation: Any) -> bool:
     annotation = unalias(annotation)
     origin = typing.get_origin(annotation) or annotation

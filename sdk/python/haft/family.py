@@ -34,6 +34,7 @@ class Family:
         self._members = members
         self._limits = limits
         self._output_schema = _output.schema(self.function.returns)
+        self._media = _output.has_media(self.function.returns)
 
     def declarations(self, grants: dict[str, Any]) -> Iterator[dict[str, object]]:
         for grant in grants.get(self.use.slot, ()):
@@ -44,6 +45,7 @@ class Family:
                     description=member.description,
                     inputSchema=member.input_schema,
                     outputSchema=self._output_schema,
+                    media=self._media,
                     uses=list(use.declarations()),
                     limits=self._limits,
                 )

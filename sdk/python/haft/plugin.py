@@ -109,6 +109,7 @@ class Plugin:
                     title=title,
                     inputSchema=tool.input_schema,
                     outputSchema=_output.schema(tool.returns),
+                    media=_output.has_media(tool.returns),
                     compat=compat or None,
                 )
             return function

@@ -1,5 +1,6 @@
 """Calls a built plugin in the real host, from a test. It is `$HAFT`, or else `haft` on PATH."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -40,16 +41,21 @@ class Host:
         if not done.stdout:
             raise RuntimeError(f"Haft didn't make the call:\n{done.stderr}")
         result = json.loads(done.stdout)
-        text = "\n".join(
-            block["text"] for block in result["content"] if block["type"] == "text"
-        )
+        texts = [each["text"] for each in result["content"] if each["type"] == "text"]
+        text = "\n".join(texts)
         if result.get("isError"):
             code, _, message = text.partition(": ")
             error = from_code(code, message)
             error.code = code
             error.add_note(done.stderr)
             raise error
-        return result.get("structuredContent", text)
+        if "structuredContent" in result:
+            return result["structuredContent"]
+        # Beside media, the structured content comes as the last text.
+        if 0 < len(texts) < len(result["content"]) and texts[-1].startswith("{"):
+            with contextlib.suppress(ValueError):
+                return json.loads(texts[-1])
+        return text
 
     def close(self) -> None:
         self._state.cleanup()

@@ -62,6 +62,7 @@ fn declarations<F: Family>(grants: &Value) -> Result<Vec<Value>> {
                     "description": member.description,
                     "inputSchema": member.input_schema,
                     "outputSchema": <F::Output as Output>::schema(),
+                    "media": <F::Output as Output>::MEDIA,
                     "uses": [{ "slot": F::SLOT, "rights": rights, "items": [member.item] }],
                 })
             },

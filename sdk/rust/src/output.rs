@@ -61,6 +61,9 @@ pub struct Reply<T> {
 
 /// A struct or a map is structured content. A string is text, and anything else is its JSON as text.
 pub trait Output {
+    /// Whether a result may have an image, audio or other bytes.
+    const MEDIA: bool = true;
+
     fn schema() -> Option<Value>;
 
     /// The JSON that `haft:plugin/tools.call` returns.
@@ -68,6 +71,8 @@ pub trait Output {
 }
 
 impl<T: Serialize + JsonSchema> Output for T {
+    const MEDIA: bool = false;
+
     fn schema() -> Option<Value> {
         Some(crate::schema::output_schema::<T>()).filter(|schema| schema["type"] == "object")
     }

@@ -20,6 +20,7 @@ pub struct Definition {
     pub needs: fn() -> Vec<Need>,
     pub input_schema: fn() -> Value,
     pub output_schema: fn() -> Option<Value>,
+    pub media: fn() -> bool,
     pub call: fn(&str) -> Result<String>,
 }
 
@@ -165,6 +166,7 @@ impl Definition {
         tool["limits"] = (self.limits)();
         tool["inputSchema"] = (self.input_schema)();
         tool["outputSchema"] = (self.output_schema)().into();
+        tool["media"] = (self.media)().into();
         tool
     }
 }

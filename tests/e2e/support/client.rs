@@ -42,10 +42,19 @@ impl Outcome {
         if self.0["isError"] == true { self.text().split(':').next().unwrap() } else { "ok" }
     }
 
-    /// The structured content of a call that must have succeeded.
+    /// The structured content of a call that must have succeeded. Beside media it is the first text.
     #[track_caller]
     pub fn ok(&self) -> Value {
         assert_eq!(self.code(), "ok", "{}", self.text());
+        let blocks = self.0["content"].as_array().unwrap();
+        if blocks
+            .iter()
+            .any(|block| block["data"].is_string() || block["resource"]["blob"].is_string())
+        {
+            assert_eq!(self.0.get("structuredContent"), None);
+            let text = blocks[0]["text"].as_str().unwrap_or_default();
+            return serde_json::from_str(text).unwrap_or_default();
+        }
         self.0["structuredContent"].clone()
     }
 

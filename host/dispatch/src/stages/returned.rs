@@ -32,7 +32,7 @@ pub(super) fn parse(verb: Verb, json: &str, schema: Option<&Schema>) -> Result<O
     }
 
     json::check_shape(json.as_bytes()).map_err(|error| error.to_string())?;
-    let output = match verb {
+    let mut output = match verb {
         Verb::Call => of_tool(json, schema)?,
         Verb::Read => {
             let content = read::<Contents>(json)?
@@ -62,6 +62,7 @@ pub(super) fn parse(verb: Verb, json: &str, schema: Option<&Schema>) -> Result<O
     if output.content.len() > MAX_BLOCKS + usize::from(output.mirrored) {
         return Err(format!("has more than {MAX_BLOCKS} content blocks"));
     }
+    keep_json_beside_media(&mut output);
     if output
         .content
         .iter()
@@ -106,6 +107,19 @@ fn of_tool(json: &str, schema: Option<&Schema>) -> Result<Output, String> {
         content.insert(0, Content::Text { text: text.into() });
     }
     Ok(Output { content, structured, mirrored: mirror.is_some(), ..Output::default() })
+}
+
+/// Adds the structured result as text, unless it is there, since beside media it isn't sent as itself.
+fn keep_json_beside_media(output: &mut Output) {
+    if let Some(structured) = &output.structured
+        && !output.mirrored
+        && output.has_media()
+    {
+        let is_copy = |text: &str| read::<Value>(text).is_ok_and(|value| value == *structured);
+        if !output.content.iter().filter_map(Content::text).any(is_copy) {
+            output.content.push(Content::Text { text: structured.to_string() });
+        }
+    }
 }
 
 fn is_base64(data: &str) -> bool {

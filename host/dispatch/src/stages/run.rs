@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub(super) async fn run(
-    Call { host, registry, tool, request, json, usage, .. }: &mut Call<'_>,
+    Call { host, registry, tool, request, json, usage, record, .. }: &mut Call<'_>,
 ) -> Result<Output, ToolError> {
     let call = match &tool.body {
         Body::Plugin(call) => call,
@@ -28,6 +28,7 @@ pub(super) async fn run(
     let invocation = Invocation {
         limits: tool.limits,
         caller: request.caller.clone(),
+        trace: record.trace.clone(),
         // A role that doesn't exist has no tools, and didn't get this far.
         restrictions: registry
             .role_of(request.caller)
@@ -42,8 +43,17 @@ pub(super) async fn run(
     let run = call.code.program().await.map_err(unloaded)?.run(entry, invocation).await;
     **usage = run.usage;
     let (json, schema, writes) = (run.result?, tool.output.clone(), tool.effects.writes);
+    let always_structured = tool.always_structured;
     super::sized(json.len(), move || {
-        let mut output = returned::parse(verb, &json, schema.as_deref()).map_err(|why| {
+        let parsed = returned::parse(verb, &json, schema.as_deref()).and_then(|output| {
+            if always_structured && output.has_media() {
+                return Err("has media, which the tool declared that it never returns (with an \
+                            SDK, declare its result as a `Reply`)"
+                    .into());
+            }
+            Ok(output)
+        });
+        let mut output = parsed.map_err(|why| {
             let next = if writes {
                 "check whether it changed anything before you try again"
             } else {

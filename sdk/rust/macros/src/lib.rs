@@ -164,6 +164,15 @@ fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens
             (quote!(Prompt), no_schema, quote!(Ok(#sdk::Messages::encode(#result).to_string())))
         }
     };
+    let media = match noun {
+        Noun::Tool => quote!({
+            fn of<T: #sdk::Output>(_: ::core::option::Option<::haft_sdk::Result<T>>) -> bool {
+                T::MEDIA
+            }
+            of(::core::option::Option::None::<#returned>)
+        }),
+        Noun::Resource | Noun::Prompt => quote!(true),
+    };
     // A braced struct is only a type, so it can share the function's name, and be imported with it.
     Ok(quote! {
         #[doc(hidden)]
@@ -179,6 +188,7 @@ fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens
                 needs: || ::std::vec![#(#needs),*],
                 input_schema: #sdk::input_schema::<#arguments>,
                 output_schema: || #output_schema,
+                media: || #media,
                 call: |_json| #call,
                 kind: #sdk::Kind::#kind,
                 complete: #complete,
