@@ -13,7 +13,7 @@ use crate::{
     support::{World, assert_contains},
 };
 
-fn edit(path: &str, old: &str, new: &str) -> Value {
+pub fn edit(path: &str, old: &str, new: &str) -> Value {
     json!({ "path": path, "edits": [{ "oldText": old, "newText": new }] })
 }
 

@@ -41,17 +41,20 @@ fn the_tools_have_the_reference_servers_names_and_portable_schemas() {
         ("read_file", "path head tail"),
         ("read_media_file", "path"),
         ("read_multiple_files", "paths"),
-        ("write_file", "path content"),
-        ("edit_file", "path edits dryRun"),
+        ("write_file", "path content executable permanent"),
+        ("edit_file", "path edits dryRun permanent"),
         ("create_directory", "path"),
         ("list_directory", "path"),
         ("list_directory_with_sizes", "path sortBy"),
-        ("directory_tree", "path excludePatterns"),
-        ("search_files", "path pattern excludePatterns"),
-        ("search_code", "pattern path glob"),
+        ("directory_tree", "path excludePatterns includeIgnored"),
+        ("search_files", "path pattern excludePatterns includeIgnored"),
+        ("search_code", "pattern path glob context"),
         ("search_docs", "query"),
         ("get_file_context", "path keyword range"),
         ("move_file", "source destination"),
+        ("delete_file", "path recursive permanent"),
+        ("set_executable", "path executable"),
+        ("undo", "trace"),
         ("get_file_info", "path"),
         ("list_allowed_directories", ""),
         ("haft_read_result", "id offset"),
@@ -66,14 +69,25 @@ fn the_tools_have_the_reference_servers_names_and_portable_schemas() {
                     .is_string()),
             "{tool}"
         );
-        let writes = ["write_file", "edit_file", "create_directory", "move_file"].contains(&name);
+        // With no `destructiveHint`, MCP takes a tool that writes to be destructive.
+        let writes = [
+            "write_file",
+            "edit_file",
+            "create_directory",
+            "move_file",
+            "delete_file",
+            "set_executable",
+            "undo",
+        ]
+        .contains(&name);
         assert_eq!(tool["annotations"], json!({ "readOnlyHint": !writes, "openWorldHint": false }));
         let description = tool["description"].as_str().unwrap();
         assert!(
             description.len() < 2048 && (name == "read_file" || description.contains("Example: {")),
             "{name}"
         );
-        for schema in [&tool["inputSchema"], &tool["outputSchema"]] {
+        assert_eq!(tool.get("outputSchema").is_none(), name == "read_media_file");
+        for schema in ["inputSchema", "outputSchema"].iter().filter_map(|key| tool.get(key)) {
             assert!(schema["type"] == "object" && schema.get("anyOf").is_none(), "{schema}");
             let text = schema.to_string();
             assert!(
@@ -318,6 +332,8 @@ fn media_comes_back_whole_as_its_real_type() {
         image.0["content"][1],
         json!({ "type": "image", "mimeType": "image/png", "data": BASE64_STANDARD.encode(png) })
     );
+    assert_eq!(image.0.get("structuredContent"), None);
+    assert_eq!(image.ok()["size"], 300_008);
     let other = client.call("read_media_file", json!({ "path": "a b.bin" }));
     assert_eq!(other.0["content"][1]["resource"]["blob"], "AAEC");
     assert!(

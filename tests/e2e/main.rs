@@ -8,11 +8,18 @@ mod config;
 mod console;
 mod containers;
 mod dir_guards;
+mod files_context;
 mod files_edit;
+mod files_left_out;
 mod files_read;
+mod files_replace_all;
 mod files_search;
+#[cfg(target_os = "linux")]
+mod files_stalled;
+mod files_undo;
 mod git;
 mod http;
+mod init;
 mod limits;
 mod mail;
 mod metrics;

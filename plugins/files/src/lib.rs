@@ -3,7 +3,9 @@
 //! The tools keep the names and arguments of the reference MCP filesystem server. The host decides
 //! what a path may reach; this plugin decodes text, runs patterns, and pages results.
 
+mod diff;
 mod glob;
+mod matches;
 mod page;
 mod patch;
 mod paths;
@@ -12,7 +14,7 @@ mod tools;
 mod walk;
 
 use haft_sdk::Slot;
-use tools::{context, edit, info, list, media, read, search_code, search_docs, tree, write};
+use tools::{context, edit, info, list, media, read, search_code, search_docs, tree, undo, write};
 
 haft_sdk::plugin! {
     name: "files",
@@ -33,6 +35,9 @@ haft_sdk::plugin! {
         search_docs::search_docs,
         context::get_file_context,
         write::move_file,
+        write::delete_file,
+        write::set_executable,
+        undo::undo,
         info::get_file_info,
         info::list_allowed_directories,
     ],

@@ -35,12 +35,14 @@ impl Paging {
         fit::skip(self.cursor())
     }
 
-    pub fn page<T>(&self) -> Page<T> {
+    /// An empty page, with room left for `note` in the summary.
+    pub fn page<T>(&self, note: &str) -> Page<T> {
         let room = if self.limit.is_some() || self.cursor().is_some() {
             room()
         } else {
             room().min(FIRST_PAGE - 200)
         };
+        let room = room.saturating_sub(cost(note));
         Page { items: Vec::new(), more: false, room, limit: self.limit.unwrap_or(usize::MAX) }
     }
 }

@@ -1,12 +1,15 @@
 //! Replacing text in a file's bytes, leaving all the others as they were.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, cell::OnceCell};
 
 use encoding_rs::{GB18030, GBK, UTF_8, UTF_16BE};
 use memchr::memmem;
 use similar::{Algorithm, capture_diff_slices};
 
 use crate::text::detect::Format;
+
+/// The most that edits may make of a file, as UTF-8.
+const MAX_RESULT_BYTES: u64 = 32 << 20;
 
 /// A file's contents after its BOM, as UTF-8. A UTF-8 file's stray bytes are carried along.
 pub struct Editable {
@@ -21,6 +24,7 @@ pub enum Miss {
     Absent(Option<usize>),
     /// With the first few lines where it matches.
     Ambiguous(Vec<usize>),
+    TooLarge,
 }
 
 impl Editable {
@@ -67,53 +71,69 @@ impl Editable {
         }
     }
 
-    /// Replaces the one occurrence of `old`. Line endings in `old` and `new` match any in the file.
-    pub fn replace(&mut self, old: &str, new: &str) -> Result<(), Miss> {
-        let lone_cr = self.format.newline == b'\r';
-        let (old, new) = (unify(old.as_bytes(), lone_cr), unify(new.as_bytes(), lone_cr));
-        let range = self.locate(&old, lone_cr)?;
-
-        let mut after =
-            self.text[range.end..].split_inclusive(|byte| *byte == self.format.newline).map(ending);
-        let before = || {
-            self.text[..range.start]
-                .iter()
-                .rposition(|byte| *byte == self.format.newline)
-                .map(|at| ending(&self.text[..=at]))
-        };
-        let nearby =
-            after.next().filter(|ending| !ending.is_empty()).or_else(before).unwrap_or(b"\n");
-        let endings: Vec<_> = self.text[range.clone()]
-            .split_inclusive(|byte| *byte == self.format.newline)
-            .map(ending)
-            .collect();
-        let replacement = with_endings(&old, &new, &endings, nearby);
-        self.text.splice(range, replacement);
-        Ok(())
-    }
-
-    fn locate(&self, old: &[u8], lone_cr: bool) -> Result<Range<usize>, Miss> {
-        let unified = unify(&self.text, lone_cr);
-        let line_of = |at: usize| 1 + memchr::memchr_iter(b'\n', &unified[..at]).count();
-        let finder = memmem::Finder::new(old);
-        // Matches that overlap are just as ambiguous.
-        let next = |after: &usize| finder.find(unified.get(after + 1..)?).map(|at| at + after + 1);
-        let starts: Vec<usize> =
-            std::iter::successors(finder.find(&unified), next).take(5).collect();
-        match starts[..] {
-            [] => Err(Miss::Absent(find_loosely(&unified, old).map(line_of))),
-            [start] => Ok(self.original_offset(start)..self.original_offset(start + old.len())),
-            _ => Err(Miss::Ambiguous(starts.into_iter().map(line_of).collect())),
+    /// Replaces the one occurrence of `old`, or with `all` each of them, and returns how many.
+    /// Line endings in `old` and `new` match any in the file.
+    pub fn replace(&mut self, old: &str, new: &str, all: bool) -> Result<usize, Miss> {
+        let newline = self.format.newline;
+        let [old, new, unified] =
+            [old.as_bytes(), new.as_bytes(), &self.text].map(|text| unify(text, newline == b'\r'));
+        let count = count_matches(&unified, &old, all)?;
+        let growth = new.len().saturating_sub(old.len()) as u64;
+        let length = self.text.len() as u64 + count as u64 * growth;
+        if growth > 0 && length > MAX_RESULT_BYTES {
+            return Err(Miss::TooLarge);
         }
-    }
 
-    /// An offset at a line break maps to before its carriage return, so that a CRLF is never split.
-    fn original_offset(&self, unified: usize) -> usize {
-        unified
-            + memmem::find_iter(&self.text, b"\r\n")
-                .enumerate()
-                .take_while(|(removed, at)| at - removed < unified)
-                .count()
+        // Each of these only moves forward, so that many matches cost one pass.
+        let mut pairs = memmem::find_iter(&self.text, b"\r\n").enumerate().peekable();
+        let mut removed = 0;
+        // An offset at a line break maps to before its carriage return, so that a CRLF is never split.
+        let mut original = |offset: usize| {
+            while pairs.next_if(|(earlier, at)| at - earlier < offset).is_some() {
+                removed += 1;
+            }
+            offset + removed
+        };
+        let mut breaks = memchr::memchr_iter(newline, &self.text).peekable();
+        let last_break = memchr::memrchr(newline, &self.text);
+
+        let replacement = Replacement::new(&old, &new);
+        let mut text = Vec::with_capacity(length as usize);
+        let mut endings = Vec::new();
+        let mut copied = 0;
+        for at in memmem::find_iter(&unified, &old) {
+            let start = original(at);
+            let end = original(at + old.len());
+            endings.clear();
+            while let Some(at) = breaks.next_if(|at| *at < end) {
+                if at >= start {
+                    endings.push(ending(&self.text[..=at]));
+                }
+            }
+            let nearby = breaks.peek().copied().or(last_break);
+            let nearby = nearby.map_or(b"\n".as_slice(), |at| ending(&self.text[..=at]));
+            text.extend_from_slice(&self.text[copied..start]);
+            replacement.write(&mut text, &endings, nearby);
+            copied = end;
+        }
+        text.extend_from_slice(&self.text[copied..]);
+        self.text = text;
+        Ok(count)
+    }
+}
+
+/// How many times `old` is to be replaced in `text`, which is at least once.
+fn count_matches(text: &[u8], old: &[u8], all: bool) -> Result<usize, Miss> {
+    let line_of = |at: usize| 1 + memchr::memchr_iter(b'\n', &text[..at]).count();
+    let finder = memmem::Finder::new(old);
+    // Matches that overlap are just as ambiguous.
+    let next = |after: &usize| finder.find(text.get(after + 1..)?).map(|at| at + after + 1);
+    let starts: Vec<usize> = std::iter::successors(finder.find(text), next).take(5).collect();
+    match starts[..] {
+        [] => Err(Miss::Absent(find_loosely(text, old).map(line_of))),
+        [_] => Ok(1),
+        _ if all => Ok(finder.find_iter(text).count()),
+        _ => Err(Miss::Ambiguous(starts.into_iter().map(line_of).collect())),
     }
 }
 
@@ -141,35 +161,48 @@ fn ending(line: &[u8]) -> &'static [u8] {
         .unwrap_or_default()
 }
 
-/// Gives each line of `new` the ending of the line of `old` that it stands for, or of a neighbour.
-fn with_endings(
-    old: &[u8],
-    new: &[u8],
-    endings: &[&'static [u8]],
-    nearby: &'static [u8],
-) -> Vec<u8> {
-    let [old_lines, new_lines] =
-        [old, new].map(|text| text.split(|byte| *byte == b'\n').collect::<Vec<_>>());
-    let breaks = old_lines.len() - 1;
-    // Past `old`'s last break lies the rest of its last line, or the start of the next.
-    let past = if old.ends_with(b"\n") { endings[breaks - 1] } else { nearby };
-    let of_old_line = |line: usize| if line < breaks { endings[line] } else { past };
-    let mut chosen = vec![past; new_lines.len()];
-    if (0..breaks).any(|line| endings[line] != past) {
-        for step in capture_diff_slices(Algorithm::Patience, &old_lines, &new_lines) {
-            let from = step.old_range();
-            for (index, line) in step.new_range().enumerate() {
-                chosen[line] = of_old_line((from.start + index).min(from.end.saturating_sub(1)));
+/// An edit's two texts, as lines.
+struct Replacement<'a> {
+    old_lines: Vec<&'a [u8]>,
+    new_lines: Vec<&'a [u8]>,
+    /// For each new line, the old line that it stands for. Only mixed endings need it.
+    origins: OnceCell<Vec<usize>>,
+}
+
+impl<'a> Replacement<'a> {
+    fn new(old: &'a [u8], new: &'a [u8]) -> Self {
+        let [old_lines, new_lines] =
+            [old, new].map(|text| text.split(|byte| *byte == b'\n').collect());
+        Self { old_lines, new_lines, origins: OnceCell::new() }
+    }
+
+    /// Writes the new lines, each with the ending of the old line that it stands for, or of a neighbour.
+    fn write(&self, text: &mut Vec<u8>, endings: &[&[u8]], nearby: &[u8]) {
+        // Past the old text's last break lies the rest of its last line, or the start of the next.
+        let ends_line = self.old_lines.last().is_some_and(|line| line.is_empty());
+        let past = endings.last().filter(|_| ends_line).unwrap_or(&nearby);
+        let origins = endings.iter().any(|ending| ending != past).then(|| self.origins());
+        for (index, line) in self.new_lines.iter().enumerate() {
+            text.extend_from_slice(line);
+            if index + 1 < self.new_lines.len() {
+                let own = origins.and_then(|origins| endings.get(origins[index]));
+                text.extend_from_slice(own.unwrap_or(past));
             }
         }
     }
-    chosen[new_lines.len() - 1] = b"";
-    new_lines
-        .into_iter()
-        .zip(chosen)
-        .flat_map(|(line, ending)| [line, ending])
-        .collect::<Vec<_>>()
-        .concat()
+
+    fn origins(&self) -> &[usize] {
+        self.origins.get_or_init(|| {
+            let mut origins = vec![0; self.new_lines.len()];
+            for step in capture_diff_slices(Algorithm::Patience, &self.old_lines, &self.new_lines) {
+                let from = step.old_range();
+                for (index, line) in step.new_range().enumerate() {
+                    origins[line] = (from.start + index).min(from.end.saturating_sub(1));
+                }
+            }
+            origins
+        })
+    }
 }
 
 fn find_loosely(text: &[u8], wanted: &[u8]) -> Option<usize> {
@@ -191,7 +224,7 @@ mod tests {
 
     fn edit(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Miss> {
         let mut file = Editable::decode(bytes, Format::of(bytes, true, None).unwrap()).unwrap();
-        file.replace(old, new).map(|()| file.encode().unwrap())
+        file.replace(old, new, false).map(|_| file.encode().unwrap())
     }
 
     #[test]

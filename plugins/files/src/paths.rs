@@ -1,10 +1,15 @@
 //! Paths and numbers as results show them.
 
-use haft_sdk::Dir;
 pub use haft_sdk::fit::{clip, count};
+use haft_sdk::{Dir, dir::Kind};
 
 pub fn join(directory: &str, name: &str) -> String {
     [directory.trim_end_matches('/'), name].join("/")
+}
+
+/// A directory's name ends in a slash.
+pub fn marked(name: &str, kind: Kind) -> String {
+    format!("{name}{}", if kind == Kind::Directory { "/" } else { "" })
 }
 
 /// The part of `path` below `directory`, if it is at or below it.

@@ -188,6 +188,31 @@ describe("a built plugin", () => {
     });
   });
 
+  test("saves, removes and undoes", async () => {
+    write(root, { "files/tidy/a": "a", "files/tidy/.env": "", "files/tidy/old/c": "c" });
+    const seen = await result("tidy");
+    const { trace, paths } = await result("untidy");
+    assert.deepEqual(seen, {
+      saved: { created: true, otherNames: 0, trace },
+      changed: [false, true],
+      listing: {
+        entries: [
+          { name: "a", kind: "file", size: 1 },
+          { name: "old", kind: "directory" },
+          { name: "run", kind: "file", size: 1 },
+        ],
+        withheld: 1,
+      },
+      removed: { files: 1, directories: 1, trace },
+    });
+    const done = paths.map(
+      ({ kind, path, to }: Json) => `${kind} ${(to ?? path).split("/tidy/")[1]}`,
+    );
+    for (const each of ["restored old/c", "moved a", "removed run"]) {
+      assert.ok(done.includes(each), done.join());
+    }
+  });
+
   test("reads a file that is larger than one read", async () => {
     write(root, { "files/large.txt": `${"a".repeat(17 << 20)}z` });
     assert.deepEqual(await result("ends", { path: "large.txt" }), {
@@ -245,6 +270,9 @@ describe("a built plugin", () => {
       branches: ["main", "side"],
       log: ["First"],
       unstaged: [],
+      byPath: 0,
+      listed: ["a.txt"],
+      unchanged: [[], [], []],
     });
   });
 
@@ -272,7 +300,8 @@ describe("a built plugin", () => {
   test("returns content blocks", async () => {
     const image = { type: "image", data: BASE64, mimeType: "image/png" };
     const { structuredContent, content } = await call("blocks");
-    assert.deepEqual(structuredContent, { count: 4 });
+    assert.equal(structuredContent, undefined);
+    assert.ok(content.some((block: Json) => block.text === '{"count":4}'));
     assert.deepEqual(
       content.filter((block: Json) => block.type !== "text"),
       [

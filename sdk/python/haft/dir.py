@@ -50,6 +50,50 @@ class Entry:
     size: int | None
 
 
+@dataclass
+class Listing:
+    """`withheld` counts the entries that were left out as secret or denied."""
+
+    entries: builtins.list[Entry]
+    withheld: int
+
+
+@dataclass
+class Saved:
+    """`other_names` counts hard links, which keep the old contents. `trace` is for `undo`."""
+
+    created: bool
+    other_names: int
+    trace: str | None
+
+
+@dataclass
+class Removed:
+    """Links count as files. `trace` is for `undo`, and is None if nothing was kept."""
+
+    files: int
+    directories: int
+    trace: str | None
+
+
+@dataclass
+class Reverted:
+    """What `undo` did to one absolute path. One that was moved is now at `to`."""
+
+    kind: Literal["restored", "removed", "moved"]
+    path: str
+    to: str | None = None
+
+
+@dataclass
+class Undone:
+    """The call that was undone, and its tool as `plugin.tool`."""
+
+    trace: str
+    tool: str
+    paths: builtins.list[Reverted]
+
+
 class Dir(Handle[R_co]):
     """The directories in one slot. A path is absolute, or relative to the first of them."""
 
@@ -80,8 +124,12 @@ class Dir(Handle[R_co]):
         self: Dir[Read], path: Path = ".", *, sizes: bool = False
     ) -> builtins.list[Entry]:
         """Sorted by name."""
-        entries = call(self._handle.list, os.fspath(path), bool(sizes))
-        return [Entry(each.name, each.kind.name.lower(), each.size) for each in entries]
+        return _entries(call(self._handle.list, os.fspath(path), bool(sizes)))
+
+    def look(self: Dir[Read], path: Path = ".", *, sizes: bool = False) -> Listing:
+        """As `list`, and says how many entries were withheld."""
+        listing = call(self._handle.look, os.fspath(path), bool(sizes))
+        return Listing(_entries(listing.entries), listing.withheld)
 
     def open(self: Dir[Read], path: Path) -> io.BufferedReader:
         """A binary file to read and seek in, for one that is large or that a library is to read."""
@@ -113,6 +161,28 @@ class Dir(Handle[R_co]):
         """Writes the file only if it still holds `expected`. Otherwise it raises `Conflict`."""
         call(self._handle.replace, os.fspath(path), expected, data)
 
+    def save(
+        self: Dir[Write],
+        path: Path,
+        data: bytes,
+        *,
+        expected: bytes | None = None,
+        executable: bool | None = None,
+        permanent: bool = False,
+    ) -> Saved:
+        """As `write_bytes` or `replace`, and also writes a file that has hard links.
+
+        An old file that is too large to keep for `undo` needs `permanent`.
+        """
+        options = _dir.SaveOptions(expected, executable, bool(permanent))
+        return Saved(**vars(call(self._handle.save, os.fspath(path), data, options)))
+
+    def set_executable(self: Dir[Write], path: Path, executable: bool = True) -> bool:
+        """Returns whether that changed the file's mode."""
+        return bool(
+            call(self._handle.set_executable, os.fspath(path), bool(executable))
+        )
+
     def mkdir(self: Dir[Write], path: Path) -> bool:
         """Creates missing parents, and returns whether the directory is new."""
         return bool(call(self._handle.create_dir, os.fspath(path)))
@@ -120,6 +190,35 @@ class Dir(Handle[R_co]):
     def rename(self: Dir[Write], source: Path, destination: Path) -> None:
         """Never overwrites."""
         call(self._handle.rename, os.fspath(source), os.fspath(destination))
+
+    def remove(
+        self: Dir[Write],
+        path: Path,
+        *,
+        recursive: bool = False,
+        permanent: bool = False,
+    ) -> Removed:
+        """Removes a file, a link or a directory. What is too large to keep needs `permanent`."""
+        removed = call(
+            self._handle.remove, os.fspath(path), bool(recursive), bool(permanent)
+        )
+        return Removed(**vars(removed))
+
+    def undo(self: Dir[Write], trace: str | None = None) -> Undone:
+        """Reverts the caller's last call that changed files here, or the one with this trace id."""
+        undone = call(self._handle.undo, trace)
+        return Undone(undone.trace, undone.tool, [*map(_reverted, undone.paths)])
+
+
+def _entries(entries: Any) -> list[Entry]:
+    return [Entry(each.name, each.kind.name.lower(), each.size) for each in entries]
+
+
+def _reverted(case: Any) -> Reverted:
+    if isinstance(case, _dir.Reverted_Moved):
+        return Reverted("moved", *case.value)
+    restored = isinstance(case, _dir.Reverted_Restored)
+    return Reverted("restored" if restored else "removed", case.value)
 
 
 class _File(io.RawIOBase):

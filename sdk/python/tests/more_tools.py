@@ -9,9 +9,7 @@ from typing import Annotated, Any, Literal
 
 from haft import (
     Audio,
-    Branch,
     Client,
-    Commit,
     Delete,
     Dir,
     Elicit,
@@ -26,6 +24,7 @@ from haft import (
     Read,
     ReadWrite,
     Repository,
+    Restore,
     Resource,
     Roots,
     Sample,
@@ -37,7 +36,7 @@ from haft.repository import MergeBase, ParentOf, Uncommitted
 from plugin import Config, plugin
 
 
-class Local(Read, Commit, Branch, Delete):
+class Local(Read, Restore, Delete):
     pass
 
 
@@ -49,6 +48,27 @@ class Anything(Elicit, Sample, Roots):
 def not_white(settings: Settings[Config]) -> None:
     if settings.colour == "white":
         raise InvalidArguments("white bars can't be seen.")
+
+
+@plugin.tool
+def tidy(scratch: Dir[ReadWrite]) -> dict[str, Any]:
+    """Save, move and remove files, in a way that `untidy` reverts."""
+    saved = scratch.save("tidy/run", b"1", executable=True)
+    scratch.save("tidy/run", b"2", expected=b"1")
+    changed = [
+        scratch.set_executable("tidy/run"),
+        scratch.set_executable("tidy/run", False),
+    ]
+    listing = scratch.look("tidy", sizes=True)
+    scratch.rename("tidy/a", "tidy/b")
+    removed = scratch.remove("tidy/old", recursive=True)
+    return {"saved": saved, "changed": changed, "listing": listing, "removed": removed}
+
+
+@plugin.tool
+def untidy(scratch: Dir[ReadWrite]) -> dict[str, Any]:
+    """Revert the last change."""
+    return {"undone": scratch.undo()}
 
 
 @plugin.tool
@@ -179,6 +199,8 @@ def history(git: Repository[Local]) -> dict[str, Any]:
     git.add(".")
     unstaged_again = git.reset()
     git.add("a.txt")
+    git.unstage("*.txt")
+    git.add("a.txt")
     staged = git.diff("HEAD", Uncommitted.INDEX).changes
     commit = git.commit("Change it")
     git.create_branch("spare")
@@ -193,6 +215,9 @@ def history(git: Repository[Local]) -> dict[str, Any]:
         "log": [each.message.strip() for each in git.at(".").log(until=commit.time)],
         "deleted": git.delete_branch("spare") == commit.id == git.status().head,
         "branches": [branch.name for branch in git.branches()],
+        "by_path": len(git.log(paths="b.txt")),
+        "read": [git.read("a.txt", "main") == b"old\n", git.read(".", None)],
+        "restored": [git.restore(".", source="main").changes[0].path, git.omissions()],
     }
 
 

@@ -167,6 +167,32 @@ class Manual(unittest.TestCase):
             },
         )
 
+    def test_files_are_saved_and_removed_and_that_is_undone(self):
+        folder = self.project / "scratch/tidy"
+        (folder / "old").mkdir(parents=True)
+        for name in ["a", ".env", "old/c"]:
+            (folder / name).write_text("x")
+        seen = self.call("tidy")
+        undone = self.call("untidy")["undone"]
+        trace = undone["trace"]
+        self.assertEqual(
+            [seen["saved"], seen["changed"], seen["removed"]],
+            [
+                {"created": True, "other_names": 0, "trace": trace},
+                [False, True],
+                {"files": 1, "directories": 1, "trace": trace},
+            ],
+        )
+        self.assertEqual(seen["listing"]["withheld"], 1)
+        self.assertEqual(len(seen["listing"]["entries"]), 3)
+        for kind, path, to in [
+            ("restored", "old/c", None),
+            ("moved", "b", str(folder / "a")),
+            ("removed", "run", None),
+        ]:
+            reverted = {"kind": kind, "path": str(folder / path), "to": to}
+            self.assertIn(reverted, undone["paths"])
+
     def test_a_value_that_cannot_cross_to_the_host_is_an_exception_and_not_a_crash(
         self,
     ):
@@ -189,7 +215,8 @@ class Manual(unittest.TestCase):
             arguments={"lengths": [3, 9]},
             _meta={"progressToken": 1},
         )
-        self.assertEqual(result["structuredContent"], {"width": 9})
+        self.assertNotIn("structuredContent", result)
+        self.assertEqual(result["content"][0]["text"], '{"width":9}')
         (image,) = [block for block in result["content"] if block["type"] == "image"]
         self.assertIn(b'stroke="teal"', base64.b64decode(image["data"]))
         progress = self.session.notified("notifications/progress")
@@ -334,6 +361,9 @@ class Manual(unittest.TestCase):
                 "log": ["Change it", "Start"],
                 "deleted": True,
                 "branches": ["main", "topic"],
+                "by_path": 0,
+                "read": [True, ["a.txt"]],
+                "restored": ["a.txt", []],
             },
         )
 

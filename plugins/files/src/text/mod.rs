@@ -3,6 +3,7 @@
 pub mod detect;
 mod file;
 pub mod lines;
+pub mod passages;
 mod window;
 
 pub use file::TextFile;

@@ -4,8 +4,8 @@ use haft_sdk::{Dir, Read, Result, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::search_code::{Matches, worth_keeping};
 use crate::{
+    matches::{Matches, worth_keeping},
     page::{Paging, cost, room},
     paths::count,
     text::{

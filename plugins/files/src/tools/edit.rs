@@ -1,17 +1,16 @@
 //! `edit_file`
 
-use std::time::Duration;
-
-use haft_sdk::{Dir, Error, ReadWrite, Result, tool};
+use haft_sdk::{Dir, Error, ReadWrite, Result, dir::SaveOptions, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use similar::TextDiff;
 
+use super::write::saved_note;
 use crate::{
+    diff::diff,
     page::{cost, room},
     patch::{Editable, Miss},
     paths::{clip, count, size},
-    text::{TextFile, detect::Format, lines::excerpt},
+    text::{TextFile, detect::Format},
 };
 
 /// An edit holds the file several times over, and must stay within the default memory limit.
@@ -21,10 +20,6 @@ const MAX_BYTES: u64 = 16 << 20;
 const ATTEMPTS: usize = 128;
 
 const DIFF_CHARS: usize = 6000;
-const CONTEXT_LINES: usize = 3;
-
-/// Comparing more could use up the memory.
-const DIFF_LINES: usize = 500_000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +33,8 @@ pub struct EditFile {
     dry_run: Option<bool>,
     /// Such as "gbk" or "windows-1252". Default: detected.
     encoding: Option<String>,
+    /// Go ahead even if the old file is too large to keep for undo. Default false.
+    permanent: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,6 +45,8 @@ struct Edit {
     old_text: String,
     /// What takes its place, exactly as written.
     new_text: String,
+    /// Replace every occurrence of `oldText`. Default false.
+    replace_all: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -55,11 +54,21 @@ pub struct Edited {
     summary: String,
     /// A unified diff.
     diff: String,
+    /// For `undo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace: Option<String>,
+}
+
+/// What a call's edits make of a file.
+struct Applied {
+    bytes: Vec<u8>,
+    diff: String,
+    replacements: usize,
 }
 
 /// Replace exact pieces of text in a file of up to 16 MiB. Either every edit applies or none does, and
-/// a missing or repeated `oldText` is refused. The file keeps its encoding, BOM, line endings and
-/// permissions. For a new file use write_file.
+/// a missing `oldText`, or a repeated one without `replaceAll`, is refused. The file keeps its encoding,
+/// BOM, line endings and permissions. For a new file use write_file.
 ///
 /// Example: {"path": "app.py", "edits": [{"oldText": "retries = 1", "newText": "retries = 3"}]}.
 /// An empty `diff` means that the edits change nothing.
@@ -78,30 +87,46 @@ pub fn edit_file(workspace: Dir<ReadWrite>, args: EditFile) -> Result<Edited> {
         }
         let (before, mut format) = (file.bytes(0, MAX_BYTES as usize)?, file.format);
         format.settle(&before, true);
-        let (after, diff) = apply(&args, &before, format)?;
+        let Applied { bytes, diff, replacements } = apply(&args, &before, format)?;
 
-        let edits = count(args.edits.len(), "edit", "edits");
-        let summary = match args.dry_run {
-            _ if after == *before => format!("The edits change nothing in {path}."),
-            Some(true) => format!("Dry run: {edits} would apply to {path}, which was not changed."),
-            _ => match workspace.replace(&args.path, &before, &after) {
-                Ok(()) => format!(
-                    "Applied {edits} to {path}{}.",
-                    format.name().map(|name| format!(", in {name}")).unwrap_or_default()
-                ),
-                Err(error) if error.code == "conflict" && attempts < ATTEMPTS => {
-                    attempts += 1;
-                    continue;
-                }
-                Err(error) => return Err(error),
-            },
+        let mut edits = count(args.edits.len(), "edit", "edits");
+        if args.edits.iter().any(|edit| edit.replace_all == Some(true)) {
+            edits += &format!(" ({})", count(replacements, "replacement", "replacements"));
+        }
+        if bytes == *before {
+            let summary = format!("The edits change nothing in {path}.");
+            return Ok(Edited { summary, diff, trace: None });
+        }
+        if args.dry_run == Some(true) {
+            let summary = format!("Dry run: {edits} would apply to {path}, which was not changed.");
+            return Ok(Edited { summary, diff, trace: None });
+        }
+        let options = SaveOptions {
+            expected: Some(before.into_owned()),
+            executable: None,
+            permanent: args.permanent == Some(true),
         };
-        return Ok(Edited { summary, diff });
+        let error = match workspace.save(&args.path, &bytes, &options) {
+            Ok(saved) => {
+                let encoding = format.name().map(|name| format!(", in {name}")).unwrap_or_default();
+                let summary = format!("Applied {edits} to {path}{encoding}.{}", saved_note(&saved));
+                return Ok(Edited { summary, diff, trace: saved.trace });
+            }
+            Err(error) => error,
+        };
+        // A file that is too large to keep is a conflict too, but only a changed one is worth another try.
+        attempts += 1;
+        if error.code != "conflict"
+            || attempts > ATTEMPTS
+            || options.expected
+                == Some(workspace.open(&args.path)?.read_at(0, file.size as usize + 1)?)
+        {
+            return Err(error);
+        }
     }
 }
 
-/// The file's new bytes, and the diff.
-fn apply(args: &EditFile, bytes: &[u8], format: Format) -> Result<(Vec<u8>, String)> {
+fn apply(args: &EditFile, bytes: &[u8], format: Format) -> Result<Applied> {
     let (path, encoding) = (clip(&args.path, 200), format.encoding().name());
     let mut file = Editable::decode(bytes, format).ok_or_else(|| {
         Error::invalid_arguments(format!(
@@ -110,9 +135,11 @@ fn apply(args: &EditFile, bytes: &[u8], format: Format) -> Result<(Vec<u8>, Stri
         ))
     })?;
     let before = file.text.clone();
+    let mut replacements = 0;
     for (number, edit) in (1..).zip(&args.edits) {
         let which = format!("the `oldText` of edit {number}");
-        file.replace(&edit.old_text, &edit.new_text).map_err(|miss| match miss {
+        let replaced = file.replace(&edit.old_text, &edit.new_text, edit.replace_all == Some(true));
+        replacements += replaced.map_err(|miss| match miss {
             Miss::Absent(None) => Error::not_found(format!(
                 "{which} is not in `{path}`, so nothing was changed. Read the file, and copy the \
                  text exactly."
@@ -123,8 +150,12 @@ fn apply(args: &EditFile, bytes: &[u8], format: Format) -> Result<(Vec<u8>, Stri
             )),
             Miss::Ambiguous(lines) => Error::conflict(format!(
                 "{which} is ambiguous: it matches more than once in `{path}` (lines {}), so \
-                 nothing was changed. Include more of the surrounding text.",
+                 nothing was changed. Include more of the surrounding text, or set `replaceAll`.",
                 lines.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
+            )),
+            Miss::TooLarge => Error::invalid_arguments(format!(
+                "edit {number} would make `{path}` larger than 32 MiB, so nothing was changed. \
+                 Replace fewer places, or with less text."
             )),
         })?;
     }
@@ -134,82 +165,10 @@ fn apply(args: &EditFile, bytes: &[u8], format: Format) -> Result<(Vec<u8>, Stri
              it out, or save the file as UTF-8 with write_file."
         ))
     })?;
-    Ok((
-        after,
-        diff(
-            &before,
-            &file.text,
-            format.newline,
-            room().saturating_sub(cost(&path)).min(DIFF_CHARS),
-        ),
-    ))
-}
-
-fn diff(before: &[u8], after: &[u8], newline: u8, mut room: usize) -> String {
-    // Comparing only the lines around the changes keeps a small edit to a large file cheap.
-    let same_start = before.iter().zip(after).take_while(|(a, b)| a == b).count();
-    let same_end = before[same_start..]
-        .iter()
-        .rev()
-        .zip(after[same_start..].iter().rev())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let start = memchr::memrchr_iter(newline, &before[..same_start])
-        .nth(CONTEXT_LINES)
-        .map_or(0, |at| at + 1);
-    let cut = memchr::memchr_iter(newline, &before[before.len() - same_end..])
-        .nth(CONTEXT_LINES)
-        .map_or(0, |at| same_end - at - 1);
-    let skipped = memchr::memchr_iter(newline, &before[..start]).count();
-    let lines = |text: &[u8]| memchr::memchr_iter(b'\n', &text[start..text.len() - cut]).count();
-    if lines(before).max(lines(after)) > DIFF_LINES {
-        return "[The diff is left out, as the changes are too far apart.]\n".into();
-    }
-    let [before, after] =
-        [before, after].map(|text| String::from_utf8_lossy(&text[start..text.len() - cut]));
-
-    let compared =
-        TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*before, &*after);
-    let mut text = String::new();
-    for hunk in compared.grouped_ops(CONTEXT_LINES) {
-        let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
-        let span = |from: usize, to: usize| {
-            format!("{},{}", skipped + from + usize::from(to > from), to - from)
-        };
-        let header = format!(
-            "@@ -{} +{} @@\n",
-            span(first.old_range().start, last.old_range().end),
-            span(first.new_range().start, last.new_range().end)
-        );
-        let lines = hunk.iter().flat_map(|step| {
-            compared.iter_changes(step).map(|change| {
-                // A long line is shown from near where it differs from the line that it stands for.
-                let other =
-                    match (change.old_index(), change.new_index()) {
-                        (Some(old), None) => compared
-                            .new_slice(step.new_range().start + old - step.old_range().start),
-                        (None, Some(new)) => compared
-                            .old_slice(step.old_range().start + new - step.new_range().start),
-                        _ => None,
-                    };
-                let line = change.value().trim_end_matches(['\r', '\n']);
-                let same =
-                    line.chars().zip(other.unwrap_or_default().chars()).take_while(|(a, b)| a == b);
-                let unended =
-                    if change.missing_newline() { "\\ No newline at end of file\n" } else { "" };
-                format!(
-                    "{}{}\n{unended}",
-                    change.tag(),
-                    excerpt(line, same.map(|(c, _)| c.len_utf8()).sum())
-                )
-            })
-        });
-        for line in [header].into_iter().chain(lines) {
-            match room.checked_sub(cost(&line)) {
-                Some(left) => (room, text) = (left, text + &line),
-                None => return text + "[The rest of the diff is left out.]\n",
-            }
-        }
-    }
-    text
+    let room = room().saturating_sub(cost(&path)).min(DIFF_CHARS);
+    Ok(Applied {
+        bytes: after,
+        diff: diff(&before, &file.text, format.newline, room),
+        replacements,
+    })
 }

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     page::Paging,
-    paths::{count, size},
+    paths::{count, marked, size},
+    walk::withheld_note,
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -22,11 +23,6 @@ pub struct Listing<T> {
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
-}
-
-/// A directory's name ends in a slash.
-pub fn marked(name: &str, kind: Kind) -> String {
-    format!("{name}{}", if kind == Kind::Directory { "/" } else { "" })
 }
 
 pub fn kind_name(kind: Kind) -> &'static str {
@@ -58,21 +54,23 @@ pub struct List {
 /// List a directory by name. A directory's name ends in "/". For sizes use list_directory_with_sizes,
 /// for deeper levels directory_tree, and to find a name search_files.
 ///
-/// Example: {"path": "src"}. No entries means that it is empty, or holds only what is closed to tools.
+/// Example: {"path": "src"}.
 #[tool(timeout = "10s")]
 pub fn list_directory(workspace: Dir<Read>, args: List) -> Result<Listing<String>> {
-    let entries = workspace.list(&args.path)?;
+    let listing = workspace.look(&args.path, false)?;
+    let entries = listing.entries;
+    let withheld = withheld_note(listing.withheld.into());
     let first = args
         .paging
         .cursor()
         .map_or(0, |after| entries.partition_point(|entry| entry.name.as_str() <= after));
     let page = args
         .paging
-        .page()
+        .page(&withheld)
         .fill(entries[first..].iter().map(|entry| marked(&entry.name, entry.kind)));
     let cursor = page.more.then(|| entries[first + page.items.len() - 1].name.clone());
     Ok(Listing {
-        summary: format!("{}.{}", totals(&entries), page.note()),
+        summary: format!("{}.{withheld}{}", totals(&entries), page.note()),
         entries: page.items,
         cursor,
     })
@@ -109,19 +107,20 @@ pub struct Sized {
 /// List a directory with each entry's type and each file's size in bytes. Subdirectories aren't added
 /// up. For names alone, list_directory is shorter.
 ///
-/// Example: {"path": "logs", "sortBy": "size"}. No entries means that it is empty, or holds only what
-/// is closed to tools.
+/// Example: {"path": "logs", "sortBy": "size"}.
 #[tool(timeout = "10s")]
 pub fn list_directory_with_sizes(
     workspace: Dir<Read>,
     args: ListWithSizes,
 ) -> Result<Listing<Sized>> {
-    let mut entries = workspace.list_with_sizes(&args.path)?;
+    let listing = workspace.look(&args.path, true)?;
+    let mut entries = listing.entries;
+    let withheld = withheld_note(listing.withheld.into());
     if args.sort_by == Some(SortBy::Size) {
         entries.sort_by_key(|entry| Reverse(entry.size));
     }
     let total = format!(
-        "{}, {} in all.",
+        "{}, {} in all.{withheld}",
         totals(&entries),
         size(entries.iter().filter_map(|entry| entry.size).sum())
     );
@@ -131,7 +130,7 @@ pub fn list_directory_with_sizes(
         r#type: kind_name(entry.kind),
         size: entry.size,
     });
-    let page = args.paging.page().fill(rest);
+    let page = args.paging.page(&withheld).fill(rest);
     Ok(Listing {
         summary: total + &page.note(),
         cursor: page.more.then(|| (skip + page.items.len()).to_string()),

@@ -7,4 +7,5 @@ pub mod read;
 pub mod search_code;
 pub mod search_docs;
 pub mod tree;
+pub mod undo;
 pub mod write;

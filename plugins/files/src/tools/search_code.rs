@@ -6,17 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     glob::Globs,
-    page::{Paging, room},
+    matches::{Matches, worth_keeping},
+    page::{Paging, cost, room},
     paths::{Shown, count},
-    text::lines::{MatchingLine, each_match, excerpt, regex},
-    walk::{Found, Walk},
+    text::{
+        TextFile,
+        lines::{MatchingLine, each_match, excerpt, regex},
+        passages::{Hit, Passage, Passages},
+    },
+    walk::{Found, text_files},
 };
 
-/// Paging searches again each time, so past this a narrower search is the better way.
-const MAX_SHOWN: usize = 20_000;
-
-/// The fewest characters that a match takes in a result.
-const SHORTEST_MATCH: usize = 30;
+/// What a passage takes in a result besides its lines and its path.
+const PASSAGE_ENVELOPE: usize = 100;
 
 const DEFINING: &[&str] = &[
     "fn",
@@ -62,65 +64,71 @@ pub struct SearchCode {
     /// Only files that match, such as "*.py" or "src/**/*.{ts,tsx}". With a leading "!", all but those.
     #[schemars(length(max = 1000))]
     glob: Option<String>,
+    /// Lines to show on each side of a match, up to 50. Default 0.
+    #[schemars(range(max = 50))]
+    context: Option<usize>,
     #[serde(flatten)]
     paging: Paging,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Matches<T> {
-    pub summary: String,
-    /// Counting those that aren't shown.
-    pub total: usize,
-    pub matches: Vec<T>,
-    /// Present when there is more.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cursor: Option<String>,
-}
-
-impl<T: Serialize> Matches<T> {
-    /// `ranked` holds the best of `total` matches: at least those up to the end of this page.
-    pub fn page(
-        found: String,
-        total: usize,
-        ranked: impl Iterator<Item = T>,
-        paging: &Paging,
-    ) -> Result<Self> {
-        let skip = paging.skip()?;
-        let mut page = paging.page().fill(ranked.take(MAX_SHOWN).skip(skip));
-        let next = skip + page.items.len();
-        page.more = next < total.min(MAX_SHOWN);
-        let capped = if !page.more && next < total {
-            " No more can be shown: narrow the search."
-        } else {
-            ""
-        };
-        Ok(Self {
-            summary: format!("{found}{}{capped}", page.note()),
-            total,
-            cursor: page.more.then(|| next.to_string()),
-            matches: page.items,
-        })
-    }
-}
-
-/// How many matches to keep so that the page asked for can be filled.
-pub fn worth_keeping(paging: &Paging) -> Result<usize> {
-    Ok(paging.skip()?.saturating_add(room() / SHORTEST_MATCH + 1).min(MAX_SHOWN))
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Match {
     path: String,
     line: u64,
+    /// With `context`: where `text` starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_line: Option<u64>,
+    /// With `context`: the other matching lines in `text`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    also: Option<Vec<u64>>,
     text: String,
+}
+
+impl Match {
+    fn of_line(path: &str, line: &MatchingLine<'_>) -> Self {
+        let indent = (line.text.len() - line.text.trim_start().len()).min(line.at);
+        let text = excerpt(&line.text[indent..], line.at - indent);
+        Self { path: path.into(), line: line.number, first_line: None, also: None, text }
+    }
+
+    fn of_passage(path: &str, mut passage: Passage) -> Self {
+        Self {
+            path: path.into(),
+            line: passage.matching.remove(0),
+            first_line: Some(passage.first_line),
+            also: Some(passage.matching).filter(|others| !others.is_empty()),
+            text: passage.text,
+        }
+    }
+}
+
+/// The best `keep` matches so far, by rank and then in the order that they were found.
+struct Best {
+    ranks: [Vec<Match>; 4],
+    keep: usize,
+    offered: usize,
+}
+
+impl Best {
+    fn offer(&mut self, rank: usize, make: impl FnOnce() -> Match) {
+        self.offered += 1;
+        if self.ranks[..=rank].iter().map(Vec::len).sum::<usize>() >= self.keep {
+            return;
+        }
+        self.ranks[rank].push(make());
+        if self.offered > self.keep
+            && let Some(worst) = self.ranks.iter_mut().rfind(|rank| !rank.is_empty())
+        {
+            worst.pop();
+        }
+    }
 }
 
 /// Search inside files with a regex. It skips binary files and what .gitignore lists, and gives the
 /// number of matching lines, then the best: definitions first, tests and vendored code last. To find
-/// names use search_files, for prose search_docs, and to see around a match get_file_context.
+/// names use search_files, and for prose search_docs.
 ///
-/// Example: {"pattern": "fn parse_\\w+", "glob": "*.rs"}. A total of 0 means that no searched file
-/// matches; name an ignored directory as `path` to search it.
+/// Example: {"pattern": "fn parse_\\w+", "glob": "*.rs", "context": 2}.
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn search_code(workspace: Dir<Read>, args: SearchCode) -> Result<Matches<Match>> {
     let (regex, shown, keep) =
@@ -139,42 +147,56 @@ pub fn search_code(workspace: Dir<Read>, args: SearchCode) -> Result<Matches<Mat
             != negated
     };
 
-    let mut ranks: [Vec<Match>; 4] = Default::default();
-    let (mut total, mut with_matches, mut searched) = (0, 0, 0);
-    let gaps = Walk::text_files(
-        &workspace,
-        args.path.as_deref().filter(|path| !path.is_empty()),
-        wanted,
-        |path, mut file, has_time| {
-            let (path, before, mut secondary) = (shown.path(path), total, None);
-            file.for_each_block(|block, first| {
-                each_match(&regex, block, first, |line| {
-                    total += 1;
-                    let rank =
-                        2 * usize::from(*secondary.get_or_insert_with(|| is_secondary(path)))
-                            + usize::from(!is_definition(&line));
-                    if ranks[rank].len() < keep {
-                        let indent = (line.text.len() - line.text.trim_start().len()).min(line.at);
-                        ranks[rank].push(Match {
-                            path: path.into(),
-                            line: line.number,
-                            text: excerpt(&line.text[indent..], line.at - indent),
-                        });
-                    }
+    let context = args.context.unwrap_or(0);
+    let room = room();
+    let mut best = Best { ranks: Default::default(), keep, offered: 0 };
+    let mut total = 0;
+    let mut with_matches = 0;
+    let mut searched = 0;
+    let search = |path: &str, mut file: TextFile, has_time: &dyn Fn() -> bool| {
+        let path = shown.path(path);
+        let before = total;
+        let mut secondary = None;
+        let mut passages = (context > 0)
+            .then(|| Passages::new(context, room.saturating_sub(cost(path) + PASSAGE_ENVELOPE)));
+        let read = file.for_each_block(|block, first| {
+            let mut hits = Vec::new();
+            each_match(&regex, block, first, |line| {
+                total += 1;
+                let rank = 2 * usize::from(*secondary.get_or_insert_with(|| is_secondary(path)))
+                    + usize::from(!is_definition(&line));
+                if context == 0 {
+                    best.offer(rank, || Match::of_line(path, &line));
+                } else {
+                    hits.push(Hit { number: line.number, at: line.at, rank });
+                }
+            });
+            if let Some(passages) = &mut passages {
+                passages.add(block, first, &hits, &mut |passage| {
+                    best.offer(passage.rank, || Match::of_passage(path, passage))
                 });
-                first == 1 || has_time()
-            })?;
-            (searched, with_matches) = (searched + 1, with_matches + usize::from(total > before));
-            Ok(())
-        },
-    )?;
-    let found = format!(
-        "{} in {with_matches} of {}.{}",
+            }
+            first == 1 || has_time()
+        });
+        if let Some(passage) = passages.and_then(Passages::finish) {
+            best.offer(passage.rank, || Match::of_passage(path, passage));
+        }
+        searched += usize::from(read.is_ok());
+        with_matches += usize::from(total > before);
+        read
+    };
+    let left_out = text_files(&workspace, args.path.as_deref(), wanted, search)?;
+    let mut found = format!(
+        "{} in {with_matches} of {}",
         count(total, "match", "matches"),
-        count(searched, "file", "files"),
-        gaps.note()
+        count(searched, "file", "files")
     );
-    Matches::page(found, total, ranks.into_iter().flatten(), &args.paging)
+    if context > 0 && total > 0 {
+        found += &format!(", as {}", count(best.offered, "passage", "passages"));
+    }
+    let ranked = best.ranks.into_iter().flatten();
+    let page = Matches::page(format!("{found}.{left_out}"), best.offered, ranked, &args.paging)?;
+    Ok(Matches { total, ..page })
 }
 
 fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {

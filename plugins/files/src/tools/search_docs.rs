@@ -5,12 +5,12 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::search_code::Matches;
 use crate::{
+    matches::Matches,
     page::Paging,
     paths::{Shown, clip, count},
     text::lines::regex,
-    walk::{Found, Walk},
+    walk::{Found, text_files},
 };
 
 const EXTENSIONS: &[&str] = &["md", "mdx", "markdown", "rst", "txt", "adoc", "asciidoc", "org"];
@@ -55,24 +55,19 @@ pub struct Paragraph {
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn search_docs(workspace: Dir<Read>, args: SearchDocs) -> Result<Matches<Paragraph>> {
     let (mut index, shown, mut documents) = (Index::new(&args.query)?, Shown::new(&workspace), 0);
-    let gaps = Walk::text_files(
-        &workspace,
-        args.path.as_deref().filter(|path| !path.is_empty()),
-        is_document,
-        |path, mut file, has_time| {
+    let left_out =
+        text_files(&workspace, args.path.as_deref(), is_document, |path, mut file, has_time| {
             let mut heading = String::new();
             documents += 1;
             file.for_each_block(|block, first| {
                 index.add_block(shown.path(path), &mut heading, block, first);
                 has_time()
             })
-        },
-    )?;
+        })?;
     let (total, documents) = (index.matching, count(documents, "document", "documents"));
     let found = format!(
-        "{} in {documents} searched.{}",
-        count(total, "matching paragraph", "matching paragraphs"),
-        gaps.note()
+        "{} in {documents} searched.{left_out}",
+        count(total, "matching paragraph", "matching paragraphs")
     );
     index.rank();
     Matches::page(

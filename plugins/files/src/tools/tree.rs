@@ -4,12 +4,12 @@ use haft_sdk::{Dir, Read, Result, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::list::{Listing, marked};
+use super::list::Listing;
 use crate::{
     glob::Globs,
     page::Paging,
-    paths::{Shown, count},
-    walk::{Found, Next, Walk},
+    paths::{Shown, count, marked},
+    walk::{Found, Next, Walk, locate},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -17,9 +17,11 @@ use crate::{
 pub struct Tree {
     /// Absolute, or relative to the first allowed directory, which is ".".
     path: String,
-    /// Up to 100 globs to leave out, such as "node_modules" or "*.log". Default none.
+    /// Up to 100 globs to leave out, such as "vendor" or "*.log". Default none.
     #[schemars(length(max = 100))]
     exclude_patterns: Option<Vec<String>>,
+    /// Also what .gitignore lists. Default false.
+    include_ignored: Option<bool>,
     /// How many levels to show, from 1. Default all.
     #[schemars(range(min = 1))]
     depth: Option<usize>,
@@ -27,16 +29,16 @@ pub struct Tree {
     paging: Paging,
 }
 
-/// List everything under a directory, as paths in tree order. A directory's path ends in "/", and links
-/// aren't followed. For an overview of a large project set `depth`; to find a name use search_files.
+/// List what is under a directory and not in .gitignore, as paths in tree order. A directory's path
+/// ends in "/", and links aren't followed. For an overview set `depth`; to find a name use search_files.
 ///
-/// Example: {"path": ".", "depth": 2, "excludePatterns": ["node_modules"]}. No entries means that
-/// nothing is there but what is excluded or closed to tools.
+/// Example: {"path": ".", "depth": 2}.
 #[tool(timeout = "20s", fuel = 100_000_000_000)]
 pub fn directory_tree(workspace: Dir<Read>, args: Tree) -> Result<Listing<String>> {
     let search = Search {
         path: &args.path,
         excluded: args.exclude_patterns,
+        include_ignored: args.include_ignored == Some(true),
         depth: args.depth,
         paging: args.paging,
     };
@@ -51,23 +53,25 @@ pub struct SearchFiles {
     /// A glob, such as "*.rs" (at any depth) or "src/**/*.ts". Plain text matches any name that contains it, in any case.
     #[schemars(length(min = 1, max = 1000))]
     pattern: String,
-    /// Up to 100 globs to leave out, such as "node_modules" or "*.log". Default none.
+    /// Up to 100 globs to leave out, such as "vendor" or "*.log". Default none.
     #[schemars(length(max = 100))]
     exclude_patterns: Option<Vec<String>>,
+    /// Also what .gitignore lists. Default false.
+    include_ignored: Option<bool>,
     #[serde(flatten)]
     paging: Paging,
 }
 
-/// Find files and directories by name, at any depth, whatever .gitignore says. To search inside files
-/// use search_code.
+/// Find files and directories by name, at any depth, skipping what .gitignore lists. To search inside
+/// files use search_code.
 ///
-/// Example: {"path": ".", "pattern": "*.test.ts", "excludePatterns": ["node_modules"]}. No entries
-/// means that no name matches.
+/// Example: {"path": ".", "pattern": "*.test.ts"}.
 #[tool(timeout = "20s", fuel = 100_000_000_000)]
 pub fn search_files(workspace: Dir<Read>, args: SearchFiles) -> Result<Listing<String>> {
     let search = Search {
         path: &args.path,
         excluded: args.exclude_patterns,
+        include_ignored: args.include_ignored == Some(true),
         depth: None,
         paging: args.paging,
     };
@@ -95,6 +99,7 @@ pub fn search_files(workspace: Dir<Read>, args: SearchFiles) -> Result<Listing<S
 struct Search<'a> {
     path: &'a str,
     excluded: Option<Vec<String>>,
+    include_ignored: bool,
     depth: Option<usize>,
     paging: Paging,
 }
@@ -109,23 +114,30 @@ impl Search<'_> {
         wanted: impl Fn(&Found<'_>) -> bool,
     ) -> Result<Listing<String>> {
         let excluded = Globs::new(self.excluded.iter().flatten().map(String::as_str))?;
-        let (shown, after) = (Shown::new(workspace), self.paging.cursor());
-        let (mut page, mut walk) = (self.paging.page(), Walk::new(workspace));
-        let (mut total, mut last) = (0_u64, String::new());
-        walk.run(&workspace.stat(self.path)?.path, after, &mut |found| {
+        let shown = Shown::new(workspace);
+        let after = self.paging.cursor();
+        let mut walk = Walk::new(workspace, !self.include_ignored);
+        let mut fitting = self.paging.page("");
+        let mut cursors = Vec::new();
+        let mut total = 0_u64;
+        walk.run(&locate(workspace, self.path)?.path, after, &mut |found| {
             if excluded.matches(found.relative) {
                 return Next::SkipInside;
             }
             if !found.seen && wanted(found) {
                 total += 1;
-                if !page.more && page.push(marked(shown.path(found.absolute), found.kind)) {
-                    found.relative.clone_into(&mut last);
+                if !fitting.more && fitting.push(marked(shown.path(found.absolute), found.kind)) {
+                    cursors.push(found.relative.to_owned());
                 } else if after.is_some() {
                     return Next::Stop;
                 }
             }
             if Some(found.depth) == self.depth { Next::SkipInside } else { Next::Continue }
         })?;
+        // The note is known only now, and takes the place of the last entries.
+        let note = walk.gaps.note("`includeIgnored` shows them");
+        let mut page = self.paging.page(&note).fill(fitting.items.into_iter());
+        page.more |= fitting.more;
         let summary = match after {
             None => format!("{}.{}", count(total, one, many), page.note()),
             Some(_) => format!(
@@ -135,8 +147,8 @@ impl Search<'_> {
             ),
         };
         Ok(Listing {
-            summary: summary + &walk.gaps.note(),
-            cursor: page.more.then_some(last),
+            summary: summary + &note,
+            cursor: page.more.then(|| cursors.swap_remove(page.items.len() - 1)),
             entries: page.items,
         })
     }

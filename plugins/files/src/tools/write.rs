@@ -1,14 +1,37 @@
-//! Writing, making directories and moving.
+//! Writing, making directories, moving and deleting.
 
-use haft_sdk::{Dir, Result, Write, tool};
+use haft_sdk::{
+    Dir, Result, Write,
+    dir::{SaveOptions, Saved},
+    tool,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::paths::{clip, size};
+use super::undo::{CAN_UNDO, undo_note};
+use crate::paths::{clip, count, size};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Done {
     summary: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Changed {
+    summary: String,
+    /// For `undo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace: Option<String>,
+}
+
+/// The end of the summary of a write or an edit.
+pub fn saved_note(saved: &Saved) -> String {
+    let undo = undo_note(saved.trace.as_deref());
+    if saved.other_names == 0 {
+        return undo.into();
+    }
+    let others = count(saved.other_names, "other name keeps", "other names keep");
+    format!(" This split a hard link: its {others} the old contents.{undo}")
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -17,6 +40,10 @@ pub struct WriteFile {
     path: String,
     /// The whole of the file.
     content: String,
+    /// Default: as it was, and false for a new file.
+    executable: Option<bool>,
+    /// Go ahead even if the old file is too large to keep for undo. Default false.
+    permanent: Option<bool>,
 }
 
 /// Create a file, or replace all of one, as UTF-8. The write is atomic, missing directories are made,
@@ -25,11 +52,46 @@ pub struct WriteFile {
 ///
 /// Example: {"path": "notes/todo.md", "content": "- [ ] Write tests\n"}.
 #[tool]
-pub fn write_file(workspace: Dir<Write>, args: WriteFile) -> Result<Done> {
-    let verb = if workspace.write(&args.path, &args.content)? { "Created" } else { "Replaced" };
-    Ok(Done {
-        summary: format!("{verb} {} ({}).", clip(&args.path, 200), size(args.content.len() as u64)),
-    })
+pub fn write_file(workspace: Dir<Write>, args: WriteFile) -> Result<Changed> {
+    let options = SaveOptions {
+        expected: None,
+        executable: args.executable,
+        permanent: args.permanent == Some(true),
+    };
+    let saved = workspace.save(&args.path, args.content.as_bytes(), &options)?;
+    let summary = format!(
+        "{} {} ({}{}).{}",
+        if saved.created { "Created" } else { "Replaced" },
+        clip(&args.path, 200),
+        size(args.content.len() as u64),
+        if args.executable == Some(true) { ", executable" } else { "" },
+        saved_note(&saved)
+    );
+    Ok(Changed { summary, trace: saved.trace })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SetExecutable {
+    /// Absolute, or relative to the first allowed directory.
+    path: String,
+    /// Default true.
+    executable: Option<bool>,
+}
+
+/// Make a file executable, or not, without rewriting it.
+///
+/// Example: {"path": "scripts/build.sh"}.
+#[tool]
+pub fn set_executable(workspace: Dir<Write>, args: SetExecutable) -> Result<Done> {
+    let executable = args.executable.unwrap_or(true);
+    let path = clip(&args.path, 200);
+    let state = if executable { "executable" } else { "not executable" };
+    let summary = if workspace.set_executable(&args.path, executable)? {
+        format!("Made {path} {state}.{CAN_UNDO}")
+    } else {
+        format!("{path} is already {state}.")
+    };
+    Ok(Done { summary })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -69,7 +131,37 @@ pub struct MoveFile {
 #[tool]
 pub fn move_file(workspace: Dir<Write>, args: MoveFile) -> Result<Done> {
     workspace.rename(&args.source, &args.destination)?;
-    Ok(Done {
-        summary: format!("Moved {} to {}.", clip(&args.source, 200), clip(&args.destination, 200)),
+    let [source, destination] = [&args.source, &args.destination].map(|path| clip(path, 200));
+    Ok(Done { summary: format!("Moved {source} to {destination}.{CAN_UNDO}") })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct DeleteFile {
+    /// Absolute, or relative to the first allowed directory.
+    path: String,
+    /// Also a directory that isn't empty, with all that is in it. Default false.
+    recursive: Option<bool>,
+    /// Go ahead even if it is too large to keep for undo. Default false.
+    permanent: Option<bool>,
+}
+
+/// Delete a file, a link (not its target) or a directory. undo brings it back.
+///
+/// Example: {"path": "old/notes.txt"}.
+#[tool]
+pub fn delete_file(workspace: Dir<Write>, args: DeleteFile) -> Result<Changed> {
+    let removed =
+        workspace.remove(&args.path, args.recursive == Some(true), args.permanent == Some(true))?;
+    let mut summary = format!("Deleted {}", clip(&args.path, 200));
+    if removed.directories > 0 {
+        summary += &format!(
+            ": {} and {}",
+            count(removed.files, "file", "files"),
+            count(removed.directories, "directory", "directories")
+        );
+    }
+    Ok(Changed {
+        summary: format!("{summary}.{}", undo_note(removed.trace.as_deref())),
+        trace: removed.trace,
     })
 }

@@ -35,6 +35,62 @@ export interface DirEntry {
   size?: Integer;
 }
 
+export interface DirListing {
+  entries: DirEntry[];
+  /** How many entries were left out as secret or denied. */
+  withheld: Integer;
+}
+
+export interface SaveOptions {
+  /** What the file must still hold. It needs `read` too. */
+  expected?: Data;
+  /** By default an old file keeps its mode, and a new one is not executable. */
+  executable?: boolean;
+  /** Go ahead even if the old contents are too large to keep for `undo`. */
+  permanent?: boolean;
+}
+
+export interface SavedFile {
+  created: boolean;
+  /** How many other names (hard links) the old file had. They keep the old contents. */
+  otherNames: Integer;
+  /** What to give `undo`, unless nothing was kept. */
+  trace?: string;
+}
+
+export interface RemovedFiles {
+  /** Links count as files. */
+  files: Integer;
+  directories: Integer;
+  /** What to give `undo`, unless nothing was kept. */
+  trace?: string;
+}
+
+/** What `undo` did to one absolute path. */
+export interface RevertedPath {
+  kind: "restored" | "removed" | "moved";
+  path: string;
+  /** Where one that was moved is now. */
+  to?: string;
+}
+
+export interface UndoneCall {
+  trace: string;
+  /** As `plugin.tool`. */
+  tool: string;
+  paths: RevertedPath[];
+}
+
+function toEntry({ size, ...entry }: host.Entry): DirEntry {
+  return size === undefined ? entry : { ...entry, size: Number(size) };
+}
+
+function toReverted(reverted: host.Reverted): RevertedPath {
+  if (reverted.tag !== "moved") return { kind: reverted.tag, path: reverted.val };
+  const [path, to] = reverted.val;
+  return { kind: "moved", path, to };
+}
+
 /** The directories in one slot. A path is absolute, or relative to the first of them. */
 export class Dir<in R extends ReadWrite> {
   declare protected readonly rights: (right: R) => void;
@@ -63,9 +119,13 @@ export class Dir<in R extends ReadWrite> {
 
   /** Sorted by name. */
   list(this: Dir<Read>, path = ".", { sizes = false } = {}): DirEntry[] {
-    return attempt(() => this.#handle.list(path, sizes)).map(({ size, ...entry }) =>
-      size === undefined ? entry : { ...entry, size: Number(size) },
-    );
+    return attempt(() => this.#handle.list(path, sizes)).map(toEntry);
+  }
+
+  /** As {@link list}, and says how many entries were withheld. */
+  look(this: Dir<Read>, path = ".", { sizes = false } = {}): DirListing {
+    const { entries, withheld } = attempt(() => this.#handle.look(path, sizes));
+    return { entries: entries.map(toEntry), withheld };
   }
 
   /** An open file counts against the `handles` limit until it is closed, as by `using`. */
@@ -104,6 +164,20 @@ export class Dir<in R extends ReadWrite> {
     attempt(() => this.#handle.replace(path, toBytes(expected), toBytes(contents)));
   }
 
+  /** As {@link write} or {@link replace}, and also writes a file that has hard links. */
+  save(this: Dir<Write>, path: string, contents: Data, options: SaveOptions = {}): SavedFile {
+    const { executable, permanent = false } = options;
+    const expected = options.expected === undefined ? undefined : toBytes(options.expected);
+    return attempt(() =>
+      this.#handle.save(path, toBytes(contents), { expected, executable, permanent }),
+    );
+  }
+
+  /** Returns whether that changed the file's mode. */
+  setExecutable(this: Dir<Write>, path: string, executable = true): boolean {
+    return attempt(() => this.#handle.setExecutable(path, executable));
+  }
+
   /** Creates missing parents, and returns whether the directory is new. */
   createDir(this: Dir<Write>, path: string): boolean {
     return attempt(() => this.#handle.createDir(path));
@@ -112,6 +186,21 @@ export class Dir<in R extends ReadWrite> {
   /** Never overwrites. */
   rename(this: Dir<Write>, source: string, destination: string): void {
     attempt(() => this.#handle.rename(source, destination));
+  }
+
+  /** Removes a file, a link or a directory. What is too large to keep needs `permanent`. */
+  remove(
+    this: Dir<Write>,
+    path: string,
+    { recursive = false, permanent = false } = {},
+  ): RemovedFiles {
+    return attempt(() => this.#handle.remove(path, recursive, permanent));
+  }
+
+  /** Reverts the caller's last call that changed files here, or the one with this trace id. */
+  undo(this: Dir<Write>, trace?: string): UndoneCall {
+    const { paths, ...call } = attempt(() => this.#handle.undo(trace));
+    return { ...call, paths: paths.map(toReverted) };
   }
 }
 
