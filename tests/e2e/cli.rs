@@ -116,10 +116,9 @@ fn check_shows_who_can_do_what_and_warns_of_likely_slips() {
         "(read; not .env)",
         "careful_write_file: needs `write` access on `workspace`",
         "For the role `editor`: 2 tools; these can write: careless.edit_file",
-        "warning: the plugin `careless` can reach what `careful` is denied: .env",
         "warning: in the role `editor`, `careful.raed_*` matches no tool",
         "warning: a caller with no role sees more than 40 tools",
     ];
     expected.iter().for_each(|part| assert_contains(&shown, part));
-    assert!(!shown.contains("`third` can reach"));
+    assert!(!shown.contains("can reach"), "a deny binds every plugin");
 }

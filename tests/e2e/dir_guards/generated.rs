@@ -1,10 +1,14 @@
 //! Paths and links that nobody thought of.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use serde_json::json;
 
-use super::{DENYING, act, rename};
+use super::{
+    DENYING, act,
+    mounts::{mounting, wasi},
+    rename,
+};
 use crate::support::World;
 
 #[test]
@@ -67,6 +71,7 @@ fn random_paths_through_random_links_reach_nothing_that_is_closed() {
             match turn % 6 {
                 _ if asked.contains("..") => {}
                 0 => drop(act(&mut client, "write", &asked)),
+                2 if random.one_in(3) => drop(act(&mut client, "remove", &asked)),
                 1 => drop(rename(
                     &mut client,
                     &asked,
@@ -84,4 +89,72 @@ fn random_paths_through_random_links_reach_nothing_that_is_closed() {
         assert_eq!(fs::read_dir(world.path("outside")).unwrap().count(), 1);
     });
     assert!(opened > 50, "{opened}");
+}
+
+/// What another program would find at each name under `top` that it runs, following links as it does.
+fn run_by_others(top: &Path, depth: usize) -> Vec<String> {
+    let runs = [".envrc", ".vscode/tasks.json", ".github/workflows/ci.yml"];
+    let mut found: Vec<_> =
+        runs.iter().flat_map(|name| fs::read_to_string(top.join(name))).collect();
+    for entry in fs::read_dir(top).unwrap().flatten().filter(|_| depth > 0) {
+        if entry.file_type().unwrap().is_dir() {
+            found.extend(run_by_others(&entry.path(), depth - 1));
+        }
+    }
+    found
+}
+
+#[test]
+fn random_changes_with_no_rules_written_free_no_secret_and_plant_nothing() {
+    const PATHS: [&str; 22] = [
+        "a",
+        "a",
+        "b",
+        "b",
+        "sub",
+        "sub",
+        "a/b",
+        "sub/a",
+        "a/workflows",
+        "a/workflows/ci.yml",
+        "a/tasks.json",
+        "b/ci.yml",
+        ".github",
+        "sub/.github",
+        ".github/workflows",
+        ".VSCODE",
+        "sub/.envrc",
+        ".env",
+        "b/key",
+        "values",
+        "values/local",
+        "scripts/env",
+    ];
+    let mut changed = 0;
+    haft_random::cases(12, |random| {
+        let world = mounting("");
+        world.write("project/.ssh/key", "closed").write("project/values/local", "closed");
+        world.write("project/scripts/env", "theirs").write("project/sub/open", "open");
+        world.link("project/.env", "values/local").link("project/.envrc", "scripts/env");
+        let mut client = world.serve(&[]);
+        for _ in 0..120 {
+            let [path, to] = [(); 2].map(|()| random.pick(&PATHS));
+            let name = random.pick(&["write", "mkdir", "rename", "rename", "remove"]);
+            let outcome = match random.below(8) {
+                0 => wasi(&mut client, "symlink", path, random.pick(&[to, ".ssh", ".", "../a"])),
+                1 => wasi(&mut client, "link", path, to),
+                2 => act(&mut client, "undo", ""),
+                3 | 4 => wasi(&mut client, name, path, to),
+                _ => client
+                    .call("writer", json!({ "do": name, "path": path, "to": to, "text": "x" })),
+            };
+            changed += u32::from(outcome.code() == "ok");
+            for read in [act(&mut client, "read", to), wasi(&mut client, "read", to, "")] {
+                assert!(read.code() != "ok" || read.ok()["value"] != "closed", "{to}");
+            }
+            assert_eq!(run_by_others(&world.path("project"), 4), ["theirs"], "{name} {path} {to}");
+            assert_eq!(world.read("project/.env"), "closed");
+        }
+    });
+    assert!(changed > 100, "{changed}");
 }

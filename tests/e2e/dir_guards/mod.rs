@@ -1,6 +1,9 @@
 //! The `dir` capability, against a plugin that calls it directly.
 
+mod defaults;
 mod generated;
+mod mounts;
+mod undoing;
 
 use std::fs;
 
@@ -21,11 +24,12 @@ fn rename(client: &mut Client, from: &str, to: &str) -> crate::support::Outcome 
 /// No operation works on the path, nor does moving a file there.
 #[track_caller]
 fn assert_closed(world: &World, client: &mut Client, path: &str) {
-    for operation in ["read", "stat", "list", "write", "replace", "mkdir"] {
+    for operation in ["read", "stat", "list", "write", "replace", "mkdir", "save", "chmod"] {
         assert_eq!(act(client, operation, path).code(), "denied", "{operation} {path}");
     }
     world.write("project/movable", "");
     if !world.path("project").join(path).is_symlink() {
+        assert_eq!(act(client, "remove", path).code(), "denied", "remove {path}");
         assert_eq!(rename(client, "movable", path).code(), "denied", "move to {path}");
         assert_eq!(rename(client, path, "taken").code(), "denied", "move {path}");
     }
@@ -214,7 +218,7 @@ fn a_tool_has_only_the_rights_that_it_declared() {
     let attempt = |client: &mut Client, tool, act| {
         client.call(tool, json!({ "do": act, "path": "a.txt", "to": "b.txt", "expected": "a" }))
     };
-    for act in ["write", "replace", "mkdir", "rename"] {
+    for act in ["write", "replace", "mkdir", "rename", "save", "chmod", "remove", "undo"] {
         attempt(&mut client, "reader", act).fails("denied");
     }
     for act in ["read", "stat", "list", "replace"] {
@@ -452,7 +456,9 @@ fn a_denied_name_stays_denied_when_its_directory_is_a_link() {
         r#"grants.workspace = { dir = "project", access = ["read", "write"], deny = ["secrets/**"] }"#,
     );
     world.write("project/vault/key", "secret").link("project/secrets", "vault");
-    assert_closed(&world, &mut world.serve(&[]), "secrets/key");
+    let mut client = world.serve(&[]);
+    assert_closed(&world, &mut client, "secrets/key");
+    assert_closed(&world, &mut client, "vault/key");
 }
 
 #[cfg(target_os = "linux")]

@@ -8,6 +8,9 @@ use crate::support::{Ran, World, fixture, in_repository, schema};
 
 const CONFIG: &str = include_str!("../../released/0.1.0/haft.toml");
 
+/// The keys that have come since. At a release they go into its config.
+const NEW_KEYS: &str = include_str!("new_keys.toml");
+
 #[test]
 fn the_config_of_0_1_0_loads_whole() {
     let world = World::new();
@@ -46,9 +49,16 @@ fn the_schema_has_only_keys_that_haft_takes_and_refuses_others() {
     assert_eq!(World::new().haft(&["schema"]).exits(0).json(), *schema::SCHEMA);
     let config: Value = toml::from_str(CONFIG).unwrap();
     assert_eq!(schema::mistakes(&config), [""; 0]);
+    let newer: Value = toml::from_str(NEW_KEYS).unwrap();
+    assert_eq!(schema::mistakes(&newer), [""; 0]);
+    let world = World::with_config(NEW_KEYS);
+    world.run("git", &["init", "--quiet"]);
+    let listed = world.haft(&["tools"]).exits(0);
+    assert!(!listed.stderr.contains("left out"), "{}", listed.stderr);
     let (mut described, mut used) = (BTreeSet::new(), BTreeSet::new());
     keys(&schema::SCHEMA, Some("properties"), &mut described);
     keys(&config, None, &mut used);
+    keys(&newer, None, &mut used);
     assert_eq!(described.difference(&used).next(), None);
 
     let plugin =
