@@ -86,26 +86,22 @@ fn a_result_with_media_has_its_json_only_as_text() {
 }
 
 #[test]
-fn only_a_tool_that_promises_no_media_shows_its_output_schema() {
-    let result = json!({ "structuredContent": { "count": 1 }, "content": [picture()] });
-    let has_schema = |client: &mut Client| {
-        let typed = client.tools().into_iter().find(|tool| tool["name"] == "typed").unwrap();
-        typed.get("outputSchema").is_some()
+fn a_tool_shows_its_output_schema_just_if_every_result_has_structured_content() {
+    let schema_of = |client: &mut Client, name: &str| {
+        client.tools().into_iter().find(|tool| tool["name"] == name).unwrap()["outputSchema"].take()
     };
-    let world = World::with_rogue("");
-    let mut client = world.serve(&[]);
-    assert!(has_schema(&mut client));
-    assert_contains(returning(&mut client, "typed", &result).fails("failed"), "has media");
+    let world = World::new();
+    assert_eq!(schema_of(&mut world.serve_files(), "read_media_file"), Value::Null);
 
+    // It doesn't say that it returns media, and a client would reject the result otherwise.
     let released = in_repository("tests/released/1.0.0/rogue.wasm");
     let world = World::with_config(&format!("[plugins.rogue]\nsource = {released:?}\nprefix = ''"));
     let mut client = world.serve(&[]);
-    assert!(!has_schema(&mut client));
+    assert_eq!(schema_of(&mut client, "typed")["type"], "object");
+    let result = json!({ "structuredContent": { "count": 1 }, "content": [picture()] });
     let outcome = returning(&mut client, "typed", &result);
     assert_eq!(outcome.0["content"][1], picture());
-    assert_eq!(outcome.ok(), json!({ "count": 1 }));
-    returning(&mut client, "typed", json!({ "structuredContent": { "count": "one" } }))
-        .fails("failed");
+    assert_eq!(outcome.0["structuredContent"], json!({ "count": 1 }));
 }
 
 #[test]

@@ -107,7 +107,6 @@ pub(crate) fn functions(plain: &Plain, manifest: &Manifest) -> Vec<Declared> {
             .unwrap_or_else(|| format!("Call the function `{}`.", function.name)),
         input_schema: function.input_schema(),
         output_schema: function.output_schema(),
-        media: Some(false),
         uses: uses(manifest, true),
         ..Declared::default()
     });

@@ -109,7 +109,7 @@ pub(crate) async fn load(
                 .as_ref()
                 .map(|output| schema("output", output))
                 .transpose()?,
-            always_structured: tool.output_schema.is_some() && tool.media == Some(false),
+            always_structured: tool.output_schema.is_some() && !tool.media,
             effects: access.effects(),
             limits,
             withheld: own.hidden.then_some(Withheld::Hidden).or(lacking),

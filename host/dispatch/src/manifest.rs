@@ -67,8 +67,9 @@ pub(crate) struct Declared {
     #[serde(default)]
     pub input_schema: Value,
     pub output_schema: Option<Value>,
-    /// Whether a result may have media. One that doesn't say, may.
-    pub media: Option<bool>,
+    /// Whether it returns pictures or other media.
+    #[serde(default)]
+    pub media: bool,
     #[serde(default)]
     pub uses: Vec<Use>,
     #[serde(default)]

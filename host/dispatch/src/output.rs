@@ -13,6 +13,8 @@ pub struct Output {
     pub structured: Option<Value>,
     /// Whether the only text is `structured`, written out.
     pub(crate) mirrored: bool,
+    /// Whether a client gets `structured` only as the text that is among the blocks.
+    pub only_as_text: bool,
     /// For a prompt, whose message each block is.
     pub speakers: Vec<Speaker>,
 }
@@ -116,14 +118,8 @@ impl Output {
             content: vec![Content::Text { text: structured.to_string() }],
             structured: Some(structured),
             mirrored: true,
-            speakers: Vec::new(),
+            ..Self::default()
         }
-    }
-
-    /// Whether it has an image, audio or a binary resource. A client then gets `structured` only as
-    /// text, because some show a model nothing but `structuredContent` when there is any.
-    pub fn has_media(&self) -> bool {
-        self.content.iter().any(|block| block.base64().is_some())
     }
 
     pub(crate) fn redact(&mut self) {
@@ -147,7 +143,7 @@ impl Output {
 
     /// Described in docs/audit.md. For most results it is the SHA-256 of the one text block.
     pub(crate) fn digest(&self) -> String {
-        let is_sent_apart = !self.mirrored && !self.has_media();
+        let is_sent_apart = !self.mirrored && !self.only_as_text;
         let structured = self.structured.as_ref().filter(|_| is_sent_apart).map(Value::to_string);
         let blocks = self.content.iter().filter_map(|block| {
             block.text().or(block.base64()).or(block.labels()[0].map(String::as_str))

@@ -23,7 +23,7 @@ pub struct Tool {
     pub title: Option<String>,
     pub description: String,
     /// Whether every result reaches a client as `structuredContent`: it has an output schema, and
-    /// has promised to return no media.
+    /// doesn't say that it returns media.
     pub always_structured: bool,
     pub effects: Effects,
     pub limits: Limits,

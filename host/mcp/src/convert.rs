@@ -105,10 +105,9 @@ pub fn tool(tool: &Tool) -> model::Tool {
 pub fn result(response: Response) -> CallToolResult {
     let result = match response.result {
         Ok(output) => {
-            let has_media = output.has_media();
             let mut result =
                 CallToolResult::success(output.content.into_iter().map(block).collect());
-            result.structured_content = output.structured.filter(|_| !has_media);
+            result.structured_content = output.structured.filter(|_| !output.only_as_text);
             result
         }
         Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),

@@ -32,7 +32,7 @@ pub(super) fn parse(verb: Verb, json: &str, schema: Option<&Schema>) -> Result<O
     }
 
     json::check_shape(json.as_bytes()).map_err(|error| error.to_string())?;
-    let mut output = match verb {
+    let output = match verb {
         Verb::Call => of_tool(json, schema)?,
         Verb::Read => {
             let content = read::<Contents>(json)?
@@ -62,7 +62,6 @@ pub(super) fn parse(verb: Verb, json: &str, schema: Option<&Schema>) -> Result<O
     if output.content.len() > MAX_BLOCKS + usize::from(output.mirrored) {
         return Err(format!("has more than {MAX_BLOCKS} content blocks"));
     }
-    keep_json_beside_media(&mut output);
     if output
         .content
         .iter()
@@ -109,16 +108,17 @@ fn of_tool(json: &str, schema: Option<&Schema>) -> Result<Output, String> {
     Ok(Output { content, structured, mirrored: mirror.is_some(), ..Output::default() })
 }
 
-/// Adds the structured result as text, unless it is there, since beside media it isn't sent as itself.
-fn keep_json_beside_media(output: &mut Output) {
-    if let Some(structured) = &output.structured
+/// Beside an image, audio or a binary resource, has the structured result sent only as text. Some
+/// clients show a model nothing but `structuredContent` when there is any.
+pub(super) fn make_way_for_media(output: &mut Output) {
+    let Some(structured) = &output.structured else { return };
+    output.only_as_text = output.content.iter().any(|block| block.base64().is_some());
+    let is_copy = |text: &str| read::<Value>(text).is_ok_and(|value| value == *structured);
+    if output.only_as_text
         && !output.mirrored
-        && output.has_media()
+        && !output.content.iter().filter_map(Content::text).any(is_copy)
     {
-        let is_copy = |text: &str| read::<Value>(text).is_ok_and(|value| value == *structured);
-        if !output.content.iter().filter_map(Content::text).any(is_copy) {
-            output.content.push(Content::Text { text: structured.to_string() });
-        }
+        output.content.push(Content::Text { text: structured.to_string() });
     }
 }
 

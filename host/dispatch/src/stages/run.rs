@@ -45,15 +45,7 @@ pub(super) async fn run(
     let (json, schema, writes) = (run.result?, tool.output.clone(), tool.effects.writes);
     let always_structured = tool.always_structured;
     super::sized(json.len(), move || {
-        let parsed = returned::parse(verb, &json, schema.as_deref()).and_then(|output| {
-            if always_structured && output.has_media() {
-                return Err("has media, which the tool declared that it never returns (with an \
-                            SDK, declare its result as a `Reply`)"
-                    .into());
-            }
-            Ok(output)
-        });
-        let mut output = parsed.map_err(|why| {
+        let mut output = returned::parse(verb, &json, schema.as_deref()).map_err(|why| {
             let next = if writes {
                 "check whether it changed anything before you try again"
             } else {
@@ -64,6 +56,9 @@ pub(super) async fn run(
                 clip(why.trim_end_matches('.'), 600)
             ))
         })?;
+        if !always_structured {
+            returned::make_way_for_media(&mut output);
+        }
         if redact::is_needed() {
             output.redact();
         }
