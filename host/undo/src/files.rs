@@ -1,20 +1,26 @@
 //! Replacing and moving files so that a crash, or a link that is swapped in, does no harm.
 
 use std::{
+    ffi::OsStr,
     fs::File,
-    io::{self, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
+    io::{
+        self,
+        ErrorKind::{PermissionDenied, Unsupported},
+        Write,
+    },
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{MetadataExt, PermissionsExt, fchown},
+    },
     path::Path,
 };
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use haft_types::id;
-use rustix::{
-    fs::{RenameFlags, XattrFlags, fgetxattr, flistxattr, fsetxattr},
-    io::Errno,
-};
+use rustix::{fs::RenameFlags, io::Errno};
 use serde::{Deserialize, Serialize};
+use xattr::FileExt;
 
 /// What a file has beside its contents, and keeps when they are replaced.
 #[derive(Clone, Deserialize, Serialize)]
@@ -45,10 +51,10 @@ impl Attributes {
         let _ = fchown(file, Some(self.user), Some(self.group))
             .or_else(|_| fchown(file, None, Some(self.group)));
         for (name, value) in &self.extended {
-            match fsetxattr(file, &name[..], value, XattrFlags::empty()) {
+            match file.set_xattr(OsStr::from_bytes(name), value) {
                 // The system keeps some attributes to itself, and gives a new file its own.
-                Ok(()) | Err(Errno::PERM | Errno::ACCESS | Errno::NOTSUP) => {}
-                Err(error) => return Err(error.into()),
+                Err(error) if matches!(error.kind(), PermissionDenied | Unsupported) => {}
+                result => result?,
             }
         }
         file.set_permissions(std::fs::Permissions::from_mode(self.mode))
@@ -56,18 +62,11 @@ impl Attributes {
 }
 
 fn extended(file: &File) -> Vec<(Vec<u8>, Vec<u8>)> {
-    fn sized(read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; read(&mut []).ok()?];
-        let length = read(&mut bytes).ok()?;
-        bytes.truncate(length);
-        Some(bytes)
-    }
-    let names = sized(|buffer| flistxattr(file, buffer)).unwrap_or_default();
+    let names = file.list_xattr().into_iter().flatten();
     names
-        .split(|byte| *byte == 0)
         // Like set-user-id, a capability was given to the old contents.
-        .filter(|name| !name.is_empty() && *name != b"security.capability")
-        .filter_map(|name| Some((name.to_vec(), sized(|buffer| fgetxattr(file, name, buffer))?)))
+        .filter(|name| name != "security.capability")
+        .filter_map(|name| Some((name.as_bytes().to_vec(), file.get_xattr(&name).ok()??)))
         .collect()
 }
 
