@@ -1,6 +1,8 @@
 target := absolute_path(env("CARGO_TARGET_DIR", "target"))
 python := target / "python"
 with_docker := "tests/rigs/docker.sh " + quote(target / "rigs")
+on_podman := "tests/rigs/podman.sh cargo test --workspace --locked --test e2e -- " + container_guards
+container_guards := "containers::changes containers::engines containers::git_dir containers::mounts containers::scratch containers::secrets"
 
 # List the recipes.
 help:
@@ -15,10 +17,11 @@ build: wasm-target
 demo: build
     "{{ target }}/release/haft" demo
 
-# Run the linters and every test. Arguments go to `cargo test`.
+# Run the linters and every test. Arguments go to `cargo test`. With none, the container guards run on Podman too.
 test *args: lint
     cargo test --workspace --locked --no-run
     {{ with_docker }} cargo test --workspace --locked {{ args }}
+    {{ if args == "" { with_docker + " " + on_podman } else { "" } }}
 
 # Check formatting, and run the linters and type checkers.
 lint: setup

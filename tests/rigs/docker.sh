@@ -35,7 +35,7 @@ if ! command -v apt-get >/dev/null; then
     exit 1
 fi
 command -v dockerd >/dev/null || install_packages "docker.io iptables" "" "" ""
-command -v docker >/dev/null || install_packages docker-cli "" "" ""
+command -v docker >/dev/null || install_packages "docker-cli docker-buildx" "" "" ""
 command -v mmdebstrap >/dev/null || install_packages mmdebstrap "" "" ""
 
 # The private engine has no network, so the image is made from the system's own packages.

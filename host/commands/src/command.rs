@@ -28,6 +28,8 @@ struct Table {
     timeout: Option<Span>,
     #[serde(default)]
     writable: bool,
+    #[serde(default)]
+    scratch: bool,
     #[serde(default, rename = "params")]
     _params: std::collections::BTreeMap<String, IgnoredAny>,
 }
@@ -53,6 +55,8 @@ pub struct Command {
     pub name: String,
     pub timeout: Option<Span>,
     pub writable: bool,
+    /// Whether it may write in its mounts, with nothing kept.
+    pub scratch: bool,
     description: String,
     groups: Vec<Group>,
     parameters: Vec<(String, Parameter)>,
@@ -65,6 +69,16 @@ impl Command {
             return Err(node.error(
                 "a command's name has letters, digits, `_` and `-`, and starts with a letter",
             ));
+        }
+        if table.scratch && table.writable {
+            return Err(node.error_at(
+                "scratch",
+                "`scratch` throws a command's changes away, and `writable` keeps them. Choose one",
+            ));
+        }
+        if table.scratch && !place.offers_scratch() {
+            return Err(node
+                .error_at("scratch", "only a container's command can have `scratch`. Remove it"));
         }
         if table.writable && !place.has_writable_mount() {
             return Err(node.error_at(
@@ -85,6 +99,7 @@ impl Command {
             name,
             timeout: table.timeout,
             writable: table.writable,
+            scratch: table.scratch,
             description: table.description,
             groups: groups.collect(),
             parameters: Vec::new(),

@@ -24,6 +24,11 @@ pub trait Place {
 
     fn has_writable_mount(&self) -> bool;
 
+    /// Whether a command can be given mounts whose changes are thrown away.
+    fn offers_scratch(&self) -> bool {
+        false
+    }
+
     /// A caller's path as the command gets it, if it stays inside the mounts.
     fn path_argument(&self, asked: &str) -> Result<String, ToolError>;
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 /// For both streams together. More is rarely read, and `read_log` has it.
 const SHOWN_CHARS: usize = 12_000;
 
-/// Room for all the other fields.
+/// Room for all the other fields, apart from the notes.
 const ENVELOPE: usize = 900;
 
 #[derive(Serialize, JsonSchema)]
@@ -66,8 +66,10 @@ fn verdict(report: &Report) -> String {
 
 impl From<Report> for Outcome {
     fn from(report: Report) -> Self {
+        let notes: usize = report.notes.iter().map(|note| fit::cost(note)).sum();
         // The shorter stream takes what it needs of its half, and the longer gets the rest.
-        let room = context::result_budget().saturating_sub(ENVELOPE).clamp(100, SHOWN_CHARS);
+        let room =
+            context::result_budget().saturating_sub(ENVELOPE + notes).clamp(100, SHOWN_CHARS);
         let [for_stdout, for_stderr] = [&report.stdout, &report.stderr].map(|output| {
             if output.omitted > 0 { room } else { fit::cost(&output.head) }.min(room / 2)
         });

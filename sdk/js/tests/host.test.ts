@@ -271,7 +271,7 @@ describe("a built plugin", () => {
       log: ["First"],
       unstaged: [],
       byPath: 0,
-      listed: ["a.txt"],
+      listed: "a.txt",
       unchanged: [[], [], []],
     });
   });

@@ -43,7 +43,7 @@ from .mailbox import Draft, Inspect, Label, Mailbox, ReadDraft, Send
 from .metrics import Metrics
 from .plugin import Limits, Plugin, Slot
 from .queries import Queries
-from .repository import Branch, Commit, Delete, Push, Repository
+from .repository import Branch, Commit, Delete, Push, Repository, Restore
 from .tcp import Tcp
 from .workflows import StartRuns, Workflows
 
@@ -89,6 +89,7 @@ __all__ = [
     "Reply",
     "Repository",
     "Resource",
+    "Restore",
     "Roots",
     "Run",
     "Sample",

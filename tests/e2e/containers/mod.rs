@@ -1,10 +1,15 @@
 //! The `container` capability and the `exec` plugin, against the real engine that `./x test` provides.
 
+mod changes;
 mod commands;
+mod engines;
+mod git_dir;
 mod images;
 mod lifetime;
 mod mounts;
 mod output;
+mod scratch;
+mod secrets;
 mod whole_job;
 
 use serde_json::{Value, json};
@@ -41,6 +46,24 @@ fn config(more: &str) -> String {
 
 fn world(more: &str) -> World {
     World::with_config(&config(more))
+}
+
+/// A project that is small enough to be copied for a command that writes, and one that isn't.
+fn both_sizes(more: &str) -> [World; 2] {
+    let large = world(more);
+    for number in 0..1100 {
+        large.write(&format!("project/node_modules/{}/{number}.js", number % 20), "");
+    }
+    [world(more), large]
+}
+
+/// How many containers' layers are in the state.
+fn layers(world: &World) -> usize {
+    world.path("state/haft.db.containers/layers").read_dir().unwrap().count()
+}
+
+fn summary(result: &Value) -> &str {
+    result["summary"].as_str().unwrap()
 }
 
 fn script(text: &str) -> Value {

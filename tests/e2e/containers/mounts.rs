@@ -62,8 +62,8 @@ fn what_is_denied_or_is_hafts_own_cannot_be_read_in_any_container() {
     let world = project(DENY);
     fs::hard_link(world.path("project/.env"), world.path("project/alias")).unwrap();
     let mut client = serve(&world);
-    let search = "grep -rl SECRET . ; ls -A var/state vault; cat open.txt .git/HEAD";
-    let expected = "var/state:\n\nvault:\nopen\nmain\n";
+    let search = "grep -rl SECRET . ; ls -A var/state vault; cat open.txt";
+    let expected = "var/state:\n\nvault:\nopen\n";
     assert_eq!(sh(&mut client, search)["stdout_head"], expected);
     assert_eq!(change(&mut client, search), expected);
     world.write("project/later/.env", "SECRET");
@@ -102,6 +102,7 @@ fn a_writable_mount_cannot_change_git_the_config_or_what_is_denied() {
     let world = project(DENY);
     let mut client = serve(&world);
     let config = world.read("project/haft.toml");
+    let plugin = fs::read(world.path("project/plugins/sample.wasm")).unwrap();
     let attempts = [
         "echo x >> haft.toml",
         "rm haft.toml",
@@ -121,29 +122,32 @@ fn a_writable_mount_cannot_change_git_the_config_or_what_is_denied() {
         "ln .env linked",
         "ln haft.toml linked",
         "mv token.txt moved",
+        "echo x > .env",
     ];
-    let script: String = attempts
-        .iter()
-        .map(|attempt| format!("if ({attempt}) 2>/dev/null; then echo '{attempt}'; fi\n"))
-        .collect();
-    assert_eq!(change(&mut client, &(script + "echo x > .env; echo tried")), "tried\n");
-    assert_eq!(
-        [world.read("project/haft.toml"), world.read("project/.env")],
-        [config, "SECRET".into()]
-    );
+    for attempt in attempts {
+        change(&mut client, &format!("rm -rf moved linked; {attempt}"));
+        assert_eq!(sh(&mut client, "grep -rl SECRET .")["stdout_head"], "", "{attempt}");
+    }
+    assert_eq!(world.read("project/haft.toml"), config);
+    for path in ["token.txt", ".env", "config/prod.key", "vault/a", "var/state/note"] {
+        assert_eq!(world.read(&format!("project/{path}")), "SECRET");
+    }
+    for path in ["haft.lock", ".git/hook", "lib/.git/hook", "var/state/planted"] {
+        assert!(!world.exists(&format!("project/{path}")), "{path}");
+    }
+    assert_eq!(world.read("project/.git/HEAD"), "main\n");
+    assert!(fs::read(world.path("project/plugins/sample.wasm")).unwrap() == plugin);
 }
 
 #[test]
-fn a_mount_that_cannot_be_made_safe_is_refused_at_load_with_the_fix() {
-    let refusal =
-        |world: &World| world.haft(&["tools", "--config", "project/haft.toml"]).exits(0).stderr;
-    assert_contains(refusal(&project(r#"["*/keys/*.pem"]"#)), "spell out the directories");
-
-    let missing = project(DENY);
-    fs::remove_file(missing.path("project/plugins/sample.wasm")).unwrap();
-    assert_contains(refusal(&missing), "a command could create");
-    missing.write("real.wasm", "").link("project/plugins/sample.wasm", "../../real.wasm");
-    assert_contains(refusal(&missing), "could replace the link");
+fn a_file_that_the_config_names_cannot_be_made_nor_a_link_to_it_replaced() {
+    let world = project(DENY);
+    fs::remove_file(world.path("project/plugins/sample.wasm")).unwrap();
+    change(&mut serve(&world), "echo x > plugins/sample.wasm");
+    assert!(!world.exists("project/plugins/sample.wasm"));
+    world.write("real.wasm", "").link("project/plugins/sample.wasm", "../../real.wasm");
+    change(&mut serve(&world), "rm plugins/sample.wasm; echo x > plugins/sample.wasm");
+    assert!(world.path("project/plugins/sample.wasm").is_symlink());
 }
 
 #[test]
@@ -182,13 +186,11 @@ fn the_cache_volume_lasts_between_commands() {
 
 #[test]
 fn a_denied_file_in_a_directory_made_after_the_load_cannot_be_renamed_free() {
-    let world = project(r#"["private/keys/*.txt"]"#);
+    let world = project(r#"["*/keys/*.txt"]"#);
     let mut client = serve(&world);
     world.write("project/private/keys/a.txt", "SECRET");
-    assert_contains(
-        client.call("change_run", super::script("mv private open")).fails("unavailable"),
-        "restart Haft",
-    );
-    assert_eq!(sh(&mut client, "cat private/keys/a.txt")["stdout_head"], "");
-    assert_eq!(change(&mut serve(&world), "mv private open 2>/dev/null || echo held"), "held\n");
+    change(&mut client, "mv private/keys open");
+    assert_eq!(sh(&mut client, "cat private/keys/a.txt open/a.txt")["stdout_head"], "");
+    assert_eq!(world.read("project/private/keys/a.txt"), "SECRET");
+    assert!(!world.exists("project/open/a.txt"));
 }

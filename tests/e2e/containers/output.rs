@@ -58,6 +58,18 @@ fn invalid_utf8_is_replaced_and_said_to_be() {
 }
 
 #[test]
+fn colour_codes_are_taken_out_even_when_they_come_in_pieces() {
+    let world = world("");
+    let text = r"printf '\033[1;3'; sleep 0.3; printf '1mred\033[0m \033]8;;http://a\007link\n'
+        printf '\033[2K\033(Bplain' >&2";
+    let mut client = world.serve(&[]);
+    let result = sh(&mut client, text);
+    assert_eq!([&result["stdout_head"], &result["stderr_head"]], ["red link\n", "plain"]);
+    let log = client.call("exec_read_log", json!({ "id": result["id"] })).ok();
+    assert_eq!(log["text"], "red link\n");
+}
+
+#[test]
 fn the_log_is_paged_and_searched_by_its_owner_alone_even_after_a_restart() {
     let world = world("[roles.other]\ntools = ['*']");
     let result = sh(&mut world.serve(&[]), "seq 30000; echo oops >&2");

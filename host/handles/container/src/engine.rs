@@ -1,9 +1,11 @@
 //! A connection to Docker or Podman.
 
-use std::time::Duration;
+use std::{sync::atomic::AtomicBool, time::Duration};
 
 use bollard::{
-    API_DEFAULT_VERSION, Docker, errors::Error, query_parameters::RemoveContainerOptions,
+    API_DEFAULT_VERSION, Docker,
+    errors::Error,
+    query_parameters::{RemoveContainerOptions, RemoveVolumeOptions},
 };
 use haft_types::{ToolError, text::clip};
 
@@ -17,6 +19,16 @@ pub(crate) struct Engine {
     pub docker: Docker,
     /// There, the container's root is the operator.
     pub rootless: bool,
+    pub address: String,
+    /// Changes when the engine is updated or replaced.
+    pub identity: String,
+    pub is_podman: bool,
+    /// Whether it is in a virtual machine, where mounts are shared folders. Docker Desktop has
+    /// dropped the mounts inside those while a container ran.
+    pub is_virtual: bool,
+    /// These two are true until the engine has refused one.
+    pub has_overlay: AtomicBool,
+    pub has_cpu_quota: AtomicBool,
 }
 
 impl Engine {
@@ -58,14 +70,31 @@ impl Engine {
             }
             request
         });
-        let rootless = docker
-            .info()
-            .await?
-            .security_options
-            .iter()
-            .flatten()
-            .any(|option| option.contains("name=rootless"));
-        Ok(Self { docker, rootless })
+        let (info, version) = tokio::try_join!(docker.info(), docker.version())?;
+        let mut options = info.security_options.iter().flatten();
+        let system = info.operating_system.unwrap_or_default();
+        let is_virtual = !cfg!(target_os = "linux") || system.contains("Docker Desktop");
+        Ok(Self {
+            docker,
+            rootless: options.any(|option| option.contains("name=rootless")),
+            address: address.into(),
+            identity: format!(
+                "{address} {system} {:?}",
+                [info.server_version, info.kernel_version]
+            ),
+            is_podman: version.components.iter().flatten().any(|it| it.name.contains("Podman")),
+            is_virtual,
+            has_overlay: (!is_virtual).into(),
+            has_cpu_quota: true.into(),
+        })
+    }
+
+    pub(crate) async fn remove_volume(&self, name: &str) {
+        if let Err(error) = self.docker.remove_volume(name, None::<RemoveVolumeOptions>).await
+            && !is_missing(&error)
+        {
+            tracing::warn!("can't remove the volume {name}: {}", cause(&error));
+        }
     }
 
     /// Kills the container if it runs. One that can't be removed now is left for the next sweep.

@@ -107,7 +107,7 @@ impl Grant for ContainerGrant {
     }
 
     fn confirm(&self) -> Result<(), String> {
-        self.profile.layout(&self.runner.setup.fences).map(drop)
+        self.profile.check_mounts(&self.runner.setup.fences)
     }
 
     fn allows(&self, right: &str) -> bool {

@@ -13,6 +13,7 @@ use self::bindings::haft::plugin::container as wit;
 use crate::{
     grant::ContainerGrant,
     job::{Order, Report},
+    mounts::Access,
     probe::probe,
     spool::Output,
 };
@@ -49,10 +50,10 @@ impl Handle {
         &self,
         argv: Vec<String>,
         stdin: Option<Vec<u8>>,
-        writable: bool,
+        access: Access,
         timeout: Span,
     ) -> Order {
-        Order { profile: self.grant.profile.clone(), argv, stdin, writable, timeout }
+        Order { profile: self.grant.profile.clone(), argv, stdin, access, timeout, is_probe: false }
     }
 
     fn command(&self, name: &str, parameters: &str) -> Result<Order, ToolError> {
@@ -75,7 +76,8 @@ impl Handle {
                 .ok_or_else(|| ToolError::invalid("the parameters must be a JSON object."))?,
             &*self.grant.profile,
         )?;
-        Ok(self.order(argv, None, command.writable, self.grant.profile.timeout(command)))
+        let access = Access::new(command.writable, command.scratch);
+        Ok(self.order(argv, None, access, self.grant.profile.timeout(command)))
     }
 
     fn program(&self, argv: Vec<String>, stdin: Option<Vec<u8>>) -> Result<Order, ToolError> {
@@ -104,7 +106,7 @@ impl Handle {
         Ok(self.order(
             argv,
             stdin,
-            self.grant.writable_programs,
+            Access::new(self.grant.writable_programs, false),
             self.grant.profile.options.limits.timeout,
         ))
     }
@@ -112,7 +114,7 @@ impl Handle {
     async fn launch(&self, order: Order, started: Option<String>) -> Result<Report, ToolError> {
         let (runner, profile) = (&self.grant.runner, &self.grant.profile);
         let started = started
-            .map(|id| runner.started_for(&id, &self.caller, profile, order.writable))
+            .map(|id| runner.started_for(&id, &self.caller, profile, order.access))
             .transpose()?;
         runner
             .launch(order, Some(self.caller.clone()), started)?
@@ -141,7 +143,8 @@ impl Handle {
                  MCP client.",
             ));
         }
-        self.grant.runner.start(&self.grant.profile, &self.caller, writable).await
+        let access = Access::new(writable, self.grant.commands().any(|command| command.scratch));
+        self.grant.runner.start(&self.grant.profile, &self.caller, access).await
     }
 
     async fn stop(&self, id: &str) -> Result<(), ToolError> {

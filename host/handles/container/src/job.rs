@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     engine::failure,
+    mounts::{Access, Withheld},
     one_shot,
     profile::Profile,
     runner::{Runner, lock},
@@ -34,7 +35,9 @@ pub(crate) struct Order {
     pub profile: Arc<Profile>,
     pub argv: Vec<String>,
     pub stdin: Option<Vec<u8>>,
-    pub writable: bool,
+    pub access: Access,
+    /// The probe runs even where the inspection of the mounts has failed.
+    pub is_probe: bool,
     pub timeout: Span,
 }
 
@@ -75,16 +78,19 @@ struct Progress {
     stdout: Spool,
     stderr: Spool,
     notes: Vec<String>,
+    withheld: Withheld,
     result: Option<Result<Report, ToolError>>,
 }
 
 impl Job {
-    pub(crate) fn begin(&self, image: &str) {
-        lock(&self.progress).began = Some((Instant::now(), image.into()));
+    pub(crate) fn begin(&self, image: &str, withheld: Withheld) {
+        let mut progress = lock(&self.progress);
+        progress.began = Some((Instant::now(), image.into()));
+        progress.withheld = withheld;
     }
 
-    pub(crate) fn note(&self, note: String) {
-        lock(&self.progress).notes.push(note);
+    pub(crate) fn note(&self, notes: impl IntoIterator<Item = String>) {
+        lock(&self.progress).notes.extend(notes);
     }
 
     /// Feeds the command and keeps its output, then asks `exit` how it ended, all within its timeout.
@@ -156,6 +162,12 @@ impl Job {
             Ending::TimedOut => report.timed_out = true,
             Ending::Stopped => {}
         }
+        if report.timed_out || report.exit_code.is_some_and(|code| code != 0) {
+            let Report { stdout, stderr, .. } = &report;
+            let output = [&*stdout.head, &stdout.tail, &stderr.head, &stderr.tail];
+            let sentences = lock(&self.progress).withheld.sentences(&output);
+            report.notes.extend(sentences);
+        }
         if report.oom_killed {
             report.notes.push(format!(
                 "The container's memory limit is {}.",
@@ -206,6 +218,7 @@ impl Runner {
                 stdout: spool(),
                 stderr: spool(),
                 notes: Vec::new(),
+                withheld: Withheld::default(),
                 result: None,
             }),
             kill: self.closing.child_token(),

@@ -1,7 +1,7 @@
 //! The `container` capability: commands that the operator named, run through Docker or Podman.
 //!
 //! [`Containers`] reads the `[containers.NAME]` profiles. A `profile` builds each command's argv,
-//! `mounts` decides what a container may see, and `spec` is the request to the engine. A command
+//! `mounts` decides what a container may see and change, and `spec` is the request to the engine. A command
 //! runs as a `job`, a task that outlives the call that began it, in a new container or a `started`
 //! one. `lease` marks containers as this process's, so that a dead process's can be removed.
 //!
@@ -12,12 +12,16 @@
 //! # Ok(()) }
 //! ```
 
-mod covers;
+mod container;
 mod endpoint;
 mod engine;
+mod escapes;
+mod git_dir;
 mod grant;
+mod home;
 mod host;
 mod image;
+mod inspection;
 mod job;
 mod lease;
 mod mounts;
@@ -28,6 +32,7 @@ mod runner;
 mod spec;
 mod spool;
 mod started;
+mod tree;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -44,10 +49,10 @@ use crate::{grant::ContainerGrant, profile::Profile, runner::Runner};
 pub struct Setup {
     /// Where the config's relative paths start.
     pub base: PathBuf,
-    /// The name of the config's lock, which is in `base` if it exists.
-    pub lock_name: PathBuf,
     /// A directory that the processes which share a state also share.
     pub leases: PathBuf,
+    /// A hidden directory for what Haft itself mounts: covers, layers and stand-ins for `.git`.
+    pub home: PathBuf,
     pub fences: SharedFences,
     /// Where finished commands' output is kept, and for how long.
     pub logs: Option<(Store, Span)>,
@@ -104,7 +109,7 @@ impl Capability for Containers {
 
     async fn tidy(&self) {
         if !self.profiles.is_empty() {
-            self.runner.remove_orphans().await;
+            self.runner.remove_orphans(&self.profiles).await;
         }
     }
 

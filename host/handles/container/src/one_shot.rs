@@ -4,6 +4,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use bollard::{
     errors::Error,
+    models::ContainerCreateBody,
     query_parameters::{AttachContainerOptions, EventsOptions},
 };
 use futures::StreamExt;
@@ -12,6 +13,7 @@ use haft_types::ToolError;
 use crate::{
     engine::{Engine, failure},
     job::{Ending, Job, Streams},
+    mounts::View,
     runner::Runner,
 };
 
@@ -20,34 +22,36 @@ pub(crate) async fn run(runner: &Arc<Runner>, job: &Job) -> Result<Ending, ToolE
         return Ok(Ending::Stopped);
     };
     let order = &job.order;
-    let mut plan = runner.plan(&order.profile, order.writable, order.argv.clone()).await?;
-    (plan.body.open_stdin, plan.body.stdin_once) = (Some(order.stdin.is_some()), Some(true));
-    let (engine, name) = (runner.engine().await?, runner.create(plan.body).await?);
-    let ending = async {
-        if job.kill.is_cancelled() {
-            return Ok(Ending::Stopped);
-        }
-        let since = SystemTime::now();
-        let streams = attach_and_start(engine, &name, order.stdin.is_some()).await?;
-        job.begin(&plan.image);
-        job.follow(streams, async {
-            let code = exit_code(engine, &name).await?;
-            Ok(Ending::Exited { code, oom_killed: ran_out_of_memory(engine, &name, since).await })
-        })
-        .await
-    };
-    let ending = ending.await;
-    if matches!(ending, Ok(Ending::Exited { .. })) {
-        // Nothing runs in it any more, so the caller needn't wait for its removal.
-        let remover = runner.clone();
-        runner.tasks.spawn(async move {
-            if let Ok(engine) = remover.engine().await {
-                engine.remove(&name).await;
-            }
-        });
-    } else {
-        engine.remove(&name).await;
+    let plan = runner.plan(&order.profile, order.access).await?;
+    if !order.is_probe {
+        runner.require_inspected(&plan).await?;
     }
+    if job.kill.is_cancelled() {
+        return Ok(Ending::Stopped);
+    }
+    let engine = runner.engine().await?;
+    let request = |view: &View| ContainerCreateBody {
+        open_stdin: Some(order.stdin.is_some()),
+        stdin_once: Some(true),
+        ..order.profile.spec(&plan, view, order.argv.clone())
+    };
+    let since = SystemTime::now();
+    let (container, streams, withheld) = runner.open(&plan, request).await?;
+    drop(plan);
+    job.begin(&container.image, withheld);
+    let exit = async {
+        let code = exit_code(engine, &container.name).await?;
+        let oom_killed = ran_out_of_memory(engine, &container.name, since).await;
+        Ok(Ending::Exited { code, oom_killed })
+    };
+    let ending = job.follow(streams, exit).await;
+    if !matches!(ending, Ok(Ending::Exited { .. })) {
+        engine.remove(&container.name).await;
+    }
+    job.note(runner.apply(&container).await);
+    // Nothing runs in it any more, so the caller needn't wait for its removal.
+    let remover = runner.clone();
+    runner.tasks.spawn(async move { remover.close(&container).await });
     ending
 }
 

@@ -1,13 +1,15 @@
 //! What a command would find in its container, seen from inside one.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use haft_types::{Span, ToolError, text::clip};
 use serde::Serialize;
 
-use crate::{job::Order, profile::Profile, runner::Runner};
+use crate::{job::Order, mounts::Access, profile::Profile, runner::Runner};
 
 const ENTRIES: usize = 20;
+
+const NO_QUOTA: &str = "not limited, as the engine has no `cpu` cgroup controller";
 
 /// Each argument is a letter for what to look for, then the name. They reach the script only as text.
 const SCRIPT: &str = r#"
@@ -33,6 +35,8 @@ pub(crate) struct Probe {
     user: String,
     image: String,
     network: bool,
+    /// `None` where the engine can't set a quota.
+    cpus: Option<f64>,
     mounts: Vec<MountFact>,
     expected: Vec<Expected>,
     /// The first few in the working directory.
@@ -72,9 +76,20 @@ pub(crate) async fn probe(
         profile: profile.clone(),
         argv,
         stdin: None,
-        writable: false,
+        access: Access::ReadOnly,
+        is_probe: true,
         timeout: Span::seconds(20),
     };
+    // A task of its own, as a call that is cancelled mustn't leave a container half made.
+    let inspection = runner.tasks.spawn({
+        let runner = runner.clone();
+        let profile = profile.clone();
+        async move {
+            let _one_at_a_time = runner.inspecting.lock().await;
+            runner.inspect(&runner.plan(&profile, Access::ReadOnly).await?).await
+        }
+    });
+    let mut problems = inspection.await.map_err(|error| ToolError::failed(error.to_string()))??;
     let report = runner.launch(order, None, None)?.wait(None).await?;
     let marked =
         |mark: char| report.stdout.head.lines().filter_map(move |line| line.strip_prefix(mark));
@@ -96,14 +111,12 @@ pub(crate) async fn probe(
     let workdir = marked('w').next().unwrap_or(&profile.workdir).to_owned();
     let count = marked('n').next_back().and_then(|count| count.parse::<u64>().ok());
 
-    let mut problems: Vec<_> = marked('f')
-        .map(|file| {
-            format!(
-                "the expected `{file}` is not in {workdir} (mounts: {targets}). Check the mount's \
-                 source and target, and the workdir"
-            )
-        })
-        .collect();
+    problems.extend(marked('f').map(|file| {
+        format!(
+            "the expected `{file}` is not in {workdir} (mounts: {targets}). Check the mount's \
+             source and target, and the workdir"
+        )
+    }));
     problems.extend(marked('p').map(|program| {
         format!("the image has no program `{program}`. Install it with `setup` or a Dockerfile")
     }));
@@ -122,7 +135,7 @@ pub(crate) async fn probe(
             if problems.is_empty() { "All is as expected." } else { "See `problems`." }
         ),
         None if report.exit_code == Some(127) => {
-            "The image has no `sh`, so its contents could not be looked at.".into()
+            "The image has no `sh`, so its contents and covers could not be looked at.".into()
         }
         None => {
             return Err(ToolError::unavailable(format!(
@@ -135,10 +148,14 @@ pub(crate) async fn probe(
         path: path.clone(),
         found: marked('f').all(|missing| missing != path),
     });
+    let engine = runner.engine().await?;
+    let limits = &profile.options.limits;
+    let has_quota = limits.cpus.is_some() || engine.has_cpu_quota.load(Ordering::Relaxed);
     Ok(Probe {
         summary,
         ok: problems.is_empty(),
-        user: profile.user(false, runner.engine().await?.rootless),
+        user: profile.user(Access::ReadOnly, engine.rootless),
+        cpus: has_quota.then(|| limits.cpus()),
         image: report.image.clone(),
         network: profile.options.network.is_on(),
         expected: expected.collect(),
@@ -169,6 +186,7 @@ impl Probe {
             ("image", self.image.clone()),
             ("user", self.user.clone()),
             ("network", if self.network { "on" } else { "off" }.into()),
+            ("cpus", self.cpus.map_or(NO_QUOTA.into(), |cpus| cpus.to_string())),
             ("workdir", self.summary.clone()),
             ("entries", self.entries.join(", ")),
         ];

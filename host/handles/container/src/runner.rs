@@ -1,13 +1,15 @@
 //! What a process's containers have in common: the engine, the lease, and their lifetimes.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex},
 };
 
 use bollard::{
-    models::ContainerCreateBody,
-    query_parameters::{CreateContainerOptions, ListContainersOptions, UploadToContainerOptions},
+    models::{ContainerCreateBody, Mount},
+    query_parameters::{
+        CreateContainerOptions, ListContainersOptions, ListVolumesOptions, UploadToContainerOptions,
+    },
 };
 pub(crate) use haft_types::lock;
 use haft_types::{ToolError, id};
@@ -17,6 +19,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     Setup, endpoint,
     engine::{Engine, failure},
+    home::Home,
     image,
     job::Job,
     lease::{HOME_LABEL, Lease, PROCESS_LABEL},
@@ -35,14 +38,27 @@ pub(crate) struct Runner {
     /// Every task that has a container to remove.
     pub tasks: TaskTracker,
     pub closing: CancellationToken,
-    connection: OnceCell<(Engine, Lease)>,
+    /// Held while a command's changes are carried into the project.
+    pub applying: tokio::sync::Mutex<()>,
+    pub inspecting: tokio::sync::Mutex<()>,
+    connection: OnceCell<Connection>,
     opened_caches: tokio::sync::Mutex<HashSet<String>>,
 }
 
-/// A request to create a container, and the digest of its image.
-pub(crate) struct Plan {
-    pub body: ContainerCreateBody,
-    pub image: String,
+struct Connection {
+    engine: Engine,
+    lease: Lease,
+    home: Home,
+}
+
+/// Runs `work` on a thread that may block. Its error says why something is unavailable.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, ToolError> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|error| Err(error.to_string()))
+        .map_err(|why| ToolError::unavailable(format!("{why}.")))
 }
 
 impl Runner {
@@ -55,77 +71,58 @@ impl Runner {
             turns: Semaphore::new(MAX_CONTAINERS),
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
+            applying: Default::default(),
+            inspecting: Default::default(),
             connection: OnceCell::new(),
             opened_caches: Default::default(),
         }
     }
 
     /// Connects at first use, and tries again at the next if there was no engine.
-    async fn connection(&self) -> Result<&(Engine, Lease), ToolError> {
+    async fn connection(&self) -> Result<&Connection, ToolError> {
         let connect = async || {
-            let (engine, leases) = (Engine::connect().await?, &self.setup.leases);
-            let lease = Lease::take(leases).map_err(|error| {
+            let engine = Engine::connect().await?;
+            let failed = |path: &std::path::Path, error| {
                 ToolError::unavailable(format!(
                     "can't write to {}: {error}. Ask the operator.",
-                    leases.display()
+                    path.display()
                 ))
-            })?;
-            Ok((engine, lease))
+            };
+            let Setup { leases, home, .. } = &self.setup;
+            let lease = Lease::take(leases).map_err(|error| failed(leases, error))?;
+            let home = Home::prepare(home, &lease.process).map_err(|error| failed(home, error))?;
+            Ok(Connection { engine, lease, home })
         };
         self.connection.get_or_try_init(connect).await
     }
 
     pub(crate) async fn engine(&self) -> Result<&Engine, ToolError> {
-        Ok(&self.connection().await?.0)
+        Ok(&self.connection().await?.engine)
     }
 
-    pub(crate) async fn plan(
-        &self,
-        profile: &Arc<Profile>,
-        writable: bool,
-        argv: Vec<String>,
-    ) -> Result<Plan, ToolError> {
-        let engine = self.engine().await?;
-        let (image, mounts) =
-            tokio::try_join!(image::find(engine, profile), self.mounts(profile, writable))?;
-        let user = profile.user(writable, engine.rootless);
-        if profile.options.cache.is_some() {
-            self.open_cache(profile, &image, &user).await?;
-        }
-        Ok(Plan { body: profile.spec(&image, &user, argv, mounts), image })
+    pub(crate) async fn home(&self) -> Result<&Home, ToolError> {
+        Ok(&self.connection().await?.home)
     }
 
-    pub(crate) async fn mounts(
-        &self,
-        profile: &Arc<Profile>,
-        writable: bool,
-    ) -> Result<Vec<bollard::models::Mount>, ToolError> {
-        let (profile, fences) = (profile.clone(), self.setup.fences.clone());
-        let mounts =
-            tokio::task::spawn_blocking(move || profile.engine_mounts(writable, &fences)).await;
-        mounts
-            .unwrap_or_else(|error| Err(error.to_string()))
-            .map_err(|why| ToolError::unavailable(format!("{why}.")))
+    /// The labels that mark a container or a volume as this process's.
+    pub(crate) async fn labels(&self) -> Result<HashMap<String, String>, ToolError> {
+        Ok(self.connection().await?.lease.labels())
     }
 
     /// Returns its name. The caller must remove it, and must not be cancelled before this returns.
     pub(crate) async fn create(&self, mut body: ContainerCreateBody) -> Result<String, ToolError> {
-        let ((engine, lease), name) = (self.connection().await?, format!("haft-{}", id::new()));
-        body.labels = Some(lease.labels());
+        let engine = self.engine().await?;
+        let name = format!("haft-{}", id::new());
+        body.labels = Some(self.labels().await?);
         let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
         engine.docker.create_container(Some(options), body).await.map_err(failure)?;
         Ok(name)
     }
 
     /// A new volume is root's alone. Unpacking a directory onto it opens it up, and runs nothing.
-    async fn open_cache(
-        &self,
-        profile: &Profile,
-        image: &str,
-        user: &str,
-    ) -> Result<(), ToolError> {
-        let mount = profile.cache_mount(user, "/haft-cache");
-        let (volume, engine) = (mount.source.clone().unwrap_or_default(), self.engine().await?);
+    pub(crate) async fn open_cache(&self, mount: Mount, image: &str) -> Result<(), ToolError> {
+        let volume = mount.source.clone().unwrap_or_default();
+        let engine = self.engine().await?;
         let mut opened = self.opened_caches.lock().await;
         if opened.contains(&volume) && engine.docker.inspect_volume(&volume).await.is_ok() {
             return Ok(());
@@ -168,24 +165,40 @@ impl Runner {
         Ok(())
     }
 
-    /// Removes the containers of processes that shared this state and have died.
-    pub(crate) async fn remove_orphans(&self) {
-        let Ok((engine, lease)) = self.connection().await else { return };
+    /// Removes the containers and layers of processes that shared this state and have died.
+    pub(crate) async fn remove_orphans(&self, profiles: &BTreeMap<String, Arc<Profile>>) {
+        let Ok(Connection { engine, lease, home }) = self.connection().await else { return };
+        let is_orphan = |labels: &HashMap<String, String>| {
+            labels.get(PROCESS_LABEL).is_some_and(|process| lease.is_dead(process))
+        };
         for container in self.list(HOME_LABEL, &lease.home).await {
-            if container
-                .labels
-                .unwrap_or_default()
-                .get(PROCESS_LABEL)
-                .is_some_and(|process| lease.is_dead(process))
-            {
+            if container.labels.as_ref().is_some_and(is_orphan) {
                 engine.remove(&container.id.unwrap_or_default()).await;
+            }
+        }
+        let abandoned = home.abandoned_layers(|process| lease.is_dead(process));
+        if !abandoned.is_empty() {
+            let filters = [("label".into(), vec![format!("{HOME_LABEL}={}", lease.home)])];
+            let options = ListVolumesOptions { filters: Some(filters.into()) };
+            let listed = engine.docker.list_volumes(Some(options)).await.unwrap_or_default();
+            for volume in listed.volumes.unwrap_or_default() {
+                if is_orphan(&volume.labels) {
+                    engine.remove_volume(&volume.name).await;
+                }
+            }
+            let mut found = None;
+            for profile in profiles.values() {
+                found = found.or(image::find(engine, profile).await.ok());
+            }
+            for layers in abandoned {
+                self.remove_layers(layers, found.as_deref()).await;
             }
         }
         lease.forget_the_dead();
     }
 
     async fn list(&self, label: &str, value: &str) -> Vec<bollard::models::ContainerSummary> {
-        let Some((engine, _)) = self.connection.get() else { return Vec::new() };
+        let Some(Connection { engine, .. }) = self.connection.get() else { return Vec::new() };
         let filters = Some([("label".into(), vec![format!("{label}={value}")])].into());
         engine
             .docker
@@ -203,7 +216,7 @@ impl Runner {
         self.closing.cancel();
         self.tasks.close();
         self.tasks.wait().await;
-        if let Some((engine, lease)) = self.connection.get() {
+        if let Some(Connection { engine, lease, .. }) = self.connection.get() {
             for container in self.list(PROCESS_LABEL, &lease.process).await {
                 engine.remove(&container.id.unwrap_or_default()).await;
             }

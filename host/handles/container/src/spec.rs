@@ -1,28 +1,35 @@
 //! The request that creates a container. Every default here is the closed one.
 
-use std::{os::unix::fs::MetadataExt, path::Path};
+use std::os::unix::fs::MetadataExt;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount as EngineMount,
-    MountBindOptions, MountTmpfsOptions, MountType, MountVolumeOptions,
+    MountType, MountVolumeOptions,
 };
-use haft_types::{SharedFences, id};
+use haft_types::id;
 
 use crate::{
-    covers,
-    profile::{Mount, Profile},
+    container::Plan,
+    mounts::{Access, View},
+    profile::Profile,
 };
 
 const NOBODY: (u32, u32) = (65_534, 65_534);
 const CPU_PERIOD: i64 = 100_000;
+
+/// git refuses a repository of another user's, and a stand-in for `.git` is Haft's.
+const TRUST_STAND_INS: [&str; 3] =
+    ["GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0=*"];
 
 impl Profile {
     /// Files that a command writes must belong to the operator, so it runs as the operator.
     ///
     /// When that is root, it runs as the mount's owner. When that is root too, it runs as nobody
     /// unless it has to write there, or couldn't read.
-    pub(crate) fn user(&self, writable: bool, rootless: bool) -> String {
-        let (uid, gid) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    pub(crate) fn user(&self, access: Access, rootless: bool) -> String {
+        let uid = rustix::process::geteuid().as_raw();
+        let gid = rustix::process::getegid().as_raw();
+        let writable = access != Access::ReadOnly;
         let main = self
             .mounts
             .iter()
@@ -49,65 +56,23 @@ impl Profile {
             .into()
     }
 
-    /// One for each user, as one's files would be closed to the next.
-    pub(crate) fn cache_mount(&self, user: &str, target: &str) -> EngineMount {
-        EngineMount {
+    /// The cache's volume at `target`, if the profile has one.
+    ///
+    /// Each user has its own, as one's files would be closed to the next. So have writable commands,
+    /// or a read-only one could leave a program there that changes the project when they run it.
+    pub(crate) fn cache_mount(&self, plan: &Plan, target: &str) -> Option<EngineMount> {
+        self.options.cache.as_ref()?;
+        let name = match plan.access {
+            Access::Writable => self.unique_name(&[&plan.user, "writable"]),
+            Access::ReadOnly | Access::Scratch => self.unique_name(&[&plan.user]),
+        };
+        Some(EngineMount {
             typ: Some(MountType::VOLUME),
-            source: Some(format!("haft-cache-{}", self.unique_name(&[user]))),
+            source: Some(format!("haft-cache-{name}")),
             target: Some(target.into()),
             volume_options: Some(MountVolumeOptions { no_copy: Some(true), ..Default::default() }),
             ..Default::default()
-        }
-    }
-
-    /// This searches the mounts, so it blocks.
-    pub(crate) fn engine_mounts(
-        &self,
-        writable: bool,
-        fences: &SharedFences,
-    ) -> Result<Vec<EngineMount>, String> {
-        let (layout, fences) = (self.layout(fences)?, fences.get());
-        if writable && layout.held.contains_key(&self.lock_file()) {
-            // If this fails and the file isn't there, so does its mount.
-            let _ = std::fs::File::create_new(self.lock_file());
-        }
-        let mut all = Vec::new();
-        for mount in &self.mounts {
-            let writable = writable && mount.writable;
-            all.push(bind(mount, &mount.source, !writable)?);
-            let covers = covers::find(mount, writable, &fences, layout)?;
-            let held = layout.held.iter().filter(|(path, _)| {
-                writable && path.starts_with(&mount.source) && **path != mount.source
-            });
-            for (path, read_only) in
-                held.filter(|(path, _)| !covers.iter().any(|cover| path.starts_with(&cover.path)))
-            {
-                all.push(bind(mount, path, *read_only)?);
-            }
-            for cover in covers {
-                let covered = EngineMount {
-                    target: Some(target(mount, &cover.path)?),
-                    read_only: Some(true),
-                    ..Default::default()
-                };
-                all.push(match cover.is_dir {
-                    true => EngineMount {
-                        typ: Some(MountType::TMPFS),
-                        tmpfs_options: Some(MountTmpfsOptions {
-                            mode: Some(0o555),
-                            ..Default::default()
-                        }),
-                        ..covered
-                    },
-                    false => EngineMount {
-                        typ: Some(MountType::BIND),
-                        source: Some("/dev/null".into()),
-                        ..covered
-                    },
-                });
-            }
-        }
-        Ok(all)
+        })
     }
 
     pub(crate) fn env(&self) -> Vec<String> {
@@ -115,23 +80,25 @@ impl Profile {
     }
 
     /// `argv` replaces the image's entry point, which may be a script that would read its words.
-    pub(crate) fn spec(
-        &self,
-        image: &str,
-        user: &str,
-        argv: Vec<String>,
-        mut mounts: Vec<EngineMount>,
-    ) -> ContainerCreateBody {
-        let (options, limits) = (&self.options, &self.options.limits);
-        mounts.extend(options.cache.iter().map(|target| self.cache_mount(user, target)));
-        let home = (!options.env.contains_key("HOME")).then(|| "HOME=/tmp".to_owned());
+    pub(crate) fn spec(&self, plan: &Plan, view: &View, argv: Vec<String>) -> ContainerCreateBody {
+        let options = &self.options;
+        let limits = &options.limits;
+        let mut mounts = view.mounts.clone();
+        mounts.extend(options.cache.as_ref().and_then(|target| self.cache_mount(plan, target)));
+        let mut env = self.env();
+        if !options.env.contains_key("HOME") {
+            env.push("HOME=/tmp".into());
+        }
+        if !view.repositories.is_empty() && !options.env.contains_key("GIT_CONFIG_COUNT") {
+            env.extend(TRUST_STAND_INS.map(String::from));
+        }
         ContainerCreateBody {
-            image: Some(image.into()),
+            image: Some(plan.image.clone()),
             entrypoint: Some(argv),
             cmd: Some(Vec::new()),
-            user: Some(user.into()),
+            user: Some(plan.user.clone()),
             working_dir: Some(self.workdir.clone()),
-            env: Some(self.env().into_iter().chain(home).collect()),
+            env: Some(env),
             healthcheck: Some(HealthConfig {
                 test: Some(vec!["NONE".into()]),
                 ..Default::default()
@@ -149,7 +116,7 @@ impl Profile {
                 ),
                 cap_drop: Some(vec!["ALL".into()]),
                 cpu_period: Some(CPU_PERIOD),
-                cpu_quota: Some((limits.cpus * CPU_PERIOD as f64) as i64),
+                cpu_quota: Some((limits.cpus() * CPU_PERIOD as f64) as i64),
                 memory: Some(limits.memory.0 as i64),
                 memory_swap: Some(limits.memory.0 as i64),
                 pids_limit: Some(limits.pids.into()),
@@ -162,40 +129,12 @@ impl Profile {
 
 pub(crate) fn base_host_config() -> HostConfig {
     HostConfig {
-        security_opt: Some(vec!["no-new-privileges".into()]),
+        // SELinux would close the mounts to a labelled container, and relabelling would change the project.
+        security_opt: Some(vec!["no-new-privileges".into(), "label=disable".into()]),
         // A program that is process 1 ignores signals and leaves zombies.
         init: Some(true),
         // Output is read as it comes. The engine would keep all of it on disk.
         log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
         ..Default::default()
     }
-}
-
-fn target(mount: &Mount, path: &Path) -> Result<String, String> {
-    let inside = path.strip_prefix(&mount.source).ok().and_then(Path::to_str);
-    let inside = inside.ok_or_else(|| {
-        format!("{} must be hidden, but its name is not UTF-8. Rename it", path.display())
-    })?;
-    Ok(format!("{}/{inside}", mount.target).trim_end_matches('/').into())
-}
-
-fn bind(mount: &Mount, path: &Path, read_only: bool) -> Result<EngineMount, String> {
-    if !path.canonicalize().is_ok_and(|real| real == path) {
-        return Err(format!(
-            "{} has gone, or has become a link, since Haft started. Restore it, or restart Haft",
-            path.display()
-        ));
-    }
-    Ok(EngineMount {
-        typ: Some(MountType::BIND),
-        source: Some(path.to_string_lossy().into_owned()),
-        target: Some(target(mount, path)?),
-        read_only: Some(read_only),
-        // Older engines leave what is mounted under a read-only mount writable.
-        bind_options: Some(MountBindOptions {
-            non_recursive: Some(read_only),
-            ..Default::default()
-        }),
-        ..Default::default()
-    })
 }

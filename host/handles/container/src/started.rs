@@ -5,16 +5,21 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use bollard::{exec::StartExecResults, models::ExecConfig};
+use bollard::{
+    exec::StartExecResults,
+    models::{ContainerCreateBody, ExecConfig},
+};
 use futures::StreamExt;
 use haft_types::{Caller, ToolError, id, text::clip};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    container::{Container, Plan},
     engine::failure,
     job::{Ending, Job},
-    one_shot::{attach_and_start, ran_out_of_memory},
+    mounts::{Access, View},
+    one_shot::ran_out_of_memory,
     profile::Profile,
     runner::{Runner, lock},
 };
@@ -27,11 +32,12 @@ const REMEMBERED: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Started {
     pub id: String,
-    writable: bool,
+    access: Access,
     owner: String,
     profile: Arc<Profile>,
-    /// Its name in the engine, and its image.
-    container: OnceLock<(String, String)>,
+    container: OnceLock<Container>,
+    /// What was dropped of the changes that were in it when it was destroyed.
+    last_notes: OnceLock<Vec<String>>,
     /// How many commands are running in it.
     busy: watch::Sender<usize>,
     /// Completes "it was destroyed because".
@@ -42,6 +48,12 @@ pub(crate) struct Started {
 
 /// Starts each id, so that another process can tell that the container isn't its own.
 static PROCESS: LazyLock<String> = LazyLock::new(|| id::new()[24..].into());
+
+const AGAIN: &str = "Start another, or leave out `container`.";
+
+fn destroyed(reason: &str) -> ToolError {
+    ToolError::not_found(format!("that container was destroyed because {reason}. {AGAIN}"))
+}
 
 fn not_started(id: &str, next: &str) -> ToolError {
     let elsewhere = id.len() == 32 && !id.starts_with(&*PROCESS);
@@ -61,14 +73,15 @@ impl Runner {
         self: &Arc<Self>,
         profile: &Arc<Profile>,
         owner: &Caller,
-        writable: bool,
+        access: Access,
     ) -> Result<String, ToolError> {
         let started = Arc::new(Started {
             id: format!("{}{}", *PROCESS, &id::new()[PROCESS.len()..]),
-            writable,
+            access,
             owner: owner.owner(),
             profile: profile.clone(),
             container: OnceLock::new(),
+            last_notes: OnceLock::new(),
             busy: watch::Sender::new(0),
             reason: OnceLock::new(),
             doomed: self.closing.child_token(),
@@ -114,22 +127,23 @@ impl Runner {
         id: &str,
         owner: &Caller,
         profile: &Profile,
-        writable: bool,
+        access: Access,
     ) -> Result<Arc<Started>, ToolError> {
-        let again = "Start another, or leave out `container`.";
         let started =
-            self.find_started(id, owner, profile).ok_or_else(|| not_started(id, again))?;
+            self.find_started(id, owner, profile).ok_or_else(|| not_started(id, AGAIN))?;
         if let Some(reason) = started.reason.get() {
-            return Err(ToolError::not_found(format!(
-                "that container was destroyed because {reason}. {again}"
-            )));
+            return Err(destroyed(reason));
         }
-        if started.writable != writable {
-            let [has, needs] = [started.writable, writable]
-                .map(|writable| if writable { "writable" } else { "read-only" });
+        // Whatever a read-only command writes in scratch mounts is thrown away too.
+        if started.access != access
+            && (started.access, access) != (Access::Scratch, Access::ReadOnly)
+        {
             return Err(ToolError::conflict(format!(
-                "that container's mounts are {has}, and this command runs with {needs} ones. \
-                 Start one with `writable` {writable}, or leave out `container`."
+                "that container's mounts are {}, and this command runs with {} ones. Start one with \
+                 `writable` {}, or leave out `container`.",
+                started.access.name(),
+                access.name(),
+                access == Access::Writable
             )));
         }
         if *started.busy.borrow() >= MAX_COMMANDS {
@@ -148,12 +162,17 @@ impl Started {
         ready: oneshot::Sender<Result<(), ToolError>>,
     ) {
         let opened = async {
+            let plan = Plan { lasts: true, ..runner.plan(&self.profile, self.access).await? };
+            runner.require_inspected(&plan).await?;
             // `cat` ends when its input does, so the container stops by itself even if Haft is killed.
-            let mut plan = runner.plan(&self.profile, self.writable, vec!["cat".into()]).await?;
-            (plan.body.open_stdin, plan.body.stdin_once) = (Some(true), Some(true));
-            let name = runner.create(plan.body).await?;
-            let (name, _) = self.container.get_or_init(|| (name, plan.image));
-            attach_and_start(runner.engine().await?, name, true).await
+            let request = |view: &View| ContainerCreateBody {
+                open_stdin: Some(true),
+                stdin_once: Some(true),
+                ..self.profile.spec(&plan, view, vec!["cat".into()])
+            };
+            let (container, streams, _) = runner.open(&plan, request).await?;
+            let _ = self.container.set(container);
+            Ok(streams)
         };
         match opened.await {
             Ok((mut output, _input)) => {
@@ -168,8 +187,12 @@ impl Started {
             Err(error) => drop(ready.send(Err(error))),
         }
         self.doomed.cancel();
-        if let (Some((name, _)), Ok(engine)) = (self.container.get(), runner.engine().await) {
-            engine.remove(name).await;
+        if let Some(container) = self.container.get()
+            && let Ok(engine) = runner.engine().await
+        {
+            engine.remove(&container.name).await;
+            let _ = self.last_notes.set(runner.apply(container).await);
+            runner.close(container).await;
         }
         self.removed.cancel();
         runner
@@ -199,11 +222,7 @@ impl Started {
 
     pub(crate) async fn exec(&self, runner: &Runner, job: &Job) -> Result<Ending, ToolError> {
         self.busy.send_modify(|busy| *busy += 1);
-        let ending = self
-            .doomed
-            .run_until_cancelled(self.exec_and_follow(runner, job))
-            .await
-            .unwrap_or(Ok(Ending::Stopped));
+        let ending = self.run(runner, job).await;
         // An engine can't kill one command in a container, still less what that command started.
         match ending {
             Ok(Ending::TimedOut) => self.destroy("a command in it timed out").await,
@@ -211,20 +230,41 @@ impl Started {
             _ => {}
         }
         if let Some(reason) = self.reason.get() {
-            job.note(format!(
+            job.note(self.last_notes.get().cloned().unwrap_or_default());
+            job.note([format!(
                 "The started container was destroyed because {reason}; start another."
-            ));
+            )]);
         }
         self.busy.send_modify(|busy| *busy -= 1);
         ending
     }
 
-    async fn exec_and_follow(&self, runner: &Runner, job: &Job) -> Result<Ending, ToolError> {
-        let (engine, since) = (runner.engine().await?, SystemTime::now());
-        let (name, image) = self
+    /// Runs the command on the project as it is now, and carries its changes back.
+    async fn run(&self, runner: &Runner, job: &Job) -> Result<Ending, ToolError> {
+        let container = self
             .container
             .get()
             .ok_or_else(|| ToolError::failed("the container did not start. Start another."))?;
+        // What a process in the background has written since the last command comes first.
+        job.note(runner.apply(container).await);
+        match runner.refresh(container).await? {
+            Ok(withheld) => job.begin(&container.image, withheld),
+            Err(reason) => {
+                self.destroy(&reason).await;
+                return Err(destroyed(&reason));
+            }
+        }
+        let followed = Self::exec_and_follow(runner, &container.name, job);
+        let ending = self.doomed.run_until_cancelled(followed).await;
+        if let Some(Ok(Ending::Exited { .. })) = ending {
+            job.note(runner.apply(container).await);
+        }
+        ending.unwrap_or(Ok(Ending::Stopped))
+    }
+
+    async fn exec_and_follow(runner: &Runner, name: &str, job: &Job) -> Result<Ending, ToolError> {
+        let engine = runner.engine().await?;
+        let since = SystemTime::now();
         let config = ExecConfig {
             cmd: Some(job.order.argv.clone()),
             attach_stdin: Some(job.order.stdin.is_some()),
@@ -233,7 +273,6 @@ impl Started {
             ..Default::default()
         };
         let exec = engine.docker.create_exec(name, config).await.map_err(failure)?.id;
-        job.begin(image);
         let StartExecResults::Attached { output, input } =
             engine.docker.start_exec(&exec, None).await.map_err(failure)?
         else {

@@ -1,5 +1,6 @@
 //! A profile's image. Only `haft check` pulls or builds one.
 
+mod buildkit;
 mod context;
 mod setup;
 
@@ -75,7 +76,7 @@ pub(crate) async fn prepare(
     profile: &Arc<Profile>,
     afresh: bool,
 ) -> Result<(), ToolError> {
-    profile.layout(&runner.setup.fences).map_err(ToolError::unavailable)?;
+    profile.check_mounts(&runner.setup.fences).map_err(ToolError::unavailable)?;
     let (engine, base) = (runner.engine().await?, profile.base_image());
     match &profile.options.dockerfile {
         Some(dockerfile) => build(runner, profile, dockerfile, &base, afresh).await?,
@@ -125,7 +126,7 @@ async fn pull(engine: &Engine, name: &str) -> Result<(), ToolError> {
 
 async fn build(
     runner: &Runner,
-    profile: &Profile,
+    profile: &Arc<Profile>,
     dockerfile: &std::path::Path,
     tag: &str,
     afresh: bool,
@@ -134,24 +135,35 @@ async fn build(
     let failed = |why: String| {
         ToolError::unavailable(format!("can't build {}: {why}", dockerfile.display()))
     };
-    let (path, fences) = (dockerfile.to_owned(), runner.setup.fences.get());
-    let archive = tokio::task::spawn_blocking(move || context::archive(&path, &fences))
-        .await
-        .map_err(|error| failed(error.to_string()))?
-        .map_err(failed)?;
+    let engine = runner.engine().await?;
+    let network = profile.options.network.mode_for_setup();
+    let archive = {
+        let path = dockerfile.to_owned();
+        let profile = profile.clone();
+        let fences = runner.setup.fences.clone();
+        tokio::task::spawn_blocking(move || context::archive(&path, &profile, &fences))
+    };
+    let (archive, withheld) =
+        archive.await.map_err(|error| failed(error.to_string()))?.map_err(failed)?;
+    let failed = |why: String| failed(format!("{why}{}", withheld.after_failure()));
+    let text = std::fs::read(dockerfile).unwrap_or_default();
+    // Podman's one builder knows all of it.
+    if !engine.is_podman && buildkit::is_needed(&String::from_utf8_lossy(&text)) {
+        return buildkit::build(engine, archive, tag, network, afresh).await.map_err(failed);
+    }
     let options = BuildImageOptions {
         dockerfile: context::DOCKERFILE.into(),
         t: Some(tag.into()),
         nocache: afresh,
         rm: true,
         forcerm: true,
-        networkmode: Some(profile.options.network.mode_for_setup().into()),
+        networkmode: Some(network.into()),
         ..Default::default()
     };
     let body = bollard::body_try_stream(tokio_util::io::ReaderStream::new(
         tokio::fs::File::from_std(archive),
     ));
-    let mut events = runner.engine().await?.docker.build_image(options, None, Some(body));
+    let mut events = engine.docker.build_image(options, None, Some(body));
     while let Some(event) = events.next().await {
         show(&event.map_err(|error| failed(cause(&error)))?.stream.unwrap_or_default());
     }

@@ -11,9 +11,11 @@ use haft_types::{ToolError, id};
 
 use super::{digest, show};
 use crate::{
+    container::Plan,
     engine::failure,
     lease::{HOME_LABEL, PROCESS_LABEL},
-    one_shot::{attach_and_start, exit_code},
+    mounts::{Access, View},
+    one_shot::exit_code,
     profile::{Profile, normalize},
     runner::Runner,
     spec::base_host_config,
@@ -42,33 +44,38 @@ pub(super) async fn run(
     }
 
     show(&format!("Setting up the container `{}`\n", profile.name));
-    let host_config = HostConfig {
-        mounts: Some(runner.mounts(profile, false).await?),
-        network_mode: Some(profile.options.network.mode_for_setup().into()),
-        ..base_host_config()
-    };
-    let body = ContainerCreateBody {
-        image: Some(base),
+    let surveys = runner.survey(profile).await?;
+    let user = "0:0".to_owned();
+    let access = Access::ReadOnly;
+    let plan = Plan { profile: profile.clone(), access, image: base, user, surveys, lasts: false };
+    let request = |view: &View| ContainerCreateBody {
+        image: Some(plan.image.clone()),
         entrypoint: Some(argv.to_vec()),
         cmd: Some(Vec::new()),
-        user: Some("0:0".into()),
+        user: Some(plan.user.clone()),
         working_dir: Some(profile.workdir.clone()),
         env: Some(profile.env()),
-        host_config: Some(host_config),
+        host_config: Some(HostConfig {
+            mounts: Some(view.mounts.clone()),
+            network_mode: Some(profile.options.network.mode_for_setup().into()),
+            ..base_host_config()
+        }),
         ..Default::default()
     };
-    let name = runner.create(body).await?;
+    runner.require_inspected(&plan).await?;
+    let (container, (mut output, _), withheld) = runner.open(&plan, request).await?;
+    let name = &container.name;
     let result = async {
-        let (mut output, _) = attach_and_start(engine, &name, false).await?;
         while let Some(frame) = output.next().await {
             show(&String::from_utf8_lossy(&frame.map_err(failure)?.into_bytes()));
         }
-        match exit_code(engine, &name).await? {
+        match exit_code(engine, name).await? {
             0 => {}
             code => {
                 return Err(ToolError::unavailable(format!(
                     "`setup` ended with exit code {code}; its output is above. Mounts are \
-                     read-only there, so install into the image"
+                     read-only there, so install into the image{}",
+                    withheld.after_failure()
                 )));
             }
         }
@@ -92,7 +99,7 @@ pub(super) async fn run(
             .map_err(failure)
     };
     let result = result.await;
-    engine.remove(&name).await;
+    runner.close(&container).await;
     result.map(drop)
 }
 

@@ -1,17 +1,20 @@
 //! One `[containers.NAME]` table, checked.
 
+mod mount;
 mod path;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::OnceLock, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 pub(crate) use haft_commands::{Command, normalize};
 use haft_types::{
-    ByteSize, Denied, DenyGlobs, Span,
+    ByteSize, Span,
     config::{ConfigError, Node, resolve_path},
 };
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{Setup, mounts::Layout};
+pub(crate) use self::mount::Mount;
+use self::mount::MountTable;
+use crate::Setup;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,17 +40,6 @@ pub(crate) struct Options {
     pub limits: Limits,
     #[serde(default, rename = "commands")]
     _commands: BTreeMap<String, IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct MountTable {
-    source: PathBuf,
-    target: String,
-    #[serde(default)]
-    writable: bool,
-    #[serde(default)]
-    deny: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -88,7 +80,8 @@ impl Network {
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
-    pub cpus: f64,
+    /// The default gives way on an engine that has no CPU quotas. One that the operator set doesn't.
+    pub cpus: Option<f64>,
     pub memory: ByteSize,
     pub pids: u32,
     pub tmp: ByteSize,
@@ -101,10 +94,16 @@ pub(crate) struct Limits {
     pub log: ByteSize,
 }
 
+impl Limits {
+    pub(crate) fn cpus(&self) -> f64 {
+        self.cpus.unwrap_or(2.0)
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            cpus: 2.0,
+            cpus: None,
             memory: ByteSize::mib(1024),
             pids: 512,
             tmp: ByteSize::mib(256),
@@ -116,13 +115,6 @@ impl Default for Limits {
     }
 }
 
-pub(crate) struct Mount {
-    /// Absolute, and with no links if it exists.
-    pub source: PathBuf,
-    pub target: String,
-    pub writable: bool,
-}
-
 pub(crate) struct Profile {
     pub name: String,
     pub options: Options,
@@ -131,9 +123,6 @@ pub(crate) struct Profile {
     pub commands: Vec<Command>,
     /// The config's directory, with no links.
     pub base: PathBuf,
-    pub lock_name: PathBuf,
-    /// Worked out once every grant has been checked, or why the mounts can't be made safe.
-    pub layout: OnceLock<Result<Layout, String>>,
 }
 
 impl Profile {
@@ -167,15 +156,7 @@ impl Profile {
                      cache",
                 ));
             }
-            let spelled = resolve_path(&setup.base, &mount.source);
-            let source = spelled.canonicalize().unwrap_or_else(|_| spelled.clone());
-            let globs = DenyGlobs::new(mount.deny, &[&source.to_string_lossy(), &target])
-                .map_err(|why| node.error_at("deny", why))?;
-            setup.fences.change(|fences| {
-                fences.own.pin(&spelled);
-                fences.deny(&Denied::new(&source, globs));
-            });
-            mounts.push(Mount { source, target, writable: mount.writable });
+            mounts.push(Mount::check(mount, target, &node, setup)?);
         }
         options.cache = options
             .cache
@@ -193,9 +174,7 @@ impl Profile {
             workdir,
             mounts,
             commands: Vec::new(),
-            lock_name: setup.lock_name.clone(),
             base: setup.base.canonicalize().unwrap_or_else(|_| setup.base.clone()),
-            layout: OnceLock::new(),
         };
         for (name, node) in
             table.get("commands").map(|commands| commands.entries()).unwrap_or_default()
@@ -242,7 +221,7 @@ fn check_options(options: &Options, table: &Node<'_>) -> Result<(), ConfigError>
             "env",
             "a variable's name can't be empty or hold `=`",
         ),
-        (!(0.01..=1024.0).contains(&limits.cpus), "limits", "`cpus` must be from 0.01 to 1024"),
+        (!(0.01..=1024.0).contains(&limits.cpus()), "limits", "`cpus` must be from 0.01 to 1024"),
         (limits.memory < ByteSize::mib(8), "limits", "`memory` must be at least 8MiB"),
         (limits.pids < 8, "limits", "`pids` must be at least 8"),
         (

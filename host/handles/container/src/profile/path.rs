@@ -20,6 +20,10 @@ impl Place for Profile {
         self.mounts.iter().any(|mount| mount.writable)
     }
 
+    fn offers_scratch(&self) -> bool {
+        true
+    }
+
     /// It may be relative to the working directory, or
     /// absolute in the container, or absolute on the host, as the file tools show it.
     fn path_argument(&self, asked: &str) -> Result<String, ToolError> {
