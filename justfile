@@ -55,7 +55,7 @@ dist: build
     folder={{ quote(target / "dist") }}/"$name"
     rm -rf "$folder"
     mkdir -p "$folder/completions"
-    cp -R "$haft" LICENSE README.md docs "$folder"
+    cp -R "$haft" LICENSE README.md CHANGELOG.md docs "$folder"
     "$haft" completions bash >"$folder/completions/haft.bash"
     "$haft" completions zsh >"$folder/completions/_haft"
     "$haft" completions fish >"$folder/completions/haft.fish"

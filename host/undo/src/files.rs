@@ -50,15 +50,25 @@ impl Attributes {
         // Only root can give a file away. Others may still be able to keep its group.
         let _ = fchown(file, Some(self.user), Some(self.group))
             .or_else(|_| fchown(file, None, Some(self.group)));
-        for (name, value) in &self.extended {
-            match file.set_xattr(OsStr::from_bytes(name), value) {
-                // The system keeps some attributes to itself, and gives a new file its own.
-                Err(error) if matches!(error.kind(), PermissionDenied | Unsupported) => {}
-                result => result?,
-            }
-        }
+        set_extended(file, &self.extended)?;
         file.set_permissions(std::fs::Permissions::from_mode(self.mode))
     }
+}
+
+/// Gives `to` the extended attributes of `from`, which it is about to replace.
+pub fn copy_extended(from: &File, to: &File) -> io::Result<()> {
+    set_extended(to, &extended(from))
+}
+
+fn set_extended(file: &File, attributes: &[(Vec<u8>, Vec<u8>)]) -> io::Result<()> {
+    for (name, value) in attributes {
+        match file.set_xattr(OsStr::from_bytes(name), value) {
+            // The system keeps some attributes to itself, and gives a new file its own.
+            Err(error) if matches!(error.kind(), PermissionDenied | Unsupported) => {}
+            result => result?,
+        }
+    }
+    Ok(())
 }
 
 fn extended(file: &File) -> Vec<(Vec<u8>, Vec<u8>)> {

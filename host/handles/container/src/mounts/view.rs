@@ -31,7 +31,7 @@ const COVERS_BEFORE_OVERLAY: usize = 32;
 const COVERS_BEFORE_COPY: usize = 500;
 
 /// In one mount. The `.git` of any more is empty.
-const MAX_REPOSITORIES: usize = 8;
+const MAX_REPOSITORIES: usize = 100;
 
 /// What a view can be made with.
 #[derive(Clone)]

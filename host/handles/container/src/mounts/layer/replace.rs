@@ -4,11 +4,11 @@ use std::{
     ffi::OsString,
     fs::{File, Permissions},
     io::{self, BufRead, BufReader, Read},
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    os::unix::fs::PermissionsExt,
 };
 
 use haft_types::id;
-use rustix::fs::XattrFlags;
+use haft_undo::files::copy_extended;
 
 use crate::tree::{Entry, Kind, Stamp};
 
@@ -45,7 +45,7 @@ pub(super) fn put(
             io::copy(&mut open_file(from)?.take(new.size), &mut file)?;
             give(&draft);
             if let Ok(replaced) = to.open() {
-                copy_attributes(&replaced, &file);
+                copy_extended(&replaced, &file)?;
             }
             file.set_permissions(Permissions::from_mode(mode))?;
             touch(&draft, new);
@@ -73,21 +73,6 @@ pub(super) fn touch(entry: &Entry<'_>, new: &Stamp) {
 fn open_file(entry: &Entry<'_>) -> io::Result<File> {
     let file = entry.open()?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
-}
-
-/// Keeps a file's extended attributes, apart from the one that gives a program privileges.
-fn copy_attributes(from: &File, to: &File) {
-    let mut names = vec![0; 64 << 10];
-    let mut value = vec![0; 64 << 10];
-    let length = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
-    for name in names[..length].split(|byte| *byte == 0).map(std::ffi::OsStr::from_bytes) {
-        if !name.is_empty()
-            && name != "security.capability"
-            && let Ok(length) = rustix::fs::fgetxattr(from, name, &mut value[..])
-        {
-            let _ = rustix::fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
-        }
-    }
 }
 
 /// Both entries are of this kind.
