@@ -61,10 +61,10 @@ fn invalid_utf8_is_replaced_and_said_to_be() {
 fn colour_codes_are_taken_out_even_when_they_come_in_pieces() {
     let world = world("");
     let text = r"printf '\033[1;3'; sleep 0.3; printf '1mred\033[0m \033]8;;http://a\007link\n'
-        printf '\033[2K\033(Bplain' >&2";
+        printf '\033]never ended\n\033[2K\033(Bplain' >&2";
     let mut client = world.serve(&[]);
     let result = sh(&mut client, text);
-    assert_eq!([&result["stdout_head"], &result["stderr_head"]], ["red link\n", "plain"]);
+    assert_eq!([&result["stdout_head"], &result["stderr_head"]], ["red link\n", "\nplain"]);
     let log = client.call("exec_read_log", json!({ "id": result["id"] })).ok();
     assert_eq!(log["text"], "red link\n");
 }

@@ -56,7 +56,8 @@ pub async fn run(args: Args) -> Result {
             serve::run(|| config(Some(tools)), caller(tools), mode).await
         }
         Command::Console { command, http, dirs, allow, mail, output } => {
-            let tools = ToolArgs { dirs: dirs.clone(), allow: allow.clone(), mail: *mail, role: None };
+            let tools =
+                ToolArgs { dirs: dirs.clone(), allow: allow.clone(), mail: *mail, role: None };
             match command {
                 None => {
                     let mode = Mode::Console { address: http.as_deref(), opens_browser: false };

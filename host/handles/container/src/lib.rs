@@ -15,7 +15,6 @@
 mod container;
 mod endpoint;
 mod engine;
-mod escapes;
 mod git_dir;
 mod grant;
 mod home;

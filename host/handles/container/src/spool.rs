@@ -4,8 +4,6 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::escapes::Escapes;
-
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub(crate) struct Output {
     pub bytes: u64,
@@ -14,37 +12,30 @@ pub(crate) struct Output {
     pub tail: String,
 }
 
-#[derive(Default)]
 pub(crate) struct Spool {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     /// For each end.
     room: usize,
-    /// All that the command wrote.
     bytes: u64,
-    /// The same without escape sequences.
-    text_bytes: u64,
-    escapes: Escapes,
 }
 
 fn is_continuation(byte: &u8) -> bool {
     byte & 0xc0 == 0x80
 }
 
+/// Takes out colour codes and the like, line by line so that a broken one can't swallow what follows.
+fn plain(text: &str) -> String {
+    text.split('\n').map(console::strip_ansi_codes).collect::<Vec<_>>().join("\n")
+}
+
 impl Spool {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { room: limit / 2, ..Self::default() }
+        Self { head: Vec::new(), tail: VecDeque::new(), room: limit / 2, bytes: 0 }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
         self.bytes += bytes.len() as u64;
-        let mut escapes = self.escapes;
-        escapes.strip(bytes, |text| self.push_text(text));
-        self.escapes = escapes;
-    }
-
-    fn push_text(&mut self, bytes: &[u8]) {
-        self.text_bytes += bytes.len() as u64;
         let (head, rest) = bytes.split_at(bytes.len().min(self.room - self.head.len()));
         self.head.extend_from_slice(head);
         let rest = &rest[rest.len().saturating_sub(self.room)..];
@@ -56,7 +47,7 @@ impl Spool {
     pub(crate) fn output(&self) -> (Output, bool) {
         let (front, back) = self.tail.as_slices();
         let (mut head, mut tail) = (self.head.clone(), [front, back].concat());
-        if (head.len() + tail.len()) as u64 == self.text_bytes {
+        if (head.len() + tail.len()) as u64 == self.bytes {
             head.append(&mut tail);
         } else {
             // Leave out the halves of characters at the gap.
@@ -70,8 +61,8 @@ impl Spool {
             tail.drain(..tail.iter().take(3).take_while(|byte| is_continuation(byte)).count());
         }
         let invalid = str::from_utf8(&head).is_err() || str::from_utf8(&tail).is_err();
-        let omitted = self.text_bytes - (head.len() + tail.len()) as u64;
-        let [head, tail] = [head, tail].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let omitted = self.bytes - (head.len() + tail.len()) as u64;
+        let [head, tail] = [head, tail].map(|bytes| plain(&String::from_utf8_lossy(&bytes)));
         (Output { bytes: self.bytes, head, omitted, tail }, invalid)
     }
 }
