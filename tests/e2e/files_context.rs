@@ -50,7 +50,7 @@ fn pages_of_passages_fit_a_small_budget_and_have_each_match_once() {
         "limits.result = 2000\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = \
          'project'",
     );
-    let is_match = |number: &u64| number % 97 == 0 || (300..400).contains(number);
+    let is_match = |number: &u64| number.is_multiple_of(97) || (300..400).contains(number);
     let line = |number| {
         format!("{number} {} {}", if is_match(&number) { "KEY" } else { "" }, "\"".repeat(40))
     };

@@ -103,7 +103,8 @@ impl Store {
 
     /// A call and its steps, the last first. `None` once any of them has expired.
     pub async fn undoable(&self, trace: &str) -> Result<Option<(Call, Vec<Step>)>, StoreError> {
-        let rows: Vec<(String, String, String, i64, i64, String, Vec<u8>)> = sqlx::query_as(
+        type Row = (String, String, String, i64, i64, String, Vec<u8>);
+        let rows: Vec<Row> = sqlx::query_as(
             "SELECT config, owner, tool, expires_at, up_to, changes, contents FROM undo_steps
              WHERE trace = $1 ORDER BY up_to DESC",
         )

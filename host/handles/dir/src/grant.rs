@@ -198,7 +198,8 @@ impl Grant for DirGrant {
     }
 
     fn opens(&self, file: &Path) -> bool {
-        let guard = || self.shared.fences.guard(&[self.rules.clone()], Freshness::Recent);
+        let guard =
+            || self.shared.fences.guard(std::slice::from_ref(&self.rules), Freshness::Recent);
         self.allows("read") && file.starts_with(&self.path) && guard().hides(file).is_none()
     }
 }

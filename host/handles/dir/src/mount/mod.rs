@@ -73,7 +73,7 @@ pub(crate) fn check_table(
 
 /// Runs once every grant has added its fences.
 pub(crate) fn check_contents(grant: &DirGrant) -> Result<(), String> {
-    let guard = grant.shared.fences.guard(&[grant.rules.clone()], Freshness::Recent);
+    let guard = grant.shared.fences.guard(std::slice::from_ref(&grant.rules), Freshness::Recent);
     let fences = guard.fences();
     let writable = grant.allows("write");
     let refuse = |path: &Path, what: &str| {
