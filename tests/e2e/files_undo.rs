@@ -43,11 +43,14 @@ fn undo_goes_back_through_a_delete_a_move_an_edit_and_a_write() {
 fn a_results_trace_undoes_that_call_unless_the_file_has_changed() {
     let world = World::new();
     world.write("project/a", "a").write("project/b", "b").write("project/c", "c");
+    world.write("project/d", "d").write("project/run.sh", "");
     let mut client = world.serve_files();
     let traces = [
         ("edit_file", edit("a", "a", "A")),
         ("delete_file", json!({ "path": "b" })),
         ("write_file", json!({ "path": "c", "content": "C" })),
+        ("move_file", json!({ "source": "d", "destination": "e" })),
+        ("set_executable", json!({ "path": "run.sh" })),
     ]
     .map(|(tool, arguments)| {
         let outcome = client.call(tool, arguments);
@@ -57,6 +60,8 @@ fn a_results_trace_undoes_that_call_unless_the_file_has_changed() {
     client.call("undo", traces[0].clone()).ok();
     assert_eq!(world.read("project/a"), "a");
     assert!(!world.exists("project/b"));
+    client.call("undo", traces[3].clone()).ok();
+    assert_eq!(world.read("project/d"), "d");
     world.write("project/c", "the user's own work");
     client.call("undo", traces[2].clone()).fails("conflict");
     assert_eq!(world.read("project/c"), "the user's own work");

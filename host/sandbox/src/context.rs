@@ -77,6 +77,10 @@ impl context::Host for CallState {
         self.stop.time_left().as_millis() as u64
     }
 
+    fn trace(&mut self) -> String {
+        self.trace.clone()
+    }
+
     fn holds(&mut self, slot: String, rights: Vec<String>) -> bool {
         self.access
             .slots

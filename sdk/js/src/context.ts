@@ -15,6 +15,11 @@ export function timeLeft(): number {
   return Number(host.timeLeft());
 }
 
+/** The call's trace id, by which `undo` and the audit log know it. */
+export function trace(): string {
+  return host.trace();
+}
+
 /** The description of each grant in one of the tool's slots, as its capability documents it. */
 export function grants(slot: string): Record<string, unknown>[] {
   return JSON.parse(host.grants(slot));

@@ -287,10 +287,11 @@ describe("a built plugin", () => {
 
   test("reports progress, logs, and knows its limits", async () => {
     await session.request("logging/setLevel", { level: "info" });
-    const { budget, timeLeft } = (await call("report", {}, { progressToken: "p" }))
+    const { budget, timeLeft, trace } = (await call("report", {}, { progressToken: "p" }))
       .structuredContent;
     assert.equal(budget, 1000);
     assert.ok(timeLeft > 0 && timeLeft <= 5000);
+    assert.match(trace, /^[0-9a-f]{32}$/);
     const [{ progress, total, message }] = notified("notifications/progress");
     assert.deepEqual([progress, total, message], [1, 2, "Half."]);
     const [{ level, data }] = notified("notifications/message");

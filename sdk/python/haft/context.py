@@ -29,6 +29,11 @@ def time_left() -> float:
     return float(_host.call(_context.time_left)) / 1000
 
 
+def trace() -> str:
+    """The call's trace id, by which `undo` and the audit log know it."""
+    return str(_host.call(_context.trace))
+
+
 def grants(slot: str) -> list[dict[str, Any]]:
     """The description of each grant in one of the tool's slots, as its capability documents it."""
     return list(json.loads(_host.call(_context.grants, slot)))

@@ -119,6 +119,7 @@ def surroundings() -> dict[str, Any]:
         "year": datetime.strptime("2026 +0000", "%Y %z").year,
         "budget": context.result_budget(),
         "time_left": context.time_left(),
+        "trace": context.trace(),
     }
 
 

@@ -243,6 +243,7 @@ class Manual(unittest.TestCase):
         self.assertEqual(
             (first["gbk"], first["year"], first["budget"]), ("d6d0", 2026, 20_000)
         )
+        self.assertRegex(first["trace"], "^[0-9a-f]{32}$")
         self.assertGreater(first["time_left"], 1)
         self.assertLess(first["time_left"], 1000)
         log = self.session.notified("notifications/message")

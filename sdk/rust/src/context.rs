@@ -21,6 +21,11 @@ pub fn time_left() -> Duration {
     Duration::from_millis(host::time_left())
 }
 
+/// The call's trace id, by which `undo` and the audit log know it.
+pub fn trace() -> String {
+    host::trace()
+}
+
 /// Tells the caller how far the work is. `done` must grow. The host drops reports that come too fast.
 pub fn progress(done: u64, total: Option<u64>, message: &str) {
     host::progress(

@@ -1,7 +1,7 @@
 //! Writing, making directories, moving and deleting.
 
 use haft_sdk::{
-    Dir, Result, Write,
+    Dir, Result, Write, context,
     dir::{SaveOptions, Saved},
     tool,
 };
@@ -82,16 +82,15 @@ pub struct SetExecutable {
 ///
 /// Example: {"path": "scripts/build.sh"}.
 #[tool]
-pub fn set_executable(workspace: Dir<Write>, args: SetExecutable) -> Result<Done> {
+pub fn set_executable(workspace: Dir<Write>, args: SetExecutable) -> Result<Changed> {
     let executable = args.executable.unwrap_or(true);
     let path = clip(&args.path, 200);
     let state = if executable { "executable" } else { "not executable" };
-    let summary = if workspace.set_executable(&args.path, executable)? {
-        format!("Made {path} {state}.{CAN_UNDO}")
-    } else {
-        format!("{path} is already {state}.")
-    };
-    Ok(Done { summary })
+    if !workspace.set_executable(&args.path, executable)? {
+        return Ok(Changed { summary: format!("{path} is already {state}."), trace: None });
+    }
+    let summary = format!("Made {path} {state}.{CAN_UNDO}");
+    Ok(Changed { summary, trace: Some(context::trace()) })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -129,10 +128,11 @@ pub struct MoveFile {
 ///
 /// Example: {"source": "draft.md", "destination": "docs/guide.md"}.
 #[tool]
-pub fn move_file(workspace: Dir<Write>, args: MoveFile) -> Result<Done> {
+pub fn move_file(workspace: Dir<Write>, args: MoveFile) -> Result<Changed> {
     workspace.rename(&args.source, &args.destination)?;
     let [source, destination] = [&args.source, &args.destination].map(|path| clip(path, 200));
-    Ok(Done { summary: format!("Moved {source} to {destination}.{CAN_UNDO}") })
+    let summary = format!("Moved {source} to {destination}.{CAN_UNDO}");
+    Ok(Changed { summary, trace: Some(context::trace()) })
 }
 
 #[derive(Deserialize, JsonSchema)]
