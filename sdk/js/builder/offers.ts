@@ -54,7 +54,7 @@ export function tool(exported: Export, checker: ts.TypeChecker): Offer {
   return offer(exported, {
     inputSchema: exported.signature.input,
     outputSchema: outputSchema(exported.signature, checker),
-    media: hasMedia(exported.signature, checker),
+    media: hasMedia(exported.signature),
     compat: tag(exported.comment, "compat") !== undefined,
   });
 }
@@ -91,7 +91,7 @@ export function family(exported: Export, checker: ts.TypeChecker): FamilyOffer {
       uses: uses(signature),
       limits: limits(exported),
       outputSchema: outputSchema(signature, checker),
-      media: hasMedia(signature, checker),
+      media: hasMedia(signature),
     },
   };
 }

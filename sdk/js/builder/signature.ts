@@ -220,12 +220,9 @@ export function outputSchema(
   return types.every((type) => values.includes(type)) ? asObject(schema) : undefined;
 }
 
-/** Whether a result may have an image, audio or other bytes. */
-export function hasMedia(signature: Signature, checker: ts.TypeChecker): boolean {
-  return (
-    alternatives(signature.result).some((type) => sdkClass(type) === "Reply") ||
-    outputSchema(signature, checker) === undefined
-  );
+/** Whether a result may have an image, audio or other bytes beside its object. */
+export function hasMedia({ result }: Signature): boolean {
+  return alternatives(result).some((type) => sdkClass(type) === "Reply");
 }
 
 export function uses({ needs }: Signature): Use[] {

@@ -68,6 +68,7 @@ test("a comment gives the descriptions, the names and the limits", () => {
     description: "One two.\n\n- a\n- b",
     uses: [],
     limits: { timeout: "5s", fuel: 1_000_000 },
+    media: false,
     compat: true,
     inputSchema: closed(
       {

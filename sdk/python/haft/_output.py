@@ -15,7 +15,7 @@ def schema(annotation: Any) -> dict[str, Any] | None:
         return None
     if typing.get_origin(annotation) is Reply:
         (annotation,) = typing.get_args(annotation)
-    if _has_content(annotation):
+    if has_media(annotation):
         return None
     shaper = Shaper(output=True)
     document = shaper.document(shaper.shape(annotation))
@@ -24,10 +24,6 @@ def schema(annotation: Any) -> dict[str, Any] | None:
 
 def has_media(annotation: Any) -> bool:
     """Whether a result may have an image, audio or other bytes."""
-    return _has_content(annotation) or schema(annotation) is None
-
-
-def _has_content(annotation: Any) -> bool:
     annotation = unalias(annotation)
     origin = typing.get_origin(annotation) or annotation
     if isinstance(origin, type) and issubclass(origin, (Content, Reply)):

@@ -155,8 +155,9 @@ fn a_container_has_no_selinux_label_that_would_close_its_mounts() {
 
 #[test]
 fn a_dockerfile_with_run_mount_is_built() {
-    let world = world("dockerfile = 'project/Dockerfile'");
-    let run = "RUN --network=none --mount=type=bind,target=/context ls -A /context > /seen";
+    // BuildKit refuses the default network on an engine with no bridge, such as the tests' own.
+    let world = world("dockerfile = 'project/Dockerfile'\nnetwork = 'host'");
+    let run = "RUN --mount=type=bind,target=/context ls -A /context > /seen";
     world.write("project/Dockerfile", format!("FROM {IMAGE}\n{run}\n"));
     world.write("project/.env", "SECRET").write("project/a.txt", "");
     // The `docker` that came with the engine has BuildKit, which another on the path may lack.

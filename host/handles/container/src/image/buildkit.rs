@@ -46,8 +46,8 @@ pub(super) async fn build(
     match status {
         Ok(status) if status.success() => Ok(()),
         Ok(_) => {
-            Err("`docker build` failed; its output is above. This Dockerfile needs BuildKit, \
-                      which is in Docker's buildx plugin"
+            Err("`docker build` failed; its output is above. If it says that BuildKit is missing, \
+                 install Docker's buildx plugin"
                 .into())
         }
         Err(error) => Err(format!(
