@@ -170,3 +170,20 @@ fn extended_attributes_outlast_a_write_an_edit_and_an_undone_delete() {
     client.call("undo", json!({})).ok();
     assert_kept();
 }
+
+#[test]
+fn an_entry_that_cannot_be_put_back_does_not_make_its_neighbours_delete_permanent() {
+    // Whichever of the two is met first.
+    for (twin, work) in [("a", "z"), ("z", "a")] {
+        let world = World::new();
+        world.write("project/.env", "secret").write(&format!("project/old/{work}"), "work");
+        fs::hard_link(world.path("project/.env"), world.path("project/old").join(twin)).unwrap();
+        let mut client = world.serve_files();
+        let mut delete = json!({ "path": "old", "recursive": true });
+        assert_contains(client.call("delete_file", delete.clone()).fails("conflict"), "permanent");
+        assert_eq!(world.read(&format!("project/old/{work}")), "work");
+        delete["permanent"] = true.into();
+        assert_contains(client.call("delete_file", delete).text(), "can't be undone");
+        assert!(!world.exists("project/old"));
+    }
+}

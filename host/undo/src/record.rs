@@ -150,7 +150,8 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// Notes a change that is not to be undone. `undo` then says so, and doesn't take an earlier call for the last.
+    /// Notes a change that can't be undone, and so nor can the step. `undo` then says so, and doesn't
+    /// take an earlier call for the last. The change itself must destroy no contents.
     pub fn lose(&mut self, path: &Path) {
         self.first.get_or_insert_with(|| path.into());
         self.lost.get_or_insert_with(|| path.into());
@@ -158,7 +159,13 @@ impl Step<'_> {
     }
 
     /// Writes the step to the state. Make its changes only after this.
-    pub fn keep(self) -> Result<Kept, ToolError> {
+    pub fn keep(mut self) -> Result<Kept, ToolError> {
+        // One entry that can't be put back mustn't cost the others their contents unasked.
+        if self.destroys
+            && let Some(lost) = self.lost.clone()
+        {
+            self.cannot_keep(&lost, "can't be put back. It can be deleted by itself first")?;
+        }
         let recorder = self.recorder.clone();
         let Some(first) = self.first else {
             return Ok(Kept { recorder, number: None, whole: false });

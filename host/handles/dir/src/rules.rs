@@ -40,7 +40,7 @@ impl Workspace {
         if self.has_hidden_name(file) {
             return Err(ToolError::denied(format!(
                 "{} is a hard link to a file that tools may not read. Do without it, or ask the \
-                 operator.",
+                 operator to add that file to the grant's `allow`.",
                 quote(asked)
             )));
         }
