@@ -59,6 +59,17 @@ impl Guard {
         self.judge(&fold_path(path), Want::Read)
     }
 
+    /// Whether no rule or link concerns this entry, whose directory must not be hidden. It can then be
+    /// read. This is quicker than `hides`, which judges each name on the way again.
+    pub fn is_ordinary_entry(&self, path: &Path) -> bool {
+        let folded = fold_path(path);
+        let is_ordinary = self.fixed(&folded, Want::Read).is_none()
+            && self.fences.hiding(&folded, true).is_none()
+            && !self.links().any(|link| is_within(&folded, &link.target));
+        debug_assert!(!is_ordinary || self.hides(path).is_none());
+        is_ordinary
+    }
+
     /// Why the path may not be created, changed, moved or deleted. A hidden one never may.
     pub fn locks(&self, path: &Path) -> Option<Closed> {
         let folded = fold_path(path);

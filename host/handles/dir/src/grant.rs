@@ -51,6 +51,8 @@ pub struct DirGrant {
     /// Where it is a WASI preopen.
     pub(crate) mount: Option<String>,
     pub(crate) shared: Arc<Shared>,
+    /// Whether it is on one of this machine's own disks.
+    pub(crate) is_on_disk: bool,
     dir: Arc<Dir>,
 }
 
@@ -124,6 +126,7 @@ impl DirGrant {
             max_write,
             mount: table.mount,
             shared,
+            is_on_disk: crate::local::is_on_disk(&dir),
             dir: Arc::new(dir),
         })
     }

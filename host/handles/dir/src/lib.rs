@@ -17,6 +17,7 @@ mod errors;
 mod grant;
 mod host;
 mod list;
+mod local;
 mod mount;
 mod names;
 mod read;

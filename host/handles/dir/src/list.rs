@@ -1,7 +1,7 @@
 //! Listing a directory, and giving up on one that doesn't answer.
 //!
 //! A folder on a network drive that has gone can block a thread for ever, and nothing interrupts
-//! that. So listings are made on a second thread, which the call can leave behind.
+//! that. So a listing that may stall is made on a second thread, which the call can leave behind.
 
 use std::{
     sync::{
@@ -63,6 +63,7 @@ impl Workspace {
         let entries = place.dir.open_dir_nofollow(&place.name).and_then(|dir| dir.entries());
         let mut listing = Listing { entries: Vec::new(), withheld: 0 };
         let mut path = place.path;
+        let is_open = self.guard.hides(&path).is_none();
         for (count, entry) in entries.map_err(|error| from_io(asked, error))?.enumerate() {
             if count == MAX_ENTRIES {
                 return Err(ToolError::failed(format!(
@@ -80,7 +81,8 @@ impl Workspace {
             let Ok(kind) = file_type(&entry) else { continue };
             let name = entry.file_name();
             path.push(&name);
-            match self.hiding(&path, || kind.is_dir()) {
+            let is_ordinary = is_open && self.guard.is_ordinary_entry(&path);
+            match if is_ordinary { None } else { self.hiding(&path, || kind.is_dir()) } {
                 Some(Closed::Git) => {}
                 Some(_) => listing.withheld += 1,
                 None => {
@@ -114,6 +116,9 @@ impl Lister {
         asked: &str,
         sizes: bool,
     ) -> Result<Listing, ToolError> {
+        if workspace.is_local(asked) {
+            return workspace.list(asked, sizes, &AtomicBool::default());
+        }
         let stalled = &workspace.first().shared.stalled;
         let key = stall_key(workspace, asked);
         if is_stalled(&lock(stalled), &key) {

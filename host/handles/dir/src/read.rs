@@ -107,7 +107,7 @@ impl Workspace {
         }
         let (place, metadata) = self.find(asked)?;
         let file = self.open_place(asked, &place, &metadata)?;
-        *recent = Some(Recent::above(place, changes));
+        *recent = Recent::above(place, changes, &self.guard);
         Ok(file)
     }
 

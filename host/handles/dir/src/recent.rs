@@ -8,6 +8,7 @@ use std::{
 };
 
 use cap_std::fs::Dir;
+use haft_types::Guard;
 
 use crate::{Workspace, names, read::OpenFile, resolve::Place, rules::Right};
 
@@ -19,7 +20,7 @@ const LASTS: Duration = Duration::from_millis(2);
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Changes(pub u64);
 
-/// A directory that every rule let through.
+/// A directory that no rule hides.
 pub(crate) struct Recent {
     path: PathBuf,
     dir: Arc<Dir>,
@@ -28,10 +29,10 @@ pub(crate) struct Recent {
 }
 
 impl Recent {
-    pub(crate) fn above(place: Place, changes: Changes) -> Self {
+    pub(crate) fn above(place: Place, changes: Changes, guard: &Guard) -> Option<Self> {
         let Place { mut path, dir, .. } = place;
         path.pop();
-        Self { path, dir, walked_at: Instant::now(), changes }
+        guard.hides(&path).is_none().then(|| Self { path, dir, walked_at: Instant::now(), changes })
     }
 }
 
@@ -53,7 +54,7 @@ impl Workspace {
             return None;
         }
         let path = Path::new(asked);
-        if self.guard.hides(path).is_some() || !self.has_right(path, Right::Read) {
+        if !self.guard.is_ordinary_entry(path) || !self.has_right(path, Right::Read) {
             return None;
         }
         let place = Place {
