@@ -55,6 +55,8 @@ fn capabilities(
     let data = haft_data::Setup {
         derived: locations.derived(),
         fences: fences.clone(),
+        callers_may_be_restricted: config.options.auth.is_some()
+            || config.options.roles.values().any(|role| !role.restrictions.is_empty()),
         store: running.map(|(store, _)| store.clone()),
         config: state::audit_policy(config).config,
         one_call: setup.patient,

@@ -1,11 +1,6 @@
 //! What a kind of handle must provide.
 
-use std::{
-    any::Any,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{any::Any, path::Path, sync::Arc, time::Duration};
 
 use haft_types::{
     Restrictions, ToolError,
@@ -128,12 +123,7 @@ pub trait Grant: Any + Send + Sync {
         None
     }
 
-    /// The files that hold the data which it serves.
-    fn data_files(&self) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    /// Its own scope and masks on that data.
+    /// Its own scope and masks on the data that it serves.
     fn restrictions(&self) -> Option<&Restrictions> {
         None
     }
@@ -141,11 +131,6 @@ pub trait Grant: Any + Send + Sync {
     /// The names that a mask could apply to.
     fn columns(&self) -> Vec<String> {
         Vec::new()
-    }
-
-    /// Whether a tool could read this file through it. The path is absolute, with no links.
-    fn opens(&self, _file: &Path) -> bool {
-        false
     }
 
     /// For a grant that asks for approvals: it changes whenever what the grant allows does.

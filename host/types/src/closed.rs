@@ -17,6 +17,8 @@ pub enum Closed {
     Secret,
     /// This `deny` glob covers it.
     Denied(String),
+    /// Its data is served with a scope or masks.
+    Restricted,
     /// A CI service runs it, once it has been pushed.
     Ci,
     /// A program on this machine runs it unasked.
@@ -45,6 +47,7 @@ impl Closed {
                 .into(),
             Self::Secret => "is hidden, as such files usually hold secrets.".into(),
             Self::Denied(glob) => format!("is covered by the operator's deny rule `{glob}`."),
+            Self::Restricted => "is hidden, as its data is served with a scope or masks.".into(),
             Self::Ci => "is read-only, as CI runs such files.".into(),
             Self::RunByOthers => "is read-only, as other programs run such files unasked.".into(),
             Self::ReadOnly(glob) => {

@@ -1,8 +1,16 @@
 //! What is closed to tools, gathered from every grant.
 
-use std::sync::{Arc, RwLock};
+use std::{
+    path::Path,
+    sync::{Arc, RwLock},
+};
 
-use crate::{Closed, Freshness, Guard, OwnFiles, Rules, defaults, survey::Surveyor};
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::{
+    Closed, Freshness, Guard, OwnFiles, Rules, defaults, fold_path, literal_glob, own_files::Route,
+    survey::Surveyor,
+};
 
 /// Shared by the capabilities, each of which adds to it as it checks its grants.
 #[derive(Clone, Default)]
@@ -33,6 +41,8 @@ pub struct Fences {
     pub own: OwnFiles,
     /// Every grant honours all of these, or it would be a way round another.
     pub(crate) rules: Vec<Arc<Rules>>,
+    /// The folded paths of the files whose data is served with a scope or masks.
+    restricted: Vec<GlobMatcher>,
     /// One for each granted directory.
     pub(crate) surveyors: Vec<Arc<Surveyor>>,
 }
@@ -41,10 +51,26 @@ impl Fences {
     /// Makes a grant's `deny` and `read_only` hold everywhere, and has its directory searched for links.
     pub fn add(&mut self, rules: &Arc<Rules>) {
         self.rules.push(rules.clone());
+        self.forget_surveys();
+    }
+
+    /// Hides a file whose data is served with a scope or masks, which reading it whole would get
+    /// round. A `*` in the path stands for any part of a name.
+    pub fn restrict(&mut self, path: &Path) {
+        let folded = fold_path(&Route::to(path).end);
+        let pattern = folded.split('*').map(literal_glob).collect::<Vec<_>>().join("*");
+        if self.restricted.iter().all(|known| known.glob().glob() != pattern) {
+            let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
+            self.restricted.push(glob.expect("all but the stars is escaped").compile_matcher());
+            self.forget_surveys();
+        }
+    }
+
+    /// What was found so far went by fewer rules.
+    fn forget_surveys(&mut self) {
         let mut roots: Vec<_> = self.rules.iter().map(|rules| &rules.root).collect();
         roots.sort();
         roots.dedup();
-        // What was found so far went by fewer rules.
         self.surveyors = roots.into_iter().map(|root| Surveyor::new(root)).collect();
     }
 
@@ -53,6 +79,9 @@ impl Fences {
         let denied = self.rules.iter().find_map(|each| each.deny.matching(each.relative(folded)?));
         match denied {
             Some(glob) => Some(Closed::Denied(glob.into())),
+            None if self.restricted.iter().any(|file| file.is_match(folded)) => {
+                Some(Closed::Restricted)
+            }
             None => (with_defaults && defaults::is_secret(folded)).then_some(Closed::Secret),
         }
     }

@@ -158,10 +158,41 @@ fn two_grants_share_a_cache_and_not_their_answers() {
         world.serve(&["--role", "north"]).call("narrow_query", asked).ok()["rows"],
         json!([])
     );
-    assert_contains(
-        world.haft(&["check"]).stdout,
-        "data.db whole, while `narrow` serves it with a scope or masks",
-    );
+    for path in ["data.db", "data.db-wal"] {
+        let read = client.call("files_read_media_file", json!({ "path": path }));
+        assert_contains(read.fails("denied"), "served with a scope or masks");
+    }
+}
+
+#[test]
+fn data_files_are_hidden_from_file_tools_just_when_a_caller_may_be_restricted() {
+    let statement = "[queries.all]\ndatabase = 'd'\ndescription = 'All.'\nsql = 'SELECT * FROM t'\n\
+                     [plugins.sql]\nsource = 'builtin:sql'\n\
+                     grants.queries = { queries = ['all'], masks = { region = 'all' } }";
+    let role = "[roles.north]\ntools = ['*']\nscope = { region = ['north'] }";
+    for (more, is_hidden) in [
+        (String::new(), false),
+        (role.into(), true),
+        (statement.into(), true),
+        ("[auth]\n[roles.any]\ntools = ['*']".into(), true),
+        (format!("allow = ['data']\n{role}"), false),
+    ] {
+        let world = World::new();
+        let rows = "at,region,n\n2026-01-05,north,1\n2026-01-05,south,40\n";
+        world.write("project/data/[a] 1.csv", rows).write("project/data/notes.csv", "open");
+        world.link("linked", "project/data");
+        let config = format!(
+            "[databases.d]\ntables.t = 'linked/[a] *.csv'\n{}{PLUGIN}\n[plugins.files]\n\
+             source = 'builtin:files'\n[plugins.files.grants.workspace]\ndir = 'project'\n{more}",
+            metric("n", "dimensions = ['region']\nsum = 'n'")
+        );
+        world.write_config("haft.toml", &config);
+        let mut client = world.serve(&[]);
+        world.write("project/data/[A] 2.CSV", rows);
+        assert_eq!(client.call("query", question("n", json!({}))).ok()["total"], 82);
+        let found = client.call("files_search_code", json!({ "pattern": "south|open" })).ok();
+        assert_eq!(found["total"], if is_hidden { 1 } else { 3 }, "{more}");
+    }
 }
 
 #[test]

@@ -41,6 +41,8 @@ pub struct Setup {
     /// Where imports and rollups are kept. All of it can be made again.
     pub derived: PathBuf,
     pub fences: SharedFences,
+    /// Whether a role or a token can have a scope or masks.
+    pub callers_may_be_restricted: bool,
     /// It remembers each metric's definition, under the name of the `config`.
     pub store: Option<Store>,
     pub config: String,

@@ -12,9 +12,7 @@ use cap_std::{
     fs::{Dir, MetadataExt},
 };
 use haft_sandbox::{CallState, Effects, Grant, GrantError, GrantSite, SlotAccess};
-use haft_types::{
-    ByteSize, Freshness, Lists, OwnFiles, Protection, Rules, config::resolve_path, fold_name,
-};
+use haft_types::{ByteSize, Lists, OwnFiles, Protection, Rules, config::resolve_path, fold_name};
 use serde::Deserialize;
 
 use crate::{Shared, mount, rules::Right};
@@ -198,11 +196,5 @@ impl Grant for DirGrant {
         let mount =
             self.mount.as_ref().map(|mount| format!("; mounted at {mount}")).unwrap_or_default();
         format!("{} ({}{lists}{mount})", self.path.display(), self.access_names().join(", "))
-    }
-
-    fn opens(&self, file: &Path) -> bool {
-        let guard =
-            || self.shared.fences.guard(std::slice::from_ref(&self.rules), Freshness::Recent);
-        self.allows("read") && file.starts_with(&self.path) && guard().hides(file).is_none()
     }
 }

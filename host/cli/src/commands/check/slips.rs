@@ -52,22 +52,6 @@ pub(super) fn warnings(
             }));
         }
     }
-    let any_role_restricted = registry.roles.values().any(|role| !role.restrictions.is_empty());
-    for (other, guarded) in
-        grants.iter().filter(|(_, grant)| any_role_restricted || grant.restrictions().is_some())
-    {
-        let files: std::collections::BTreeSet<_> =
-            guarded.data_files().iter().flat_map(|file| file.canonicalize()).collect();
-        for (plugin, grant) in &grants {
-            warnings.extend(files.iter().find(|file| grant.opens(file)).map(|file| {
-                format!(
-                    "the plugin `{plugin}` can read {} whole, while `{other}` serves it with a \
-                     scope or masks. Deny it there",
-                    file.display()
-                )
-            }));
-        }
-    }
     let columns: Vec<_> = grants.iter().flat_map(|(_, grant)| grant.columns()).collect();
     let restrictions = registry
         .roles

@@ -45,7 +45,10 @@ impl<'a> Judge<'a> {
         }
         let path = OsStr::from_bytes(path);
         let is_denied_in_main = self.main_work_tree.is_some_and(|main| {
-            matches!(self.guard.hides(&main.join(path)), Some(Closed::Denied(_)))
+            matches!(
+                self.guard.hides(&main.join(path)),
+                Some(Closed::Denied(_) | Closed::Restricted)
+            )
         });
         let path = self.work_tree.join(path);
         if is_denied_in_main {

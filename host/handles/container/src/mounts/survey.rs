@@ -104,7 +104,7 @@ impl Reason {
         match closed {
             Some(_) if stamp.is_dir() && guard.is_passage(path) => None,
             Some(Closed::Git) if path.ends_with(".git") => Some(Self::Git),
-            Some(Closed::Secret | Closed::Denied(_)) => Some(Self::Rule),
+            Some(Closed::Secret | Closed::Denied(_) | Closed::Restricted) => Some(Self::Rule),
             Some(_) => Some(Self::Always),
             None if stamp.is_dir() || stamp.links == 1 => None,
             None => guard.hides_file(stamp.device, stamp.inode).then_some(Self::HardLink),

@@ -8,7 +8,7 @@ use std::{
 
 use haft_net::Trust;
 use haft_types::{
-    SecretRef, Span,
+    Restrictions, SecretRef, Span,
     config::{ConfigError, Node, resolve_path},
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -151,13 +151,26 @@ impl Database {
         })
     }
 
-    /// Those that hold its data, as far as they exist.
-    pub(crate) fn files(&self) -> Vec<PathBuf> {
-        match &self.engine {
-            Engine::Files(import) => import.files(),
-            Engine::Sqlite(path) => vec![path.clone()],
-            _ => Vec::new(),
+    /// Hides its files from file tools, git and containers, if a caller may be meant to see only a
+    /// part of them. `restrictions` are those of a grant that serves it.
+    pub(crate) fn guard_files(&self, restrictions: &Restrictions, setup: &Setup) {
+        if restrictions.is_empty() && !setup.callers_may_be_restricted {
+            return;
         }
+        let files = match &self.engine {
+            Engine::Files(import) => import.patterns(),
+            Engine::Sqlite(path) => {
+                let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+                let names = ["", "-wal", "-shm", "-journal"].into_iter();
+                names.map(|ending| format!("{}{ending}", real.display()).into()).collect()
+            }
+            Engine::Postgres(_) | Engine::Prometheus(_) => return,
+        };
+        setup.fences.change(|fences| {
+            for file in &files {
+                fences.restrict(file);
+            }
+        });
     }
 
     pub(crate) fn is_remote(&self) -> bool {

@@ -144,6 +144,11 @@ impl Import {
         self.tables.iter().flat_map(TableSpec::files).collect()
     }
 
+    /// Each table's path as the operator wrote it, perhaps with a `*`.
+    pub(crate) fn patterns(&self) -> Vec<PathBuf> {
+        self.tables.iter().map(|table| table.file.clone()).collect()
+    }
+
     /// Imports again if a file has changed. That goes on even if the call ends, so a later call finds it done.
     pub(crate) async fn current(self: &Arc<Self>) -> Result<Imported, ToolError> {
         let import = self.clone();

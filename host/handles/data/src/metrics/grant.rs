@@ -1,6 +1,6 @@
 //! One `{ metrics = … }` table, checked.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use haft_sandbox::{Effects, Grant, SlotAccess};
 use haft_types::{
@@ -36,11 +36,15 @@ pub(super) struct MetricsGrant {
 impl MetricsGrant {
     pub(super) fn check(node: &Node<'_>, catalog: Arc<Catalog>) -> Result<Self, ConfigError> {
         let Table { metrics, scope, masks } = node.parse()?;
-        Ok(Self {
+        let grant = Self {
             metrics: Catalog::matching(&catalog.metrics, &metrics, node, KIND)?,
             restrictions: Restrictions { scope, masks },
             catalog,
-        })
+        };
+        for database in grant.databases() {
+            database.guard_files(&grant.restrictions, &grant.catalog.setup);
+        }
+        Ok(grant)
     }
 
     fn databases(&self) -> impl Iterator<Item = &Database> {
@@ -76,10 +80,6 @@ impl Grant for MetricsGrant {
             self.metrics.keys().cloned().collect::<Vec<_>>().join(", "),
             self.restrictions
         )
-    }
-
-    fn data_files(&self) -> Vec<PathBuf> {
-        self.databases().flat_map(Database::files).collect()
     }
 
     fn restrictions(&self) -> Option<&Restrictions> {

@@ -1,6 +1,6 @@
 //! One `{ queries = … }` table, checked.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use haft_sandbox::{Effects, Grant, SlotAccess};
 use haft_types::{
@@ -58,7 +58,11 @@ impl QueriesGrant {
                 ),
             ));
         }
-        Ok(Self { statements, restrictions: Restrictions { scope, masks } })
+        let restrictions = Restrictions { scope, masks };
+        for statement in statements.values() {
+            statement.database.guard_files(&restrictions, &catalog.setup);
+        }
+        Ok(Self { statements, restrictions })
     }
 
     fn used<'a>(&'a self, access: &'a SlotAccess) -> impl Iterator<Item = &'a Arc<Statement>> {
@@ -103,10 +107,6 @@ impl Grant for QueriesGrant {
             })
             .collect();
         format!("statements {}{}", names.join(", "), self.restrictions)
-    }
-
-    fn data_files(&self) -> Vec<PathBuf> {
-        self.statements.values().flat_map(|statement| statement.database.files()).collect()
     }
 
     fn restrictions(&self) -> Option<&Restrictions> {
