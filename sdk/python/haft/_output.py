@@ -28,7 +28,7 @@ def has_media(annotation: Any) -> bool:
     origin = typing.get_origin(annotation) or annotation
     if isinstance(origin, type) and issubclass(origin, (Content, Reply)):
         return True
-    return any(map(_has_content, typing.get_args(annotation)))
+    return any(map(has_media, typing.get_args(annotation)))
 
 
 def encode(result: object) -> str:
