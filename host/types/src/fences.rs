@@ -86,13 +86,19 @@ impl Fences {
         }
     }
 
-    /// What makes the last name of a folded path read-only, before any `allow`.
-    pub(crate) fn locking(&self, folded: &str, with_defaults: bool) -> Option<Closed> {
+    /// What makes the last name of a folded path read-only, before any `allow`. `top` is the length
+    /// of the granted directory's path, above which the defaults don't hold.
+    pub(crate) fn locking(&self, folded: &str, top: usize) -> Option<Closed> {
         let listed =
             self.rules.iter().find_map(|each| each.read_only.matching(each.relative(folded)?));
         match listed {
             Some(glob) => Some(Closed::ReadOnly(glob.into())),
-            None => defaults::run_by_others(folded).filter(|_| with_defaults),
+            None => {
+                // They get its parent's name, for the likes of `.github/workflows`, and no more. A
+                // `node_modules` further up must not exempt the whole grant.
+                let parent = folded.get(..top)?.rmatch_indices('/').nth(1);
+                defaults::run_by_others(&folded[parent.map_or(0, |(slash, _)| slash + 1)..])
+            }
         }
     }
 

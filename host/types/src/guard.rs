@@ -158,7 +158,7 @@ impl Guard {
         prefixes(folded).find_map(|name| {
             let closed = match want {
                 Want::Read => self.fences.hiding(name, name.len() >= top),
-                Want::Change => self.fences.locking(name, name.len() >= top),
+                Want::Change => self.fences.locking(name, top),
             };
             closed.filter(|_| !self.allows(name, folded))
         })

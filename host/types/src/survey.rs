@@ -211,7 +211,8 @@ fn read(directory: &Path, fences: &Fences) -> (Found, Vec<PathBuf>) {
         let name = fold_name(&entry.file_name().to_string_lossy());
         let folded = format!("{}/{name}", parent.trim_end_matches('/'));
         found.entries += 1;
-        if fences.hiding(&folded, true).or_else(|| fences.locking(&folded, true)).is_some() {
+        if fences.hiding(&folded, true).or_else(|| fences.locking(&folded, folded.len())).is_some()
+        {
             found.closed.push(entry.path());
         }
         if kind.is_symlink() {

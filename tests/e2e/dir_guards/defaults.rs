@@ -260,3 +260,16 @@ fn a_hard_link_to_a_secret_is_not_opened_by_deleting_it_and_undoing_that() {
     act(&mut client, "save", "three").ok();
     assert_eq!([world.read("project/.env"), world.read("project/.envrc")], ["secret", "text"]);
 }
+
+#[test]
+fn a_node_modules_above_the_granted_directory_lifts_nothing() {
+    let world = World::new();
+    world.write("node_modules/app/a.js", "");
+    let granted = format!("{}:rw", world.path("node_modules/app").display());
+    let mut client = world.serve(&["--dir", &granted]);
+    let mut write = |path: &str| client.call("write_file", json!({ "path": path, "content": "" }));
+    for path in RUN_BY_OTHERS {
+        write(path).fails("denied");
+    }
+    write("node_modules/other/.travis.yml").ok();
+}
