@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs PostgreSQL with no cluster of its own, and unpacks Prometheus in $1/prometheus.
-# Its package would start a Prometheus that listens on every address.
+# Installs PostgreSQL with no cluster of its own and MariaDB, and unpacks Prometheus and PgBouncer in $1.
+# Their packages would start servers that listen to others.
 set -eu
 . "$(dirname "$0")/packages.sh"
 root="$1/prometheus"
@@ -19,4 +19,14 @@ if [ ! -x "$root/usr/bin/promtool" ]; then
     unpack_packages "$root" prometheus
     # Later releases have it in a package of its own.
     [ -x "$root/usr/bin/promtool" ] || unpack_packages "$root" promtool
+fi
+
+# The packages that end in -core have no service.
+[ -x /usr/sbin/mariadbd ] || install_packages "mariadb-server-core mariadb-client-core" "" "" ""
+[ -x /usr/bin/mariadb ] || install_packages mariadb-client-core "" "" ""
+
+if [ ! -x "$1/pgbouncer/usr/sbin/pgbouncer" ]; then
+    # shellcheck disable=SC2046
+    install_packages "$(apt-cache depends pgbouncer | sed -n 's/^ *Depends: \(lib.*\)/\1/p')" "" "" ""
+    unpack_packages "$1/pgbouncer" pgbouncer
 fi

@@ -183,8 +183,8 @@ pub async fn load_linked(
     .await)
 }
 
-/// A slip in a role's `approval` or `arguments` leaves open what it was meant to guard.
-pub fn idle_guards(registry: &Registry) -> Vec<String> {
+/// A slip in a role's `approval`, `arguments` or `masks` leaves open what it was meant to guard.
+pub async fn idle_guards(registry: &Registry) -> Vec<String> {
     let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
     // The tools of a plugin that didn't load aren't known, and can't be called.
     let is_moot = |glob: &str| {
@@ -197,17 +197,36 @@ pub fn idle_guards(registry: &Registry) -> Vec<String> {
         .roles
         .iter()
         .flat_map(|(name, role)| role.idle_guards(&ids).map(move |glob| (name, glob)));
-    each.filter(|(_, glob)| !is_moot(glob))
+    let mut slips: Vec<_> = each
+        .filter(|(_, glob)| !is_moot(glob))
         .map(|(name, glob)| {
             format!(
                 "in the role `{name}`, `{glob}` matches no tool, so it guards nothing. Correct it"
             )
         })
-        .collect()
+        .collect();
+    let of_roles =
+        registry.roles.iter().map(|(name, role)| (format!("role `{name}`"), &*role.restrictions));
+    let of_grants = registry.plugins.iter().flat_map(|plugin| {
+        let restrictions =
+            plugin.grants.values().flatten().filter_map(|grant| grant.restrictions());
+        restrictions.map(|each| (format!("plugin `{}`", plugin.name), each))
+    });
+    for (owner, restrictions) in of_roles.chain(of_grants).collect::<Vec<_>>() {
+        for key in restrictions.masks.keys() {
+            for capability in &registry.capabilities {
+                let why = capability.idle_mask(key).await;
+                slips.extend(why.map(|why| format!("in the {owner}, {why}")));
+            }
+        }
+    }
+    slips
 }
 
-pub fn refuse_idle_guards(registry: &Registry) -> Result {
-    idle_guards(registry).first().map_or(Ok(()), |slip| Err(Failure::usage(format!("{slip}."))))
+pub async fn refuse_idle_guards(registry: &Registry) -> Result {
+    idle_guards(registry).await.first().map_or(Ok(()), |slip| {
+        Err(Failure::usage(format!("{slip}{}", if slip.ends_with(['.', '?']) { "" } else { "." })))
+    })
 }
 
 pub fn warn_of_plugins(registry: &Registry) {
@@ -232,7 +251,7 @@ pub fn warn_of_plugins(registry: &Registry) {
 pub async fn start_dispatcher(config: &Config, purpose: Purpose, link: Link) -> Result<Dispatcher> {
     let store = state::open(config).await?;
     let registry = load_linked(config, Some((&store, purpose)), link).await?;
-    refuse_idle_guards(&registry)?;
+    refuse_idle_guards(&registry).await?;
     warn_of_plugins(&registry);
     Ok(Dispatcher::new(registry, store, state::place(config)?))
 }

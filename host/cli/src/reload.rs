@@ -109,7 +109,7 @@ async fn reload(engine: &Engine, gate: Option<&Gate>, first: &Config, config: &C
         engine.link.clone(),
     )
     .await?;
-    host::refuse_idle_guards(&registry)?;
+    host::refuse_idle_guards(&registry).await?;
     let serving = dispatcher.registry();
     // One whose grants are no longer safe as they are isn't worth holding the rest back for.
     let is_sound =

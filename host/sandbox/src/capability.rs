@@ -30,6 +30,11 @@ pub trait Capability: Send + Sync {
         Vec::new()
     }
 
+    /// Says why a mask with this key hides nothing, if that is certain.
+    async fn idle_mask(&self, _key: &str) -> Option<String> {
+        None
+    }
+
     /// Clears away what dead processes left. It runs at start, and now and then after that.
     async fn tidy(&self) {}
 
@@ -128,8 +133,8 @@ pub trait Grant: Any + Send + Sync {
         None
     }
 
-    /// The names that a mask could apply to.
-    fn columns(&self) -> Vec<String> {
+    /// For `haft check`: what it would deny to a role with this scope and these masks, and why.
+    async fn refusals(self: Arc<Self>, _role: &Restrictions) -> Vec<String> {
         Vec::new()
     }
 

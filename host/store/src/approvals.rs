@@ -3,7 +3,7 @@
 use haft_types::{Caller, id};
 use sqlx::{Row, any::AnyRow};
 
-use crate::{Store, StoreError, dialect::Transaction};
+use crate::{Store, StoreError, pool::Transaction};
 
 /// What an approval covers. If any of it changes, the approval is void.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,11 +8,7 @@ use futures::TryStreamExt;
 use haft_types::id;
 use sqlx::{AssertSqlSafe, Column, Row, any::AnyRow};
 
-use crate::{
-    Store, StoreError,
-    dialect::{Dialect, Transaction},
-    sqlite,
-};
+use crate::{Store, StoreError, dialect::Dialect, pool::Transaction, sqlite};
 
 /// Each comes after those that it refers to.
 const COPIED: [&str; 19] = [

@@ -2,14 +2,12 @@
 
 use std::{ops::Range, time::Duration};
 
-use sqlx::{Any, AssertSqlSafe};
+use sqlx::AssertSqlSafe;
 
-use crate::Store;
+use crate::{Store, pool::Transaction};
 
 /// How long a turn or a running call is believed in without a sign of life from its process.
 pub const LEASE: Duration = Duration::from_secs(12);
-
-pub(crate) type Transaction = sqlx::Transaction<'static, Any>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
@@ -47,7 +45,7 @@ impl Store {
         sqlite: &'static str,
         postgres: &'static str,
     ) -> sqlx::Result<Transaction> {
-        self.pool.begin_with(if self.dialect == Dialect::Sqlite { sqlite } else { postgres }).await
+        self.pool.begin(if self.dialect == Dialect::Sqlite { sqlite } else { postgres }).await
     }
 
     /// Puts the database's own clock in place of `NOW`, as replicas' clocks may differ.

@@ -25,6 +25,7 @@ mod kept;
 mod keyed;
 pub mod mail;
 mod migrate;
+mod pool;
 pub mod postgres;
 mod renewal;
 mod retention;
@@ -95,7 +96,7 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(8);
 
 #[derive(Clone)]
 pub struct Store {
-    pool: sqlx::AnyPool,
+    pool: pool::Pool,
     dialect: Dialect,
     pub retention: Retention,
 }
@@ -106,18 +107,17 @@ impl Store {
         let unopened = |reason| StoreError::Open { path: path.into(), reason };
         sqlx::any::install_default_drivers();
         let pool = sqlite::connect(path).await.map_err(unopened)?;
-        Self::migrated(pool, Dialect::Sqlite, unopened).await
+        Self::migrated(pool::Pool::Sqlite(pool), Dialect::Sqlite, unopened).await
     }
 
     /// The same for a PostgreSQL database, which must exist.
     pub async fn connect(url: &str) -> Result<Self, StoreError> {
-        sqlx::any::install_default_drivers();
         let pool = postgres::connect(url).await.map_err(StoreError::Connect)?;
         Self::migrated(pool, Dialect::Postgres, StoreError::Connect).await
     }
 
     async fn migrated(
-        pool: sqlx::AnyPool,
+        pool: pool::Pool,
         dialect: Dialect,
         unopened: impl Fn(String) -> StoreError,
     ) -> Result<Self, StoreError> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use futures::TryStreamExt;
 use haft_types::id;
 
-use crate::{Store, StoreError, dialect::Transaction};
+use crate::{Store, StoreError, pool::Transaction};
 
 /// What an entry counts for beside its key and value, so that a quota bounds their number too.
 const OVERHEAD: usize = 64;

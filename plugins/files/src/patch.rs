@@ -6,7 +6,7 @@ use encoding_rs::{GB18030, GBK, UTF_8, UTF_16BE};
 use memchr::memmem;
 use similar::{Algorithm, capture_diff_slices};
 
-use crate::text::detect::Format;
+use crate::text::format::Format;
 
 /// The most that edits may make of a file, as UTF-8.
 const MAX_RESULT_BYTES: u64 = 32 << 20;

@@ -96,7 +96,7 @@ fn show_path(
             format!("A directory of {}.", count(names.len(), "entry", "entries"))
         }
         Contents::File(bytes) => {
-            let encoding = haft_text::detect(&bytes, None);
+            let encoding = haft_text::detect(&bytes, true);
             let text = encoding.decode(&bytes).0;
             if is_binary(&text) {
                 format!("A binary file of {}.", count(bytes.len(), "byte", "bytes"))

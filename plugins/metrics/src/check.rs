@@ -12,9 +12,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Filters, given,
+    filters::{Filtered, Filters},
+    given,
     quality::caveat,
-    rules::{Kind, Rule, Verdict},
+    rules::{Kind, Rule, Series, Verdict},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -120,7 +121,7 @@ pub fn validate(settings: Named, grants: &serde_json::Value) -> Result<()> {
 pub struct Check {
     /// The metric to check. Leave it out to run the operator's named rules.
     metric: Option<String>,
-    /// Up to 20 rules for `metric`. Default: period_over_period, year_over_year, moving_average and variance.
+    /// Up to 20 rules for `metric`. Default: seasonal.
     #[serde(default)]
     #[schemars(length(max = 20))]
     rules: Vec<Rule>,
@@ -169,21 +170,14 @@ pub struct Checked {
 impl Check {
     fn judge(
         &self,
-        metrics: &Metrics<Read>,
+        metrics: &Filtered<'_>,
         mut request: Request,
         rules: &[Rule],
     ) -> Result<(Vec<Verdict>, Answer)> {
         request.from = given(self.from.clone());
         request.grain =
             request.from.is_none().then(|| request.grain.or(self.grain).unwrap_or(Grain::Day));
-        request.last = rules.iter().map(Rule::history).max();
-        for (dimension, values) in self.filters.as_text() {
-            request
-                .filters
-                .entry(dimension)
-                .and_modify(|both| both.retain(|value| values.contains(value)))
-                .or_insert(values);
-        }
+        request.last = rules.iter().map(|rule| rule.history(request.grain)).max();
         // No rows in a period is a count of 0, unless the data has stopped.
         let values = |answer: &Answer| -> Vec<_> {
             let (first, is_count) = (
@@ -199,35 +193,37 @@ impl Check {
                 .map(|(period, figure)| figure.as_ref().map_or(zero(period), |figure| figure.value))
                 .collect()
         };
-        let answer = metrics.query(&request)?;
-        let wants_year = rules.iter().any(|rule| rule.kind == Kind::YearOverYear);
-        let year_ago = wants_year
-            .then(|| metrics.query(&Request { shift: Some(Shift::Year), ..request }))
-            .transpose()?;
-        let (series, year_ago, period) = (
-            values(&answer),
-            year_ago.as_ref().map(values).unwrap_or_default(),
-            answer.periods.last().cloned().unwrap_or_default(),
-        );
-        Ok((rules.iter().map(|rule| rule.judge(&period, &series, &year_ago)).collect(), answer))
+        let mut answer = metrics.query(&request)?;
+        let mut series =
+            Series { grain: request.grain, values: values(&answer), year_ago: Vec::new() };
+        if rules.iter().any(|rule| rule.kind == Kind::YearOverYear) {
+            let earlier = metrics.query(&Request { shift: Some(Shift::Year), ..request })?;
+            let values = values(&earlier);
+            series.year_ago = earlier.counterparts.iter().map(|other| values[(*other)?]).collect();
+        }
+        // The seasonal rule takes as much history as there is, so only a gap in the last period is a caveat.
+        let last = answer.periods.len() - 1;
+        if rules.iter().any(|rule| rule.kind == Kind::Seasonal) {
+            answer.quality.missing_periods.retain(|period| *period == last);
+            answer.quality.starts_late = false;
+        }
+        Ok((rules.iter().map(|rule| rule.judge(&answer.periods[last], &series)).collect(), answer))
     }
 }
 
-/// Get a yes or no from fixed rules, each with its numbers: threshold, period_over_period, year_over_year, moving_average, variance, and running (for several periods). Give `metric` and `rules`, or give neither to run the operator's named rules. To learn why one fired, use explain.
+/// Get a yes or no on whether a metric is unusual. The default rule, seasonal, learns weekdays and hours and gives the `expected` range. The others are threshold, period_over_period, year_over_year, moving_average, variance, and running (for several periods). Give `metric`, or leave it out to run the operator's named rules. To learn why one fired, use explain.
 ///
 /// Example: {"metric": "cost", "rules": [{"kind": "running", "above": 500, "periods": 7}, {"kind": "period_over_period", "below": -5}]}. A `fired` of null means too little data, and not that all is well.
-#[tool]
+#[tool(fuel = 100_000_000_000)]
 pub fn check(metrics: Metrics<Read>, settings: Settings<Named>, args: Check) -> Result<Checked> {
     let to = given(args.to.clone()).unwrap_or("now".into());
     let (mut verdicts, mut named_rules, mut answers) = (Vec::new(), Vec::new(), Vec::new());
     match (given(args.metric.clone()), given(args.rule.clone())) {
         (Some(metric), None) => {
-            let usual =
-                [Kind::PeriodOverPeriod, Kind::YearOverYear, Kind::MovingAverage, Kind::Variance]
-                    .map(Rule::of);
+            let usual = [Rule::of(Kind::Seasonal)];
             args.rules.iter().try_for_each(Rule::validate)?;
             let (found, answer) = args.judge(
-                &metrics,
+                &Filtered::new(&metrics, &[&args.filters])?,
                 Request::new(&metric, "", &to),
                 if args.rules.is_empty() { &usual } else { &args.rules },
             )?;
@@ -251,13 +247,13 @@ pub fn check(metrics: Metrics<Read>, settings: Settings<Named>, args: Check) -> 
             for (name, rule) in settings.rules.iter().filter(is_wanted) {
                 let mut checks = Vec::new();
                 for (check, subject) in &rule.checks {
-                    let request = Request {
-                        grain: subject.grain,
-                        filters: subject.filters.as_text(),
-                        ..Request::new(&subject.metric, "", &to)
-                    };
-                    let (mut found, answer) =
-                        args.judge(&metrics, request, std::slice::from_ref(&subject.rule))?;
+                    let request =
+                        Request { grain: subject.grain, ..Request::new(&subject.metric, "", &to) };
+                    let (mut found, answer) = args.judge(
+                        &Filtered::new(&metrics, &[&subject.filters, &args.filters])?,
+                        request,
+                        std::slice::from_ref(&subject.rule),
+                    )?;
                     let verdict = found.remove(0);
                     checks.push((
                         check.as_str(),
@@ -308,11 +304,12 @@ pub fn check(metrics: Metrics<Read>, settings: Settings<Named>, args: Check) -> 
     let count = |wanted| outcomes.iter().filter(|(fired, _)| *fired == wanted).count();
     let mut summary =
         format!("{} of {} fired.", count(Some(true)), fit::count(outcomes.len(), "rule", "rules"));
-    outcomes
-        .iter()
-        .filter(|(fired, _)| *fired == Some(true))
-        .take(3)
-        .for_each(|(_, what)| summary += &format!(" {what}"));
+    let is_told = |fired: Option<bool>| {
+        fired == Some(true) || (outcomes.len() == 1 && named_rules.is_empty())
+    };
+    for (_, what) in outcomes.iter().filter(|(fired, _)| is_told(*fired)).take(3) {
+        summary += &format!(" {what}");
+    }
     if count(None) > 0 {
         summary += &format!(" {} had too little data.", count(None));
     }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{quality::where_the_data_is, query::Question};
+use crate::{quality::where_the_data_is, sheet::Question};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Export {

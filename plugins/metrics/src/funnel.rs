@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Filters, given,
+    filters::{Filtered, Filters},
+    given,
     quality::{caveat, where_the_data_is},
     words::{change, number, rounded, signed},
 };
@@ -59,28 +60,21 @@ pub struct Conversions {
     stages: Vec<Stage>,
 }
 
-/// Both ranges' answers: the baseline's, and then the other's.
-pub fn both(
-    metrics: &Metrics<Read>,
+/// The answer for the baseline that a caller gave, if it gave one.
+pub fn given_baseline(
+    metrics: &Filtered<'_>,
     request: &Request,
-    baseline: (Option<String>, Option<String>),
-) -> Result<[Answer; 2]> {
-    let after = metrics.query(request)?;
-    let earlier = match (given(baseline.0), given(baseline.1)) {
-        (Some(from), Some(to)) => Request { from: Some(from), to, ..request.clone() },
-        (None, None) => Request {
-            from: Some(after.from.clone()),
-            to: after.to.clone(),
-            shift: Some(Shift::Previous),
-            ..request.clone()
-        },
-        _ => {
-            return Err(Error::invalid_arguments(
-                "give both `baseline_from` and `baseline_to`, or neither.",
-            ));
+    (from, to): (&Option<String>, &Option<String>),
+) -> Result<Option<Answer>> {
+    match (given(from.clone()), given(to.clone())) {
+        (Some(from), Some(to)) => {
+            metrics.query(&Request { from: Some(from), to, ..request.clone() }).map(Some)
         }
-    };
-    Ok([metrics.query(&earlier)?, after])
+        (None, None) => Ok(None),
+        _ => Err(Error::invalid_arguments(
+            "give both `baseline_from` and `baseline_to`, or neither.",
+        )),
+    }
 }
 
 /// Find the stage of a funnel whose conversion changed most between two ranges. Each conversion is a stage's total over the total of the stage before; a metric that is a ratio is taken as the conversion itself. Then use explain on that stage.
@@ -88,15 +82,12 @@ pub fn both(
 /// Example: {"metrics": ["visits", "carts", "orders"], "from": "2026-03-01", "to": "2026-04-01"}. No `changed_most` means that no conversion changed, or that a range has no data.
 #[tool]
 pub fn funnel(metrics: Metrics<Read>, args: Funnel) -> Result<Conversions> {
+    let metrics = Filtered::new(&metrics, &[&args.filters])?;
     let ask = |metric: &String| {
-        both(
-            &metrics,
-            &Request {
-                filters: args.filters.as_text(),
-                ..Request::new(metric, &args.from, &args.to)
-            },
-            (args.baseline_from.clone(), args.baseline_to.clone()),
-        )
+        let request = Request::new(metric, &args.from, &args.to);
+        let after = metrics.query(&request)?;
+        let given = given_baseline(&metrics, &request, (&args.baseline_from, &args.baseline_to))?;
+        Ok([given.map_or_else(|| metrics.earlier(&request, &after, Shift::Previous), Ok)?, after])
     };
     let answers: Vec<_> = args.metrics.iter().map(ask).collect::<Result<_>>()?;
     let steps = answers.iter().enumerate().filter_map(|(index, stage)| {
@@ -139,7 +130,7 @@ pub fn funnel(metrics: Metrics<Read>, args: Funnel) -> Result<Conversions> {
     let percent =
         |rate: Option<f64>| format!("{}%", number(rate.map(|rate| rounded(rate * 100.0, 3))));
     let summary = match (&changed_most, answers[0].iter().find(|answer| answer.total.rows == 0)) {
-        (_, Some(empty)) => where_the_data_is(empty, !args.filters.0.is_empty()),
+        (_, Some(empty)) => where_the_data_is(empty, !args.filters.is_empty()),
         (Some(step), _) => format!(
             "The conversion to {} changed most: from {} to {} ({}).",
             step.stage,

@@ -21,6 +21,9 @@ pub struct Quality {
     /// Rows with no time that can be read. They are in no range.
     #[serde(skip_serializing_if = "Option::is_none")]
     undated: Option<u64>,
+    /// Totals, notes and repeated headers in the files, which are left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped_rows: Option<u64>,
     /// The data ends well before the range does.
     stale: bool,
     /// The last period isn't over.
@@ -46,6 +49,7 @@ impl From<&Answer> for Quality {
             partial_periods: labels(&facts.partial_periods),
             nulls: facts.nulls,
             undated: Some(facts.undated).filter(|count| *count > 0),
+            skipped_rows: Some(facts.skipped).filter(|count| *count > 0),
             stale: facts.stale,
             unfinished: facts.unfinished,
             definition_changed: facts.definition_changed.clone(),
@@ -90,7 +94,7 @@ fn caveats(answer: &Answer) -> Vec<String> {
             format!("the definition changed at {at}, so figures from before then may differ")
         }),
     ];
-    each.into_iter().flatten().collect()
+    facts.caveats.iter().cloned().chain(each.into_iter().flatten()).collect()
 }
 
 /// A sentence to end a summary with, or nothing. Each answer comes with what to call it.
@@ -117,9 +121,10 @@ pub fn caveat<'a>(answers: impl IntoIterator<Item = (&'a str, &'a Answer)>) -> S
 /// For an answer with no rows.
 pub fn where_the_data_is(answer: &Answer, filtered: bool) -> String {
     let start = format!(
-        "{} has no data {}.",
+        "{} has no data {}{}.",
         answer.metric.name,
-        crate::words::range(&answer.from, &answer.to)
+        crate::words::range(&answer.from, &answer.to),
+        answer.quality.caveats.iter().map(|caveat| format!("; {caveat}")).collect::<String>()
     );
     match &answer.quality.span {
         None => format!("{start} It has none at any time."),

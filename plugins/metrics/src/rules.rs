@@ -1,17 +1,22 @@
 //! One rule's verdict on a series. The same numbers always give the same verdict.
 
-use haft_sdk::{Error, Result};
+use haft_sdk::{Error, Result, metrics::Grain};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     digest::mean,
+    seasonal::{self, Expected},
     words::{change, number, rounded, signed},
 };
+
+/// Each has its own range, which is learnt afresh.
+const MAX_SEASONAL_PERIODS: usize = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    Seasonal,
     Threshold,
     PeriodOverPeriod,
     YearOverYear,
@@ -22,9 +27,9 @@ pub enum Kind {
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Rule {
-    /// What is measured. threshold and running: the value. period_over_period, year_over_year and moving_average: its change in percent. variance: its distance from the mean, in standard deviations.
+    /// What is measured. seasonal: the distance from what this weekday or hour usually has, where 1 is the edge of the expected range. threshold and running: the value. period_over_period, year_over_year and moving_average: its change in percent. variance: its distance from the mean, in standard deviations.
     pub kind: Kind,
-    /// It fires when the measure is above this, or below `below`. A fall of over 5% is "below": -5. Default: 10 either way for a change, 20 for moving_average, and 3 for variance.
+    /// It fires when the measure is above this, or below `below`. A fall of over 5% is "below": -5. Default: 1 either way for seasonal, 10 for a change, 20 for moving_average, and 3 for variance.
     above: Option<f64>,
     below: Option<f64>,
     /// How many periods running it must hold, from 1 to 500. Default 1, and 3 for running. With no bound, running fires when the value rose, or fell, in each.
@@ -46,12 +51,49 @@ pub struct Verdict {
     pub value: Option<f64>,
     /// What that value is compared with.
     pub reference: Option<f64>,
+    /// For seasonal: the range in which the value would be ordinary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Range>,
     pub measure: Option<f64>,
     pub above: Option<f64>,
     pub below: Option<f64>,
     /// The measure in each period, oldest first, when the rule spans several.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub measures: Vec<Option<f64>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Range {
+    low: f64,
+    high: f64,
+}
+
+/// The values up to the period to judge.
+#[derive(Default)]
+pub struct Series {
+    pub grain: Option<Grain>,
+    pub values: Vec<Option<f64>>,
+    /// Of the same periods a year before.
+    pub year_ago: Vec<Option<f64>>,
+}
+
+/// Where the last of `values` lies, with 1 and -1 at the edges of the range that the others give.
+fn surprise(values: &[Option<f64>], grain: Option<Grain>) -> (Option<Expected>, Option<f64>) {
+    let Some((value, past)) = values.split_last() else { return (None, None) };
+    let (cycles, _) = seasonal::cycles_and_history(grain);
+    let Some(value) = value else {
+        return (None, seasonal::is_usually_empty(past, cycles).then_some(0.0));
+    };
+    let expected = seasonal::expect(past, cycles);
+    let distance = expected.as_ref().map(|expected| {
+        let edge = if *value > expected.value { expected.high } else { expected.low };
+        // After a history of zeros any change is far out, and JSON has no infinity.
+        rounded(
+            ((value - expected.value) / (edge - expected.value).abs().max(1e-300)).clamp(-1e6, 1e6),
+            6,
+        )
+    });
+    (expected, distance)
 }
 
 impl Rule {
@@ -62,6 +104,11 @@ impl Rule {
     pub fn validate(&self) -> Result<()> {
         if self.kind == Kind::Threshold && !self.is_bounded() {
             return Err(Error::invalid_arguments("a threshold needs `above` or `below`."));
+        }
+        if self.kind == Kind::Seasonal && self.periods() > MAX_SEASONAL_PERIODS {
+            return Err(Error::invalid_arguments(format!(
+                "seasonal takes at most {MAX_SEASONAL_PERIODS} `periods`."
+            )));
         }
         if self.window.is_some() && !matches!(self.kind, Kind::MovingAverage | Kind::Variance) {
             return Err(Error::invalid_arguments(
@@ -86,12 +133,14 @@ impl Rule {
             Kind::Variance => self.window.unwrap_or(28) as usize,
             Kind::PeriodOverPeriod => 1,
             Kind::Running => usize::from(!self.is_bounded()),
-            Kind::Threshold | Kind::YearOverYear => 0,
+            Kind::Threshold | Kind::YearOverYear | Kind::Seasonal => 0,
         }
     }
 
-    pub fn history(&self) -> u32 {
-        (self.periods() + self.window()) as u32
+    pub fn history(&self, grain: Option<Grain>) -> u32 {
+        let learnt =
+            if self.kind == Kind::Seasonal { seasonal::cycles_and_history(grain).1 } else { 0 };
+        (self.periods() + self.window() + learnt) as u32
     }
 
     /// The reference and the measure for one period.
@@ -112,7 +161,7 @@ impl Rule {
                 reference,
                 value.zip(reference).map(|(value, reference)| rounded(value - reference, 12)),
             ),
-            Kind::Threshold | Kind::Running => (None, value),
+            Kind::Threshold | Kind::Running | Kind::Seasonal => (None, value),
             Kind::Variance => {
                 let distance =
                     value.zip(reference).filter(|_| known.len() >= 2).map(|(value, middle)| {
@@ -129,12 +178,22 @@ impl Rule {
         }
     }
 
-    /// Both series end with the period to judge.
-    pub fn judge(&self, period: &str, series: &[Option<f64>], year_ago: &[Option<f64>]) -> Verdict {
+    pub fn judge(
+        &self,
+        period: &str,
+        Series { grain, values: series, year_ago }: &Series,
+    ) -> Verdict {
+        let mut expected = None;
         let back = |series: &[Option<f64>], steps: usize| {
             series.len().checked_sub(steps + 1).and_then(|at| series[at])
         };
         let each = (0..self.periods()).rev().map(|steps| {
+            if self.kind == Kind::Seasonal {
+                let distance;
+                (expected, distance) =
+                    surprise(&series[..series.len().saturating_sub(steps)], *grain);
+                return (expected.as_ref().map(|expected| rounded(expected.value, 6)), distance);
+            }
             let earlier: Vec<_> =
                 (1..=self.window()).map(|more| back(series, steps + more)).collect();
             self.measure(&earlier, back(series, steps), back(year_ago, steps))
@@ -144,6 +203,7 @@ impl Rule {
             Kind::MovingAverage => 20.0,
             Kind::Variance => 3.0,
             Kind::Running => 0.0,
+            Kind::Seasonal => 1.0,
             _ => 10.0,
         };
         let (above, below) = if self.is_bounded() {
@@ -174,7 +234,16 @@ impl Rule {
             references.last().copied().flatten(),
             measures.last().copied().flatten(),
         );
+        let expected = expected
+            .map(|range| Range { low: rounded(range.low, 6), high: rounded(range.high, 6) });
         let found = match self.kind {
+            Kind::Seasonal => match &expected {
+                Some(Range { low, high }) => {
+                    format!(", where {} to {} is expected", number(*low), number(*high))
+                }
+                None if measure.is_some() => ", which usually has none".into(),
+                None => String::new(),
+            },
             Kind::Threshold | Kind::Running => String::new(),
             Kind::PeriodOverPeriod => {
                 format!(", {} on the period before ({})", signed(measure), number(reference))
@@ -199,10 +268,13 @@ impl Rule {
             .iter()
             .filter_map(|(side, bound)| Some(format!("{side} {}", (*bound)?)))
             .collect();
-        let test = if self.kind == Kind::Running && !self.is_bounded() {
-            "rising or falling".into()
-        } else {
-            bounds.join(" or ")
+        let test = match (self.kind, self.is_bounded()) {
+            (Kind::Running, false) => "rising or falling".into(),
+            (Kind::Seasonal, false) => "unusual".into(),
+            (Kind::Seasonal, true) => {
+                format!("{} on a scale where the range ends at 1 and -1", bounds.join(" or "))
+            }
+            _ => bounds.join(" or "),
         };
         let running = if self.periods() > 1 {
             format!(" for {} periods running", self.periods())
@@ -220,6 +292,7 @@ impl Rule {
             period: period.into(),
             value,
             reference,
+            expected,
             measure,
             above,
             below,
@@ -234,10 +307,14 @@ mod tests {
 
     use super::*;
 
+    fn fired(rule: &Rule, values: &[Option<f64>]) -> Option<bool> {
+        rule.judge("", &Series { values: values.into(), ..Series::default() }).fired
+    }
+
     #[test]
     fn a_gap_leaves_a_verdict_open_unless_the_rest_settles_it() {
         let rule: Rule = serde_json::from_value(json!({ "kind": "running", "above": 10 })).unwrap();
-        let fired = |series: &[Option<f64>]| rule.judge("", series, &[]).fired;
+        let fired = |series: &[Option<f64>]| fired(&rule, series);
         assert_eq!(fired(&[Some(11.0), Some(12.0), Some(11.0)]), Some(true));
         assert_eq!(fired(&[Some(11.0), None, Some(11.0)]), None);
         assert_eq!(fired(&[Some(10.0), None, Some(11.0)]), Some(false));
@@ -247,7 +324,7 @@ mod tests {
     fn exactly_five_percent_is_not_over_five_percent() {
         let rule: Rule =
             serde_json::from_value(json!({ "kind": "period_over_period", "below": -5 })).unwrap();
-        assert_eq!(rule.judge("", &[Some(0.4), Some(0.38)], &[]).fired, Some(false));
-        assert_eq!(rule.judge("", &[Some(0.0), Some(1.0)], &[]).fired, None);
+        assert_eq!(fired(&rule, &[Some(0.4), Some(0.38)]), Some(false));
+        assert_eq!(fired(&rule, &[Some(0.0), Some(1.0)]), None);
     }
 }

@@ -12,6 +12,7 @@ from .handle import Handle, Read
 _metrics = interface("metrics")
 
 Grain: TypeAlias = Literal["minute", "hour", "day", "week", "month", "quarter", "year"]
+Shift: TypeAlias = Literal["previous", "year", "month", "week", "period", "comparable"]
 
 
 @dataclass(kw_only=True)
@@ -19,7 +20,8 @@ class Outline:
     """A metric.
 
     Attributes:
-        kind: sum, count, count_distinct, avg, min, max or ratio.
+        kind: sum, count, count_distinct, avg, min, max, median, percentile, last, ratio or formula.
+        aggregated: How its rows become one figure, in words.
         additive: Whether a change can be shared out among its groups.
         masked: The dimensions that can't be filtered by.
     """
@@ -28,6 +30,7 @@ class Outline:
     description: str = ""
     unit: str = ""
     kind: str
+    aggregated: str = ""
     additive: bool
     timezone: str
     dimensions: list[str]
@@ -90,6 +93,8 @@ class Quality:
     definition_changed: str | None
     as_of: str | None
     rollup: bool
+    skipped: int = 0
+    caveats: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -99,6 +104,7 @@ class Answer:
     Attributes:
         seconds: The part of the range that has passed.
         series: For each period, over all groups.
+        counterparts: With a shift, the period here that each of the named range is compared with.
     """
 
     metric: Outline
@@ -110,6 +116,7 @@ class Answer:
     series: list[Figure | None]
     rows: list[Row]
     quality: Quality
+    counterparts: list[int | None] = field(default_factory=list)
 
 
 class Metrics(Handle[Read]):
@@ -136,7 +143,8 @@ class Metrics(Handle[Read]):
         grain: Grain | None = None,
         group_by: str | Sequence[str] = (),
         filters: Mapping[str, Sequence[str | None]] | None = None,
-        shift: Literal["previous", "year"] | None = None,
+        conditions: Mapping[str, Mapping[str, Any]] | None = None,
+        shift: Shift | None = None,
         last: int | None = None,
     ) -> Answer:
         """`shift` gives the range that this one is compared with, and `last` that many periods."""
@@ -147,6 +155,7 @@ class Metrics(Handle[Read]):
             grain=grain,
             group_by=strings(group_by),
             filters=dict(filters or {}),
+            conditions={name: dict(each) for name, each in (conditions or {}).items()},
             shift=shift,
             last=last,
         )

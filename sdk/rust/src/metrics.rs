@@ -25,7 +25,20 @@ impl Metrics<Read> {
     }
 
     pub fn query(&self, request: &Request) -> Result<Answer> {
-        decode(self.handle.query(&serde_json::to_string(request)?))
+        self.query_where(request, &BTreeMap::new())
+    }
+
+    /// Keeps only the rows that also meet each dimension's condition.
+    pub fn query_where(
+        &self,
+        request: &Request,
+        conditions: &BTreeMap<String, Condition>,
+    ) -> Result<Answer> {
+        let mut json = serde_json::to_value(request)?;
+        if !conditions.is_empty() {
+            json["conditions"] = serde_json::to_value(conditions)?;
+        }
+        decode(self.handle.query(&json.to_string()))
     }
 }
 
@@ -37,8 +50,11 @@ pub struct Outline {
     pub description: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub unit: String,
-    /// sum, count, count_distinct, avg, min, max or ratio.
+    /// sum, count, count_distinct, avg, min, max, median, percentile, last, ratio or formula.
     pub kind: String,
+    /// How its rows become one figure, such as "average" or "revenue - cost".
+    #[serde(default)]
+    pub aggregated: String,
     /// Whether a change can be shared out among its groups.
     pub additive: bool,
     pub timezone: String,
@@ -88,8 +104,37 @@ pub enum Grain {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Shift {
+    /// The range of the same length that ends where this one starts.
     Previous,
     Year,
+    Month,
+    Week,
+    /// One period of the `grain` earlier.
+    Period,
+    /// The nearest earlier range that has the same weekdays and hours, or the months before whole
+    /// months.
+    Comparable,
+}
+
+/// What a dimension's value must be like. All that is given must hold.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Condition {
+    /// It is none of these.
+    pub not: Vec<Option<String>>,
+    /// It starts with one of these.
+    pub prefix: Vec<String>,
+    /// The least that it may be. A number is compared as a number, and text as text.
+    pub min: Option<Limit>,
+    /// The most that it may be.
+    pub max: Option<Limit>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Limit {
+    Number(f64),
+    Text(String),
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -120,6 +165,10 @@ pub struct Answer {
     /// The part of the range that has passed.
     pub seconds: i64,
     pub periods: Vec<String>,
+    /// With a `shift`: for each period of the range that was named, the index of the one here that
+    /// it is compared with. 29 February has none a year before.
+    #[serde(default)]
+    pub counterparts: Vec<Option<usize>>,
     pub total: Figure,
     /// For each period, over all groups.
     pub series: Vec<Option<Figure>>,
@@ -153,6 +202,12 @@ pub struct Quality {
     pub partial_periods: Vec<usize>,
     pub nulls: u64,
     pub undated: u64,
+    /// Totals, notes and repeated headers that were left out when the files were imported.
+    #[serde(default)]
+    pub skipped: u64,
+    /// Further reasons for doubt, each as part of a sentence.
+    #[serde(default)]
+    pub caveats: Vec<String>,
     pub unfinished: bool,
     pub stale: bool,
     /// The data begins well after the range does.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::tally::ALL_TIME;
 
-const MAX_PERIODS: usize = 20_000;
+pub(crate) const MAX_PERIODS: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,7 +25,7 @@ pub(crate) enum Grain {
 }
 
 impl Grain {
-    fn span(self) -> Span {
+    pub(crate) fn span(self) -> Span {
         match self {
             Self::Minute => 1.minute(),
             Self::Hour => 1.hour(),
@@ -56,6 +56,8 @@ impl Grain {
 pub(crate) struct Calendar {
     pub zone: TimeZone,
     pub week_start: Weekday,
+    /// The month in which a year, and so its first quarter, begins.
+    pub year_start: i8,
 }
 
 impl Calendar {
@@ -65,6 +67,11 @@ impl Calendar {
 
     fn at(&self, time: i64) -> ZonedDateTime {
         Timestamp::from_second(time).unwrap_or_default().to_zoned_datetime(self.zone.clone())
+    }
+
+    /// Of the month.
+    pub(crate) fn day(&self, time: i64) -> i8 {
+        self.at(time).day()
     }
 
     fn local(&self, time: DateTime) -> i64 {
@@ -138,7 +145,7 @@ impl Calendar {
     }
 
     /// Days and months are the calendar's, so the clock time stays the same across a change of daylight saving time.
-    fn add(&self, time: i64, span: Span) -> i64 {
+    pub(crate) fn add(&self, time: i64, span: Span) -> i64 {
         let end = if span.is_negative() { ALL_TIME[0] } else { ALL_TIME[1] };
         let at = self.at(time);
         // A day whose midnight was skipped starts later than the others.
@@ -161,10 +168,12 @@ impl Calendar {
             Grain::Day => date,
             Grain::Week => date.saturating_sub(date.weekday().since(self.week_start).days()),
             Grain::Month => date.first_of_month(),
-            Grain::Quarter => {
-                date.first_of_month().saturating_sub(((date.month() - 1) % 3).months())
-            }
-            Grain::Year => date.first_of_year(),
+            Grain::Quarter => date
+                .first_of_month()
+                .saturating_sub((date.month() - self.year_start).rem_euclid(3).months()),
+            Grain::Year => date
+                .first_of_month()
+                .saturating_sub((date.month() - self.year_start).rem_euclid(12).months()),
         };
         self.local(first.to_datetime(Time::midnight()))
     }
@@ -196,32 +205,33 @@ impl Calendar {
         Ok(edges)
     }
 
-    /// The start of the range that ends at `from` and is as long: in months if it is whole months, or else in days.
-    pub(crate) fn before(&self, from: i64, to: i64) -> i64 {
+    /// In months if the range is whole months, or else in days, or else in seconds.
+    pub(crate) fn length(&self, from: i64, to: i64) -> Span {
         let (start, end) = (self.at(from), self.at(to));
         let whole = |grain| [from, to].iter().all(|time| self.floor(*time, grain) == *time);
         if whole(Grain::Month) {
             let months = |at: &ZonedDateTime| i32::from(at.year()) * 12 + i32::from(at.month());
-            return self.add(from, (months(&start) - months(&end)).months());
+            return (months(&end) - months(&start)).months();
         }
         if whole(Grain::Day) || (start.time() == end.time() && start.date() < end.date()) {
-            return self.add(from, start.date() - end.date());
+            return end.date() - start.date();
         }
-        (from - (to - from)).max(ALL_TIME[0])
+        (to - from).seconds()
     }
 
-    /// Weeks go back 52 weeks, so that they stay whole.
-    pub(crate) fn year_before(&self, time: i64, grain: Option<Grain>) -> i64 {
-        self.add(time, if grain == Some(Grain::Week) { (-364).days() } else { (-1).year() })
+    /// The start of the range that ends at `from` and is as long.
+    pub(crate) fn before(&self, from: i64, to: i64) -> i64 {
+        self.add(from, self.length(from, to).negate())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::compare::{Shift, Step};
 
     fn calendar(zone: &str) -> Calendar {
-        Calendar { zone: TimeZone::get(zone).unwrap(), week_start: Weekday::Sunday }
+        Calendar { zone: TimeZone::get(zone).unwrap(), week_start: Weekday::Sunday, year_start: 1 }
     }
 
     #[test]
@@ -314,10 +324,14 @@ mod tests {
                     edges.len() <= 9 && edges.is_sorted_by(|a, b| a < b),
                     "{grain:?} {edges:?}"
                 );
-                assert!(
-                    calendar.before(from, to) <= from
-                        && calendar.year_before(from, Some(grain)) <= from
-                );
+                assert!(calendar.before(from, to) <= from);
+                for shift in
+                    [Shift::Previous, Shift::Year, Shift::Month, Shift::Period, Shift::Comparable]
+                {
+                    let step = Step::new(calendar, shift, (from, to), Some(grain)).unwrap();
+                    let (start, end) = step.range((from, to));
+                    assert!(start <= from && start < end);
+                }
             }
         });
     }

@@ -1,9 +1,9 @@
 //! The `metrics` and `queries` capabilities: an operator's numbers and statements, and never a caller's SQL.
 //!
 //! `define` reads the config into a [`Catalog`]. A `source` runs what the host compiles, on SQLite,
-//! PostgreSQL or Prometheus, and `import` turns files into SQLite. `metrics` and `queries` are the
-//! two handles. They share a crate as they share the databases, and the `guard` that applies a
-//! caller's scope and masks before a plugin sees a row.
+//! PostgreSQL, MySQL or Prometheus, and `import` turns files into SQLite. `metrics` and `queries` are
+//! the two handles. They share a crate as they share the databases, and `confine`, which applies a
+//! caller's scope and masks to each table before a statement sees a row.
 //!
 //! ```no_run
 //! # fn example(config: haft_types::config::Node<'_>) -> Result<(), (usize, haft_types::config::ConfigError)> {
@@ -13,9 +13,12 @@
 //! ```
 
 mod calendar;
+mod compare;
+mod confine;
 mod define;
 mod derived;
 mod draft;
+mod filter;
 mod guard;
 mod import;
 mod mask;
@@ -34,7 +37,6 @@ use haft_store::Store;
 use haft_types::{SharedFences, ToolError};
 pub use metrics::Metrics;
 pub use queries::Queries;
-pub use sql::plain_name;
 
 #[derive(Default)]
 pub struct Setup {

@@ -5,7 +5,8 @@ use jiff::{
     civil::{Date, DateTime, Time, date},
     tz::{Offset, TimeZone},
 };
-use serde::Deserialize;
+
+use crate::tally::ALL_TIME;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -23,13 +24,6 @@ const MONTHS: [&str; 12] = [
 ];
 const DAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Order {
-    DayFirst,
-    MonthFirst,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Moment {
@@ -51,19 +45,69 @@ impl Moment {
             .map(|day| if clock.is_empty() { day.map(Self::Day) } else { with_clock(day?, clock) })
     }
 
+    /// For three numbers of at most two digits, as in `26-01-25`: what it means with the year first.
+    pub(crate) fn with_year_first(text: &str) -> Option<Option<Self>> {
+        if !text.as_bytes().iter().take(3).any(|byte| b"-/.".contains(byte)) {
+            return None;
+        }
+        let (day, clock) = split(text)?;
+        let is_short = |part: &&str| {
+            (1..=2).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        let parts: Vec<_> = day.split(['-', '/', '.']).collect();
+        let [year, month, date] = parts[..] else { return None };
+        if !parts.iter().all(is_short) || (day.contains('.') && day.len() < 8) {
+            return None;
+        }
+        let day = make_date(year, month, date);
+        Some(if clock.is_empty() {
+            day.map(Self::Day)
+        } else {
+            day.and_then(|day| with_clock(day, clock))
+        })
+    }
+
+    /// The month from 0 and the number of `Jan-26`.
+    pub(crate) fn month_and_short_year(text: &str) -> Option<(usize, u8)> {
+        let (month, year) =
+            text.split_once(['-', ' ', '/', '\'']).filter(|(_, year)| year.len() == 2)?;
+        Some((starts(&MONTHS, &month.to_lowercase())?, year.parse().ok()?))
+    }
+
+    /// Days since 1970 by its own date, or by UTC's. `None` where a zone could make it a placeholder.
+    pub(crate) fn day_number(self) -> Option<i64> {
+        let second = match self {
+            Self::Day(day) => day.duration_since(date(1970, 1, 1)).as_secs(),
+            Self::Clock(time) => return Self::Day(time.date()).day_number(),
+            Self::Exact(second) => second,
+        };
+        (ALL_TIME[0] + 86_400..ALL_TIME[1] - 86_400)
+            .contains(&second)
+            .then_some(second.div_euclid(86_400))
+    }
+
     /// `None` too if it could be two days.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         match Self::readings(text.trim()) {
+            _ if Self::with_year_first(text.trim()).flatten().is_some()
+                && !text.contains(['/', '.']) =>
+            {
+                None
+            }
             [Some(one), Some(other)] => Some(one).filter(|_| one == other),
             [None, None] => Self::from_number(text.trim().parse().ok()?),
             [one, other] => one.or(other),
         }
     }
 
-    /// Its size says what it is: a spreadsheet's day number, 20260115, or Unix time down to nanoseconds.
+    /// Its size says what it is: a year, a spreadsheet's day number, 202601, 20260115, or Unix time down to nanoseconds.
     pub(crate) fn from_number(number: f64) -> Option<Self> {
         let whole = number as i64;
         match whole {
+            1900..2200 if number.fract() == 0.0 => Some(Self::Day(date(whole as i16, 1, 1))),
+            190_001..220_000 if number.fract() == 0.0 => {
+                Date::new((whole / 100) as i16, (whole % 100) as i8, 1).ok().map(Self::Day)
+            }
             25_570..73_050 if number.fract() == 0.0 => {
                 Some(Self::Day(date(1899, 12, 30) + whole.days()))
             }
@@ -149,29 +193,36 @@ fn split(text: &str) -> Option<(&str, &str)> {
     (day.len() < colon).then(|| (day.trim_end_matches(['T', ' ', ',']), &text[day.len()..]))
 }
 
-fn days(text: &str) -> [Option<Date>; 2] {
-    let lower = text.to_lowercase();
-    let starts = |names: &[&str], word: &str| {
-        names.iter().position(|name| word.len() >= 3 && name.starts_with(word))
+/// Which of `names` a word in lower case is, or is short for.
+fn starts(names: &[&str], word: &str) -> Option<usize> {
+    names.iter().position(|name| word.len() >= 3 && name.starts_with(word))
+}
+
+fn make_date(year: &str, month: &str, day: &str) -> Option<Date> {
+    let year = match (year.len(), year.parse::<i16>().ok()?) {
+        (4, year @ 1900..2200) => year,
+        (2, year) => year + if year < 70 { 2000 } else { 1900 },
+        _ => return None,
     };
+    let month =
+        starts(&MONTHS, month).map(|index| index as i8 + 1).or_else(|| month.parse().ok())?;
+    Date::new(year, month, day.trim_end_matches(['s', 't', 'n', 'd', 'r', 'h']).parse().ok()?).ok()
+}
+
+fn days(text: &str) -> [Option<Date>; 2] {
+    if text.bytes().filter(u8::is_ascii_digit).nth(1).is_none() {
+        return [None; 2];
+    }
+    let (lower, make) = (text.to_lowercase(), make_date);
     let words: Vec<_> = lower
-        .split(['-', '/', '.', ' ', ',', '年', '月', '日'])
+        .split(['-', '/', '.', ' ', ',', '\'', '年', '月', '日'])
         .filter(|word| !word.is_empty() && starts(&DAYS, word).is_none())
         .collect();
-    let make = |year: &str, month: &str, day: &str| {
-        let year = match (year.len(), year.parse::<i16>().ok()?) {
-            (4, year @ 1900..2200) => year,
-            (2, year) => year + if year < 70 { 2000 } else { 1900 },
-            _ => return None,
-        };
-        let month =
-            starts(&MONTHS, month).map(|index| index as i8 + 1).or_else(|| month.parse().ok())?;
-        Date::new(year, month, day.trim_end_matches(['s', 't', 'n', 'd', 'r', 'h']).parse().ok()?)
-            .ok()
-    };
     let named = |word: &str| starts(&MONTHS, word).is_some();
     match words[..] {
-        [year, month, day] if year.len() == 4 && !named(year) => [make(year, month, day); 2],
+        [year, month, day] if (year.len() == 4 && !named(year)) || text.contains('年') => {
+            [make(year, month, day); 2]
+        }
         // 1.2.10 is more likely a version.
         [day, month, year] if text.contains('.') && !named(day) => {
             [make(year, month, day).filter(|_| year.len() == 4 || text.len() >= 8); 2]
@@ -179,7 +230,18 @@ fn days(text: &str) -> [Option<Date>; 2] {
         [month, day, year] if named(month) => [make(year, month, day); 2],
         [day, month, year] if named(month) => [make(year, month, day); 2],
         [one, other, year] => [make(year, other, one), make(year, one, other)],
-        [month, year] if named(month) && year.len() == 4 => [make(year, month, "1"); 2],
+        [month, year] if named(month) => [make(year, month, "1"); 2],
+        [year, month] if named(month) && year.len() == 4 => [make(year, month, "1"); 2],
+        [year] if text.ends_with('年') && year.len() == 4 => [make(year, "1", "1"); 2],
+        [one, other] if let Some((year, month)) = quarter(one, other).or(quarter(other, one)) => {
+            [make(year, month, "1"); 2]
+        }
+        [both]
+            if let Some((year, month)) =
+                both.split_at_checked(4).and_then(|(year, rest)| quarter(year, rest)) =>
+        {
+            [make(year, month, "1"); 2]
+        }
         [year, month]
             if year.len() == 4
                 && (text.contains('月') || (month.len() == 2 && text.contains(['-', '/']))) =>
@@ -188,6 +250,12 @@ fn days(text: &str) -> [Option<Date>; 2] {
         }
         _ => [None; 2],
     }
+}
+
+/// The year and the first month of `2026` and `q1`.
+fn quarter<'a>(year: &'a str, word: &str) -> Option<(&'a str, &'static str)> {
+    let place = ["q1", "q2", "q3", "q4"].iter().position(|quarter| *quarter == word)?;
+    (year.len() == 4).then_some((year, ["1", "4", "7", "10"][place]))
 }
 
 fn with_clock(day: Date, clock: &str) -> Option<Moment> {
@@ -249,6 +317,9 @@ mod tests {
         ] {
             assert_eq!(read(day).as_deref(), Some("2026-01-25"), "{day}");
         }
+        for start in ["2026", "202601", "Jan-26", "January 2026", "2026-Q1", "Q1 2026", "2026年"] {
+            assert_eq!(read(start).as_deref(), Some("2026-01-01"), "{start}");
+        }
         for clock in [
             "2026-01-25T13:05:00.250",
             "1/25/2026 1:05 PM",
@@ -277,6 +348,7 @@ mod tests {
                 "1.2.10",
                 "12:30",
                 "2026.05",
+                "26-01-25",
                 "7",
                 "2026-01-25 10:00 CST",
                 "may"

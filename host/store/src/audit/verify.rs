@@ -5,7 +5,7 @@ use serde::Serialize;
 use sqlx::FromRow;
 
 use super::Stored;
-use crate::{Store, StoreError, dialect::Transaction};
+use crate::{Store, StoreError, pool::Transaction};
 
 #[derive(Debug, Serialize)]
 pub struct ChainReport {

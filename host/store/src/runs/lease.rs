@@ -2,10 +2,7 @@
 
 use haft_types::id;
 
-use crate::{
-    Store, StoreError,
-    dialect::{Transaction, lease_ms},
-};
+use crate::{Store, StoreError, dialect::lease_ms, pool::Transaction};
 
 /// The right to work on one run, until another process takes it or it is cancelled.
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use sqlx::{Row, any::AnyRow};
 pub use steps::StepRow;
 pub use triggers::TriggerRow;
 
-use crate::{Store, StoreError, dialect::Transaction};
+use crate::{Store, StoreError, pool::Transaction};
 
 #[derive(Clone, Debug)]
 pub struct RunRow {

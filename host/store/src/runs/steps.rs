@@ -3,7 +3,7 @@
 use sqlx::{Row, any::AnyRow};
 
 use super::Lease;
-use crate::{Store, StoreError, dialect::Transaction};
+use crate::{Store, StoreError, pool::Transaction};
 
 #[derive(Clone, Debug, Default)]
 pub struct StepRow {

@@ -7,7 +7,7 @@ use haft_sdk::{
     dir::{CanRead, File},
 };
 
-use super::detect::Format;
+use super::format::Format;
 use crate::paths::{clip, size};
 
 const START_BYTES: usize = 64 << 10;

@@ -1,7 +1,7 @@
 //! Text files as people save them, of any size.
 
-pub mod detect;
 mod file;
+pub mod format;
 pub mod lines;
 pub mod passages;
 mod window;

@@ -10,7 +10,7 @@ use crate::{
     page::{cost, room},
     patch::{Editable, Miss},
     paths::{clip, count, size},
-    text::{TextFile, detect::Format},
+    text::{TextFile, format::Format},
 };
 
 /// An edit holds the file several times over, and must stay within the default memory limit.

@@ -5,7 +5,7 @@ mod search;
 
 use haft_sdk::{
     Error, Read, Result, fit,
-    metrics::{Metrics, Request},
+    metrics::{Answer, Metrics, Request, Shift},
     tool,
 };
 use model::{Cause, Kind, Model};
@@ -13,10 +13,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Filters,
-    funnel::both,
+    filters::{Filtered, Filters},
+    funnel::given_baseline,
     quality::{caveat, where_the_data_is},
-    words::{change, number, rounded, signed},
+    words::{change, number, range, rounded, signed},
 };
 
 const MAX_DIMENSIONS: usize = 12;
@@ -29,7 +29,7 @@ pub struct Explain {
     from: String,
     /// Its end, which is not included.
     to: String,
-    /// The range in which it was normal. It may have another length. Default: the range just before.
+    /// The range in which it was normal. It may have another length. Default: the nearest earlier range with the same weekdays and hours.
     baseline_from: Option<String>,
     baseline_to: Option<String>,
     /// Up to 12 dimensions to search. Default: all that aren't masked.
@@ -43,6 +43,8 @@ pub struct Explain {
 #[derive(Serialize, JsonSchema)]
 pub struct Explanation {
     summary: String,
+    baseline_from: String,
+    baseline_to: String,
     /// A sum's is scaled to the length of the later range.
     before: Option<f64>,
     after: Option<f64>,
@@ -55,6 +57,24 @@ pub struct Explanation {
     mix_effect: Option<f64>,
     /// Likeliest first. They are alternatives and may overlap, so don't add their shares.
     causes: Vec<Cause>,
+}
+
+impl Explain {
+    /// The baseline's answer, and then the other's.
+    fn both(&self, metrics: &Filtered<'_>, request: &Request) -> Result<[Answer; 2]> {
+        let after = metrics.query(request)?;
+        if let Some(given) =
+            given_baseline(metrics, request, (&self.baseline_from, &self.baseline_to))?
+        {
+            return Ok([given, after]);
+        }
+        let comparable = metrics.earlier(request, &after, Shift::Comparable)?;
+        // The data may not go back so far.
+        if comparable.total.rows == 0 || comparable.quality.starts_late {
+            return Ok([metrics.earlier(request, &after, Shift::Previous)?, after]);
+        }
+        Ok([comparable, after])
+    }
 }
 
 fn tell(cause: &Cause) -> String {
@@ -92,8 +112,7 @@ fn tell(cause: &Cause) -> String {
 #[tool(fuel = 100_000_000_000)]
 pub fn explain(metrics: Metrics<Read>, args: Explain) -> Result<Explanation> {
     let mut request = Request {
-        group_by: args.dimensions,
-        filters: args.filters.as_text(),
+        group_by: args.dimensions.clone(),
         ..Request::new(&args.metric, &args.from, &args.to)
     };
     // One that isn't in the catalog gets the host's own refusal below.
@@ -124,7 +143,7 @@ pub fn explain(metrics: Metrics<Read>, args: Explain) -> Result<Explanation> {
         }
     }
     let answers =
-        both(&metrics, &request, (args.baseline_from, args.baseline_to)).map_err(|error| {
+        args.both(&Filtered::new(&metrics, &[&args.filters])?, &request).map_err(|error| {
             match error.message.starts_with("the result has more") {
                 true => Error::invalid_arguments(
                     "these dimensions have too many combinations. Give fewer `dimensions`, \
@@ -147,8 +166,12 @@ pub fn explain(metrics: Metrics<Read>, args: Explain) -> Result<Explanation> {
     } else {
         format!(", with the baseline scaled by {} for its length", number(model.stretch))
     };
+    let baseline = match crate::given(args.baseline_from.clone()) {
+        Some(_) => String::new(),
+        None => format!(" The baseline is {}.", range(&answers[0].from, &answers[0].to)),
+    };
     let moved = format!(
-        "{} went from {} to {} ({}){scaled}.",
+        "{} went from {} to {} ({}){scaled}.{baseline}",
         args.metric,
         number(before),
         number(after),
@@ -158,7 +181,7 @@ pub fn explain(metrics: Metrics<Read>, args: Explain) -> Result<Explanation> {
         .first()
         .map_or("Nothing stands out: no slice moved clearly more than the rest.".into(), tell);
     let summary = match empty {
-        Some(empty) => where_the_data_is(empty, !args.filters.0.is_empty()),
+        Some(empty) => where_the_data_is(empty, !args.filters.is_empty()),
         None => {
             format!("{moved} {found}{}", caveat([("the baseline", &answers[0]), ("", &answers[1])]))
         }
@@ -169,6 +192,8 @@ pub fn explain(metrics: Metrics<Read>, args: Explain) -> Result<Explanation> {
         });
     Ok(Explanation {
         summary,
+        baseline_from: answers[0].from.clone(),
+        baseline_to: answers[0].to.clone(),
         before,
         after,
         change: change(before, after).map(|percent| rounded(percent, 4)),

@@ -13,8 +13,10 @@ export interface MetricOutline {
   name: string;
   description?: string;
   unit?: string;
-  /** sum, count, count_distinct, avg, min, max or ratio. */
+  /** sum, count, count_distinct, avg, min, max, median, percentile, last, ratio or formula. */
   kind: string;
+  /** How its rows become one figure, in words. */
+  aggregated?: string;
   /** Whether a change can be shared out among its groups. */
   additive: boolean;
   timezone: string;
@@ -36,6 +38,13 @@ export interface MetricDescription {
 
 export type Grain = "minute" | "hour" | "day" | "week" | "month" | "quarter" | "year";
 
+export interface MetricCondition {
+  not?: (string | null)[];
+  prefix?: string[];
+  min?: number | string;
+  max?: number | string;
+}
+
 export interface MetricRequest {
   metric: string;
   from?: string;
@@ -43,8 +52,10 @@ export interface MetricRequest {
   grain?: Grain;
   group_by?: string[];
   filters?: Record<string, (string | null)[]>;
+  /** What else each dimension's value must be like. `min` and `max` are included. */
+  conditions?: Record<string, MetricCondition>;
   /** Which range to give in place of the one that is named. */
-  shift?: "previous" | "year";
+  shift?: "previous" | "year" | "month" | "week" | "period" | "comparable";
   /** That many periods, ending with the range. With no `from`, the last whole ones before `to`. */
   last?: Integer;
 }
@@ -74,6 +85,10 @@ export interface MetricQuality {
   definition_changed?: string | null;
   as_of?: string | null;
   rollup: boolean;
+  /** Totals, notes and repeated headers that were left out of imported files. */
+  skipped?: Integer;
+  /** Further reasons for doubt, in words. */
+  caveats?: string[];
 }
 
 export interface MetricAnswer {
@@ -83,6 +98,8 @@ export interface MetricAnswer {
   /** The part of the range that has passed. */
   seconds: Integer;
   periods: string[];
+  /** With a `shift`: the period here that each of the named range is compared with. */
+  counterparts?: (Integer | null)[];
   total: Figure;
   /** For each period, over all groups. */
   series: (Figure | null)[];

@@ -5,7 +5,7 @@
 //! Nothing here does any I/O, so the host and plugins share it.
 //!
 //! ```
-//! assert_eq!(haft_text::decode(b"\xb7\xa2\xc6\xb1", Some("us-ascii")), "发票");
+//! assert_eq!(haft_text::decode(b"\xd6\xd0\xce\xc4", Some("us-ascii")), "中文");
 //! assert_eq!(haft_text::header::text(b"=?utf-8?Q?caf=C3?= =?utf-8?Q?=A9?=", None), "café");
 //! ```
 
@@ -16,7 +16,7 @@ pub mod header;
 pub mod time;
 pub mod transfer;
 
-pub use charset::{decode, detect, guess, is_odd_control, is_utf8, utf16_without_bom};
+pub use charset::{decode, detect, is_odd_control};
 
 /// For a CSV cell: with an apostrophe in front, if a spreadsheet would run it as a formula.
 pub fn inert(text: &str) -> String {

@@ -60,7 +60,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
     );
     report.errors.extend(registry.check_code().await);
     report.errors.extend(registry.check_schemas());
-    report.errors.extend(host::idle_guards(&registry));
+    report.errors.extend(host::idle_guards(&registry).await);
     let stop = signals::stop();
     for capability in &registry.capabilities {
         capability.tidy().await;
@@ -95,6 +95,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
         .map(|name| Powers::of(&registry, name))
         .collect();
     report.warnings.extend(slips::warnings(config, &registry, &report)?);
+    report.warnings.extend(slips::refusals(&registry, &report).await);
 
     if json {
         print::json(&report)

@@ -7,7 +7,7 @@ use crate::print;
 /// Past this many, models pick the wrong tool more often.
 const MANY_TOOLS: usize = 40;
 
-fn who(powers: &Powers) -> String {
+pub fn who(powers: &Powers) -> String {
     powers.name.as_ref().map_or("a caller with no role".into(), |name| format!("the role `{name}`"))
 }
 

@@ -1,6 +1,6 @@
 //! What a config allows, but was likely not meant to.
 
-use haft_dispatch::Registry;
+use haft_dispatch::{Plugin, Registry};
 
 use super::{Report, roles};
 use crate::{config::Config, failure::Result, host};
@@ -52,15 +52,6 @@ pub(super) fn warnings(
             }));
         }
     }
-    let columns: Vec<_> = grants.iter().flat_map(|(_, grant)| grant.columns()).collect();
-    let restrictions = registry
-        .roles
-        .values()
-        .map(|role| &*role.restrictions)
-        .chain(grants.iter().filter_map(|(_, grant)| grant.restrictions()));
-    warnings.extend(
-        restrictions.flat_map(|each| each.masks.keys()).filter_map(|mask| misspelt(mask, &columns)),
-    );
     let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
     let mailboxes =
         registry.sight_of(&haft_types::Caller::local(None)).unwrap_or_default().mailboxes;
@@ -84,17 +75,25 @@ pub(super) fn warnings(
     Ok(warnings)
 }
 
-/// A mask that names nothing hides nothing. It may be for a column that isn't in use yet, so only a near miss counts.
-fn misspelt(mask: &str, columns: &[String]) -> Option<String> {
-    let plain = haft_data::plain_name(mask);
-    let columns = || columns.iter().map(String::as_str);
-    let within =
-        columns().find(|column| column.len() > 3 && plain.split('_').any(|word| word == *column));
-    let near = within
-        .or(haft_types::text::nearest(&plain, columns()))
-        .filter(|_| mask != "*" && columns().all(|column| column != plain))?;
-    Some(format!(
-        "no metric or statement names `{mask}`, so its mask may hide nothing. Did you mean \
-         `{near}`?"
-    ))
+/// The metrics and statements that a caller's scope or masks keep it from, though it has the tools.
+pub(super) async fn refusals(registry: &Registry, report: &Report) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for powers in &report.roles {
+        let (who, tools) = (roles::who(powers), || powers.reads.iter().chain(&powers.writes));
+        let role = powers.name.as_ref().and_then(|name| registry.roles.get(name));
+        let restrictions = role.map(|role| role.restrictions.clone()).unwrap_or_default();
+        let is_used =
+            |plugin: &&Plugin| tools().any(|id| id.split('.').next() == Some(&plugin.name));
+        let grants: Vec<_> = registry
+            .plugins
+            .iter()
+            .filter(is_used)
+            .flat_map(|plugin| plugin.grants.values().flatten())
+            .collect();
+        for grant in grants {
+            let refusals = grant.clone().refusals(&restrictions).await;
+            warnings.extend(refusals.iter().map(|why| format!("{who} will be told: {why}")));
+        }
+    }
+    warnings
 }

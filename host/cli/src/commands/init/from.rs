@@ -8,7 +8,7 @@ use crate::failure::{Failure, Result};
 pub async fn draft(from: &str, project: &Path) -> Result<String> {
     let written =
         from.strip_prefix("sqlite:").map_or(from, |path| path.strip_prefix("//").unwrap_or(path));
-    let from = if from.starts_with("postgres") && from.contains("://") {
+    let from = if from.contains("://") && written == from {
         from.into()
     } else {
         let path = std::path::absolute(written).map_err(Failure::usage)?;

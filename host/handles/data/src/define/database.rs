@@ -16,7 +16,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::{
     Setup,
     import::{Import, TableSpec},
-    source::{Postgres, Prometheus},
+    source::{Login, Prometheus, Server},
+    sql::Dialect,
 };
 
 #[derive(Deserialize)]
@@ -28,8 +29,13 @@ struct Table {
     _url: Option<IgnoredAny>,
     prometheus: Option<String>,
     token: Option<SecretRef>,
+    username: Option<String>,
+    password: Option<SecretRef>,
     ca_file: Option<PathBuf>,
     timezone: Option<String>,
+    fiscal_year_start: Option<i8>,
+    #[serde(default)]
+    shared_tables: Vec<String>,
     timeout: Option<Span>,
     max_rows: Option<u32>,
     cache: Option<Span>,
@@ -39,7 +45,7 @@ struct Table {
 pub(crate) enum Engine {
     Files(Arc<Import>),
     Sqlite(PathBuf),
-    Postgres(Postgres),
+    Server(Server),
     Prometheus(Prometheus),
 }
 
@@ -48,6 +54,9 @@ pub(crate) struct Database {
     pub engine: Engine,
     /// For its metrics, unless they have their own.
     pub timezone: Option<String>,
+    pub fiscal_year_start: Option<i8>,
+    /// Their rows are for everyone, whatever the scope.
+    pub shared_tables: Vec<String>,
     pub timeout: Duration,
     pub max_rows: usize,
     /// How long a result may be served after the data has changed.
@@ -84,7 +93,7 @@ impl Database {
                     ));
                 }
                 let identity = format!("{specs:?}");
-                (Engine::Files(Import::new(specs, &identity, &setup.derived).into()), identity)
+                (Engine::Files(Import::new(specs, &setup.derived).into()), identity)
             }
             (None, Some(url), None) => match url.parse::<String>() {
                 Ok(ref url) if let Some(path) = url.strip_prefix("sqlite:") => {
@@ -93,7 +102,7 @@ impl Database {
                 }
                 // Without its place in the file, which would show a password.
                 Ok(url) => (
-                    Engine::Postgres(Postgres::at(&url, ca_file.clone()).map_err(|why| {
+                    Engine::Server(Server::at(&url, ca_file.clone()).map_err(|why| {
                         ConfigError {
                             message: format!("the `url` of [databases.{name}] {why}"),
                             span: None,
@@ -105,14 +114,24 @@ impl Database {
                     let secret: SecretRef = url.parse()?;
                     protect(&secret);
                     let identity = format!("{secret:?}");
-                    (Engine::Postgres(Postgres::behind(secret, base, ca_file.clone())), identity)
+                    (Engine::Server(Server::behind(secret, base, ca_file.clone())), identity)
                 }
             },
             (None, None, Some(url)) => {
-                table.token.iter().for_each(protect);
+                let login = match (table.token, table.username, table.password) {
+                    (None, None, None) => None,
+                    (Some(secret), None, None) => Some(Login { username: None, secret }),
+                    (None, username @ Some(_), Some(secret)) => Some(Login { username, secret }),
+                    _ => {
+                        return Err(
+                            node.error("give either `token`, or `username` with `password`")
+                        );
+                    }
+                };
+                login.iter().for_each(|login| protect(&login.secret));
                 (
                     Engine::Prometheus(
-                        Prometheus::new(&url, table.token, base, trust)
+                        Prometheus::new(&url, login, base, trust)
                             .map_err(|why| node.error_at("prometheus", why))?,
                     ),
                     url,
@@ -120,15 +139,15 @@ impl Database {
             }
             _ => {
                 return Err(node.error(
-                    "a database has exactly one of `tables` (files), `url` (SQLite or PostgreSQL) \
+                    "a database has exactly one of `tables` (files), `url` (SQLite, PostgreSQL or MySQL) \
                      and `prometheus`",
                 ));
             }
         };
         let useless = match engine {
-            Engine::Prometheus(_) => &["settled_after"][..],
-            Engine::Postgres(_) => &["token"],
-            _ => &["token", "ca_file"],
+            Engine::Prometheus(_) => &["settled_after", "shared_tables"][..],
+            Engine::Server(_) => &["token", "username", "password"],
+            _ => &["token", "username", "password", "ca_file"],
         };
         if let Some(key) = useless.iter().find(|key| node.get(key).is_some()) {
             return Err(
@@ -139,10 +158,13 @@ impl Database {
             return Err(node.error_at("max_rows", "this must be from 1 to 1,000,000"));
         }
         super::metric::zone(node, "timezone", table.timezone.as_deref())?;
+        super::metric::year_start(node, table.fiscal_year_start)?;
         Ok(Self {
             name: name.into(),
             engine,
             timezone: table.timezone,
+            fiscal_year_start: table.fiscal_year_start,
+            shared_tables: table.shared_tables,
             timeout: table.timeout.unwrap_or(Span::seconds(30)).0,
             max_rows: table.max_rows.unwrap_or(100_000) as usize,
             cache: table.cache.map_or(Duration::ZERO, |span| span.0),
@@ -164,7 +186,7 @@ impl Database {
                 let names = ["", "-wal", "-shm", "-journal"].into_iter();
                 names.map(|ending| format!("{}{ending}", real.display()).into()).collect()
             }
-            Engine::Postgres(_) | Engine::Prometheus(_) => return,
+            Engine::Server(_) | Engine::Prometheus(_) => return,
         };
         setup.fences.change(|fences| {
             for file in &files {
@@ -173,7 +195,33 @@ impl Database {
         });
     }
 
+    /// A URL that is a secret isn't read with the config, so its SQL may be for either kind of server.
+    pub(super) fn possible_dialects(&self) -> Vec<Dialect> {
+        match &self.engine {
+            Engine::Server(server) => server.possible_dialects(),
+            _ => vec![Dialect::Sqlite],
+        }
+    }
+
+    /// By the first dialect that can.
+    pub(super) fn read_sql<T>(
+        &self,
+        read: impl Fn(Dialect) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let each = self.possible_dialects().into_iter().map(read);
+        each.reduce(|first, next| first.or_else(|why| next.map_err(|_| why)))
+            .expect("there is a dialect")
+    }
+
+    pub(super) fn enclosable(&self, text: &str) -> Result<String, String> {
+        self.read_sql(|dialect| dialect.enclosable(text))
+    }
+
+    pub(super) fn parse_statement(&self, text: &str) -> Result<sqlparser::ast::Statement, String> {
+        self.read_sql(|dialect| dialect.statement(text))
+    }
+
     pub(crate) fn is_remote(&self) -> bool {
-        matches!(self.engine, Engine::Postgres(_) | Engine::Prometheus(_))
+        matches!(self.engine, Engine::Server(_) | Engine::Prometheus(_))
     }
 }

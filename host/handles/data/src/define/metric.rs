@@ -6,21 +6,23 @@ use haft_types::{
     Span,
     config::{ConfigError, Node},
     id,
-    text::suggest,
 };
 use jiff::{civil::Weekday, tz::TimeZone};
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Catalog, Database, Engine};
-use crate::{calendar::Calendar, metrics::Rollup, sql, tally::Aggregate};
+use super::{Catalog, Database, Engine, Formula, formula, table_names};
+use crate::{
+    calendar::Calendar, guard::Guard, mask::Cover, metrics::Rollup, sql, tally::Aggregate,
+};
 
 /// Rows have fields with these names beside their dimensions.
 pub(crate) const RESERVED: [&str; 6] =
     ["period", "value", "numerator", "denominator", "previous", "change"];
 
 const COMMON_KEYS: [&str; 2] = ["description", "unit"];
-const MEASURE_KEYS: [&str; 5] = ["database", "dimensions", "timezone", "week_start", "stale_after"];
-const SQL_KEYS: [&str; 11] = [
+const MEASURE_KEYS: [&str; 6] =
+    ["database", "dimensions", "timezone", "week_start", "fiscal_year_start", "stale_after"];
+const SQL_KEYS: [&str; 15] = [
     "from",
     "time",
     "where",
@@ -32,6 +34,10 @@ const SQL_KEYS: [&str; 11] = [
     "avg",
     "min",
     "max",
+    "median",
+    "percentile",
+    "last",
+    "sequence",
 ];
 const PROMQL_KEYS: [&str; 3] = ["promql", "aggregate", "step"];
 
@@ -51,11 +57,13 @@ struct Table {
     #[serde(default)]
     unit: String,
     ratio: Option<[String; 2]>,
+    formula: Option<String>,
     database: Option<String>,
     #[serde(rename = "dimensions")]
     _dimensions: Option<IgnoredAny>,
     timezone: Option<String>,
     week_start: Option<WeekStart>,
+    fiscal_year_start: Option<i8>,
     stale_after: Option<Span>,
     from: Option<String>,
     time: Option<String>,
@@ -68,9 +76,20 @@ struct Table {
     avg: Option<String>,
     min: Option<String>,
     max: Option<String>,
+    median: Option<String>,
+    percentile: Option<Percentile>,
+    last: Option<String>,
+    sequence: Option<String>,
     promql: Option<String>,
     aggregate: Option<Aggregate>,
     step: Option<Span>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Percentile {
+    of: String,
+    at: f64,
 }
 
 pub(crate) struct Metric {
@@ -78,11 +97,8 @@ pub(crate) struct Metric {
     pub description: String,
     pub unit: String,
     pub formula: Formula,
-}
-
-pub(crate) enum Formula {
-    Plain(Arc<Measure>),
-    Ratio([Arc<Measure>; 2]),
+    /// What it is worked out from. There is at least one.
+    pub parts: Vec<Arc<Measure>>,
 }
 
 /// One aggregate over one table or PromQL query.
@@ -91,6 +107,10 @@ pub(crate) struct Measure {
     pub database: Arc<Database>,
     pub origin: Origin,
     pub aggregate: Aggregate,
+    /// From 0 to 100, for that aggregate.
+    pub percentile: f64,
+    /// For a last value: what orders the rows of one time.
+    pub sequence: Option<String>,
     /// Each name, with its column, expression or label.
     pub dimensions: Vec<(String, String)>,
     pub calendar: Calendar,
@@ -137,13 +157,20 @@ pub(super) fn zone(
     })
 }
 
+pub(super) fn year_start(node: &Node<'_>, month: Option<i8>) -> Result<i8, ConfigError> {
+    Some(month.unwrap_or(1)).filter(|month| (1..=12).contains(month)).ok_or_else(|| {
+        node.error_at("fiscal_year_start", "this is a month's number, such as 4 for April")
+    })
+}
+
 /// A list of columns, or a table from each name to its expression.
 pub(super) fn named_expressions(
     node: Option<Node<'_>>,
+    database: &Database,
 ) -> Result<Vec<(String, String)>, ConfigError> {
     let Some(node) = node else { return Ok(Vec::new()) };
     let checked = |(name, text): (String, Node<'_>)| {
-        Ok((name, sql::one_statement(&text.parse::<String>()?).map_err(|why| text.error(why))?))
+        Ok((name, database.enclosable(&text.parse::<String>()?).map_err(|why| text.error(why))?))
     };
     match node.entries() {
         entries if entries.is_empty() => {
@@ -161,6 +188,9 @@ impl Metric {
     ) -> Result<Self, ConfigError> {
         let table: Table = node.parse()?;
         let (kind, keys) = match (&table.ratio, &table.promql) {
+            _ if table.formula.is_some() => {
+                ("a formula, which takes it from its parts", vec!["formula"])
+            }
             (Some(_), _) => ("a ratio, which takes it from its parts", vec!["ratio"]),
             (None, Some(_)) => ("`promql`", [&MEASURE_KEYS[..], &PROMQL_KEYS].concat()),
             (None, None) => ("a metric over a table", [&MEASURE_KEYS[..], &SQL_KEYS].concat()),
@@ -172,53 +202,33 @@ impl Metric {
         {
             return Err(node.error_at(key, format!("`{key}` has no use with {kind}")));
         }
-        let formula = match &table.ratio {
-            Some(parts) => ratio(parts, catalog).map_err(|why| node.error_at("ratio", why))?,
-            None => Formula::Plain(Measure::parse(name, node, &table, catalog)?.into()),
+        let (formula, parts) = match (&table.ratio, &table.formula) {
+            (Some(names), _) => {
+                formula::ratio(names, catalog).map_err(|why| node.error_at("ratio", why))?
+            }
+            (_, Some(text)) => {
+                formula::computed(text, catalog).map_err(|why| node.error_at("formula", why))?
+            }
+            _ => (Formula::Plain, vec![Measure::parse(name, node, &table, catalog)?.into()]),
         };
-        Ok(Self { name: name.into(), description: table.description, unit: table.unit, formula })
-    }
-
-    pub(crate) fn parts(&self) -> &[Arc<Measure>] {
-        match &self.formula {
-            Formula::Plain(measure) => std::slice::from_ref(measure),
-            Formula::Ratio(parts) => parts,
-        }
+        Ok(Self {
+            name: name.into(),
+            description: table.description,
+            unit: table.unit,
+            formula,
+            parts,
+        })
     }
 
     pub(crate) fn calendar(&self) -> &Calendar {
-        &self.parts()[0].calendar
+        &self.parts[0].calendar
     }
 
     /// Those that all its parts have.
     pub(crate) fn dimensions(&self) -> Vec<&str> {
-        let names = self.parts()[0].dimensions.iter().map(|(name, _)| name.as_str());
-        names
-            .filter(|name| self.parts().iter().all(|part| part.expression(name).is_some()))
-            .collect()
+        let names = self.parts[0].dimensions.iter().map(|(name, _)| name.as_str());
+        names.filter(|name| self.parts.iter().all(|part| part.expression(name).is_some())).collect()
     }
-}
-
-fn ratio(parts: &[String; 2], catalog: &Catalog) -> Result<Formula, String> {
-    let [above, below] = parts.each_ref().map(|name| {
-        match catalog.metrics.get(name).map(|metric| &metric.formula) {
-            Some(Formula::Plain(measure)) => Ok(measure.clone()),
-            _ => Err(format!(
-                "`{name}` is not a metric, or is itself a ratio. {}",
-                suggest(
-                    name,
-                    catalog.metrics.keys().map(String::as_str).filter(|known| known != name)
-                )
-            )),
-        }
-    });
-    let (above, below) = (above?, below?);
-    if above.calendar != below.calendar {
-        return Err("its parts differ in `timezone` or `week_start`, so their periods wouldn't \
-                    match"
-            .into());
-    }
-    Ok(Formula::Ratio([above, below]))
 }
 
 impl Measure {
@@ -231,7 +241,7 @@ impl Measure {
         let database = table
             .database
             .as_ref()
-            .ok_or_else(|| node.error("missing key `database`, or `ratio`"))?;
+            .ok_or_else(|| node.error("missing key `database`, `ratio` or `formula`"))?;
         let database = catalog.database(node, database)?;
         let zone = zone(
             node,
@@ -243,8 +253,9 @@ impl Measure {
             WeekStart::Saturday => Weekday::Saturday,
             WeekStart::Sunday => Weekday::Sunday,
         };
-        let calendar = Calendar { zone, week_start };
-        let dimensions = named_expressions(node.get("dimensions"))?;
+        let year_start = year_start(node, table.fiscal_year_start.or(database.fiscal_year_start))?;
+        let calendar = Calendar { zone, week_start, year_start };
+        let dimensions = named_expressions(node.get("dimensions"), &database)?;
         if let Some((name, _)) =
             dimensions.iter().find(|(name, _)| RESERVED.contains(&name.as_str()))
         {
@@ -271,17 +282,34 @@ impl Measure {
         };
         let usual_delay =
             if let Origin::Promql { step, .. } = origin { step * 3 } else { 2 * 86_400 };
-        let meaning = format!("{:?}", (&origin, aggregate, calendar.zone_name(), week_start));
+        let percentile = table.percentile.as_ref().map_or(50.0, |percentile| percentile.at);
+        if !(0.0..=100.0).contains(&percentile) || (percentile > 0.0 && percentile < 1.0) {
+            return Err(node.error_at(
+                "percentile",
+                "`at` is in percent, such as 95, and is 0 or from 1 to 100",
+            ));
+        }
+        let sequence = table.sequence.as_ref().map(|text| match aggregate {
+            Aggregate::Last => database.enclosable(text),
+            _ => Err("`sequence` is only for a metric with `last`".into()),
+        });
+        let sequence = sequence.transpose().map_err(|why| node.error_at("sequence", why))?;
+        let mut meaning = format!("{:?}", (&origin, aggregate, calendar.zone_name(), week_start));
+        // The state remembers a digest of this, so what is left at its default adds nothing.
+        if (percentile, &sequence, year_start) != (50.0, &None, 1) {
+            meaning += &format!("{:?}", (percentile, &sequence, year_start));
+        }
         let rollup = table.rollup.as_ref().map(|kept| {
             if let Some(unknown) =
                 kept.iter().find(|kept| dimensions.iter().all(|(name, _)| name != *kept))
             {
                 return Err(node.error_at("rollup", format!("`{unknown}` is not in `dimensions`")));
             }
-            if aggregate == Aggregate::CountDistinct {
+            if !aggregate.merges() {
                 return Err(node.error_at(
                     "rollup",
-                    "distinct counts don't add up, so a rollup would give another answer",
+                    "distinct counts, percentiles and last values don't add up, so a rollup would \
+                     give another answer",
                 ));
             }
             Ok(Rollup::new(
@@ -298,6 +326,8 @@ impl Measure {
             database,
             origin,
             aggregate,
+            percentile,
+            sequence,
             dimensions,
             calendar,
         })
@@ -305,6 +335,11 @@ impl Measure {
 
     pub(crate) fn expression(&self, dimension: &str) -> Option<&str> {
         self.dimensions.iter().find(|(name, _)| name == dimension).map(|(_, text)| text.as_str())
+    }
+
+    /// For a dimension that is a label of Prometheus, where no SQL masks it.
+    pub(crate) fn label_cover(&self, dimension: &str, guard: &Guard) -> Cover {
+        guard.cover(&[dimension, self.expression(dimension).unwrap_or_default()])
     }
 }
 
@@ -314,7 +349,7 @@ fn promql(node: &Node<'_>, query: &str, table: &Table) -> Result<(Origin, Aggreg
     } else {
         Aggregate::Avg
     });
-    if matches!(aggregate, Aggregate::Count | Aggregate::CountDistinct) {
+    if aggregate == Aggregate::Count || !aggregate.merges() {
         return Err(node.error_at("aggregate", "samples are combined by sum, avg, min or max"));
     }
     let step = table.step.map_or(300, |step| step.as_ms() / 1000);
@@ -334,45 +369,48 @@ fn rows(
     calendar: &Calendar,
     catalog: &Catalog,
 ) -> Result<(Origin, Aggregate), ConfigError> {
-    use Aggregate::*;
     let given = [
-        (Sum, &table.sum),
-        (Count, &table.count),
-        (CountDistinct, &table.count_distinct),
-        (Avg, &table.avg),
-        (Min, &table.min),
-        (Max, &table.max),
+        ("sum", Aggregate::Sum, table.sum.as_ref()),
+        ("count", Aggregate::Count, table.count.as_ref()),
+        ("count_distinct", Aggregate::CountDistinct, table.count_distinct.as_ref()),
+        ("avg", Aggregate::Avg, table.avg.as_ref()),
+        ("min", Aggregate::Min, table.min.as_ref()),
+        ("max", Aggregate::Max, table.max.as_ref()),
+        ("median", Aggregate::Percentile, table.median.as_ref()),
+        (
+            "percentile",
+            Aggregate::Percentile,
+            table.percentile.as_ref().map(|percentile| &percentile.of),
+        ),
+        ("last", Aggregate::Last, table.last.as_ref()),
     ];
-    let given: Vec<_> = given
-        .into_iter()
-        .filter_map(|(aggregate, value)| Some((aggregate, value.as_ref()?)))
-        .collect();
-    let [(aggregate, value)] = given[..] else {
+    let given: Vec<_> = given.into_iter().filter(|(.., value)| value.is_some()).collect();
+    let [(key, aggregate, value)] = given[..] else {
         return Err(node.error(
             "a metric has exactly one of `sum`, `count`, `count_distinct`, `avg`, `min`, `max`, \
-             `ratio` and `promql`",
+             `median`, `percentile`, `last`, `ratio`, `formula` and `promql`",
         ));
     };
     let checked = |key: &str, text: Option<&String>| {
         let text = text.ok_or_else(|| node.error(format!("missing key `{key}`")))?;
-        sql::one_statement(text).map_err(|why| node.error_at(key, why))
+        database.enclosable(text).map_err(|why| node.error_at(key, why))
     };
     zone(node, "stored_timezone", table.stored_timezone.as_deref())?;
     let from = checked("from", table.from.as_ref())?;
     let condition = table.r#where.as_ref().map(|text| checked("where", Some(text))).transpose()?;
+    let counts_rows = aggregate == Aggregate::Count && value.is_some_and(|value| value == "*");
+    let value = (!counts_rows).then(|| checked(key, value)).transpose()?;
+    let mut read = vec![sql::plain_name(&from)];
+    if let Some(text) = &condition {
+        let parsed = database.read_sql(|dialect| dialect.expression(text));
+        read.extend(table_names(&parsed.map_err(|why| node.error_at("where", why))?));
+    }
     let rows = Rows {
-        views: catalog.views_for(
-            &database.name,
-            &format!("{} {}", sql::quote(&from), condition.as_deref().unwrap_or_default()),
-        ),
+        views: catalog.views_for(&database.name, &read),
         time: checked("time", table.time.as_ref())?,
-        value: (aggregate != Count || value != "*")
-            .then(|| {
-                checked(serde_json::json!(aggregate).as_str().unwrap_or_default(), Some(value))
-            })
-            .transpose()?,
         stored_zone: table.stored_timezone.clone().unwrap_or_else(|| calendar.zone_name().into()),
         from,
+        value,
         condition,
     };
     Ok((Origin::Table(rows), aggregate))

@@ -1,27 +1,39 @@
 //! The config's databases, views, metrics and statements, checked.
 
 mod database;
+mod formula;
+mod masks;
 mod metric;
 mod statement;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 pub(crate) use database::{Database, Engine};
+pub(crate) use formula::Formula;
 use haft_types::{
     config::{ConfigError, Node},
     text::suggest,
 };
-pub(crate) use metric::{Formula, Measure, Metric, Origin, RESERVED, Rows};
+pub(crate) use metric::{Measure, Metric, Origin, RESERVED, Rows};
 use serde::Deserialize;
 pub(crate) use statement::{Kind, Statement};
 
-use crate::{Setup, metrics::Cache, sql};
+use crate::{
+    Setup,
+    import::Uses,
+    metrics::Cache,
+    sql::{self, Dialect},
+    tally::Aggregate,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct View {
     database: String,
     sql: String,
+    /// The plain names of the tables and views that it reads.
+    #[serde(skip)]
+    reads: Vec<String>,
 }
 
 pub struct Catalog {
@@ -31,6 +43,12 @@ pub struct Catalog {
     pub(crate) statements: BTreeMap<String, Arc<Statement>>,
     pub(crate) cache: Cache,
     views: BTreeMap<String, View>,
+    names: masks::Names,
+}
+
+/// The plain names of the tables and views that something reads.
+fn table_names(node: &impl sqlparser::ast::Visit) -> Vec<String> {
+    sql::tables(node).iter().map(|table| sql::plain_name(&sql::last_name(table))).collect()
 }
 
 impl Catalog {
@@ -47,25 +65,59 @@ impl Catalog {
             statements: BTreeMap::new(),
             cache: Cache::default(),
             views: BTreeMap::new(),
+            names: Default::default(),
         };
-        // A ratio may name metrics that come after it.
-        for (section, ratios) in [
-            ("databases", false),
-            ("views", false),
-            ("metrics", false),
-            ("metrics", true),
-            ("queries", false),
-        ] {
+        for section in ["databases", "views", "metrics", "queries"] {
+            let mut waiting = Vec::new();
             for (index, (root, base)) in documents.iter().enumerate() {
                 let tables = root.get(section).map(|tables| tables.entries()).unwrap_or_default();
-                for (name, node) in tables.iter().filter(|(_, node)| {
-                    section != "metrics" || node.get("ratio").is_some() == ratios
-                }) {
-                    catalog.add(section, name, node, base).map_err(|error| (index, error))?;
+                waiting.extend(tables.into_iter().map(|(name, node)| (index, name, node, *base)));
+            }
+            // A ratio or a formula may name metrics that come after it, so it is tried again.
+            while !waiting.is_empty() {
+                let (count, mut first_error) = (waiting.len(), None);
+                for (index, name, node, base) in std::mem::take(&mut waiting) {
+                    let Err(error) = catalog.add(section, &name, &node, base) else { continue };
+                    if node.get("ratio").or(node.get("formula")).is_none() {
+                        return Err((index, error));
+                    }
+                    first_error.get_or_insert((index, error));
+                    waiting.push((index, name, node, base));
+                }
+                if let Some(error) = first_error.filter(|_| waiting.len() == count) {
+                    return Err(error);
                 }
             }
         }
+        catalog.note_names();
+        catalog.note_uses();
         Ok(Arc::new(catalog))
+    }
+
+    /// The metrics that read a database themselves.
+    pub(crate) fn measures(&self) -> impl Iterator<Item = &Arc<Measure>> {
+        let plain = self.metrics.values().filter(|metric| matches!(metric.formula, Formula::Plain));
+        plain.map(|metric| &metric.parts[0])
+    }
+
+    /// Tells each import what its columns are used as.
+    fn note_uses(&self) {
+        for database in self.databases.values() {
+            let Engine::Files(import) = &database.engine else { continue };
+            let mut uses = Uses::default();
+            for measure in self.measures().filter(|measure| measure.database.name == database.name)
+            {
+                let Origin::Table(rows) = &measure.origin else { continue };
+                let counted =
+                    rows.value.iter().filter(|_| measure.aggregate == Aggregate::CountDistinct);
+                let labels = measure.dimensions.iter().map(|(_, text)| text).chain(counted);
+                uses.labels.extend(labels.map(|text| sql::plain_name(text)));
+                uses.times.insert(sql::plain_name(&rows.time));
+                uses.in_views
+                    .extend(rows.views.iter().flat_map(|view| Dialect::Sqlite.words(view)));
+            }
+            import.set_uses(uses);
+        }
     }
 
     fn add(
@@ -85,9 +137,11 @@ impl Catalog {
                 .is_some(),
             "views" => {
                 let view: View = node.parse()?;
-                self.sql_database(node, &view.database)?;
-                let sql = sql::one_statement(&view.sql).map_err(|why| node.error_at("sql", why))?;
-                self.views.insert(name.into(), View { sql, ..view }).is_some()
+                let (database, wrong) =
+                    (self.sql_database(node, &view.database)?, |why| node.error_at("sql", why));
+                let sql = database.enclosable(&view.sql).map_err(wrong)?;
+                let reads = table_names(&database.parse_statement(&sql).map_err(wrong)?);
+                self.views.insert(name.into(), View { sql, reads, ..view }).is_some()
             }
             "metrics" => {
                 self.metrics.insert(name.into(), Metric::parse(name, node, self)?.into()).is_some()
@@ -125,28 +179,27 @@ impl Catalog {
         }
     }
 
-    /// `name AS (…)` for each view that `text` needs, those that others need first.
-    fn views_for(&self, database: &str, text: &str) -> Vec<String> {
+    /// `name AS (…)` for each view among `names`, after those that it needs itself.
+    fn views_for(&self, database: &str, names: &[String]) -> Vec<String> {
         let (mut seen, mut ordered) = (Vec::new(), Vec::new());
-        self.visit(database, text, &mut seen, &mut ordered);
+        self.visit(database, names, &mut seen, &mut ordered);
         ordered
     }
 
     fn visit<'a>(
         &'a self,
         database: &str,
-        text: &str,
+        names: &[String],
         seen: &mut Vec<&'a str>,
         ordered: &mut Vec<String>,
     ) {
-        let names = sql::names(text);
         for (name, view) in self.views.iter().filter(|(name, view)| {
             view.database == database && names.contains(&sql::plain_name(name))
         }) {
             if !seen.contains(&name.as_str()) {
                 seen.push(name);
-                self.visit(database, &view.sql, seen, ordered);
-                ordered.push(format!("{} AS ({})", sql::quote(name), view.sql));
+                self.visit(database, &view.reads, seen, ordered);
+                ordered.push(format!("{} AS ({})", Dialect::Sqlite.quote(name), view.sql));
             }
         }
     }

@@ -8,8 +8,9 @@ use haft_types::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
+use sqlparser::ast::Statement as Parsed;
 
-use super::{Catalog, Database, Engine, metric::named_expressions};
+use super::{Catalog, Database, Engine, metric::named_expressions, table_names};
 use crate::sql;
 
 const MAX_CHARS: usize = 4096;
@@ -59,8 +60,9 @@ pub(crate) struct Statement {
     pub name: String,
     pub description: String,
     pub database: Arc<Database>,
-    /// With the views that it needs.
     pub sql: String,
+    /// `name AS (…)` for each that it needs.
+    pub views: Vec<String>,
     pub parameters: Vec<(String, Parameter)>,
     /// Each dimension that it binds, with its expression.
     pub scope: Vec<(String, String)>,
@@ -88,26 +90,23 @@ impl Statement {
         if table.writes && matches!(database.engine, Engine::Files(_)) {
             return Err(node.error_at(
                 "writes",
-                "imported files can't be written. Use a SQLite or PostgreSQL database",
+                "imported files can't be written. Use SQLite, PostgreSQL or MySQL",
             ));
         }
-        let text = sql::one_statement(&table.sql).map_err(|why| node.error_at("sql", why))?;
-        let tokens = sql::tokens(&text);
-        if !tokens.first().is_some_and(|first| {
-            first.is_any(&["select", "with", "values", "("])
-                || (table.writes
-                    && first.is_any(&["insert", "update", "delete", "replace", "merge"]))
-        }) {
+        let text = database.enclosable(&table.sql).map_err(|why| node.error_at("sql", why))?;
+        let parsed = database.parse_statement(&text).map_err(|why| node.error_at("sql", why))?;
+        let is_write = matches!(
+            parsed,
+            Parsed::Insert(_) | Parsed::Update(_) | Parsed::Delete(_) | Parsed::Merge(_)
+        );
+        if !(matches!(parsed, Parsed::Query(_)) || (table.writes && is_write)) {
             return Err(node.error_at(
                 "sql",
                 "a statement is a SELECT or, with `writes = true`, an INSERT, UPDATE or DELETE",
             ));
         }
-        let used: Vec<_> = tokens
-            .iter()
-            .filter(|token| token.kind == sql::Kind::Parameter)
-            .map(|token| &token.text[1..])
-            .collect();
+        let used = sql::parameters(&parsed);
+        let used: Vec<_> = used.iter().map(String::as_str).collect();
         let mut parameters = Vec::new();
         for (name, node) in node.get("params").map(|params| params.entries()).unwrap_or_default() {
             if !used.contains(&name.as_str()) || name == "scope" || name == "cursor" {
@@ -130,7 +129,7 @@ impl Statement {
                 ),
             ));
         }
-        let scope = named_expressions(node.get("scope"))?;
+        let scope = named_expressions(node.get("scope"), &database)?;
         let is_checked = |dimension: &String| {
             parameters.iter().any(|(name, parameter)| name == dimension && !parameter.optional)
         };
@@ -143,39 +142,29 @@ impl Statement {
                  with a required parameter of each one's name",
             ));
         }
-        let words = sql::words(&text);
-        if (0..words.len()).any(|at| words[at].text == ":scope" && sql::can_be_bypassed(&words, at))
-        {
-            return Err(node.error_at(
-                "sql",
-                "an OR here lets rows pass without :scope. Put it in brackets: (a OR b) AND :scope",
-            ));
-        }
-        let views = catalog.views_for(&database.name, &text).join(", ");
-        let own: Vec<_> = tokens
-            .iter()
-            .take_while(|token| {
-                token.kind == sql::Kind::Blank || token.is_any(&["with", "recursive"])
-            })
-            .map(|token| token.text)
-            .collect();
-        let sql = match own.concat() {
-            _ if views.is_empty() => text.clone(),
-            start if start.is_empty() => format!("WITH {views} {text}"),
-            start => format!("{start}{views}, {}", &text[start.len()..]),
-        };
+        let views = catalog.views_for(&database.name, &table_names(&parsed));
         let max_rows =
             table.max_rows.map_or(1000, |rows| rows as usize).clamp(1, database.max_rows);
         Ok(Self {
             name: name.into(),
             description: table.description,
             database,
-            sql,
+            sql: text,
+            views,
             parameters,
             scope,
             writes: table.writes,
             max_rows,
         })
+    }
+
+    /// Those by which it can be narrowed.
+    pub(crate) fn dimensions(&self) -> Vec<&str> {
+        self.scope.iter().map(|(dimension, _)| dimension.as_str()).collect()
+    }
+
+    pub(crate) fn is_required(&self, name: &str) -> bool {
+        self.parameters.iter().any(|(known, parameter)| known == name && !parameter.optional)
     }
 
     pub(crate) fn describe(&self) -> Value {

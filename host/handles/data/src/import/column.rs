@@ -1,7 +1,9 @@
 //! What a column holds, from all of its values.
 
-use super::{Decimal, Type, number, rows::Cell};
-use crate::moment::{Moment, Order};
+use rusqlite::types::Value;
+
+use super::{Dates, Decimal, Type, cell::Cell, number};
+use crate::moment::Moment;
 
 /// What one file's values say about two ways of reading them: decimal point or comma, day or month first.
 #[derive(Clone, Copy, Default)]
@@ -38,55 +40,136 @@ impl Votes {
     }
 }
 
+/// What dates with a year of two digits say about where it is.
+#[derive(Default)]
+pub(super) struct ShortYears {
+    /// The first row that is a date, and another one, with its year first.
+    pub could_be_first: Option<u64>,
+    /// The first row that is a date only so.
+    pub only_first: Option<u64>,
+    /// One is no date so, or one that is over a year away.
+    pub not_first: bool,
+    /// Of values like `Jan-26`: a bit for each month, and for each number.
+    months: u16,
+    numbers: u128,
+}
+
+impl ShortYears {
+    /// Returns whether it is a date with its year first.
+    fn add(&mut self, row: u64, text: &str, readings: [Option<Moment>; 2]) -> bool {
+        if let Some((month, year)) = Moment::month_and_short_year(text) {
+            (self.months, self.numbers) = (self.months | 1 << month, self.numbers | 1 << year);
+        }
+        let Some(first) = Moment::with_year_first(text) else { return false };
+        let is_otherwise_none = readings == [None; 2];
+        let is_far = |moment: Moment| {
+            moment.day_number().is_some_and(|day| day > haft_types::id::now_ms() / 86_400_000 + 366)
+        };
+        match first {
+            Some(_) if is_otherwise_none => {
+                self.only_first.get_or_insert(row);
+                self.could_be_first.get_or_insert(row);
+            }
+            Some(first)
+                if is_far(first) && readings.iter().flatten().any(|other| !is_far(*other)) =>
+            {
+                self.not_first = true
+            }
+            Some(_) if readings.iter().flatten().all(|other| Some(*other) == first) => {}
+            Some(_) => drop(self.could_be_first.get_or_insert(row)),
+            None => self.not_first |= !is_otherwise_none,
+        }
+        first.is_some()
+    }
+
+    /// A table of months has about twelve of them for each year.
+    pub(super) fn may_be_days(&self) -> bool {
+        self.numbers.count_ones() > self.months.count_ones().max(2) && self.numbers >> 32 == 0
+    }
+}
+
 /// One column of one file.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Evidence {
     pub numbers: Votes,
     pub dates: Votes,
+    pub short_years: ShortYears,
     /// The first row that is no number, and the first that is no date.
     pub no_number: Option<u64>,
     pub no_date: Option<u64>,
     /// Whether a value that could be either has a comma in it, rather than a point.
     pub either_has_comma: bool,
+    pub currencies: Vec<&'static str>,
+    /// A number has more than digits, a sign and a point, such as a currency or a thousands mark.
+    pub is_dressed: bool,
+    /// A number would be written back in another way, as `1.10` or `1E3` would.
+    pub is_respelt: bool,
+    pub has_fraction: bool,
+    pub has_whole: bool,
+    pub has_dotted_date: bool,
     has_code: bool,
-    has_fraction: bool,
     values: u64,
 }
 
 impl Evidence {
-    pub(super) fn add(&mut self, row: u64, cell: &Cell<'_>) {
-        let readings = match cell {
-            Cell::Number(number) => [Some(*number); 2],
-            Cell::Text(text) if number::is_gap(text) => return,
-            Cell::Text(text) => {
-                [Decimal::Point, Decimal::Comma].map(|decimal| number::parse(text, decimal))
-            }
-        };
+    /// `readings` are the cell's numbers.
+    pub(super) fn add(&mut self, row: u64, cell: &Cell<'_>, readings: [Option<f64>; 2]) {
+        let text = if let Cell::Text(text) = cell { Some(&**text) } else { None };
+        if readings == [None; 2] && text.is_some_and(number::is_gap) {
+            return;
+        }
         self.values += 1;
         self.has_fraction |= readings.iter().flatten().any(|number| number.fract() != 0.0);
-        if let Cell::Text(text) = cell {
-            self.has_code |= number::is_code(text);
-            self.either_has_comma |=
-                matches!(readings, [Some(one), Some(other)] if one != other) && text.contains(',');
-        }
         let is_number = self.numbers.add(row, readings);
+        if let Some(text) = text.filter(|_| is_number) {
+            self.add_spelling(text, readings);
+        }
         self.no_number = self.no_number.or((!is_number).then_some(row));
-        let is_date = match readings[0] {
-            Some(number) => Moment::from_number(number).is_some(),
-            None => self.dates.add(row, Moment::readings(&cell.as_text())),
+        let is_date = match (readings[0], text) {
+            (Some(number), _) => Moment::from_number(number).is_some(),
+            (None, text) => self.add_date(row, text.unwrap_or_default()),
         };
         self.no_date = self.no_date.or((!is_date).then_some(row));
+    }
+
+    fn add_spelling(&mut self, text: &str, readings: [Option<f64>; 2]) {
+        self.has_code |= number::is_code(text);
+        self.has_whole |= readings[0] == readings[1];
+        self.either_has_comma |=
+            matches!(readings, [Some(one), Some(other)] if one != other) && text.contains(',');
+        if text.parse::<f64>().is_ok() {
+            self.is_respelt |=
+                text.contains(['e', 'E']) || (text.contains('.') && text.ends_with('0'));
+        } else {
+            self.is_dressed = true;
+            let new = number::currency(text).filter(|sign| !self.currencies.contains(sign));
+            self.currencies.extend(new);
+        }
+    }
+
+    fn add_date(&mut self, row: u64, text: &str) -> bool {
+        let readings = Moment::readings(text);
+        let is_date = self.dates.add(row, readings);
+        self.has_dotted_date |= is_date && text.bytes().take(3).any(|byte| byte == b'.');
+        let has_year_first = self.short_years.add(row, text, readings);
+        self.dates.count += u64::from(has_year_first && !is_date);
+        is_date || has_year_first
+    }
+
+    /// Whether all its values so far are dates, or all are numbers.
+    pub(super) fn has_only_data(&self) -> bool {
+        self.values > 0 && (self.no_date.is_none() || self.no_number.is_none())
     }
 }
 
 /// What most of a column's values are, over all its files.
-pub(super) fn likely_type<'a>(files: impl Iterator<Item = &'a Evidence> + Clone) -> Type {
-    let sum = |count: fn(&Evidence) -> u64| files.clone().map(count).sum::<u64>();
+pub(super) fn likely_type(files: &[&Evidence]) -> Type {
+    let sum = |count: fn(&Evidence) -> u64| files.iter().map(|file| count(file)).sum::<u64>();
     let (values, numbers, dates) =
         (sum(|file| file.values), sum(|file| file.numbers.count), sum(|file| file.dates.count));
-    if dates * 2 > values || (dates > 0 && files.clone().all(|file| file.no_date.is_none())) {
+    if dates * 2 > values || (dates > 0 && files.iter().all(|file| file.no_date.is_none())) {
         Type::Date
-    } else if numbers * 2 > values && !files.clone().any(|file| file.has_code && !file.has_fraction)
+    } else if numbers * 2 > values && !files.iter().any(|file| file.has_code && !file.has_fraction)
     {
         Type::Number
     } else {
@@ -95,44 +178,41 @@ pub(super) fn likely_type<'a>(files: impl Iterator<Item = &'a Evidence> + Clone)
 }
 
 /// How one column of one file is stored.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
     Text,
     Number(Decimal),
-    Date(Order),
+    /// A number, as it is spelt.
+    Code,
+    /// The currency of a number.
+    Currency,
+    Date(Dates),
 }
 
 impl Reading {
-    pub(super) fn convert(self, cell: &Cell<'_>) -> rusqlite::types::Value {
-        use rusqlite::types::Value;
-        match (self, cell) {
-            (Self::Number(_), Cell::Number(number)) => Value::Real(*number),
-            (Self::Number(decimal), Cell::Text(text)) => {
-                number::parse(text, decimal).map_or(Value::Null, Value::Real)
-            }
-            (Self::Date(order), cell) => {
-                let text = cell.as_text();
-                let moment = Moment::readings(&text)[usize::from(order == Order::MonthFirst)]
-                    .or_else(|| Moment::from_number(text.parse().ok()?));
-                moment.map_or(Value::Null, |moment| Value::Text(moment.to_text()))
-            }
-            (Self::Text, cell) => Some(cell.as_text())
-                .filter(|text| !text.is_empty() && text != "\\N")
-                .map_or(Value::Null, |text| Value::Text(text.into())),
+    pub(super) fn convert(self, cell: &Cell<'_>) -> Value {
+        if let (Self::Number(_), Cell::Number(number)) = (self, cell) {
+            return Value::Real(*number);
         }
-    }
-}
-
-/// As SQLite should hold it, so that whole numbers show without a point and fractions divide as such.
-pub(super) fn affinity<'a>(
-    kind: Type,
-    mut files: impl Iterator<Item = &'a Evidence>,
-) -> &'static str {
-    match kind {
-        Type::Number if files.any(|file| file.has_fraction && file.numbers.either.is_none()) => {
-            "REAL"
+        let text = cell.as_text();
+        match self {
+            Self::Number(decimal) => number::parse(&text, decimal).into(),
+            Self::Currency => number::currency(&text).map(String::from).into(),
+            Self::Date(order) => {
+                let year_first =
+                    if order == Dates::YearFirst { Moment::with_year_first(&text) } else { None };
+                let moment = year_first.unwrap_or_else(|| match (order, Moment::readings(&text)) {
+                    (Dates::YearFirst, [one, other]) if one != other => None,
+                    (_, readings) => readings[usize::from(order == Dates::MonthFirst)],
+                });
+                moment
+                    .or_else(|| Moment::from_number(text.parse().ok()?))
+                    .map(Moment::to_text)
+                    .into()
+            }
+            Self::Code if number::is_gap(&text) => Value::Null,
+            Self::Text | Self::Code if text.is_empty() || text == "\\N" => Value::Null,
+            Self::Text | Self::Code => Value::Text(text.into()),
         }
-        Type::Number => "NUMERIC",
-        Type::Text | Type::Date => "TEXT",
     }
 }

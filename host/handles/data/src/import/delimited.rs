@@ -1,45 +1,16 @@
-//! CSV and its relatives, in any encoding.
+//! CSV and its relatives.
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek},
-};
+use std::io::{self, Read};
 
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::Encoding;
 
-use super::{
-    TableSpec,
-    rows::{Cell, Sink},
-};
+use super::cell::{Cell, Sink};
 use crate::moment::Moment;
 
-const SAMPLE_BYTES: u64 = 64 << 10;
-const MAX_ROW_BYTES: usize = 4 << 20;
+pub(super) const MAX_ROW_BYTES: usize = 4 << 20;
 
 /// In order of preference. A comma is last, as it also turns up inside numbers.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
-
-/// From the first stretch that isn't plain ASCII, wherever that is.
-fn encoding(mut file: &File) -> io::Result<&'static Encoding> {
-    let mut chunk = Vec::new();
-    loop {
-        chunk.clear();
-        if file.take(SAMPLE_BYTES).read_to_end(&mut chunk)? == 0 {
-            return Ok(UTF_8);
-        }
-        if !chunk.is_ascii() || chunk.contains(&0) {
-            let seen = chunk.len();
-            file.by_ref().take(SAMPLE_BYTES).read_to_end(&mut chunk)?;
-            let whole_lines = chunk
-                .iter()
-                .rposition(|byte| *byte == b'\n')
-                .filter(|end| *end >= seen)
-                .map_or(chunk.len(), |end| end & !1);
-            return Ok(haft_text::detect(&chunk[..whole_lines], None));
-        }
-    }
-}
 
 fn reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new()
@@ -50,17 +21,28 @@ fn reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
 }
 
 /// The one that gives the most rows of one width.
-fn sniff(sample: &[u8]) -> u8 {
+pub(super) fn sniff(sample: &[u8]) -> u8 {
     if let [b's', b'e', b'p', b'=', delimiter, ..] = sample {
         return *delimiter;
     }
+    // Alipay and JD put a tab beside each long id, so that a spreadsheet takes it for text.
+    let is_padding = |at: usize| {
+        let neighbours = [sample.get(at.wrapping_sub(1)), sample.get(at + 1)];
+        let is_in_quotes = sample[at..].starts_with(b"\t\",") || sample[..at].ends_with(b",\"");
+        sample[at] == b'\t'
+            && (is_in_quotes || neighbours.iter().any(|byte| matches!(byte, Some(b',' | b';'))))
+    };
+    let sample: Vec<_> =
+        (0..sample.len()).filter(|at| !is_padding(*at)).map(|at| sample[at]).collect();
     let score = |delimiter: &u8| {
-        let widths: Vec<_> = reader(sample, *delimiter)
+        let widths: Vec<_> = reader(&sample[..], *delimiter)
             .byte_records()
             .take(200)
             .flatten()
+            .filter(|row| {
+                row.iter().filter(|cell| !matches!(cell.trim_ascii(), b"" | b"\"")).count() > 1
+            })
             .map(|row| row.len())
-            .filter(|width| *width > 1)
             .collect();
         let rows = widths
             .iter()
@@ -97,28 +79,15 @@ fn swallows_a_row(row: &csv::StringRecord, delimiter: u8) -> bool {
     })
 }
 
-/// Returns the delimiter.
-pub(super) fn read(mut file: File, spec: &TableSpec, sink: Sink<'_>) -> Result<u8, String> {
-    let given = spec.encoding.as_ref().and_then(|label| Encoding::for_label(label.as_bytes()));
-    let encoding = given
-        .map_or_else(|| encoding(&file), Ok)
-        .and_then(|found| file.rewind().map(|()| found))
-        .map_err(|error| error.to_string())?;
-    let mut text = DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding))
-        .bom_override(true)
-        .strip_bom(true)
-        .build(file);
-    let mut sample = Vec::new();
-    text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(|error| error.to_string())?;
-    if sample.iter().filter(|byte| **byte == 0).count() * 100 > sample.len() {
-        return Err("it is not text. Save it as CSV or xlsx".into());
-    }
-    let delimiter = spec.delimiter.map_or_else(|| sniff(&sample), |delimiter| delimiter as u8);
-
+pub(super) fn read(
+    text: impl Read,
+    delimiter: u8,
+    encoding: &'static Encoding,
+    sink: Sink<'_>,
+) -> Result<(), String> {
     let since_last_row = std::cell::Cell::new(0);
     let (mut rows, mut row) =
-        (reader(Bounded(sample.chain(text), &since_last_row), delimiter), csv::StringRecord::new());
+        (reader(Bounded(text, &since_last_row), delimiter), csv::StringRecord::new());
     let mut count = 0;
     while rows.read_record(&mut row).map_err(|error| format!("after row {count}, {error}"))? {
         since_last_row.set(0);
@@ -139,5 +108,5 @@ pub(super) fn read(mut file: File, spec: &TableSpec, sink: Sink<'_>) -> Result<u
         }
         sink(count, &row.iter().map(Cell::text).collect::<Vec<_>>())?;
     }
-    Ok(delimiter)
+    Ok(())
 }

@@ -1,273 +1,281 @@
-//! Deciding how each column is read, and writing the rows.
+//! Reading each file twice: to learn what its columns hold, and to write its rows.
 
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, params_from_iter, types::Value};
 
 use super::{
-    Decimal, Doubt, TableSpec, Type,
-    column::{Evidence, Reading, Votes, affinity, likely_type},
+    DATE_TYPE, Decimal, Doubt, Report, TableSpec, Type, Uses,
+    column::{Evidence, Reading, likely_type},
+    number,
+    reading::reading,
     rows::{self, Layout},
+    totals::Totals,
 };
-use crate::{derived, moment::Order, source::open_sqlite, sql::quote};
+use crate::{
+    derived,
+    source::{add_functions, open_sqlite},
+    sql::Dialect,
+};
 
-struct Survey {
-    path: PathBuf,
-    layout: Layout,
-    evidence: Vec<Evidence>,
+fn quote(name: &str) -> String {
+    Dialect::Sqlite.quote(name)
 }
 
-impl Survey {
-    fn of(path: PathBuf, spec: &TableSpec) -> Result<Self, String> {
-        let mut evidence = Vec::<Evidence>::new();
-        let layout = rows::read(&path, spec, &mut |number, row| {
-            evidence.resize(evidence.len().max(row.len()), Evidence::default());
-            evidence.iter_mut().zip(row).for_each(|(evidence, cell)| evidence.add(number, cell));
-            Ok(())
-        });
-        let layout = layout.map_err(|why| {
-            format!("{} can't be imported: {}.", name(&path), why.trim_end_matches('.'))
-        })?;
-        evidence.resize(layout.columns.len(), Evidence::default());
-        Ok(Self { path, layout, evidence })
-    }
-
-    fn column(&self, name: &str) -> Option<&Evidence> {
-        self.layout
-            .columns
-            .iter()
-            .position(|column| column == name)
-            .map(|index| &self.evidence[index])
-    }
-}
-
-fn name(path: &Path) -> String {
+pub(super) fn name(path: &Path) -> String {
     format!("`{}`", path.file_name().unwrap_or_default().to_string_lossy())
 }
 
-pub(super) fn doubts_in(path: &Path) -> Result<Vec<Doubt>, derived::Error> {
+pub(super) fn unreadable(path: &Path, why: &str) -> String {
+    format!("{} can't be imported: {}.", name(path), why.trim_end_matches('.'))
+}
+
+/// What one file holds.
+pub(super) struct Survey {
+    path: PathBuf,
+    pub layout: Layout,
+    pub evidence: Vec<Evidence>,
+    /// The rows that add up others, in order.
+    totals: Vec<u64>,
+}
+
+impl Survey {
+    fn of(path: PathBuf, spec: &TableSpec, uses: &Uses) -> Result<Self, String> {
+        let (mut evidence, mut totals, mut numbers) =
+            (Vec::<Evidence>::new(), Totals::default(), Vec::new());
+        let layout = rows::read(&path, spec, uses, &mut |number, row| {
+            numbers.clear();
+            numbers.extend(row.iter().map(|cell| cell.numbers()));
+            if !row.is_empty() && !totals.take(number, row, &numbers, &evidence) {
+                evidence.resize_with(evidence.len().max(row.len()), Evidence::default);
+                for ((evidence, cell), numbers) in evidence.iter_mut().zip(row).zip(&numbers) {
+                    evidence.add(number, cell, *numbers);
+                }
+            }
+            Ok(())
+        });
+        let layout = layout.map_err(|why| unreadable(&path, &why))?;
+        evidence.resize_with(layout.frame.columns.len(), Evidence::default);
+        totals.rows.sort_unstable();
+        Ok(Self { path, layout, evidence, totals: totals.rows })
+    }
+
+    pub(super) fn name(&self) -> String {
+        name(&self.path)
+    }
+
+    fn place(&self, name: &str) -> Option<usize> {
+        self.layout.frame.columns.iter().position(|column| column == name)
+    }
+
+    pub(super) fn column(&self, name: &str) -> Option<&Evidence> {
+        self.place(name).map(|index| &self.evidence[index])
+    }
+}
+
+pub(super) fn report_in(path: &Path) -> Result<Report, derived::Error> {
     let json: String =
         open_sqlite(path, false)?
-            .query_row("SELECT doubts FROM haft_import", [], |row| row.get(0))?;
+            .query_row("SELECT report FROM haft_import", [], |row| row.get(0))?;
     Ok(serde_json::from_str(&json)?)
 }
 
 /// A table that can't be read is left out, with a doubt that says why.
-pub(super) fn build(tables: &[TableSpec], path: &Path) -> Result<Vec<Doubt>, derived::Error> {
+pub(super) fn build(
+    tables: &[TableSpec],
+    uses: &Uses,
+    path: &Path,
+) -> Result<Report, derived::Error> {
     derived::write(path, |connection| {
-        let mut doubts = Vec::new();
+        add_functions(connection)?;
+        let mut report = Report::default();
         for spec in tables {
-            let surveys = spec
-                .files()
-                .into_iter()
-                .map(|path| Survey::of(path, spec))
-                .collect::<Result<Vec<_>, _>>();
-            let unmatched =
-                || format!("no file matches {}. Check the table's path.", name(&spec.file));
-            match surveys
-                .and_then(|surveys| if surveys.is_empty() { Err(unmatched()) } else { Ok(surveys) })
-            {
-                Ok(surveys) => load(connection, spec, &surveys, &mut doubts)?,
-                Err(message) => doubts.push(Doubt {
-                    table: spec.name.clone(),
-                    column: None,
-                    is_ambiguous: true,
-                    is_absent: false,
-                    message,
-                }),
+            let surveys = spec.files().into_iter().map(|path| Survey::of(path, spec, uses));
+            let mut table = Table { spec, uses, surveys: Vec::new(), report: &mut report };
+            match surveys.collect::<Result<Vec<_>, _>>() {
+                Ok(surveys) if surveys.is_empty() => {
+                    table.doubt(
+                        None,
+                        format!("no file matches {}. Check the table's path.", name(&spec.file)),
+                    );
+                }
+                Ok(surveys) => Table { surveys, ..table }.load(connection)?,
+                Err(message) => drop(table.doubt(None, message)),
             }
         }
+        // With these figures, SQLite uses an index just for a range that is short.
+        connection.execute_batch("ANALYZE")?;
         connection.execute(
-            "CREATE TABLE haft_import AS SELECT ?1 AS doubts",
-            [serde_json::to_string(&doubts)?],
+            "CREATE TABLE haft_import AS SELECT ?1 AS report",
+            [serde_json::to_string(&report)?],
         )?;
-        Ok(doubts)
+        Ok(report)
     })
 }
 
-fn load(
-    connection: &Connection,
-    spec: &TableSpec,
-    surveys: &[Survey],
-    doubts: &mut Vec<Doubt>,
-) -> Result<(), derived::Error> {
-    let mut names: Vec<&String> = Vec::new();
-    for name in surveys.iter().flat_map(|survey| &survey.layout.columns) {
-        if !names.contains(&name) {
-            names.push(name);
-        }
+struct Table<'a> {
+    spec: &'a TableSpec,
+    uses: &'a Uses,
+    surveys: Vec<Survey>,
+    report: &'a mut Report,
+}
+
+/// One column as SQLite will have it.
+struct Column {
+    name: String,
+    declared: &'static str,
+    /// The file's column that it comes from.
+    source: String,
+    /// For each file.
+    readings: Vec<Reading>,
+}
+
+impl Table<'_> {
+    fn doubt(&mut self, column: Option<&str>, message: String) -> &mut Doubt {
+        let (table, column) = (self.spec.name.clone(), column.map(String::from));
+        self.report.doubts.push_mut(Doubt {
+            table,
+            column,
+            is_ambiguous: true,
+            is_absent: false,
+            message,
+        })
     }
-    let doubt = |column: Option<&String>, is_ambiguous, is_absent, message| Doubt {
-        table: spec.name.clone(),
-        column: column.cloned(),
-        is_ambiguous,
-        is_absent,
-        message,
-    };
-    if let Some(unknown) = spec.types.keys().find(|column| !names.contains(column)) {
-        doubts.push(doubt(
-            None,
-            true,
-            false,
-            format!(
-                "`types` names the column `{unknown}`, which {} doesn't have.",
-                name(&spec.file)
-            ),
-        ));
-    }
-    // For each column, how it is read in each file.
-    let (mut readings, mut declared) = (Vec::new(), Vec::new());
-    for column in &names {
-        let evidence = surveys.iter().filter_map(|survey| survey.column(column));
-        let kind =
-            spec.types.get(*column).copied().unwrap_or_else(|| likely_type(evidence.clone()));
-        if let Some(lacking) = surveys.iter().find(|survey| survey.column(column).is_none()) {
-            doubts.push(doubt(
-                Some(column),
-                true,
-                true,
-                format!(
-                    "{} has no column `{column}`, though other files of its table do. Give them \
-                     the same header.",
-                    name(&lacking.path)
-                ),
-            ));
+
+    fn column(&mut self, name: &str) -> Column {
+        if let Some(lacking) = self.surveys.iter().find(|survey| survey.column(name).is_none()) {
+            let message = format!(
+                "{} has no column `{name}`, though other files of its table do. Give them the same header.",
+                lacking.name()
+            );
+            self.doubt(Some(name), message).is_absent = true;
         }
-        let (kind, each) = match surveys
-            .iter()
-            .map(|survey| reading(spec, surveys, survey, column, kind))
-            .collect()
-        {
-            Ok(each) => (kind, each),
-            Err((is_ambiguous, message)) => {
-                doubts.push(doubt(Some(column), is_ambiguous, false, message));
-                (Type::Text, vec![Reading::Text; surveys.len()])
-            }
+        let (spec, surveys) = (self.spec, &self.surveys);
+        let evidence: Vec<_> = surveys.iter().filter_map(|survey| survey.column(name)).collect();
+        let kind = spec.types.get(name).copied().unwrap_or_else(|| likely_type(&evidence));
+        let column = |declared, readings| Column {
+            name: name.into(),
+            declared,
+            source: name.into(),
+            readings,
         };
-        declared.push(format!("{} {}", quote(column), affinity(kind, evidence)));
-        readings.push(each);
+        let readings: Vec<_> =
+            match surveys.iter().map(|survey| reading(spec, surveys, survey, name, kind)).collect()
+            {
+                Ok(readings) => readings,
+                Err(unclear) => {
+                    let readings = vec![Reading::Text; surveys.len()];
+                    self.doubt(Some(name), unclear.message).is_ambiguous = unclear.is_ambiguous;
+                    return column("TEXT", readings);
+                }
+            };
+        // Version 1.10 isn't version 1.1. Such a column keeps its spelling, and still sorts and adds up as numbers.
+        let is_code = kind == Type::Number
+            && !spec.types.contains_key(name)
+            && self.uses.is_label(name)
+            && evidence.iter().any(|each| each.is_respelt)
+            && evidence.iter().all(|each| !each.is_dressed)
+            && !readings.contains(&Reading::Number(Decimal::Comma));
+        match kind {
+            _ if is_code => {
+                column("TEXT COLLATE haft_numbers", vec![Reading::Code; readings.len()])
+            }
+            // So that whole numbers show without a point.
+            Type::Number
+                if evidence
+                    .iter()
+                    .any(|each| each.has_fraction && each.numbers.either.is_none()) =>
+            {
+                column("REAL", readings)
+            }
+            Type::Number => column("NUMERIC", readings),
+            Type::Date => column(DATE_TYPE, readings),
+            Type::Text => column("TEXT", readings),
+        }
     }
-    connection
-        .execute(&format!("CREATE TABLE {} ({})", quote(&spec.name), declared.join(", ")), [])?;
 
-    for (file, survey) in surveys.iter().enumerate() {
-        let columns = &survey.layout.columns;
-        let each: Vec<Reading> = columns
+    fn columns(&mut self) -> Vec<Column> {
+        let mut names: Vec<String> = Vec::new();
+        for name in self.surveys.iter().flat_map(|survey| &survey.layout.frame.columns) {
+            if !names.contains(name) {
+                names.push(name.clone());
+            }
+        }
+        if let Some(unknown) = self.spec.types.keys().find(|column| !names.contains(column)) {
+            self.doubt(
+                None,
+                format!(
+                    "`types` names the column `{unknown}`, which {} doesn't have.",
+                    name(&self.spec.file)
+                ),
+            );
+        }
+        let mut columns: Vec<_> = names.iter().map(|name| self.column(name)).collect();
+        for source in names.iter().filter(|_| self.spec.currencies.is_some()) {
+            let name = format!("{source}{}", number::CURRENCY_SUFFIX);
+            let has_signs = |survey: &Survey| {
+                survey.column(source).is_some_and(|each| !each.currencies.is_empty())
+            };
+            if names.contains(&name) {
+                self.doubt(None, format!("`currencies` would add the column `{name}`, which is there already. Rename it."));
+            } else if self.surveys.iter().any(has_signs) {
+                let readings = vec![Reading::Currency; self.surveys.len()];
+                columns.push(Column { name, declared: "TEXT", source: source.clone(), readings });
+            }
+        }
+        columns
+    }
+
+    fn load(mut self, connection: &Connection) -> Result<(), derived::Error> {
+        let (columns, table) = (self.columns(), quote(&self.spec.name));
+        if columns.is_empty() {
+            self.doubt(None, unreadable(&self.spec.file, "it is empty"));
+            return Ok(());
+        }
+        let declared: Vec<_> = columns
             .iter()
-            .filter_map(|column| {
-                Some(readings[names.iter().position(|name| *name == column)?][file])
-            })
+            .map(|column| format!("{} {}", quote(&column.name), column.declared))
             .collect();
-        let quoted: Vec<_> = columns.iter().map(|column| quote(column)).collect();
+        connection.execute(&format!("CREATE TABLE {table} ({})", declared.join(", ")), [])?;
         let mut insert = connection.prepare(&format!(
-            "INSERT INTO {} ({}) VALUES ({})",
-            quote(&spec.name),
-            quoted.join(", "),
-            vec!["?"; each.len()].join(", ")
+            "INSERT INTO {table} VALUES ({})",
+            vec!["?"; columns.len()].join(", ")
         ))?;
-        rows::read(&survey.path, spec, &mut |_, row| {
-            let values = each.iter().enumerate().map(|(index, reading)| {
-                row.get(index).map_or(Value::Null, |cell| reading.convert(cell))
-            });
-            insert.execute(params_from_iter(values)).map(drop).map_err(|error| error.to_string())
-        })?;
-    }
-    Ok(())
-}
+        let mut skipped = 0;
+        for (file, survey) in self.surveys.iter().enumerate() {
+            let sources: Vec<_> = columns
+                .iter()
+                .map(|column| (survey.place(&column.source), column.readings[file]))
+                .collect();
+            rows::read(&survey.path, self.spec, self.uses, &mut |number, row| {
+                if survey.totals.binary_search(&number).is_ok() {
+                    return Ok(());
+                }
+                let values = sources.iter().map(|(place, reading)| {
+                    place
+                        .and_then(|place| row.get(place))
+                        .map_or(Value::Null, |cell| reading.convert(cell))
+                });
+                insert
+                    .execute(params_from_iter(values))
+                    .map(drop)
+                    .map_err(|error| error.to_string())
+            })?;
+            skipped += survey.layout.frame.skipped + survey.totals.len() as u64;
+        }
+        self.report.skipped.push((self.spec.name.clone(), skipped));
 
-/// The error says whether it is an ambiguity. It names rows and never values, which a caller may have no right to.
-fn reading(
-    spec: &TableSpec,
-    all: &[Survey],
-    survey: &Survey,
-    column: &str,
-    kind: Type,
-) -> Result<Reading, (bool, String)> {
-    let Some(evidence) = survey.column(column).filter(|_| kind != Type::Text) else {
-        return Ok(Reading::Text);
-    };
-    let (place, is_date) =
-        (format!("in {}, the column `{column}`", name(&survey.path)), kind == Type::Date);
-    let (noun, stray) =
-        if is_date { ("date", evidence.no_date) } else { ("number", evidence.no_number) };
-    if let Some(row) = stray.filter(|_| !spec.types.contains_key(column)) {
-        let fix = format!(
-            "Correct it, or give the table types = {{ {column} = \"{noun}\" }} to leave such \
-             values out, or \"text\" to keep them all as text"
-        );
-        return Err((
-            false,
-            format!("{place} mostly has {noun}s, but row {row} has something else. {fix}."),
-        ));
+        let is_time = |column: &&Column| {
+            self.uses.times.contains(&column.name)
+                || (column.declared == DATE_TYPE && self.uses.in_views.contains(&column.name))
+        };
+        for column in columns.iter().filter(is_time) {
+            let index = quote(&format!("haft {} {}", self.spec.name, column.name));
+            connection.execute(
+                &format!("CREATE INDEX {index} ON {table} (haft_day({}))", quote(&column.name)),
+                [],
+            )?;
+        }
+        Ok(())
     }
-
-    let votes: fn(&Evidence) -> &Votes =
-        if is_date { |evidence| &evidence.dates } else { |evidence| &evidence.numbers };
-    let (told, ways, setting) = match is_date {
-        true => (
-            spec.dates.map(|order| order as usize),
-            "the day first, or the month first",
-            "dates = \"day-first\" or \"month-first\"",
-        ),
-        false => (
-            spec.decimal.map(|decimal| decimal as usize),
-            "a decimal point, or a decimal comma",
-            "decimal = \".\" or \",\"",
-        ),
-    };
-    let own = votes(evidence);
-    // Where the values don't say, the file's other columns may, then the delimiter, then the other files.
-    let like_it = |other: &&Evidence| {
-        if is_date { other.no_date.is_none() } else { other.no_number.is_none() }
-    };
-    let by_delimiter = !is_date
-        && survey.layout.delimiter.is_some_and(|delimiter| {
-            delimiter == b',' || (delimiter != b';' && !evidence.either_has_comma)
-        });
-    let way = told
-        .or(Votes::agreed([own].into_iter()))
-        .or(Votes::agreed(survey.evidence.iter().filter(like_it).map(votes)))
-        .or(by_delimiter.then_some(0))
-        .or(Votes::agreed(
-            all.iter()
-                .filter(|other| other.layout.delimiter == survey.layout.delimiter)
-                .filter_map(|other| other.column(column))
-                .map(votes),
-        ));
-    let way = match (way, own.only, own.either) {
-        (_, [Some(one), Some(other)], _) => {
-            return Err((
-                true,
-                format!(
-                    "{place} mixes two ways of writing {noun}s, in rows {one} and {other}: with \
-                     {ways}. Make them the same."
-                ),
-            ));
-        }
-        (Some(way), only, _) if let Some(row) = only[1 - way] => {
-            return Err((
-                true,
-                format!(
-                    "{place} has a {noun} in row {row} that doesn't fit the table's `{}`. Correct \
-                     one of them.",
-                    setting.split(' ').next().unwrap_or_default()
-                ),
-            ));
-        }
-        (None, _, Some(row)) => {
-            return Err((
-                true,
-                format!(
-                    "{place} is ambiguous: a {noun} like that in row {row} could have {ways}. \
-                     Give the table {setting}."
-                ),
-            ));
-        }
-        (way, ..) => way.unwrap_or(0),
-    };
-    Ok(if is_date {
-        Reading::Date([Order::DayFirst, Order::MonthFirst][way])
-    } else {
-        Reading::Number([Decimal::Point, Decimal::Comma][way])
-    })
 }

@@ -1,16 +1,21 @@
 //! Files as tables. They are read twice, a row at a time: once to learn what each column holds, and once into SQLite.
 
+mod cell;
 mod column;
 mod delimited;
+mod frame;
+mod lines;
 mod load;
 mod number;
+mod reading;
 mod rows;
+mod totals;
 mod workbook;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use haft_types::{
@@ -19,14 +24,23 @@ use haft_types::{
     id,
     text::wildcard,
 };
+pub(crate) use number::is_written_number;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
-pub(crate) use workbook::sheet_names;
 
-use crate::{moment::Order, source::fingerprint, sql::plain_name};
+use crate::{source::fingerprint, sql::plain_name};
 
 /// Part of each import's name. Change it whenever the same file would be read differently.
-const FORMAT: &str = "1";
+const FORMAT: &str = "2";
+
+/// How a column of dates is declared. SQLite holds it as text.
+pub(crate) const DATE_TYPE: &str = "DATE TEXT";
+
+/// Words that make a column of numbers one of names.
+const CODE_WORDS: [&str; 14] = [
+    "id", "code", "no", "number", "version", "release", "sku", "account", "section", "chapter",
+    "zip", "postcode", "编号", "版本",
+];
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
@@ -44,6 +58,46 @@ enum Decimal {
     Comma,
 }
 
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "they are named as in the config")]
+enum Dates {
+    DayFirst,
+    MonthFirst,
+    YearFirst,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Currencies {
+    /// Into the amount, and a column with its currency.
+    Split,
+}
+
+/// What the config's metrics use columns as, by their plain names.
+#[derive(Debug, Default)]
+pub(crate) struct Uses {
+    pub times: BTreeSet<String>,
+    /// Dimensions, and what is counted distinctly.
+    pub labels: BTreeSet<String>,
+    /// Every name in the views that they read.
+    pub in_views: BTreeSet<String>,
+}
+
+impl Uses {
+    fn is_label(&self, column: &str) -> bool {
+        self.labels.contains(column)
+            || column.split('_').next_back().is_some_and(|word| CODE_WORDS.contains(&word))
+    }
+}
+
+/// The sheets of a workbook that have a table. There are none in any other kind of file.
+pub(crate) fn sheet_names(path: &Path) -> Vec<String> {
+    let tables =
+        rows::book(path).and_then(Result::ok).map(|mut book| book.tables(&TableSpec::default()));
+    tables.into_iter().flatten().map(|(name, _)| name).collect()
+}
+
 /// One of a database's `tables`. All but `file` are for what can't be told from the file.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -56,7 +110,8 @@ pub(crate) struct TableSpec {
     delimiter: Option<char>,
     encoding: Option<String>,
     decimal: Option<Decimal>,
-    dates: Option<Order>,
+    dates: Option<Dates>,
+    currencies: Option<Currencies>,
     #[serde(default)]
     types: BTreeMap<String, Type>,
 }
@@ -120,24 +175,68 @@ impl Doubt {
     }
 }
 
+#[derive(Default, Deserialize, Serialize)]
+pub(crate) struct Report {
+    pub doubts: Vec<Doubt>,
+    /// For each table, how many rows were left out as totals, notes or repeated headers.
+    pub skipped: Vec<(String, u64)>,
+}
+
 #[derive(Clone)]
 pub(crate) struct Imported {
     pub path: PathBuf,
-    pub doubts: Arc<[Doubt]>,
+    pub report: Arc<Report>,
 }
 
 pub(crate) struct Import {
     tables: Vec<TableSpec>,
-    /// Each version's file is this, with the fingerprint for an extension.
-    stem: PathBuf,
+    uses: OnceLock<Uses>,
+    derived: PathBuf,
     latest: Mutex<Option<Imported>>,
 }
 
 impl Import {
-    pub(crate) fn new(tables: Vec<TableSpec>, identity: &str, derived: &Path) -> Self {
-        let name =
-            format!("import-{}", &id::digest([FORMAT.as_bytes(), identity.as_bytes()])[7..31]);
-        Self { tables, stem: derived.join(name), latest: Mutex::default() }
+    pub(crate) fn new(tables: Vec<TableSpec>, derived: &Path) -> Self {
+        Self { tables, uses: OnceLock::new(), derived: derived.into(), latest: Mutex::default() }
+    }
+
+    /// Once the metrics are known, and before anything is read.
+    pub(crate) fn set_uses(&self, uses: Uses) {
+        let _ = self.uses.set(uses);
+    }
+
+    fn uses(&self) -> &Uses {
+        self.uses.get_or_init(Uses::default)
+    }
+
+    /// Each version's file is this, with the fingerprint for an extension.
+    fn stem(&self) -> PathBuf {
+        let identity = format!("{FORMAT} {:?} {:?}", self.tables, self.uses());
+        self.derived.join(format!("import-{}", &id::digest([identity.as_bytes()])[7..31]))
+    }
+
+    /// From the files' headers, so it doesn't wait for an import.
+    pub(crate) async fn column_names(self: &Arc<Self>) -> Result<Vec<String>, ToolError> {
+        let import = self.clone();
+        crate::blocking(move || {
+            let mut names = Vec::new();
+            for (spec, path) in import
+                .tables
+                .iter()
+                .flat_map(|spec| spec.files().into_iter().map(move |path| (spec, path)))
+            {
+                let layout =
+                    rows::read(&path, spec, import.uses(), &mut |_, _| Err(cell::ENOUGH.into()));
+                names.extend(
+                    layout
+                        .map_err(|why| ToolError::failed(load::unreadable(&path, &why)))?
+                        .frame
+                        .columns,
+                );
+            }
+            Ok(names)
+        })
+        .await
     }
 
     pub(crate) fn files(&self) -> Vec<PathBuf> {
@@ -154,7 +253,7 @@ impl Import {
         let import = self.clone();
         crate::blocking(move || {
             let mut latest = import.latest.blocking_lock();
-            let path = import.stem.with_extension(fingerprint(&import.files()));
+            let path = import.stem().with_extension(fingerprint(&import.files()));
             if let Some(known) = latest.as_ref().filter(|known| known.path == path && path.exists())
             {
                 return Ok(known.clone());
@@ -165,11 +264,11 @@ impl Import {
                      the disk."
                 ))
             };
-            let doubts = load::doubts_in(&path)
-                .or_else(|_| load::build(&import.tables, &path))
+            let report = load::report_in(&path)
+                .or_else(|_| load::build(&import.tables, import.uses(), &path))
                 .map_err(unwritten)?;
             crate::derived::remove_other_versions(&path);
-            Ok(latest.insert(Imported { path, doubts: doubts.into() }).clone())
+            Ok(latest.insert(Imported { path, report: report.into() }).clone())
         })
         .await
     }

@@ -2,6 +2,90 @@
 
 use super::Decimal;
 
+/// Ends the name of the column that has another's currencies.
+pub(super) const CURRENCY_SUFFIX: &str = "_currency";
+
+/// Each currency as it is named, with its other spellings.
+const CURRENCIES: &[&[&str]] = &[
+    &["R$", "BRL"],
+    &["HK$", "HKD"],
+    &["NT$", "TWD"],
+    &["CA$", "C$", "CAD"],
+    &["A$", "AU$", "AUD"],
+    &["MX$", "MXN"],
+    &["NZ$", "NZD"],
+    &["SGD"],
+    &["$", "US$", "USD"],
+    &["€", "EUR"],
+    &["£", "GBP"],
+    &["¥", "￥", "元", "CNY", "RMB"],
+    &["円", "JPY"],
+    &["₹", "Rs.", "Rs", "INR"],
+    &["₩", "KRW"],
+    &["kr", "kr."],
+    &["SEK"],
+    &["NOK"],
+    &["DKK"],
+    &["CHF"],
+    &["zł", "PLN"],
+    &["Kč", "CZK"],
+    &["HUF"],
+    &["₽", "RUB"],
+    &["₺", "TRY"],
+    &["₫", "VND"],
+    &["₪", "ILS"],
+    &["₱", "PHP"],
+    &["฿", "THB"],
+    &["ZAR"],
+];
+
+/// Amounts in these are written with a decimal point.
+pub(super) const WITH_A_POINT: [&str; 9] = ["$", "£", "¥", "円", "₹", "₩", "HK$", "NT$", "A$"];
+
+/// Without the spaces and the currency at its ends.
+fn undressed(text: &str) -> (&str, Option<&'static str>) {
+    let text = text.trim();
+    let is_bare = |c: char| c.is_ascii_digit() || "()-+.%".contains(c);
+    if (text.starts_with(is_bare) && text.ends_with(|c| is_bare(c) && c != '.'))
+        || !text.contains(|c: char| c.is_ascii_digit())
+    {
+        return (text, None);
+    }
+    let strip = |sign: &&str| {
+        // `USD100` is more likely a product.
+        let needs_space = sign.bytes().all(|byte| byte.is_ascii_alphabetic());
+        let after = text
+            .strip_prefix(sign)
+            .filter(|rest| !needs_space || rest.starts_with(char::is_whitespace));
+        after.or(text.strip_suffix(sign))
+    };
+    let each = CURRENCIES
+        .iter()
+        .flat_map(|signs| signs.iter().filter_map(strip).map(|rest| (rest.trim(), Some(signs[0]))));
+    each.min_by_key(|(rest, _)| rest.len()).unwrap_or((text, None))
+}
+
+/// Its digits, its currency, and whether it is negative.
+fn parts(text: &str) -> (&str, Option<&'static str>, bool) {
+    let (bare, outer) = undressed(text);
+    let owed = bare
+        .strip_prefix('(')
+        .and_then(|rest| rest.strip_suffix(')'))
+        .or(bare.strip_prefix(['-', '−']))
+        .or(bare.strip_suffix('-'));
+    let (digits, inner) = owed.or(bare.strip_prefix('+')).map_or((bare, None), undressed);
+    (digits, outer.or(inner), owed.is_some())
+}
+
+pub(super) fn currency(text: &str) -> Option<&'static str> {
+    parts(text).1
+}
+
+/// Whether a person would read it as a number, in one country or another.
+pub(crate) fn is_written_number(text: &str) -> bool {
+    parse(text, Decimal::Point).or(parse(text, Decimal::Comma)).is_some()
+}
+
 /// In a column of numbers or dates, these are gaps. In a column of text, NA may be North America.
 pub(super) fn is_gap(text: &str) -> bool {
     [
@@ -27,14 +111,10 @@ pub(super) fn parse(text: &str, decimal: Decimal) -> Option<f64> {
     {
         return Some(whole as f64);
     }
-    let is_dressing = |c: char| c.is_whitespace() || "$€£¥￥₹元".contains(c);
-    let bare = text.trim_matches(is_dressing);
-    let owed = bare
-        .strip_prefix('(')
-        .and_then(|rest| rest.strip_suffix(')'))
-        .or(bare.strip_prefix(['-', '−']))
-        .or(bare.strip_suffix('-'));
-    let bare = owed.or(bare.strip_prefix('+')).unwrap_or(bare).trim_matches(is_dressing);
+    let (bare, _, is_negative) = parts(text);
+    if !bare.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',') {
+        return None;
+    }
     let (bare, exponent) = match bare.strip_suffix('%') {
         Some(bare) => (bare.trim_end(), "-2"),
         None => bare.split_once(['e', 'E']).unwrap_or((bare, "0")),
@@ -59,7 +139,7 @@ pub(super) fn parse(text: &str, decimal: Decimal) -> Option<f64> {
         return None;
     }
     let number: f64 = format!("0{}.{fraction}e{exponent}", groups.concat()).parse().ok()?;
-    Some(if owed.is_some() { -number } else { number }).filter(|number| number.is_finite())
+    Some(if is_negative { -number } else { number }).filter(|number| number.is_finite())
 }
 
 #[cfg(test)]
@@ -79,6 +159,9 @@ mod tests {
             ("12.5%", Some(0.125), None),
             ("1.5E+3", Some(1500.0), None),
             ("1,2,3", None, None),
+            ("1,200.00 kr", Some(1200.0), None),
+            ("-US$5", Some(-5.0), Some(-5.0)),
+            ("USD100", None, None),
             ("12 kg", None, None),
             ("$", None, None),
         ] {

@@ -1,6 +1,6 @@
 //! One metric, as one caller may see it. Every question to a source is built here.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use haft_types::{
     ToolError,
@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::grant::MetricsGrant;
 use crate::{
     Catalog,
-    define::{Formula, Measure, Metric, Origin},
+    define::{Formula, Metric},
+    filter::{Filter, Limit},
     guard::Guard,
-    mask::Cover,
-    sql::{names, plain_name},
+    sql::plain_name,
     tally::{Aggregate, Ask, Keys},
 };
 
@@ -23,11 +23,16 @@ const MAX_FILTER_VALUES: usize = 1000;
 pub(super) struct Access<'a> {
     pub catalog: &'a Catalog,
     pub metric: &'a Metric,
-    guard: Guard,
+    pub guard: Guard,
+    /// The dimensions that a mask names, or that come from a column that one does.
+    pub masked: Vec<String>,
+    /// `None` if no rollup can answer this caller.
+    not_from_rollup: Option<Vec<String>>,
 }
 
 impl<'a> Access<'a> {
-    pub(super) fn new(
+    /// Going by the names alone. [`Self::new`] also looks at the tables.
+    pub(super) fn by_name(
         grant: &'a MetricsGrant,
         guard: &Guard,
         name: &str,
@@ -41,54 +46,58 @@ impl<'a> Access<'a> {
             )));
         };
         guard.require_bound(name, &metric.dimensions())?;
-        let mut guard = guard.clone();
-        for part in metric.parts() {
-            let Origin::Table(rows) = &part.origin else { continue };
-            if let Some(masked) = rows.views.iter().find_map(|view| guard.follow(view).nameless) {
-                return Err(ToolError::denied(format!(
-                    "a view under `{name}` computes with `{masked}`, which is masked for you, and \
-                     doesn't name the result with AS. Use another metric, or ask the operator."
-                )));
-            }
-            let shows_values =
-                !matches!(part.aggregate, Aggregate::Count | Aggregate::CountDistinct);
-            if let Some(masked) = rows
-                .value
-                .iter()
-                .filter(|_| shows_values)
-                .chain([&rows.time])
-                .flat_map(|text| names(text))
-                .find(|column| guard.masks_column(column))
-            {
-                return Err(ToolError::denied(format!(
-                    "`{name}` is computed from `{masked}`, which is masked for you. Use another \
-                     metric."
-                )));
-            }
+        let guard = guard.for_metric(&metric.dimensions());
+        Ok(Self {
+            catalog: &grant.catalog,
+            metric,
+            guard,
+            masked: Vec::new(),
+            not_from_rollup: None,
+        })
+    }
+
+    pub(super) async fn new(
+        grant: &'a MetricsGrant,
+        guard: &Guard,
+        name: &str,
+    ) -> Result<Self, ToolError> {
+        let mut access =
+            Self { not_from_rollup: Some(Vec::new()), ..Self::by_name(grant, guard, name)? };
+        grant.catalog.require_sound_masks(guard).await?;
+        for part in &access.metric.parts {
+            let sight = part.sight(&access.guard).await?;
+            access.masked.extend(sight.masked);
+            access.not_from_rollup = access
+                .not_from_rollup
+                .zip(sight.not_from_rollup)
+                .map(|both| [both.0, both.1].concat());
         }
-        Ok(Self { catalog: &grant.catalog, metric, guard })
+        Ok(access)
+    }
+
+    pub(super) fn is_masked(&self, dimension: &str) -> bool {
+        self.masked.iter().any(|masked| masked == dimension)
     }
 
     pub(super) fn outline(&self) -> Value {
         let (metric, dimensions) = (self.metric, self.metric.dimensions());
-        let adds_up =
-            |part: &Arc<Measure>| matches!(part.aggregate, Aggregate::Sum | Aggregate::Count);
-        let (kind, additive) = match &metric.formula {
-            Formula::Plain(measure) => {
-                (json!(measure.aggregate), adds_up(measure) || measure.aggregate == Aggregate::Avg)
+        let (first, parts_add_up) =
+            (&metric.parts[0], metric.parts.iter().all(|part| part.adds_up()));
+        let ((kind, aggregated), additive) = match &metric.formula {
+            Formula::Plain => (first.kind(), parts_add_up || first.aggregate == Aggregate::Avg),
+            Formula::Ratio => {
+                (("ratio", format!("{} / {}", first.name, metric.parts[1].name)), parts_add_up)
             }
-            Formula::Ratio(parts) => ("ratio".into(), parts.iter().all(adds_up)),
+            Formula::Computed(term, text) => {
+                (("formula", text.clone()), parts_add_up && term.adds_up())
+            }
         };
-        let masked: Vec<_> = dimensions.iter().filter(|name| self.cover(name).named).collect();
+        let masked: Vec<_> = dimensions.iter().filter(|name| self.is_masked(name)).collect();
         json!({
-            "name": metric.name, "description": metric.description, "unit": metric.unit, "kind": kind, "additive": additive,
+            "name": metric.name, "description": metric.description, "unit": metric.unit,
+            "kind": kind, "aggregated": aggregated, "additive": additive,
             "timezone": metric.calendar().zone_name(), "dimensions": dimensions, "masked": masked,
         })
-    }
-
-    pub(super) fn cover(&self, dimension: &str) -> Cover {
-        let expressions = self.metric.parts().iter().filter_map(|part| part.expression(dimension));
-        self.guard.cover(&expressions.chain([dimension]).flat_map(names).collect::<Vec<_>>())
     }
 
     fn dimension(&self, name: &str) -> Result<String, ToolError> {
@@ -107,16 +116,79 @@ impl<'a> Access<'a> {
         })
     }
 
-    /// The caller's scope is always among its filters.
+    /// Each of a request's `filters` and `conditions`, under its dimension's own name.
+    pub(super) fn filters(
+        &self,
+        listed: &BTreeMap<String, Keys>,
+        conditions: &BTreeMap<String, Filter>,
+    ) -> Result<Vec<(String, Filter)>, ToolError> {
+        let listed = listed.iter().map(|(name, values)| {
+            (name, Filter { one_of: Some(values.clone()), ..Filter::default() })
+        });
+        let all = listed.chain(conditions.iter().map(|(name, filter)| (name, filter.clone())));
+        all.map(|(name, filter)| {
+            let name = self.dimension(name)?;
+            self.check_filter(&name, &filter).map(|()| (name, filter))
+        })
+        .collect()
+    }
+
+    fn check_filter(&self, name: &str, filter: &Filter) -> Result<(), ToolError> {
+        let limits = [&filter.min, &filter.max].into_iter().filter_map(|limit| match limit {
+            Some(Limit::Text(text)) => Some(text),
+            _ => None,
+        });
+        let texts: Vec<_> = filter.values().flatten().chain(&filter.prefix).chain(limits).collect();
+        if (filter.values().next().is_none() && !filter.is_partial())
+            || filter.values().count() + filter.prefix.len() > MAX_FILTER_VALUES
+            || texts.iter().any(|text| text.contains('\0'))
+        {
+            return Err(ToolError::invalid(format!(
+                "the filter on `{name}` needs from 1 to {MAX_FILTER_VALUES} values, with no NUL. To \
+                 allow every value, leave it out."
+            )));
+        }
+        let everywhere = self.guard.cover(&[]);
+        if self.is_masked(name)
+            || filter.values().flatten().any(|value| everywhere.apply(value).is_some())
+        {
+            return Err(ToolError::denied(format!(
+                "`{name}` is masked for you, and a filter on it would reveal its values. Leave that \
+                 filter out."
+            )));
+        }
+        filter
+            .one_of
+            .iter()
+            .flatten()
+            .try_for_each(|value| self.guard.require_in_scope(name, value.as_deref()))
+    }
+
+    /// It always has the caller's scope and masks. `filters` are from [`Self::filters`].
     pub(super) fn ask(
         &self,
         edges: Vec<i64>,
         group_by: &[String],
-        filters: &BTreeMap<String, Keys>,
+        filters: &[(String, Filter)],
     ) -> Result<Ask, ToolError> {
-        let max_cells =
-            self.metric.parts().iter().map(|part| part.database.max_rows).min().unwrap_or(1);
-        let mut ask = Ask { edges, max_cells, ..Ask::default() };
+        let mut ask = Ask {
+            edges,
+            filters: filters
+                .iter()
+                .map(|(name, filter)| (name.clone(), filter.with_spellings()))
+                .collect(),
+            guard: self.guard.clone(),
+            shuns_rollup: self.not_from_rollup.is_none(),
+            not_from_rollup: self.not_from_rollup.clone().unwrap_or_default(),
+            max_cells: self
+                .metric
+                .parts
+                .iter()
+                .map(|part| part.database.max_rows)
+                .min()
+                .unwrap_or(1),
+            ..Ask::default()
+        };
         for name in group_by {
             let name = self.dimension(name)?;
             if ask.group_by.contains(&name) {
@@ -125,40 +197,6 @@ impl<'a> Access<'a> {
                 )));
             }
             ask.group_by.push(name);
-        }
-        for (name, values) in filters {
-            let name = self.dimension(name)?;
-            if values.is_empty()
-                || values.len() > MAX_FILTER_VALUES
-                || values.iter().flatten().any(|value| value.contains('\0'))
-            {
-                return Err(ToolError::invalid(format!(
-                    "the filter on `{name}` needs from 1 to {MAX_FILTER_VALUES} values, with no \
-                     NUL. To allow every value, leave it out."
-                )));
-            }
-            let cover = self.cover(&name);
-            if cover.named || values.iter().flatten().any(|value| cover.apply(value).is_some()) {
-                return Err(ToolError::denied(format!(
-                    "`{name}` is masked for you, and a filter on it would reveal its values. \
-                     Leave that filter out."
-                )));
-            }
-            values
-                .iter()
-                .try_for_each(|value| self.guard.require_in_scope(&name, value.as_deref()))?;
-            ask.filters
-                .entry(name)
-                .and_modify(|both| both.retain(|value| values.contains(value)))
-                .or_insert_with(|| values.clone());
-        }
-        for name in self.metric.dimensions() {
-            if let Some(allowed) = self.guard.scope.get(&plain_name(name)) {
-                ask.filters
-                    .entry(name.into())
-                    .or_insert_with(|| allowed.iter().cloned().map(Some).collect());
-                ask.scoped.push(name.into());
-            }
         }
         Ok(ask)
     }

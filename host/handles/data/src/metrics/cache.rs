@@ -1,4 +1,4 @@
-//! Recent answers from sources, in memory. The key has the scope in it, and masks are applied afterwards.
+//! Recent answers from sources, in memory. The key has the caller's scope and masks in it.
 
 use std::{
     collections::VecDeque,

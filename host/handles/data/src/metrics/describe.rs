@@ -16,31 +16,25 @@ impl Access<'_> {
             self.metric.dimensions().into_iter().map(|name| self.values(name)),
         )
         .await?;
-        Ok(json!({ "metric": self.outline(), "span": self.span().await?, "values": values }))
+        Ok(json!({ "metric": self.outline(), "span": self.span(&[]).await?, "values": values }))
     }
 
     /// `count` is null when the dimension is masked, or has more values than a result may have rows.
     async fn values(&self, dimension: &str) -> Result<Value, ToolError> {
         let (cover, unlisted) =
-            (self.cover(dimension), json!({ "name": dimension, "count": null, "commonest": [] }));
-        if cover.named {
+            (self.guard.cover(&[]), json!({ "name": dimension, "count": null, "commonest": [] }));
+        if self.is_masked(dimension) {
             return Ok(unlisted);
         }
-        let (ask, mut rows) = (
-            self.ask(ALL_TIME.into(), &[dimension.into()], &Default::default())?,
-            HashMap::<_, u64>::new(),
-        );
-        for part in self.metric.parts() {
+        let (ask, mut rows) =
+            (self.ask(ALL_TIME.into(), &[dimension.into()], &[])?, HashMap::<_, u64>::new());
+        for part in &self.metric.parts {
             let cells = match self.catalog.fetch(part, &ask).await {
                 Err(error) if error == ask.too_many() => return Ok(unlisted),
                 cells => cells?,
             };
             for ((_, keys), tally) in &cells.by_place {
-                *rows
-                    .entry(
-                        keys[0].as_ref().map(|key| cover.apply(key).unwrap_or_else(|| key.clone())),
-                    )
-                    .or_default() += tally.rows;
+                *rows.entry(cover.show(&keys[0])).or_default() += tally.rows;
             }
         }
         let mut rows: Vec<_> = rows.into_iter().collect();

@@ -23,7 +23,7 @@ impl Catalog {
         if let Some(cells) = self.cache.get(&key, &version, measure.database.cache) {
             return Ok(cells);
         }
-        let cells = match self.roll_up(measure, ask, version.clone().unwrap_or_default()).await? {
+        let cells = match self.roll_up(measure, ask, version.clone()).await? {
             Some(cells) => Arc::new(cells),
             None => Arc::new(measure.read(ask, measure.database.timeout).await?),
         };
@@ -35,9 +35,10 @@ impl Catalog {
         &self,
         measure: &Arc<Measure>,
         ask: &Ask,
-        version: String,
+        version: Option<String>,
     ) -> Result<Option<Cells>, ToolError> {
-        let Some(rollup) = measure.rollup.as_ref().filter(|rollup| rollup.covers(ask)) else {
+        let Some(rollup) = measure.rollup.as_ref().filter(|rollup| rollup.covers(measure, ask))
+        else {
             return Ok(None);
         };
         let (mut cells, rest) = match rollup.read(measure, ask, version).await? {

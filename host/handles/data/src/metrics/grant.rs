@@ -4,15 +4,17 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use haft_sandbox::{Effects, Grant, SlotAccess};
 use haft_types::{
-    Mask, Restrictions, Scope,
+    Code, Mask, Restrictions, Scope,
     config::{ConfigError, Node},
 };
 use serde::Deserialize;
 use serde_json::json;
 
+use super::access::Access;
 use crate::{
     Catalog,
-    define::{Database, Metric, Origin},
+    define::{Database, Metric},
+    guard::Guard,
 };
 
 pub(super) const KIND: &str = "metrics";
@@ -48,10 +50,11 @@ impl MetricsGrant {
     }
 
     fn databases(&self) -> impl Iterator<Item = &Database> {
-        self.metrics.values().flat_map(|metric| metric.parts()).map(|part| &*part.database)
+        self.metrics.values().flat_map(|metric| &metric.parts).map(|part| &*part.database)
     }
 }
 
+#[async_trait::async_trait]
 impl Grant for MetricsGrant {
     fn kind(&self) -> &'static str {
         KIND
@@ -82,21 +85,19 @@ impl Grant for MetricsGrant {
         )
     }
 
-    fn restrictions(&self) -> Option<&Restrictions> {
-        Some(&self.restrictions).filter(|own| !own.is_empty())
+    async fn refusals(self: Arc<Self>, role: &Restrictions) -> Vec<String> {
+        let (guard, mut refusals) = (Guard::new(&self.restrictions, role), Vec::new());
+        for name in self.metrics.keys().filter(|name| Access::by_name(&self, &guard, name).is_ok())
+        {
+            let error = Access::new(&self, &guard, name).await.err();
+            refusals.extend(
+                error.filter(|error| error.code == Code::Denied).map(|error| error.message),
+            );
+        }
+        refusals
     }
 
-    fn columns(&self) -> Vec<String> {
-        let parts = self.metrics.values().flat_map(|metric| metric.parts());
-        let texts = parts.flat_map(|part| match &part.origin {
-            Origin::Table(rows) => {
-                rows.views.iter().chain(&rows.value).map(String::as_str).collect()
-            }
-            _ => Vec::new(),
-        });
-        texts
-            .chain(self.metrics.values().flat_map(|metric| metric.dimensions()))
-            .flat_map(crate::sql::names)
-            .collect()
+    fn restrictions(&self) -> Option<&Restrictions> {
+        Some(&self.restrictions).filter(|own| !own.is_empty())
     }
 }

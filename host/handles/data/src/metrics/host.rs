@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Answer, CallState, SlotAccess, leave_event_loop};
-use haft_types::ToolError;
+use haft_types::{Code, ToolError};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::metrics as wit;
@@ -34,15 +34,29 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// Under the first grant that has the metric.
-    fn access(&self, metric: &str) -> Result<Access<'_>, ToolError> {
-        self.slot.require("read")?;
-        let (grant, guard) = self
-            .grants
+    /// The first grant that has the metric.
+    fn grant(&self, metric: &str) -> &(Arc<MetricsGrant>, Guard) {
+        self.grants
             .iter()
             .find(|(grant, _)| grant.metrics.contains_key(metric))
-            .unwrap_or(&self.grants[0]);
-        Access::new(grant, guard, metric)
+            .unwrap_or(&self.grants[0])
+    }
+
+    async fn access(&self, metric: &str) -> Result<Access<'_>, ToolError> {
+        self.slot.require("read")?;
+        let (grant, guard) = self.grant(metric);
+        Access::new(grant, guard, metric).await
+    }
+
+    /// `None` if the caller may not use it. One whose database is down is still listed.
+    async fn outline(&self, metric: &str) -> Option<serde_json::Value> {
+        let (grant, guard) = self.grant(metric);
+        match Access::new(grant, guard, metric).await {
+            Err(error) if error.code == Code::Denied => None,
+            access => {
+                Some(access.or_else(|_| Access::by_name(grant, guard, metric)).ok()?.outline())
+            }
+        }
     }
 }
 
@@ -78,19 +92,19 @@ impl wit::HostMetrics for CallState {
         let handle = self.table.get(&handle)?.clone();
         let names: std::collections::BTreeSet<_> =
             handle.grants.iter().flat_map(|(grant, _)| grant.metrics.keys()).collect();
-        let outlines = handle.slot.require("read").map(|()| {
-            names
-                .into_iter()
-                .flat_map(|name| handle.access(name))
-                .map(|access| access.outline())
-                .collect::<Vec<_>>()
-        });
+        let outlines = async {
+            handle.slot.require("read")?;
+            let each =
+                futures::future::join_all(names.into_iter().map(|name| handle.outline(name)));
+            Ok(each.await.into_iter().flatten().collect::<Vec<_>>())
+        }
+        .await;
         conclude(self, &handle, "the catalog", outlines)
     }
 
     async fn describe(&mut self, handle: Resource<Handle>, metric: String) -> Answer<String> {
         let handle = self.table.get(&handle)?.clone();
-        let result = async { handle.access(&metric)?.describe().await }.await;
+        let result = async { handle.access(&metric).await?.describe().await }.await;
         conclude(self, &handle, &metric, result)
     }
 
@@ -100,7 +114,7 @@ impl wit::HostMetrics for CallState {
         let metric = request.as_ref().map(|request| request.metric.clone()).unwrap_or_default();
         let result = async {
             let request = request?;
-            handle.access(&metric)?.query(&request).await
+            handle.access(&metric).await?.query(&request).await
         }
         .await;
         conclude(self, &handle, &metric, result)

@@ -9,9 +9,11 @@ mod describe;
 mod fetch;
 mod grant;
 mod host;
+mod levels;
 mod quality;
 mod query;
 mod rollup;
+mod unmatched;
 
 use std::sync::Arc;
 
@@ -22,7 +24,7 @@ pub(crate) use rollup::Rollup;
 
 use crate::{
     Catalog,
-    define::{Formula, Measure},
+    define::Measure,
     tally::{ALL_TIME, Ask},
 };
 
@@ -51,20 +53,20 @@ impl Capability for Metrics {
                 facts: Vec::new(),
                 errors: Vec::new(),
             };
-            for metric in self.0.metrics.values() {
-                if let Formula::Plain(measure) = &metric.formula
-                    && measure.database.name == *database
-                {
-                    match self.try_out(measure, afresh).await {
-                        Ok(found) => finding.facts.push([metric.name.clone(), found]),
-                        Err(error) if finding.errors.contains(&error.message) => {}
-                        Err(error) => finding.errors.push(error.message),
-                    }
+            for measure in self.0.measures().filter(|measure| measure.database.name == *database) {
+                match self.try_out(measure, afresh).await {
+                    Ok(found) => finding.facts.push([measure.name.clone(), found]),
+                    Err(error) if finding.errors.contains(&error.message) => {}
+                    Err(error) => finding.errors.push(error.message),
                 }
             }
             findings.push(finding);
         }
         findings
+    }
+
+    async fn idle_mask(&self, key: &str) -> Option<String> {
+        self.0.idle_mask(key).await.ok().flatten()
     }
 
     async fn tidy(&self) {
@@ -92,6 +94,12 @@ impl Metrics {
             )
             .await?;
         let rollup = match &measure.rollup {
+            Some(_)
+                if measure.database.settled_after.is_none()
+                    && measure.database.version().await?.is_none() =>
+            {
+                "; its rollup is used only if the database has `settled_after`"
+            }
             Some(rollup) => {
                 rollup.prepare(measure, afresh).await.map(|()| "; its rollup is built")?
             }
@@ -108,13 +116,24 @@ impl Metrics {
         } else {
             String::new()
         };
-        Ok(match total.rows {
-            0 => format!("no rows{undated}"),
-            rows => format!(
-                "{rows} rows, from {} to {}{undated}{rollup}",
+        let skipped = match measure.skipped().await? {
+            0 => String::new(),
+            rows => format!("; {rows} totals or notes are skipped"),
+        };
+        let name = &measure.name;
+        match (total.rows, all.undated) {
+            (0, 0) => Err(ToolError::failed(format!(
+                "the metric `{name}` has no rows, so it can answer nothing. Check its definition, and that its source has data."
+            ))),
+            (0, rows) => Err(ToolError::failed(format!(
+                "none of the {rows} rows of the metric `{name}` has a time that can be read. Make its \
+                 `time` a column of dates, such as 2026-01-25, or an expression that gives them."
+            ))),
+            (rows, _) => Ok(format!(
+                "{rows} rows, from {} to {}{undated}{skipped}{rollup}",
                 show(total.first),
                 show(total.last)
-            ),
-        })
+            )),
+        }
     }
 }

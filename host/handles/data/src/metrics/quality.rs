@@ -3,9 +3,11 @@
 use haft_types::ToolError;
 use serde::Serialize;
 
-use super::{access::Access, query::Levels};
+use super::{access::Access, levels::Levels};
 use crate::{
     calendar::Grain,
+    define::{Engine, Formula},
+    filter::Filter,
     tally::{ALL_TIME, Aggregate, Ask},
 };
 
@@ -28,6 +30,8 @@ pub(super) struct Quality {
     partial_periods: Vec<usize>,
     nulls: u64,
     undated: u64,
+    skipped: u64,
+    pub caveats: Vec<String>,
     unfinished: bool,
     stale: bool,
     starts_late: bool,
@@ -40,9 +44,12 @@ pub(super) struct Quality {
 
 impl Access<'_> {
     /// The time in which all the metric's parts have data, within the caller's scope.
-    pub(super) async fn span(&self) -> Result<Option<Span>, ToolError> {
-        let (ask, mut span) = (self.ask(ALL_TIME.into(), &[], &Default::default())?, ALL_TIME);
-        for part in self.metric.parts() {
+    pub(super) async fn span(
+        &self,
+        filters: &[(String, Filter)],
+    ) -> Result<Option<Span>, ToolError> {
+        let (ask, mut span) = (self.ask(ALL_TIME.into(), &[], filters)?, ALL_TIME);
+        for part in &self.metric.parts {
             let total = self.catalog.fetch(part, &ask).await?.total(part.aggregate);
             // A numerator with no rows at all is simply 0.
             if total.rows > 0 {
@@ -66,7 +73,7 @@ impl Access<'_> {
         now: i64,
     ) -> Result<Quality, ToolError> {
         let (calendar, measures, (from, to)) =
-            (self.metric.calendar(), self.metric.parts(), ask.range());
+            (self.metric.calendar(), &self.metric.parts, ask.range());
         let begun = ask.edges[..ask.edges.len() - 1].partition_point(|start| *start < now);
         let is_cut = |time: i64| grain.is_some_and(|grain| calendar.floor(time, grain) != time);
         let mut partial_periods: Vec<_> = [(0, from), (ask.edges.len() - 2, to)]
@@ -84,14 +91,21 @@ impl Access<'_> {
             |first: i64| grain.is_none() && first < to && first.saturating_sub(from) > gap;
         let span =
             if parts.iter().any(|part| is_late(part.total.last) || starts_late(part.total.first)) {
-                self.span().await?
+                // Without its filters, a question to Prometheus can take far longer.
+                let is_prometheus = measures
+                    .iter()
+                    .any(|part| matches!(part.database.engine, Engine::Prometheus(_)));
+                self.span(if is_prometheus { &ask.filters } else { &[] }).await?
             } else {
                 None
             };
 
         let mut changed = None;
         if let Some(store) = &self.catalog.setup.store {
-            let digest: String = measures.iter().map(|part| &*part.digest).collect();
+            let mut digest: String = measures.iter().map(|part| &*part.digest).collect();
+            if let Formula::Computed(term, _) = &self.metric.formula {
+                digest += &haft_types::id::digest([format!("{term:?}").as_bytes()]);
+            }
             changed = store
                 .note_definition(&self.catalog.setup.config, &self.metric.name, &digest)
                 .await?
@@ -102,9 +116,33 @@ impl Access<'_> {
             .zip(measures)
             .filter(|(_, measure)| measure.aggregate != Aggregate::Count)
             .map(|(part, _)| part.total.rows - part.total.counted);
+        let mut skipped = 0;
+        // A file's totals are of every row, so how many there are is not for a caller with a scope.
+        for measure in measures.iter().filter(|_| self.guard.scope.is_empty()) {
+            skipped = measure.skipped().await?.max(skipped);
+        }
+        let mut caveats: Vec<_> =
+            parts.iter().flat_map(|part| part.cells.warnings.clone()).collect();
+        caveats.dedup();
+        if let Some(gaps) = parts.iter().map(|part| part.gaps).max().filter(|gaps| *gaps > 0) {
+            caveats.push(format!(
+                "in {gaps} cases a group has no row in a period, and its earlier value isn't carried into it"
+            ));
+        }
+        // A ratio's numerator with no rows is 0.
+        let is_ratio = matches!(self.metric.formula, Formula::Ratio);
+        let needed = &parts[usize::from(is_ratio)..];
+        if !is_ratio && parts.iter().any(|part| part.total.rows > 0) {
+            let empty = parts.iter().zip(measures).filter(|(part, _)| part.total.rows == 0);
+            caveats.extend(
+                empty.map(|(_, measure)| format!("`{}` has no rows in the range", measure.name)),
+            );
+        }
         Ok(Quality {
+            skipped,
+            caveats,
             missing_periods: (0..begun)
-                .filter(|period| parts.last().is_some_and(|base| !base.series.contains_key(period)))
+                .filter(|period| needed.iter().any(|part| !part.series.contains_key(period)))
                 .collect(),
             partial_periods,
             nulls: nulls.max().unwrap_or(0),

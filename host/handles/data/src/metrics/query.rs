@@ -1,29 +1,19 @@
 //! A metric over a range: its total, its series, and its rows.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use haft_types::{ToolError, id};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{access::Access, quality::Quality};
+use super::{access::Access, levels::Levels, quality::Quality};
 use crate::{
-    calendar::{Calendar, Grain},
-    define::{Formula, Measure},
-    tally::{Aggregate, Ask, Cells, Keys, Tally},
+    calendar::{Calendar, Grain, MAX_PERIODS},
+    compare::{Shift, Step},
+    define::Formula,
+    filter::Filter,
+    tally::{Aggregate, Keys, Tally},
 };
-
-const MAX_LAST: u32 = 2000;
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Shift {
-    Previous,
-    Year,
-}
 
 /// As `wit/metrics.wit` describes it.
 #[derive(Deserialize)]
@@ -37,8 +27,10 @@ pub(super) struct Request {
     group_by: Vec<String>,
     #[serde(default)]
     filters: BTreeMap<String, Keys>,
+    #[serde(default)]
+    conditions: BTreeMap<String, Filter>,
     shift: Option<Shift>,
-    last: Option<u32>,
+    last: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -66,22 +58,16 @@ pub(super) struct Answer {
     to: String,
     seconds: i64,
     periods: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    counterparts: Vec<Option<usize>>,
     total: Figure,
     series: Vec<Option<Figure>>,
     rows: Vec<Row>,
     quality: Quality,
 }
 
-/// One part of a metric, at each level of the answer.
-pub(super) struct Levels {
-    rows: HashMap<(usize, Keys), Tally>,
-    pub series: HashMap<usize, Tally>,
-    pub total: Tally,
-    pub cells: Arc<Cells>,
-}
-
 impl Request {
-    fn edges(&self, calendar: &Calendar, now: i64) -> Result<Vec<i64>, ToolError> {
+    fn range(&self, calendar: &Calendar, now: i64) -> Result<(i64, i64), ToolError> {
         let to = calendar.parse(&self.to, now)?;
         let (from, to) = match (&self.from, self.grain.filter(|_| self.last.is_some())) {
             (Some(from), _) => (calendar.parse(from, now)?, to),
@@ -99,22 +85,16 @@ impl Request {
                 calendar.show(to, true)
             )));
         }
-        let (from, to) = match self.shift {
-            None => (from, to),
-            Some(Shift::Previous) => (calendar.before(from, to), from),
-            Some(Shift::Year) => {
-                let start = calendar.year_before(from, self.grain);
-                // 29 February has no day a year before, and takes the 28th.
-                let end = calendar.year_before(to, self.grain);
-                (start, if end > start { end } else { start + (to - from) })
-            }
-        };
+        Ok((from, to))
+    }
+
+    fn edges(&self, calendar: &Calendar, (from, to): (i64, i64)) -> Result<Vec<i64>, ToolError> {
         let Some(last) = self.last else {
             return calendar.edges(from, to.max(from + 1), self.grain);
         };
-        if !(1..=MAX_LAST).contains(&last) {
+        if !(1..=MAX_PERIODS).contains(&last) {
             return Err(ToolError::invalid(format!(
-                "that looks back over more than {MAX_LAST} periods. Use fewer, or a coarser \
+                "that looks back over more than {MAX_PERIODS} periods. Use fewer, or a coarser \
                  `grain`."
             )));
         }
@@ -126,7 +106,7 @@ impl Request {
             (start < from && start > crate::tally::ALL_TIME[0]).then_some((start, from))
         });
         let mut edges: Vec<_> =
-            [to].into_iter().chain(ranges.take(last as usize).map(|(start, _)| start)).collect();
+            [to].into_iter().chain(ranges.take(last).map(|(start, _)| start)).collect();
         edges.reverse();
         Ok(edges)
     }
@@ -136,9 +116,24 @@ impl Access<'_> {
     pub(super) async fn query(&self, request: &Request) -> Result<Answer, ToolError> {
         // Rounded up, so that a range up to now has the row that was just written.
         let (now, calendar) = (id::now_ms() / 1000 + 1, self.metric.calendar());
-        let ask = self.ask(request.edges(calendar, now)?, &request.group_by, &request.filters)?;
+        let range = request.range(calendar, now)?;
+        let (mut edges, mut counterparts) = (request.edges(calendar, range)?, Vec::new());
+        if let Some(shift) = request.shift {
+            let step = Step::new(calendar, shift, range, request.grain)?;
+            let earlier = request.edges(calendar, step.range(range))?;
+            // With `last` and a `from`, the periods are ranges, and go by their places.
+            counterparts = match request.last.and(request.from.as_ref()) {
+                Some(_) => (1..edges.len())
+                    .map(|place| (place + earlier.len()).checked_sub(edges.len() + 1))
+                    .collect(),
+                None => step.counterparts(&edges, &earlier, request.grain),
+            };
+            edges = earlier;
+        }
+        let filters = self.filters(&request.filters, &request.conditions)?;
+        let ask = self.ask(edges, &request.group_by, &filters)?;
         let parts = futures::future::try_join_all(
-            self.metric.parts().iter().map(|part| self.levels(part, &ask)),
+            self.metric.parts.iter().map(|part| self.levels(part, &ask)),
         )
         .await?;
         let figure = |pick: &dyn Fn(&Levels) -> Option<Tally>| {
@@ -169,7 +164,14 @@ impl Access<'_> {
                 as_dates,
             )
         };
+        let mut quality = self
+            .quality(&ask, request.grain.filter(|_| request.last.is_none()), &parts, now)
+            .await?;
+        if request.shift.is_none() {
+            quality.caveats.splice(..0, self.unmatched(&ask, &filters, !rows.is_empty()).await?);
+        }
         Ok(Answer {
+            counterparts,
             metric: self.outline(),
             from: calendar.show(from, true),
             to: calendar.show(to, true),
@@ -182,73 +184,27 @@ impl Access<'_> {
                         .filter(|figure| figure.rows > 0)
                 })
                 .collect(),
-            quality: self
-                .quality(&ask, request.grain.filter(|_| request.last.is_none()), &parts, now)
-                .await?,
+            quality,
             rows,
         })
     }
 
-    async fn levels(&self, part: &Arc<Measure>, ask: &Ask) -> Result<Levels, ToolError> {
-        let (cells, aggregate) = (self.catalog.fetch(part, ask).await?, part.aggregate);
-        let (covers, mut rows): (Vec<_>, _) = (
-            ask.group_by.iter().map(|name| self.cover(name)).collect(),
-            HashMap::<_, Tally>::new(),
-        );
-        for ((period, keys), tally) in &cells.by_place {
-            let masked = keys.iter().zip(&covers).map(|(key, cover)| {
-                key.as_ref().map(|key| cover.apply(key).unwrap_or_else(|| key.clone()))
-            });
-            rows.entry((*period, masked.collect())).or_default().merge(tally, aggregate);
-        }
-        // Distinct counts don't add up, so each level is counted for itself.
-        let (mut by_period, mut whole) = (cells.clone(), cells.clone());
-        if aggregate == Aggregate::CountDistinct {
-            if rows.len() < cells.by_place.len() {
-                return Err(ToolError::denied(
-                    "a distinct count can't be grouped by masked values. Leave that dimension out.",
-                ));
-            }
-            let (ungrouped, (from, to)) =
-                (Ask { group_by: Vec::new(), ..ask.clone() }, ask.range());
-            if !ask.group_by.is_empty() {
-                by_period = self.catalog.fetch(part, &ungrouped).await?;
-            }
-            whole = if ask.edges.len() == 2 {
-                by_period.clone()
-            } else {
-                self.catalog.fetch(part, &Ask { edges: vec![from, to], ..ungrouped }).await?
-            };
-        }
-        let mut series = HashMap::<usize, Tally>::new();
-        by_period.by_place.iter().for_each(|((period, _), tally)| {
-            series.entry(*period).or_default().merge(tally, aggregate)
-        });
-        Ok(Levels { rows, series, total: whole.total(aggregate), cells })
-    }
-
-    /// A ratio is of its parts' totals. A sum over no rows is nothing, but as a numerator it is 0.
+    /// A ratio is of its parts' totals. A sum over no rows is nothing, but as a part it is 0.
     fn figure(&self, tallies: &[Tally]) -> Figure {
         let rows = tallies.iter().map(|tally| tally.rows).max().unwrap_or(0);
+        let parts = &self.metric.parts;
+        let values = tallies.iter().zip(parts).map(|(tally, part)| {
+            tally.value(part.aggregate).or((part.aggregate == Aggregate::Sum).then_some(0.0))
+        });
+        let values: Vec<_> = values.collect();
+        let plain = |value| Figure { value, numerator: None, denominator: None, rows };
         let (numerator, denominator) = match &self.metric.formula {
-            Formula::Plain(measure) if measure.aggregate == Aggregate::Avg => {
+            Formula::Plain if parts[0].aggregate == Aggregate::Avg => {
                 (tallies[0].part(Aggregate::Avg), Some(tallies[0].counted as f64))
             }
-            Formula::Plain(measure) => {
-                return Figure {
-                    value: tallies[0].value(measure.aggregate),
-                    numerator: None,
-                    denominator: None,
-                    rows,
-                };
-            }
-            Formula::Ratio(parts) => [0, 1]
-                .map(|index| {
-                    tallies[index]
-                        .value(parts[index].aggregate)
-                        .or((parts[index].aggregate == Aggregate::Sum).then_some(0.0))
-                })
-                .into(),
+            Formula::Plain => return plain(tallies[0].value(parts[0].aggregate)),
+            Formula::Computed(term, _) => return plain(term.value(&values).filter(|_| rows > 0)),
+            Formula::Ratio => (values[0], values[1]),
         };
         Figure {
             value: numerator

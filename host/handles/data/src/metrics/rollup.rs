@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Part of each file's name.
-const FORMAT: &str = "1";
+const FORMAT: &str = "2";
 
 const MAX_CELLS: usize = 1_000_000;
 const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -58,8 +58,13 @@ impl Rollup {
         }
     }
 
-    pub(super) fn covers(&self, ask: &Ask) -> bool {
-        ask.group_by.iter().chain(ask.filters.keys()).all(|name| self.dimensions.contains(name))
+    pub(super) fn covers(&self, measure: &Measure, ask: &Ask) -> bool {
+        let scope = ask.scope(&measure.dimensions);
+        let mut asked =
+            ask.group_by.iter().chain(ask.filters.iter().chain(&scope).map(|(name, _)| name));
+        !ask.shuns_rollup
+            && asked
+                .all(|name| self.dimensions.contains(name) && !ask.not_from_rollup.contains(name))
     }
 
     /// Builds it unless it is up to date.
@@ -72,7 +77,7 @@ impl Rollup {
             Ask { edges: ALL_TIME.into(), max_cells: 1, ..Ask::default() },
             measure.database.version().await?,
         );
-        match self.read(measure, &nothing, version.unwrap_or_default()).await? {
+        match self.read(measure, &nothing, version).await? {
             Found::Cells(_, None) if !afresh => Ok(()),
             _ => self.build(measure).await,
         }
@@ -108,6 +113,7 @@ impl Rollup {
         let ask = Ask {
             edges: [&ALL_TIME[..1], &days, &ALL_TIME[1..]].concat(),
             group_by: self.dimensions.clone(),
+            splits_undated: true,
             max_cells: MAX_CELLS,
             ..Ask::default()
         };
@@ -125,7 +131,7 @@ impl Rollup {
         let fill = move |connection: &rusqlite::Connection| {
             connection.execute_batch(
                 "CREATE TABLE cells (last, first, keys, part, counted, rows); CREATE INDEX \
-                 by_time ON cells (last)",
+                 by_time ON cells (last); CREATE TABLE undated (keys, rows)",
             )?;
             let mut insert = connection.prepare("INSERT INTO cells VALUES (?, ?, ?, ?, ?, ?)")?;
             let mut sorted: Vec<_> = cells.by_place.iter().collect();
@@ -140,12 +146,14 @@ impl Rollup {
                     tally.rows as i64
                 ])?;
             }
+            let mut insert = connection.prepare("INSERT INTO undated VALUES (?, ?)")?;
+            for (keys, rows) in &cells.undated_by_group {
+                insert.execute(params![serde_json::to_string(keys)?, *rows as i64])?;
+            }
             let longest =
                 sorted.iter().map(|(_, tally)| tally.last - tally.first).max().unwrap_or(0);
-            connection.execute(
-                "CREATE TABLE facts AS SELECT ?, ?, ?, ?",
-                params![version, now, longest, cells.undated as i64],
-            )?;
+            connection
+                .execute("CREATE TABLE facts AS SELECT ?, ?, ?", params![version, now, longest])?;
             Ok(())
         };
         crate::blocking(move || {
@@ -161,8 +169,12 @@ impl Rollup {
         &self,
         measure: &Arc<Measure>,
         ask: &Ask,
-        version: String,
+        version: Option<String>,
     ) -> Result<Found, ToolError> {
+        // It could never be known to be up to date.
+        if version.is_none() && measure.database.settled_after.is_none() {
+            return Ok(Found::Unfit);
+        }
         let (rollup, measure, ask) = (self.clone(), measure.clone(), ask.clone());
         crate::blocking(move || {
             Ok(rollup.scan(&measure, &ask, &version).unwrap_or(Found::Outdated))
@@ -170,14 +182,19 @@ impl Rollup {
         .await
     }
 
-    fn scan(&self, measure: &Measure, ask: &Ask, version: &str) -> Result<Found, derived::Error> {
+    fn scan(
+        &self,
+        measure: &Measure,
+        ask: &Ask,
+        version: &Option<String>,
+    ) -> Result<Found, derived::Error> {
         let connection = open_sqlite(&self.path, false)?;
-        let (built_from, built_at, longest, undated): (String, i64, i64, i64) =
+        let (built_from, built_at, longest): (Option<String>, i64, i64) =
             connection.query_row("SELECT * FROM facts", [], |row| row.try_into())?;
-        let (from, to) = ask.range();
+        let ((from, to), is_current) = (ask.range(), version.is_some() && built_from == *version);
         let end = match measure.database.settled_after {
             _ if id::now_ms() / 1000 - built_at > MAX_AGE => return Ok(Found::Outdated),
-            _ if built_from == version => to,
+            _ if is_current => to,
             Some(settled) => to.min(
                 measure
                     .calendar
@@ -188,13 +205,28 @@ impl Rollup {
         if end <= from {
             return Ok(Found::Unfit);
         }
-        let as_of = (built_from != version).then_some(built_at);
-        let mut cells = Cells {
-            undated: if ask.filters.is_empty() { undated as u64 } else { 0 },
-            as_of,
-            from_rollup: true,
-            ..Cells::default()
+        let as_of = (!is_current).then_some(built_at);
+        let mut cells = Cells { as_of, from_rollup: true, ..Cells::default() };
+        let (scope, everywhere) = (ask.scope(&measure.dimensions), ask.guard.cover(&[]));
+        let key = |keys: &Keys, name: &String| {
+            self.dimensions
+                .iter()
+                .position(|known| known == name)
+                .and_then(|place| keys[place].clone())
         };
+        let is_kept = |keys: &Keys| {
+            scope.iter().all(|(name, allowed)| allowed.matches(&key(keys, name)))
+                && ask
+                    .filters
+                    .iter()
+                    .all(|(name, filter)| filter.matches(&everywhere.show(&key(keys, name))))
+        };
+        for row in
+            connection.prepare("SELECT * FROM undated")?.query_map([], |row| row.try_into())?
+        {
+            let (keys, rows): (String, i64) = row?;
+            cells.undated += if is_kept(&serde_json::from_str(&keys)?) { rows as u64 } else { 0 };
+        }
         let mut statement =
             connection.prepare("SELECT * FROM cells WHERE last >= ? AND last < ? AND first < ?")?;
         let mut rows = statement.query([from, end + longest, end])?;
@@ -208,14 +240,7 @@ impl Rollup {
                 i64,
             ) = row.try_into()?;
             let keys: Keys = serde_json::from_str(&keys)?;
-            let key = |name: &String| {
-                self.dimensions
-                    .iter()
-                    .zip(&keys)
-                    .find(|(known, _)| *known == name)
-                    .and_then(|(_, key)| key.clone())
-            };
-            if !ask.filters.iter().all(|(name, values)| values.contains(&key(name))) {
+            if !is_kept(&keys) {
                 continue;
             }
             let Some(period) =
@@ -226,7 +251,13 @@ impl Rollup {
             let tally = Tally::new(part, counted as u64, count as u64, first, last);
             if cells
                 .add(
-                    &(period, ask.group_by.iter().map(key).collect()),
+                    &(
+                        period,
+                        ask.group_by
+                            .iter()
+                            .map(|name| everywhere.show(&key(&keys, name)))
+                            .collect(),
+                    ),
                     &tally,
                     measure.aggregate,
                     ask,

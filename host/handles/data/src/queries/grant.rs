@@ -4,13 +4,13 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use haft_sandbox::{Effects, Grant, SlotAccess};
 use haft_types::{
-    Mask, Restrictions, Scope,
+    Code, Mask, Restrictions, Scope,
     config::{ConfigError, Node},
 };
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Catalog, define::Statement};
+use crate::{Catalog, define::Statement, guard::Guard};
 
 pub(super) const KIND: &str = "queries";
 
@@ -33,12 +33,13 @@ struct Table {
 }
 
 pub(super) struct QueriesGrant {
+    pub catalog: Arc<Catalog>,
     pub statements: BTreeMap<String, Arc<Statement>>,
     pub restrictions: Restrictions,
 }
 
 impl QueriesGrant {
-    pub(super) fn check(node: &Node<'_>, catalog: &Catalog) -> Result<Self, ConfigError> {
+    pub(super) fn check(node: &Node<'_>, catalog: &Arc<Catalog>) -> Result<Self, ConfigError> {
         let Table { queries, access, scope, masks } = node.parse()?;
         let (access, mut statements) = (
             access.unwrap_or(vec![Right::Read]),
@@ -62,7 +63,7 @@ impl QueriesGrant {
         for statement in statements.values() {
             statement.database.guard_files(&restrictions, &catalog.setup);
         }
-        Ok(Self { statements, restrictions })
+        Ok(Self { catalog: catalog.clone(), statements, restrictions })
     }
 
     fn used<'a>(&'a self, access: &'a SlotAccess) -> impl Iterator<Item = &'a Arc<Statement>> {
@@ -70,6 +71,7 @@ impl QueriesGrant {
     }
 }
 
+#[async_trait::async_trait]
 impl Grant for QueriesGrant {
     fn kind(&self) -> &'static str {
         KIND
@@ -109,15 +111,22 @@ impl Grant for QueriesGrant {
         format!("statements {}{}", names.join(", "), self.restrictions)
     }
 
-    fn restrictions(&self) -> Option<&Restrictions> {
-        Some(&self.restrictions).filter(|own| !own.is_empty())
+    async fn refusals(self: Arc<Self>, role: &Restrictions) -> Vec<String> {
+        let (guard, mut refusals) = (Guard::new(&self.restrictions, role), Vec::new());
+        for statement in self
+            .statements
+            .values()
+            .filter(|each| guard.require_bound("", &each.dimensions()).is_ok())
+        {
+            let error = super::run::try_as(statement, &guard).await.err();
+            refusals.extend(
+                error.filter(|error| error.code == Code::Denied).map(|error| error.message),
+            );
+        }
+        refusals
     }
 
-    fn columns(&self) -> Vec<String> {
-        self.statements
-            .values()
-            .flat_map(|statement| crate::sql::words(&statement.sql))
-            .filter_map(|word| word.name())
-            .collect()
+    fn restrictions(&self) -> Option<&Restrictions> {
+        Some(&self.restrictions).filter(|own| !own.is_empty())
     }
 }

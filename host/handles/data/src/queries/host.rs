@@ -67,8 +67,9 @@ impl wit::HostQueries for CallState {
             Err(error) => return Ok(Err(error.into())),
         };
         let result = async {
-            run(statement, Guard::new(&grant.restrictions, &role), &crate::parse(&parameters)?)
-                .await
+            let guard = Guard::new(&grant.restrictions, &role);
+            grant.catalog.require_sound_masks(&guard).await?;
+            run(statement, &guard, &crate::parse(&parameters)?).await
         }
         .await;
         if result.as_ref().is_err_and(|error| error.code == Code::Denied) {

@@ -1,124 +1,98 @@
 //! Running a statement within a caller's scope and masks.
 
-use std::collections::BTreeMap;
-
 use haft_types::{ToolError, json, text::clip};
 use serde_json::Value;
 
 use crate::{
-    define::{Kind, Statement},
-    guard::{Followed, Guard},
-    source::{Bound, Mode, Table},
+    confine::{Job, Scoped},
+    define::{Engine, Statement},
+    guard::Guard,
+    source::{Bound, Mode, Sql, Table},
     sql::{self, plain_name},
 };
 
-/// With these, a text parameter can find a value piece by piece.
-const PARTIAL_MATCHES: [&str; 12] = [
-    "like",
-    "ilike",
-    "glob",
-    "regexp",
-    "similar",
-    "match",
-    "instr",
-    "strpos",
-    "position",
-    "substr",
-    "substring",
-    "~",
-];
-
-fn can_probe(statement: &Statement) -> bool {
-    let is_text = |word: &sql::Token<'_>| {
-        let mut texts =
-            statement.parameters.iter().filter(|(_, parameter)| parameter.kind == Kind::String);
-        texts.any(|(name, _)| word.text.strip_prefix(':') == Some(name))
-    };
-    let words = sql::words(&statement.sql);
-    let compares = |near: &[sql::Token<'_>]| {
-        near.iter().any(is_text) && near.iter().any(|word| word.is_any(&["<", ">", "between"]))
-    };
-    words.iter().any(is_text)
-        && (words.iter().any(|word| word.is_any(&PARTIAL_MATCHES))
-            || words.windows(4).any(compares))
-}
-
-/// `values` has each parameter's. `:scope` stands for the caller's.
-fn bind(
+/// `values` has each parameter's, in order.
+async fn compile(
     statement: &Statement,
-    values: &BTreeMap<&str, Option<String>>,
-    scope: &BTreeMap<String, Vec<String>>,
-) -> Bound {
-    let (database, mut bound) = (&statement.database, Bound::default());
-    for token in sql::tokens(&statement.sql) {
-        let name = token.text.get(1..).filter(|_| token.kind == sql::Kind::Parameter);
-        let piece =
-            match statement.parameters.iter().find(|(known, _)| Some(known.as_str()) == name) {
-                Some((name, parameter)) => bound.bind(
-                    database,
-                    parameter.kind,
-                    values.get(name.as_str()).cloned().flatten(),
-                ),
-                None if name == Some("scope") => {
-                    let scoped = statement.scope.iter().filter_map(|(dimension, expression)| {
-                        Some((expression, scope.get(&plain_name(dimension))?))
-                    });
-                    let conditions = scoped.map(|(expression, allowed)| {
-                        bound.one_of(
-                            database,
-                            &format!("({expression})"),
-                            &allowed.iter().cloned().map(Some).collect::<Vec<_>>(),
-                        )
-                    });
-                    format!(
-                        "({})",
-                        conditions.reduce(|a, b| format!("{a} AND {b}")).unwrap_or("1 = 1".into())
-                    )
-                }
-                None => token.text.into(),
-            };
-        bound.sql += &piece;
+    guard: &Guard,
+    values: Vec<Option<String>>,
+) -> Result<Sql, ToolError> {
+    let (name, database) = (&statement.name, &statement.database);
+    if matches!(database.engine, Engine::Files(_)) {
+        let names: Vec<_> = statement
+            .views
+            .iter()
+            .chain([&statement.sql])
+            .flat_map(|text| sql::names(text))
+            .collect();
+        database.require_clear(|doubt| doubt.is_ambiguous && doubt.is_among(&names)).await?;
     }
-    bound
+    let wrong = |why| {
+        ToolError::failed(format!(
+            "`{name}` is defined wrongly: {why}. The operator must correct it."
+        ))
+    };
+    let dialect = database.dialect().await?;
+    let mut parsed =
+        dialect.statement(&dialect.with_views(&statement.views, &statement.sql)).map_err(wrong)?;
+    let kinds: Vec<_> = statement
+        .parameters
+        .iter()
+        .map(|(name, parameter)| (name.clone(), parameter.kind))
+        .collect();
+    let mut arithmetic = database.arithmetic(&parsed, &kinds).await?;
+    arithmetic.divides_exactly = !statement.writes;
+    arithmetic.apply(&mut parsed);
+
+    let mut bound = Bound::new(dialect);
+    Bound::mark_parameters(&mut parsed);
+    for ((name, kind), value) in kinds.iter().zip(values) {
+        let mark = bound.bind(*kind, value);
+        bound.define(name, mark);
+    }
+    let mut job =
+        Job { name, database, guard: guard.clone(), scope: Vec::new(), items: Vec::new() };
+    for (dimension, text) in &statement.scope {
+        if let Some(allowed) = guard.scope.get(&plain_name(dimension)) {
+            let mut expression = dialect.expression(text).map_err(wrong)?;
+            arithmetic.apply(&mut expression);
+            let parameter = statement.is_required(dimension).then(|| dimension.clone());
+            job.scope.push(Scoped { parameter, ..Scoped::new(dimension, expression, allowed) });
+        }
+    }
+    if let Some(confined) = job.confine(&mut parsed, &mut bound).await? {
+        confined.probe(&job, &bound).await?;
+    }
+    Ok(bound.finish(&parsed.to_string()))
 }
 
 pub(super) async fn check(statement: &Statement) -> Result<(), ToolError> {
-    let scope = statement
-        .scope
-        .iter()
-        .map(|(dimension, _)| (plain_name(dimension), vec![String::new()]))
-        .collect();
-    statement
-        .database
-        .run(bind(statement, &BTreeMap::new(), &scope), Mode::Check, 0)
-        .await
-        .map(drop)
+    let values = || vec![None; statement.parameters.len()];
+    let sql = compile(statement, &Guard::default(), values()).await?;
+    statement.database.run(sql, Mode::Check, 0).await?;
+    // Only for a caller with a scope are the expressions in `scope` used.
+    let mut scoped = Guard::default();
+    scoped.scope.extend(
+        statement.scope.iter().map(|(dimension, _)| (plain_name(dimension), vec![String::new()])),
+    );
+    match compile(statement, &scoped, values()).await {
+        Err(error) if error.code == haft_types::Code::Denied => Ok(()),
+        sql => statement.database.run(sql?, Mode::Check, 0).await.map(drop),
+    }
+}
+
+/// Whether this caller may run it, whatever its arguments.
+pub(super) async fn try_as(statement: &Statement, guard: &Guard) -> Result<(), ToolError> {
+    compile(statement, guard, vec![None; statement.parameters.len()]).await.map(drop)
 }
 
 pub(super) async fn run(
     statement: &Statement,
-    mut guard: Guard,
+    guard: &Guard,
     given: &json::Object,
 ) -> Result<Table, ToolError> {
     let (name, everywhere) = (&statement.name, guard.cover(&[]));
-    guard.require_bound(
-        name,
-        &statement.scope.iter().map(|(dimension, _)| dimension.as_str()).collect::<Vec<_>>(),
-    )?;
-    let Followed { computed, tested, .. } = guard.follow(&statement.sql);
-    if let Some(masked) = computed.or(tested.filter(|_| !statement.parameters.is_empty())) {
-        return Err(ToolError::denied(format!(
-            "`{name}` searches or computes with `{masked}`, which is masked for you. Use another \
-             tool."
-        )));
-    }
-    if !everywhere.is_empty() && can_probe(statement) {
-        return Err(ToolError::denied(format!(
-            "`{name}` matches or orders by parts of text, which could reveal what is masked for \
-             you. Use another tool."
-        )));
-    }
-
+    guard.require_bound(name, &statement.dimensions())?;
     if let Some(unknown) =
         given.keys().find(|key| statement.parameters.iter().all(|(known, _)| known != *key))
     {
@@ -127,7 +101,7 @@ pub(super) async fn run(
             clip(unknown, 80)
         )));
     }
-    let mut values = BTreeMap::new();
+    let mut values = Vec::new();
     for (key, parameter) in &statement.parameters {
         let value = parameter.text(key, given.get(key))?;
         if let Some(value) = &value {
@@ -139,23 +113,22 @@ pub(super) async fn run(
                 )));
             }
         }
-        values.insert(key.as_str(), value);
+        values.push(value);
     }
 
     let mode = if statement.writes { Mode::Write } else { Mode::Read };
-    let mut table = statement
-        .database
-        .run(bind(statement, &values, &guard.scope), mode, statement.max_rows)
-        .await?;
-    let covers: Vec<_> =
-        table.columns.iter().map(|column| guard.cover(&[plain_name(column)])).collect();
-    for (value, cover) in table.rows.iter_mut().flat_map(|row| row.iter_mut().zip(&covers)) {
+    let sql = compile(statement, guard, values).await?;
+    let mut table = statement.database.run(sql, mode, statement.max_rows).await?;
+    // `"*"` leaves numbers as they are until they are shown.
+    for value in table.rows.iter_mut().flatten().filter(|_| !everywhere.is_empty()) {
         let masked = match &*value {
             Value::Null => None,
-            Value::String(text) => cover.apply(text),
-            other => cover.apply(&other.to_string()),
+            Value::String(text) => everywhere.apply(text),
+            other => everywhere.apply(&other.to_string()),
         };
-        masked.into_iter().for_each(|masked| *value = masked.into());
+        if let Some(masked) = masked {
+            *value = masked.into();
+        }
     }
     Ok(table)
 }

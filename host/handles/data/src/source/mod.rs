@@ -1,96 +1,36 @@
 //! Running what the host compiled. A caller's values are only ever bound.
 
+mod bound;
+mod collect;
+mod mysql;
 mod postgres;
 mod prometheus;
+mod schema;
 mod select;
+mod server;
 mod sqlite;
 
-use std::{
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
 
+pub(crate) use bound::{Bound, Sql};
 use haft_types::ToolError;
-pub(crate) use postgres::Postgres;
-pub(crate) use prometheus::Prometheus;
+pub(crate) use prometheus::{Login, Prometheus};
+pub(crate) use schema::{Holds, Schema};
 use serde::Serialize;
 use serde_json::Value;
-pub(crate) use sqlite::open as open_sqlite;
+pub(crate) use server::Server;
+use server::Session;
+pub(crate) use sqlite::{add_functions, open as open_sqlite};
 
 use crate::{
-    define::{Database, Engine, Kind, Measure, Origin},
+    define::{Database, Engine, Measure, Origin, Rows},
     import::Doubt,
-    sql,
+    sql::{self, Dialect},
     tally::{Ask, Cells},
 };
 
 /// Of all the values in a statement's result.
 const MAX_RESULT_BYTES: usize = 16 << 20;
-
-/// A statement, in which `$1` stands for the first of `values`.
-#[derive(Default)]
-pub(crate) struct Bound {
-    pub sql: String,
-    pub values: Vec<(Kind, Option<String>)>,
-}
-
-impl Bound {
-    /// Returns what stands for the value.
-    pub(crate) fn bind(
-        &mut self,
-        database: &Database,
-        kind: Kind,
-        value: Option<String>,
-    ) -> String {
-        self.values.push((kind, value));
-        let cast = match kind {
-            Kind::String | Kind::Enum => "text",
-            Kind::Integer => "bigint",
-            Kind::Number => "numeric",
-            Kind::Boolean => "boolean",
-            Kind::Date => "date",
-        };
-        if database.is_remote() {
-            format!("(${}::text::{cast})", self.values.len())
-        } else {
-            format!("?{}", self.values.len())
-        }
-    }
-
-    /// The condition that a dimension has one of these values. Dimensions are compared as text, byte for byte.
-    pub(crate) fn one_of(
-        &mut self,
-        database: &Database,
-        expression: &str,
-        values: &[Option<String>],
-    ) -> String {
-        let marks: Vec<_> = values
-            .iter()
-            .flatten()
-            .map(|value| self.bind(database, Kind::String, Some(value.clone())))
-            .collect();
-        let listed = (!marks.is_empty())
-            .then(|| format!("{} IN ({})", as_text(database, expression), marks.join(", ")));
-        let null = values.contains(&None).then(|| format!("{expression} IS NULL"));
-        format!(
-            "({})",
-            listed
-                .into_iter()
-                .chain(null)
-                .reduce(|a, b| format!("{a} OR {b}"))
-                .unwrap_or("1 = 0".into())
-        )
-    }
-}
-
-fn as_text(database: &Database, expression: &str) -> String {
-    format!(
-        "CAST({expression} AS TEXT){}",
-        if database.is_remote() { "" } else { " COLLATE BINARY" }
-    )
-}
 
 #[derive(Default, Serialize)]
 pub(crate) struct Table {
@@ -100,6 +40,9 @@ pub(crate) struct Table {
     pub cut: bool,
     /// By a statement that writes.
     pub changed: Option<u64>,
+    /// Each column's, as a server names it.
+    #[serde(skip)]
+    types: Vec<String>,
     #[serde(skip)]
     bytes: usize,
 }
@@ -122,6 +65,17 @@ pub(crate) enum Mode {
     Check,
 }
 
+/// A number that JSON would round stays text, unless it has so many places that it is a quotient.
+fn decimal(text: String) -> Value {
+    let (whole, fraction) = text.trim_start_matches('-').split_once('.').unwrap_or((&text, ""));
+    let is_exact = text.trim_matches(['-', '0', '.']).len() <= 15
+        && !text.parse::<i128>().is_ok_and(|whole| whole.abs() > 1 << 53);
+    match is_exact || (fraction.len() >= 12 && whole.len() <= 15) {
+        true => serde_json::from_str(&text).unwrap_or(text.into()),
+        false => text.into(),
+    }
+}
+
 fn timed_out(database: &Database) -> ToolError {
     ToolError::new(
         haft_types::Code::Timeout,
@@ -131,6 +85,14 @@ fn timed_out(database: &Database) -> ToolError {
             database.name
         ),
     )
+}
+
+fn no_number(database: &Database) -> ToolError {
+    ToolError::failed(format!(
+        "in the database `{}`, this computes with text that is no number, such as `12 kg` or \
+         `1,200`, or takes text for true or false. The operator must clean it in a view.",
+        database.name
+    ))
 }
 
 /// It differs after any change to one of the files.
@@ -170,41 +132,58 @@ impl Database {
                 log.push("-wal");
                 vec![path.clone(), log.into()]
             }
-            Engine::Postgres(postgres) => return postgres.version(self).await.map(Some),
+            Engine::Server(server) => return server.version(self).await,
             Engine::Prometheus(_) => return Ok(None),
         };
         crate::blocking(move || Ok(Some(fingerprint(&files)))).await
     }
 
-    /// The SQLite file that has its data now. It is refused if a doubt about its import `is_at_stake`.
-    async fn file(&self, is_at_stake: impl Fn(&Doubt) -> bool) -> Result<PathBuf, ToolError> {
+    /// A server's is known only once its URL has been read.
+    pub(crate) async fn dialect(&self) -> Result<Dialect, ToolError> {
         match &self.engine {
-            Engine::Files(import) => {
-                let imported = import.current().await?;
-                match imported.doubts.iter().find(|doubt| is_at_stake(doubt)) {
-                    Some(doubt) => Err(ToolError::failed(doubt.message.clone())),
-                    None => Ok(imported.path),
-                }
-            }
+            Engine::Server(server) => server.dialect(self).await,
+            _ => Ok(Dialect::Sqlite),
+        }
+    }
+
+    /// The SQLite file that has its data now.
+    async fn file(&self) -> Result<PathBuf, ToolError> {
+        match &self.engine {
+            Engine::Files(import) => Ok(import.current().await?.path),
             Engine::Sqlite(path) => Ok(path.clone()),
-            _ => Ok(Path::new("").into()),
+            _ => Err(ToolError::failed("this database takes no SQL.")),
+        }
+    }
+
+    /// Fails if a doubt about its import `is_at_stake`.
+    pub(crate) async fn require_clear(
+        &self,
+        is_at_stake: impl Fn(&Doubt) -> bool,
+    ) -> Result<(), ToolError> {
+        let Engine::Files(import) = &self.engine else { return Ok(()) };
+        match import.current().await?.report.doubts.iter().find(|doubt| is_at_stake(doubt)) {
+            Some(doubt) => Err(ToolError::failed(doubt.message.clone())),
+            None => Ok(()),
         }
     }
 
     pub(crate) async fn run(
         self: &Arc<Self>,
-        bound: Bound,
+        sql: Sql,
         mode: Mode,
         max_rows: usize,
     ) -> Result<Table, ToolError> {
-        if let Engine::Postgres(postgres) = &self.engine {
-            return postgres.run(self, &bound, mode, max_rows).await;
+        let Engine::Server(server) = &self.engine else {
+            let (path, database) = (self.file().await?, self.clone());
+            return sqlite::stoppable(move |stop| {
+                sqlite::run(&database, &path, &sql, mode, max_rows, stop)
+            })
+            .await;
+        };
+        match server.begin(self, mode == Mode::Write, self.timeout).await? {
+            Session::Postgres(session) => postgres::run(self, session, &sql, mode, max_rows).await,
+            Session::Mysql(session) => mysql::run(self, session, &sql, mode, max_rows).await,
         }
-        let names = sql::names(&bound.sql);
-        let (path, database) =
-            (self.file(|doubt| doubt.is_ambiguous && doubt.is_among(&names)).await?, self.clone());
-        sqlite::stoppable(move |stop| sqlite::run(&database, &path, &bound, mode, max_rows, stop))
-            .await
     }
 }
 
@@ -215,18 +194,35 @@ impl Measure {
         ask: &Ask,
         timeout: Duration,
     ) -> Result<Cells, ToolError> {
-        let rows = match (&self.database.engine, &self.origin) {
+        let database = &self.database;
+        let rows = match (&database.engine, &self.origin) {
             (Engine::Prometheus(prometheus), Origin::Promql { query, step }) => {
                 return prometheus.read(self, query, *step, ask).await;
-            }
-            (Engine::Postgres(postgres), Origin::Table(rows)) => {
-                return postgres.read(self, rows, ask, timeout).await;
             }
             (_, Origin::Table(rows)) => rows,
             (_, Origin::Promql { .. }) => {
                 return Err(ToolError::failed("this database takes no PromQL."));
             }
         };
+        self.require_clear(rows, ask).await?;
+        let select = self.select(rows, ask).await?;
+        let Engine::Server(server) = &database.engine else {
+            let (measure, ask, path) = (self.clone(), ask.clone(), database.file().await?);
+            return sqlite::stoppable(move |stop| {
+                sqlite::read(&measure, &path, &select, &ask, timeout, stop)
+            })
+            .await;
+        };
+        match server.begin(database, false, timeout).await? {
+            Session::Postgres(session) => postgres::read(self, rows, session, select, ask).await,
+            Session::Mysql(session) => mysql::read(self, session, &select, ask).await,
+        }
+    }
+
+    async fn require_clear(&self, rows: &Rows, ask: &Ask) -> Result<(), ToolError> {
+        if !matches!(self.database.engine, Engine::Files(_)) {
+            return Ok(());
+        }
         // As a dimension, a column is only text, and what its values mean doesn't matter.
         let computed = rows
             .views
@@ -235,19 +231,27 @@ impl Measure {
             .chain(&rows.value)
             .chain(&rows.condition);
         let names: Vec<_> = computed.flat_map(|text| sql::names(text)).collect();
-        let grouped: Vec<_> = ask
-            .group_by
-            .iter()
-            .chain(ask.filters.keys())
-            .filter_map(|name| self.expression(name))
-            .flat_map(sql::names)
-            .chain(names.clone())
-            .collect();
-        let path = self
-            .database
-            .file(|doubt| doubt.is_among(if doubt.is_absent { &grouped } else { &names }))
-            .await?;
-        let (measure, ask) = (self.clone(), ask.clone());
-        sqlite::stoppable(move |stop| sqlite::read(&measure, &path, &ask, timeout, stop)).await
+        let scope = ask.scope(&self.dimensions);
+        let filtered = ask.filters.iter().chain(&scope).map(|(name, _)| name);
+        let dimensions =
+            ask.group_by.iter().chain(filtered).filter_map(|name| self.expression(name));
+        let all: Vec<_> = dimensions.flat_map(sql::names).chain(names.clone()).collect();
+        self.database
+            .require_clear(|doubt| doubt.is_among(if doubt.is_absent { &all } else { &names }))
+            .await
+    }
+
+    /// How many rows were left out of the files that it reads, as totals or notes.
+    pub(crate) async fn skipped(&self) -> Result<u64, ToolError> {
+        let (Engine::Files(import), Origin::Table(rows)) = (&self.database.engine, &self.origin)
+        else {
+            return Ok(0);
+        };
+        let names: Vec<_> =
+            rows.views.iter().chain([&rows.from]).flat_map(|text| sql::names(text)).collect();
+        let report = import.current().await?.report;
+        let read =
+            report.skipped.iter().filter(|(table, _)| names.contains(&sql::plain_name(table)));
+        Ok(read.map(|(_, rows)| rows).sum())
     }
 }

@@ -5,36 +5,35 @@ use serde_json::Value;
 use sqlx::Row;
 
 use super::{Transaction, columns, is_number, query};
-use crate::source::{Bound, Mode, Table};
+use crate::source::{Mode, Sql, Table, decimal};
 
 pub(super) async fn fetch(
     transaction: &mut Transaction,
-    bound: &Bound,
+    sql: &Sql,
     mode: Mode,
     max_rows: usize,
 ) -> sqlx::Result<Table> {
     let (columns, types): (Vec<_>, Vec<_>) =
-        columns(transaction, &bound.sql).await?.into_iter().unzip();
-    let mut table = Table { columns, ..Table::default() };
+        columns(transaction, &sql.text).await?.into_iter().unzip();
+    let mut table = Table { columns, types: types.clone(), ..Table::default() };
     if mode == Mode::Check {
         return Ok(table);
     }
     if types.is_empty() {
-        table.changed = Some(
-            query(bound.sql.clone(), bound).execute(&mut **transaction).await?.rows_affected(),
-        );
+        table.changed =
+            Some(query(sql.text.clone(), sql).execute(&mut **transaction).await?.rows_affected());
         return Ok(table);
     }
     // Every type has a text form, so that is what is fetched.
     let names: Vec<_> = (0..types.len()).map(|index| format!("c{index}")).collect();
     let limit = if mode == Mode::Write { "ALL".into() } else { (max_rows + 1).to_string() };
-    let sql = format!(
+    let text = format!(
         "WITH haft_rows({}) AS ({}) SELECT {}::text FROM haft_rows LIMIT {limit}",
         names.join(", "),
-        bound.sql,
+        sql.text,
         names.join("::text, ")
     );
-    let (mut rows, mut count) = (query(sql, bound).fetch(&mut **transaction), 0);
+    let (mut rows, mut count) = (query(text, sql).fetch(&mut **transaction), 0);
     while let Some(row) = rows.try_next().await? {
         let cells = types.iter().enumerate().map(|(index, kind)| {
             Ok(row
@@ -48,18 +47,11 @@ pub(super) async fn fetch(
     Ok(table)
 }
 
-/// A number that JSON would round stays text.
 fn typed(text: String, kind: &str) -> Value {
-    let digits = text.trim_matches(['-', '0', '.']).len();
     match kind {
         "BOOL" => (text == "true").into(),
-        _ if is_number(kind)
-            && (kind.starts_with("FLOAT")
-                || (digits <= 15
-                    && !text.parse::<i128>().is_ok_and(|whole| whole.abs() > 1 << 53))) =>
-        {
-            serde_json::from_str(&text).unwrap_or(text.into())
-        }
+        "FLOAT4" | "FLOAT8" => serde_json::from_str(&text).unwrap_or(text.into()),
+        _ if is_number(kind) => decimal(text),
         _ => text.into(),
     }
 }

@@ -1,11 +1,15 @@
 //! Hiding personal data in values.
 
+mod sql;
+
 use std::sync::LazyLock;
 
 use haft_types::{Mask, Personal};
 use regex::{Captures, Regex};
 
-const HIDDEN: &str = "***";
+pub(crate) const HIDDEN: &str = "***";
+
+const KINDS: [Personal; 3] = [Personal::Phone, Personal::Id, Personal::Email];
 
 /// An address, or a run of digits with what phone numbers and ID numbers are written with.
 static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,7 +43,32 @@ impl Cover {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        *self == Self::default()
+        !self.all && self.kinds.is_empty()
+    }
+
+    /// Whether it hides all that `other` does.
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        let has_kinds = other.kinds.iter().all(|kind| self.kinds.contains(kind));
+        self.all || (!other.all && self.whole_value >= other.whole_value && has_kinds)
+    }
+
+    /// As one number, which SQL can pass to a function.
+    pub(crate) fn code(&self) -> u8 {
+        let kinds = KINDS.map(|kind| self.kinds.contains(&kind));
+        let flags = [self.all, self.whole_value, self.named].into_iter().chain(kinds);
+        flags.zip(0..).map(|(flag, place)| u8::from(flag) << place).sum()
+    }
+
+    pub(crate) fn from_code(code: u8) -> Self {
+        let has = |place: u8| code >> place & 1 == 1;
+        let kinds = KINDS.into_iter().zip(3..).filter(|(_, place)| has(*place));
+        let kinds = kinds.map(|(kind, _)| kind).collect();
+        Self { all: has(0), whole_value: has(1), named: has(2), kinds }
+    }
+
+    /// A value as the caller sees it.
+    pub(crate) fn show(&self, value: &Option<String>) -> Option<String> {
+        value.as_ref().map(|value| self.apply(value).unwrap_or_else(|| value.clone()))
     }
 
     /// `None` if it hides nothing of this value.

@@ -1,4 +1,7 @@
-//! Prometheus. The operator's PromQL is sent as it is, and the host filters the series by their labels.
+//! Prometheus. It gets the filters and the scope as label matchers, and the host checks each series
+//! against them again.
+
+mod matchers;
 
 use std::{
     collections::HashMap,
@@ -6,6 +9,7 @@ use std::{
     time::Instant,
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use haft_net::Trust;
 use haft_types::{SecretRef, ToolError, id, text::clip};
 use serde::Deserialize;
@@ -26,9 +30,15 @@ const HISTORY: i64 = 30_000;
 
 pub(crate) struct Prometheus {
     url: String,
-    token: Option<SecretRef>,
+    login: Option<Login>,
     base: PathBuf,
     trust: Trust,
+}
+
+pub(crate) struct Login {
+    /// With one, the secret is a password. Without, it is a bearer token.
+    pub username: Option<String>,
+    pub secret: SecretRef,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +46,11 @@ struct Answer {
     #[serde(default)]
     error: String,
     data: Option<Data>,
+    #[serde(default)]
+    warnings: Vec<String>,
+    /// As VictoriaMetrics says it.
+    #[serde(default, rename = "isPartial")]
+    is_partial: bool,
 }
 
 #[derive(Deserialize)]
@@ -53,17 +68,17 @@ struct Series {
 impl Prometheus {
     pub(crate) fn new(
         url: &str,
-        token: Option<SecretRef>,
+        login: Option<Login>,
         base: &Path,
         trust: Trust,
     ) -> Result<Self, String> {
-        // With no token there is no secret to protect, and servers within a cluster rarely have TLS.
-        haft_net::check_url(&if token.is_some() {
+        // With no login there is no secret to protect, and servers within a cluster rarely have TLS.
+        haft_net::check_url(&if login.is_some() {
             url.into()
         } else {
             url.replacen("http://", "https://", 1)
         })?;
-        Ok(Self { url: url.trim_end_matches('/').into(), token, base: base.into(), trust })
+        Ok(Self { url: url.trim_end_matches('/').into(), login, base: base.into(), trust })
     }
 
     /// Each sample counts as a row. One over `$step` is dated at the start of the step that it covers.
@@ -90,19 +105,23 @@ impl Prometheus {
                 measure.name
             )));
         }
-        let (query, mut cells, started) =
-            (query.replace("$step", &format!("{step}s")), Cells::default(), Instant::now());
+        let scope = ask.scope(&measure.dimensions);
+        let query =
+            matchers::narrow(&query.replace("$step", &format!("{step}s")), measure, &scope, ask)?;
+        let (mut cells, started) = (Cells::default(), Instant::now());
         for start in (first..=last).step_by((POINTS_AT_ONCE * step) as usize) {
             let times = [start, last.min(start + (POINTS_AT_ONCE - 1) * step), step];
-            for series in self.fetch(measure, &query, times, started).await? {
+            let (all, warnings) = self.fetch(measure, &query, times, started).await?;
+            cells.warnings.extend(warnings);
+            for series in all {
                 let label = |dimension: &String| {
                     measure
                         .expression(dimension)
                         .and_then(|label| series.metric.get(label))
                         .cloned()
                 };
-                if let Some(unbound) =
-                    ask.scoped.iter().find(|dimension| label(dimension).is_none())
+                if let Some((unbound, _)) =
+                    scope.iter().find(|(dimension, _)| label(dimension).is_none())
                 {
                     return Err(ToolError::denied(format!(
                         "you may see only some values of `{unbound}`, and the PromQL of `{}` \
@@ -110,11 +129,18 @@ impl Prometheus {
                         measure.name
                     )));
                 }
-                if !ask.filters.iter().all(|(dimension, values)| values.contains(&label(dimension)))
+                let shown = |dimension: &String| {
+                    measure.label_cover(dimension, &ask.guard).show(&label(dimension))
+                };
+                if !scope.iter().all(|(dimension, allowed)| allowed.matches(&label(dimension)))
+                    || !ask
+                        .filters
+                        .iter()
+                        .all(|(dimension, filter)| filter.matches(&shown(dimension)))
                 {
                     continue;
                 }
-                let mut place = (0, ask.group_by.iter().map(label).collect());
+                let mut place = (0, ask.group_by.iter().map(shown).collect());
                 for (time, value) in &series.values {
                     let (time, value) = (
                         *time as i64 - lag,
@@ -136,7 +162,7 @@ impl Prometheus {
         query: &str,
         [start, end, step]: [i64; 3],
         started: Instant,
-    ) -> Result<Vec<Series>, ToolError> {
+    ) -> Result<(Vec<Series>, Vec<String>), ToolError> {
         let database = measure.database.clone();
         let left =
             database.timeout.checked_sub(started.elapsed()).ok_or_else(|| timed_out(&database))?;
@@ -150,17 +176,23 @@ impl Prometheus {
         };
         let mut request =
             self.trust.http(left).map_err(&away)?.post(format!("{}/api/v1/query_range", self.url));
-        if let Some(token) = &self.token {
-            request = request.header(
-                "Authorization",
-                format!("Bearer {}", token.read(&self.base).await.map_err(&away)?),
-            );
+        if let Some(Login { username, secret }) = &self.login {
+            let secret = secret.read(&self.base).await.map_err(&away)?;
+            let value = match username {
+                Some(name) => {
+                    format!("Basic {}", BASE64_STANDARD.encode(format!("{name}:{secret}")))
+                }
+                None => format!("Bearer {secret}"),
+            };
+            request = request.header("Authorization", value);
         }
         let form = [
             ("query", query.to_owned()),
             ("start", start.to_string()),
             ("end", end.to_string()),
             ("step", step.to_string()),
+            // Otherwise Thanos leaves out a store that is down, and its outage reads as a fall.
+            ("partial_response", "false".into()),
             ("timeout", format!("{}ms", left.as_millis())),
         ];
         crate::blocking(move || {
@@ -184,7 +216,27 @@ impl Prometheus {
                     },
                 )?;
             match serde_json::from_slice(&body) {
-                Ok(Answer { data: Some(data), .. }) if status.is_success() => Ok(data.result),
+                Ok(Answer { data: Some(data), warnings, is_partial, .. })
+                    if status.is_success() =>
+                {
+                    // The rest of a warning can quote series that are outside the caller's scope.
+                    let start = |warning: &String| {
+                        clip(warning.split(['{', '"']).next().unwrap_or_default().trim(), 150)
+                            .into_owned()
+                    };
+                    match warnings.iter().find(|warning| !warning.starts_with("PromQL ")) {
+                        None if !is_partial => {
+                            let doubts = warnings
+                                .iter()
+                                .filter(|warning| warning.starts_with("PromQL warning"));
+                            Ok((data.result, doubts.map(start).collect()))
+                        }
+                        warning => Err(away(format!(
+                            "it gave a partial answer, with the warning `{}`",
+                            warning.map_or("isPartial".into(), start)
+                        ))),
+                    }
+                }
                 // Its other errors can quote series that are outside the caller's scope.
                 Ok(Answer { error, .. }) if status.is_client_error() => {
                     Err(ToolError::failed(format!(

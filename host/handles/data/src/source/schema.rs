@@ -1,0 +1,193 @@
+//! What a database says about its own tables, views and functions.
+
+use std::sync::Arc;
+
+use haft_types::ToolError;
+use sqlparser::ast::{ObjectName, Statement};
+
+use super::{Bound, Mode};
+use crate::{
+    define::{Database, Engine, Kind},
+    import::DATE_TYPE,
+    sql::{self, Arithmetic, Dialect, last_name, plain_name},
+};
+
+/// Of the names that are looked up at once.
+const MAX_NAMES: usize = 500_000;
+
+/// What a column holds, as far as a mask for `"*"` goes.
+#[derive(PartialEq)]
+pub(crate) enum Holds {
+    Text,
+    /// JSON or an array, of this PostgreSQL type.
+    Document(String),
+    /// In SQLite, a column with no type of its own.
+    Anything,
+    /// Numbers, times and the like.
+    Other,
+}
+
+pub(crate) struct Schema {
+    pub columns: Vec<(String, Holds)>,
+    /// The SQL of a view.
+    pub definition: Option<String>,
+}
+
+fn holds(dialect: Dialect, kind: &str) -> Holds {
+    let kind = kind.to_uppercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| kind.contains(part));
+    match dialect {
+        Dialect::Postgres if has(&["JSON", "TEXT[]", "VARCHAR[]"]) => Holds::Document(kind),
+        _ if kind == DATE_TYPE || has(&["[]"]) => Holds::Other,
+        _ if has(&["CHAR", "TEXT", "CLOB"]) => Holds::Text,
+        Dialect::Postgres if has(&["NAME", "XML"]) => Holds::Text,
+        Dialect::Mysql if has(&["JSON", "BLOB", "BINARY"]) => Holds::Text,
+        Dialect::Sqlite if !has(&["INT", "REAL", "FLOA", "DOUB", "NUM", "DEC", "DATE", "TIME"]) => {
+            Holds::Anything
+        }
+        _ => Holds::Other,
+    }
+}
+
+impl Database {
+    /// The rows of a query about the database, in which each `?` is the next of `values`.
+    async fn look_up(
+        self: &Arc<Self>,
+        query: &str,
+        values: &[&str],
+    ) -> Result<Vec<Vec<String>>, ToolError> {
+        let mut bound = Bound::new(self.dialect().await?);
+        let draft = values
+            .iter()
+            .fold(query.to_owned(), |draft, value| draft.replacen('?', &bound.text(value), 1));
+        let table = self.run(bound.finish(&draft), Mode::Read, MAX_NAMES).await?;
+        let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+        Ok(table.rows.iter().map(|row| row.iter().map(text).collect()).collect())
+    }
+
+    async fn declared_columns(
+        self: &Arc<Self>,
+        table: &ObjectName,
+    ) -> Result<Vec<(String, Holds)>, ToolError> {
+        let query = "SELECT name, type FROM pragma_table_xinfo(?) WHERE hidden <> 1";
+        let name = table.0.last().and_then(|part| part.as_ident()).map_or("", |name| &name.value);
+        let rows = self.look_up(query, &[name]).await?;
+        Ok(rows.iter().map(|row| (row[0].clone(), holds(Dialect::Sqlite, &row[1]))).collect())
+    }
+
+    pub(crate) async fn schema(self: &Arc<Self>, table: &ObjectName) -> Result<Schema, ToolError> {
+        let dialect = self.dialect().await?;
+        let listed = self.run(format!("SELECT * FROM {table}").into(), Mode::Check, 0).await?;
+        let columns = match dialect {
+            Dialect::Sqlite => self.declared_columns(table).await?,
+            _ => listed
+                .columns
+                .into_iter()
+                .zip(listed.types.iter().map(|kind| holds(dialect, kind)))
+                .collect(),
+        };
+        let mut parts =
+            table.0.iter().rev().filter_map(|part| part.as_ident()).map(|part| part.value.as_str());
+        let (name, schema) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let found = match dialect {
+            Dialect::Sqlite => {
+                let query =
+                    "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ? COLLATE NOCASE";
+                self.look_up(query, &[name]).await?
+            }
+            Dialect::Postgres => {
+                let query = "SELECT pg_get_viewdef(oid) FROM pg_class WHERE oid = to_regclass(?) AND \
+                             relkind IN ('v', 'm')";
+                self.look_up(query, &[&table.to_string()]).await?
+            }
+            Dialect::Mysql => {
+                let query = "SELECT view_definition FROM information_schema.views WHERE table_schema = \
+                             coalesce(nullif(?, ''), database()) AND table_name = ?";
+                self.look_up(query, &[schema, name]).await?
+            }
+        };
+        Ok(Schema { columns, definition: found.into_iter().flatten().next() })
+    }
+
+    /// Those of these functions that were made in the database, and may read its tables.
+    pub(crate) async fn own_functions(
+        self: &Arc<Self>,
+        names: &[String],
+    ) -> Result<Vec<String>, ToolError> {
+        let query = match self.dialect().await? {
+            Dialect::Postgres if !names.is_empty() => {
+                "SELECT proname FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE \
+                 pronamespace <> 'pg_catalog'::regnamespace AND provolatile <> 'i' AND lanname NOT IN \
+                 ('c', 'internal') AND lower(proname) = ANY (string_to_array(?, '/'))"
+            }
+            Dialect::Mysql if !names.is_empty() => {
+                "SELECT routine_name FROM information_schema.routines WHERE routine_type = 'FUNCTION' \
+                 AND sql_data_access <> 'NO SQL' AND locate(concat('/', lower(routine_name), '/'), \
+                 concat('/', ?, '/')) > 0"
+            }
+            _ => return Ok(Vec::new()),
+        };
+        Ok(self.look_up(query, &[&names.join("/")]).await?.into_iter().flatten().collect())
+    }
+
+    pub(crate) async fn table_names(self: &Arc<Self>) -> Result<Vec<String>, ToolError> {
+        let query = match self.dialect().await? {
+            Dialect::Sqlite => {
+                "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT LIKE \
+                 'sqlite%' ORDER BY 1"
+            }
+            Dialect::Postgres => {
+                "SELECT table_name FROM information_schema.tables WHERE table_schema = ANY \
+                 (current_schemas(false)) ORDER BY 1"
+            }
+            Dialect::Mysql => {
+                "SELECT table_name FROM information_schema.tables WHERE table_schema = database() ORDER BY 1"
+            }
+        };
+        Ok(self.look_up(query, &[]).await?.into_iter().flatten().collect())
+    }
+
+    /// The plain name of every column that it has.
+    pub(crate) async fn column_names(self: &Arc<Self>) -> Result<Vec<String>, ToolError> {
+        let query = match (&self.engine, self.dialect().await?) {
+            (Engine::Prometheus(_), _) => return Ok(Vec::new()),
+            (Engine::Files(import), _) => return import.column_names().await,
+            (_, Dialect::Sqlite) => {
+                "SELECT DISTINCT c.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE \
+                 t.type IN ('table', 'view')"
+            }
+            (_, Dialect::Postgres) => {
+                "SELECT DISTINCT attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE \
+                 attnum > 0 AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relnamespace NOT IN \
+                 ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)"
+            }
+            (_, Dialect::Mysql) => {
+                "SELECT DISTINCT column_name FROM information_schema.columns WHERE table_schema NOT IN \
+                 ('information_schema', 'mysql', 'performance_schema', 'sys')"
+            }
+        };
+        Ok(self.look_up(query, &[]).await?.iter().flatten().map(|name| plain_name(name)).collect())
+    }
+
+    /// What makes the arithmetic in `statement`, and in expressions that go with it, right.
+    pub(crate) async fn arithmetic<'a>(
+        self: &Arc<Self>,
+        statement: &Statement,
+        parameters: &'a [(String, Kind)],
+    ) -> Result<Arithmetic<'a>, ToolError> {
+        let (dialect, mut texts) = (self.dialect().await?, Vec::new());
+        let mut tables =
+            if dialect == Dialect::Sqlite { sql::tables(statement) } else { Vec::new() };
+        tables.sort_by_key(last_name);
+        tables.dedup();
+        for table in tables {
+            let columns = self.declared_columns(&table).await?.into_iter();
+            texts.extend(
+                columns
+                    .filter(|(_, holds)| *holds == Holds::Text)
+                    .map(|(name, _)| plain_name(&name)),
+            );
+        }
+        Ok(Arithmetic { dialect, texts, parameters, divides_exactly: true })
+    }
+}
