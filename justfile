@@ -35,7 +35,7 @@ lint: setup
 
 # Measure a release build. Name benchmarks to run only those.
 bench *names: setup
-    @tests/rigs/rivals.sh
+    @tests/rigs/rivals.sh "{{ python }}"
     cargo build --release --locked -p haft -p haft-bench
     {{ with_docker }} "{{ target }}/release/haft-bench" "{{ target }}/release/haft" {{ names }}
 

@@ -1,4 +1,4 @@
-//! The store's promises, on SQLite and on PostgreSQL.
+//! The store's promises, on SQLite and on PostgreSQL, which may be behind PgBouncer.
 
 #[path = "../../../tests/e2e/support/postgres.rs"]
 mod postgres;
@@ -40,6 +40,12 @@ macro_rules! on_both {
             #[tokio::test]
             async fn postgres() {
                 let server = super::Postgres::start();
+                super::$test(super::four(|| haft_store::Store::connect(&server.url)).await).await;
+            }
+
+            #[tokio::test]
+            async fn pgbouncer() {
+                let server = super::Postgres::behind_pgbouncer();
                 super::$test(super::four(|| haft_store::Store::connect(&server.url)).await).await;
             }
         }

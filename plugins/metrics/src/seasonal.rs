@@ -15,6 +15,9 @@ const CYCLES: usize = 6;
 /// Misses within so many of their usual spreads are noise.
 const SPREADS: f64 = 4.0;
 
+/// The same, going by just this hour's or weekday's misses. It only ever widens the range.
+const OWN_SPREADS: f64 = 3.25;
+
 /// How much larger than those that a series keeps having a burst must be.
 const MARGIN: f64 = 1.5;
 
@@ -73,12 +76,16 @@ fn forecasts(series: &[Option<f64>], cycle: usize) -> Vec<Option<f64>> {
     usual.iter().enumerate().map(|(at, usual)| Some((*usual)? + lift(at))).collect()
 }
 
+/// The deviation of a normal distribution that has such misses, whatever the largest of them are.
+fn spread(misses: &[f64]) -> f64 {
+    let size = |share| quantile(misses.iter().map(|miss| miss.abs()), share).unwrap_or(0.0);
+    (size(0.5) / 0.674).max(size(0.75) / 1.15)
+}
+
 /// How far a value may lie above its forecast. `misses` are in order, and those below it are negative.
 fn allowance(misses: &[f64]) -> f64 {
-    let count = misses.len() as f64;
-    let size = |share| quantile(misses.iter().map(|miss| miss.abs()), share).unwrap_or(0.0);
-    // As a normal distribution's deviation. From few misses it is less certain.
-    let noise = SPREADS * (size(0.5) / 0.674).max(size(0.75) / 1.15) * (1.0 + 2.0 / count);
+    // From few misses it is less certain.
+    let noise = SPREADS * spread(misses) * (1.0 + 2.0 / misses.len() as f64);
     let runs = misses.split(|miss| *miss <= noise).filter(|run| !run.is_empty());
     let mut bursts: Vec<_> = runs.map(|run| run.iter().copied().fold(0.0, f64::max)).collect();
     bursts.sort_unstable_by(|a, b| b.total_cmp(a));
@@ -114,17 +121,23 @@ pub fn expect(past: &[Option<f64>], cycles: &[usize]) -> Option<Expected> {
             let cap = quantile(misses.iter().map(|miss| miss.abs()), 0.95)?;
             let error =
                 misses.iter().map(|miss| miss.abs().min(cap)).sum::<f64>() / misses.len() as f64;
-            Some((error, forecasts[past.len()]?, misses))
+            Some((error, forecasts[past.len()]?, misses, forecasts))
         });
-    let (_, forecast, misses) = ways.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (_, forecast, misses, forecasts) = ways.min_by(|a, b| a.0.total_cmp(&b.0))?;
     let (value, mirrored) =
         (restored(forecast), misses.iter().map(|miss| -miss).collect::<Vec<_>>());
     // A count that is nearly always 0 may well be 1 or 2.
     let is_small_count = values().all(|value| value.fract() == 0.0) && value < 10.0;
     let least =
         (value.abs() * LEAST_SHARE).max(if is_small_count { 2.0 + value / 4.0 } else { 0.0 });
-    let low = restored(forecast - allowance(&mirrored)).min(value - least);
-    let high = restored(forecast + allowance(&misses)).max(value + least);
+    // Some hours or weekdays, such as the rush hour, scatter more than the rest.
+    let alike = cycles.first().map_or(Vec::new(), |cycle| {
+        let earlier = (past.len() % cycle..past.len()).step_by(*cycle);
+        earlier.filter_map(|at| Some(series[at]? - forecasts[at]?)).collect()
+    });
+    let own = if alike.len() >= 2 * FEWEST { OWN_SPREADS * spread(&alike) } else { 0.0 };
+    let low = restored(forecast - allowance(&mirrored).max(own)).min(value - least);
+    let high = restored(forecast + allowance(&misses).max(own)).max(value + least);
     Some(Expected { value, low: if is_amount { low.max(0.0) } else { low }, high })
 }
 

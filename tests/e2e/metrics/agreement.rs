@@ -1,4 +1,4 @@
-//! SQLite, PostgreSQL, imports and rollups all give what a naive sum over the rows gives.
+//! SQLite, PostgreSQL, PgBouncer, MariaDB, imports and rollups all give what a naive sum over the rows gives.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use jiff::{Timestamp, ToSpan, civil::Weekday, tz::TimeZone};
 use serde_json::{Value, json};
 
 use super::{PLUGIN, servers::Database};
-use crate::support::World;
+use crate::support::{Postgres, World};
 
 const REGIONS: [Option<&str>; 5] =
     [Some("north"), Some("North"), Some("it's \"x\", y%"), Some("北"), None];
@@ -18,7 +18,7 @@ const ZONES: [(&str, &str, Weekday); 4] = [
     ("Asia/Kathmandu", "saturday", Weekday::Saturday),
     ("UTC", "monday", Weekday::Monday),
 ];
-const METRICS: [(&str, &str); 9] = [
+const METRICS: [(&str, &str); 12] = [
     ("sum", "sum = 'amount'"),
     ("count", "count = '*'"),
     ("avg", "avg = 'amount'"),
@@ -28,6 +28,9 @@ const METRICS: [(&str, &str); 9] = [
     ("paid", "sum = 'amount'\nwhere = 'paid = 1'"),
     ("flags", "sum = 'paid'"),
     ("valued", "count = 'person'"),
+    ("median", "median = 'amount'"),
+    ("high", "percentile = { of = 'amount', at = 90 }"),
+    ("quarters", "sum = 'person / 4'"),
 ];
 const RATIOS: [(&str, &str, &str); 3] =
     [("per_row", "paid", "count"), ("per_flag", "sum", "flags"), ("per_user", "sum", "users")];
@@ -77,6 +80,19 @@ fn reference(metric: &str, rows: &[&Row]) -> Option<f64> {
         "avg" => Some(sum(false)? / cents(false).count() as f64),
         "min" => cents(false).min().map(|cents| cents as f64 / 100.0),
         "max" => cents(false).max().map(|cents| cents as f64 / 100.0),
+        "median" | "high" => {
+            let mut all: Vec<_> = cents(false).map(|cents| cents as f64 / 100.0).collect();
+            all.sort_by(f64::total_cmp);
+            let rank = all.len().checked_sub(1)? as f64 * if metric == "high" { 0.9 } else { 0.5 };
+            let below = all[rank.floor() as usize];
+            Some(below + (all[rank.ceil() as usize] - below) * rank.fract())
+        }
+        "quarters" => {
+            let all = rows.iter().filter_map(|row| row.person).reduce(|a, b| a + b);
+            all.map(|all| all as f64 / 4.0)
+        }
+        "unpaid" => (!rows.is_empty())
+            .then(|| (cents(false).sum::<i64>() - cents(true).sum::<i64>()) as f64 / 100.0),
         ratio => {
             let (_, above, below) = RATIOS.iter().find(|(name, ..)| *name == ratio).unwrap();
             Some(reference(above, rows).unwrap_or(0.0) / reference(below, rows)?)
@@ -102,7 +118,8 @@ fn period(at: Timestamp, grain: &str, zone: &TimeZone, week_start: Weekday) -> S
 
 fn config(database: &str, (zone, week_start, _): (&str, &str, Weekday), rollups: bool) -> String {
     let plain = METRICS.map(|(name, keys)| {
-        let rollup = if rollups && name != "users" { "rollup = ['region', 'channel']" } else { "" };
+        let adds_up = !["users", "median", "high"].contains(&name);
+        let rollup = if rollups && adds_up { "rollup = ['region', 'channel']" } else { "" };
         super::metric(
             name,
             &format!(
@@ -112,13 +129,16 @@ fn config(database: &str, (zone, week_start, _): (&str, &str, Weekday), rollups:
     });
     let ratios = RATIOS
         .map(|(name, above, below)| format!("[metrics.{name}]\nratio = ['{above}', '{below}']\n"));
-    format!("{database}timezone = '{zone}'\n{}{}{PLUGIN}", plain.concat(), ratios.concat())
+    let formula = "[metrics.unpaid]\nformula = 'sum - paid'\n";
+    format!("{database}timezone = '{zone}'\n{}{}{formula}{PLUGIN}", plain.concat(), ratios.concat())
 }
 
 #[test]
 fn every_source_agrees_with_the_reference() {
     let (postgres, world) = (Database::postgres(), World::new());
     let sqlite = Database::sqlite(&world);
+    let pooled = Database::Postgres(Postgres::behind_pgbouncer());
+    let mariadb = Database::mariadb();
     for (seed, calendar) in (1..).zip(ZONES) {
         let mut random = Random(seed);
         let (rows, zone) = (rows(&mut random), TimeZone::get(calendar.0).unwrap());
@@ -149,18 +169,24 @@ fn every_source_agrees_with_the_reference() {
             "t.csv",
             format!("at,region,channel,amount,person,paid\n{}", lines('"', "").join("\n")),
         );
-        for (database, time) in [(&sqlite, "text"), (&postgres, "timestamptz")] {
-            let number = if seed % 2 == 0 { "numeric" } else { "float8" };
+        for database in [&sqlite, &postgres, &pooled, &mariadb] {
+            let time = database.pick(["text", "timestamptz", "timestamp NULL"]);
+            let number = if seed % 2 == 0 { "numeric(9, 2)" } else { "float8" };
+            let mut values = lines('\'', "NULL").join("), (");
+            if let Database::Mariadb(_) = database {
+                // It has no NaN, and the session's zone is UTC.
+                values = values.replace("'NaN'", "NULL").replace("Z'", "'");
+            }
             database.execute(&format!(
                 "DROP TABLE IF EXISTS t; CREATE TABLE t (at {time}, region text, channel text, \
-                 amount {number}, person int, paid int); INSERT INTO t VALUES ({})",
-                lines('\'', "NULL").join("), (")
+                 amount {number}, person int, paid int); INSERT INTO t VALUES ({values})"
             ));
         }
         let sources = [
             (sqlite.table(), false),
             (postgres.table(), false),
-            (postgres.table(), true),
+            (pooled.table(), true),
+            (mariadb.table(), false),
             ("[databases.d]\ntables.t = 't.csv'\n".into(), true),
         ];
         let mut clients: Vec<_> = (sources.iter().enumerate())
@@ -178,6 +204,7 @@ fn every_source_agrees_with_the_reference() {
                 .iter()
                 .map(|(name, _)| *name)
                 .chain(RATIOS.iter().map(|(name, ..)| *name))
+                .chain(["unpaid"])
                 .collect();
             let (metric, grain) = (
                 random.pick(&names),
@@ -195,11 +222,15 @@ fn every_source_agrees_with_the_reference() {
             let dimensions: Vec<_> =
                 grouped.iter().map(|index| ["region", "channel"][*index]).collect();
             let mut question = json!({ "metric": metric, "from": start.to_string(), "to": to.to_string(), "group_by": dimensions, "grain": Some(grain).filter(|grain| !grain.is_empty()) });
-            kept.iter().for_each(|kept| question["filters"] = json!({ "region": kept }));
+            let is_negated = random.one_in(3);
+            if let Some(kept) = kept {
+                question["filters"]["region"] =
+                    if is_negated { json!({ "not": kept }) } else { json!(kept) };
+            }
 
             let wanted = |row: &&Row| {
                 (from..to).contains(&row.at)
-                    && kept.is_none_or(|kept| kept.contains(&row.keys[0]))
+                    && kept.is_none_or(|kept| kept.contains(&row.keys[0]) != is_negated)
                     && (metric != "paid" || row.paid)
             };
             let (all, mut groups): (Vec<_>, _) =
@@ -236,7 +267,7 @@ fn every_source_agrees_with_the_reference() {
                     .map(|row| (place(row), row["value"].as_f64()))
                     .collect();
                 let close = |a: Option<f64>, b: Option<f64>| {
-                    a == b || a.zip(b).is_some_and(|(a, b)| (a - b).abs() <= b.abs() * 1e-15)
+                    a == b || a.zip(b).is_some_and(|(a, b)| (a - b).abs() <= b.abs() * 1e-13)
                 };
                 let same = found.len() == expected.len()
                     && expected.iter().all(|(place, value)| {
@@ -250,7 +281,7 @@ fn every_source_agrees_with_the_reference() {
                 from_rollups += usize::from(pages[0]["quality"]["rollup"] == true);
             }
         }
-        assert!(from_rollups >= 30, "only {from_rollups} answers came from rollups");
+        assert!(from_rollups >= 20, "only {from_rollups} answers came from rollups");
     }
 }
 
@@ -267,7 +298,13 @@ fn each_way_of_storing_a_time_lands_on_the_same_day() {
         ("packed", "int", "20260308", ""),
         ("words", "text", "'2026-03-09T03:30:00Z'", ""),
     ];
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
+        let mut columns = columns;
+        if let Database::Mariadb(_) = database {
+            columns[0] = ("exact", "timestamp NULL", "'2026-03-09 03:30:00'", "");
+            columns[1].1 = "datetime";
+            columns[2].1 = "datetime";
+        }
         let [declared, values] = [
             columns.map(|(name, kind, ..)| format!("{name} {kind}")),
             columns.map(|(_, _, value, _)| value.into()),

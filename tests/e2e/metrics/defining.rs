@@ -18,10 +18,10 @@ fn a_wrong_definition_stops_haft_and_says_how_to_write_it() {
         (metric("a", "sum = 'x'") + "[metrics.r]\nratio = ['a', 'b']\n", "`b` is not a metric"),
         ("[databases.p]\nurl = 'postgres://u:hunter2@localhost/d'\n".into(), "Make it a secret"),
         (statement("sql = 'DELETE FROM t'"), "`writes = true`"),
-        (
-            statement("sql = 'SELECT 1 WHERE a OR b AND :scope'\nscope = ['region']"),
-            "without :scope",
-        ),
+        (statement("sql = 'SELECT 1 FROM t WHERE'"), "can't read its SQL"),
+        (metric("a", "percentile = { of = 'x', at = 0.95 }"), "in percent"),
+        (metric("a", "sum = 'x'\nfiscal_year_start = 13"), "a month's number"),
+        (metric("a", "sum = 'x'") + "[metrics.f]\nformula = 'a - b'\n", "`b` is not a metric"),
         (statement("sql = 'SELECT :a'"), ":a is not declared"),
         (statement("sql = 'SELECT 1'\nscope = ['region']"), "the condition :scope"),
     ] {
@@ -87,10 +87,10 @@ fn init_drafts_metrics_that_work_from_a_file_or_a_database() {
         "`missing.csv` can't be imported",
     );
 
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         database.execute(
-            "CREATE TABLE orders (order_id int, created timestamp, region text, phone text, \
-             amount numeric); CREATE TABLE lookup (a int);
+            "CREATE TABLE orders (order_id int, created timestamp NULL, region text, phone text, \
+             amount numeric(9, 2)); CREATE TABLE lookup (a int);
              INSERT INTO orders VALUES (1, '2026-01-25 10:00:00', 'north', '13812345678', 1.5), \
              (2, '2026-01-26 10:00:00', 'north', NULL, 2)",
         );

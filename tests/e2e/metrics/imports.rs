@@ -3,26 +3,26 @@
 use serde_json::{Value, json};
 
 use super::{metric, question, with_csv};
-use crate::support::{Client, World, assert_contains, target_dir};
+use crate::support::{Client, World, assert_contains};
 
 const CLEAN: &str = "at,region,shop,amount\n2026-01-05,华北,007,1234.5\n2026-01-25,NA,010,-20\n";
 
-fn world() -> World {
+pub(super) fn world() -> World {
     with_csv(CLEAN, &metric("sales", "dimensions = ['region', 'shop']\nsum = 'amount'"), "")
 }
 
-fn everything() -> Value {
+pub(super) fn everything() -> Value {
     question("sales", json!({ "grain": "day", "group_by": ["region", "shop"] }))
 }
 
 #[track_caller]
-fn assert_clean(client: &mut Client, what: &str) {
+pub(super) fn assert_clean(client: &mut Client, what: &str) {
     let outcome = client.call("query", everything());
     let rows = json!([{ "period": "2026-01-05", "region": "华北", "shop": "007", "value": 1234.5 }, { "period": "2026-01-25", "region": "NA", "shop": "010", "value": -20 }]);
     assert_eq!(outcome.0["structuredContent"]["rows"], rows, "{what}\n{}", outcome.text());
 }
 
-fn with_table(world: &World, table: &str) -> Client {
+pub(super) fn with_table(world: &World, table: &str) -> Client {
     world.write("other.toml", world.read("haft.toml").replace("'t.csv'", table));
     world.serve(&["--config", "other.toml"])
 }
@@ -57,6 +57,16 @@ fn each_way_of_saving_a_file_gives_the_clean_file_s_result() {
         dated("1767600000", "1769300000"),
         dated("1767600000000", "1769300000000"),
         dated("20260105", "20260125"),
+        CLEAN.replace("007", "007\t").replace("010", "010\t"),
+        CLEAN.replace("007", "\"007\t\"").replace("010", "\"\t010\""),
+        ",at,region,,shop,amount\n0,2026-01-05,华北,x,007,1234.5\n1,2026-01-25,NA,y,010,-20\n"
+            .into(),
+        CLEAN.replace("\n2026-01-25", "\n2026-01-05,华北 小计,,1234.5\n2026-01-25"),
+        CLEAN.replace("amount\n", "amount\n,Grand Total,,1214.5\n"),
+        format!("{CLEAN}Transactions Total,,,1214.5\n"),
+        format!("{CLEAN}人民币合计,,,1214.5\n"),
+        format!("{CLEAN}合计金额,,,1214.5\n"),
+        format!("{CLEAN},,,1214.5\n"),
     ];
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let others = [
@@ -67,6 +77,15 @@ fn each_way_of_saving_a_file_gives_the_clean_file_s_result() {
     for bytes in texts.map(String::into_bytes).into_iter().chain(others) {
         world.write("t.csv", &bytes);
         assert_clean(&mut client, &String::from_utf8_lossy(&bytes));
+    }
+    let lines = r#"{"at": "2026-01-05T08:00:00Z", "region": "华北", "shop": "007", "amount": 1234.5}
+
+{"amount": -20, "shop": "010", "region": "NA", "at": "2026-01-25", "more": {"tags": [1]}}"#;
+    for (name, text) in [("t.csv", CLEAN), ("t.jsonl", lines)] {
+        world.write(name, text);
+        assert_clean(&mut with_table(&world, &format!("'{name}'")), name);
+        world.run("gzip", &[&format!("../{name}")]);
+        assert_clean(&mut with_table(&world, &format!("'{name}.gz'")), "packed");
     }
 }
 
@@ -94,6 +113,9 @@ fn what_cannot_be_told_is_named_with_its_fix() {
         (CLEAN.split_once('\n').unwrap().1.into(), "no row before it names the columns"),
         (CLEAN.replace("amount", "amout"), "Did you mean `amout`?"),
         (String::new(), "it is empty"),
+        (CLEAN.replace("2026-01", "26-01"), "dates = \"year-first\""),
+        (CLEAN.replace("1234.5", "1.234 €").replace("-20", "950 €"), "decimal = \".\" or \",\""),
+        (CLEAN.replace("1234.5", "$5.00").replace("-20", "€7.00"), "mixes the currencies"),
     ] {
         world.write("t.csv", &text);
         assert_contains(client.call("query", everything()).fails("failed"), advice);
@@ -133,21 +155,5 @@ fn monthly_files_make_one_table_that_follows_them() {
     assert_contains(
         with_table(&world, "'none-*.csv'").call("query", everything()).fails("failed"),
         "no file matches",
-    );
-}
-
-#[test]
-fn a_named_sheet_is_read_with_its_dates_and_its_codes() {
-    let world = world();
-    let script = "import datetime as d, openpyxl; b = openpyxl.Workbook(); \
-                  b.active.append(['Notes']); s = b.create_sheet('一月')\nfor row in [['Sales'], \
-                  [], ['At', 'Region', 'Shop', 'Amount'], [d.date(2026, 1, 5), '华北', '007', \
-                  1234.5], [d.datetime(2026, 1, 25, 23, 59), 'NA', '010', '-20'], ['合计', None, \
-                  None, 1214.5]]: s.append(row)\nb.save('../t.xlsx')";
-    world.run(target_dir().join("python/bin/python").to_str().unwrap(), &["-c", script]);
-    assert_clean(&mut with_table(&world, "{ file = 't.xlsx', sheet = '一月' }"), "xlsx");
-    assert_contains(
-        with_table(&world, "'t.xlsx'").call("query", everything()).fails("failed"),
-        "a `sheet`: Sheet, 一月",
     );
 }

@@ -1,15 +1,21 @@
-//! Metrics and statements, on files, SQLite, PostgreSQL and Prometheus.
+//! Metrics and statements, on files, SQLite, PostgreSQL, MariaDB and Prometheus.
 
 mod agreement;
 mod analysis;
+mod asking;
+mod confinement;
 mod defining;
+mod generated;
 mod imports;
+mod numbers;
 mod prometheus;
 mod querying;
 mod rights;
 mod rollups;
+mod seasons;
 mod servers;
 mod statements;
+mod workbooks;
 
 use serde_json::{Value, json};
 

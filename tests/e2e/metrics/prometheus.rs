@@ -10,8 +10,19 @@ use serde_json::json;
 use super::PLUGIN;
 use crate::support::{Background, World, assert_contains, eventually, target_dir};
 
+/// It asks for the user `ann` with the password `sesame`.
+const WEB_CONFIG: &str =
+    "basic_auth_users: { ann: '$2b$04$xTWAobfb8DL.rwfMTfqBw.e1OEygn3hMZDpwB2X77aQ9TS0ZprfvO' }";
+
+fn database(world: &World, url: &str) -> String {
+    world.write("password", "sesame");
+    format!(
+        "[databases.d]\nprometheus = '{url}'\nusername = 'ann'\npassword = {{ file = 'password' }}\n"
+    )
+}
+
 /// Returns it with its URL. The north sells one a minute, and the south two.
-fn start(world: &World, first: i64) -> (Background, String) {
+fn start(world: &World, first: i64, config: &str) -> (Background, String) {
     let programs = target_dir().join("rigs/prometheus/usr/bin");
     let series = |name: &str, value: fn(i64, i64) -> i64| -> String {
         let samples = [("north", 1), ("south", 2)].into_iter().flat_map(|(region, pace)| {
@@ -32,7 +43,8 @@ fn start(world: &World, first: i64) -> (Background, String) {
         series("queue", |pace, minute| pace * (minute / 1440 + 1)),
         "# EOF\n".into(),
     ];
-    world.write("project/samples", text.concat()).write("project/prometheus.yml", "");
+    world.write("project/samples", text.concat()).write("project/prometheus.yml", config);
+    world.write("project/web.yml", WEB_CONFIG);
     world.run(
         programs.join("promtool").to_str().unwrap(),
         &[
@@ -48,6 +60,7 @@ fn start(world: &World, first: i64) -> (Background, String) {
     let mut command = Command::new(programs.join("prometheus"));
     command.args([
         "--config.file=prometheus.yml",
+        "--web.config.file=web.yml",
         "--storage.tsdb.path=data",
         "--web.listen-address=127.0.0.1:0",
     ]);
@@ -67,11 +80,12 @@ fn start(world: &World, first: i64) -> (Background, String) {
 #[test]
 fn labels_are_dimensions_and_a_scope_needs_its_label() {
     let (world, first) = (World::new(), (jiff::Timestamp::now().as_second() / 86_400 - 6) * 86_400);
-    let (server, url) = start(&world, first);
+    let (server, url) = start(&world, first, "global: { query_log_file: queries }");
     let metrics = [
         ("sold", "promql = 'sum by (region) (sold - sold offset $step)'"),
         ("queue", "promql = 'queue'\naggregate = 'max'\nstep = '10s'"),
         ("merged", "promql = 'sum(queue)'"),
+        ("share", "promql = 'queue / scalar(sum(queue))'"),
         ("nan", "promql = 'queue * 0 / 0'"),
         ("broken", "promql = 'sum('"),
     ];
@@ -83,8 +97,8 @@ fn labels_are_dimensions_and_a_scope_needs_its_label() {
     world.write(
         "haft.toml",
         format!(
-            "[databases.d]\nprometheus = '{url}'\n{metrics}{PLUGIN}[roles.north]\ntools = \
-             ['*']\nscope = {{ region = ['north'] }}"
+            "{}{metrics}{PLUGIN}[roles.north]\ntools = ['*']\nscope = {{ region = ['north'] }}",
+            database(&world, &url)
         ),
     );
     let day = |index: i64| {
@@ -135,6 +149,33 @@ fn labels_are_dimensions_and_a_scope_needs_its_label() {
         north.call("query", question("merged", json!({}))).fails("denied"),
         "doesn't keep that label",
     );
+    assert_contains(
+        north.call("query", question("share", json!({}))).fails("denied"),
+        "a total over all",
+    );
+    for sent in [r#"queue{region=\"south\"}"#, r#"sold{region=\"north\"} offset 5m"#] {
+        assert_contains(world.read("project/queries"), sent);
+    }
     drop(server);
     client.call("query", question("sold", json!({}))).fails("unavailable");
+}
+
+#[test]
+fn an_answer_that_lacks_a_store_is_not_passed_on() {
+    // It hangs up on everyone.
+    let store = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = format!(
+        "remote_read: [{{ url: 'http://{}', read_recent: true }}]",
+        store.local_addr().unwrap()
+    );
+    std::thread::spawn(move || store.incoming().count());
+    let world = World::new();
+    let (_server, url) = start(&world, jiff::Timestamp::now().as_second() - 4 * 86_400, &config);
+    let metric = "[metrics.queue]\ndatabase = 'd'\npromql = 'queue'\n";
+    world.write("haft.toml", format!("{}{metric}{PLUGIN}", database(&world, &url)));
+    let mut client = world.serve(&[]);
+    eventually("Prometheus is ready", || {
+        let asked = json!({ "metric": "queue", "from": "now-3d", "to": "now-2d" });
+        client.call("query", asked).fails("unavailable").contains("a partial answer")
+    });
 }

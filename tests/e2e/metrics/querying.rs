@@ -238,7 +238,7 @@ fn a_ratio_spans_sources_and_views_clean_and_join() {
 
 #[test]
 fn a_slow_or_large_query_is_stopped() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         database.execute(
             "CREATE TABLE t (at date, n int); INSERT INTO t VALUES ('2026-01-05', 1), \
              ('2026-01-05', 2), ('2026-01-05', 3)",
@@ -280,7 +280,7 @@ fn a_baseline_that_the_data_only_partly_covers_has_a_caveat() {
 
 #[test]
 fn rows_with_a_placeholder_for_a_date_are_counted_in_the_caveat() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         database.execute(
             "CREATE TABLE t (at date, shop text); INSERT INTO t VALUES ('2026-01-05', 'a'), \
              ('1999-01-05', 'b'), ('0001-01-01', 'c'), ('2999-12-31', 'd'), ('infinity', 'e'), \

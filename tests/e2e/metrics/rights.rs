@@ -44,7 +44,7 @@ fn rogue(client: &mut Client, metric: &str, more: Value) -> Outcome {
 
 #[test]
 fn a_role_sees_its_own_region_and_no_trace_of_another() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         set_up(&world, &database);
         assert_eq!(world.serve(&[]).call("query", question("n", json!({}))).ok()["total"], 543);
         assert_eq!(
@@ -104,7 +104,7 @@ fn a_role_sees_its_own_region_and_no_trace_of_another() {
 
 #[test]
 fn a_masked_value_is_neither_shown_nor_guessed() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         set_up(&world, &database);
         let client = &mut world.serve(&["--role", "north"]);
         assert_eq!(
@@ -201,8 +201,7 @@ fn a_view_gives_no_masked_value_a_new_name() {
                 yearly FROM t'\n";
     let metrics =
         metric("n", "dimensions = ['tel']\ncount = '*'") + &metric("pay", "sum = 'yearly'");
-    let roles = "[roles.masked]\ntools = ['*']\nmasks = { phone = 'phone', pay = 'all' \
-                 }\n[roles.slip]\ntools = ['*']\nmasks = { phone_number = 'phone' }";
+    let roles = "[roles.masked]\ntools = ['*']\nmasks = { phone = 'phone', pay = 'all' }";
     let world = super::with_csv(
         "at,phone,pay\n2026-01-05,138-1234-5678,10\n",
         &(metrics.replace("'t'", "'v'") + view),
@@ -213,10 +212,22 @@ fn a_view_gives_no_masked_value_a_new_name() {
     assert_contains(world.serve(&[]).call("query", by_tel.clone()).text(), "1234-5678");
     assert!(!client.call("query", by_tel).ok().to_string().contains("5678"));
     client.call("query", question("pay", json!({}))).fails("denied");
-    assert_contains(
-        world.haft(&["check"]).exits(0).stdout,
-        "`phone_number`, so its mask may hide nothing. Did you mean `phone`?",
-    );
+}
+
+#[test]
+fn a_mask_that_matches_no_column_stops_haft() {
+    let metrics = metric("n", "dimensions = ['phone']\ncount = '*'");
+    let with_mask = |key: &str| {
+        let role = format!("[roles.r]\ntools = ['*']\nmasks = {{ '{key}' = 'phone' }}");
+        super::with_csv("at,phone,Home Phone\n2026-01-05,13812345678,\n", &metrics, &role)
+    };
+    for key in ["phnoe", "phone_number"] {
+        for command in [&["check"][..], &["call", "list", "--role", "r"]] {
+            let ran = with_mask(key).haft(command).exits(2);
+            assert_contains(ran.stderr, "so it hides nothing. Did you mean `phone`?");
+        }
+    }
+    with_mask("home phone").haft(&["check"]).exits(0);
 }
 
 #[test]
@@ -237,7 +248,7 @@ fn random_questions_get_just_the_caller_s_rows_with_nothing_masked_in_them() {
         ("contact", &[Some("13812345678"), Some("138****5678"), None]),
         ("note", &[Some("fine"), Some("fine"), Some("ann@corp.test"), None]),
     ];
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         set_up(&world, &database);
         let (mut open, mut north, mut answered) =
             (world.serve(&[]), world.serve(&["--role", "north"]), 0);

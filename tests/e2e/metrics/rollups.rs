@@ -37,7 +37,7 @@ fn ask(client: &mut Client, more: Value) -> (i64, bool, bool) {
 
 #[test]
 fn a_rollup_is_used_only_where_it_gives_the_same_answer() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         let client = &mut start(&world, &database, "", "rollup = ['region']");
         assert_eq!(
             ask(client, json!({ "grain": "week", "group_by": ["region"] })),
@@ -60,7 +60,7 @@ fn a_rollup_is_used_only_where_it_gives_the_same_answer() {
 
 #[test]
 fn settled_days_come_from_the_rollup_and_recent_ones_from_the_source() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         let client = &mut start(&world, &database, "settled_after = '2d'", "rollup = []");
         database.execute(&format!(
             "INSERT INTO t VALUES ('{}', 'north', 'a', 100)",
@@ -73,7 +73,7 @@ fn settled_days_come_from_the_rollup_and_recent_ones_from_the_source() {
 #[test]
 fn the_cache_outlives_a_write_only_if_the_operator_says_so() {
     for (keys, expected) in [("", (13, false, false)), ("cache = '1h'", (3, false, true))] {
-        for (world, database) in Database::both() {
+        for (world, database) in Database::each() {
             let client = &mut start(&world, &database, keys, "");
             assert_eq!(ask(client, json!({})), (3, false, false));
             database.execute(LATE);
@@ -84,7 +84,7 @@ fn the_cache_outlives_a_write_only_if_the_operator_says_so() {
 
 #[test]
 fn an_unchanged_source_is_not_asked_twice() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         database.execute("CREATE TABLE t (at date); INSERT INTO t VALUES ('2026-01-05')");
         world.write(
             "haft.toml",

@@ -65,7 +65,7 @@ masks = { phone = "phone" }
 
 fn set_up(world: &World, database: &Database) {
     database.execute(
-        "CREATE TABLE t (name text UNIQUE, region text, phone text, since date, spent numeric);
+        "CREATE TABLE t (name text UNIQUE, region text, phone text, since date, spent numeric(9, 2));
          INSERT INTO t VALUES ('O''Neil', 'north', '13812345678', '2025-01-01', 12.50), ('Bo', \
          'south', NULL, '2026-01-01', NULL)",
     );
@@ -74,7 +74,7 @@ fn set_up(world: &World, database: &Database) {
 
 #[test]
 fn each_statement_is_a_typed_tool_that_only_reads_unless_it_is_marked() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         set_up(&world, &database);
         world.haft(&["check"]).exits(0);
         let mut client = world.serve(&[]);
@@ -122,7 +122,7 @@ fn each_statement_is_a_typed_tool_that_only_reads_unless_it_is_marked() {
 
 #[test]
 fn scope_masks_and_types_hold_against_any_plugin() {
-    for (world, database) in Database::both() {
+    for (world, database) in Database::each() {
         set_up(&world, &database);
         let mut client = world.serve(&["--role", "north"]);
         assert_eq!(

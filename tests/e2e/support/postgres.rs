@@ -13,8 +13,19 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Self {
+        Self::with_pooler("")
+    }
+
+    /// Its `url` leads through a PgBouncer that pools by transaction.
+    pub fn behind_pgbouncer() -> Self {
+        let program = concat!(env!("CARGO_TARGET_TMPDIR"), "/../rigs/pgbouncer/usr/sbin/pgbouncer");
+        Self::with_pooler(program)
+    }
+
+    fn with_pooler(program: &str) -> Self {
         let mut command =
             Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/rigs/postgres.sh"));
+        command.env("PGBOUNCER", program);
         let mut rig = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut answers = BufReader::new(rig.stdout.take().unwrap()).lines();
         Self { url: answers.next().expect("PostgreSQL didn't start").unwrap(), rig, answers }

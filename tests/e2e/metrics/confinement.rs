@@ -1,0 +1,144 @@
+//! What a role gets from statements that don't keep to its scope and masks by themselves.
+
+use serde_json::{Value, json};
+
+use super::servers::Database;
+use crate::support::{Client, World, assert_contains};
+
+const TABLES: &str = "
+CREATE TABLE t (id int PRIMARY KEY, region text, name text, phone text);
+INSERT INTO t VALUES (1, 'north', 'Ann', '13800001111'), (2, 'south', 'Bo', '13900002222');
+CREATE TABLE calls (person int, minutes int);
+INSERT INTO calls VALUES (1, 5), (2, 70);
+CREATE TABLE rates (cents int);
+INSERT INTO rates VALUES (3);
+CREATE VIEW plain AS SELECT id, region, name, phone FROM t;
+CREATE VIEW renamed AS SELECT region, phone AS contact FROM t;
+CREATE VIEW totals AS SELECT region, (SELECT count(*) FROM t) AS n FROM t";
+
+/// Serves each statement as `q0`, `q1` and so on, for a role with a scope and a mask.
+fn serve(world: &World, database: &Database, statements: &[&str]) -> Client {
+    let mut config = format!("{}shared_tables = ['rates']\n", database.table());
+    for (index, sql) in statements.iter().enumerate() {
+        config += &format!(
+            "[queries.q{index}]\ndatabase = 'd'\ndescription = ''\nsql = \"{sql}\"\nscope = ['region']\n\
+             writes = {}\n",
+            !sql.starts_with("SELECT") && !sql.starts_with("WITH")
+        );
+        if sql.contains(":region") {
+            config += "params.region = { type = 'string' }\n";
+        }
+    }
+    config += "[plugins.sql]\nsource = 'builtin:sql'\nprefix = ''\n\
+               grants.queries = { queries = ['*'], access = ['read', 'write'] }\n\
+               [roles.north]\ntools = ['*']\nscope = { region = ['north'] }\nmasks = { phone = 'phone' }";
+    world.write("haft.toml", config).serve(&["--role", "north"])
+}
+
+fn arguments(sql: &str) -> Value {
+    if sql.contains(":region") { json!({ "region": "north" }) } else { json!({}) }
+}
+
+#[test]
+fn each_table_is_narrowed_and_masked_wherever_it_is_read() {
+    let statements = [
+        ("SELECT name AS v FROM t WHERE :scope UNION SELECT name FROM t", json!("Ann")),
+        ("SELECT (SELECT max(name) FROM t) AS v FROM t WHERE :scope", json!("Ann")),
+        ("SELECT name AS v FROM t LEFT JOIN (SELECT 1 AS one) u ON :scope", json!("Ann")),
+        ("SELECT name AS v FROM t WHERE region = :region OR name = 'Bo'", json!("Ann")),
+        (
+            "WITH w(a, region, c, v) AS (SELECT * FROM t) SELECT v FROM w WHERE :scope",
+            json!("138****1111"),
+        ),
+        ("SELECT phone AS v FROM plain WHERE :scope", json!("138****1111")),
+        (
+            "SELECT sum(minutes * cents) AS v FROM calls LEFT JOIN t ON id = person, rates WHERE :scope",
+            json!(15),
+        ),
+    ];
+    for (world, database) in Database::each() {
+        database.execute(TABLES);
+        let mut client = serve(&world, &database, &statements.each_ref().map(|(sql, _)| *sql));
+        for (index, (sql, value)) in statements.iter().enumerate() {
+            let rows = client.call(&format!("q{index}"), arguments(sql)).ok()["rows"].take();
+            assert_eq!(rows, json!([{ "v": value }]), "{sql} in {}", database.url());
+        }
+    }
+}
+
+#[test]
+fn what_cannot_be_shown_safe_is_denied_with_its_fix() {
+    for (world, database) in Database::each() {
+        database.execute(TABLES);
+        let catalog = database.pick(["sqlite_schema", "pg_stats", "information_schema.tables"]);
+        let statistics =
+            format!("SELECT (SELECT count(*) FROM {catalog}) AS n FROM t WHERE :scope");
+        let mut statements = vec![
+            ("SELECT contact FROM renamed WHERE :scope", "[views.NAME]"),
+            ("SELECT n FROM totals WHERE :scope", "[views.NAME]"),
+            ("SELECT minutes FROM calls, t WHERE :scope", "`shared_tables`"),
+            ("SELECT minutes FROM calls LEFT JOIN t ON id = person AND :scope", "`shared_tables`"),
+            ("SELECT name FROM t WHERE :scope AND phone > '1385'", "which is masked"),
+            ("SELECT name FROM t WHERE :scope ORDER BY phone LIMIT 1", "which is masked"),
+            (&statistics, "the database's own account"),
+            ("UPDATE t SET region = 'south' WHERE :scope", "outside your scope"),
+            ("UPDATE t SET name = phone WHERE :scope", "which is masked"),
+        ];
+        if let Database::Postgres(_) = database {
+            database.execute(
+                "CREATE FUNCTION peek() RETURNS text AS 'SELECT max(name) FROM t' LANGUAGE sql",
+            );
+            statements.push(("SELECT peek() FROM t WHERE :scope", "calls `peek`"));
+            statements
+                .push(("SELECT table_to_xml('t', true, true, '') FROM t WHERE :scope", "calls"));
+        }
+        let all: Vec<_> = statements.iter().map(|(sql, _)| *sql).collect();
+        let mut client = serve(&world, &database, &all);
+        for (index, (sql, advice)) in statements.iter().enumerate() {
+            assert_contains(
+                client.call(&format!("q{index}"), arguments(sql)).fails("denied"),
+                advice,
+            );
+        }
+        assert_contains(
+            world.haft(&["check"]).exits(0).stdout,
+            "`q0` reads the database's own view",
+        );
+    }
+}
+
+#[test]
+fn a_whole_row_has_its_masks() {
+    let (world, database) = (World::new(), Database::postgres());
+    database.execute(TABLES);
+    let statements = [
+        "SELECT row_to_json(t) AS v FROM t WHERE :scope",
+        "SELECT t::text AS v FROM t WHERE :scope",
+        "SELECT to_jsonb(p.*) ->> 'phone' AS v FROM t p WHERE :scope",
+        "SELECT d AS v FROM t AS p(a, region, c, d) WHERE :scope",
+    ];
+    let mut client = serve(&world, &database, &statements);
+    for index in 0..statements.len() {
+        let rows = client.call(&format!("q{index}"), json!({})).ok()["rows"].to_string();
+        assert!(rows.contains("138****1111") && !rows.contains("Bo"), "{rows}");
+    }
+}
+
+#[test]
+fn a_write_changes_only_rows_in_scope() {
+    let statements = [
+        "UPDATE t SET name = 'Cy' WHERE region = :region OR id = 2",
+        "INSERT INTO t (id, region, name) VALUES (3, :region, 'Di')",
+        "DELETE FROM t WHERE :scope OR id > 0",
+        "SELECT name FROM t WHERE :scope",
+    ];
+    for (world, database) in Database::each() {
+        database.execute(TABLES);
+        let mut client = serve(&world, &database, &statements);
+        for (index, changed) in [1, 1, 2].into_iter().enumerate() {
+            let outcome = client.call(&format!("q{index}"), arguments(statements[index]));
+            assert_eq!(outcome.ok()["changed"], changed);
+        }
+        assert_eq!(world.serve(&[]).call("q3", json!({})).ok()["rows"], json!([{ "name": "Bo" }]));
+    }
+}
