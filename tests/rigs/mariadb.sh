@@ -8,8 +8,9 @@ stop() {
     rm -rf "$dir"
 }
 trap stop EXIT
-mkdir -p data/test
-# It needs no system tables, as it checks no passwords and only its owner can reach the socket.
+mariadb-install-db --no-defaults --user="$(id -un)" --datadir="$dir/data" --skip-name-resolve --innodb-log-file-size=8M \
+    --innodb-flush-log-at-trx-commit=0 --tmpdir="$dir" >log 2>&1 </dev/null || { cat log >&2 && exit 1; }
+# It checks no passwords, as only its owner can reach the socket.
 /usr/sbin/mariadbd --no-defaults --user="$(id -un)" --datadir="$dir/data" --socket="$dir/socket" --skip-networking \
     --skip-grant-tables --default-time-zone=+13:00 --character-set-server=utf8mb4 --innodb-log-file-size=8M \
     --innodb-flush-log-at-trx-commit=0 --tmpdir="$dir" >log 2>&1 </dev/null &

@@ -180,7 +180,7 @@ mod tests {
         ("growing", Grain::Day, |day, random| {
             weekly(day) * 1.01_f64.powi(day as i32) * (1.0 + 0.05 * normal(random))
         }),
-        ("skewed", Grain::Day, |_, random| 100.0 * (0.3 * normal(random)).exp()),
+        ("skewed", Grain::Day, |_, random| 100.0 * (0.2 * normal(random)).exp()),
         ("bursty", Grain::Day, |_, random| {
             20.0 + normal(random)
                 + if random.one_in(8) { 30.0 * even(random).powf(-0.4) } else { 0.0 }

@@ -218,8 +218,12 @@ fn each_rule_gives_its_verdict_with_its_numbers() {
             "{verdict}"
         );
     }
+    let rules = json!([{ "kind": "period_over_period" }]);
     let week = client
-        .call("check", json!({ "metric": "cost", "from": "2026-01-25", "to": "2026-02-01" }))
+        .call(
+            "check",
+            json!({ "metric": "cost", "from": "2026-01-25", "to": "2026-02-01", "rules": rules }),
+        )
         .ok();
     assert_eq!([&week["verdicts"][0]["value"], &week["verdicts"][0]["reference"]], [980.0, 699.0]);
     let stopped = client.call("check", json!({ "metric": "cost", "to": "2026-06-01" })).ok();

@@ -35,7 +35,7 @@ fn each_row_is_compared_with_the_period_that_it_names() {
     let so_far = ask("2024-03-01", "2024-03-03", None, "previous_month");
     assert_eq!(
         so_far["compare"],
-        json!({ "from": "2024-02-01", "to": "2024-02-03", "total": 5, "change": 900 })
+        json!({ "from": "2024-02-01", "to": "2024-02-03", "total": 5.0, "change": 900.0 })
     );
 }
 

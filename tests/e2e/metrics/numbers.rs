@@ -70,8 +70,9 @@ fn totals_are_left_out_and_counted_but_a_firm_called_total_is_not() {
     assert_eq!(answer["total"], 35);
     assert_eq!(answer["quality"]["skipped_rows"], 2);
 
-    let fuel = "at,brand,amount\n2026-01-25,Shell,10\n2026-01-26,Total,10\n2026-01-27,Esso,7\n\
-                2026-01-27,Total Energies,3\n";
+    // One of its rows happens to have the sum of the two before it.
+    let fuel = "at,brand,amount\n2026-01-25,Shell,1\n2026-01-25,Esso,2\n2026-01-26,Total,3\n\
+                2026-01-26,Total,10\n2026-01-27,Total,9\n2026-01-27,Total Energies,5\n";
     assert_eq!(ask(fuel, "sum = 'amount'", json!({})).ok()["total"], 30);
 }
 

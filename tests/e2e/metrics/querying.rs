@@ -281,11 +281,12 @@ fn a_baseline_that_the_data_only_partly_covers_has_a_caveat() {
 #[test]
 fn rows_with_a_placeholder_for_a_date_are_counted_in_the_caveat() {
     for (world, database) in Database::each() {
-        database.execute(
+        let endless = database.pick(["infinity", "infinity", "0000-00-00"]);
+        database.execute(&format!(
             "CREATE TABLE t (at date, shop text); INSERT INTO t VALUES ('2026-01-05', 'a'), \
-             ('1999-01-05', 'b'), ('0001-01-01', 'c'), ('2999-12-31', 'd'), ('infinity', 'e'), \
-             (NULL, 'f'), (NULL, 'g'), (NULL, 'h')",
-        );
+             ('1999-01-05', 'b'), ('0001-01-01', 'c'), ('2999-12-31', 'd'), ('{endless}', 'e'), \
+             (NULL, 'f'), (NULL, 'g'), (NULL, 'h')"
+        ));
         let metric = metric("n", "count = '*'\ndimensions = ['shop']");
         world.write("haft.toml", format!("{}max_rows = 2\n{metric}{PLUGIN}", database.table()));
         let answer =

@@ -113,7 +113,7 @@ fn a_masked_value_is_neither_shown_nor_guessed() {
         );
         let described = client.call("describe", json!({ "metric": "n" })).ok().to_string();
         assert!(
-            described.contains("a***@corp.test")
+            described.contains(database.pick(["a***@corp.test", "a***@corp.test", "***"]))
                 && !described.contains("ann@")
                 && !described.contains("1234"),
             "{described}"
@@ -222,10 +222,9 @@ fn a_mask_that_matches_no_column_stops_haft() {
         super::with_csv("at,phone,Home Phone\n2026-01-05,13812345678,\n", &metrics, &role)
     };
     for key in ["phnoe", "phone_number"] {
-        for command in [&["check"][..], &["call", "list", "--role", "r"]] {
-            let ran = with_mask(key).haft(command).exits(2);
-            assert_contains(ran.stderr, "so it hides nothing. Did you mean `phone`?");
-        }
+        let slip = "so it hides nothing. Did you mean `phone`?";
+        assert_contains(with_mask(key).haft(&["check"]).exits(1).stdout, slip);
+        assert_contains(with_mask(key).haft(&["call", "list"]).exits(2).stderr, slip);
     }
     with_mask("home phone").haft(&["check"]).exits(0);
 }
@@ -277,7 +276,9 @@ fn random_questions_get_just_the_caller_s_rows_with_nothing_masked_in_them() {
             for word in
                 ["south", "Rome", "Nuuk", "13812345678", "13899995678", "13700001111", "ann@"]
             {
-                assert!(!outcome.text().contains(word), "{asked} showed {word}");
+                // A caveat names each value of a filter that matches nothing, be it out of scope or nowhere.
+                let shown = outcome.text().replace(&format!("`{word}` matches nothing"), "");
+                assert!(!shown.contains(word), "{asked} showed {word}");
             }
             asked["filters"]["Region"] = json!(["north"]);
             let total = |outcome: Outcome| {

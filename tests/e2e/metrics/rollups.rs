@@ -10,8 +10,21 @@ const TABLE: &str = "CREATE TABLE t (at timestamptz, region text, kind text, n i
                      'north', 'b', 2)";
 const LATE: &str = "INSERT INTO t VALUES ('2026-01-05T02:00:00Z', 'north', 'a', 10)";
 
+/// MariaDB has another name for the type, and takes a time without its zone.
+fn execute(database: &Database, sql: &str) {
+    let in_mariadb = sql.replace("timestamptz", "timestamp NULL").replace("Z'", "'");
+    database.execute(database.pick([sql, sql, &in_mariadb]));
+}
+
+/// Those that can tell whether they have been written to, which MariaDB can't.
+fn with_versions() -> [(World, Database); 2] {
+    let world = World::new();
+    let sqlite = Database::sqlite(&world);
+    [(world, sqlite), (World::new(), Database::postgres())]
+}
+
 fn start(world: &World, database: &Database, keys: &str, rollup: &str) -> Client {
-    database.execute(TABLE);
+    execute(database, TABLE);
     world.write(
         "haft.toml",
         format!(
@@ -37,7 +50,7 @@ fn ask(client: &mut Client, more: Value) -> (i64, bool, bool) {
 
 #[test]
 fn a_rollup_is_used_only_where_it_gives_the_same_answer() {
-    for (world, database) in Database::each() {
+    for (world, database) in with_versions() {
         let client = &mut start(&world, &database, "", "rollup = ['region']");
         assert_eq!(
             ask(client, json!({ "grain": "week", "group_by": ["region"] })),
@@ -45,7 +58,7 @@ fn a_rollup_is_used_only_where_it_gives_the_same_answer() {
         );
         assert_eq!(ask(client, json!({ "filters": { "kind": ["a"] } })), (1, false, false));
         assert_eq!(ask(client, json!({ "from": "2026-01-05T12:00:00Z" })), (2, false, false));
-        database.execute(LATE);
+        execute(&database, LATE);
         assert_eq!(
             ask(client, json!({ "grain": "week", "group_by": ["region"] })),
             (13, false, false)
@@ -62,10 +75,10 @@ fn a_rollup_is_used_only_where_it_gives_the_same_answer() {
 fn settled_days_come_from_the_rollup_and_recent_ones_from_the_source() {
     for (world, database) in Database::each() {
         let client = &mut start(&world, &database, "settled_after = '2d'", "rollup = []");
-        database.execute(&format!(
-            "INSERT INTO t VALUES ('{}', 'north', 'a', 100)",
-            jiff::Timestamp::now()
-        ));
+        execute(
+            &database,
+            &format!("INSERT INTO t VALUES ('{}', 'north', 'a', 100)", jiff::Timestamp::now()),
+        );
         assert_eq!(ask(client, json!({ "to": "now+1d" })), (103, true, true));
     }
 }
@@ -76,7 +89,7 @@ fn the_cache_outlives_a_write_only_if_the_operator_says_so() {
         for (world, database) in Database::each() {
             let client = &mut start(&world, &database, keys, "");
             assert_eq!(ask(client, json!({})), (3, false, false));
-            database.execute(LATE);
+            execute(&database, LATE);
             assert_eq!(ask(client, json!({})), expected);
         }
     }
@@ -84,7 +97,7 @@ fn the_cache_outlives_a_write_only_if_the_operator_says_so() {
 
 #[test]
 fn an_unchanged_source_is_not_asked_twice() {
-    for (world, database) in Database::each() {
+    for (world, database) in with_versions() {
         database.execute("CREATE TABLE t (at date); INSERT INTO t VALUES ('2026-01-05')");
         world.write(
             "haft.toml",

@@ -80,7 +80,8 @@ impl Database {
             }
             Self::Postgres(Postgres { url, .. }) => {
                 tokio::runtime::Runtime::new().unwrap().block_on(async {
-                    let mut connection = PgConnection::connect(url).await.unwrap();
+                    let options = haft_store::postgres::options(url).unwrap();
+                    let mut connection = PgConnection::connect_with(&options).await.unwrap();
                     sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
                     connection.close().await.unwrap();
                 })

@@ -69,7 +69,13 @@ fn set_up(world: &World, database: &Database) {
          INSERT INTO t VALUES ('O''Neil', 'north', '13812345678', '2025-01-01', 12.50), ('Bo', \
          'south', NULL, '2026-01-01', NULL)",
     );
-    world.write_config("haft.toml", &format!("{}{CONFIG}", database.table()));
+    // MariaDB has no WITH before a DELETE, but a sequence is written too.
+    let in_mariadb = CONFIG.replace("WITH one AS (SELECT 1) DELETE FROM t", "SELECT nextval(s)");
+    if let Database::Mariadb(_) = database {
+        database.execute("CREATE SEQUENCE s");
+    }
+    let config = database.pick([CONFIG, CONFIG, &in_mariadb]);
+    world.write_config("haft.toml", &format!("{}{config}", database.table()));
 }
 
 #[test]
@@ -113,7 +119,7 @@ fn each_statement_is_a_typed_tool_that_only_reads_unless_it_is_marked() {
         );
         client.call("add", json!({ "name": "Cy", "region": "south" })).fails("conflict");
         assert_contains(
-            client.call("sneaky", json!({})).fails("failed").replace('-', ""),
+            client.call("sneaky", json!({})).fails("failed").replace(['-', ' '], "").to_lowercase(),
             "readonly",
         );
         assert_eq!(client.call("customers", json!({})).ok()["summary"], "3 rows.");

@@ -1,7 +1,7 @@
 //! Which encoding some bytes are in. `chardetng`, the detector of Firefox, works it out.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 /// Statistics gain nothing from more.
 const SAMPLE_BYTES: usize = 16 << 10;
@@ -17,7 +17,8 @@ pub fn decode(bytes: &[u8], label: Option<&str>) -> String {
     let believed = labelled.filter(|label| match found {
         _ if found.is_single_byte() => *label != UTF_8,
         _ if found == UTF_8 || !found.is_ascii_compatible() => false,
-        _ => is_short && !label.is_single_byte() && !label.decode(bytes).2,
+        // Windows-1252 is what a mailer writes when it doesn't know.
+        _ => is_short && *label != WINDOWS_1252 && !label.decode(bytes).2,
     });
     believed.unwrap_or(found).decode(bytes).0.into_owned()
 }
@@ -38,8 +39,9 @@ fn utf16(bytes: &[u8]) -> Option<&'static Encoding> {
     let start = &bytes[..bytes.len().min(4096)];
     [UTF_16LE, UTF_16BE].into_iter().filter(|_| start.contains(&0)).find(|encoding| {
         let text = encoding.decode_without_bom_handling(start).0;
+        let is_mostly_ascii = text.chars().filter(char::is_ascii).count() * 4 > start.len();
         !text.contains(is_odd_control)
-            && (text.is_ascii() || text.contains('\n') && !start.is_ascii())
+            && (is_mostly_ascii || text.contains('\n') && !start.is_ascii())
     })
 }
 
@@ -50,7 +52,7 @@ pub fn is_odd_control(c: char) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use encoding_rs::{BIG5, GBK, ISO_2022_JP, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+    use encoding_rs::{BIG5, GBK, ISO_2022_JP, SHIFT_JIS, WINDOWS_1251};
 
     use super::*;
 

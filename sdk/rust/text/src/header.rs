@@ -223,9 +223,10 @@ mod tests {
             b"attachment; filename*1*=%A5%A8; filename*0*=utf-8'zh'%E5%8F%91%E7; filename*2=\";.pdf\"",
             b"attachment; filename=\"x.pdf\"; filename*=gbk''%B7%A2%C6%B1%3B.pdf",
             b"attachment; FileName=\"=?gb2312?B?t6LGsQ==?=;.pdf\"",
-            b"attachment; filename = \"\xb7\xa2\xc6\xb1;.pdf\"; size=3",
         ] {
             assert_eq!(parameter(value, "filename", None).unwrap(), "发票;.pdf");
         }
+        let raw = b"attachment; filename = \"\xb7\xa2\xc6\xb1;.pdf\"; size=3";
+        assert_eq!(parameter(raw, "filename", Some("gbk")).unwrap(), "发票;.pdf");
     }
 }

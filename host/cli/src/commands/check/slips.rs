@@ -92,7 +92,11 @@ pub(super) async fn refusals(registry: &Registry, report: &Report) -> Vec<String
             .collect();
         for grant in grants {
             let refusals = grant.clone().refusals(&restrictions).await;
-            warnings.extend(refusals.iter().map(|why| format!("{who} will be told: {why}")));
+            for warning in refusals.iter().map(|why| format!("{who} will be told: {why}")) {
+                if !warnings.contains(&warning) {
+                    warnings.push(warning);
+                }
+            }
         }
     }
     warnings

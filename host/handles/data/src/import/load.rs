@@ -56,8 +56,7 @@ impl Survey {
         });
         let layout = layout.map_err(|why| unreadable(&path, &why))?;
         evidence.resize_with(layout.frame.columns.len(), Evidence::default);
-        totals.rows.sort_unstable();
-        Ok(Self { path, layout, evidence, totals: totals.rows })
+        Ok(Self { path, layout, evidence, totals: totals.finish() })
     }
 
     pub(super) fn name(&self) -> String {

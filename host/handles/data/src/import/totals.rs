@@ -1,7 +1,8 @@
 //! Rows that add up other rows, and so would count them twice.
 //!
 //! A word such as "Total" isn't enough to go by, as it is also a brand of fuel. The row must also
-//! stand where no data could, or have the sum of the rows before or after it.
+//! stand where no data could, or have the sum of the rows before or after it. A row with a date may
+//! have that sum by chance, so most dated rows with such a word must have it too.
 
 use std::collections::VecDeque;
 
@@ -99,8 +100,10 @@ impl Sums {
 
 #[derive(Default)]
 pub(super) struct Totals {
-    /// The numbers of the rows that are totals.
-    pub rows: Vec<u64>,
+    /// The numbers of the rows that are totals, going by the rows up to them.
+    rows: Vec<u64>,
+    /// For each label that data may have too, the numbers of the dated rows with it.
+    dated: [Vec<u64>; Label::Certain as usize],
     sums: Sums,
     /// As they were at each total, the latest last.
     earlier: VecDeque<Sums>,
@@ -123,6 +126,12 @@ impl Totals {
             row.iter().zip(numbers).enumerate().filter(|(_, (_, numbers))| **numbers == [None; 2]);
         let found =
             words.filter_map(|(index, (cell, _))| Some((label(&cell.as_text())?, index))).next();
+        if let Some((label, _)) = found
+            && let Some(dated) = self.dated.get_mut(label as usize)
+            && row.iter().any(Cell::is_date)
+        {
+            dated.push(number);
+        }
         let count = filled(row).count();
         let is_sparse = count < self.usual.max(row.len()) || row.len() == 2;
         let adds_up = |least| {
@@ -166,5 +175,17 @@ impl Totals {
             self.sums.add(&own, -1.0);
         }
         false
+    }
+
+    /// The numbers of the rows that are totals, in order.
+    pub(super) fn finish(mut self) -> Vec<u64> {
+        self.rows.sort_unstable();
+        for dated in &self.dated {
+            let totals = dated.iter().filter(|row| self.rows.binary_search(row).is_ok()).count();
+            if totals * 2 < dated.len() {
+                self.rows.retain(|row| dated.binary_search(row).is_err());
+            }
+        }
+        self.rows
     }
 }

@@ -180,7 +180,10 @@ impl Database {
             })
             .await;
         };
-        match server.begin(self, mode == Mode::Write, self.timeout).await? {
+        // MySQL won't even prepare a write in a read-only transaction. A check runs nothing.
+        let may_write =
+            mode == Mode::Write || (mode == Mode::Check && self.dialect().await? == Dialect::Mysql);
+        match server.begin(self, may_write, self.timeout).await? {
             Session::Postgres(session) => postgres::run(self, session, &sql, mode, max_rows).await,
             Session::Mysql(session) => mysql::run(self, session, &sql, mode, max_rows).await,
         }

@@ -94,7 +94,7 @@ impl Dialect {
                 _ => kept += &written,
             }
         }
-        Ok(kept.trim().into())
+        Ok(kept.trim_matches(' ').into())
     }
 
     /// `text`, which is [enclosable](Self::enclosable), with these named queries before its own. Each

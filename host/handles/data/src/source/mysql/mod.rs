@@ -39,9 +39,11 @@ pub(super) async fn begin(
     let mut transaction = pool
         .begin_with(if writes { "START TRANSACTION" } else { "START TRANSACTION READ ONLY" })
         .await?;
-    // A quotient has only four more places by default. MariaDB runs the first comment, and MySQL the second.
+    // By default a quotient has only four more places, and a long list or a deep recursion is cut
+    // short without an error. MariaDB runs the first comment, and MySQL the second.
     let settings = format!(
-        "SET div_precision_increment = 20, max_error_count = 1024 /*M! , max_statement_time = {} */ \
+        "SET div_precision_increment = 20, max_error_count = 1024, group_concat_max_len = 16777216 \
+         /*M! , max_recursive_iterations = 4294967295, max_statement_time = {} */ \
          /*!50708 , max_execution_time = {} */",
         timeout.as_secs_f64(),
         timeout.as_millis().min(u32::MAX.into())
