@@ -8,8 +8,8 @@ use crate::support::{Client, World, assert_contains};
 const TABLES: &str = "
 CREATE TABLE t (id int PRIMARY KEY, region text, name text, phone text);
 INSERT INTO t VALUES (1, 'north', 'Ann', '13800001111'), (2, 'south', 'Bo', '13900002222');
-CREATE TABLE calls (person int, minutes int);
-INSERT INTO calls VALUES (1, 5), (2, 70);
+CREATE TABLE calls (person int, minutes int, kind int);
+INSERT INTO calls VALUES (1, 5, 1), (2, 70, 1);
 CREATE TABLE rates (cents int);
 INSERT INTO rates VALUES (3);
 CREATE VIEW plain AS SELECT id, region, name, phone FROM t;
@@ -54,6 +54,34 @@ fn each_table_is_narrowed_and_masked_wherever_it_is_read() {
         (
             "SELECT sum(minutes * cents) AS v FROM calls LEFT JOIN t ON id = person, rates WHERE :scope",
             json!(15),
+        ),
+        (
+            "SELECT v FROM t JOIN (SELECT person, sum(minutes) AS v FROM calls GROUP BY 1) c ON \
+             c.person = t.id WHERE :scope",
+            json!(5),
+        ),
+        (
+            "SELECT minutes AS v FROM t JOIN (SELECT *, row_number() OVER (PARTITION BY person ORDER \
+             BY minutes) AS n FROM calls) c ON person = id AND n = 1 WHERE :scope",
+            json!(5),
+        ),
+        (
+            "SELECT b.minutes AS v FROM t JOIN calls a ON a.person = id JOIN calls b ON b.person = \
+             a.person AND b.kind = a.kind WHERE :scope",
+            json!(5),
+        ),
+        (
+            "SELECT minutes AS v FROM calls WHERE person IN (SELECT max(id) FROM t WHERE :scope)",
+            json!(5),
+        ),
+        (
+            "SELECT minutes AS v FROM calls WHERE EXISTS (SELECT 1 FROM t WHERE id = person AND :scope)",
+            json!(5),
+        ),
+        ("SELECT name AS v FROM t WHERE :scope AND id IN (SELECT person FROM calls)", json!("Ann")),
+        (
+            "SELECT v FROM (SELECT min(region) AS region, max(name) AS v FROM t) m WHERE :scope",
+            json!("Ann"),
         ),
     ];
     for (world, database) in Database::each() {
@@ -104,6 +132,96 @@ fn what_cannot_be_shown_safe_is_denied_with_its_fix() {
             world.haft(&["check"]).exits(0).stdout,
             "`q0` reads the database's own view",
         );
+    }
+}
+
+#[test]
+fn a_table_without_the_scope_is_read_only_through_the_rows_in_scope() {
+    let joined = [
+        "calls ON person * 0 = id * 0",
+        "calls ON person = id + 1",
+        "calls a ON a.person = id JOIN calls b ON b.kind = a.kind",
+        "calls a ON a.person = id JOIN rates ON cents = a.kind JOIN calls b ON b.kind = cents",
+        "(SELECT a.person, b.minutes FROM calls a, calls b) c ON person = id",
+        "(SELECT a.person, b.minutes FROM calls a JOIN calls b USING (kind)) c ON person = id",
+        "(SELECT person, sum(minutes) OVER () AS minutes FROM calls) c ON person = id",
+        "(SELECT min(person) AS person, sum(minutes) AS minutes FROM calls) c ON person = id",
+        "(SELECT * FROM calls ORDER BY minutes DESC LIMIT 1) c ON person = id",
+        "rates ON id + 1 IN (SELECT person FROM calls)",
+        "rates ON cents IN (SELECT minutes FROM calls)",
+    ];
+    let others = [
+        "calls WHERE EXISTS (SELECT count(*) FROM t WHERE id = person AND :scope)",
+        "calls WHERE person IN (SELECT id FROM t WHERE :scope UNION SELECT 2)",
+        "calls JOIN (SELECT count(*) AS n FROM t WHERE :scope) c ON n = kind",
+        "t, calls a WHERE :scope AND person IN (SELECT person FROM calls WHERE person = a.person)",
+    ];
+    let sources = (joined.iter().map(|rest| format!("t JOIN {rest} WHERE :scope")))
+        .chain(others.map(String::from));
+    let statements: Vec<_> = sources.map(|rest| format!("SELECT count(*) FROM {rest}")).collect();
+    for (world, database) in Database::each() {
+        database.execute(TABLES);
+        let all: Vec<_> = statements.iter().map(String::as_str).collect();
+        let mut client = serve(&world, &database, &all);
+        for (index, sql) in all.iter().enumerate() {
+            let outcome = client.call(&format!("q{index}"), json!({}));
+            assert_eq!(outcome.code(), "denied", "{sql}\n{}", outcome.text());
+            assert_contains(outcome.text(), "`shared_tables`");
+        }
+    }
+}
+
+#[test]
+fn what_only_a_real_table_allows_works_under_a_scope() {
+    for (world, database) in Database::each() {
+        database.execute(TABLES);
+        let schema = database.pick(["main", "public", "test"]);
+        let full_name =
+            format!("SELECT {schema}.t.* FROM {schema}.t WHERE :scope AND {schema}.t.id > 0");
+        let statements = [
+            full_name.as_str(),
+            "SELECT t.* FROM t JOIN calls ON person = id WHERE :scope GROUP BY t.id",
+            "SELECT id, lower(region) AS region, name, phone FROM t WHERE :scope GROUP BY 1",
+            database.pick([
+                "SELECT * FROM t WHERE :scope AND rowid = 1 ORDER BY t.rowid",
+                "SELECT * FROM t WHERE :scope GROUP BY id HAVING max(name) = name",
+                "SELECT * FROM t WHERE :scope",
+            ]),
+        ];
+        let mut client = serve(&world, &database, &statements);
+        for (index, sql) in statements.iter().enumerate() {
+            assert_eq!(
+                client.call(&format!("q{index}"), json!({})).ok()["rows"],
+                json!([{ "id": 1, "region": "north", "name": "Ann", "phone": "138****1111" }]),
+                "{sql} in {}",
+                database.url()
+            );
+        }
+    }
+}
+
+#[test]
+fn each_database_masks_within_text_and_leaves_the_rest() {
+    for (world, database) in Database::each() {
+        database.execute(
+            "CREATE TABLE notes (id int, note text);
+             INSERT INTO notes VALUES (1, 'call 13800001111'), (2, 'ann.lee@corp.test or 13800001111, at 9'),
+               (3, 'order 1234567 on 2026-01-15'), (4, ''), (5, NULL)",
+        );
+        let config = database.table()
+            + "[queries.notes]\ndatabase = 'd'\ndescription = ''\nsql = 'SELECT note FROM notes ORDER BY id'\n\
+               [plugins.sql]\nsource = 'builtin:sql'\nprefix = ''\n\
+               grants.queries = { queries = ['*'], masks = { '*' = ['phone', 'email'] } }";
+        let rows =
+            world.write("haft.toml", config).serve(&[]).call("notes", json!({})).ok()["rows"]
+                .take();
+        let notes: Vec<_> = rows.as_array().unwrap().iter().map(|row| &row["note"]).collect();
+        let phone = database.pick(["138****1111", "138****1111", "***"]);
+        let email = database.pick(["a***@corp.test", "a***@corp.test", "***"]);
+        let both = format!("{email} or {phone}, at 9");
+        let expected =
+            json!([format!("call {phone}"), both, "order 1234567 on 2026-01-15", "", null]);
+        assert_eq!(json!(notes), expected, "{}", database.url());
     }
 }
 

@@ -149,8 +149,8 @@ fn a_draft_adds_up_only_what_adds_up() {
     let world = World::new();
     world.write(
         "data.csv",
-        "date,ordernumber,postcode,temperature,unit price,ext price,balance\n\
-         2026-01-25,1001,10115,4,50.25,100.50,900\n2026-01-27,1002,20095,8,200.50,200.50,700\n",
+        "date,ordernumber,postcode,temperature,unit price,ext price,balance,invoice\n\
+         2026-01-25,1001,10115,4,50.25,100.50,900,7\n2026-01-27,1002,20095,8,200.50,200.50,700,8\n",
     );
     world.haft(&["init", "--from", "data.csv"]).exits(0);
     let mut client = world.serve(&[]);
@@ -160,7 +160,7 @@ fn a_draft_adds_up_only_what_adds_up() {
     {
         assert_eq!(ask(name).ok()["total"], total, "{name}");
     }
-    for name in ["ordernumber", "postcode"] {
+    for name in ["ordernumber", "postcode", "invoice"] {
         ask(name).fails("denied");
     }
 }

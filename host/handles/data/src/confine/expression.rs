@@ -9,25 +9,16 @@ use sqlparser::ast::{
 
 use super::{
     Unmasked, Walker,
+    joins::Key,
     query::Use,
-    shape::{Column, Reach, Shape, Used, same},
+    shape::{Column, Shape, Used, same},
 };
 use crate::sql::{as_parameter, each_expression, last_name, verbatim};
 
-const AGGREGATES: [&str; 12] = [
-    "sum",
-    "total",
-    "count",
-    "avg",
-    "min",
-    "max",
-    "group_concat",
-    "stddev",
-    "variance",
-    "mode",
-    "bool_or",
-    "bool_and",
-];
+/// The databases' own, but for those that end in `agg` or have a WITHIN GROUP.
+const AGGREGATES: &str = "sum total count avg min max group_concat std stddev stddev_pop stddev_samp \
+                          variance var_pop var_samp corr covar_pop covar_samp mode median any_value \
+                          every bool_or bool_and bit_and bit_or bit_xor";
 
 #[derive(Default)]
 pub(super) struct Seen {
@@ -48,12 +39,12 @@ struct Scan<'w, 'a> {
     expects: Subquery,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Default)]
 enum Subquery {
     #[default]
     Value,
     /// As in `id IN (SELECT …)`, which is a join.
-    List,
+    List(Option<Key>),
     Exists,
 }
 
@@ -120,15 +111,24 @@ impl Scan<'_, '_> {
     fn function(&mut self, function: &Function) {
         let name = last_name(&function.name);
         let FunctionArguments::List(list) = &function.args else { return };
-        let is_aggregate = (AGGREGATES.contains(&name.as_str())
-            && (list.args.len() == 1 || name == "group_concat"))
-            || ["_agg", "agg"].iter().any(|end| name.ends_with(end))
+        let is_aggregate = (AGGREGATES.split_whitespace().any(|known| known == name)
+            && (list.args.len() == 1 || !["min", "max"].contains(&name.as_str())))
+            || name.ends_with("agg")
+            || name.starts_with("regr_")
             || name.contains("_group_")
             || !function.within_group.is_empty();
         self.seen.aggregates |= is_aggregate && function.over.is_none();
         self.seen.has_window |= function.over.is_some();
-        if let Some(WindowType::WindowSpec(window)) = &function.over {
-            window.partition_by.iter().for_each(|key| self.match_by(key));
+        self.walker.frame().aggregates |= self.seen.aggregates;
+        if let Some(window) = &function.over {
+            let keys = match window {
+                WindowType::WindowSpec(window) => window.partition_by.clone(),
+                WindowType::NamedWindow(_) => Vec::new(),
+            };
+            for key in &keys {
+                self.match_by(key);
+            }
+            self.walker.frame().partitions.push(keys);
         }
         let is_distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
         for argument in &list.args {
@@ -183,14 +183,14 @@ impl VisitorMut for Scan<'_, '_> {
         let (role, mut shape) =
             (std::mem::take(&mut self.expects), self.walker.query(query, Use::Value));
         self.walker.found.mixes_rows = true;
-        if role == Subquery::List {
+        if let Subquery::List(listed) = &role {
             self.walker.unmask(&shape.sources(), Unmasked::Key);
-            for reach in shape.reach.iter_mut().filter(|reach| matches!(reach, Reach::Loose(_))) {
-                *reach = Reach::Free;
+            if let Some(listed) = listed {
+                self.walker.tie_list(listed, &mut shape);
             }
         }
         self.walker.require_narrowed(&shape);
-        for column in shape.columns.iter().filter(|_| role != Subquery::Exists) {
+        for column in shape.columns.iter().filter(|_| !matches!(role, Subquery::Exists)) {
             self.seen.used.add(None, Some(column));
         }
         self.seen.subqueries.push(shape);
@@ -214,7 +214,7 @@ impl VisitorMut for Scan<'_, '_> {
                 if !self.walker.used(expr).relations.is_empty()
                     && crate::sql::tables(expr).is_empty()
                 {
-                    self.expects = Subquery::List;
+                    self.expects = Subquery::List(self.walker.listed(expr));
                 }
             }
             Expr::In { target: InTarget::List(list), .. }

@@ -1,84 +1,17 @@
 //! A FROM: its tables and queries, and how they are joined.
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, Ident, InTarget, JoinConstraint, JoinOperator, ObjectName, TableAlias,
-    TableFactor, TableWithJoins,
+    Ident, JoinConstraint, JoinOperator, ObjectName, TableAlias, TableFactor, TableWithJoins,
 };
 
 use super::{
     Walker,
+    joins::{Joins, Key, Optional},
     query::Use,
-    shape::{Reach, Relation, Shape, same},
+    shape::{Relation, Shape, same},
     write::Target,
 };
-use crate::sql::{as_column, as_parameter, last_name, unwrapped};
-
-/// What the conditions of one SELECT say about its relations, by their ids.
-///
-/// A table without the scoped dimension is narrowed by being joined to one that is: the orders of
-/// the caller's customers are the caller's.
-#[derive(Default)]
-pub(super) struct Joins {
-    links: Vec<Link>,
-    /// Optional relations without which no row passes the WHERE.
-    pub required: Vec<usize>,
-    /// Each dimension, with a relation that a subquery narrows by it.
-    pub narrowed: Vec<(usize, usize)>,
-    /// A USING or a NATURAL has merged columns.
-    pub merges: bool,
-}
-
-/// Only those rows of `to` are kept that match one of `from`.
-struct Link {
-    from: usize,
-    to: usize,
-    /// It holds only if `from` is required.
-    is_outer: bool,
-}
-
-/// The relations that an outer join may leave out, and whether it may leave out either side.
-#[derive(Default)]
-struct Optional(Vec<usize>, bool);
-
-impl Joins {
-    fn link(&mut self, one: usize, other: usize, Optional(optional, is_full): &Optional) {
-        for (from, to) in [(one, other), (other, one)] {
-            if optional.is_empty() || (optional.contains(&to) && !is_full) {
-                self.links.push(Link { from, to, is_outer: false });
-            } else if optional.contains(&from) {
-                self.links.push(Link { from, to, is_outer: true });
-            }
-        }
-    }
-
-    /// `start`, and all that is joined to them, but not through `closed`.
-    pub(super) fn reached(&self, mut start: Vec<usize>, closed: &[usize]) -> Vec<usize> {
-        while let Some(link) = self.links.iter().find(|link| {
-            start.contains(&link.from)
-                && !start.contains(&link.to)
-                && !closed.contains(&link.to)
-                && (!link.is_outer || self.required.contains(&link.from))
-        }) {
-            start.push(link.to);
-        }
-        start
-    }
-}
-
-/// The parts of `a AND b AND c`.
-fn conjuncts(condition: &mut Expr) -> Vec<&mut Expr> {
-    let (mut rest, mut parts) = (vec![condition], Vec::new());
-    while let Some(part) = rest.pop() {
-        match part {
-            Expr::Nested(inner) => rest.push(inner),
-            Expr::BinaryOp { left, op: BinaryOperator::And, right } => {
-                rest.extend([&mut **right, left])
-            }
-            _ => parts.push(part),
-        }
-    }
-    parts
-}
+use crate::sql::last_name;
 
 fn plain_table(name: String, alias: TableAlias) -> TableFactor {
     TableFactor::Table {
@@ -153,56 +86,14 @@ impl Walker<'_> {
             relations.find_map(|relation| Some((relation.id, relation.shape.column(name)?.clone())))
         });
         if let [Some((left, one)), Some((right, other))] = found {
-            joins.link(left, right, optional);
+            if let (Some(one), Some(other)) = (Key::of(left, &one), Key::of(right, &other)) {
+                joins.link([one, other], optional);
+            }
+            if one.is_implicit && other.is_implicit {
+                self.refuse_unknown("a join by `rowid` with no ON");
+            }
             for column in [one, other] {
                 self.match_by(&column, "joins by");
-            }
-        }
-    }
-
-    pub(super) fn where_clause(&mut self, condition: &mut Expr, joins: &mut Joins) {
-        self.condition(condition, joins, &Optional::default());
-    }
-
-    fn condition(&mut self, condition: &mut Expr, joins: &mut Joins, optional: &Optional) {
-        let holds_for_all = optional.0.is_empty();
-        for part in conjuncts(condition) {
-            let only = |side: &Expr| match self.used(side).relations[..] {
-                [only] if crate::sql::tables(side).is_empty() => Some(only),
-                _ => None,
-            };
-            let column = |side: &Expr| as_column(side).and_then(|_| only(side));
-            let (mut required, mut listed) = (Vec::new(), None);
-            match &*part {
-                Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => {
-                    if let (Some(one), Some(other)) = (only(left), only(right)) {
-                        joins.link(one, other, optional);
-                    }
-                    required.extend([column(left), column(right)].into_iter().flatten());
-                }
-                Expr::In { expr, target, negated: false, .. } => {
-                    required.extend(column(expr));
-                    listed = only(expr).filter(|_| matches!(target, InTarget::Subquery(_)));
-                }
-                _ if as_parameter(part) == Some("scope") => {
-                    let each = self.job.scope.iter().map(|scoped| self.used(&scoped.expression));
-                    required.extend(each.flat_map(|used| used.relations));
-                }
-                _ => {}
-            }
-            let exists = matches!(unwrapped(part), Expr::Exists { negated: false, .. });
-            let subqueries = self.test(part);
-            if !holds_for_all {
-                continue;
-            }
-            joins.required.extend(required);
-            if let (Some(relation), [list]) = (listed, &subqueries[..]) {
-                let narrowed =
-                    (0..list.reach.len()).filter(|each| list.reach[*each] == Reach::Narrowed);
-                joins.narrowed.extend(narrowed.map(|dimension| (dimension, relation)));
-            }
-            if exists {
-                joins.narrowed.extend(subqueries.into_iter().flat_map(|shape| shape.narrows));
             }
         }
     }

@@ -14,11 +14,15 @@
 //!
 //! The statement is walked twice. The survey traces each scoped dimension, through views, to the
 //! tables that it comes from, and makes a [`Plan`]. The second walk rewrites. `query`, `select`,
-//! `from`, `expression` and `write` each walk their part of a statement, and `table` replaces a
-//! table. `vet` looks at what the walk can't see into: the database's own views and functions.
+//! `from`, `group`, `expression` and `write` each walk their part of a statement, and `table` replaces
+//! a table. `joins` and `narrow` see to the tables that lack a scoped dimension. `vet` looks at what
+//! the walk can't see into: the database's own views and functions.
 
 mod expression;
 mod from;
+mod group;
+mod joins;
+mod narrow;
 mod origin;
 mod query;
 mod select;
@@ -138,6 +142,8 @@ struct Walker<'a> {
     schemas: &'a HashMap<String, Schema>,
     plan: &'a mut Plan,
     bound: &'a mut Bound,
+    /// The plain name of each column that the statement names.
+    names: Vec<String>,
     is_survey: bool,
     last_id: usize,
     /// The named queries that are in sight, the innermost last.
@@ -158,6 +164,10 @@ struct Found {
     missing: Vec<ObjectName>,
     /// What stands in the place of a table, and has been seen to.
     handled: HashSet<String>,
+    /// By dimension and read: each table that lacks the dimension.
+    loose: HashMap<(usize, usize), String>,
+    /// Each dimension, with the columns by which a relation was tied to narrowed rows.
+    ties: Vec<(usize, Vec<Source>)>,
     mixes_rows: bool,
     probes: Vec<Probe>,
 }
@@ -213,6 +223,7 @@ impl Job<'_> {
             schemas,
             plan,
             bound,
+            names: sql::column_names(statement),
             is_survey,
             last_id: 0,
             named: Vec::new(),
@@ -223,6 +234,7 @@ impl Job<'_> {
         };
         let shape = walker.statement(statement);
         walker.require_narrowed(&shape);
+        walker.require_same_ties();
         (shape, walker.found)
     }
 
@@ -239,6 +251,12 @@ impl Job<'_> {
             return Ok(None);
         }
         self.vet_functions(statement).await?;
+        // What replaces a table is in no schema.
+        sql::change_expressions(statement, |part| {
+            if let Expr::CompoundIdentifier(parts) = part {
+                parts.drain(..parts.len().saturating_sub(2));
+            }
+        });
         let (mut schemas, mut plan) = (HashMap::new(), Plan::default());
         let (_, found) = self.walk(&mut statement.clone(), (&schemas, &mut plan), bound, true);
         for name in found.missing {

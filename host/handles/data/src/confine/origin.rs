@@ -2,10 +2,12 @@
 //!
 //! If a view has `lower(trim(region)) AS region`, its table is narrowed by that same expression.
 
-use sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, FunctionArguments};
+use sqlparser::ast::Expr;
 
 use super::{Rule, Unmasked, Walker, shape::Column};
-use crate::sql::{as_column, change_expressions, each_expression, last_name, tables, unwrapped};
+use crate::sql::{
+    as_column, change_expressions, each_expression, first_argument, tables, unwrapped,
+};
 
 #[derive(Clone)]
 pub(super) struct Origin {
@@ -35,22 +37,17 @@ impl Place {
     }
 }
 
-/// Whether it is NULL when its column is.
-fn keeps_null(expression: &Expr) -> bool {
+/// The column that it does no more than tidy. It is NULL when that is.
+pub(super) fn tidied(expression: &Expr) -> Option<&Expr> {
+    const TIDIERS: [&str; 8] =
+        ["lower", "upper", "btrim", "ltrim", "rtrim", "left", "lpad", "replace"];
     match unwrapped(expression) {
         Expr::Cast { expr, .. }
         | Expr::Trim { expr, .. }
         | Expr::Substring { expr, .. }
-        | Expr::Collate { expr, .. } => keeps_null(expr),
-        Expr::Function(function) => {
-            let name = last_name(&function.name);
-            let FunctionArguments::List(list) = &function.args else { return false };
-            ["lower", "upper", "btrim", "ltrim", "rtrim", "left", "replace"]
-                .contains(&name.as_str())
-                && matches!(list.args.first(),
-                    Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(first))) if keeps_null(first))
-        }
-        other => as_column(other).is_some(),
+        | Expr::Collate { expr, .. } => tidied(expr),
+        function @ Expr::Function(_) => tidied(first_argument(function, &TIDIERS)?),
+        other => as_column(other).map(|_| other),
     }
 }
 
@@ -71,7 +68,7 @@ impl Origin {
     fn within(&self, outer: &Expr) -> Self {
         let mut place = self.place.clone();
         if let Place::Select { under, descends, .. } = &mut place {
-            *descends &= keeps_null(outer);
+            *descends &= tidied(outer).is_some();
             if *descends {
                 *under = under.iter().map(|origin| origin.within(outer)).collect();
             }
@@ -127,7 +124,7 @@ impl Walker<'_> {
             }
             _ => return here(all, false),
         };
-        if is_optional { here(traced, keeps_null(expression)) } else { traced }
+        if is_optional { here(traced, tidied(expression).is_some()) } else { traced }
     }
 
     /// In the survey: plans to narrow whatever the scoped dimensions come from in the SELECT `id`.

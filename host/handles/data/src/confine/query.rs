@@ -67,13 +67,17 @@ impl Walker<'_> {
         }
         let is_limited = query.limit_clause.is_some() || query.fetch.is_some();
         let ending = Ending { order: query.order_by.as_mut(), is_limited };
-        let shape = self.body(&mut query.body, ending, used_as);
+        let mut shape = self.body(&mut query.body, ending, used_as);
         self.frames.push(Frame::default());
         self.test(&mut query.limit_clause);
         self.test(&mut query.fetch);
         self.frames.pop();
         if is_limited {
             self.mix_rows(&shape);
+            // Which rows are kept depends on all of them.
+            for column in &mut shape.columns {
+                column.ties = None;
+            }
         }
         if !query.pipe_operators.is_empty() {
             self.refuse_unknown("a pipe operator");
@@ -185,6 +189,8 @@ impl Shape {
             column.origins.extend(other.origins);
             column.sources.extend(other.sources);
             column.is_bare &= other.is_bare;
+            column.is_key &= other.is_key;
+            column.ties = column.ties.take().zip(other.ties).map(|(a, b)| [a, b].concat());
             column.masked = column.masked.take().or(other.masked);
             // Only a mask that is still to be applied, or that both have, says anything of the whole.
             match (column.is_exposed, other.is_exposed) {

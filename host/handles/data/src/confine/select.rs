@@ -1,34 +1,29 @@
-//! One SELECT: its results, its groups, and which rows it can have.
+//! One SELECT: its clauses in turn, and its results.
 
 use std::mem::take;
 
 use haft_types::Mask;
 use sqlparser::ast::{
-    BinaryOperator, Distinct, Expr, GroupByExpr, Ident, Select, SelectItem,
-    SelectItemQualifiedWildcardKind, Value,
+    Distinct, Expr, GroupByExpr, Ident, Select, SelectItem, SelectItemQualifiedWildcardKind,
 };
 
 use super::{
     Item, Unmasked, Walker,
-    from::Joins,
+    joins::{Joins, Optional},
     query::{Ending, Use},
-    shape::{Column, Frame, Reach, Shape, same},
+    shape::{Column, Frame, Shape, same},
 };
 use crate::{
     mask::HIDDEN,
-    sql::{Dialect, as_column, each_expression, last_name, tables, unwrapped, verbatim},
+    sql::{
+        as_column, each_expression, first_argument, last_name, plain_name, tables, unwrapped,
+        verbatim,
+    },
 };
 
-/// Adds a condition to a WHERE.
-pub(super) fn and(selection: &mut Option<Expr>, condition: String) {
-    let right = verbatim(condition);
-    *selection = Some(match selection.take() {
-        Some(own) => {
-            let left = Expr::Nested(own.into()).into();
-            Expr::BinaryOp { left, op: BinaryOperator::And, right: right.into() }
-        }
-        None => right,
-    });
+/// The `id` of `max(id)`, which is one of its values.
+fn picked(expression: &Expr) -> &Expr {
+    first_argument(expression, &["min", "max"]).unwrap_or(expression)
 }
 
 impl Walker<'_> {
@@ -52,13 +47,13 @@ impl Walker<'_> {
             self.from(tables, &mut joins);
         }
         let mut shape = Shape::default();
-        let mut mixes_rows = self.results(&mut projection, &mut shape, (id, &joins), used_as);
+        self.results(&mut projection, &mut shape, (id, &joins), used_as);
         self.frame().results.clone_from(&shape.columns);
         if let Some(condition) = &mut selection {
-            self.where_clause(condition, &mut joins);
+            self.condition(condition, &mut joins, &Optional::default());
         }
-        mixes_rows |= group_by != no_groups || select.having.is_some();
-        self.group(&mut group_by, &projection, used_as);
+        self.frame().aggregates |= group_by != no_groups || select.having.is_some();
+        let keys = self.group(&mut group_by, used_as);
         // All its other clauses.
         self.test(select);
         self.order(ending, used_as);
@@ -70,10 +65,22 @@ impl Walker<'_> {
         if self.is_survey && (is_stated || used_as == Use::Answer) {
             self.trace_scope(id, is_stated);
         }
+        let mut left = Vec::new();
         for dimension in 0..self.job.scope.len() {
-            self.narrow(dimension, id, &mut selection, &mut joins, &mut shape);
+            left.extend(self.narrow(dimension, id, &mut selection, &mut joins, &mut shape));
         }
-        if mixes_rows || select.distinct.as_ref().is_some_and(|each| *each != Distinct::All) {
+        if self.frame().aggregates {
+            self.frame().partitions.push(keys);
+            // A total has a row even where nothing matches.
+            shape.narrows.clear();
+        }
+        if let Some(Distinct::On(keys)) = &select.distinct {
+            self.frame().partitions.push(keys.clone());
+        }
+        for (column, written) in shape.columns.iter_mut().zip(take(&mut self.frame().written)) {
+            column.ties = self.ties(&written, &left, &joins);
+        }
+        if !self.frame().partitions.is_empty() || select.distinct == Some(Distinct::Distinct) {
             self.mix_rows(&shape);
         }
         self.frames.pop();
@@ -82,76 +89,18 @@ impl Walker<'_> {
         shape
     }
 
-    /// Works out the SELECT's reach by one dimension, and gives it the WHERE that the plan has.
-    fn narrow(
-        &mut self,
-        dimension: usize,
-        id: usize,
-        selection: &mut Option<Expr>,
-        joins: &mut Joins,
-        shape: &mut Shape,
-    ) {
-        let scoped = &self.job.scope[dimension];
-        let planned = self.plan.by_select.get(&(dimension, id)).cloned();
-        let stated = self.frame().has_scope.then(|| scoped.expression.clone());
-        for expression in planned.iter().chain(&stated) {
-            if let Some(masked) = self.used(expression).masked {
-                self.refuse_masked("is narrowed to your scope by", &masked);
-            }
-        }
-        let own: Vec<_> = (self.frame().relations.iter())
-            .map(|relation| (relation.id, relation.shape.reach(dimension)))
-            .collect();
-        let having = |test: fn(&Reach) -> bool| -> Vec<_> {
-            own.iter().filter(|(_, reach)| test(reach)).map(|(id, _)| *id).collect()
-        };
-        let mut start = having(|reach| *reach == Reach::Narrowed);
-        let whole = having(|reach| matches!(reach, Reach::Whole(_)));
-        let by_subquery =
-            joins.narrowed.iter().filter(|(of, id)| *of == dimension && !whole.contains(id));
-        start.extend(by_subquery.map(|(_, id)| *id));
-        if let Some(expression) = &planned {
-            let mut filtered = self.used(expression).relations;
-            if filtered.is_empty() || !tables(expression).is_empty() {
-                filtered = having(|_| true);
-            }
-            joins.required.extend(&filtered);
-            start.extend(filtered);
-            if !self.is_survey {
-                and(selection, self.bound.one_of(&format!("({expression})"), &scoped.allowed));
-            }
-        }
-        let mut reached = joins.reached(start, &whole);
-        let outer: Vec<_> = (self.relations().skip(own.len()))
-            .filter(|relation| relation.shape.reach(dimension) != Reach::Free)
-            .map(|relation| relation.id)
-            .collect();
-        shape
-            .narrows
-            .extend(outer.iter().filter(|id| reached.contains(id)).map(|id| (dimension, *id)));
-        // An outer row is narrowed in the end, or else the statement is refused.
-        reached = joins.reached([reached, outer].concat(), &whole);
-        let each = own.iter().map(|(id, reach)| match reach {
-            Reach::Loose(_) | Reach::Whole(_) if reached.contains(id) => Reach::Narrowed,
-            other => other.clone(),
-        });
-        shape.reach.push(each.chain(planned.map(|_| Reach::Narrowed)).max().unwrap_or_default());
-    }
-
-    /// Returns whether one of them aggregates rows or has a window.
     fn results(
         &mut self,
         items: &mut Vec<SelectItem>,
         shape: &mut Shape,
         (id, joins): (usize, &Joins),
         used_as: Use,
-    ) -> bool {
-        let mut mixes_rows = false;
+    ) {
         for mut item in take(items) {
             let table = match &mut item {
                 SelectItem::UnnamedExpr(_) | SelectItem::ExprWithAlias { .. } => {
                     let role = self.job.items.get(items.len()).filter(|_| used_as == Use::Answer);
-                    mixes_rows |= self.result(&mut item, shape, id, (used_as, role.copied()));
+                    self.result(&mut item, shape, id, (used_as, role.copied()));
                     items.push(item);
                     continue;
                 }
@@ -159,7 +108,10 @@ impl Walker<'_> {
                 SelectItem::QualifiedWildcard(
                     SelectItemQualifiedWildcardKind::ObjectName(name),
                     _,
-                ) => Some(last_name(name)),
+                ) => {
+                    name.0.drain(..name.0.len().saturating_sub(1));
+                    Some(last_name(name))
+                }
                 _ => {
                     self.refuse_unknown("an unusual kind of result");
                     continue;
@@ -177,9 +129,13 @@ impl Walker<'_> {
             let is_open = relations.is_empty()
                 || relations.iter().any(|relation| relation.shape.is_open)
                 || (joins.merges && table.is_none());
-            let mut each = Vec::new();
+            let (mut each, mut has_implicit) = (Vec::new(), false);
             for relation in relations {
                 for column in &relation.shape.columns {
+                    has_implicit |= column.is_implicit;
+                    if column.is_implicit {
+                        continue;
+                    }
                     let name = self.identifier(&column.name);
                     let written =
                         match relation.name.value.is_empty() || (is_alone && table.is_none()) {
@@ -193,8 +149,13 @@ impl Walker<'_> {
                 }
             }
             shape.is_open |= is_open;
-            if used_as == Use::Rows || each.iter().all(|(column, _)| !column.is_exposed) {
-                shape.columns.extend(each.into_iter().map(|(column, _)| column));
+            self.frame().has_wildcard = true;
+            let exposes = used_as != Use::Rows && each.iter().any(|(column, _)| column.is_exposed);
+            if !exposes && !has_implicit {
+                for (column, written) in each {
+                    shape.columns.push(column);
+                    self.frame().written.push(written);
+                }
                 items.push(item);
                 continue;
             }
@@ -207,32 +168,34 @@ impl Walker<'_> {
                 items.push(item);
             }
         }
-        mixes_rows
     }
 
-    /// One result that is an expression. Returns whether it aggregates rows or has a window.
+    /// One result that is an expression.
     fn result(
         &mut self,
         item: &mut SelectItem,
         shape: &mut Shape,
         id: usize,
         (used_as, role): (Use, Option<Item>),
-    ) -> bool {
+    ) {
         let (expression, alias) = match item {
             SelectItem::ExprWithAlias { expr, alias } => (expr, Some(alias.clone())),
             SelectItem::UnnamedExpr(expr) => {
                 let own = as_column(expr).map(|(_, name)| name.clone());
                 (expr, own)
             }
-            _ => return false,
+            _ => return,
         };
         let name = alias.as_ref().map(|alias| alias.value.clone()).unwrap_or_default();
-        let (mut column, mut mixes_rows) = (Column::default(), false);
+        self.frame().written.push(expression.clone());
+        let mut column = Column::default();
+        let mut mixes_rows = false;
         if role == Some(Item::Counted) && tables(expression).is_empty() {
             self.count(expression);
         } else if let (_, Some(own)) = self.resolve(expression) {
-            column = own.clone();
+            column = Column { is_implicit: false, ..own.clone() };
         } else {
+            column.is_key = self.key(picked(expression)).is_some();
             let seen = self.scan(expression);
             mixes_rows = seen.aggregates || seen.has_window;
             column.sources = seen.used.sources;
@@ -255,7 +218,8 @@ impl Walker<'_> {
                 _ => {}
             }
         }
-        column.origins = if self.is_survey { self.origins(expression, id) } else { Vec::new() };
+        let is_traced = self.is_survey && !mixes_rows;
+        column.origins = if is_traced { self.origins(expression, id) } else { Vec::new() };
         match role {
             Some(Item::Number) if column.is_bare => self.unmask(&column.sources, Unmasked::Number),
             Some(Item::Series) => self.unmask(&column.sources, Unmasked::Key),
@@ -269,8 +233,7 @@ impl Walker<'_> {
         }
         // A mask may be for a result's name, or a dimension's.
         let own = self.job.guard.cover(&[&name]);
-        let is_named =
-            self.job.guard.masked_names().any(|masked| masked == crate::sql::plain_name(&name));
+        let is_named = self.job.guard.masked_names().any(|masked| masked == plain_name(&name));
         if is_named && !column.cover.includes(&own) {
             covers.extend(take(&mut column.is_exposed).then(|| column.cover.clone()));
             covers.push(own.clone());
@@ -292,7 +255,6 @@ impl Walker<'_> {
             };
         }
         shape.columns.push(Column { name, ..column });
-        mixes_rows
     }
 
     /// What a metric only counts is read as it is stored, so that the count is right.
@@ -306,61 +268,6 @@ impl Walker<'_> {
             );
             if let Some(masked) = column.masked.filter(|_| !column.is_exposed) {
                 self.refuse_masked("is computed from", &masked);
-            }
-        }
-    }
-
-    /// The result that an ORDER BY or a GROUP BY names, or gives the number of.
-    pub(super) fn result_named(&self, key: &Expr) -> Option<Column> {
-        let results = &self.frames.last()?.results;
-        let found = match key {
-            Expr::Value(value) => match &value.value {
-                Value::Number(place, _) => {
-                    results.get(place.parse::<usize>().ok()?.checked_sub(1)?)
-                }
-                _ => None,
-            },
-            Expr::Identifier(name) => results.iter().find(|result| same(&result.name, &name.value)),
-            _ => None,
-        };
-        found.cloned()
-    }
-
-    /// In the caller's answer, groups that look the same once masked are merged. Anywhere else that
-    /// would go unseen, and change other numbers.
-    fn group(&mut self, group_by: &mut GroupByExpr, items: &[SelectItem], used_as: Use) {
-        let GroupByExpr::Expressions(keys, _) = group_by else {
-            return self.refuse_unknown("GROUP BY ALL");
-        };
-        for key in keys.iter_mut() {
-            let column = self.resolve(key).1.cloned().or_else(|| self.result_named(key));
-            let is_shown = |column: &Column| {
-                (self.frames.last().into_iter().flat_map(|frame| &frame.results))
-                    .any(|result| result.sources == column.sources)
-            };
-            match column {
-                Some(column)
-                    if used_as == Use::Answer && is_shown(&column) && !column.is_exposed => {}
-                Some(column) => self.match_by(&column, "groups by"),
-                None => {
-                    let sources = self.used(key).sources;
-                    self.unmask(&sources, Unmasked::Key);
-                    self.test(key);
-                }
-            }
-        }
-        // PostgreSQL lets a table's key stand for its other columns, and a query has no key.
-        let is_plain =
-            |key: &Expr| !matches!(key, Expr::Rollup(_) | Expr::Cube(_) | Expr::GroupingSets(_));
-        if self.bound.dialect == Dialect::Postgres && !keys.is_empty() && keys.iter().all(is_plain)
-        {
-            for item in items {
-                if let SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } = item
-                    && self.resolve(expr).1.is_some()
-                    && !keys.contains(expr)
-                {
-                    keys.push(expr.clone());
-                }
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{Expr, Ident};
 
-use super::{Walker, origin::Origin};
+use super::{Walker, joins::Tied, origin::Origin};
 use crate::{
     mask::Cover,
     sql::{as_column, each_expression},
@@ -20,6 +20,12 @@ pub(super) struct Column {
     pub sources: Vec<Source>,
     /// It is a table's column as it stands.
     pub is_bare: bool,
+    /// Its values are those of tables' columns, at most tidied, so a join by it can tie rows.
+    pub is_key: bool,
+    /// The columns by which picking some of its values narrows all the tables that lack the scope.
+    pub ties: Option<Vec<Source>>,
+    /// It is SQLite's `rowid`, which a `*` leaves out.
+    pub is_implicit: bool,
     /// The column with a mask of its own that this one shows, or is computed from.
     pub masked: Option<String>,
     pub cover: Cover,
@@ -48,7 +54,16 @@ pub(super) struct Shape {
     /// For each scoped dimension. What is left off is free.
     pub reach: Vec<Reach>,
     /// Each dimension, with a relation of an outer SELECT that it joins to narrowed rows.
-    pub narrows: Vec<(usize, usize)>,
+    pub narrows: Vec<(usize, Tied)>,
+    pub primary: Option<Primary>,
+}
+
+/// Of a PostgreSQL table.
+#[derive(Clone)]
+pub(super) struct Primary {
+    pub key: Vec<Source>,
+    /// The columns that rows can't be grouped by, such as those of the type `json`.
+    pub unordered: Vec<Source>,
 }
 
 /// One entry of a FROM.
@@ -66,6 +81,12 @@ pub(super) struct Frame {
     pub relations: Vec<Relation>,
     /// Its later clauses can name them.
     pub results: Vec<Column>,
+    /// What each result was before it was masked.
+    pub written: Vec<Expr>,
+    /// The keys of each thing that mixes its rows: its groups, a window or a DISTINCT ON.
+    pub partitions: Vec<Vec<Expr>>,
+    pub aggregates: bool,
+    pub has_wildcard: bool,
     pub has_scope: bool,
 }
 
@@ -96,6 +117,16 @@ impl Shape {
 
     pub(super) fn sources(&self) -> Vec<Source> {
         self.columns.iter().flat_map(|column| column.sources.clone()).collect()
+    }
+
+    pub(super) fn has_only_keys(&self) -> bool {
+        !self.is_open && self.columns.iter().all(|column| column.is_key)
+    }
+
+    /// What matching all its columns ties.
+    pub(super) fn ties(&self) -> Option<Vec<Source>> {
+        let each = self.columns.iter().filter_map(|column| column.ties.clone());
+        each.reduce(|a, b| [a, b].concat()).filter(|_| !self.is_open)
     }
 
     pub(super) fn masked(&self) -> Option<String> {

@@ -5,7 +5,7 @@ use sqlparser::ast::{Expr, Ident, ObjectName};
 use super::{
     Probe, Rule, Unmasked, Walker,
     origin::{Origin, Place},
-    shape::{Column, Reach, Shape, same},
+    shape::{Column, Primary, Reach, Shape, same},
 };
 use crate::{
     mask::Cover,
@@ -113,6 +113,9 @@ impl Walker<'_> {
         for (dimension, scoped) in self.job.scope.iter().enumerate() {
             let rule = self.rule(dimension, read, &table, schema);
             reading.shape.reach.push(rule.clone().err().unwrap_or(Reach::Narrowed));
+            if let Err(Reach::Loose(_)) = rule {
+                self.found.loose.insert((dimension, read), table.clone());
+            }
             if let Ok(expression) = rule {
                 conditions.push(self.bound.one_of(&format!("({expression})"), &scoped.allowed));
                 reading.narrowed_by.push((dimension, expression));
@@ -124,7 +127,10 @@ impl Walker<'_> {
         );
 
         let (mut items, mut has_mask) = (Vec::new(), false);
-        for (name, holds) in &schema.columns {
+        let has = |name: &str| schema.columns.iter().any(|(own, _)| same(own, name));
+        let rowid = ("rowid".to_owned(), Holds::Other);
+        let needs_rowid = schema.has_rowid && self.names.contains(&rowid.0) && !has(&rowid.0);
+        for (name, holds) in schema.columns.iter().chain(needs_rowid.then_some(&rowid)) {
             let (quoted, cover) = (self.bound.dialect.quote(name), self.job.guard.cover(&[name]));
             let unmasked = self.plan.unmasked.get(&(read, name.clone())).copied();
             // Its values are then those of the scope, which the caller knows.
@@ -138,6 +144,9 @@ impl Walker<'_> {
                 }],
                 sources: vec![(read, name.clone())],
                 is_bare: true,
+                is_key: true,
+                ties: Some(vec![(read, name.clone())]),
+                is_implicit: needs_rowid && *name == rowid.0,
                 ..Column::default()
             };
             let mut item = quoted.clone();
@@ -164,6 +173,12 @@ impl Walker<'_> {
             reading.shape.columns.push(column);
         }
         if !self.is_survey && !is_target && (has_mask || !conditions.is_empty()) {
+            let sources =
+                |names: &[String]| names.iter().map(|name| (read, name.clone())).collect();
+            reading.shape.primary = (!schema.primary_key.is_empty()).then(|| Primary {
+                key: sources(&schema.primary_key),
+                unordered: sources(&schema.unordered),
+            });
             reading.replacement = Some(format!("(SELECT {} {rows})", items.join(", ")));
         }
         reading

@@ -10,8 +10,8 @@ use sqlparser::ast::{
 
 use super::{
     Walker,
+    narrow::and,
     query::{Ending, Use},
-    select::and,
     shape::{Reach, Shape, same},
 };
 use crate::sql::{

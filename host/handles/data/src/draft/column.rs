@@ -13,6 +13,9 @@ const MAX_VALUES: usize = 100;
 const TIMES: &str = "at time date day ts timestamp min minute month quarter year period created 日期 时间 年份 月份";
 const CODES: &str = "id code no nr num number zip plz cep year month week weekday day hour quarter version \
                      sku ean upc isbn key rank floor index lat latitude lon lng longitude 编号 邮编 单号 序号";
+/// A column with just such a name has the thing's number, if its values are whole.
+const THINGS: &str = "invoice order receipt ticket booking transaction account customer user employee \
+                      product item store shop branch dept station sensor device room plant 订单 门店";
 /// As in `ordernumber` and `postcode`.
 const CODE_ENDINGS: [&str; 3] = ["number", "code", "zip"];
 /// What is held at a moment, and so doesn't add up over time.
@@ -22,7 +25,8 @@ const BALANCES: &str = "balance saldo kontostand stock inventory onhand hand hea
 const LEVELS: &str = "price preis rate score rating age percent percentage pct ratio latency temp temperature \
                       temperatur tmax tmin tavg celsius fahrenheit humidity pressure speed level height altitude \
                       avg average mean median max min per unit open close high low msrp margin share ctr \
-                      utilization voltage 单价 价格 温度 湿度 率 均";
+                      utilization voltage occupancy capacity dewp dewpoint pres clouds pm2 pm25 pm10 aqi \
+                      density concentration visibility yield 单价 价格 温度 湿度 率 均";
 /// With one of these, a price is that of a whole line.
 const TOTALS: &str = "ext extended total line subtotal amount sum gesamt 总 金额";
 /// What a balance is kept for.
@@ -103,6 +107,7 @@ pub(super) fn use_of(column: &str, values: &[&Value]) -> Use {
     let is_code = !counts
         && (says(column, CODES)
             || is_id
+            || (is_whole && THINGS.split_whitespace().any(|thing| thing == name))
             || CODE_ENDINGS.iter().any(|end| name.ends_with(end))
             || name.starts_with("postal"));
     let is_zero_padded = |text: &str| !is_number && text.starts_with('0') && !text.contains('.');

@@ -78,7 +78,8 @@ impl Cover {
         let shown = self.hide_one("haft_m[1]", "translate(haft_m[1], ' ().+-', '')", bound);
         format!(
             "CASE WHEN {text} ~ {candidate} THEN (SELECT string_agg(concat(haft_between, \
-             coalesce({shown}, haft_m[1])), '' ORDER BY haft_n) FROM ROWS FROM \
+             CASE WHEN haft_m IS NOT NULL THEN coalesce({shown}, haft_m[1]) END), \
+             '' ORDER BY haft_n) FROM ROWS FROM \
              (regexp_split_to_table({text}, {candidate}), regexp_matches({text}, {candidate}, 'g')) \
              WITH ORDINALITY AS haft_parts(haft_between, haft_m, haft_n)) ELSE {text} END"
         )

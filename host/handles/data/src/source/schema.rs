@@ -15,6 +15,9 @@ use crate::{
 /// Of the names that are looked up at once.
 const MAX_NAMES: usize = 500_000;
 
+const UNORDERED: [&str; 9] =
+    ["json", "json[]", "xml", "point", "line", "box", "path", "polygon", "circle"];
+
 /// What a column holds, as far as a mask for `"*"` goes.
 #[derive(PartialEq)]
 pub(crate) enum Holds {
@@ -31,6 +34,12 @@ pub(crate) struct Schema {
     pub columns: Vec<(String, Holds)>,
     /// The SQL of a view.
     pub definition: Option<String>,
+    /// In SQLite.
+    pub has_rowid: bool,
+    /// In PostgreSQL.
+    pub primary_key: Vec<String>,
+    /// The columns of a PostgreSQL type whose values can't be compared.
+    pub unordered: Vec<String>,
 }
 
 fn holds(dialect: Dialect, kind: &str) -> Holds {
@@ -78,6 +87,10 @@ impl Database {
     pub(crate) async fn schema(self: &Arc<Self>, table: &ObjectName) -> Result<Schema, ToolError> {
         let dialect = self.dialect().await?;
         let listed = self.run(format!("SELECT * FROM {table}").into(), Mode::Check, 0).await?;
+        let unordered = (listed.columns.iter().zip(&listed.types))
+            .filter(|(_, kind)| UNORDERED.iter().any(|known| kind.eq_ignore_ascii_case(known)))
+            .map(|(column, _)| column.clone())
+            .collect();
         let columns = match dialect {
             Dialect::Sqlite => self.declared_columns(table).await?,
             _ => listed
@@ -106,7 +119,22 @@ impl Database {
                 self.look_up(query, &[schema, name]).await?
             }
         };
-        Ok(Schema { columns, definition: found.into_iter().flatten().next() })
+        let mut has_rowid = false;
+        let mut primary_key = Vec::new();
+        match dialect {
+            Dialect::Sqlite => {
+                let query = "SELECT name FROM pragma_table_list(?) WHERE type <> 'view' AND NOT wr";
+                has_rowid = !self.look_up(query, &[name]).await?.is_empty();
+            }
+            Dialect::Postgres => {
+                let query = "SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND \
+                             attnum = ANY (indkey) WHERE indrelid = to_regclass(?) AND indisprimary";
+                primary_key = self.look_up(query, &[&table.to_string()]).await?.concat();
+            }
+            Dialect::Mysql => {}
+        }
+        let definition = found.into_iter().flatten().next();
+        Ok(Schema { columns, definition, has_rowid, primary_key, unordered })
     }
 
     /// Those of these functions that were made in the database, and may read its tables.

@@ -5,7 +5,7 @@ mod text;
 
 pub(crate) use arithmetic::Arithmetic;
 use sqlparser::{
-    ast::{Expr, Ident},
+    ast::{Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident},
     dialect::{MySqlDialect, PostgreSqlDialect, SQLiteDialect},
 };
 pub(crate) use text::{column_names, expression, names, parameters, tables};
@@ -89,6 +89,18 @@ pub(crate) fn as_parameter(expression: &Expr) -> Option<&str> {
             sqlparser::ast::Value::Placeholder(name) => Some(name.trim_matches([':', MARK])),
             _ => None,
         },
+        _ => None,
+    }
+}
+
+/// Of an expression that is a call of one of these functions.
+pub(crate) fn first_argument<'e>(expression: &'e Expr, functions: &[&str]) -> Option<&'e Expr> {
+    let Expr::Function(function) = unwrapped(expression) else { return None };
+    let FunctionArguments::List(list) = &function.args else { return None };
+    match list.args.first()? {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(first)) => {
+            functions.contains(&last_name(&function.name).as_str()).then_some(first)
+        }
         _ => None,
     }
 }
