@@ -139,6 +139,7 @@ fn every_source_agrees_with_the_reference() {
     let sqlite = Database::sqlite(&world);
     let pooled = Database::Postgres(Postgres::behind_pgbouncer());
     let mariadb = Database::mariadb();
+    mariadb.execute("ALTER DATABASE test CHARACTER SET utf8mb4");
     for (seed, calendar) in (1..).zip(ZONES) {
         let mut random = Random(seed);
         let (rows, zone) = (rows(&mut random), TimeZone::get(calendar.0).unwrap());
