@@ -78,6 +78,10 @@ fn each_table_is_narrowed_and_masked_wherever_it_is_read() {
             "SELECT minutes AS v FROM calls WHERE EXISTS (SELECT 1 FROM t WHERE id = person AND :scope)",
             json!(5),
         ),
+        (
+            "SELECT minutes AS v FROM t JOIN calls ON CAST(person AS decimal) = id WHERE :scope",
+            json!(5),
+        ),
         ("SELECT name AS v FROM t WHERE :scope AND id IN (SELECT person FROM calls)", json!("Ann")),
         (
             "SELECT v FROM (SELECT min(region) AS region, max(name) AS v FROM t) m WHERE :scope",

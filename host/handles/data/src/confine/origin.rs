@@ -39,8 +39,8 @@ impl Place {
 
 /// The column that it does no more than tidy. It is NULL when that is.
 pub(super) fn tidied(expression: &Expr) -> Option<&Expr> {
-    const TIDIERS: [&str; 8] =
-        ["lower", "upper", "btrim", "ltrim", "rtrim", "left", "lpad", "replace"];
+    const TIDIERS: [&str; 9] =
+        ["lower", "upper", "btrim", "ltrim", "rtrim", "left", "lpad", "replace", "haft_castable"];
     match unwrapped(expression) {
         Expr::Cast { expr, .. }
         | Expr::Trim { expr, .. }
