@@ -83,7 +83,8 @@ fn spread(misses: &[f64]) -> f64 {
 }
 
 /// How far a value may lie above its forecast. `misses` are in order, and those below it are negative.
-fn allowance(misses: &[f64]) -> f64 {
+/// With `echoes`, one incident may have caused several.
+fn allowance(misses: &[f64], echoes: bool) -> f64 {
     // From few misses it is less certain.
     let noise = SPREADS * spread(misses) * (1.0 + 2.0 / misses.len() as f64);
     let runs = misses.split(|miss| *miss <= noise).filter(|run| !run.is_empty());
@@ -91,7 +92,8 @@ fn allowance(misses: &[f64]) -> f64 {
     bursts.sort_unstable_by(|a, b| b.total_cmp(a));
     // A few were incidents. More are the series' nature, and then only the largest were. In its
     // first two weeks, what looks like one is more likely a weekend.
-    let incidents = if misses.len() < 2 * FEWEST { 0 } else { 1 + misses.len() / 60 };
+    let apart = if echoes { 20 } else { 60 };
+    let incidents = if misses.len() < 2 * FEWEST { 0 } else { 1 + misses.len() / apart };
     let is_nature = bursts.len() > incidents + usize::from(incidents > 0);
     let usual_burst = bursts.get(incidents).filter(|_| is_nature);
     usual_burst.map_or(noise, |burst| burst * MARGIN)
@@ -121,9 +123,11 @@ pub fn expect(past: &[Option<f64>], cycles: &[usize]) -> Option<Expected> {
             let cap = quantile(misses.iter().map(|miss| miss.abs()), 0.95)?;
             let error =
                 misses.iter().map(|miss| miss.abs().min(cap)).sum::<f64>() / misses.len() as f64;
-            Some((error, forecasts[past.len()]?, misses, forecasts))
+            Some((error, forecasts[past.len()]?, misses, forecasts, *cycle))
         });
-    let (_, forecast, misses, forecasts) = ways.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (_, forecast, misses, forecasts, cycle) = ways.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    // A median of one or two values follows an incident, which then shows as three misses.
+    let echoes = past.len() < 4 * cycle;
     let (value, mirrored) =
         (restored(forecast), misses.iter().map(|miss| -miss).collect::<Vec<_>>());
     // A count that is nearly always 0 may well be 1 or 2.
@@ -136,8 +140,11 @@ pub fn expect(past: &[Option<f64>], cycles: &[usize]) -> Option<Expected> {
         earlier.filter_map(|at| Some(series[at]? - forecasts[at]?)).collect()
     });
     let own = if alike.len() >= 2 * FEWEST { OWN_SPREADS * spread(&alike) } else { 0.0 };
-    let low = restored(forecast - allowance(&mirrored).max(own)).min(value - least);
-    let high = restored(forecast + allowance(&misses).max(own)).max(value + least);
+    // Of just two earlier values, either may have been an incident.
+    let same: Vec<_> = series.iter().skip(past.len() % cycle).step_by(cycle).flatten().collect();
+    let doubt = if let [one, other] = same[..] { (one - other).abs() / 2.0 } else { 0.0 };
+    let low = restored(forecast - doubt - allowance(&mirrored, echoes).max(own)).min(value - least);
+    let high = restored(forecast + doubt + allowance(&misses, echoes).max(own)).max(value + least);
     Some(Expected { value, low: if is_amount { low.max(0.0) } else { low }, high })
 }
 

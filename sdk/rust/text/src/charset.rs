@@ -18,9 +18,14 @@ pub fn decode(bytes: &[u8], label: Option<&str>) -> String {
         _ if found.is_single_byte() => *label != UTF_8,
         _ if found == UTF_8 || !found.is_ascii_compatible() => false,
         // Windows-1252 is what a mailer writes when it doesn't know.
-        _ => is_short && *label != WINDOWS_1252 && !label.decode(bytes).2,
+        _ => is_short && *label != WINDOWS_1252 && !label.decode(bytes).0.contains(is_no_letter),
     });
     believed.unwrap_or(found).decode(bytes).0.into_owned()
+}
+
+/// What stands for an error, or is for private use.
+fn is_no_letter(c: char) -> bool {
+    matches!(c, '\u{fffd}' | '\u{e000}'..='\u{f8ff}')
 }
 
 /// The encoding of a text that starts with `bytes`, or that `is_all` there.

@@ -53,7 +53,8 @@ impl Catalog {
                 Err(error) => failure = Some(error),
             }
         }
-        if is_known() {
+        // With no database, there is nothing that a slip could uncover.
+        if is_known() || self.databases.is_empty() {
             return Ok(None);
         }
         let mut names: Vec<_> = lock(&self.names.0).iter().cloned().collect();
