@@ -23,6 +23,7 @@ const ROUNDS: usize = 5;
 const DUCKDB: &str = r#"
 import duckdb, json, sys, time
 database = duckdb.connect("duck.db")
+database.execute("SET enable_progress_bar = false")
 def timed(sql, *values):
     started = time.perf_counter()
     rows = database.execute(sql, values).fetchall()

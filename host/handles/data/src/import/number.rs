@@ -51,7 +51,13 @@ fn undressed(text: &str) -> (&str, Option<&'static str>) {
     {
         return (text, None);
     }
+    let ends = |text: &str| (text.bytes().next(), text.bytes().next_back());
+    let (first, last) = ends(text);
     let strip = |sign: &&str| {
+        // This spares most comparisons, which would take a third of an import's time.
+        if ends(sign).0 != first && ends(sign).1 != last {
+            return None;
+        }
         // `USD100` is more likely a product.
         let needs_space = sign.bytes().all(|byte| byte.is_ascii_alphabetic());
         let after = text
@@ -110,6 +116,9 @@ pub(super) fn parse(text: &str, decimal: Decimal) -> Option<f64> {
         && let Ok(whole) = text.parse::<i64>()
     {
         return Some(whole as f64);
+    }
+    if decimal == Decimal::Point && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+        return text.parse().ok().filter(|number: &f64| number.is_finite());
     }
     let (bare, _, is_negative) = parts(text);
     if !bare.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',') {
