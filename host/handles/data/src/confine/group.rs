@@ -26,6 +26,11 @@ impl Walker<'_> {
         found.cloned()
     }
 
+    /// The column that a key is, or else the result that it names.
+    pub(super) fn grouped_by(&self, key: &Expr) -> Option<Column> {
+        self.resolve(key).1.cloned().or_else(|| self.result_named(key))
+    }
+
     /// In the caller's answer, groups that look the same once masked are merged. Anywhere else that
     /// would go unseen, and change other numbers. Returns the keys as they were written.
     pub(super) fn group(&mut self, group_by: &mut GroupByExpr, used_as: Use) -> Vec<Expr> {
@@ -35,7 +40,7 @@ impl Walker<'_> {
         };
         let written = keys.clone();
         for key in keys.iter_mut() {
-            let column = self.resolve(key).1.cloned().or_else(|| self.result_named(key));
+            let column = self.grouped_by(key);
             let is_shown = |column: &Column| {
                 (self.frames.last().into_iter().flat_map(|frame| &frame.results))
                     .any(|result| result.sources == column.sources)
@@ -58,10 +63,9 @@ impl Walker<'_> {
     /// PostgreSQL lets a table's primary key stand for its other columns. The query that replaces
     /// the table has no such key, so they must be named.
     fn implied_keys(&self, keys: &[Expr]) -> Vec<Expr> {
-        let columns =
-            keys.iter().map(|key| self.resolve(key).1.cloned().or(self.result_named(key)));
+        let columns = keys.iter().filter_map(|key| self.grouped_by(key));
         let grouped: Vec<_> =
-            columns.flatten().filter(|column| column.is_bare).flat_map(|key| key.sources).collect();
+            columns.filter(|column| column.is_bare).flat_map(|key| key.sources).collect();
         let Some(frame) = self.frames.last() else { return Vec::new() };
         let mut implied = Vec::new();
         for relation in &frame.relations {

@@ -97,9 +97,8 @@ impl Walker<'_> {
         let start = self.key(result)?.tied()?;
         let own = self.resolve(result).1;
         let is_own = |key: &Expr| {
-            let named = self.resolve(key).1.cloned().or_else(|| self.result_named(key));
             key == result
-                || named.zip(own).is_some_and(|(named, own)| {
+                || self.grouped_by(key).zip(own).is_some_and(|(named, own)| {
                     named.is_bare && own.is_bare && named.sources == own.sources
                 })
         };

@@ -102,38 +102,33 @@ impl Database {
         let mut parts =
             table.0.iter().rev().filter_map(|part| part.as_ident()).map(|part| part.value.as_str());
         let (name, schema) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        let found = match dialect {
+        // Each row has a kind of fact, and its value.
+        let facts = match dialect {
             Dialect::Sqlite => {
-                let query =
-                    "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ? COLLATE NOCASE";
-                self.look_up(query, &[name]).await?
+                let query = "SELECT 'view', sql FROM sqlite_schema WHERE type = 'view' AND name = ? \
+                             COLLATE NOCASE \
+                             UNION ALL SELECT 'rowid', name FROM pragma_table_list(?) WHERE type <> \
+                             'view' AND NOT wr";
+                self.look_up(query, &[name, name]).await?
             }
             Dialect::Postgres => {
-                let query = "SELECT pg_get_viewdef(oid) FROM pg_class WHERE oid = to_regclass(?) AND \
-                             relkind IN ('v', 'm')";
+                let query = "WITH own(id) AS (SELECT to_regclass(?)) \
+                             SELECT 'view', pg_get_viewdef(oid) FROM own JOIN pg_class ON oid = id WHERE \
+                             relkind IN ('v', 'm') \
+                             UNION ALL SELECT 'key', attname::text FROM own JOIN pg_index ON indrelid = id \
+                             JOIN pg_attribute ON attrelid = id AND attnum = ANY (indkey) WHERE indisprimary";
                 self.look_up(query, &[&table.to_string()]).await?
             }
             Dialect::Mysql => {
-                let query = "SELECT view_definition FROM information_schema.views WHERE table_schema = \
-                             coalesce(nullif(?, ''), database()) AND table_name = ?";
+                let query = "SELECT 'view', view_definition FROM information_schema.views WHERE \
+                             table_schema = coalesce(nullif(?, ''), database()) AND table_name = ?";
                 self.look_up(query, &[schema, name]).await?
             }
         };
-        let mut has_rowid = false;
-        let mut primary_key = Vec::new();
-        match dialect {
-            Dialect::Sqlite => {
-                let query = "SELECT name FROM pragma_table_list(?) WHERE type <> 'view' AND NOT wr";
-                has_rowid = !self.look_up(query, &[name]).await?.is_empty();
-            }
-            Dialect::Postgres => {
-                let query = "SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND \
-                             attnum = ANY (indkey) WHERE indrelid = to_regclass(?) AND indisprimary";
-                primary_key = self.look_up(query, &[&table.to_string()]).await?.concat();
-            }
-            Dialect::Mysql => {}
-        }
-        let definition = found.into_iter().flatten().next();
+        let those = |kind| facts.iter().filter(move |row| row[0] == kind).map(|row| row[1].clone());
+        let definition = those("view").next();
+        let has_rowid = those("rowid").next().is_some();
+        let primary_key = those("key").collect();
         Ok(Schema { columns, definition, has_rowid, primary_key, unordered })
     }
 
