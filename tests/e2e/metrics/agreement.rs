@@ -268,7 +268,7 @@ fn every_source_agrees_with_the_reference() {
                     .map(|row| (place(row), row["value"].as_f64()))
                     .collect();
                 let close = |a: Option<f64>, b: Option<f64>| {
-                    a == b || a.zip(b).is_some_and(|(a, b)| (a - b).abs() <= b.abs() * 1e-13)
+                    a == b || a.zip(b).is_some_and(|(a, b)| (a - b).abs() <= b.abs() * 1e-15)
                 };
                 let same = found.len() == expected.len()
                     && expected.iter().all(|(place, value)| {
@@ -282,7 +282,7 @@ fn every_source_agrees_with_the_reference() {
                 from_rollups += usize::from(pages[0]["quality"]["rollup"] == true);
             }
         }
-        assert!(from_rollups >= 20, "only {from_rollups} answers came from rollups");
+        assert!(from_rollups >= 30, "only {from_rollups} answers came from rollups");
     }
 }
 
