@@ -230,6 +230,30 @@ fn each_database_masks_within_text_and_leaves_the_rest() {
 }
 
 #[test]
+fn a_column_that_is_generated_from_a_masked_one_is_hidden() {
+    for (world, database) in Database::each() {
+        database.execute(
+            "CREATE TABLE rates (cents int);
+             CREATE TABLE t (region text, phone text,
+               middle text GENERATED ALWAYS AS (substr(phone, 4, 4)) STORED,
+               area text GENERATED ALWAYS AS (upper(region)) STORED);
+             INSERT INTO t (region, phone) VALUES ('north', '13856781111');
+             CREATE VIEW shown AS SELECT region, middle FROM t",
+        );
+        let statements = [
+            "SELECT middle, area FROM t WHERE :scope",
+            "SELECT area FROM t WHERE :scope AND middle = '5678'",
+            "SELECT middle FROM shown WHERE :scope",
+        ];
+        let mut client = serve(&world, &database, &statements);
+        let rows = client.call("q0", json!({})).ok()["rows"].take();
+        assert_eq!(rows, json!([{ "middle": "***", "area": "NORTH" }]), "{}", database.url());
+        assert_contains(client.call("q1", json!({})).fails("denied"), "which is masked");
+        assert_contains(client.call("q2", json!({})).fails("denied"), "[views.NAME]");
+    }
+}
+
+#[test]
 fn a_whole_row_has_its_masks() {
     let (world, database) = (World::new(), Database::postgres());
     database.execute(TABLES);

@@ -127,11 +127,16 @@ impl Walker<'_> {
         );
 
         let (mut items, mut has_mask) = (Vec::new(), false);
+        let copies = self.job.copies(schema);
         let has = |name: &str| schema.columns.iter().any(|(own, _)| same(own, name));
         let rowid = ("rowid".to_owned(), Holds::Other);
         let needs_rowid = schema.has_rowid && self.names.contains(&rowid.0) && !has(&rowid.0);
         for (name, holds) in schema.columns.iter().chain(needs_rowid.then_some(&rowid)) {
-            let (quoted, cover) = (self.bound.dialect.quote(name), self.job.guard.cover(&[name]));
+            let quoted = self.bound.dialect.quote(name);
+            let mut cover = self.job.guard.cover(&[name]);
+            if copies.contains(&name.as_str()) {
+                cover.add(&haft_types::Mask::All, true);
+            }
             let unmasked = self.plan.unmasked.get(&(read, name.clone())).copied();
             // Its values are then those of the scope, which the caller knows.
             let is_scope = (reading.narrowed_by.iter())

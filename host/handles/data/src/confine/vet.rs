@@ -176,6 +176,19 @@ impl View<'_> {
 }
 
 impl Job<'_> {
+    /// The columns that the database computes from masked ones, which are hidden whole.
+    pub(super) fn copies<'s>(&self, schema: &'s Schema) -> Vec<&'s str> {
+        let mut masked: Vec<_> = self.guard.masked_names().map(String::from).collect();
+        let mut copies = Vec::new();
+        while let Some((column, _)) = schema.generated.iter().find(|(column, inputs)| {
+            !masked.contains(&plain_name(column)) && inputs.iter().any(|name| masked.contains(name))
+        }) {
+            masked.push(plain_name(column));
+            copies.push(column.as_str());
+        }
+        copies
+    }
+
     pub(super) async fn vet_functions(&self, node: &impl Visit) -> Result<(), ToolError> {
         let Contents { functions, series, .. } = Contents::of(node);
         let is_sqlite = self.database.dialect().await? == Dialect::Sqlite;
@@ -233,6 +246,15 @@ impl Job<'_> {
         {
             match Box::pin(self.vetted_schema(table, depth + 1)).await {
                 Ok(under) => {
+                    let text = query.to_string();
+                    let takes_all = contents.has_wildcard || text.contains(".*");
+                    let is_used =
+                        |copy: &&str| takes_all || dialect.words(&text).contains(&plain_name(copy));
+                    if let Some(copy) = self.copies(&under).into_iter().find(is_used) {
+                        return Err(unsafe_view(format!(
+                            "which uses `{copy}`, a column that is computed from a masked one"
+                        )));
+                    }
                     let columns = under.columns.iter().map(|(column, _)| plain_name(column));
                     tables.push((table.to_string(), columns.collect::<Vec<_>>()));
                 }

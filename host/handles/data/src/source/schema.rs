@@ -32,6 +32,8 @@ pub(crate) enum Holds {
 
 pub(crate) struct Schema {
     pub columns: Vec<(String, Holds)>,
+    /// Each column that the database computes, with the plain names in its expression.
+    pub generated: Vec<(String, Vec<String>)>,
     /// The SQL of a view.
     pub definition: Option<String>,
     /// In SQLite.
@@ -56,6 +58,18 @@ fn holds(dialect: Dialect, kind: &str) -> Holds {
         }
         _ => Holds::Other,
     }
+}
+
+/// The plain names that a generated column may be computed from. For `sql`, SQLite has only the whole
+/// CREATE TABLE, and if that can't be parsed, any column may be one.
+fn inputs(dialect: Dialect, column: &str, sql: &str) -> Vec<String> {
+    let own = match dialect.statement(sql) {
+        Ok(Statement::CreateTable(table)) => {
+            table.columns.into_iter().find(|each| each.name.value == column)
+        }
+        _ => None,
+    };
+    own.map_or_else(|| dialect.words(sql), |own| sql::column_names(&own))
 }
 
 impl Database {
@@ -102,34 +116,45 @@ impl Database {
         let mut parts =
             table.0.iter().rev().filter_map(|part| part.as_ident()).map(|part| part.value.as_str());
         let (name, schema) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        // Each row has a kind of fact, and its value.
+        // Each row has a kind of fact, its value and, for a generated column, its SQL.
         let facts = match dialect {
             Dialect::Sqlite => {
-                let query = "SELECT 'view', sql FROM sqlite_schema WHERE type = 'view' AND name = ? \
+                let query = "SELECT 'view', sql, '' FROM sqlite_schema WHERE type = 'view' AND name = ? \
                              COLLATE NOCASE \
-                             UNION ALL SELECT 'rowid', name FROM pragma_table_list(?) WHERE type <> \
-                             'view' AND NOT wr";
-                self.look_up(query, &[name, name]).await?
+                             UNION ALL SELECT 'rowid', name, '' FROM pragma_table_list(?) WHERE type <> \
+                             'view' AND NOT wr \
+                             UNION ALL SELECT 'generated', c.name, t.sql FROM sqlite_schema t, \
+                             pragma_table_xinfo(t.name) c WHERE t.name = ? COLLATE NOCASE AND hidden > 1";
+                self.look_up(query, &[name; 3]).await?
             }
             Dialect::Postgres => {
                 let query = "WITH own(id) AS (SELECT to_regclass(?)) \
-                             SELECT 'view', pg_get_viewdef(oid) FROM own JOIN pg_class ON oid = id WHERE \
+                             SELECT 'view', pg_get_viewdef(oid), '' FROM own JOIN pg_class ON oid = id WHERE \
                              relkind IN ('v', 'm') \
-                             UNION ALL SELECT 'key', attname::text FROM own JOIN pg_index ON indrelid = id \
-                             JOIN pg_attribute ON attrelid = id AND attnum = ANY (indkey) WHERE indisprimary";
+                             UNION ALL SELECT 'key', attname::text, '' FROM own JOIN pg_index ON indrelid = id \
+                             JOIN pg_attribute ON attrelid = id AND attnum = ANY (indkey) WHERE indisprimary \
+                             UNION ALL SELECT 'generated', attname::text, pg_get_expr(adbin, adrelid) FROM \
+                             own JOIN pg_attrdef ON adrelid = id JOIN pg_attribute ON attrelid = id AND \
+                             attnum = adnum WHERE attgenerated <> ''";
                 self.look_up(query, &[&table.to_string()]).await?
             }
             Dialect::Mysql => {
-                let query = "SELECT 'view', view_definition FROM information_schema.views WHERE \
-                             table_schema = coalesce(nullif(?, ''), database()) AND table_name = ?";
-                self.look_up(query, &[schema, name]).await?
+                let query = "SELECT 'view', view_definition, '' FROM information_schema.views WHERE \
+                             table_schema = coalesce(nullif(?, ''), database()) AND table_name = ? \
+                             UNION ALL SELECT 'generated', column_name, generation_expression FROM \
+                             information_schema.columns WHERE table_schema = coalesce(nullif(?, ''), \
+                             database()) AND table_name = ? AND generation_expression <> ''";
+                self.look_up(query, &[schema, name, schema, name]).await?
             }
         };
         let those = |kind| facts.iter().filter(move |row| row[0] == kind).map(|row| row[1].clone());
         let definition = those("view").next();
         let has_rowid = those("rowid").next().is_some();
         let primary_key = those("key").collect();
-        Ok(Schema { columns, definition, has_rowid, primary_key, unordered })
+        let generated = (facts.iter().filter(|row| row[0] == "generated"))
+            .map(|row| (row[1].clone(), inputs(dialect, &row[1], &row[2])))
+            .collect();
+        Ok(Schema { columns, generated, definition, has_rowid, primary_key, unordered })
     }
 
     /// Those of these functions that were made in the database, and may read its tables.
