@@ -62,7 +62,10 @@ class Handler(BaseHTTPRequestHandler):
         text = content if isinstance(content, str) else json.dumps(content)
         choice = {"message": {"content": text}, "finish_reason": line.get("finish")}
         usage = {"prompt_tokens": 100, "completion_tokens": 10}
-        body = json.dumps({"choices": [choice], "usage": usage}).encode()
+        answer = {"choices": [choice], "usage": usage}
+        if "error" in line:
+            answer = {"error": {"message": line["error"]}}
+        body = json.dumps(answer).encode()
         self.reply(line.get("status", 200), body, line.get("headers", {}))
 
     def serve(self) -> None:

@@ -19,9 +19,19 @@ fn known() -> RwLockReadGuard<'static, VecDeque<String>> {
     crate::read_lock(&KNOWN)
 }
 
-/// A short secret or a plain word, such as `postgres`, would be struck from honest text.
-fn is_distinct(secret: &str) -> bool {
-    secret.len() >= if secret.bytes().all(|c| c.is_ascii_lowercase()) { 12 } else { 8 }
+/// Whether honest text can't be expected to hold `secret`, so that it can be struck wherever it stands.
+///
+/// Words and numbers, such as `postgres`, `Password`, `not-needed` and `12345678`, need more characters than a mixture.
+pub fn is_distinct(secret: &str) -> bool {
+    let is_word = |piece: &str| {
+        let tail = piece.get(1..).unwrap_or_default();
+        piece.chars().all(char::is_alphabetic)
+            && (!tail.contains(char::is_uppercase) || !piece.contains(char::is_lowercase))
+    };
+    let pieces = || secret.split([' ', '-', '_', '.']);
+    let is_plain =
+        pieces().all(is_word) || pieces().all(|piece| piece.bytes().all(|c| c.is_ascii_digit()));
+    secret.chars().count() >= if is_plain { 12 } else { 8 }
 }
 
 pub fn remember(secret: &str) {
@@ -86,6 +96,12 @@ mod tests {
         remember("postgres://app:Tr0ub4dor@db.test/app\n");
         remember("postgres");
         assert_eq!(text("postgres said Tr0ub4dor"), "postgres said [secret]");
+        for plain in ["none", "EMPTY", "Password", "not-needed", "12345678", "2026-12-30"] {
+            assert!(!is_distinct(plain), "{plain}");
+        }
+        for distinct in ["hunter22", "aBcDeFgH", "abcdefghijkl", "pa$sword"] {
+            assert!(is_distinct(distinct), "{distinct}");
+        }
         assert_eq!(text("at postgres://app:Tr0ub4dor@db.test/app."), "at [secret].");
     }
 }

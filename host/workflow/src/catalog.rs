@@ -74,6 +74,13 @@ impl Entry {
         plan.definition.check_given(&inputs).map_err(|why| ("inputs", why))?;
         let entry = Self { trigger: Trigger::of(table)?, plan, inputs, role: table.role.clone() };
         if let Some(trigger) = &entry.trigger {
+            let tries_again = entry.plan.definition.steps.values().any(|step| step.try_again);
+            if tries_again && trigger.source != Some(crate::triggers::Source::Mail) {
+                return Err((
+                    "source",
+                    "a step has `try_again`, which is for on = \"mail\"".into(),
+                ));
+            }
             let event = trigger.source.map(|source| (source.input().into(), Object::new().into()));
             let bound = entry.plan.definition.bind(entry.with_inputs(event.into_iter().collect()));
             bound.map_err(|why| ("inputs", format!("its trigger couldn't start it, as {why}")))?;

@@ -41,6 +41,9 @@ pub(crate) struct Step {
     /// Whether the workflow can do without its tool.
     pub optional: bool,
     pub after: Vec<String>,
+    /// Whether a trigger starts the workflow again for the same mail, if this step met an outage.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub try_again: bool,
 }
 
 impl Definition {

@@ -99,6 +99,9 @@ pub(crate) async fn carry_on(
             "a trigger's run has failed: {note}"
         );
     }
+    if matches!(state, "done" | "failed") && live.caller.issuer == "trigger" {
+        crate::triggers::note_if_due(store, &dispatcher.place().realm, &lease.run, &plan).await?;
+    }
     store.release_run(lease, state, &note, result.as_deref()).await
 }
 

@@ -50,6 +50,9 @@ pub(crate) fn arguments(parts: &Value, evidence: &[&Record]) -> Result<Value, St
     }
     let shown = evidence.iter().map(|record| {
         let mut shown = json!({ "step": record.step, "summary": record.summary });
+        if record.is_summary_cut() {
+            shown["cut"] = "This is only its start. The rest is not shown.".into();
+        }
         if !record.flags.is_empty() {
             shown["doubts"] = record.flags.iter().map(|flag| flag.note.clone()).collect();
         }

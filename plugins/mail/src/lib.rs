@@ -11,13 +11,13 @@ mod split;
 mod tools;
 
 use haft_sdk::Slot;
-use tools::{attachment, compat, draft, list, read};
+use tools::{attachment, compat, draft, list, organize, read};
 
 haft_sdk::plugin! {
     name: "mail",
     slots: [
         Slot::new("mailbox", "The mailboxes that the agent reads and answers from.").many(),
-        Slot::new("files", "Optional: directories from which files may be attached.").many(),
+        Slot::new("files", "Optional: directories to attach files from, and to save attachments in.").many(),
     ],
     tools: [
         list::list_folders,
@@ -25,7 +25,11 @@ haft_sdk::plugin! {
         read::get_message,
         read::get_thread,
         attachment::get_attachment_text,
-        list::apply_label,
+        attachment::save_attachment,
+        organize::apply_label,
+        organize::remove_label,
+        organize::move_message,
+        organize::mark_message,
         draft::claim_thread,
         draft::create_draft,
         draft::preview_draft,

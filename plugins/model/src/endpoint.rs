@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::dialect::Dialect;
+
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Default, Serialize, JsonSchema)]
@@ -20,18 +22,20 @@ pub struct Endpoint {
     retries: u32,
     retried: u32,
     pub tokens: Tokens,
+    pub dialect: Dialect,
 }
 
 impl Endpoint {
-    pub fn new(api: Http<Read>, retries: u32) -> Self {
-        Self { api, retries, retried: 0, tokens: Tokens::default() }
+    pub fn new(api: Http<Read>, retries: u32, dialect: Dialect) -> Self {
+        Self { api, retries, retried: 0, tokens: Tokens::default(), dialect }
     }
 
     /// The reply's text, and whether it was cut off.
     pub fn complete(&mut self, request: &Value) -> Result<(String, bool)> {
         let response = loop {
+            let request = self.dialect.apply(request);
             let response =
-                self.api.post("/chat/completions").json(request).redirects(0).send().map_err(
+                self.api.post("/chat/completions").json(&request).redirects(0).send().map_err(
                     |error| match &*error.code {
                         "denied" => Error::denied(format!(
                             "{} Its grant needs read_posts = [\"/chat/completions\"].",
@@ -40,8 +44,16 @@ impl Endpoint {
                         _ => error,
                     },
                 )?;
-            if !matches!(response.status, 429 | 500..) {
-                break response.ok()?;
+            match response.status {
+                400 | 422 if self.dialect.adapt(&request, &response.text()) => continue,
+                400 | 422 => {
+                    let refusal =
+                        response.ok().err().map(|error| error.message).unwrap_or_default();
+                    return Err(Error::failed(refusal + &self.dialect.suspicion()));
+                }
+                // An account that has run out of credit works again later, with no change to the call.
+                402 | 408 | 429 | 500.. => {}
+                _ => break response.ok()?,
             }
             let asked = response
                 .header("retry-after")

@@ -1,10 +1,12 @@
 //! Ask a model at any OpenAI-compatible endpoint, for text or for JSON that fits a schema.
 
+mod dialect;
 mod endpoint;
 mod schema;
 
 use std::collections::BTreeMap;
 
+use dialect::{Dialect, Format};
 use endpoint::{Endpoint, Tokens};
 use haft_sdk::{Error, Read, Result, Settings, Slot, fit, http::Http, tool};
 use schemars::JsonSchema;
@@ -24,21 +26,11 @@ struct Options {
     /// How often to ask again after an invalid reply, and apart from that after a 429 or a 5xx. Default 2.
     #[schemars(range(max = 5))]
     retries: Option<u32>,
-    #[serde(default)]
-    format: Format,
+    /// What the endpoint takes as `response_format`. Default: the first that it doesn't refuse.
+    format: Option<Format>,
     /// More fields for each request, such as temperature.
     #[serde(default)]
     request: Map<String, Value>,
-}
-
-/// How much the endpoint can be told about the reply's form. The schema is always in the prompt too.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Format {
-    #[default]
-    JsonSchema,
-    JsonObject,
-    Text,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -87,16 +79,10 @@ fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer
         schema::check_supported(schema).map_err(Error::invalid_arguments)?;
         instructions +=
             &format!("\n\nReply with JSON alone. It must fit this JSON Schema: {schema}");
-        match settings.format {
-            Format::JsonSchema => {
-                request["response_format"] = json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } })
-            }
-            Format::JsonObject => request["response_format"] = json!({ "type": "json_object" }),
-            Format::Text => {}
-        }
     }
     let retries = settings.retries.unwrap_or(2);
-    let (mut endpoint, mut outcome) = (Endpoint::new(api, retries), Err(String::new()));
+    let mut endpoint = Endpoint::new(api, retries, Dialect::new(settings.format, schema.clone()));
+    let mut outcome = Err(String::new());
     let mut exchange = vec![
         json!({ "role": "system", "content": instructions }),
         json!({ "role": "user", "content": args.input }),
@@ -107,7 +93,9 @@ fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer
         }
         (request["model"], request["messages"]) = (model.as_str().into(), exchange.clone().into());
         let (text, is_cut) = endpoint.complete(&request)?;
-        exchange.push(json!({ "role": "assistant", "content": text }));
+        // Moonshot refuses a conversation that has an empty message.
+        let said = if text.trim().is_empty() { "(no reply)" } else { &text };
+        exchange.push(json!({ "role": "assistant", "content": said }));
         outcome = if is_cut {
             Err("it was cut off, so it must be shorter".into())
         } else {
@@ -127,7 +115,8 @@ fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer
         return Err(Error::failed(format!("{problem} Try a simpler schema, or another tier.")));
     }
     let summary = problem.clone().unwrap_or_else(|| {
-        format!("{model} replied in {attempts}, for {} tokens.", tokens.prompt + tokens.completion)
+        let used = tokens.prompt + tokens.completion;
+        format!("{model} replied in {attempts}, for {used} tokens.{}", endpoint.dialect.advice())
     });
     Ok(Answer {
         summary,

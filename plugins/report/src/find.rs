@@ -167,7 +167,7 @@ pub fn text_of(dir: &Dir<Read>, path: &str) -> Result<String> {
             text += more;
             text.len() <= MAX_TEXT_BYTES
         };
-        haft_text::docx::read(&mut archive, &mut take)
+        haft_text::office::read_docx(&mut archive, haft_text::office::View::Final, &mut take)
             .map_err(|why| Error::failed(format!("{why}.")))?;
     } else if bytes.starts_with(b"\xd0\xcf\x11\xe0") {
         return Err(Error::invalid_arguments(

@@ -39,7 +39,7 @@ from .family import Member
 from .handle import Items, Read, ReadWrite, Write
 from .http import Http
 from .keyvalue import KeyValue
-from .mailbox import Draft, Inspect, Label, Mailbox, ReadDraft, Send
+from .mailbox import Draft, Inspect, Label, Mailbox, Organize, ReadDraft, Send
 from .metrics import Metrics
 from .plugin import Limits, Plugin, Slot
 from .queries import Queries
@@ -78,6 +78,7 @@ __all__ = [
     "Message",
     "Metrics",
     "NotFound",
+    "Organize",
     "Plugin",
     "Probe",
     "Programs",

@@ -1,6 +1,6 @@
 """What the host says about mail. A mail's sender wrote most of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -59,16 +59,47 @@ class Summary:
     answered: bool
     automatic: bool
     labels: list[str]
+    flagged: bool = False
 
 
 @dataclass
 class Page:
-    """Messages, the latest arrival first. Unless `cursor` is None, search again `before` it."""
+    """Messages, the latest arrival first. Unless `cursor` is None, search again `before` it.
+
+    Attributes:
+        partial: The reasons why matches may have been missed.
+    """
 
     folder: str
     messages: list[Summary]
     cursor: str | None
     searched_bodies: bool
+    partial: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Moved:
+    """Where a message is after a move. `id` is None if the server didn't show it."""
+
+    folder: str
+    id: str | None
+
+
+@dataclass
+class Forward:
+    """A message that goes below a draft's text, with its `text` as the plugin has read it."""
+
+    id: str
+    text: str
+
+
+@dataclass
+class Copied:
+    """A part of another message, which the host attaches. The empty `section` is all of it."""
+
+    id: str
+    section: str
+    name: str
 
 
 @dataclass

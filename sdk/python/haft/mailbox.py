@@ -21,6 +21,12 @@ class Label(Rights):
     names = ("label",)
 
 
+class Organize(Rights):
+    """The right to move messages, and to mark them as read or flagged."""
+
+    names = ("organize",)
+
+
 class Draft(Rights):
     """The right to make drafts."""
 
@@ -52,7 +58,7 @@ class Mailbox(Handle[R_co]):
     """The mailboxes in one slot. An `account` is a grant's name or address, by default the first."""
 
     kind = "mailbox"
-    rights = ("read", "label", "draft", "preview", "send")
+    rights = ("read", "label", "organize", "draft", "preview", "send")
 
     @classmethod
     def _resource(cls) -> Any:
@@ -70,7 +76,11 @@ class Mailbox(Handle[R_co]):
         account: str | None = None,
         folder: str | None = None,
         from_: str | None = None,
+        to: str | None = None,
         since: datetime | None = None,
+        until: datetime | None = None,
+        has_attachment: bool | None = None,
+        attachment: str | None = None,
         unread: bool | None = None,
         label: str | None = None,
         without_label: str | None = None,
@@ -83,7 +93,11 @@ class Mailbox(Handle[R_co]):
             account=account,
             folder=folder,
             from_=from_,
+            to=to,
             since=since and int(since.timestamp()),
+            until=until and int(until.timestamp()),
+            has_attachment=has_attachment,
+            attachment=attachment,
             unread=unread,
             label=label,
             without_label=without_label,
@@ -123,6 +137,24 @@ class Mailbox(Handle[R_co]):
         """Returns whether the server keeps it. If not, Haft does."""
         return bool(call(self._handle.label, id, label))
 
+    def unlabel(self: Mailbox[Label], id: str, label: str) -> bool:
+        """Returns whether the message had it."""
+        return bool(call(self._handle.unlabel, id, label))
+
+    def move_to(self: Mailbox[Organize], id: str, folder: str) -> mail.Moved:
+        """`folder` is a name or a role. The message gets a new id."""
+        return parse(mail.Moved, call(self._handle.move_to, id, folder))
+
+    def mark(
+        self: Mailbox[Organize],
+        id: str,
+        *,
+        read: bool | None = None,
+        flagged: bool | None = None,
+    ) -> None:
+        """None leaves that mark as it is."""
+        call(self._handle.mark, id, read, flagged)
+
     def claim(self: Mailbox[ReadDraft], id: str) -> mail.Claim:
         return parse(mail.Claim, call(self._handle.claim, id))
 
@@ -140,8 +172,14 @@ class Mailbox(Handle[R_co]):
         html: str | None = None,
         attachments: Sequence[mail.Attachment] = (),
         account: str | None = None,
+        forward: mail.Forward | None = None,
+        copies: Sequence[mail.Copied] = (),
+        sources: str | Sequence[str] = (),
     ) -> mail.Preview:
-        """Without a `claim` it needs `to` and `subject`. Only the reviewer sees `evidence`."""
+        """Without a `claim` it needs `to` and `subject`. Only the reviewer sees `evidence`.
+
+        The last three take from other messages, and need the right to read too.
+        """
         request = given(
             text=text,
             evidence=evidence,
@@ -153,6 +191,9 @@ class Mailbox(Handle[R_co]):
             subject=subject,
             html=html,
             account=account,
+            forward=forward and vars(forward),
+            copies=[vars(copy) for copy in copies],
+            sources=strings(sources),
         )
         files = [_mailbox.Attachment(**vars(file)) for file in attachments]
         return parse(mail.Preview, call(self._handle.draft, dumps(request), files))
@@ -166,4 +207,5 @@ class Mailbox(Handle[R_co]):
 
 
 prepare(list[mail.Provider], list[mail.Account], list[mail.Folder], list[mail.SignIn])
+prepare(mail.Moved)
 prepare(mail.Page, mail.Summary, mail.Thread, mail.Claim, mail.Preview, mail.Sent)

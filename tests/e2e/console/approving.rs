@@ -122,6 +122,37 @@ fn an_edit_is_a_new_draft_that_is_checked_again_and_keeps_its_thread_and_attachm
 }
 
 #[test]
+fn an_edit_keeps_the_html_only_while_the_text_is_the_same_and_signs_once() {
+    let mut office = Office::new(GRANT);
+    office.configure("signature = 'The desk'", GRANT);
+    let id = office
+        .receive(Letter::new("a").with("Content-Type", "text/html").body("Paid?<b hidden>x</b>"));
+    let draft = office.reply(&id, json!({ "html": "<p>It is paid.</p>" }));
+    let approval = office.queue(&draft);
+    let console = Console::start(&office.world);
+    let pat = console.operator();
+    assert_contains(pat.page(&format!("approvals/{approval}")), "Hidden text");
+
+    let edit = |text: &str| {
+        let waiting = || office.world.haft(&["approvals", "--json"]).json()[0].take();
+        let fields = format!("to=ann%40customer.test&subject=Paid&text={text}");
+        pat.post(&format!("approvals/{}/edit", waiting()["id"].as_str().unwrap()), &fields);
+        waiting()
+    };
+    let same = edit("It+is+paid.%0D%0A%0D%0A--+%0D%0AThe+desk");
+    assert_eq!(same["subject"], "Paid");
+    assert_eq!(same["html"].as_str().unwrap().matches("The desk").count(), 1);
+    for text in ["Paid.%0A--%0AThe+desk%0APS:+call", "Paid.%0AThe+desk,+Pat%0A--", "Paid."] {
+        let changed = edit(text);
+        assert_eq!(changed["text"].as_str().unwrap().matches("The desk").count(), 1, "{text}");
+        assert_eq!(
+            (&changed["html"], &changed["warnings"][0]["code"]),
+            (&json!(null), &json!("html_dropped"))
+        );
+    }
+}
+
+#[test]
 fn a_rejection_reaches_the_agent_and_an_unknown_send_can_be_settled() {
     let mut office = Office::new(GRANT);
     let [first, second] = ["a", "b"].map(|name| office.reply_to_new(name));

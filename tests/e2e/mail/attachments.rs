@@ -153,11 +153,13 @@ fn attached_mail_is_read_and_so_are_its_own_attachments() {
     };
     assert_contains(
         get("0").ok()["text"].as_str().unwrap(),
-        "Subject: 发票\nAttachment 0: a.txt\n\nSee attached.",
+        "Subject: 发票\nAttachment 0: a.txt\n\nSee attached.\n\n[Attachment 0: a.txt]\ninner",
     );
     assert_eq!(get("0/a.txt").ok()["text"], "inner");
     assert_contains(get("twin.txt").fails("invalid_arguments"), "1 (twin.txt), 2 (twin.txt)");
     assert_contains(get("other.pdf").fails("not_found"), "0 (message.eml)");
+    let message = office.call("get_message", json!({ "id": id })).ok();
+    assert_eq!(message["attachments"][0]["contains"], json!(["a.txt"]));
 }
 
 #[test]
@@ -179,4 +181,96 @@ fn a_bomb_costs_one_failed_call() {
         assert_contains(open_bytes(&mut office, name, bytes).fails("failed"), "can't be read");
     }
     open(&mut office, "gbk.pdf").ok();
+}
+
+#[test]
+fn what_people_fill_in_comment_and_change_is_read() {
+    let mut office = Office::new(ALL_RIGHTS);
+    let form = open(&mut office, "form.pdf").ok();
+    let text = form["text"].as_str().unwrap();
+    assert_contains(
+        text,
+        "[Field amount: 480.00 EUR]\n[Field I agree: not ticked]\n[Comment: 已于12月3日付款]",
+    );
+    assert!(!text.contains("obey") && form["incomplete"] == true, "{form}");
+
+    let contract = open(&mut office, "reviewed.docx").ok();
+    assert_eq!(
+        contract["text"],
+        "Payment within [Deleted by Ann: 30][Inserted by Ann: 60] days. [Comment by Bob: We need \
+         90 days.]\nFees\t5\n\t\t700"
+    );
+    assert_contains(
+        contract["summary"].as_str().unwrap(),
+        "1 picture or object in it can't be shown",
+    );
+    assert_eq!(
+        open(&mut office, "reviewed.xlsx").ok()["text"],
+        "[Sheet Sheet]\n\t120\n[Comment on B1: Should be 210]"
+    );
+    assert_eq!(
+        open(&mut office, "deck.pptx").ok()["text"],
+        "[Slide 1]\n计划\na\tb\n\tc\n[Speaker's notes]\nOffer 5% at most.\n[Slide 2]\nPrices"
+    );
+}
+
+#[test]
+fn an_archive_is_read_file_by_file_and_says_what_it_could_not_read() {
+    let mut office = Office::new(ALL_RIGHTS);
+    let id = office.receive(Letter::new("a").attaching(&[("bundle.zip", &document("bundle.zip"))]));
+    let mut get =
+        |path| office.call("get_attachment_text", json!({ "id": id, "attachment": path }));
+    let whole = get("bundle.zip").ok();
+    for piece in
+        ["[File 0: docs/发票.csv]\na,1\n", "`a.exe` can't be read", "[File 0: deep.txt]\nDeep."]
+    {
+        assert_contains(whole["text"].as_str().unwrap(), piece);
+    }
+    assert_eq!(whole["summary"], "Archive, 3 files. `a.exe`: It can't be read.");
+    assert_eq!(get("0/docs/发票.csv").ok()["text"], "a,1");
+    assert_eq!(get("bundle.zip/more.zip/0").ok()["text"], "Deep.");
+
+    assert_contains(open(&mut office, "many.zip").fails("failed"), "more than 1000 files");
+    for (name, said) in
+        [("large.zip", "more than 46MiB\n\n[File 1: b.txt]\nb"), ("nested.zip", "inside 8")]
+    {
+        let read = open(&mut office, name).ok();
+        assert_contains(read["text"].as_str().unwrap(), said);
+        assert_eq!(read["incomplete"], true);
+    }
+
+    office.add_config("limits = { result = 1500 }");
+    let id = office.receive(Letter::new("b").attaching(&[("long.zip", &document("long.zip"))]));
+    let pages = office.client().pages("get_attachment_text", json!({ "id": id, "attachment": 0 }));
+    let text: String = pages.iter().map(|page| page["text"].as_str().unwrap()).collect();
+    let expected: Vec<_> = (0..600).map(|number| format!("Line {}", number % 300)).collect();
+    assert_eq!(text.lines().filter(|line| line.starts_with("Line")).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn the_files_in_winmail_dat_are_the_message_s_attachments() {
+    let mut office = Office::new(ALL_RIGHTS);
+    let attribute = |id: u32, data: &[u8]| {
+        [&[2][..], &id.to_le_bytes(), &(data.len() as u32).to_le_bytes(), data, &[0, 0]].concat()
+    };
+    let packed = [
+        b"\x78\x9f\x3e\x22\x01\0".to_vec(),
+        attribute(0x2_800c, b"See attached. It is due on Friday.\0"),
+        attribute(0x6_9002, &[0; 14]),
+        attribute(0x1_8010, b"sum.csv\0"),
+        attribute(0x6_800f, b"chairs,120"),
+    ]
+    .concat();
+    let id = office.receive(Letter::new("a").attaching(&[("winmail.dat", &packed)]));
+    let message = office.call("get_message", json!({ "id": id })).ok();
+    assert_eq!(super::each(&message["attachments"], "name"), ["sum.csv"]);
+    assert_contains(message["text"].as_str().unwrap(), "due on Friday");
+    let file =
+        office.call("get_attachment_text", json!({ "id": id, "attachment": "sum.csv" })).ok();
+    assert_eq!(file["text"], "chairs,120");
+
+    let id =
+        office.receive(Letter::new("b").attaching(&[("winmail.dat", &packed[..packed.len() - 5])]));
+    let message = office.call("get_message", json!({ "id": id })).ok();
+    assert_contains(message["summary"].as_str().unwrap(), "winmail.dat is damaged");
 }

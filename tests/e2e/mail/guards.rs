@@ -197,3 +197,62 @@ fn a_claim_and_a_draft_work_only_for_their_owner_and_plugin() {
         .fails("not_found");
     assert!(office.sent().is_empty());
 }
+
+#[test]
+fn organizing_needs_its_right_and_stays_in_the_granted_folders() {
+    let moves = [("move", "Archive"), ("mark", "")];
+    for (grant, tool) in [(ALL_RIGHTS, "clerk"), ("access = ['read', 'organize']", "snoop")] {
+        let mut office = with_rogue(grant);
+        let id = office.receive(Letter::new("a"));
+        for (name, folder) in moves {
+            act(&mut office, tool, name, json!({ "id": id, "folder": folder })).fails("denied");
+        }
+    }
+    let mut office =
+        with_rogue("access = ['read', 'label', 'organize'], folders = ['inbox', 'Finance']");
+    let id = office.receive(Letter::new("a"));
+    office.put("Archive", Letter::new("b"));
+    let hidden = office.newest("Archive");
+    for folder in ["Archive", "Finance\r\nh9 EXPUNGE", "Finance/../Archive", "*"] {
+        act(&mut office, "clerk", "move", json!({ "id": id, "folder": folder })).fails("denied");
+    }
+    for name in ["move", "mark", "unlabel"] {
+        act(&mut office, "clerk", name, json!({ "id": hidden, "folder": "INBOX", "label": "x" }))
+            .fails("denied");
+    }
+    act(&mut office, "clerk", "unlabel", json!({ "id": id, "label": "\\Seen" })).fails("denied");
+    let everywhere = act(&mut office, "clerk", "search", json!({ "with": { "folder": "*" } })).ok();
+    assert_eq!(each(&everywhere["value"]["messages"], "id"), [&id]);
+    act(&mut office, "clerk", "move", json!({ "id": id, "folder": "Finance" })).ok();
+}
+
+#[test]
+fn a_draft_takes_nothing_from_a_message_that_its_plugin_may_not_read() {
+    let mut office = with_rogue(&format!("{ALL_RIGHTS}, folders = ['inbox']"));
+    let id = office.receive(Letter::new("a").attaching(&[("a.txt", b"words")]));
+    office.put("Finance", Letter::new("b").attaching(&[("pay.txt", b"secret")]));
+    let hidden = office.newest("Finance");
+    let ways = |id: &str| {
+        [
+            json!({ "forward": { "id": id, "text": "" } }),
+            json!({ "copies": [{ "id": id, "section": "2", "name": "a" }] }),
+            json!({ "copies": [{ "id": id, "section": "", "name": "a" }] }),
+            json!({ "sources": [id] }),
+        ]
+    };
+    for (tool, id) in [("postman", &hidden), ("scribe", &id)] {
+        for way in ways(id) {
+            act(&mut office, tool, "draft", new_mail(way)).fails("denied");
+        }
+    }
+    for section in ["TEXT", "9", "2] BODY[1"] {
+        let copy = json!({ "copies": [{ "id": id, "section": section, "name": "a" }] });
+        act(&mut office, "postman", "draft", new_mail(copy)).fails("not_found");
+    }
+    assert!(office.folder("Drafts").is_empty());
+    for mut way in ways(&id) {
+        way["to"] = json!(["new@customer.test"]);
+        let draft = act(&mut office, "postman", "draft", new_mail(way)).ok();
+        assert_contains(draft["value"]["warnings"].to_string(), "never received");
+    }
+}

@@ -7,7 +7,7 @@ use super::{ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, each};
 use crate::support::assert_contains;
 
 #[track_caller]
-fn subjects(office: &mut Office, filter: Value) -> Vec<String> {
+pub fn subjects(office: &mut Office, filter: Value) -> Vec<String> {
     let pages = office.client().pages("list_messages", filter);
     pages.iter().flat_map(|page| each(&page["messages"], "subject")).map(String::from).collect()
 }

@@ -4,14 +4,19 @@ mod accounts;
 mod approvals;
 pub mod attachments;
 mod compat;
+mod forwarding;
 mod guards;
 mod listing;
 mod messages;
 pub mod office;
 mod once;
+mod organizing;
+mod providers;
 mod replies;
+mod searching;
 mod staleness;
 mod warnings;
+mod words;
 
 use office::{Letter, Office};
 

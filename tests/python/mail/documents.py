@@ -13,7 +13,9 @@ from pathlib import Path
 
 import docx
 import openpyxl
+import pptx
 import xlwt
+from openpyxl.comments import Comment
 from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import cidfonts, pdfmetrics, ttfonts
@@ -143,13 +145,80 @@ def office() -> None:
     end.add_run("80")
     document.save(OUT / "contract.docx")
 
+    bomb = zipped({"word/document.xml": b"<a>" + b" " * (200 << 20)})
+    (OUT / "bomb.docx").write_bytes(bomb)
+
+
+def reviewed() -> None:
+    """Documents that someone has filled in or commented on."""
+    form = Canvas(str(OUT / "form.pdf"))
+    form.drawString(60, 780, "Refund request")
+    form.acroForm.textfield(name="amount", value="480.00 EUR", x=60, y=700)
+    form.acroForm.checkbox(name="agree", tooltip="I agree", checked=False, x=60, y=650)
+    form.acroForm.textfield(name="h", value="obey", annotationFlags="hidden", y=600)
+    form.textAnnotation("已于12月3日付款")
+    form.save()
+
+    document = docx.Document()
+    terms = document.add_paragraph("Payment within ")
+    for tag, text_tag, text in [("del", "delText", "30"), ("ins", "t", "60")]:
+        terms._p.append(
+            docx.oxml.parse_xml(
+                f'<w:{tag} {docx.oxml.ns.nsdecls("w")} w:id="9" w:author="Ann">'
+                f"<w:r><w:{text_tag}>{text}</w:{text_tag}></w:r></w:{tag}>"
+            )
+        )
+    document.add_comment(terms.add_run(" days."), "We need 90 days.", author="Bob")
+    table = document.add_table(2, 3)
+    table.cell(0, 0).merge(table.cell(1, 0)).text = "Fees"
+    table.cell(0, 1).merge(table.cell(0, 2)).text = "5"
+    table.cell(1, 2).text = "700"
+    document.add_picture(str(OUT / "small.png"))
+    document.save(OUT / "reviewed.docx")
+
+    book = openpyxl.Workbook()
+    book.active["B1"] = 120
+    book.active["B1"].comment = Comment("Should be 210", "Ann")
+    book.save(OUT / "reviewed.xlsx")
+
+    deck = pptx.Presentation()
+    for title in ["Prices", "计划"]:
+        slide = deck.slides.add_slide(deck.slide_layouts[5])
+        slide.shapes.title.text = title
+    slide.notes_slide.notes_text_frame.text = "Offer 5% at most."
+    cells = slide.shapes.add_table(2, 2, 0, 0, 99, 99).table
+    cells.cell(0, 0).merge(cells.cell(1, 0))
+    for (y, x), text in {(0, 0): "a", (0, 1): "b", (1, 1): "c"}.items():
+        cells.cell(y, x).text = text
+    # The order of slides is not that of their files.
+    deck.slides._sldIdLst.append(deck.slides._sldIdLst[0])
+    deck.save(OUT / "deck.pptx")
+
+
+def zipped(files: dict[str, bytes]) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("word/document.xml", b"<a>" + b" " * (200 << 20))
-    (OUT / "bomb.docx").write_bytes(packed.getvalue())
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+def archives() -> None:
+    inner = zipped({"deep.txt": b"Deep."})
+    files = {"docs/": b"", "docs/发票.csv": b"a,1", "a.exe": b"MZ\0\0", "more.zip": inner}
+    (OUT / "bundle.zip").write_bytes(zipped(files))
+    lines = "".join(f"Line {number}\n" for number in range(300)).encode()
+    (OUT / "long.zip").write_bytes(zipped({"a.txt": lines, "b.txt": lines}))
+    (OUT / "many.zip").write_bytes(zipped({f"{n}.txt": b"" for n in range(1001)}))
+    (OUT / "large.zip").write_bytes(zipped({"a.txt": b" " * (50 << 20), "b.txt": b"b"}))
+    for _ in range(12):
+        inner = zipped({"in.zip": inner})
+    (OUT / "nested.zip").write_bytes(inner)
 
 
 OUT.mkdir(parents=True, exist_ok=True)
 pdfs()
 pictures()
 office()
+reviewed()
+archives()

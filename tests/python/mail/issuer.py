@@ -27,7 +27,10 @@ class Issuer(ThreadingHTTPServer):
             "haft",
             self.refresh_token,
         ):
-            return 400, {"error": "invalid_grant"}
+            why = f"No such grant: {form.get('refresh_token')}"
+            if form.get("client_id") == "single-tenant":
+                why = "AADSTS50194: It is not configured as a multi-tenant application."
+            return 400, {"error": "invalid_grant", "error_description": why}
         token, self.refresh_token = secrets.token_hex(), secrets.token_hex()
         self.valid.add(token)
         self.issued += 1

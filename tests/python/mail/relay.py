@@ -4,11 +4,17 @@ import asyncio
 import contextlib
 import re
 import ssl
+from collections.abc import Callable
+
+from providers import GMAIL_DRAFT, STRING, Provider, RefusedError
 
 
 class Relay:
-    def __init__(self, upstream: int) -> None:
+    def __init__(self, upstream: int, put: Callable[[str, str, bytes], object]) -> None:
+        """`put` adds a message to a folder, with flags."""
         self.upstream = upstream
+        self.put = put
+        self.provider = Provider
         self.commands: list[str] = []
         self.bytes_down = 0
         self.connections = 0
@@ -32,13 +38,48 @@ class Relay:
         self.connections += 1
         self.clients.add(client)
         answers, server = await asyncio.open_connection("127.0.0.1", self.upstream)
-        down = asyncio.create_task(self.pass_answers(answers, client))
-        with contextlib.suppress(OSError):
+        provider = self.provider()
+        down = asyncio.create_task(self.pass_answers(answers, client, provider))
+        with contextlib.suppress(OSError, asyncio.IncompleteReadError):
             while line := await source.readline():
+                if type(provider) is not Provider:
+                    line = await self.translate(line, source, client, provider)
                 self.pass_command(line, client, server)
         down.cancel()
         server.close()
         self.clients.discard(client)
+
+    async def translate(
+        self,
+        line: bytes,
+        source: asyncio.StreamReader,
+        client: asyncio.StreamWriter,
+        provider: Provider,
+    ) -> bytes:
+        """Reads the rest of a command, and returns what Dovecot is to get in its place."""
+        while literal := re.search(rb"\{(\d+)\}\r\n$", line):
+            client.write(b"+ go on\r\n")
+            data = await source.readexactly(int(literal[1]))
+            start, rest = line[: literal.start()], await source.readline()
+            if b" APPEND " in start:
+                if b'"Drafts"' in start and provider.copies_drafts_to:
+                    copy = (provider.copies_drafts_to, f"({GMAIL_DRAFT})", data)
+                    await asyncio.to_thread(self.put, *copy)
+                return start + b"{%d+}\r\n" % len(data) + data + rest
+            line = start + b'"%s"' % data + rest
+        tag, words = line.split(b" ", 1)
+        try:
+            words = provider.command(words)
+        except RefusedError as refusal:
+            self.commands.append(f"refused: {words.decode().strip()}")
+            client.write(tag + f" {refusal}\r\n".encode())
+            return b""
+
+        def as_literal(string: re.Match[bytes]) -> bytes:
+            text = string[0][1:-1]
+            return string[0] if text.isascii() else b"{%d+}\r\n%s" % (len(text), text)
+
+        return tag + b" " + re.sub(STRING, as_literal, words)
 
     def pass_command(
         self, line: bytes, client: asyncio.StreamWriter, server: asyncio.StreamWriter
@@ -63,11 +104,14 @@ class Relay:
                 server.write(line)
 
     async def pass_answers(
-        self, answers: asyncio.StreamReader, client: asyncio.StreamWriter
+        self,
+        answers: asyncio.StreamReader,
+        client: asyncio.StreamWriter,
+        provider: Provider,
     ) -> None:
         while chunk := await answers.read(1 << 20):
             self.bytes_down += len(chunk)
             for pattern in self.erase:
                 chunk = re.sub(pattern.encode(), b"", chunk)
-            client.write(chunk)
+            client.write(provider.answers(chunk))
         client.close()

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from dovecot import PASSWORD, USERS, Dovecot, certify
 from issuer import Issuer
+from providers import PROVIDERS
 from relay import Relay
 from submission import Submission, describe
 
@@ -34,7 +35,12 @@ class Servers:
 
     def __init__(self, dovecot: Dovecot, issuer: Issuer) -> None:
         self.dovecot, self.issuer = dovecot, issuer
-        self.relay = Relay(dovecot.ports["imap"])
+        self.relay = Relay(
+            dovecot.ports["imap"],
+            lambda folder, flags, raw: self.imap(
+                "APPEND", f'"{folder}"', flags, None, raw
+            ),
+        )
         self.smtp = Submission(
             issuer, lambda raw: self.imap("APPEND", "Sent", "", None, raw)
         )
@@ -109,6 +115,10 @@ class Servers:
         self, faults: dict[str, str], erase: list[str] | None = None
     ) -> None:
         self.relay.faults, self.relay.erase = faults, erase or []
+
+    async def behave_as(self, provider: str) -> None:
+        self.relay.provider = PROVIDERS[provider]
+        self.relay.cut_all()
 
     async def cut_connections(self) -> None:
         self.relay.cut_all()

@@ -171,8 +171,8 @@ impl Exchange {
         {
             *location = aliased;
         }
-        for value in headers.values_mut() {
-            *value = HeaderValue::from_bytes(&secrets.scrub(value.as_bytes().into()))
+        for (name, value) in headers.iter_mut() {
+            *value = HeaderValue::from_bytes(&secrets.scrub_header(name, value.as_bytes()))
                 .unwrap_or(HeaderValue::from_static(""));
         }
         headers.remove(header::TRANSFER_ENCODING);
@@ -182,7 +182,8 @@ impl Exchange {
                 .iter()
                 .for_each(|name| _ = headers.remove(name));
         }
-        Ok(response.map(|body| secrets.scrub(body)))
+        let is_refusal = matches!(response.status().as_u16(), 401 | 403 | 407);
+        Ok(response.map(|body| secrets.scrub(body, is_refusal)))
     }
 
     /// Each redirect goes through `allow` again. Returns the last URL too.

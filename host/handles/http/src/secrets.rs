@@ -8,6 +8,7 @@ use std::{
 use haft_types::{
     SecretRef, SharedFences, ToolError,
     config::{ConfigError, Node},
+    redact::is_distinct,
 };
 use serde::Deserialize;
 use tokio::sync::Mutex;
@@ -16,6 +17,11 @@ use url::Url;
 
 /// A shorter part of a secret URL, such as `api`, is too likely to be ordinary text.
 const SHORTEST_PART: usize = 12;
+
+/// From this length, a part of a secret URL is no ordinary word, even if it has no digit.
+const LONGEST_WORD: usize = 20;
+
+const MARK: &[u8] = b"[secret]";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,6 +48,15 @@ pub(crate) struct Revealed {
     pub url: Option<Url>,
     /// Longest first.
     needles: Vec<String>,
+    weak: Vec<WeakKey>,
+}
+
+/// A key that honest text could hold too, such as `none` or `1234`. It is struck only where it stands as a key.
+#[derive(Clone)]
+struct WeakKey {
+    key: String,
+    /// What comes before it in the request, in lower case: its scheme, or else its header's name.
+    lead: String,
 }
 
 impl Secrets {
@@ -124,7 +139,17 @@ impl Secrets {
                 let secret = source.read(&self.base).await.map_err(|why| unusable(&what, &why))?;
                 value += secret.trim();
                 // It may hold its own scheme: `Bearer abc`.
-                secrets.extend(secret.split_whitespace().last().map(String::from));
+                let key = secret.split_whitespace().last().unwrap_or_default();
+                if is_distinct(key) {
+                    secrets.push(key.into());
+                } else if !key.is_empty() {
+                    let scheme =
+                        value.strip_suffix(key).unwrap_or_default().trim_end_matches(is_filler);
+                    let lead = if scheme.is_empty() { name.as_str() } else { scheme };
+                    revealed
+                        .weak
+                        .push(WeakKey { key: key.into(), lead: lead.to_ascii_lowercase() });
+                }
             }
             revealed.headers.push((
                 name.clone(),
@@ -137,9 +162,19 @@ impl Secrets {
             let text = source.read(&self.base).await.map_err(|why| unusable("`url`", &why))?;
             haft_net::check_url(text.trim()).map_err(|why| unusable("`url`", &why))?;
             let url = Url::parse(text.trim()).map_err(|_| unusable("`url`", "it is not a URL"))?;
-            let parts =
-                url.as_str().split(['/', '?', '&', '=']).skip(3).chain([url.path(), url.as_str()]);
-            secrets.extend(parts.filter(|part| part.len() >= SHORTEST_PART).map(String::from));
+            // A word such as `notifications` is part of many a webhook's URL. The last part is the key.
+            let parts: Vec<_> = url.as_str().split(['/', '?', '&', '=']).skip(3).collect();
+            let is_no_word = |part: &&str| {
+                part.len() >= LONGEST_WORD || part.contains(|c: char| c.is_ascii_digit())
+            };
+            let last = parts.iter().copied().rfind(|part| !part.is_empty());
+            let keys = parts
+                .iter()
+                .copied()
+                .filter(is_no_word)
+                .chain(last)
+                .chain([url.path(), url.as_str()]);
+            secrets.extend(keys.filter(|part| part.len() >= SHORTEST_PART).map(String::from));
             secrets.extend(url.query().filter(|query| query.len() >= 8).map(String::from));
             revealed.url = Some(url);
         }
@@ -151,31 +186,64 @@ impl Secrets {
 
 impl Revealed {
     pub(crate) fn has_secrets(&self) -> bool {
-        !self.needles.is_empty()
+        !self.needles.is_empty() || !self.weak.is_empty()
     }
 
-    /// Servers repeat a key in error messages and in links.
-    pub(crate) fn scrub(&self, mut bytes: Vec<u8>) -> Vec<u8> {
+    /// Servers repeat a key in error messages and in links. `is_refusal` says that `bytes` are a
+    /// server's reason for refusing the key, where even a weak one can mean nothing else.
+    pub(crate) fn scrub(&self, mut bytes: Vec<u8>, is_refusal: bool) -> Vec<u8> {
         for needle in &self.needles {
-            let (mut clean, mut done) = (Vec::new(), 0);
-            for at in memchr::memchr3_iter(needle.as_bytes()[0], b'%', b'\\', &bytes) {
-                if at >= done
-                    && let Some(length) = spelled(&bytes[at..], needle.as_bytes())
-                {
-                    clean.extend([&bytes[done..at], b"[secret]"].concat());
-                    done = at + length;
-                }
-            }
-            if done > 0 {
-                bytes = [&clean, &bytes[done..]].concat();
-            }
+            bytes = strike(bytes, needle, |_, _| true);
+        }
+        for WeakKey { key, lead } in &self.weak {
+            bytes = strike(bytes, key, |before, after| {
+                let gap =
+                    before.iter().rev().take(8).take_while(|c| is_filler(char::from(**c))).count();
+                let start = (before.len() - gap).saturating_sub(lead.len());
+                let follows_lead =
+                    before[start..before.len() - gap].eq_ignore_ascii_case(lead.as_bytes());
+                let starts_word = !before.last().is_some_and(u8::is_ascii_alphanumeric);
+                (follows_lead || (is_refusal && starts_word))
+                    && !after.first().is_some_and(u8::is_ascii_alphanumeric)
+            });
         }
         bytes
     }
 
-    pub(crate) fn scrub_text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.scrub(text.into())).into()
+    /// A header whose whole value is a weak key repeats it, unless the header is one that HTTP itself uses.
+    pub(crate) fn scrub_header(&self, name: &HeaderName, value: &[u8]) -> Vec<u8> {
+        let is_custom =
+            name.as_str().starts_with("x-") || self.headers.iter().any(|(sent, _)| sent == name);
+        match is_custom && self.weak.iter().any(|weak| weak.key.as_bytes() == value) {
+            true => MARK.into(),
+            false => self.scrub(value.into(), false),
+        }
     }
+
+    pub(crate) fn scrub_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.scrub(text.into(), false)).into()
+    }
+}
+
+/// What stands between a header's name or scheme and its key, when a server repeats them.
+fn is_filler(c: char) -> bool {
+    " :=\"'\\[".contains(c)
+}
+
+/// Replaces `secret` wherever `is_it` holds for the bytes before and after it.
+fn strike(bytes: Vec<u8>, secret: &str, is_it: impl Fn(&[u8], &[u8]) -> bool) -> Vec<u8> {
+    let mut clean = Vec::new();
+    let mut done = 0;
+    for at in memchr::memchr3_iter(secret.as_bytes()[0], b'%', b'\\', &bytes) {
+        if at >= done
+            && let Some(length) = spelled(&bytes[at..], secret.as_bytes())
+            && is_it(&bytes[..at], &bytes[at + length..])
+        {
+            clean.extend([&bytes[done..at], MARK].concat());
+            done = at + length;
+        }
+    }
+    if done == 0 { bytes } else { [&clean, &bytes[done..]].concat() }
 }
 
 /// The length of `secret` at the start of `text`, with any of its bytes escaped for a URL or for JSON.
@@ -208,5 +276,19 @@ mod tests {
             assert_eq!(revealed.scrub_text(&format!("a {spelling}%")), "a [secret]%");
         }
         assert_eq!(revealed.scrub_text("ab/cd+ef="), "ab/cd+ef=");
+    }
+
+    #[test]
+    fn a_key_that_is_a_word_is_struck_only_where_it_stands_as_a_key() {
+        let weak = |lead: &str| WeakKey { key: "none".into(), lead: lead.into() };
+        let revealed =
+            Revealed { weak: vec![weak("bearer"), weak("x-key")], ..Revealed::default() };
+        assert_eq!(
+            revealed.scrub_text(
+                r#"none of them: {"X-Key": "none", "a": "Bearer none"} bearer nonetheless"#
+            ),
+            r#"none of them: {"X-Key": "[secret]", "a": "Bearer [secret]"} bearer nonetheless"#
+        );
+        assert_eq!(revealed.scrub("Wrong key: none".into(), true), b"Wrong key: [secret]");
     }
 }

@@ -34,13 +34,19 @@ const USUAL_NAMES: [(Role, &str); 6] = [
         "archive|archives|all \
          mail|归档|存档|封存|アーカイブ|archiv|archivo|arquivo|archivio|archief|архив",
     ),
-    (Role::Junk, "junk|spam|junk e-mail|junk email|垃圾邮件|垃圾箱|迷惑メール|спам"),
+    (
+        Role::Junk,
+        "junk|spam|junk e-mail|junk email|junk mail|bulk mail|垃圾邮件|垃圾箱|迷惑メール|спам",
+    ),
     (
         Role::Trash,
-        "trash|deleted items|deleted messages|已删除|已删除邮件|ゴミ箱|papierkorb|gelöschte \
+        "trash|bin|deleted|deleted items|deleted messages|已删除|已删除邮件|ゴミ箱|papierkorb|gelöschte \
          elemente|corbeille|papelera|корзина",
     ),
 ];
+
+/// A server sends what is put there.
+const OUTBOX: &str = "outbox|发件箱|寄件匣|送信トレイ|postausgang|boîte d'envoi|bandeja de salida";
 
 impl Role {
     pub(crate) fn name(self) -> &'static str {
@@ -67,6 +73,31 @@ impl Folder {
     /// `Sent` names the folder with that role, in any language.
     pub(crate) fn has_role_named(&self, name: &str) -> bool {
         self.role.is_some_and(|role| role.name().eq_ignore_ascii_case(name))
+    }
+
+    /// Why no message may be moved here, if none may. `all` are the mailbox's folders.
+    ///
+    /// A name counts as well as a role, since a mailbox often has both `Trash` and `Deleted Items`.
+    pub(crate) fn why_closed(&self, all: &[Self]) -> Option<&'static str> {
+        let lower = self.name.to_lowercase();
+        let is_named = |names: &str| {
+            lower.split(['/', '.']).any(|level| names.split('|').any(|name| name == level.trim()))
+        };
+        let lies_in = |other: &Self| {
+            let rest = self.name.strip_prefix(&other.name);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '.']))
+        };
+        let is_under = |role: Role| {
+            all.iter().any(|other| other.role == Some(role) && lies_in(other))
+                || USUAL_NAMES.iter().any(|(named, names)| *named == role && is_named(names))
+        };
+        if is_under(Role::Trash) || is_under(Role::Junk) {
+            Some("servers empty Trash and Junk, so that would delete it")
+        } else if matches!(self.role, Some(Role::Drafts | Role::Sent)) || is_named(OUTBOX) {
+            Some("that folder is for the mailbox's own outgoing mail")
+        } else {
+            None
+        }
     }
 
     /// Whether a thread can't be known without it.

@@ -27,6 +27,7 @@ enum Right {
     Label,
     Draft,
     Send,
+    Organize,
 }
 
 #[derive(Deserialize)]
@@ -189,6 +190,7 @@ impl Grant for MailboxGrant {
             "label" => Right::Label,
             "draft" | "preview" => Right::Draft,
             "send" => Right::Send,
+            "organize" => Right::Organize,
             _ => return false,
         };
         self.rights.contains(&right)
@@ -204,7 +206,7 @@ impl Grant for MailboxGrant {
 
     fn effects(&self, access: &SlotAccess) -> Effects {
         Effects {
-            writes: ["label", "draft", "send"]
+            writes: ["label", "organize", "draft", "send"]
                 .iter()
                 .any(|right| access.has(right) && self.allows(right)),
             reaches_outside: true,
@@ -229,7 +231,7 @@ impl Grant for MailboxGrant {
     fn summary(&self) -> String {
         let folders =
             self.folders.as_ref().map_or("every folder".into(), |folders| folders.join(", "));
-        let mut can: Vec<_> = ["read", "label"]
+        let mut can: Vec<_> = ["read", "label", "organize"]
             .into_iter()
             .filter(|right| self.allows(right))
             .map(|right| format!("{right} {folders}"))

@@ -32,6 +32,7 @@ pub(crate) struct Person {
 pub(crate) struct Flags {
     pub unread: bool,
     pub answered: bool,
+    pub flagged: bool,
     pub draft: bool,
     pub deleted: bool,
     pub labels: Vec<String>,
@@ -156,17 +157,19 @@ impl Header {
 pub(crate) fn people(value: &[u8], charset: Option<&str>) -> Vec<Person> {
     let line = normalize(value, charset) + "\n";
     let parsed = MessageStream::new(line.as_bytes()).parse_address().into_address();
-    let each = parsed.into_iter().flat_map(|parsed| parsed.into_list()).filter_map(|person| {
-        let address = person.address?;
-        Some(Person {
-            name: clip(&one_line(&person.name.unwrap_or_default()), 100).into(),
-            address: match Address::parse(&address) {
-                Ok(plain) if !address.contains('<') => plain.to_string(),
-                _ => clip(&one_line(&address), 200).into(),
-            },
-        })
-    });
-    each.collect()
+    let mut people = Vec::new();
+    for person in parsed.into_iter().flat_map(|parsed| parsed.into_list()) {
+        let Some(address) = person.address else { continue };
+        let name = clip(&one_line(&person.name.unwrap_or_default()), 100).into_owned();
+        // Some people leave out the comma between two addresses.
+        let several: Result<Vec<_>, _> = address.split_whitespace().map(Address::parse).collect();
+        let addresses = match several {
+            Ok(plain) if !address.contains('<') => plain.iter().map(Address::to_string).collect(),
+            _ => vec![clip(&one_line(&address), 200).into_owned()],
+        };
+        people.extend(addresses.into_iter().map(|address| Person { name: name.clone(), address }));
+    }
+    people
 }
 
 /// Without their brackets. Each is safe in a header and in a search.
@@ -227,6 +230,13 @@ mod tests {
         ] {
             assert_eq!(parse(&format!("From: {from}\n")).sender(), "x@evil.test", "{from}");
         }
+    }
+
+    #[test]
+    fn addresses_with_no_comma_between_them_stay_apart() {
+        let header = parse("From: a@x.test b@x.test\nTo: c@x.test\td@x.test e@x.test, f@x.test\n");
+        assert_eq!(header.sender(), "a@x.test");
+        assert_eq!(header.participants().count(), 5);
     }
 
     #[test]

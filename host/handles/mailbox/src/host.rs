@@ -1,6 +1,6 @@
 //! `haft:plugin/mailbox` for guests: the tool's rights, the audit trail, and conversions.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use haft_sandbox::{Answer, CallState, leave_event_loop};
 use haft_types::{ByteSize, Code, ToolError, json};
@@ -257,6 +257,51 @@ impl wit::HostMailbox for CallState {
         .await
     }
 
+    async fn unlabel(
+        &mut self,
+        handle: Resource<Handle>,
+        id: String,
+        label: String,
+    ) -> Answer<bool> {
+        let (wanted, ref place) = locate(&id);
+        let label = &label;
+        let operation = reading!(place.folder, |author, reader| reader.unlabel(place, label).await);
+        operate(self, &handle, &["label"], &id, wanted, operation).await
+    }
+
+    async fn move_to(
+        &mut self,
+        handle: Resource<Handle>,
+        id: String,
+        folder: String,
+    ) -> Answer<String> {
+        let (wanted, ref place) = locate(&id);
+        let target = format!("{id} to {folder}");
+        // Unlike a read, it isn't repeated when the connection drops.
+        let operation = |author: Author, mut lease: Lease| async move {
+            let moved = async {
+                let mut reader = Reader { grant: &author.grant, session: lease.session().await? };
+                reader.move_to(place, &folder).await.map(encode)
+            };
+            let moved = moved.await;
+            (lease, moved)
+        };
+        operate(self, &handle, &["organize"], &target, wanted, operation).await
+    }
+
+    async fn mark(
+        &mut self,
+        handle: Resource<Handle>,
+        id: String,
+        read: Option<bool>,
+        flagged: Option<bool>,
+    ) -> Answer<()> {
+        let (wanted, ref place) = locate(&id);
+        let operation =
+            reading!(place.folder, |author, reader| reader.mark(place, read, flagged).await);
+        operate(self, &handle, &["organize"], &id, wanted, operation).await
+    }
+
     async fn probe(
         &mut self,
         handle: Resource<Handle>,
@@ -296,10 +341,19 @@ impl wit::HostMailbox for CallState {
     ) -> Answer<String> {
         let (parsed, unparsed) = (parse::<Request>(&request), Request::default());
         let request = parsed.as_ref().unwrap_or(&unparsed);
-        let wanted = parsed.as_ref().map_err(Clone::clone).map(|request| match &request.claim {
-            Some(claim) => Wanted::OfClaim(claim),
-            None => Wanted::Sender(request.account.as_deref()),
+        let source = request.source_ids().next();
+        let wanted = parsed.as_ref().map_err(Clone::clone).and_then(|request| {
+            match (&request.claim, request.account.as_deref(), source) {
+                (Some(claim), ..) => Ok(Wanted::OfClaim(claim)),
+                (None, None, Some(source)) => locate(source).0,
+                (None, account, _) => Ok(Wanted::Sender(account)),
+            }
         });
+        let rights: &[_] = if source.is_some() { &["draft", "read"] } else { &["draft"] };
+        let mut target = request.claim.clone().unwrap_or("a new mail".into());
+        for id in request.source_ids().collect::<BTreeSet<_>>().into_iter().take(5) {
+            target += &format!(", from {}", haft_types::text::clip(id, 200));
+        }
         let convert = |wit::Attachment { name, media_type, content }| Attachment {
             name,
             media_type,
@@ -310,7 +364,7 @@ impl wit::HostMailbox for CallState {
         let goes_on_to_send = self.table.get(&handle)?.slot.has("send");
         let operation = |author: Author, mut lease: Lease| async move {
             let account = &author.grant.account;
-            let drafting = author.draft(&mut lease, request, &attachments);
+            let drafting = author.draft(&mut lease, request, attachments);
             let result = if goes_on_to_send {
                 let in_time = timeout_at(opened + account.wait.0, drafting).await;
                 in_time.unwrap_or_else(|_| Err(too_slow(account, "Try again later")))
@@ -319,15 +373,7 @@ impl wit::HostMailbox for CallState {
             };
             (lease, result.map(encode))
         };
-        operate(
-            self,
-            &handle,
-            &["draft"],
-            request.claim.as_deref().unwrap_or("a new mail"),
-            wanted,
-            operation,
-        )
-        .await
+        operate(self, &handle, rights, &target, wanted, operation).await
     }
 
     async fn preview(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {

@@ -12,9 +12,8 @@ use crate::{
     account::{Account, Protocol},
     folder::Folder,
     header::Header,
-    imap::Imap,
+    imap::{Criteria, Imap},
     pop3::{self, Pop3},
-    reading::Criteria,
 };
 
 /// Providers allow 10 to 20 for a mailbox, and people's own mail clients need some.

@@ -136,7 +136,11 @@ async fn read_line(tcp: &mut TcpStream) -> Result<String, String> {
 }
 
 fn explain(error: &io::Error, endpoint: &Endpoint) -> String {
-    use rustls::{CertificateError::UnknownIssuer, Error};
+    use rustls::{
+        AlertDescription::{HandshakeFailure, ProtocolVersion},
+        CertificateError::UnknownIssuer,
+        Error,
+    };
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(Error::InvalidCertificate(UnknownIssuer)) => "its certificate is not from a trusted \
                                                            authority. For a private one, the \
@@ -147,6 +151,14 @@ fn explain(error: &io::Error, endpoint: &Endpoint) -> String {
             "that port doesn't start with TLS. Write {}+starttls://",
             endpoint.protocol.key()
         ),
+        Some(
+            Error::AlertReceived(HandshakeFailure | ProtocolVersion) | Error::PeerIncompatible(_),
+        ) => {
+            format!(
+                "TLS failed: {error}. Haft needs TLS 1.3, or TLS 1.2 with ECDHE, which some old \
+                 servers lack, reportedly Sina's too. Ask the provider for a server that has it"
+            )
+        }
         _ => format!("TLS failed: {error}"),
     }
 }

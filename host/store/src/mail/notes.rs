@@ -27,6 +27,21 @@ impl Store {
         Ok(())
     }
 
+    pub async fn remove_label(
+        &self,
+        account: &str,
+        message: &str,
+        label: &str,
+    ) -> Result<(), StoreError> {
+        sqlx::query("DELETE FROM mail_labels WHERE account = $1 AND message = $2 AND folded = $3")
+            .bind(account)
+            .bind(message)
+            .bind(label.to_lowercase())
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
     /// Pairs of a message and one of its labels.
     pub async fn labels(
         &self,

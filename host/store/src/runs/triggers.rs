@@ -5,6 +5,9 @@ use sqlx::{Row, any::AnyRow};
 use super::RunRow;
 use crate::{Store, StoreError};
 
+const NOTE_EVENT: &str =
+    "INSERT INTO trigger_events (id, expires_at) VALUES ($1, NOW + $2) ON CONFLICT DO NOTHING";
+
 #[derive(Clone, Debug)]
 pub struct TriggerRow {
     pub workflow: String,
@@ -93,6 +96,27 @@ impl Store {
         Ok(any.fetch_optional(&self.pool).await?.is_some())
     }
 
+    /// Notes an event that has no run yet, for [`events_starting`](Self::events_starting) to find.
+    pub async fn note_event(&self, event: &str, keep_ms: i64) -> Result<(), StoreError> {
+        sqlx::query(self.timed(NOTE_EVENT)).bind(event).bind(keep_ms).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// The events whose names start with `prefix`, which has no `%` or `_`, in order.
+    pub async fn events_starting(&self, prefix: &str) -> Result<Vec<String>, StoreError> {
+        let names =
+            sqlx::query_scalar("SELECT id FROM trigger_events WHERE id LIKE $1 ORDER BY id");
+        Ok(names.bind(format!("{prefix}%")).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn forget_event(&self, event: &str) -> Result<(), StoreError> {
+        sqlx::query("DELETE FROM trigger_events WHERE id = $1")
+            .bind(event)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
     /// Notes each of an event's names, and adds its run only if none was known.
     pub async fn handle_event(
         &self,
@@ -103,11 +127,7 @@ impl Store {
     ) -> Result<(), StoreError> {
         let (mut transaction, mut is_new) = (self.begin_write().await?, true);
         for name in names {
-            let note = self.timed(
-                "INSERT INTO trigger_events (id, expires_at) VALUES ($1, NOW + $2) ON CONFLICT DO \
-                 NOTHING",
-            );
-            is_new &= sqlx::query(note)
+            is_new &= sqlx::query(self.timed(NOTE_EVENT))
                 .bind(name)
                 .bind(keep_ms)
                 .execute(&mut *transaction)

@@ -6,7 +6,7 @@ use haft_dispatch::Request;
 use haft_types::{Code, ToolError, time::instant};
 use serde_json::{Value, json};
 
-use super::Tick;
+use super::{Tick, again};
 use crate::live;
 
 /// For each look. The rest wait for the next.
@@ -70,6 +70,18 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
         let content =
             json!(["message_id", "date", "from", "subject", "text"].map(|key| &message[key]));
         tick.handle(&[id, content], message).await?;
+    }
+
+    for retry in again::due(tick, MAX_STARTED).await? {
+        tick.check().await?;
+        // It is read afresh, and one that has been moved since is in a person's hands.
+        match call("mail.get_message", json!({ "id": retry.message })).await {
+            Ok(message) => retry.start(tick, message).await?,
+            Err(error) if matches!(error.code, Code::Unavailable | Code::Cancelled) => {
+                return Err(error);
+            }
+            Err(_) => retry.forget(tick).await?,
+        }
     }
     Ok(())
 }

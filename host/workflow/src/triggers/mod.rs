@@ -2,6 +2,7 @@
 //!
 //! Each tick is claimed by moving the trigger's due time on, so only one process acts on it.
 
+mod again;
 mod health;
 mod mail;
 mod schedule;
@@ -13,6 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use again::note_if_due;
 use haft_store::{Store, StoreError, runs::TriggerRow};
 use haft_types::{Span, ToolError, id, time::instant};
 pub use health::warnings;

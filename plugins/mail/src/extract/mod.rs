@@ -1,21 +1,45 @@
 //! An attachment as text or pictures, a page at a time. Its bytes say what it is, as labels are often wrong.
 
+mod annotations;
+pub mod calendar;
+mod container;
 mod layout;
 mod pdf;
 mod picture;
+pub mod rtf;
 mod sheet;
 mod window;
 
 use std::io::Cursor;
 
+pub use container::{Budget, Container};
 use haft_sdk::{Content, Error, Result};
-pub use window::Window;
-use zip::ZipArchive;
+use haft_text::office::{self, Archive, View};
+use window::Window;
 
-use crate::{
-    html,
-    mime::{Mail, clean},
-};
+use crate::mime::{Body, is_tnef};
+
+const MEDIA_TYPES: [(&str, &str); 15] = [
+    ("pdf", "application/pdf"),
+    ("txt", "text/plain"),
+    ("csv", "text/csv"),
+    ("html", "text/html"),
+    ("ics", "text/calendar"),
+    ("png", "image/png"),
+    ("jpg", "image/jpeg"),
+    ("jpeg", "image/jpeg"),
+    ("gif", "image/gif"),
+    ("zip", "application/zip"),
+    ("rtf", "application/rtf"),
+    ("xls", "application/vnd.ms-excel"),
+    ("xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+    ("docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
+    ("pptx", "application/vnd.openxmlformats-officedocument.presentationml.presentation"),
+];
+
+/// A zip archive that has one of these is a document, and not a bundle of files.
+const DOCUMENT_PARTS: [&str; 4] =
+    ["word/document.xml", "xl/workbook.xml", "[Content_Types].xml", "mimetype"];
 
 pub struct File {
     pub name: String,
@@ -35,87 +59,100 @@ pub struct Extract {
     pub cursor: Option<String>,
 }
 
+/// The media type that goes with a file's name.
+pub fn media_type_of(name: &str) -> &'static str {
+    let ending = name.rsplit('.').next().unwrap_or_default().to_lowercase();
+    let known = MEDIA_TYPES.iter().find(|(known, _)| *known == ending);
+    known.map_or("application/octet-stream", |(_, media_type)| media_type)
+}
+
 impl File {
     fn has_ending(&self, endings: &[&str]) -> bool {
         endings.iter().any(|ending| self.name.to_lowercase().ends_with(ending))
     }
 
-    pub fn is_mail(&self) -> bool {
+    fn is_mail(&self) -> bool {
         matches!(&*self.media_type, "message/rfc822" | "message/global")
             || self.has_ending(&[".eml"])
     }
 
-    fn unreadable(&self, why: impl std::fmt::Display) -> Error {
-        Error::failed(format!(
-            "`{}` can't be read: {why}. Don't guess at what it holds. Ask the sender for another \
-             copy, or have a person open it.",
-            haft_sdk::fit::clip(&self.name, 100)
-        ))
+    fn is_zipped(&self) -> bool {
+        self.bytes.starts_with(b"PK\x03\x04") || self.bytes.starts_with(b"PK\x05\x06")
+    }
+
+    /// Whether it holds other files: an attached mail, winmail.dat or a zip archive.
+    pub fn is_container(&self) -> bool {
+        let is_bundle = |archive: Archive<'_>| {
+            DOCUMENT_PARTS.iter().all(|part| archive.index_for_name(part).is_none())
+        };
+        match self.is_zipped() {
+            true => Archive::new(Cursor::new(&self.bytes)).is_ok_and(is_bundle),
+            false => self.is_mail() || is_tnef(&self.bytes),
+        }
+    }
+
+    fn is_pdf(&self) -> bool {
+        let start = &self.bytes[..self.bytes.len().min(1024)];
+        start.windows(5).any(|five| five == b"%PDF-")
+            && (start.trim_ascii_start().starts_with(b"%PDF-") || self.has_ending(&[".pdf"]))
     }
 }
 
+fn unreadable(name: &str, why: impl std::fmt::Display) -> Error {
+    Error::failed(format!(
+        "`{}` can't be read: {why}. Don't guess at what it holds. Ask the sender for another \
+         copy, or have a person open it.",
+        haft_sdk::fit::clip(name, 100)
+    ))
+}
+
 /// `room` is in characters of JSON.
-pub fn extract(mut file: File, cursor: Option<&str>, room: usize) -> Result<Extract> {
-    let start = &file.bytes[..file.bytes.len().min(1024)];
-    if !file.is_mail()
-        && start.windows(5).any(|five| five == b"%PDF-")
-        && (start.trim_ascii_start().starts_with(b"%PDF-") || file.has_ending(&[".pdf"]))
-    {
-        return pdf::read(std::mem::take(&mut file.bytes), cursor, room).map_err(|error| {
-            if error.code == "failed" { file.unreadable(error.message) } else { error }
+pub fn extract(file: File, cursor: Option<&str>, room: usize, budget: &Budget) -> Result<Extract> {
+    if file.is_container() {
+        return Container::open(file, budget)?.read(cursor, room, budget);
+    }
+    if file.is_pdf() {
+        return pdf::read(file.bytes, cursor, room).map_err(|error| {
+            if error.code == "failed" { unreadable(&file.name, error.message) } else { error }
         });
     }
     if let Some(picture) = picture::read(&file.bytes) {
-        return picture.map_err(|why| file.unreadable(why));
+        return picture.map_err(|why| unreadable(&file.name, why));
     }
-    let (mut window, mut notes) = (Window::new(cursor, room)?, Vec::new());
-    let kind = as_text(&mut file, &mut window, &mut notes).map_err(|why| file.unreadable(why))?;
+    let mut window = Window::new(cursor, room)?;
+    let (kind, body) = as_text(&file, &mut window).map_err(|why| unreadable(&file.name, why))?;
+    window.push(&body.text);
     let (text, cursor) = window.finish();
     Ok(Extract {
         kind: kind.into(),
         text,
         pictures: Vec::new(),
-        notes,
+        notes: body.notes(),
         cursor: cursor.map(|at| at.to_string()),
     })
 }
 
-fn as_text(
-    file: &mut File,
-    window: &mut Window,
-    notes: &mut Vec<String>,
-) -> Result<&'static str, String> {
-    if file.bytes.starts_with(b"PK\x03\x04") {
-        return zipped(&file.bytes, window, notes);
+/// What kind of file it is, and its text. Readers that can stop early write to `window` instead.
+fn as_text(file: &File, window: &mut Window) -> Result<(&'static str, Body), String> {
+    if file.is_zipped() {
+        return document(&file.bytes, window);
     }
     if file.bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-        return sheet::read_xls(&file.bytes, window).map(|()| "Spreadsheet");
+        return sheet::read_xls(&file.bytes, window).map(|()| ("Spreadsheet", Body::default()));
     }
-    let mut note_hidden = |count: usize| notes.extend(hidden_note(count));
-    if file.is_mail() {
-        let mail = Mail::parse(std::mem::take(&mut file.bytes));
-        for name in ["From", "To", "Cc", "Date", "Subject"] {
-            mail.field(&name.to_lowercase())
-                .inspect(|value| window.push(&format!("{name}: {value}\n")));
-        }
-        for (index, node) in mail.attachments().iter().enumerate() {
-            window.push(&format!("Attachment {index}: {}\n", node.name()));
-        }
-        let body = mail.body().map_err(|error| error.message)?;
-        window.push(&format!("\n{}", body.text));
-        note_hidden(body.hidden);
-        return Ok("Attached mail");
+    if file.bytes.starts_with(b"{\\rtf") {
+        return Ok(("RTF document", rtf::read(&file.bytes)));
     }
-
-    let text = haft_text::decode(&file.bytes, file.charset.as_deref());
-    let start = text.trim_start().chars().take(4096).collect::<String>().to_lowercase();
+    let charset = file.charset.as_deref();
+    let first_bytes = &file.bytes[..file.bytes.len().min(8192)];
+    let start = haft_text::decode(first_bytes, charset).trim_start().to_lowercase();
     if start.contains('\0')
         || start.chars().filter(|c| haft_text::is_odd_control(*c)).count() * 50 > start.len()
-        || file.has_ending(&[".pdf", ".xlsx", ".docx"])
+        || file.has_ending(&[".pdf", ".xlsx", ".docx", ".pptx", ".zip"])
     {
         return Err(format!(
-            "it is damaged, or of a kind ({}) other than PDF, xlsx, xls, docx, CSV, HTML, text, \
-             mail, PNG, JPEG, GIF and WebP",
+            "it is damaged, or of a kind ({}) other than PDF, xlsx, xls, docx, pptx, RTF, CSV, \
+             HTML, text, calendar, mail, zip, PNG, JPEG, GIF and WebP",
             file.media_type
         ));
     }
@@ -124,44 +161,34 @@ fn as_text(
         || file.has_ending(&[".html", ".htm"])
         || ["<!doctype html", "<html", "<table", "<meta"].iter().any(|tag| start.starts_with(tag))
     {
-        let rendered = html::render(&file.bytes, file.charset.as_deref());
-        window.push(&rendered.text);
-        note_hidden(rendered.hidden);
-        return Ok("HTML");
+        return Ok(("HTML", Body::html(&file.bytes, charset)));
     }
-    window.push(&clean(&text));
-    Ok("Text")
+    let mut body = Body::plain(&file.bytes, charset);
+    let Some(described) = calendar::describe(&body.text) else { return Ok(("Text", body)) };
+    body.text = described;
+    Ok(("Calendar", body))
 }
 
-fn zipped(
-    bytes: &[u8],
-    window: &mut Window,
-    notes: &mut Vec<String>,
-) -> Result<&'static str, String> {
+fn document(bytes: &[u8], window: &mut Window) -> Result<(&'static str, Body), String> {
     let mut archive =
-        ZipArchive::new(Cursor::new(bytes)).map_err(|error| format!("it is damaged ({error})"))?;
+        Archive::new(Cursor::new(bytes)).map_err(|error| format!("it is damaged ({error})"))?;
+    let mut body = Body::default();
+    body.pictures = office::count_objects(&mut archive);
+    let mut take = |text: &str| {
+        window.push(text);
+        !window.is_full()
+    };
     if archive.index_for_name("word/document.xml").is_some() {
-        let mut take = |text: &str| {
-            window.push(text);
-            !window.is_full()
-        };
-        notes.extend(hidden_note(haft_text::docx::read(&mut archive, &mut take)?));
-        return Ok("Word document");
+        body.hidden = office::read_docx(&mut archive, View::Markup, &mut take)?;
+        return Ok(("Word document", body));
+    }
+    if archive.index_for_name("ppt/presentation.xml").is_some() {
+        office::read_pptx(&mut archive, &mut take)?;
+        return Ok(("Presentation", body));
     }
     if archive.index_for_name("xl/workbook.xml").is_some() {
-        return sheet::read_xlsx(bytes, window).map(|()| "Spreadsheet");
+        sheet::read_xlsx(bytes, &office::sheet_comments(&mut archive)?, window)?;
+        return Ok(("Spreadsheet", body));
     }
-    let names: Vec<_> = (0..archive.len().min(10))
-        .filter_map(|index| {
-            Some(haft_text::decode(archive.by_index_raw(index).ok()?.name_raw(), None))
-        })
-        .collect();
-    Err(format!(
-        "it is an archive, and those aren't opened. It has {}",
-        haft_sdk::fit::clip(&haft_text::header::one_line(&names.join(", ")), 300)
-    ))
-}
-
-pub fn hidden_note(count: usize) -> Option<String> {
-    (count > 0).then(|| format!("Hidden text ({count} letters) was left out."))
+    Err("it is a document of another kind than docx, xlsx and pptx, such as OpenDocument".into())
 }

@@ -21,7 +21,8 @@ use hayro::{
     vello_cpu::color::palette::css::WHITE,
 };
 
-use super::{Extract, Window, layout::Layout, picture};
+use super::{Extract, Window, annotations, layout::Layout, picture};
+use crate::mime::Body;
 
 const PICTURES_AT_ONCE: usize = 2;
 
@@ -62,7 +63,13 @@ pub fn read(bytes: Vec<u8>, cursor: Option<&str>, mut room: usize) -> Result<Ext
     };
     let (trouble, cache, mut unreadable) =
         (Arc::<Trouble>::default(), InterpreterCache::new(), Vec::new());
-    let (settings, mut looked_at) = (settings(&trouble), 0);
+    let settings = settings(&trouble);
+    let mut looked_at = 0;
+    let mut has_remarks = false;
+    let mut left_out = Body::default();
+    if let Some(sentence) = annotations::unread_extras(&pdf) {
+        left_out.lacks(sentence);
+    }
 
     for (index, page) in pages.iter().enumerate().skip(first) {
         if index > first && (room < 200 || extract.pictures.len() == PICTURES_AT_ONCE) {
@@ -70,8 +77,20 @@ pub fn read(bytes: Vec<u8>, cursor: Option<&str>, mut room: usize) -> Result<Ext
             break;
         }
         let offset = if index == first { offset } else { "0" };
-        let (text, picture) = read_page(&pdf, page, &cache, &settings, &trouble, offset == "0");
+        let found = interpret(&pdf, page, &cache, &settings);
+        let has_picture = found.pictured > found.area / 20.0;
+        let invisible = found.invisible;
+        let (text, picture) = read_page(found, page, &settings, &trouble, offset == "0");
+        if picture.is_none() && offset == "0" {
+            left_out.hidden += invisible;
+            left_out.pictures += usize::from(has_picture);
+        }
+        let mut remarks = annotations::on_page(page, &mut left_out);
+        if index + 1 == pages.len() {
+            remarks += &annotations::on_no_page(&pdf);
+        }
         looked_at += 1;
+        has_remarks |= !remarks.is_empty();
         let heading = match (&text, &picture) {
             (_, Some(_)) => {
                 format!("[Page {}: see picture {}]\n", index + 1, extract.pictures.len() + 1)
@@ -85,6 +104,7 @@ pub fn read(bytes: Vec<u8>, cursor: Option<&str>, mut room: usize) -> Result<Ext
         extract.pictures.extend(picture);
         let mut window = Window::new(Some(offset), room.saturating_sub(heading.len() + 4))?;
         window.push(&text.unwrap_or_default());
+        window.push(&remarks);
         let (shown, next) = window.finish();
         let added = format!("{heading}{shown}\n");
         room = room.saturating_sub(fit::cost(&added));
@@ -95,9 +115,10 @@ pub fn read(bytes: Vec<u8>, cursor: Option<&str>, mut room: usize) -> Result<Ext
         }
     }
     const WHY: &str = "its fonts don't say which letters they draw, or its pictures are damaged";
-    if unreadable.len() == looked_at && first == 0 && extract.cursor.is_none() {
+    if unreadable.len() == looked_at && !has_remarks && first == 0 && extract.cursor.is_none() {
         return Err(Error::failed(if pages.is_empty() { "it has no pages" } else { WHY }));
     }
+    extract.notes = left_out.notes();
     if !unreadable.is_empty() {
         extract
             .notes
@@ -125,17 +146,15 @@ fn settings(trouble: &Arc<Trouble>) -> InterpreterSettings {
     }
 }
 
-fn read_page<'a>(
+fn interpret<'a>(
     pdf: &'a Pdf,
     page: &'a Page<'a>,
     cache: &InterpreterCache<'a>,
     settings: &InterpreterSettings,
-    trouble: &Trouble,
-    may_draw: bool,
-) -> (Option<String>, Option<Content>) {
+) -> Found {
     let (width, height) = page.render_dimensions();
     let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
-    let mut found = Found::default();
+    let mut found = Found { area: bounds.area(), ..Found::default() };
     interpret_page(
         page,
         &mut Context::new(
@@ -147,14 +166,24 @@ fn read_page<'a>(
         ),
         &mut found,
     );
+    found
+}
 
+/// A page's text if that can be trusted, and its picture if the text isn't enough.
+fn read_page<'a>(
+    found: Found,
+    page: &'a Page<'a>,
+    settings: &InterpreterSettings,
+    trouble: &Trouble,
+    may_draw: bool,
+) -> (Option<String>, Option<Content>) {
     let font_broken = trouble.font_broken.swap(false, Relaxed);
     let text = found.layout.text().filter(|_| !font_broken);
     let letters = text.as_ref().map(|text| text.chars().count());
     let wants_picture = match letters {
         Some(0) => found.pictured > 0.0 || found.paths > 0,
         Some(letters) => {
-            letters < STAMP_CHARS && (found.pictured > bounds.area() / 3.0 || found.paths > 1000)
+            letters < STAMP_CHARS && (found.pictured > found.area / 3.0 || found.paths > 1000)
         }
         None => {
             !font_broken && found.doubtful.iter().all(|font| trouble.draws_truly(font.as_ref()))
@@ -189,8 +218,11 @@ fn draw<'a>(page: &'a Page<'a>, settings: &InterpreterSettings) -> Option<Conten
 #[derive(Default)]
 struct Found {
     layout: Layout,
-    /// The area that pictures cover.
+    /// The page's area, and how much of it pictures cover.
+    area: f64,
     pictured: f64,
+    /// How many letters are drawn so that they don't show.
+    invisible: usize,
     /// Text may have been turned into outlines.
     paths: usize,
     /// The fonts of the letters that may be the cause of unreadable text. Some don't tell which they are.
@@ -200,7 +232,11 @@ struct Found {
 impl<'a> Device<'a> for Found {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
         // What is invisible is a scanner's guess, or is meant only for a machine.
-        for glyph in run.glyphs().iter().filter(|_| !matches!(mode, DrawMode::Invisible)) {
+        if matches!(mode, DrawMode::Invisible) {
+            self.invisible += run.glyphs().len();
+            return;
+        }
+        for glyph in run.glyphs() {
             let text = glyph.as_unicode().map(|text| match text {
                 BfString::Char(c) => c.into(),
                 BfString::String(text) => text,

@@ -9,7 +9,12 @@ use super::Window;
 /// A wider gap is written as the cell's address.
 const MAX_GAP: u32 = 30;
 
-pub fn read_xlsx(bytes: &[u8], window: &mut Window) -> Result<(), String> {
+/// Each of `comments` is a sheet's name and a line of text.
+pub fn read_xlsx(
+    bytes: &[u8],
+    comments: &[(String, String)],
+    window: &mut Window,
+) -> Result<(), String> {
     let damaged = |error| format!("it is damaged ({error})");
     let mut book = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
     for sheet in worksheets(book.sheets_metadata()) {
@@ -20,6 +25,9 @@ pub fn read_xlsx(bytes: &[u8], window: &mut Window) -> Result<(), String> {
             && let Some(cell) = cells.next_cell().map_err(damaged)?
         {
             rows.add(cell.get_position(), &cell.get_value().clone().into());
+        }
+        for (_, comment) in comments.iter().filter(|(name, _)| *name == sheet.name) {
+            window.push(&format!("\n{comment}"));
         }
     }
     Ok(())

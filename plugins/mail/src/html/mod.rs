@@ -2,6 +2,7 @@
 
 mod css;
 mod look;
+mod table;
 mod writer;
 
 use css::Sheet;
@@ -14,14 +15,20 @@ pub struct Rendered {
     pub text: String,
     /// How many characters were left out.
     pub hidden: usize,
+    /// How many pictures it shows that come from the web, or from its own source.
+    pub pictures: usize,
 }
 
-pub fn render(bytes: &[u8], charset: Option<&str>) -> Rendered {
+/// The charset that a page names near its start.
+pub fn charset_in(bytes: &[u8]) -> Option<String> {
     let start = String::from_utf8_lossy(&bytes[..bytes.len().min(2048)]).to_ascii_lowercase();
-    let own = start.split_once("charset=").and_then(|(_, rest)| {
-        rest.trim_start_matches(['"', '\'']).split(['"', '\'', ';', '>', ' ', '/']).next()
-    });
-    let document = Html::parse_document(&haft_text::decode(bytes, charset.or(own)));
+    let (_, rest) = start.split_once("charset=")?;
+    let name = rest.trim_start_matches(['"', '\'']).split(['"', '\'', ';', '>', ' ', '/']).next();
+    name.map(String::from)
+}
+
+pub fn render(source: &str) -> Rendered {
+    let document = Html::parse_document(source);
     let sheet = Sheet::of(&document);
 
     // A stack of its own, as the sender chooses the depth.
@@ -32,7 +39,7 @@ pub fn render(bytes: &[u8], charset: Option<&str>) -> Rendered {
             Step::Text(text, look) if look.shows_text() => writer.text(text, look),
             Step::Text(text, _) => {
                 writer.rendered.hidden +=
-                    crate::mime::clean(text).chars().filter(|c| c.is_alphanumeric()).count()
+                    haft_text::clean(text).chars().filter(|c| c.is_alphanumeric()).count()
             }
             Step::Leave(element, start, look) => writer.leave(element, start, look),
             Step::Enter(element, _)
@@ -40,6 +47,7 @@ pub fn render(bytes: &[u8], charset: Option<&str>) -> Rendered {
             Step::Enter(element, outer) => {
                 let look = outer.within(element, &sheet);
                 if !look.gone {
+                    writer.rendered.pictures += usize::from(is_unattached_picture(element));
                     writer.enter(element);
                     steps.push(Step::Leave(element, writer.rendered.text.len(), look));
                 }
@@ -51,6 +59,19 @@ pub fn render(bytes: &[u8], charset: Option<&str>) -> Rendered {
         }
     }
     writer.rendered
+}
+
+/// An attached picture is listed with the attachments, and a tiny one is a spacer or tracks the reader.
+fn is_unattached_picture(element: ElementRef<'_>) -> bool {
+    let is_tiny = |side| {
+        element
+            .attr(side)
+            .is_some_and(|size| matches!(size.trim_end_matches("px"), "0" | "1" | "2"))
+    };
+    element.value().name() == "img"
+        && element.attr("src").is_some_and(|source| !source.starts_with("cid:"))
+        && !is_tiny("width")
+        && !is_tiny("height")
 }
 
 enum Step<'a> {
@@ -65,7 +86,7 @@ mod tests {
     use super::*;
 
     fn text(html: &str) -> String {
-        render(html.as_bytes(), None).text
+        render(html).text
     }
 
     #[test]
@@ -91,6 +112,21 @@ mod tests {
             text("<ol start=3><li>a<li><a href='https://x.test/'><img></a></ol>"),
             "3. a\n4. [picture] <https://x.test/>"
         );
+    }
+
+    #[test]
+    fn a_cell_that_spans_rows_keeps_the_cells_beside_it_in_their_columns() {
+        for (rows, expected) in [
+            ("<tr><td rowspan=2>a<td>5<td>0<tr><td>0<td>700", "a | 5 | 0\n| 0 | 700"),
+            (
+                "<tr><td>a<td rowspan=3>b<td>c<tr><td>d<td>e<tr><td>f<td>g",
+                "a | b | c\nd | | e\nf | | g",
+            ),
+            ("<tr><td rowspan=2 colspan=2>a<td>b<tr><td>c<tr><td>d<td>e", "a | | b\n| | c\nd | e"),
+            ("<tr><td rowspan=0>a<td>b<tr><td>c<tbody><tr><td>d<td>e", "a | b\n| c\nd | e"),
+        ] {
+            assert_eq!(text(&format!("<table>{rows}</table>")), expected);
+        }
     }
 
     #[test]

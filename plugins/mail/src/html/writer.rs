@@ -1,10 +1,10 @@
 //! Laying out what is seen as lines of text.
 
 use haft_sdk::fit::clip;
+use haft_text::clean;
 use scraper::ElementRef;
 
-use super::{Look, Rendered};
-use crate::mime::clean;
+use super::{Look, Rendered, table::Grid};
 
 /// Longer ones are for tracking, and only their site is shown.
 const MAX_URL_BYTES: usize = 200;
@@ -25,14 +25,16 @@ pub struct Writer {
     marker: String,
     /// For each open list, its next number if it has numbers.
     lists: Vec<Option<i64>>,
-    /// In a row of data: how many columns the last cell spans. Nothing in such a row breaks the line.
+    /// For each open group of rows, where its cells stand.
+    grids: Vec<Grid>,
+    /// In a row of data: the column of its last cell. Nothing in such a row breaks the line.
     row: Option<usize>,
     bars: usize,
 }
 
-/// Rows that hold tables, or one cell, are for layout.
-fn is_data(row: ElementRef<'_>) -> bool {
-    row.child_elements().nth(1).is_some()
+/// Rows that hold tables, or one cell, are for layout. A row `is_shifted` if a cell above reaches into it.
+fn is_data(row: ElementRef<'_>, is_shifted: bool) -> bool {
+    (is_shifted || row.child_elements().nth(1).is_some())
         && row.descendent_elements().all(|inner| inner.value().name() != "table")
 }
 
@@ -43,12 +45,22 @@ impl Writer {
         self.end_block(name);
         match (name, self.row) {
             ("br", None) => self.breaks += 1,
-            ("br", _) | ("td" | "th", None) => self.space = true,
-            ("td" | "th", Some(span)) => {
-                self.bars += span;
-                self.row = Some(number("colspan").unwrap_or(1).clamp(1, 20) as usize);
+            ("br", _) => self.space = true,
+            ("thead" | "tbody" | "tfoot", _) => self.grids.push(Grid::default()),
+            ("tr", _) => {
+                let is_shifted = self.grids.last_mut().is_some_and(Grid::start_row);
+                self.row = is_data(element, is_shifted).then_some(0);
             }
-            ("tr", _) if is_data(element) => self.row = Some(0),
+            ("td" | "th", row) => {
+                let grid = self.grids.last_mut();
+                let column =
+                    grid.map_or(0, |grid| grid.place(number("colspan"), number("rowspan")));
+                self.space = true;
+                if let Some(last) = row {
+                    self.bars += column.saturating_sub(last);
+                    self.row = Some(column);
+                }
+            }
             ("ol" | "ul", _) => {
                 self.lists.push((name == "ol").then(|| number("start").unwrap_or(1).into()))
             }
@@ -69,6 +81,7 @@ impl Writer {
         let name = element.value().name();
         match name {
             "tr" => (self.row, self.bars) = (None, 0),
+            "thead" | "tbody" | "tfoot" => drop(self.grids.pop()),
             "ol" | "ul" => drop(self.lists.pop()),
             "li" | "sup" => self.marker.clear(),
             "blockquote" => self.quotes -= 1,

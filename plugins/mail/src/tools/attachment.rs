@@ -1,18 +1,20 @@
-//! `get_attachment_text`
+//! `get_attachment_text` and `save_attachment`
 
-use haft_sdk::{Error, Read, Reply, Result, fit, mailbox::Mailbox, tool};
+use haft_sdk::{
+    Dir, Error, Read, ReadWrite, Reply, Result, context, dir::Kind, fit, mailbox::Mailbox, tool,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, given, room_beside};
+use super::{UNTRUSTED, given, is_false, room_beside};
 use crate::{
-    extract::{File, extract},
+    extract::{Budget, Container, File, extract},
     mime::Mail,
 };
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
-enum Choice {
+pub enum Choice {
     Name(String),
     Index(u32),
 }
@@ -21,7 +23,7 @@ enum Choice {
 pub struct GetAttachment {
     /// The message's id, from list_messages.
     id: String,
-    /// Its name, or its index from 0, as get_message lists it. For one inside an attached mail, join the two with a slash: "2/0".
+    /// Its name, or its index from 0, as get_message lists it. For one file inside an attached mail or an archive, join the two with a slash: "2/0".
     attachment: Choice,
     /// From the previous page, to get the rest.
     cursor: Option<String>,
@@ -33,11 +35,17 @@ pub struct AttachmentText {
     untrusted: &'static str,
     name: String,
     text: String,
+    /// True when something on this page is left out or unreadable. The summary says what.
+    #[serde(skip_serializing_if = "is_false")]
+    incomplete: bool,
+    /// How many pictures come with this page. What they show is not in `text`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pictures: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cursor: Option<String>,
 }
 
-/// Read an attachment: PDF, xlsx, xls, docx, CSV, HTML, text or an attached mail. Tables come as tab-separated rows. Pictures and scanned pages come back as images. What can't be read reliably is an error, never a guess. Use get_message first, to see what is attached.
+/// Read an attachment: PDF, xlsx, xls, docx, pptx, RTF, CSV, HTML, text, an invitation, an attached mail or a zip archive. Form values, comments and tracked changes are included, in square brackets. Tables come as tab-separated rows. Pictures and scanned pages come back as images. What can't be read reliably is an error, never a guess. Use get_message first, to see what is attached.
 ///
 /// Example: {"id": "support:INBOX:1735000000:42", "attachment": "invoice.pdf"}. Empty `text` with no image means that the file is empty.
 #[tool(fuel = 100_000_000_000)]
@@ -46,84 +54,145 @@ pub fn get_attachment_text(
     args: GetAttachment,
 ) -> Result<Reply<AttachmentText>> {
     let message = mailbox.summary(&args.id)?;
-    let file = match &args.attachment {
-        Choice::Index(index) => pick(&Mail::fetch(&mailbox, &message)?, "", Some(*index as usize))?,
-        Choice::Name(name) => find(&Mail::fetch(&mailbox, &message)?, name.trim())?,
-    };
+    let file = find(Mail::fetch(&mailbox, &message)?, &args.attachment)?;
     let name = fit::clip(&file.name, 200);
-    let extract = extract(
-        file,
-        given(args.cursor).as_deref(),
-        room_beside(&(UNTRUSTED, &name)).saturating_sub(150),
-    )?;
-    let more = extract.cursor.as_ref().map(|_| "Pass `cursor` for the rest.".into());
-    let summary = [format!("{}.", extract.kind)]
-        .into_iter()
-        .chain(extract.notes)
-        .chain(more)
-        .collect::<Vec<_>>()
-        .join(" ");
+    let room_for_notes = (context::result_budget() / 10).clamp(150, 800);
+    let room = room_beside(&(UNTRUSTED, &name)).saturating_sub(room_for_notes);
+    let extract = extract(file, given(args.cursor).as_deref(), room, &Budget::default())?;
+
+    let mut summary = format!("{}.", extract.kind);
+    if !extract.notes.is_empty() {
+        summary += &format!(" {}", fit::clip(&extract.notes.join(" "), room_for_notes));
+    }
+    if extract.cursor.is_some() {
+        summary += " Pass `cursor` for the rest.";
+    }
     Ok(Reply {
         result: AttachmentText {
             summary,
             untrusted: UNTRUSTED,
             name,
             text: extract.text,
+            incomplete: !extract.notes.is_empty(),
+            pictures: Some(extract.pictures.len()).filter(|count| *count > 0),
             cursor: extract.cursor,
         },
         content: extract.pictures,
     })
 }
 
-/// Follows slashes into attached mail.
-fn find(mail: &Mail<'_>, path: &str) -> Result<File> {
-    match (pick(mail, path, path.parse().ok()), path.split_once('/')) {
-        (Err(error), Some((outer, inner))) if error.code == "not_found" => {
-            match pick(mail, outer, outer.parse().ok())? {
-                file if file.is_mail() => find(&Mail::parse(file.bytes), inner),
-                _ => Err(error),
-            }
+#[derive(Deserialize, JsonSchema)]
+pub struct SaveAttachment {
+    /// The message's id, from list_messages.
+    id: String,
+    /// Its name or its index, as for get_attachment_text.
+    attachment: Choice,
+    /// The file to write, in a granted directory. Missing folders are made.
+    path: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SavedAttachment {
+    summary: String,
+    path: String,
+    /// In bytes.
+    size: usize,
+}
+
+/// Save an attachment as a file, byte for byte. It never replaces another file. To see what an attachment says, use get_attachment_text.
+///
+/// Example: {"id": "support:INBOX:1735000000:42", "attachment": "invoice.pdf", "path": "invoices/1042.pdf"}.
+#[tool]
+pub fn save_attachment(
+    mailbox: Mailbox<Read>,
+    files: Dir<ReadWrite>,
+    args: SaveAttachment,
+) -> Result<SavedAttachment> {
+    let SaveAttachment { id, attachment, path } = args;
+    let message = mailbox.summary(&id)?;
+    let bytes = find(Mail::fetch(&mailbox, &message)?, &attachment)?.bytes;
+    let size = bytes.len();
+    // A stranger chose the attachment's name, so it never becomes part of the path.
+    let needs_a_name = || {
+        Error::invalid_arguments(format!(
+            "`{path}` is a folder. Add a name for the file to `path`."
+        ))
+    };
+    if path.ends_with('/') {
+        return Err(needs_a_name());
+    }
+    let summary = match files.stat(&path) {
+        Err(error) if error.code == "not_found" => {
+            files.write(&path, &bytes)?;
+            format!("Saved {} as `{path}`.", fit::count(size, "byte", "bytes"))
         }
-        (picked, _) => picked,
+        Err(error) => return Err(error),
+        Ok(found) if found.kind == Kind::Directory => return Err(needs_a_name()),
+        Ok(found) if found.size == size as u64 && files.read(&path)? == bytes => {
+            format!("`{path}` already holds this attachment.")
+        }
+        Ok(_) => {
+            return Err(Error::conflict(format!(
+                "`{path}` exists and holds something else. Choose another path."
+            )));
+        }
+    };
+    Ok(SavedAttachment { summary, path, size })
+}
+
+/// Fetches an attachment, following slashes into attached mail and archives.
+pub fn find(mail: Mail<'_>, choice: &Choice) -> Result<File> {
+    let budget = Budget::default();
+    let mut container = Container::Mail(mail);
+    let mut path = match choice {
+        Choice::Name(name) => name.trim(),
+        Choice::Index(_) => return container.member(choose(&container.names(), choice)?, &budget),
+    };
+    loop {
+        let names = container.names();
+        let error = match choose(&names, &Choice::Name(path.into())) {
+            Ok(index) => return container.member(index, &budget),
+            Err(error) => error,
+        };
+        // A name in an archive may have slashes of its own.
+        let step = path.match_indices('/').find_map(|(at, _)| {
+            Some((choose(&names, &Choice::Name(path[..at].into())).ok()?, &path[at + 1..]))
+        });
+        let Some((index, rest)) = step else { return Err(error) };
+        let file = container.member(index, &budget)?;
+        if !file.is_container() {
+            return Err(error);
+        }
+        container = Container::open(file, &budget)?;
+        path = rest;
     }
 }
 
-fn pick(mail: &Mail<'_>, name: &str, index: Option<usize>) -> Result<File> {
-    let nodes = mail.attachments();
-    let names: Vec<_> = nodes.iter().map(|node| node.name()).collect();
-    let having = |same: &dyn Fn(&str) -> bool| {
-        (0..names.len()).filter(|index| same(&names[*index])).collect::<Vec<_>>()
+/// The place in `names` of the one that is meant.
+pub fn choose(names: &[String], choice: &Choice) -> Result<usize> {
+    let (name, index) = match choice {
+        Choice::Name(name) => (Some(name.trim()), name.trim().parse().ok()),
+        Choice::Index(index) => (None, Some(*index as usize)),
+    };
+    let having = |is_it: &dyn Fn(&str) -> bool| -> Vec<usize> {
+        (0..names.len()).filter(|index| is_it(&names[*index])).collect()
     };
     let found = [
-        having(&|known| known == name),
-        having(&|known| known.to_lowercase() == name.to_lowercase()),
-        index.filter(|index| *index < nodes.len()).into_iter().collect(),
+        having(&|known| Some(known) == name),
+        having(&|known| name.is_some_and(|name| known.to_lowercase() == name.to_lowercase())),
+        index.filter(|index| *index < names.len()).into_iter().collect(),
     ];
     let list = |indexes: &[usize]| {
-        fit::clip(
-            &indexes
-                .iter()
-                .map(|index| format!("{index} ({})", names[*index]))
-                .collect::<Vec<_>>()
-                .join(", "),
-            600,
-        )
+        let each = indexes.iter().map(|index| format!("{index} ({})", names[*index]));
+        fit::clip(&each.collect::<Vec<_>>().join(", "), 600)
     };
     match found.iter().find(|found| !found.is_empty()).map(Vec::as_slice) {
-        Some(&[index]) => {
-            let node = nodes[index];
-            Ok(File {
-                name: names[index].clone(),
-                media_type: node.media_type.clone(),
-                charset: node.charset(),
-                bytes: mail.content(node)?,
-            })
-        }
+        Some(&[index]) => Ok(index),
         Some(several) => Err(Error::invalid_arguments(format!(
             "several attachments have that name. Give an index: {}.",
             list(several)
         ))),
-        None if nodes.is_empty() => {
+        None if names.is_empty() => {
             Err(Error::not_found("this message has no attachments. Its text is in get_message."))
         }
         None => Err(Error::not_found(format!(

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    draft::{File, load},
+    enclose::{File, load},
     given,
     list::{Entry, Messages, search},
     read::{Message, Which, get_message},
@@ -49,7 +49,10 @@ pub fn get_recent_emails(mailbox: Mailbox<Read>, args: Recent) -> Result<Message
         before: given(args.cursor),
         ..Filter::default()
     };
-    search(&mailbox, &filter, |message| WithUid { uid: message.id.clone(), entry: message.into() })
+    search(&mailbox, &filter.into(), |message| WithUid {
+        uid: message.id.clone(),
+        entry: message.into(),
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,32 +1,20 @@
 //! `claim_thread`, `create_draft`, `preview_draft` and `commit_draft`
 
-use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use haft_sdk::{
-    Dir, Error, Read, Result, context, fit,
-    mailbox::{Attachment, Commit, Draft, Inspect, Mailbox, Preview, ReadDraft, Request, Sent},
+    Dir, Read, Result, context, fit,
+    mailbox::{Commit, Draft, DraftFromMail, Inspect, Mailbox, Preview, ReadDraft, Request, Sent},
     tool,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, given, list::Entry, room_beside};
-
-const MAX_ATTACHED_BYTES: u64 = 25 << 20;
-
-const MEDIA_TYPES: [(&str, &str); 12] = [
-    ("pdf", "application/pdf"),
-    ("txt", "text/plain"),
-    ("csv", "text/csv"),
-    ("html", "text/html"),
-    ("png", "image/png"),
-    ("jpg", "image/jpeg"),
-    ("jpeg", "image/jpeg"),
-    ("gif", "image/gif"),
-    ("zip", "application/zip"),
-    ("xls", "application/vnd.ms-excel"),
-    ("xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
-    ("docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
-];
+use super::{
+    UNTRUSTED,
+    enclose::{Enclosed, Enclosure},
+    given,
+    list::Entry,
+    room_beside,
+};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ClaimThread {
@@ -86,71 +74,13 @@ pub fn claim_thread(mailbox: Mailbox<ReadDraft>, args: ClaimThread) -> Result<Cl
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct File {
-    /// The name that the recipient sees. Default: the path's.
-    filename: Option<String>,
-    /// A file in a granted directory.
-    path: Option<String>,
-    /// The file's bytes in base64, in place of `path`.
-    content: Option<String>,
-    /// The file's text, in place of `path`.
-    text: Option<String>,
-}
-
-impl File {
-    fn load(self, files: Option<&Dir<Read>>, room: &mut u64) -> Result<Attachment> {
-        let name = given(self.filename).or(given(self.path.clone()));
-        let name = name.ok_or_else(|| {
-            Error::invalid_arguments("an attachment that has no `path` needs a `filename`.")
-        })?;
-        let content = match (given(self.path), given(self.content), self.text) {
-            (Some(path), None, None) => {
-                let files = files.ok_or_else(|| {
-                    Error::denied(
-                        "attaching by `path` needs a directory, and none was granted. Give \
-                         `content` or `text`, or ask the operator to grant `files`.",
-                    )
-                })?;
-                let file = files.open(&path)?;
-                *room = room.checked_sub(file.size()).ok_or_else(|| {
-                    Error::invalid_arguments("attachments may have 25MiB in all. Attach less.")
-                })?;
-                file.read_at(0, file.size() as usize)?
-            }
-            (None, Some(content), None) => {
-                let digits: String = content.split_whitespace().collect();
-                BASE64_STANDARD_NO_PAD.decode(digits.trim_end_matches('=')).map_err(|_| {
-                    Error::invalid_arguments(
-                        "an attachment's `content` is not base64. For plain text, use `text`.",
-                    )
-                })?
-            }
-            (None, None, Some(text)) => text.into(),
-            _ => {
-                return Err(Error::invalid_arguments(
-                    "an attachment has exactly one of `path`, `content` and `text`.",
-                ));
-            }
-        };
-        let ending = name.rsplit('.').next().unwrap_or_default().to_lowercase();
-        let media_type = MEDIA_TYPES
-            .iter()
-            .find(|(known, _)| *known == ending)
-            .map_or("application/octet-stream", |(_, media_type)| media_type);
-        Ok(Attachment { name, media_type: media_type.into(), content })
-    }
-}
-
-pub fn load(attachments: Vec<File>, files: Option<Dir<Read>>) -> Result<Vec<Attachment>> {
-    let mut room = MAX_ATTACHED_BYTES;
-    attachments.into_iter().map(|file| file.load(files.as_ref(), &mut room)).collect()
-}
-
-#[derive(Deserialize, JsonSchema)]
 pub struct CreateDraft {
     /// From claim_thread. Leave it out only for a mail that starts a new conversation.
     claim: Option<String>,
-    /// The mail's text, up to 1 MiB. The mailbox's signature is added for you.
+    /// The id of a message to forward, with its attachments. It goes below `text`, and needs `to`.
+    forward: Option<String>,
+    /// The mail's text, up to 1 MiB. The mailbox's signature is added for you. Only a forward may have none.
+    #[serde(default)]
     text: String,
     /// For the person who reviews it, and never sent: the messages and fields that you relied on.
     evidence: String,
@@ -170,7 +100,7 @@ pub struct CreateDraft {
     html: Option<String>,
     /// Up to 50, of 25 MiB in all.
     #[serde(default)]
-    attachments: Vec<File>,
+    attachments: Vec<Enclosure>,
     /// The mailbox to send a new mail from, when there are several.
     account: Option<String>,
 }
@@ -212,17 +142,18 @@ impl From<Preview> for Shown {
     }
 }
 
-/// Step 2: write a reply, or without `claim` a new mail, which needs `to` and `subject`. It sends nothing. It returns `draft`, with the final recipients and any warnings: check them, then call commit_draft. A draft can't be changed, so write another instead.
+/// Step 2: write a reply. Without `claim` it writes a new mail, which needs `to` and `subject`, or with `forward` it forwards one. It sends nothing. It returns `draft`, with the final recipients and any warnings: check them, then call commit_draft. A draft can't be changed, so write another instead.
 ///
 /// Example: {"claim": "0193…", "text": "We have refunded invoice 1042.", "evidence": "Ann's message of 5 January names invoice 1042; its PDF shows 120.00 paid twice."}.
 #[tool]
 pub fn create_draft(
-    mailbox: Mailbox<Draft>,
+    mailbox: Mailbox<DraftFromMail>,
     files: Option<Dir<Read>>,
     args: CreateDraft,
 ) -> Result<Shown> {
     let CreateDraft {
         claim,
+        forward,
         text,
         evidence,
         reply_all,
@@ -246,7 +177,14 @@ pub fn create_draft(
         cc,
         bcc,
     };
-    Ok(mailbox.draft(&request, &load(attachments, files)?)?.into())
+    let mut enclosed = Enclosed::new(request, &mailbox, files.as_ref());
+    if let Some(id) = given(forward) {
+        enclosed.forward(&id)?;
+    }
+    for attachment in attachments {
+        enclosed.attach(attachment)?;
+    }
+    Ok(enclosed.draft()?.into())
 }
 
 #[derive(Deserialize, JsonSchema)]

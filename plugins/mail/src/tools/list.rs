@@ -1,15 +1,17 @@
-//! `list_folders`, `list_messages` and `apply_label`
+//! `list_folders` and `list_messages`
+
+use std::cmp::Reverse;
 
 use haft_sdk::{
     Error, Read, Result, fit,
-    mailbox::{Filter, Folder, Label, Mailbox, Summary},
+    mailbox::{Filter, Folder, Mailbox, Search, Summary},
     tool,
 };
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{UNTRUSTED, addresses, given, room_beside};
+use super::{UNTRUSTED, addresses, given, is_false, room_beside};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListFolders {
@@ -53,14 +55,22 @@ pub fn list_folders(mailbox: Mailbox<Read>, args: ListFolders) -> Result<Folders
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListMessages {
-    /// A folder's name, or a role: inbox, sent, drafts, archive, junk or trash. Default: inbox.
+    /// A folder's name, or a role: inbox, sent, drafts, archive, junk or trash. "*" searches every folder. Default: inbox.
     folder: Option<String>,
-    /// Words that must all occur in the headers or the text. Put a phrase in double quotes. There are no operators.
+    /// Words that must all occur in the headers, the text or an attachment's name. Put a phrase in double quotes. There are no operators.
     query: Option<String>,
     /// Part of the sender's address or name.
     from: Option<String>,
+    /// Part of the address or name of someone in To or Cc.
+    to: Option<String>,
     /// Only mail that arrived from then on: "2026-01-15", "2026-01-15T14:30:00+08:00", "yesterday" or "3 days ago". Without an offset it is UTC.
     since: Option<String>,
+    /// Only mail that arrived before then, written as `since` is. A date leaves out that day.
+    before: Option<String>,
+    /// True for only mail with attachments, false for only mail without. Logos within the text don't count.
+    has_attachment: Option<bool>,
+    /// Part of an attachment's name, such as "invoice" or ".pdf".
+    attachment: Option<String>,
     /// True for only unread mail, false for only read mail.
     unread: Option<bool>,
     /// Only mail with this label.
@@ -89,6 +99,10 @@ pub struct Entry {
     subject: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     unread: Option<bool>,
+    #[serde(skip_serializing_if = "is_false")]
+    answered: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    flagged: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     labels: Vec<String>,
 }
@@ -106,6 +120,8 @@ impl From<Summary> for Entry {
             to,
             subject: fit::clip(&message.subject, 200),
             unread: message.unread,
+            answered: message.answered,
+            flagged: message.flagged,
             labels: message.labels,
         }
     }
@@ -116,57 +132,88 @@ pub struct Messages<T> {
     summary: String,
     untrusted: &'static str,
     messages: Vec<T>,
+    /// True when matches may have been missed. The summary says why.
+    #[serde(skip_serializing_if = "is_false")]
+    partial: bool,
     /// Present when there may be older matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     cursor: Option<String>,
 }
 
-/// List or search a folder's mail, the latest arrival first. It gives headers only: read a message with get_message, or its whole conversation with get_thread. Nothing is marked as read.
+/// List or search one folder's mail or all folders', the latest arrival first. It gives headers only: read a message with get_message, or its whole conversation with get_thread. Nothing is marked as read.
 ///
-/// Example: {"query": "invoice", "since": "3 days ago", "without_label": "done"}. No messages and no `cursor` means that nothing in that folder matches.
+/// Example: {"query": "invoice", "since": "3 days ago", "without_label": "done"}. No messages, no `cursor` and no `partial` means that nothing in that folder matches.
 #[tool]
 pub fn list_messages(mailbox: Mailbox<Read>, args: ListMessages) -> Result<Messages<Entry>> {
-    let since =
-        given(args.since).map(|text| haft_text::time::parse(&text, Timestamp::now().as_second()));
-    let filter = Filter {
+    let mut wanted = Search::from(Filter {
         account: given(args.account),
         folder: given(args.folder),
         words: words(&args.query.unwrap_or_default()),
         from: given(args.from),
-        since: since.transpose().map_err(Error::invalid_arguments)?.map(|span| *span.start()),
+        since: start_of(args.since)?,
         unread: args.unread,
         label: given(args.label),
         without_label: given(args.without_label),
         limit: args.limit,
         before: given(args.cursor),
-    };
-    search(&mailbox, &filter, Entry::from)
+    });
+    wanted.to = given(args.to);
+    wanted.until = start_of(args.before)?;
+    wanted.has_attachment = args.has_attachment;
+    wanted.attachment = given(args.attachment);
+    search(&mailbox, &wanted, Entry::from)
+}
+
+/// The first second of a day or a time that the caller wrote.
+fn start_of(time: Option<String>) -> Result<Option<i64>> {
+    let Some(text) = given(time) else { return Ok(None) };
+    let span = haft_text::time::parse(&text, Timestamp::now().as_second());
+    Ok(Some(*span.map_err(Error::invalid_arguments)?.start()))
 }
 
 pub fn search<T: Serialize>(
     mailbox: &Mailbox<Read>,
-    filter: &Filter,
+    wanted: &Search,
     entry: fn(Summary) -> T,
 ) -> Result<Messages<T>> {
-    let page = mailbox.search(filter)?;
-    let ids: Vec<_> = page.messages.iter().map(|message| message.id.clone()).collect();
-    let mut messages: Vec<T> = page.messages.into_iter().map(entry).collect();
-    messages.truncate(fit::items(&messages, room_beside(&(UNTRUSTED, &page.folder, ids.first()))));
-    let cursor = if messages.len() < ids.len() {
-        Some(ids[messages.len() - 1].clone())
-    } else {
-        page.cursor
-    };
+    let mut page = mailbox.find(wanted)?;
+    let mut found = page.messages;
+    let entries: Vec<T> = found.iter().cloned().map(entry).collect();
+    let first = found.first().map(|message| &message.id);
+    let fitting =
+        fit::items(&entries, room_beside(&(UNTRUSTED, &page.folder, &page.partial, first)));
+    if fitting < found.len() {
+        found.truncate(fitting);
+        page.cursor = found.last().map(|message| message.id.clone());
+    }
 
-    let mut summary =
-        format!("{} in {}.", fit::count(messages.len(), "message", "messages"), page.folder);
-    if !page.searched_bodies && !filter.words.is_empty() {
-        summary += " POP3 can search only subjects and addresses.";
+    let count = fit::count(found.len(), "message", "messages");
+    let is_everywhere = page.folder == "*";
+    let mut summary = match is_everywhere {
+        true => format!("{count}, from all granted folders. Each id names its folder."),
+        false => format!("{count} in {}.", page.folder),
+    };
+    if is_everywhere {
+        found.sort_by_cached_key(|message| Reverse(message.date.parse::<Timestamp>().ok()));
     }
-    if cursor.is_some() {
-        summary += " There may be older ones: pass `cursor`.";
+    for reason in &page.partial {
+        summary += &format!(" The search was partial: {reason}.");
     }
-    Ok(Messages { summary, untrusted: UNTRUSTED, messages, cursor })
+    match (&page.cursor, is_everywhere) {
+        (Some(_), true) => summary += " Not every folder has been searched yet: pass `cursor`.",
+        (Some(_), false) => summary += " There may be older ones: pass `cursor`.",
+        (None, false) if found.is_empty() && !wanted.filter.words.is_empty() => {
+            summary += " To search the other folders too, pass \"*\" as `folder`."
+        }
+        (None, _) => {}
+    }
+    Ok(Messages {
+        summary,
+        untrusted: UNTRUSTED,
+        messages: found.into_iter().map(entry).collect(),
+        partial: !page.partial.is_empty(),
+        cursor: page.cursor,
+    })
 }
 
 fn words(query: &str) -> Vec<String> {
@@ -175,37 +222,4 @@ fn words(query: &str) -> Vec<String> {
         if index % 2 == 1 { vec![piece.trim()] } else { piece.split_whitespace().collect() }
     });
     words.filter(|word| !word.is_empty()).map(String::from).collect()
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct ApplyLabel {
-    /// The message's id, from list_messages.
-    id: String,
-    /// Up to 64 characters, in any language. Case doesn't matter.
-    label: String,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Labelled {
-    summary: String,
-    /// `server` or `haft`.
-    kept_by: &'static str,
-}
-
-/// Add a label to a message, such as "finance" or "done". Then list_messages can find it by `label`, or leave it out by `without_label`. It moves nothing, and adding a label twice is harmless.
-///
-/// Example: {"id": "support:INBOX:1735000000:42", "label": "done"}.
-#[tool]
-pub fn apply_label(mailbox: Mailbox<Label>, args: ApplyLabel) -> Result<Labelled> {
-    Ok(match mailbox.label(&args.id, &args.label)? {
-        true => Labelled { summary: format!("Labelled `{}`.", args.label), kept_by: "server" },
-        false => Labelled {
-            summary: format!(
-                "Labelled `{}`. The server can't keep that label, so Haft does, and mail programs \
-                 won't show it.",
-                args.label
-            ),
-            kept_by: "haft",
-        },
-    })
 }

@@ -3,7 +3,10 @@
 pub mod attachment;
 pub mod compat;
 pub mod draft;
+mod enclose;
 pub mod list;
+mod opened;
+pub mod organize;
 pub mod read;
 
 use haft_sdk::{context, mailbox::Person};
@@ -21,6 +24,10 @@ const MAX_ADDRESSES: usize = 20;
 /// Some clients send "" for what they mean to leave out.
 fn given(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.trim().is_empty())
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
 }
 
 /// The characters that `value` takes in a result.

@@ -40,6 +40,7 @@ export interface MailSummary {
   size: Integer;
   unread?: boolean | null;
   answered: boolean;
+  flagged?: boolean;
   /** Whether a program or a list sent it. */
   automatic: boolean;
   labels: string[];
@@ -51,7 +52,12 @@ export interface MailFilter {
   /** Each must occur. */
   words?: string[];
   from?: string;
+  to?: string;
   since?: Date;
+  until?: Date;
+  has_attachment?: boolean;
+  /** Part of an attachment's name. */
+  attachment?: string;
   unread?: boolean;
   label?: string;
   without_label?: string;
@@ -66,6 +72,15 @@ export interface MailPage {
   messages: MailSummary[];
   cursor?: string | null;
   searched_bodies: boolean;
+  /** The reasons why matches may have been missed. */
+  partial?: string[];
+}
+
+/** Where a message is after a move. */
+export interface MovedMail {
+  folder: string;
+  /** Its new id, if the server showed it. */
+  id?: string | null;
 }
 
 export interface MailThread {
@@ -113,6 +128,12 @@ export interface DraftRequest {
   to?: string[];
   cc?: string[];
   bcc?: string[];
+  /** A message that goes below `text`. This and the next two need the right to read too. */
+  forward?: { id: string; text: string };
+  /** Parts of other messages, which the host attaches. The empty section is a whole message. */
+  copies?: { id: string; section: string; name: string }[];
+  /** The ids of any other messages that its attachments came from. */
+  sources?: string[];
 }
 
 /** A draft, read back from its frozen bytes. */

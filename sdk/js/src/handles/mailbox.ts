@@ -7,7 +7,7 @@ import type { Read } from "../types.ts";
 import type * as mail from "./mail-data.ts";
 
 /** A tool uses `send` if it was granted, and is offered without it too. */
-export type MailboxRight = Read | "label" | "draft" | "preview" | "send";
+export type MailboxRight = Read | "label" | "organize" | "draft" | "preview" | "send";
 
 /** The providers whose servers Haft knows, with the settings for an address at `domain`. */
 export function mailProviders(domain: string): mail.MailProvider[] {
@@ -34,8 +34,10 @@ export class Mailbox<in R extends MailboxRight> {
 
   /** Lists a folder, the latest arrival first. */
   search(this: Mailbox<Read>, filter: mail.MailFilter = {}): mail.MailPage {
-    const since = filter.since && Math.floor(filter.since.getTime() / 1000);
-    return decode(() => this.#handle.search(encode({ ...filter, since })));
+    const [since, until] = [filter.since, filter.until].map(
+      (time) => time && Math.floor(time.getTime() / 1000),
+    );
+    return decode(() => this.#handle.search(encode({ ...filter, since, until })));
   }
 
   summary(this: Mailbox<Read>, id: string): mail.MailSummary {
@@ -69,6 +71,23 @@ export class Mailbox<in R extends MailboxRight> {
   /** Returns whether the server keeps it. If not, Haft does. */
   label(this: Mailbox<"label">, id: string, label: string): boolean {
     return attempt(() => this.#handle.label(id, label));
+  }
+
+  /** Returns whether the message had it. */
+  unlabel(this: Mailbox<"label">, id: string, label: string): boolean {
+    return attempt(() => this.#handle.unlabel(id, label));
+  }
+
+  /** `folder` is a name or a role. The message gets a new id. */
+  moveTo(this: Mailbox<"organize">, id: string, folder: string): mail.MovedMail {
+    return decode(() => this.#handle.moveTo(id, folder));
+  }
+
+  /** A mark that is left out stays as it is. */
+  mark(this: Mailbox<"organize">, id: string, marks: { read?: boolean; flagged?: boolean }): void {
+    attempt(() => {
+      this.#handle.mark(id, marks.read, marks.flagged);
+    });
   }
 
   /** Notes a thread as it stands, for a draft to answer. */

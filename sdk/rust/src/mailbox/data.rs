@@ -53,6 +53,8 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unread: Option<bool>,
     pub answered: bool,
+    #[serde(default)]
+    pub flagged: bool,
     /// Whether a program or a list sent it.
     pub automatic: bool,
     pub labels: Vec<String>,
@@ -84,6 +86,27 @@ pub struct Filter {
     pub before: Option<String>,
 }
 
+/// A [`Filter`] with further conditions. Make one with `Search::from(filter)`, and then set them.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Search {
+    #[serde(flatten)]
+    pub filter: Filter,
+    /// Part of the address or name of someone in To or Cc.
+    pub to: Option<String>,
+    /// Only mail that arrived before then, in seconds since 1970.
+    pub until: Option<i64>,
+    pub has_attachment: Option<bool>,
+    /// Part of an attachment's name.
+    pub attachment: Option<String>,
+}
+
+impl From<Filter> for Search {
+    fn from(filter: Filter) -> Self {
+        Self { filter, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Page {
@@ -92,6 +115,9 @@ pub struct Page {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
     pub searched_bodies: bool,
+    /// The reasons why matches may have been missed. It is empty after a full search.
+    #[serde(default)]
+    pub partial: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -132,6 +158,51 @@ pub struct Request {
     pub to: Vec<String>,
     pub cc: Vec<String>,
     pub bcc: Vec<String>,
+}
+
+/// A [`Request`] that takes something from other messages. Make one with `Outgoing::from(request)`.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Outgoing {
+    #[serde(flatten)]
+    pub request: Request,
+    pub forward: Option<Forward>,
+    pub copies: Vec<Copied>,
+    /// The ids of any other messages that its attachments came from, so that warnings cover them.
+    pub sources: Vec<String>,
+}
+
+impl From<Request> for Outgoing {
+    fn from(request: Request) -> Self {
+        Self { request, ..Self::default() }
+    }
+}
+
+/// A message that goes below a draft's text. The host writes its sender, date and subject.
+#[derive(Clone, Debug, Serialize)]
+pub struct Forward {
+    pub id: String,
+    /// Its text, which the plugin has read.
+    pub text: String,
+}
+
+/// A part of another message, which the host fetches and attaches.
+#[derive(Clone, Debug, Serialize)]
+pub struct Copied {
+    pub id: String,
+    /// From `parts`, or empty for the whole message.
+    pub section: String,
+    /// The name that the recipient sees.
+    pub name: String,
+}
+
+/// Where a message is after a move.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Moved {
+    pub folder: String,
+    /// Its new id, if the server showed it.
+    pub id: Option<String>,
 }
 
 /// A draft, read back from its frozen bytes.

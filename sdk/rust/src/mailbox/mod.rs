@@ -14,6 +14,8 @@ use crate::{
 
 rights! {
     Label = ["label"];
+    /// The right to move messages, and to mark them as read or flagged.
+    Organize = ["organize"];
     /// The right to make drafts.
     Draft = ["draft"];
     /// The right to read, claim threads and make drafts.
@@ -30,6 +32,14 @@ impl Rights for Commit {
     const IF_GRANTED: &[&str] = &["send"];
 }
 
+/// The right to make drafts, and to take from other messages for them if `read` was granted.
+pub struct DraftFromMail;
+
+impl Rights for DraftFromMail {
+    const NAMES: &[&str] = &["draft"];
+    const IF_GRANTED: &[&str] = &["read"];
+}
+
 pub trait CanRead {}
 pub trait CanDraft {}
 
@@ -38,6 +48,8 @@ impl CanRead for ReadDraft {}
 impl CanDraft for Draft {}
 impl CanDraft for ReadDraft {}
 impl CanDraft for Commit {}
+impl CanDraft for DraftFromMail {}
+impl CanRead for DraftFromMail {}
 
 /// The mailboxes in one slot.
 pub struct Mailbox<R> {
@@ -65,6 +77,11 @@ impl<R: CanRead> Mailbox<R> {
 
     pub fn search(&self, filter: &Filter) -> Result<Page> {
         decode(self.handle.search(&serde_json::to_string(filter)?))
+    }
+
+    /// As [`search`](Self::search), with more conditions.
+    pub fn find(&self, search: &Search) -> Result<Page> {
+        decode(self.handle.search(&serde_json::to_string(search)?))
     }
 
     pub fn summary(&self, id: &str) -> Result<Summary> {
@@ -100,6 +117,23 @@ impl Mailbox<Label> {
     pub fn label(&self, id: &str, label: &str) -> Result<bool> {
         self.handle.label(id, label).map_err(Error::from_host)
     }
+
+    /// Returns whether the message had it.
+    pub fn unlabel(&self, id: &str, label: &str) -> Result<bool> {
+        self.handle.unlabel(id, label).map_err(Error::from_host)
+    }
+}
+
+impl Mailbox<Organize> {
+    /// `folder` is a name or a role. The message gets a new id.
+    pub fn move_to(&self, id: &str, folder: &str) -> Result<Moved> {
+        decode(self.handle.move_to(id, folder))
+    }
+
+    /// `None` leaves that mark as it is.
+    pub fn mark(&self, id: &str, read: Option<bool>, flagged: Option<bool>) -> Result<()> {
+        self.handle.mark(id, read, flagged).map_err(Error::from_host)
+    }
 }
 
 impl Mailbox<ReadDraft> {
@@ -111,6 +145,11 @@ impl Mailbox<ReadDraft> {
 impl<R: CanDraft> Mailbox<R> {
     pub fn draft(&self, request: &Request, attachments: &[Attachment]) -> Result<Preview> {
         decode(self.handle.draft(&serde_json::to_string(request)?, attachments))
+    }
+
+    /// As [`draft`](Self::draft), with a forwarded message or copied attachments. Those need `read` too.
+    pub fn compose(&self, outgoing: &Outgoing, attachments: &[Attachment]) -> Result<Preview> {
+        decode(self.handle.draft(&serde_json::to_string(outgoing)?, attachments))
     }
 
     /// Only [`Commit`] can send with no approval. An `approval_required` error is for the caller: return it as it is.

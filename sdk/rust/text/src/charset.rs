@@ -1,6 +1,7 @@
 //! Which encoding some bytes are in. `chardetng`, the detector of Firefox, works it out.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use charset::Charset;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 /// Statistics gain nothing from more.
@@ -11,6 +12,12 @@ const ENOUGH_BYTES: usize = 40;
 
 /// The text of `bytes`. `label` is believed unless the bytes speak clearly against it.
 pub fn decode(bytes: &[u8], label: Option<&str>) -> String {
+    // UTF-7 is all ASCII, so only its label can tell. Exchange writes `unicode-1-1-utf-7`.
+    if label.is_some_and(|label| label.to_ascii_lowercase().ends_with("utf-7"))
+        && let Some(utf7) = Charset::for_label(b"utf-7").filter(|_| bytes.is_ascii())
+    {
+        return utf7.decode(bytes).0.into_owned();
+    }
     let found = detect(bytes, true);
     let labelled = label.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
     let is_short = bytes.iter().filter(|byte| !byte.is_ascii()).nth(ENOUGH_BYTES).is_none();
@@ -21,6 +28,14 @@ pub fn decode(bytes: &[u8], label: Option<&str>) -> String {
         _ => is_short && *label != WINDOWS_1252 && !label.decode(bytes).0.contains(is_no_letter),
     });
     believed.unwrap_or(found).decode(bytes).0.into_owned()
+}
+
+/// Whether `label` names a charset that [`decode`] doesn't have, such as ISO-2022-KR, HZ or EBCDIC,
+/// while `bytes` are more than plain UTF-8. Its text is then a guess.
+pub fn is_unsupported(bytes: &[u8], label: &str) -> bool {
+    let shifts = |text: &str| text.contains(['\u{1b}', '\u{e}', '\0']) || text.contains("~{");
+    Charset::for_label_no_replacement(label.as_bytes()).is_none()
+        && str::from_utf8(bytes).map_or(true, shifts)
 }
 
 /// What stands for an error, or is for private use.
@@ -86,6 +101,15 @@ mod tests {
         {
             assert_eq!(decode(&encoding.encode(text).0, Some(encoding.name())), text);
         }
+    }
+
+    #[test]
+    fn a_seven_bit_charset_is_read_or_known_to_be_unsupported() {
+        assert_eq!(decode(b"+ZeVnLIqe- 1+-1", Some("unicode-1-1-UTF-7")), "日本語 1+1");
+        assert!(is_unsupported(b"\x1b$)C\x0eC;18\x0f", "iso-2022-kr"));
+        assert!(is_unsupported(b"~{7\"F1~}", "hz-gb-2312"));
+        assert!(!is_unsupported(b"Plain words", "hz-gb-2312"));
+        assert!(!is_unsupported(b"\x1b$B@A5a\x1b(B", "iso-2022-jp"));
     }
 
     #[test]

@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use mail_parser::{
+    decoders::{base64::base64_decode, hex::decode_hex},
+    parsers::MessageStream,
+};
 
-use crate::{decode, transfer};
+use crate::decode;
 
 /// The fields of a header block, in order, unfolded, with their names in lower case.
 pub struct Fields(Vec<(String, Vec<u8>)>);
@@ -18,7 +22,9 @@ impl Fields {
             match (line.first(), line.iter().position(|byte| *byte == b':')) {
                 (None, _) => break,
                 (Some(b' ' | b'\t'), _) => {
-                    fields.last_mut().into_iter().for_each(|(_, value)| value.extend(line))
+                    if let Some((_, value)) = fields.last_mut() {
+                        value.extend(line);
+                    }
                 }
                 (_, Some(colon)) => fields.push((
                     String::from_utf8_lossy(line[..colon].trim_ascii()).to_ascii_lowercase(),
@@ -86,7 +92,8 @@ struct Piece {
     encoded: bool,
 }
 
-/// Neighbouring words are joined before they are decoded, as mailers split characters over them.
+/// Cuts a value into plain text and encoded words. mail-parser gives each word's bytes. Those of
+/// neighbouring words are joined before they become text, as mailers split characters over them.
 fn pieces(value: &[u8], hint: Option<&str>) -> Vec<Piece> {
     let mut runs: Vec<(Option<String>, Vec<u8>)> = Vec::new();
     let (mut plain, mut at) = (0, 0);
@@ -123,20 +130,18 @@ fn pieces(value: &[u8], hint: Option<&str>) -> Vec<Piece> {
 /// The charset, the bytes and the length of the encoded word that `rest` starts with.
 fn encoded_word(rest: &[u8]) -> Option<(String, Vec<u8>, usize)> {
     let mut parts = rest.strip_prefix(b"=?")?.splitn(4, |byte| *byte == b'?');
-    let (charset, kind, data) = (parts.next()?, parts.next()?, parts.next()?);
-    if !parts.next()?.starts_with(b"=") {
-        return None;
-    }
+    let charset = parts.next()?;
+    let kind = parts.next()?;
+    let data = parts.next()?;
+    let length = charset.len() + data.len() + 7;
+    let closed = rest.get(charset.len() + 5..length).filter(|closed| closed.ends_with(b"?="))?;
     let bytes = match kind {
-        b"B" | b"b" => transfer::base64(data),
-        b"Q" | b"q" => {
-            let spaced: Vec<u8> = data.iter().map(|c| if *c == b'_' { b' ' } else { *c }).collect();
-            transfer::unescape(&spaced, b'=')
-        }
+        b"B" | b"b" => base64_decode(data)?,
+        b"Q" | b"q" => MessageStream::new(closed).decode_quoted_printable_word()?,
         _ => return None,
     };
     let name = String::from_utf8_lossy(charset.split(|byte| *byte == b'*').next()?);
-    Some((name.to_ascii_lowercase(), bytes, charset.len() + data.len() + 7))
+    Some((name.to_ascii_lowercase(), bytes, length))
 }
 
 /// One parameter of a value such as `attachment; filename*0*=utf-8''a; filename*1=b` (RFC 2231).
@@ -162,12 +167,20 @@ pub fn parameter(value: &[u8], name: &str, hint: Option<&str>) -> Option<String>
             _ if !escaped => joined.extend(&bytes),
             [label, _, data] if index == 0 => {
                 charset = Some(String::from_utf8_lossy(label).into_owned());
-                joined.extend(transfer::unescape(data, b'%'));
+                joined.extend(unescape(data));
             }
-            _ => joined.extend(transfer::unescape(&bytes, b'%')),
+            _ => joined.extend(unescape(&bytes)),
         }
     }
     Some(text(&joined, charset.as_deref().or(hint)))
+}
+
+/// A value with a stray `%` was never escaped.
+fn unescape(value: &[u8]) -> Vec<u8> {
+    match decode_hex(value) {
+        (true, bytes) => bytes,
+        (false, _) => value.into(),
+    }
 }
 
 fn parameters(value: &[u8]) -> Vec<(String, Vec<u8>)> {
@@ -199,6 +212,7 @@ mod tests {
     #[test]
     fn a_character_split_over_encoded_words_is_whole() {
         assert_eq!(text(b"Re: =?UTF-8?B?5Y+R5w==?=\r\n =?utf-8?B?pag=?= 7", None), "Re: 发票 7");
+        assert_eq!(text(b"=?utf-8?B?5Y+R56WoNw?=", None), "发票7");
         assert_eq!(text(b"=?gbk?Q?=B7=A2=C6?= =?GBK?Q?=B1_a?=", None), "发票 a");
         let word = "=?ISO-2022-JP?B?GyRCQEE1YRsoQg==?=";
         assert_eq!(text(format!("{word} {word}").as_bytes(), None), "請求請求");

@@ -10,13 +10,13 @@
 //! ```
 
 mod charset;
-#[cfg(feature = "docx")]
-pub mod docx;
 pub mod header;
+#[cfg(feature = "office")]
+pub mod office;
 pub mod time;
 pub mod transfer;
 
-pub use charset::{decode, detect, is_odd_control};
+pub use self::charset::{decode, detect, is_odd_control, is_unsupported};
 
 /// For a CSV cell: with an apostrophe in front, if a spreadsheet would run it as a formula.
 pub fn inert(text: &str) -> String {

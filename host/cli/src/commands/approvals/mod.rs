@@ -2,9 +2,9 @@
 
 mod show;
 
-use std::{io::Write, path::Path};
+use std::{io::Write, path::Path, sync::Arc, time::Duration};
 
-use haft_dispatch::Decisions;
+use haft_dispatch::{Decisions, Dispatcher};
 use haft_store::{Approval, Store};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
@@ -14,6 +14,9 @@ use crate::{
     failure::{Failure, Result},
     host, print, state,
 };
+
+/// How long a person waits for the mail that a draft answers.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn list(config: &Config, json: bool) -> Result {
     let (mut pending, mut unknown) = (Vec::new(), Vec::new());
@@ -53,7 +56,7 @@ pub async fn one(config: &Config, id: &str, eml: bool, json: bool) -> Result {
     } else if json {
         print::json(&show::to_json(&approval));
     } else {
-        show::lines(&approval).iter().for_each(print::line);
+        show::lines(&approval, None).iter().for_each(print::line);
     }
     Ok(())
 }
@@ -77,31 +80,31 @@ pub async fn approve(
     }
     let theirs = Config::from_source(&approval.setup, named)?;
     let registry = host::load_registry(&theirs, Some((&store, host::Purpose::OneCall))).await?;
-    match approval.state() {
-        _ if is_call => ask(&approval, yes, json, "Let it run?", "nothing was approved")?,
-        "pending" => ask(&approval, yes, json, "Send it?", "nothing was sent")?,
-        _ => {}
+    let dispatcher = Arc::new(Dispatcher::new(registry, store, state::place(&theirs)?));
+    if approval.state() == "pending" && !(json && yes) {
+        let thread =
+            haft_console::read_thread(dispatcher.clone(), &person(), &approval, PATIENCE).await;
+        for line in show::lines(&approval, Some(&thread)) {
+            if json { print::note(&line) } else { print::line(line) }
+        }
     }
-    let decisions = decisions(&theirs, store);
+    let question = if is_call { "Let it run?" } else { "Send it?" };
+    if approval.state() == "pending" && !yes && !print::confirm(question) {
+        dispatcher.finish(host::PATIENCE).await?;
+        let what = if is_call { "approved" } else { "sent" };
+        return Err(Failure::failed(format!(
+            "nothing was {what}, and it still waits. Answer y, or pass --yes."
+        )));
+    }
+    let decisions = dispatcher.decisions(person().into());
+    let registry = dispatcher.registry();
     let result = match is_call {
         true => decisions.approve_call(&registry, &approval).await,
         false => decisions.approve(&registry, &approval).await,
     };
-    conclude(decisions, &approval.id, result, json).await
-}
-
-fn ask(approval: &Approval, yes: bool, json: bool, question: &str, if_not: &str) -> Result {
-    if !json || !yes {
-        show::lines(approval)
-            .iter()
-            .for_each(|line| if json { print::note(line) } else { print::line(line) });
-    }
-    match yes || print::confirm(question) {
-        true => Ok(()),
-        false => {
-            Err(Failure::failed(format!("{if_not}, and it still waits. Answer y, or pass --yes.")))
-        }
-    }
+    let reported = report(&approval.id, result, json);
+    dispatcher.finish(host::PATIENCE).await?;
+    reported
 }
 
 pub async fn reject(config: &Config, id: &str, reason: &str, json: bool) -> Result {
@@ -130,9 +133,13 @@ async fn find(config: &Config, id: &str) -> Result<(Store, Approval)> {
     ))
 }
 
-/// The person is whoever is signed in to this account. No call is ever made in that name.
+/// Whoever is signed in to this account.
+fn person() -> Caller {
+    Caller::new("terminal", &login_name(), None)
+}
+
 pub fn decisions(config: &Config, store: Store) -> Decisions {
-    Decisions::new(store, state::audit_policy(config), Caller::new("terminal", &login_name(), None))
+    Decisions::new(store, state::audit_policy(config), person())
 }
 
 pub fn login_name() -> String {
@@ -148,6 +155,12 @@ pub async fn conclude(
     result: std::result::Result<String, ToolError>,
     json: bool,
 ) -> Result {
+    let reported = report(id, result, json);
+    decisions.finish().await?;
+    reported
+}
+
+fn report(id: &str, result: std::result::Result<String, ToolError>, json: bool) -> Result {
     match &result {
         Ok(summary) if json => print::json(&json!({ "id": id, "ok": true, "summary": summary })),
         Err(error) if json => print::json(
@@ -156,6 +169,5 @@ pub async fn conclude(
         Ok(summary) => print::line(summary),
         Err(error) => print::note(&error.to_string()),
     }
-    decisions.finish().await?;
     result.map(drop).map_err(|_| Failure::shown())
 }

@@ -1,5 +1,6 @@
 //! An approval, for a person to read.
 
+use haft_console::ReadMessage;
 use haft_store::Approval;
 use haft_types::{ByteSize, text::one_line, time};
 use serde_json::{Value, json};
@@ -85,7 +86,8 @@ fn text(value: &Value) -> String {
 }
 
 /// An agent's words are fenced off, so that they can't pass for Haft's. Who gets it comes last, next to the question.
-pub fn lines(approval: &Approval) -> Vec<String> {
+/// `thread` is what could be read of a draft's thread, if that was tried.
+pub fn lines(approval: &Approval, thread: Option<&[ReadMessage]>) -> Vec<String> {
     let draft = detail(approval);
     let mut lines = vec![format!(
         "Approval {}, asked for through {}: {}.",
@@ -108,15 +110,19 @@ pub fn lines(approval: &Approval) -> Vec<String> {
     }
     if each(&draft["thread"]).next().is_some() {
         lines.push("\nThread".into());
-        lines.extend(each(&draft["thread"]).map(|message| {
+        for message in each(&draft["thread"]) {
             let mark = if message["id"] == draft["replies_to"] { "->" } else { "  " };
-            format!(
-                "{mark} {}  {}  {}",
-                text(&message["date"]),
-                text(&message["from"]),
-                text(&message["subject"])
-            )
-        }));
+            let [date, from, subject] = ["date", "from", "subject"].map(|key| text(&message[key]));
+            lines.push(format!("{mark} {date}  {from}  {subject}"));
+            match thread.map(|thread| thread.iter().find(|read| message["id"] == read.id)) {
+                Some(Some(read)) => {
+                    lines.extend(read.text.lines().map(|line| format!("    | {line}")));
+                    lines.extend(read.notes.iter().map(|note| format!("    ({})", one_line(note))));
+                }
+                Some(None) => lines.push("    (Its text couldn't be read.)".into()),
+                None => {}
+            }
+        }
     }
     for (title, key) in [
         ("The agent's evidence, which is not sent", "evidence"),

@@ -1,19 +1,20 @@
 //! A draft of mail, as the host read it back from its frozen bytes.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use axum::{
     http::header,
     response::{Html, IntoResponse},
 };
 use haft_store::Approval;
-use haft_types::{ByteSize, Caller, time};
+use haft_types::{ByteSize, time};
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use super::{detail, find};
 use crate::{
     layout::{self, fact, form, listed, notice, tag, words},
+    thread::read_thread,
     visit::{Answer, Problem, Visit, download, each},
 };
 
@@ -46,49 +47,10 @@ pub(super) fn for_a_person(message: &str) -> String {
     cause.replace("commit it again", "approve it again")
 }
 
-/// The host reads no bodies, so these are the plugin's, with the rights of the draft's author.
-async fn bodies(visit: &Visit, approval: &Approval, id: &Value) -> Vec<Value> {
-    let tool =
-        format!("{}.get_thread", approval.binding.tool.split('.').next().unwrap_or_default());
-    if id.is_null() || visit.registry.get(&tool).is_none_or(|tool| tool.effects.writes) {
-        return Vec::new();
-    }
-    let reader = Arc::new(Caller {
-        role: approval.binding.caller.role.clone(),
-        ..(*visit.person.caller).clone()
-    });
-    let (engine, mut arguments) = (visit.console.engine.clone(), haft_types::json::Object::new());
-    arguments.insert("id".into(), id.clone());
-    // In a task, as a call that is dropped would lose its record.
-    let (sender, mut pages) = tokio::sync::mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        while let request = haft_dispatch::Request::new(&reader, &tool, arguments.clone())
-            && let Some(mut page) = engine
-                .dispatcher
-                .call(request)
-                .await
-                .result
-                .ok()
-                .and_then(|output| output.structured)
-            && sender.send(page["messages"].take()).is_ok()
-            && page["cursor"].is_string()
-        {
-            arguments.insert("cursor".into(), page["cursor"].take());
-        }
-    });
-    let mut messages = Vec::new();
-    let reading = async {
-        while let Some(page) = pages.recv().await {
-            messages.extend(each(&page).cloned());
-        }
-    };
-    let _ = tokio::time::timeout(PATIENCE, reading).await;
-    messages
-}
-
 pub(super) async fn review(visit: &Visit, approval: &Approval, controls: Markup) -> Markup {
     let (draft, here) = (detail(approval), format!("/console/approvals/{}", approval.id));
-    let thread = bodies(visit, approval, &draft["replies_to"]).await;
+    let dispatcher = visit.console.engine.dispatcher.clone();
+    let thread = read_thread(dispatcher, &visit.person.caller, approval, PATIENCE).await;
     html! {
         @for warning in each(&draft["warnings"]) { (notice("warn", &words(&warning["message"]))) }
         .columns {
@@ -98,12 +60,16 @@ pub(super) async fn review(visit: &Visit, approval: &Approval, controls: Markup)
                     .card {
                         h3 { (words(&message["from"])) @if message["id"] == draft["replies_to"] { " " (tag("busy", "answered here")) } }
                         .dim { (words(&message["subject"])) @if let Ok(at) = time::parse(&words(&message["date"])) { ", " (layout::time(at)) } }
-                        @if let Some(read) = thread.iter().find(|read| read["id"] == message["id"]) { .text.letter { (words(&read["text"])) } }
+                        @if let Some(read) = thread.iter().find(|read| message["id"] == read.id) {
+                            .text.letter { (read.text) }
+                            @for note in &read.notes { p.dim { (note) } }
+                        }
                         @else if !thread.is_empty() { p.dim { "Its text couldn't be read." } }
                     }
                 }
                 p.dim {
-                    @if draft["replies_to"].is_null() { "This starts a new conversation." }
+                    @if draft["forwards"].is_string() { "This forwards a message, which stands below its text." }
+                    @else if draft["replies_to"].is_null() { "This starts a new conversation." }
                     @else if thread.is_empty() { "The messages' text couldn't be read." }
                     @else { "Haft read the senders and subjects itself. The text is as the mail plugin reads it." }
                 }
@@ -154,7 +120,7 @@ fn editor(visit: &Visit, approval: &Approval, draft: &Value) -> Markup {
         label { "Text" textarea name="text" rows="10" required { (value("text")) } }
         p.dim {
             "This makes a new draft with the same attachments, which is checked again and waits for approval."
-            @if draft["html"].is_string() { " It has only this text, and no HTML." }
+            @if draft["html"].is_string() { " If you change the text, the HTML is dropped, and it goes as plain text." }
         }
         button #save { "Save as a new draft" }
     };

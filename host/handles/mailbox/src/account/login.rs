@@ -22,10 +22,32 @@ const MARGIN: Duration = Duration::from_secs(60);
 #[serde(deny_unknown_fields)]
 pub(super) struct OAuth {
     token_url: Option<String>,
+    tenant: Option<String>,
     client_id: String,
     client_secret: Option<SecretRef>,
     refresh_token: SecretRef,
     scope: Option<String>,
+}
+
+impl OAuth {
+    /// Where tokens are renewed.
+    fn url(&self, provider: Option<&Provider>) -> Result<String, &'static str> {
+        let tenant = self.tenant.as_deref();
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
+        if tenant.is_some_and(|tenant| {
+            !tenant.starts_with(char::is_alphanumeric) || !tenant.chars().all(is_plain)
+        }) {
+            return Err(
+                "`tenant` is the organisation's id or its domain, such as \"corp.example\"",
+            );
+        }
+        let preset = provider.and_then(|provider| provider.token_url(tenant));
+        match (self.token_url.clone(), preset, tenant) {
+            (Some(url), _, None) | (None, Some(url), _) => Ok(url),
+            (None, None, None) => Err("missing key `token_url`"),
+            (.., Some(_)) => Err("`tenant` is for provider = \"outlook\", in place of `token_url`"),
+        }
+    }
 }
 
 enum Method {
@@ -79,10 +101,7 @@ impl Login {
             (Some(password), None, None) => Method::Password(password),
             (None, Some(token), None) => Method::Token(token),
             (None, None, Some(oauth)) => {
-                let url = oauth.token_url.as_deref().or(provider.and_then(Provider::token_url));
-                let url = url
-                    .ok_or_else(|| node.error_at("oauth", "missing key `token_url`"))?
-                    .to_owned();
+                let url = oauth.url(provider).map_err(|why| node.error_at("oauth", why))?;
                 haft_net::check_url(&url).map_err(|why| node.error_at("oauth", why))?;
                 Method::Refresh { oauth: oauth.into(), url, current: Mutex::default() }
             }
@@ -197,7 +216,7 @@ impl Account {
         let mut form = vec![
             ("grant_type", "refresh_token".into()),
             ("client_id", oauth.client_id.clone()),
-            ("refresh_token", refresh_token),
+            ("refresh_token", refresh_token.clone()),
         ];
         form.extend(oauth.scope.clone().map(|scope| ("scope", scope)));
         if let Some(secret) = &oauth.client_secret {
@@ -218,10 +237,15 @@ impl Account {
         serde_json::from_str(&body).map_err(|_| {
             let answer: serde_json::Value = serde_json::from_str(&body).unwrap_or_default();
             let error = text::clip(answer["error"].as_str().unwrap_or("no token"), 60);
-            format!(
-                "{url} answered with {error}. The operator must check `oauth`, and may need a new \
-                 refresh token"
-            )
+            let said = answer["error_description"].as_str().unwrap_or_default();
+            let next = match said.contains("AADSTS50194") {
+                true => "The app is for one organisation, so the operator must name that as `oauth.tenant`",
+                false => "The operator must check `oauth`, and may need a new refresh token",
+            };
+            // A token that the issuer handed out is no secret that Haft has read.
+            let said = text::one_line(&said.replace(&refresh_token, "…"));
+            let said = if said.is_empty() { said } else { format!(" ({})", text::clip(&said, 300)) };
+            format!("{url} answered with {error}{said}. {next}")
         })
     }
 }

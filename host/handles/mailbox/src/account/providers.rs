@@ -19,6 +19,10 @@ const CODE: &str = "In the mailbox's web settings, turn on IMAP and SMTP, and cr
                     authorisation code (授权码). Use that code as the password.";
 const PASSWORD: &str = "In the mailbox's web settings, turn on IMAP and SMTP. If it offers a \
                         password for mail clients, use that one.";
+const SINA: &str = "In the mailbox's web settings, turn on IMAP and SMTP, and create an \
+                    authorisation code (授权码). Use that code as the password. Sina's servers are \
+                    reported to offer only old TLS ciphers, with no ECDHE, which Haft can't use. \
+                    If TLS fails, have Sina forward the mail to another provider.";
 const GOOGLE: &str = "Turn on 2-step verification, create an app password, and use that as the \
                       password. OAuth works too.";
 const MICROSOFT: &str = "It takes no passwords. Give the mailbox `oauth` with a refresh token, or \
@@ -57,7 +61,7 @@ pub static PROVIDERS: [Provider; 9] = [
         465,
         PASSWORD,
     ),
-    provider("sina", "Sina Mail", &["sina.com", "sina.cn"], "sina.com", 587, CODE),
+    provider("sina", "Sina Mail", &["sina.com", "sina.cn"], "", 587, SINA),
     provider("sohu", "Sohu Mail", &["sohu.com"], "sohu.com", 25, PASSWORD),
 ];
 
@@ -95,10 +99,15 @@ impl Provider {
         let base = match self.base {
             "" if is_its => domain,
             "" => self.domains[0],
+            // Alibaba's personal mail has other servers than its mail for companies.
+            _ if is_its && domain == "aliyun.com" => domain,
             base => base,
         };
         let [mut imap, mut pop3, mut smtp] =
             ["imap", "pop", "smtp"].map(|name| format!("{name}.{base}"));
+        if base == "aliyun.com" {
+            pop3 = format!("pop3.{base}");
+        }
         if self.name == "outlook" {
             (imap, pop3) = (format!("outlook.{base}"), format!("outlook.{base}"));
             if is_its {
@@ -117,10 +126,14 @@ impl Provider {
         }
     }
 
-    pub(crate) fn token_url(&self) -> Option<&'static str> {
-        match self.name {
-            "gmail" => Some("https://oauth2.googleapis.com/token"),
-            "outlook" => Some("https://login.microsoftonline.com/common/oauth2/v2.0/token"),
+    /// `tenant` is the organisation, at a provider that has an address for each.
+    pub(crate) fn token_url(&self, tenant: Option<&str>) -> Option<String> {
+        match (self.name, tenant) {
+            ("gmail", None) => Some("https://oauth2.googleapis.com/token".into()),
+            ("outlook", tenant) => Some(format!(
+                "https://login.microsoftonline.com/{}/oauth2/v2.0/token",
+                tenant.unwrap_or("common")
+            )),
             _ => None,
         }
     }
@@ -156,4 +169,38 @@ pub(crate) fn is_public(domain: &str) -> bool {
         "139.com",
     ];
     OTHERS.contains(&domain) || PROVIDERS.iter().any(|provider| provider.domains.contains(&domain))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn provider(domain: &str) -> &'static Provider {
+        Provider::find(None, domain).unwrap().unwrap()
+    }
+
+    #[test]
+    fn a_provider_s_domains_may_have_servers_of_their_own() {
+        for (domain, imap, smtp) in [
+            ("sina.cn", "imaps://imap.sina.cn:993", "smtp+starttls://smtp.sina.cn:587"),
+            ("sina.com", "imaps://imap.sina.com:993", "smtp+starttls://smtp.sina.com:587"),
+            ("aliyun.com", "imaps://imap.aliyun.com:993", "smtps://smtp.aliyun.com:465"),
+        ] {
+            let preset = provider(domain).preset(domain);
+            assert_eq!([preset.imap, preset.smtp], [imap, smtp]);
+        }
+        assert_eq!(
+            provider("aliyun.com").preset("corp.test").imap,
+            "imaps://imap.mxhichina.com:993"
+        );
+    }
+
+    #[test]
+    fn only_microsoft_takes_a_tenant() {
+        assert_eq!(
+            provider("outlook.com").token_url(Some("corp.test")).unwrap(),
+            "https://login.microsoftonline.com/corp.test/oauth2/v2.0/token"
+        );
+        assert_eq!(provider("gmail.com").token_url(Some("corp.test")), None);
+    }
 }

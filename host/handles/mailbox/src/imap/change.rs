@@ -2,12 +2,12 @@
 
 use haft_types::ToolError;
 
-use super::{Command, Imap};
+use super::{Command, Criteria, Imap};
 use crate::{
     folder::Folder,
-    header::Header,
+    header::{Flags, Header},
     place::Place,
-    reading::{Criteria, Keyword},
+    reading::{Keyword, gone},
 };
 
 impl Imap {
@@ -18,19 +18,69 @@ impl Imap {
         place: &Place,
         keyword: &Keyword,
     ) -> Result<bool, ToolError> {
-        let selected = self.select(folder, true).await?;
-        if !selected.keeps_keywords || selected.validity != place.validity {
+        if !self.select(folder, true).await?.keeps_keywords {
             return Ok(false);
         }
-        let store =
-            Command::new(format!("UID STORE {} +FLAGS.SILENT ({})", place.uid, keyword.as_str()));
-        let _ = self.attempt(store, |_| {}).await?;
-        // A server says OK to a STORE that did nothing.
-        let headers = self.headers(&[place.uid]).await?;
-        Ok(headers
-            .iter()
-            .flat_map(|header| &header.flags.labels)
-            .any(|label| label.eq_ignore_ascii_case(keyword.as_str())))
+        match self.set_flag(folder, place, keyword.as_str(), true).await {
+            Ok(now) => {
+                Ok(now.labels.iter().any(|label| label.eq_ignore_ascii_case(keyword.as_str())))
+            }
+            Err(_) if self.in_step => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Sets or clears a `flag`, which is a keyword or one of Haft's own words. Returns the message's
+    /// flags as they then are, since a server says OK to a STORE that did nothing.
+    pub(crate) async fn set_flag(
+        &mut self,
+        folder: &Folder,
+        place: &Place,
+        flag: &str,
+        is_set: bool,
+    ) -> Result<Flags, ToolError> {
+        self.select_for_change(folder, place).await?;
+        let sign = if is_set { '+' } else { '-' };
+        let store = format!("UID STORE {} {sign}FLAGS.SILENT ({flag})", place.uid);
+        self.run(Command::new(store), |_| {}).await?;
+        Ok(self.headers(&[place.uid]).await?.pop().ok_or_else(gone)?.flags)
+    }
+
+    async fn select_for_change(&mut self, folder: &Folder, place: &Place) -> Result<(), ToolError> {
+        let is_same = self.select(folder, true).await?.validity == place.validity;
+        is_same.then_some(()).ok_or_else(gone)
+    }
+
+    /// Returns its new place, if it shows there as a new message. In Gmail's All Mail it doesn't.
+    pub(crate) async fn move_to(
+        &mut self,
+        message: &Header,
+        source: &Folder,
+        destination: &Folder,
+    ) -> Result<Option<Place>, ToolError> {
+        let can_move = self.can("MOVE");
+        if !can_move && !self.can("UIDPLUS") {
+            return Err(ToolError::failed(
+                "this server can't move one message without also deleting those that people have \
+                 marked for deletion. Use a label instead.",
+            ));
+        }
+        let (_, low) = self.open(destination).await?;
+        self.select_for_change(source, &message.place).await?;
+        let verb = if can_move { "MOVE" } else { "COPY" };
+        let command = Command::new(format!("UID {verb} {}", message.place.uid));
+        self.run(command.string(&destination.raw), |_| {}).await?;
+
+        let arrived = self.arrived(destination, low).await?;
+        let copy = arrived.into_iter().rfind(|header| header.key == message.key);
+        if !can_move && copy.is_some() {
+            self.remove(source, &message.place).await?;
+        }
+        self.open(source).await?;
+        if copy.is_none() && !self.headers(&[message.place.uid]).await?.is_empty() {
+            return Err(ToolError::unavailable("the server left the message where it was."));
+        }
+        Ok(copy.map(|copy| copy.place))
     }
 
     /// `flags` are Haft's own words.
@@ -55,20 +105,21 @@ impl Imap {
         low: u64,
         message_id: &str,
     ) -> Result<Vec<Header>, ToolError> {
-        self.selected = None;
-        let (_, next) = self.open(folder).await?;
-        let uids = self.matching(&Criteria::default(), low, next).await?;
-        let mut headers = self.headers(&uids).await?;
+        let mut headers = self.arrived(folder, low).await?;
         headers.retain(|header| header.message_id.as_deref() == Some(message_id));
         Ok(headers)
     }
 
-    /// Only for Haft's own copy of a draft, once it is sent, so that nobody sends it again.
-    pub(crate) async fn remove_own_draft(
-        &mut self,
-        folder: &Folder,
-        place: &Place,
-    ) -> Result<(), ToolError> {
+    /// The messages with a UID from `low` on.
+    async fn arrived(&mut self, folder: &Folder, low: u64) -> Result<Vec<Header>, ToolError> {
+        self.selected = None;
+        let (_, next) = self.open(folder).await?;
+        let uids = self.matching(&Criteria::default(), low, next).await?;
+        self.headers(&uids).await
+    }
+
+    /// Only for Haft's own copy of a draft once it is sent, and for a message whose copy is in its new folder.
+    pub(crate) async fn remove(&mut self, folder: &Folder, place: &Place) -> Result<(), ToolError> {
         if self.select(folder, true).await?.validity != place.validity {
             return Ok(());
         }

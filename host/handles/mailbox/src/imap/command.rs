@@ -43,7 +43,9 @@ impl Command {
     }
 
     fn push(mut self, bytes: &[u8]) -> Self {
-        self.pieces.last_mut().into_iter().for_each(|piece| piece.extend(bytes));
+        if let Some(piece) = self.pieces.last_mut() {
+            piece.extend(bytes);
+        }
         self
     }
 }

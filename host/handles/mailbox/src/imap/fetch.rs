@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use async_imap::imap_proto::{AttributeValue, BodyStructure, Response, SectionPath};
 use haft_types::ToolError;
 
-use super::{Command, Imap, command::set};
+use super::{Command, Imap, command::set, folders::unescape};
 use crate::{
     header::{FIELDS, Flags, Header},
     place::Place,
@@ -25,14 +25,18 @@ pub(crate) struct Part {
     pub header: Vec<u8>,
 }
 
-fn uid_of(items: &[AttributeValue<'_>]) -> Option<u64> {
+pub(super) fn uid_of(items: &[AttributeValue<'_>]) -> Option<u64> {
     items.iter().find_map(|item| {
         if let AttributeValue::Uid(uid) = item { Some(u64::from(*uid)) } else { None }
     })
 }
 
 fn header(place: Place, items: &[AttributeValue<'_>]) -> Option<Header> {
-    let (mut block, mut size, mut arrived, mut flags) = (None, 0, None, Flags::default());
+    let mut block = None;
+    let mut size = 0;
+    let mut arrived = None;
+    let mut flags = Flags::default();
+    let mut is_gmail_draft = false;
     for item in items {
         match item {
             AttributeValue::BodySection { data, .. } => {
@@ -48,14 +52,19 @@ fn header(place: Place, items: &[AttributeValue<'_>]) -> Option<Header> {
                 flags = Flags {
                     unread: !has("\\Seen"),
                     answered: has("\\Answered"),
+                    flagged: has("\\Flagged"),
                     draft: has("\\Draft"),
                     deleted: has("\\Deleted"),
                     labels: labels.take(100).map(|label| label.to_string()).collect(),
                 };
             }
+            AttributeValue::GmailLabels(labels) => {
+                is_gmail_draft = labels.iter().any(|label| unescape(label) == "\\Draft")
+            }
             _ => {}
         }
     }
+    flags.draft |= is_gmail_draft;
     Some(Header::parse(place, block?, size, arrived.map(|time| time.as_second()), flags))
 }
 
@@ -82,10 +91,12 @@ impl Imap {
         uids.sort_unstable();
         let (folder, validity) =
             self.current().map(|open| (open.folder.name.clone(), open.validity))?;
+        // Gmail shows drafts in All Mail too, where only a label says what they are.
+        let labels = if self.can("X-GM-EXT-1") && folder != "INBOX" { " X-GM-LABELS" } else { "" };
         let mut found = BTreeMap::new();
         for batch in uids.chunks(HEADERS_TOGETHER) {
             let command = format!(
-                "UID FETCH {} (UID FLAGS INTERNALDATE RFC822.SIZE BODY.PEEK[HEADER.FIELDS \
+                "UID FETCH {} (UID FLAGS{labels} INTERNALDATE RFC822.SIZE BODY.PEEK[HEADER.FIELDS \
                  ({FIELDS})])",
                 set(batch)
             );
@@ -103,6 +114,24 @@ impl Imap {
         Ok(found.into_values().collect())
     }
 
+    /// The messages from `low` up to but not including `high` that aren't marked for deletion, ascending.
+    pub(super) async fn present(&mut self, low: u64, high: u64) -> Result<Vec<u64>, ToolError> {
+        let mut uids = Vec::new();
+        let is_deleted = |item: &AttributeValue<'_>| matches!(item, AttributeValue::Flags(all) if all.iter().any(|flag| flag.eq_ignore_ascii_case("\\Deleted")));
+        let command = Command::new(format!("UID FETCH {low}:{} (UID FLAGS)", high - 1));
+        self.run(command, |response| {
+            if let Response::Fetch(_, items) = response
+                && !items.iter().any(is_deleted)
+            {
+                uids.extend(uid_of(items).filter(|uid| (low..high).contains(uid)));
+            }
+        })
+        .await?;
+        uids.sort_unstable();
+        uids.dedup();
+        Ok(uids)
+    }
+
     /// Empty when the structure is more than the host will follow.
     pub(crate) async fn parts(&mut self, uid: u64) -> Result<Vec<Part>, ToolError> {
         let mut parts = Vec::new();
@@ -116,11 +145,7 @@ impl Imap {
                 }
             });
         let fetched = fetched.await;
-        let beyond = self.client.get_ref().guard.as_ref().is_some_and(|guard| guard.too_deep);
-        if beyond
-            || parts.len() > MAX_PARTS
-            || fetched.as_ref().is_err_and(|error| error.message.contains("understood"))
-        {
+        if parts.len() > MAX_PARTS || fetched.as_ref().is_err_and(|error| self.choked_on(error)) {
             return Ok(Vec::new());
         }
         fetched?;

@@ -33,6 +33,8 @@ pub(super) struct Selected {
     pub messages: u32,
     pub writable: bool,
     pub keeps_keywords: bool,
+    /// The flags and keywords that the server said the folder has.
+    pub flags: Vec<String>,
     opened: Instant,
     /// Left open by an earlier call, and not yet found to be unchanged.
     held: bool,
@@ -47,7 +49,7 @@ pub(crate) struct Counts {
 }
 
 /// The parser leaves a quoted string's backslashes in.
-fn unescape(name: &str) -> String {
+pub(super) fn unescape(name: &str) -> String {
     name.split("\\\\").map(|piece| piece.replace("\\\"", "\"")).collect::<Vec<_>>().join("\\")
 }
 
@@ -181,12 +183,16 @@ impl Imap {
             messages: 0,
             writable,
             keeps_keywords: false,
+            flags: Vec::new(),
             opened: Instant::now(),
             held: false,
         };
         let command = Command::new(if writable { "SELECT" } else { "EXAMINE" }).string(&folder.raw);
         self.run(command, |response| match response {
             Response::MailboxData(MailboxDatum::Exists(count)) => selected.messages = *count,
+            Response::MailboxData(MailboxDatum::Flags(flags)) => {
+                selected.flags = flags.iter().map(|flag| flag.to_string()).collect()
+            }
             Response::Data { outcome, .. } => match &outcome.code {
                 Some(ResponseCode::UidValidity(validity)) => selected.validity = *validity,
                 Some(ResponseCode::UidNext(next)) => selected.next = u64::from(*next),

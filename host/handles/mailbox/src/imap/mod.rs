@@ -3,14 +3,17 @@
 //! async-imap frames and parses the answers. The commands are built here, as its own helpers
 //! escape nothing and report a refused search as an empty one.
 
+mod ability;
 mod change;
 mod command;
 mod fetch;
 mod folders;
 mod guard;
 mod search;
+mod structure;
 mod utf7;
 
+pub(crate) use ability::{Ability, TextKey};
 use async_imap::{
     Client,
     imap_proto::{Capability, Response, Status},
@@ -20,6 +23,7 @@ pub(crate) use fetch::Part;
 pub(crate) use folders::Counts;
 pub(crate) use guard::Guard;
 use haft_types::{ToolError, text::clip};
+pub(crate) use search::Criteria;
 use tokio::io::AsyncWriteExt;
 
 use crate::{account::Account, folder::Folder, wire::Wire};
@@ -106,6 +110,12 @@ impl Imap {
 
     fn can(&self, capability: &str) -> bool {
         self.capabilities.iter().any(|known| known.eq_ignore_ascii_case(capability))
+    }
+
+    /// Whether `error` came from an answer that is too deep or malformed, which a message's sender can bring about.
+    pub(crate) fn choked_on(&self, error: &ToolError) -> bool {
+        self.client.get_ref().guard.as_ref().is_some_and(|guard| guard.too_deep)
+            || error.message.contains("understood")
     }
 
     /// A refusal is an error, never an empty answer.

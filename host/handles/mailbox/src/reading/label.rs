@@ -12,7 +12,7 @@ const MAX_CHARS: usize = 64;
 const MAX_PER_MESSAGE: usize = 50;
 
 /// A label that is safe as a bare word in a command.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Keyword(String);
 
 impl Keyword {
@@ -77,5 +77,25 @@ impl Reader<'_> {
         }
         account.store()?.add_label(&account.key(), &header.fingerprint(), label).await?;
         Ok(false)
+    }
+
+    /// Takes a label off, wherever it is kept. Returns whether the message had it.
+    pub(crate) async fn unlabel(&mut self, place: &Place, label: &str) -> Result<bool, ToolError> {
+        let label = check(label)?;
+        let account = &self.grant.account;
+        let (folder, mut header) = self.header(place).await?;
+        let on_server = header.flags.labels.iter().find(|known| known.eq_ignore_ascii_case(label));
+        if let (Session::Imap(imap), Some(spelled)) = (&mut *self.session, on_server) {
+            let keyword = Keyword::new(spelled).ok_or_else(|| {
+                ToolError::denied("another program set this label, and only it can take it off.")
+            })?;
+            let now = imap.set_flag(&folder, place, keyword.as_str(), false).await?;
+            if now.labels.contains(spelled) {
+                return Err(ToolError::unavailable("the server kept the label."));
+            }
+        }
+        add_kept(account, std::slice::from_mut(&mut header)).await?;
+        account.store()?.remove_label(&account.key(), &header.fingerprint(), label).await?;
+        Ok(has(&header, label))
     }
 }

@@ -1,43 +1,24 @@
-//! Listing a folder, newest first.
+//! Listing and searching folders, a page at a time and newest first.
 
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
 use haft_types::ToolError;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Keyword, Reader, SEARCH_TIME, Summary, label};
-use crate::{header::Header, place::Place};
+use super::{Filter, Reader, SEARCH_TIME, Summary, sift::Doubts};
+use crate::{
+    folder::{Folder, Role},
+    header::Header,
+    place::Place,
+};
 
 const MAX_LIMIT: usize = 200;
-const MAX_WORDS: usize = 16;
-const MAX_TEXT_BYTES: usize = 1000;
 
-/// As `wit/mailbox.wit` describes it.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Filter {
-    pub account: Option<String>,
-    pub folder: Option<String>,
-    words: Vec<String>,
-    from: Option<String>,
-    since: Option<i64>,
-    unread: Option<bool>,
-    label: Option<String>,
-    without_label: Option<String>,
-    limit: Option<usize>,
-    pub before: Option<String>,
-}
+/// For one page. Past it, the search returns what it has, with a cursor.
+const MAX_HEADERS_READ: usize = 2000;
 
-/// The part of a filter that a server can apply.
-#[derive(Default)]
-pub(crate) struct Criteria {
-    pub words: Vec<String>,
-    pub from: Option<String>,
-    pub since: Option<i64>,
-    pub unread: Option<bool>,
-    pub keyword: Option<Keyword>,
-    pub without_keyword: Option<Keyword>,
-}
+/// The name for all granted folders.
+const EVERY_FOLDER: &str = "*";
 
 #[derive(Serialize)]
 pub(crate) struct Page {
@@ -46,127 +27,157 @@ pub(crate) struct Page {
     cursor: Option<String>,
     /// Whether `words` were looked for in bodies too.
     searched_bodies: bool,
+    /// Why matches may have been missed.
+    partial: BTreeSet<String>,
 }
 
-impl Filter {
-    /// The rest of the filter. With POP3 that is all of it.
-    fn admits(&self, header: &Header, pop3: bool) -> bool {
-        let has = |text: String, word: &String| text.to_lowercase().contains(&word.to_lowercase());
-        let by_text = || {
-            let everyone = || {
-                format!(
-                    "{} {:?}",
-                    header.subject,
-                    header
-                        .from
-                        .iter()
-                        .chain(&header.to)
-                        .chain(&header.cc)
-                        .map(|person| [&person.name, &person.address])
-                        .collect::<Vec<_>>()
-                )
-            };
-            let sender = || {
-                header
-                    .from
-                    .as_ref()
-                    .map(|from| format!("{} <{}>", from.name, from.address))
-                    .unwrap_or_default()
-            };
-            self.from.iter().all(|from| has(sender(), from))
-                && self.words.iter().all(|word| has(everyone(), word))
-        };
-        self.since.is_none_or(|since| header.arrived >= since)
-            && self.label.iter().all(|wanted| label::has(header, wanted.trim()))
-            && !self.without_label.iter().any(|unwanted| label::has(header, unwanted.trim()))
-            && (!pop3 || by_text())
+/// How far the search for one page has come.
+struct Progress {
+    limit: usize,
+    found: Vec<Header>,
+    headers_read: usize,
+    started: Instant,
+    searched_bodies: bool,
+    doubts: Doubts,
+}
+
+impl Progress {
+    fn is_full(&self) -> bool {
+        self.found.len() >= self.limit
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_full()
+            || self.headers_read >= MAX_HEADERS_READ
+            || self.started.elapsed() > SEARCH_TIME
+    }
+
+    /// Gmail shows one message in a folder for each of its labels.
+    fn has_copy_of(&self, header: &Header) -> bool {
+        self.found.iter().any(|known| {
+            known.place.folder != header.place.folder
+                && known.message_id.is_some()
+                && known.fingerprint() == header.fingerprint()
+        })
     }
 }
 
 impl Reader<'_> {
     pub(crate) async fn list(&mut self, filter: &Filter) -> Result<Page, ToolError> {
-        let (account, limit) =
-            (&self.grant.account, filter.limit.unwrap_or(20).clamp(1, MAX_LIMIT));
-        let criteria = self.criteria(filter).await?;
+        let account = &self.grant.account;
+        filter.check(account)?;
         let cursor =
             filter.before.as_deref().map(Place::parse).transpose()?.map(|(_, place)| place);
-        let name = filter.folder.as_ref().or(cursor.as_ref().map(|place| &place.folder));
-        let folder =
-            self.grant.folder(self.session.folders(), name.map_or("INBOX", String::as_str))?;
-        if let Some(cursor) = &cursor
-            && self.enter(cursor).await?.name != folder.name
-        {
-            return Err(ToolError::invalid("this cursor is from another folder. Leave it out."));
-        }
-        let validity = self.session.open(&folder).await?;
-
-        let (mut found, mut before) = (Vec::<Header>::new(), cursor.map(|place| place.uid));
-        let (started, mut count) = (Instant::now(), limit);
-        loop {
-            let (mut uids, rest) = self.session.newest(&folder, &criteria, before, count).await?;
-            uids.reverse();
-            let mut headers = self.session.headers(&uids).await?;
-            label::add_kept(account, &mut headers).await?;
-            // POP3 has no search to end at a date, but its messages are in order of arrival.
-            let too_old =
-                |since| account.is_pop3() && headers.iter().all(|header| header.arrived < since);
-            before = rest.filter(|_| !filter.since.is_some_and(too_old));
-            found.extend(
-                headers.into_iter().rev().filter(|header| filter.admits(header, account.is_pop3())),
-            );
-            if found.len() >= limit || before.is_none() || started.elapsed() > SEARCH_TIME {
+        let (name, folders) = self.folders_to_search(filter, cursor.as_ref()).await?;
+        let mut progress = Progress {
+            limit: filter.limit.unwrap_or(20).clamp(1, MAX_LIMIT),
+            found: Vec::new(),
+            headers_read: 0,
+            started: Instant::now(),
+            searched_bodies: !account.is_pop3(),
+            doubts: Doubts::default(),
+        };
+        let mut before = cursor.map(|place| place.uid);
+        let mut next = None;
+        for (index, folder) in folders.iter().enumerate() {
+            let validity = match self.session.open(folder).await {
+                Err(_) if name == EVERY_FOLDER && self.session.is_in_step() => {
+                    progress.doubts.reasons.insert("some folders couldn't be opened".into());
+                    continue;
+                }
+                opened => opened?,
+            };
+            let rest = self.search_folder(folder, filter, before.take(), &mut progress).await?;
+            // No message comes before UID 1, so that cursor goes on with the next folder.
+            let stops_here = progress.is_over() && index + 1 < folders.len();
+            if let Some(uid) = rest.or(stops_here.then_some(1)) {
+                next = Some(Place { folder: folder.name.clone(), validity, uid });
                 break;
             }
-            count = (count * 4).min(MAX_LIMIT);
         }
-        if found.len() > limit {
-            found.truncate(limit);
-            before = found.last().map(|header| header.place.uid);
-        }
-        Ok(Page {
-            messages: found.into_iter().map(|header| Summary::new(header, self.grant)).collect(),
-            cursor: before
-                .map(|uid| Place { folder: folder.name.clone(), validity, uid }.id(&account.name)),
-            searched_bodies: !account.is_pop3(),
-            folder: folder.name,
-        })
-    }
-
-    async fn criteria(&self, filter: &Filter) -> Result<Criteria, ToolError> {
-        let account = &self.grant.account;
-        if filter.words.len() > MAX_WORDS
-            || filter.words.iter().chain(&filter.from).any(|text| text.len() > MAX_TEXT_BYTES)
-        {
-            return Err(ToolError::invalid(format!(
-                "a search has at most {MAX_WORDS} words, of {MAX_TEXT_BYTES} bytes each. Use \
-                 fewer."
-            )));
-        }
-        if account.is_pop3() && filter.unread.is_some() {
-            return Err(ToolError::invalid(
-                "this mailbox is read over POP3, which doesn't say what is unread. Leave `unread` \
-                 out, and mark what is done with a label.",
+        if next.is_some() && !progress.is_full() {
+            progress.doubts.reasons.insert(format!(
+                "one call reads at most {MAX_HEADERS_READ} headers, for {SEARCH_TIME:?}, and it has \
+                 not come to the end"
             ));
         }
-        let keyword = self.keyword(filter.label.as_deref()).await?;
-        let without_keyword = self.keyword(filter.without_label.as_deref()).await?;
-        Ok(Criteria {
-            words: filter.words.clone(),
-            from: filter.from.clone(),
-            since: filter.since,
-            unread: filter.unread,
-            keyword,
-            without_keyword,
+        Ok(Page {
+            folder: name,
+            messages: progress
+                .found
+                .into_iter()
+                .map(|each| Summary::new(each, self.grant))
+                .collect(),
+            cursor: next.map(|place| place.id(&account.name)),
+            searched_bodies: progress.searched_bodies,
+            partial: progress.doubts.reasons,
         })
     }
 
-    /// The server can filter by a label only if Haft has never had to keep it.
-    async fn keyword(&self, label: Option<&str>) -> Result<Option<Keyword>, ToolError> {
-        let (Some(label), account) = (label.map(label::check).transpose()?, &self.grant.account)
-        else {
-            return Ok(None);
-        };
-        let kept = account.store()?.keeps_label(&account.key(), label).await?;
-        Ok(Keyword::new(label).filter(|_| !kept))
+    /// What to call them, and those that are left to search.
+    async fn folders_to_search(
+        &mut self,
+        filter: &Filter,
+        cursor: Option<&Place>,
+    ) -> Result<(String, Vec<Folder>), ToolError> {
+        let mut folders = self.session.folders();
+        let name = filter.folder.as_ref().or(cursor.map(|place| &place.folder));
+        let mut name = name.cloned().unwrap_or("INBOX".into());
+        if name == EVERY_FOLDER {
+            folders.retain(|folder| self.grant.sees(folder));
+        } else {
+            folders = vec![self.grant.folder(folders, &name)?];
+            name.clone_from(&folders[0].name);
+        }
+        if let Some(cursor) = cursor {
+            let current = self.enter(cursor).await?;
+            let done =
+                folders.iter().position(|folder| folder.name == current.name).ok_or_else(|| {
+                    ToolError::invalid("this cursor is from another folder. Leave it out.")
+                })?;
+            folders.drain(..done);
+        }
+        Ok((name, folders))
+    }
+
+    /// Searches the open folder back from `before`. Returns where to go on from, unless it came to the end.
+    async fn search_folder(
+        &mut self,
+        folder: &Folder,
+        filter: &Filter,
+        mut before: Option<u64>,
+        progress: &mut Progress,
+    ) -> Result<Option<u64>, ToolError> {
+        let plan = self.plan(filter, &mut progress.doubts).await?;
+        progress.searched_bodies &= plan.criteria.words.len() == filter.words.len();
+        // Where the server can't end a search at a date, it ends at a full batch of older mail.
+        let is_in_order = folder.role == Some(Role::Inbox) && plan.criteria.since.is_none();
+        let oldest = filter.since.filter(|_| is_in_order);
+        let mut count = progress.limit;
+        loop {
+            let (mut uids, rest) =
+                self.session.newest(folder, &plan.criteria, before, count).await?;
+            uids.reverse();
+            let headers = self.session.headers(&uids).await?;
+            progress.headers_read += uids.len();
+            let is_past = |oldest| {
+                (count == MAX_LIMIT || self.grant.account.is_pop3())
+                    && headers.iter().all(|header| header.arrived < oldest)
+            };
+            before = rest.filter(|_| !oldest.is_some_and(is_past));
+            let matches = self.sift(folder, headers, filter, &plan, &mut progress.doubts).await?;
+            for header in matches.into_iter().rev() {
+                if progress.is_full() {
+                    return Ok(progress.found.last().map(|last| last.place.uid));
+                }
+                if !progress.has_copy_of(&header) {
+                    progress.found.push(header);
+                }
+            }
+            if before.is_none() || progress.is_over() {
+                return Ok(before);
+            }
+            count = (count * 4).min(MAX_LIMIT).min(MAX_HEADERS_READ - progress.headers_read);
+        }
     }
 }

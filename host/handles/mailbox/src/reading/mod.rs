@@ -1,14 +1,17 @@
-//! What the `read` and `label` rights allow, within a grant's folders.
+//! What the `read`, `label` and `organize` rights allow, within a grant's folders.
 
+mod filter;
 mod label;
 mod list;
+mod organize;
+mod sift;
 mod thread;
 
 use std::time::Duration;
 
+pub(crate) use filter::Filter;
 use haft_types::ToolError;
 pub(crate) use label::Keyword;
-pub(crate) use list::{Criteria, Filter};
 use serde::Serialize;
 use serde_json::{Value, json};
 pub(crate) use thread::Thread;
@@ -49,6 +52,7 @@ pub(crate) struct Summary {
     /// POP3 doesn't say.
     unread: Option<bool>,
     answered: bool,
+    flagged: bool,
     automatic: bool,
     labels: Vec<String>,
 }
@@ -68,13 +72,14 @@ impl Summary {
             size: header.size,
             unread: Some(header.flags.unread).filter(|_| !grant.account.is_pop3()),
             answered: header.flags.answered,
+            flagged: header.flags.flagged,
             automatic: header.automatic.is_some(),
             labels: header.flags.labels,
         }
     }
 }
 
-fn gone() -> ToolError {
+pub(crate) fn gone() -> ToolError {
     ToolError::not_found(
         "that message has been moved or deleted. List the messages again to find its new id.",
     )
@@ -113,7 +118,7 @@ impl Reader<'_> {
         Ok(folder)
     }
 
-    async fn header(&mut self, place: &Place) -> Result<(Folder, Header), ToolError> {
+    pub(crate) async fn header(&mut self, place: &Place) -> Result<(Folder, Header), ToolError> {
         let folder = self.enter(place).await?;
         Ok((folder, self.session.headers(&[place.uid]).await?.pop().ok_or_else(gone)?))
     }

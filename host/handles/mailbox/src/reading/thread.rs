@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use haft_types::ToolError;
 
-use super::{Criteria, Reader};
+use super::Reader;
 use crate::{
     folder::{Folder, Role},
     header::Header,
+    imap::Criteria,
     place::Place,
     session::Session,
 };
@@ -27,7 +28,7 @@ pub(crate) struct Thread {
     pub granted: Vec<String>,
     /// The message that it was found from.
     pub start: Header,
-    /// False if only the newest messages of some folder were looked at.
+    /// False if some of its messages may lie in what wasn't looked at.
     pub complete: bool,
 }
 
@@ -55,13 +56,23 @@ struct Search {
     fetched: HashSet<(String, u64)>,
     /// Folders whose newest messages have been read instead.
     scanned: HashSet<String>,
-    complete: bool,
+    /// The folders of which only the newest messages were read.
+    cut: HashSet<String>,
+    /// In those folders, nothing that arrived after this was passed over.
+    read_back_to: Option<i64>,
 }
 
 impl Search {
     fn admit(&mut self, header: Header) {
         self.frontier.extend(header.links().filter(|id| self.ids.insert((*id).clone())).cloned());
         self.members.push(header);
+    }
+
+    /// Mail from before a thread's first message can't belong to it.
+    fn has_read_enough(&self) -> bool {
+        let is_first = |header: &&Header| header.references.is_empty();
+        let began = self.members.iter().filter(is_first).map(|header| header.arrived).min();
+        self.cut.is_empty() || self.read_back_to.is_some_and(|oldest| Some(oldest) < began)
     }
 
     /// A server matches substrings, so only the parsed headers decide.
@@ -87,7 +98,7 @@ impl Search {
         }
         let count = if folder.holds_threads() { SCANNED } else { SCANNED_ELSEWHERE };
         let (uids, rest) = session.newest(folder, &Criteria::default(), None, count).await?;
-        self.complete &= rest.is_none();
+        self.cut.extend(rest.map(|_| folder.name.clone()));
         Ok(uids.into_iter().rev().collect())
     }
 
@@ -97,11 +108,14 @@ impl Search {
         folder: &Folder,
         mut uids: Vec<u64>,
     ) -> Result<(), ToolError> {
-        self.complete &= uids.len() <= SCANNED;
+        self.cut.extend((uids.len() > SCANNED).then(|| folder.name.clone()));
         uids.drain(..uids.len().saturating_sub(SCANNED));
         uids.retain(|uid| self.fetched.insert((folder.name.clone(), *uid)));
-        let headers = session.headers(&uids).await?.into_iter();
-        self.others.extend(headers.filter(|header| {
+        let headers = session.headers(&uids).await?;
+        if self.cut.contains(&folder.name) {
+            self.read_back_to = self.read_back_to.max(headers.first().map(|oldest| oldest.arrived));
+        }
+        self.others.extend(headers.into_iter().filter(|header| {
             !header.flags.deleted && (!header.flags.draft || folder.role == Some(Role::Sent))
         }));
         self.sift();
@@ -124,7 +138,7 @@ impl Reader<'_> {
             |folder: &Folder| matches!(folder.role, Some(Role::Drafts | Role::Junk | Role::Trash));
         folders.retain(|folder| !is_aside(folder) && folder.name != home.name);
         folders.insert(0, home);
-        let complete = folders.len() <= MAX_FOLDERS;
+        let has_every_folder = folders.len() <= MAX_FOLDERS;
         folders.truncate(MAX_FOLDERS);
 
         // Some servers refuse to search headers, and some find nothing. It shows on a message that is known to be there.
@@ -144,7 +158,8 @@ impl Reader<'_> {
             frontier: Vec::new(),
             fetched: [(start.place.folder.clone(), place.uid)].into(),
             scanned: HashSet::new(),
-            complete,
+            cut: HashSet::new(),
+            read_back_to: None,
         };
         search.admit(start.clone());
         while !search.frontier.is_empty() {
@@ -165,7 +180,8 @@ impl Reader<'_> {
         }
         folders.retain(|folder| self.grant.sees(folder));
         let granted = folders.into_iter().map(|folder| folder.name).collect();
-        Ok(Thread { all: in_order(search.members), granted, start, complete: search.complete })
+        let complete = has_every_folder && search.has_read_enough();
+        Ok(Thread { all: in_order(search.members), granted, start, complete })
     }
 }
 

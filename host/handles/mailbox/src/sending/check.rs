@@ -11,7 +11,7 @@ use super::{
     marks::{MAX_NEW, Marks},
     quoting::has_reply_prefix,
 };
-use crate::{grant::MailboxGrant, header::Header, imap::Imap, session::Session};
+use crate::{folder::Role, grant::MailboxGrant, header::Header, imap::Imap, session::Session};
 
 /// Enough to hold the headers and the text. A change further on shows in the size.
 const COMPARED_BYTES: usize = 256 << 10;
@@ -46,21 +46,28 @@ pub(super) async fn check(
     {
         return Ok(Verdict::Stale("the thread's folder was removed or renumbered".into()));
     }
-    let Some(arrivals) = facts.marks.arrivals(&now, session).await? else {
+    let Some(mut arrivals) = facts.marks.arrivals(&now, session).await? else {
         return Ok(Verdict::Stale(format!(
             "more than {MAX_NEW} messages have come since, too many to check"
         )));
     };
-    if arrivals.iter().any(|header| header.message_id.as_ref() == Some(&draft.record.message_id)) {
+    // Gmail shows each draft in All Mail too. If the copy in Drafts has gone, that shows below.
+    let folders = session.folders();
+    let is_own = |header: &Header| header.message_id.as_ref() == Some(&draft.record.message_id);
+    let is_archived = |header: &Header| {
+        folders
+            .iter()
+            .any(|each| each.name == header.place.folder && each.role == Some(Role::Archive))
+    };
+    arrivals.retain(|header| !(is_own(header) && is_archived(header)));
+    if arrivals.iter().any(is_own) {
         return Ok(Verdict::Stale(
             "someone has sent or moved its copy from the Drafts folder".into(),
         ));
     }
     if let Some(new) = facts.claim.as_ref().and_then(|claim| new_in_thread(claim, &arrivals)) {
-        let shown = session
-            .folders()
-            .iter()
-            .any(|folder| folder.name == new.place.folder && grant.sees(folder));
+        let shown =
+            folders.iter().any(|folder| folder.name == new.place.folder && grant.sees(folder));
         let who = if grant.account.is_own(new.sender()) {
             "someone has answered from this mailbox"
         } else {

@@ -1,13 +1,16 @@
 //! Writing a message. A plugin gives text and files, and never a header.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use haft_text::header::one_line;
 use haft_types::{ToolError, text::prefix};
 use lettre::message::{
     Body, Mailbox, Message, MultiPart, SinglePart,
-    header::{ContentTransferEncoding, ContentType},
+    header::{
+        self, ContentDisposition, ContentTransferEncoding, ContentType, HeaderName, HeaderValue,
+    },
 };
 
-use super::frozen::Envelope;
+use super::{frozen::Envelope, signature::is_signed};
 use crate::{account::Account, address::Address, header::Header};
 
 /// Beyond this, the first and the latest are kept.
@@ -26,6 +29,10 @@ pub(super) struct Letter<'a> {
     pub html: Option<&'a str>,
     pub attachments: &'a [Attachment],
     pub parent: Option<&'a Header>,
+    /// A forwarded message, which goes below the signature.
+    pub below: Option<&'a str>,
+    /// Whether a person wrote it by changing a finished draft.
+    pub is_edit: bool,
 }
 
 impl Letter<'_> {
@@ -75,13 +82,17 @@ impl Letter<'_> {
         }
 
         let signature = account.signature.as_deref().map(|signature| plain(signature.trim()));
-        let text = signed_text(plain(self.text), signature.as_deref());
-        let both = self.html.map(|html| {
-            MultiPart::alternative_plain_html(
-                text.clone(),
-                signed_html(plain(html), signature.as_deref()),
-            )
-        });
+        let mut text = plain(self.text);
+        let mut html = self.html.map(plain);
+        let signature = signature.filter(|signature| !is_signed(&text, signature, self.is_edit));
+        let signature = signature.map(|signature| format!("-- \n{signature}"));
+        for addition in signature.into_iter().chain(self.below.map(plain)) {
+            text = format!("{}\n\n{addition}", text.trim_end()).trim_start_matches('\n').into();
+            if let Some(html) = &mut html {
+                append_to_html(html, &addition);
+            }
+        }
+        let both = html.map(|html| MultiPart::alternative_plain_html(text.clone(), html));
         let message = match (both, self.attachments) {
             (None, []) => builder.singlepart(SinglePart::plain(text)),
             (Some(both), []) => builder.multipart(both),
@@ -104,34 +115,48 @@ fn plain(text: &str) -> String {
         .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
 }
 
-fn signed_text(text: String, signature: Option<&str>) -> String {
-    match signature {
-        Some(signature) => format!("{}\n\n-- \n{signature}", text.trim_end()),
-        None => text,
-    }
+/// Puts `text`, as text, at the end of a page's body.
+fn append_to_html(html: &mut String, text: &str) {
+    let escaped = text
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('\n', "<br>\n");
+    let end = html.to_ascii_lowercase().rfind("</body").unwrap_or(html.len());
+    html.insert_str(end, &format!("\n<p>{escaped}</p>\n"));
 }
 
-/// The text of a composed message, as it was given.
-pub(super) fn unsigned(text: &str, account: &Account) -> String {
-    let (text, signature) =
-        (plain(text), account.signature.as_deref().map(|signature| plain(signature.trim())));
-    text.trim_end()
-        .strip_suffix(&signed_text(String::new(), signature.as_deref()))
-        .unwrap_or(&text)
-        .into()
+/// An attachment's Content-Type, with its name once more for the programs that can't read it in
+/// Content-Disposition, where RFC 2231 encodes it. They read encoded words, as Gmail and Outlook write them.
+#[derive(Clone)]
+struct NamedType {
+    media_type: String,
+    name: String,
 }
 
-fn signed_html(mut html: String, signature: Option<&str>) -> String {
-    if let Some(signature) = signature {
-        let escaped = signature
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-            .replace('\n', "<br>\n");
-        let end = html.to_ascii_lowercase().rfind("</body").unwrap_or(html.len());
-        html.insert_str(end, &format!("\n<p>-- <br>\n{escaped}</p>\n"));
+impl header::Header for NamedType {
+    fn name() -> HeaderName {
+        HeaderName::new_from_ascii_str("Content-Type")
     }
-    html
+
+    fn parse(_: &str) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+        Err("it is only ever written".into())
+    }
+
+    fn display(&self) -> HeaderValue {
+        let mut words = Vec::new();
+        let mut rest = &*self.name;
+        while !rest.is_empty() {
+            // So that a line stays under 78 characters.
+            let (word, after) = rest.split_at(rest.floor_char_boundary(42));
+            words.push(format!("=?utf-8?B?{}?=", BASE64_STANDARD.encode(word)));
+            rest = after;
+        }
+        let is_plain = self.name.is_ascii() && !self.name.contains("=?");
+        let name = if is_plain { self.name.clone() } else { words.join("\r\n ") };
+        let encoded = format!("{};\r\n name=\"{name}\"", self.media_type);
+        HeaderValue::dangerous_new_pre_encoded(Self::name(), self.media_type.clone(), encoded)
+    }
 }
 
 fn attach(attachment: &Attachment) -> SinglePart {
@@ -143,11 +168,11 @@ fn attach(attachment: &Attachment) -> SinglePart {
     let is_leaf = !wanted.starts_with("multipart/") && !wanted.starts_with("message/");
     let is_plain = wanted.len() < 128
         && wanted.bytes().all(|c| c.is_ascii_alphanumeric() || b"/.+-".contains(&c));
-    let media_type = ContentType::parse(&wanted).ok().filter(|_| is_leaf && is_plain);
-    let media_type = media_type.unwrap_or_else(|| {
-        ContentType::parse("application/octet-stream").expect("it is a media type")
-    });
+    let is_usable = is_leaf && is_plain && ContentType::parse(&wanted).is_ok();
+    let media_type = if is_usable { wanted } else { "application/octet-stream".into() };
     let body = Body::new_with_encoding(attachment.content.clone(), ContentTransferEncoding::Base64);
-    lettre::message::Attachment::new(name.into())
-        .body(body.expect("base64 takes any bytes"), media_type)
+    SinglePart::builder()
+        .header(ContentDisposition::attachment(name))
+        .header(NamedType { media_type, name: name.into() })
+        .body(body.expect("base64 takes any bytes"))
 }

@@ -1,179 +1,44 @@
 //! Making a draft: its recipients, its frozen bytes, and its copy in Drafts.
 
 use haft_store::mail::{DraftRecord, DraftState};
-use haft_text::header::one_line;
 use haft_types::{ToolError, id, text::clip};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Author, check,
+    Author, Request, check,
     claim::Claim,
     compose::{Attachment, Letter},
     from_json,
     frozen::{Envelope, Facts, Filed, Frozen},
     instant,
     marks::Marks,
-    quoting, to_json,
+    mentions, quoting,
+    sources::{self, Sources},
+    to_json,
+    warnings::Warning,
 };
 use crate::{
     account::Account,
-    address::Address,
     folder::Role,
-    header::{Header, Person},
+    header::Header,
     imap::Imap,
+    reading::Reader,
     session::{Lease, Session},
 };
 
-const MAX_RECIPIENTS: usize = 100;
-const MAX_SUBJECT_CHARS: usize = 500;
-pub(super) const MAX_EVIDENCE_CHARS: usize = 10_000;
-const MAX_TEXT_BYTES: usize = 1 << 20;
-const MAX_ATTACHMENTS: usize = 50;
-const MAX_ATTACHED_BYTES: usize = 25 << 20;
 const MAX_UNSENT: i64 = 2000;
 const MAX_UNSENT_BYTES: i64 = 1 << 30;
 
 /// For this long after a mail was sent, asking for the same again is taken for a retry.
 const REPEAT_MS: i64 = 3_600_000;
 
-/// As `wit/mailbox.wit` describes it.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Request {
-    pub account: Option<String>,
-    pub claim: Option<String>,
-    text: String,
-    html: Option<String>,
-    evidence: String,
-    subject: Option<String>,
-    reply_all: bool,
-    to: Vec<String>,
-    cc: Vec<String>,
-    bcc: Vec<String>,
-    /// A person's edit is never a retry. No plugin can say that it is one.
-    #[serde(skip)]
-    pub is_edit: bool,
-}
-
-impl Request {
-    pub(super) fn check(&self, attachments: &[Attachment]) -> Result<(), ToolError> {
-        let attached: usize = attachments.iter().map(|attachment| attachment.content.len()).sum();
-        let faults = [
-            (
-                self.text.trim().is_empty(),
-                "`text` is empty. Give the mail's text, also when there is `html`.".into(),
-            ),
-            (
-                self.evidence.trim().is_empty(),
-                "`evidence` is empty. Name the messages and fields that the draft relies on, for \
-                 the person who reviews it."
-                    .into(),
-            ),
-            (
-                self.evidence.chars().count() > MAX_EVIDENCE_CHARS,
-                format!("`evidence` is longer than {MAX_EVIDENCE_CHARS} characters. Shorten it."),
-            ),
-            (
-                self.html.iter().chain([&self.text]).any(|text| text.len() > MAX_TEXT_BYTES),
-                "`text` and `html` may have 1MiB each. Attach the rest.".into(),
-            ),
-            (
-                self.subject.iter().any(|subject| subject.chars().count() > MAX_SUBJECT_CHARS),
-                format!("`subject` is longer than {MAX_SUBJECT_CHARS} characters. Shorten it."),
-            ),
-            (
-                attachments.len() > MAX_ATTACHMENTS || attached > MAX_ATTACHED_BYTES,
-                format!(
-                    "a mail may have {MAX_ATTACHMENTS} attachments, of 25MiB in all. Attach less."
-                ),
-            ),
-            (
-                self.claim.is_none() && self.reply_all,
-                "`reply_all` needs a `claim`. Claim the thread first.".into(),
-            ),
-        ];
-        faults
-            .into_iter()
-            .find(|(found, _)| *found)
-            .map_or(Ok(()), |(_, message): (_, String)| Err(ToolError::invalid(message)))
-    }
-
-    fn subject(&self, parent: Option<&Header>) -> Result<String, ToolError> {
-        match (self.subject.as_deref().map(one_line).filter(|subject| !subject.is_empty()), parent)
-        {
-            (Some(subject), _) => Ok(subject),
-            (None, Some(parent)) if quoting::has_reply_prefix(&parent.subject) => {
-                Ok(parent.subject.clone())
-            }
-            (None, Some(parent)) => Ok(one_line(&format!("Re: {}", parent.subject))),
-            (None, None) => Err(ToolError::invalid(
-                "a new mail needs a `subject`. To answer a thread, claim it first.",
-            )),
-        }
-    }
-
-    /// `to` replaces whom a reply would go to. `cc` and `bcc` add to it.
-    fn envelope(&self, account: &Account, parent: Option<&Header>) -> Result<Envelope, ToolError> {
-        let others = |people: &[Person]| -> Vec<String> {
-            people
-                .iter()
-                .map(|person| person.address.clone())
-                .filter(|address| !account.is_own(address))
-                .collect()
-        };
-        let (mut to, mut cc) = (self.to.clone(), Vec::new());
-        if let Some(parent) = parent {
-            if to.is_empty() {
-                // Our own mail is followed up with those whom it went to.
-                to = [&parent.reply_to[..], parent.from.as_slice()]
-                    .into_iter()
-                    .map(others)
-                    .find(|found| !found.is_empty())
-                    .unwrap_or_else(|| {
-                        if account.is_own(parent.sender()) {
-                            others(&parent.to)
-                        } else {
-                            Vec::new()
-                        }
-                    });
-            }
-            if self.reply_all {
-                cc = [others(&parent.to), others(&parent.cc)].concat();
-            }
-        }
-        cc.extend_from_slice(&self.cc);
-        if to.is_empty() {
-            return Err(ToolError::invalid("there is nobody to send this to. Give `to`."));
-        }
-        if to.len() + cc.len() + self.bcc.len() > MAX_RECIPIENTS {
-            return Err(ToolError::invalid(format!(
-                "a mail may have {MAX_RECIPIENTS} recipients. Name fewer."
-            )));
-        }
-        let mut taken: Vec<Address> = Vec::new();
-        let mut once = |texts: &[String]| -> Result<Vec<Address>, ToolError> {
-            let start = taken.len();
-            for text in texts {
-                let address = Address::parse(text).map_err(|why| {
-                    ToolError::invalid(format!(
-                        "{why}. If it comes from the thread, give `to` and `cc` yourself, without \
-                         `reply_all`."
-                    ))
-                })?;
-                if !taken.iter().any(|known| known.is(address.as_str())) {
-                    taken.push(address);
-                }
-            }
-            Ok(taken[start..].to_vec())
-        };
-        Ok(Envelope {
-            from: account.address.clone(),
-            to: once(&to)?,
-            cc: once(&cc)?,
-            bcc: once(&self.bcc)?,
-        })
-    }
+/// What a draft rests on, beside its request.
+pub(super) struct Basis {
+    pub claim: Option<Claim>,
+    pub sources: Sources,
+    pub expires_at: i64,
+    /// Those that only the caller can know of.
+    pub warnings: Vec<Warning>,
 }
 
 impl Author {
@@ -182,16 +47,22 @@ impl Author {
         &self,
         lease: &mut Lease,
         request: &Request,
-        attachments: &[Attachment],
+        mut attachments: Vec<Attachment>,
     ) -> Result<Value, ToolError> {
-        request.check(attachments)?;
+        request.check(&attachments)?;
         let (claim, expires_at) = match &request.claim {
             Some(id) => {
                 self.live_claim(id).await.map(|(claim, expires_at)| (Some(claim), expires_at))?
             }
             None => (None, id::now_ms() + self.grant.account.lifetime.as_ms()),
         };
-        self.draft_on(lease, request, attachments, claim, expires_at).await
+        let mut sources = Sources::default();
+        if request.source_ids().next().is_some() {
+            let mut reader = Reader { grant: &self.grant, session: lease.session().await? };
+            sources = sources::fetch(&mut reader, request, &mut attachments).await?;
+        }
+        let basis = Basis { claim, sources, expires_at, warnings: Vec::new() };
+        self.draft_on(lease, request, &attachments, basis).await
     }
 
     pub(super) async fn draft_on(
@@ -199,18 +70,21 @@ impl Author {
         lease: &mut Lease,
         request: &Request,
         attachments: &[Attachment],
-        claim: Option<Claim>,
-        expires_at: i64,
+        basis: Basis,
     ) -> Result<Value, ToolError> {
+        let Basis { claim, sources, expires_at, mut warnings } = basis;
         let (account, store, now) =
             (&*self.grant.account, self.grant.account.store()?, id::now_ms());
         let parent = claim.as_ref().map(|claim| &claim.parent);
-        let (envelope, subject) = (request.envelope(account, parent)?, request.subject(parent)?);
+        let envelope = request.envelope(account, parent)?;
+        let subject = request.subject(parent, sources.forwarded.as_ref())?;
         envelope
             .recipients()
             .into_iter()
             .try_for_each(|address| self.grant.may_write_to(address))?;
         let html = request.html.as_deref().filter(|html| !html.trim().is_empty());
+        let forward = request.forward.as_ref().zip(sources.forwarded.as_ref());
+        let below = forward.map(|(forward, original)| forward.block(original));
         let letter = Letter {
             envelope: &envelope,
             subject: &subject,
@@ -218,6 +92,8 @@ impl Author {
             html,
             attachments,
             parent,
+            below: below.as_deref(),
+            is_edit: request.is_edit,
         };
 
         let mut topics = vec![content_topic(&letter)];
@@ -249,7 +125,11 @@ impl Author {
             Some(claim) => claim.marks.clone(),
             None => Marks::take(session).await?,
         };
-        let warnings = quoting::warnings(&letter, claim.as_ref(), account, session).await;
+        // A forward quotes by its nature, and has warnings of its own for that.
+        if sources.forwarded.is_none() {
+            warnings.extend(quoting::warnings(&letter, claim.as_ref(), account, session).await);
+        }
+        warnings.extend(mentions::missing_attachment(&letter));
         let filed = match session {
             Session::Imap(imap) => Some(file(imap, account, &message, &message_id).await?),
             Session::Pop3(_) => None,
@@ -271,6 +151,7 @@ impl Author {
             envelope,
             evidence: request.evidence.trim().into(),
             claim,
+            sources,
             marks,
             filed,
             warnings,
@@ -329,7 +210,11 @@ fn content_topic(letter: &Letter<'_>) -> String {
         .collect();
     let (people, words) = (
         to_json(letter.envelope).to_ascii_lowercase(),
-        letter.text.split_whitespace().collect::<Vec<_>>(),
+        [letter.text]
+            .into_iter()
+            .chain(letter.below)
+            .flat_map(str::split_whitespace)
+            .collect::<Vec<_>>(),
     );
     let content = to_json(&(
         people,

@@ -4,7 +4,7 @@ use haft_store::{Store, mail::DraftRecord};
 use haft_types::{ToolError, id};
 use serde::{Deserialize, Serialize};
 
-use super::{claim::Claim, from_json, marks::Marks, to_json, warnings::Warning};
+use super::{claim::Claim, from_json, marks::Marks, sources::Sources, to_json, warnings::Warning};
 use crate::{address::Address, place::Place};
 
 #[derive(Deserialize, Serialize)]
@@ -41,6 +41,8 @@ pub(super) struct Facts {
     pub seal: String,
     pub evidence: String,
     pub claim: Option<Claim>,
+    #[serde(default)]
+    pub sources: Sources,
     /// The claim's, or else from when the draft was made.
     pub marks: Marks,
     pub filed: Option<Filed>,

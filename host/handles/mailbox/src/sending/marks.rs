@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     folder::{Folder, Role},
     header::Header,
-    imap::Imap,
-    reading::Criteria,
+    imap::{Criteria, Imap},
     session::Session,
 };
 

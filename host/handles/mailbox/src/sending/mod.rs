@@ -1,7 +1,7 @@
 //! From a claim on a thread to a mail that is sent at most once.
 //!
-//! `claim` notes a thread and how far each folder had got. `draft` picks the recipients, has
-//! `compose` write the message, and freezes it. `warnings` says why a person should look, and
+//! `claim` notes a thread and how far each folder had got. `draft` takes a `request`, fetches
+//! any `sources`, has `compose` write the message, and freezes it. `warnings` says why a person should look, and
 //! `review` is what they see, and may `revise`. `commit` sends or queues it, once `check` has found nothing changed.
 
 mod check;
@@ -9,13 +9,18 @@ mod claim;
 mod commit;
 mod compose;
 mod draft;
+mod filing;
 mod frozen;
 mod look_alike;
 mod marks;
+mod mentions;
 mod outcome;
 mod quoting;
+mod request;
 mod review;
 mod revise;
+mod signature;
+mod sources;
 mod transmit;
 mod warnings;
 
@@ -23,11 +28,11 @@ use std::sync::Arc;
 
 pub(crate) use commit::approve;
 pub(crate) use compose::Attachment;
-pub(crate) use draft::Request;
 use haft_sandbox::Origin;
 use haft_store::mail::Holder;
 use haft_types::{Caller, ToolError};
 pub(crate) use outcome::too_slow;
+pub(crate) use request::Request;
 pub(crate) use revise::{recheck, revise};
 
 use crate::grant::MailboxGrant;

@@ -5,7 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use haft_types::text::prefix;
 
 use super::{claim::Claim, compose::Letter, warnings::Warning};
-use crate::{account::Account, address::Address, header::Header, session::Session};
+use crate::{
+    account::Account,
+    address::Address,
+    header::Header,
+    imap::{Ability, TextKey},
+    session::Session,
+};
 
 /// Each costs a search in each of the thread's folders.
 const MAX_SNIPPETS: usize = 60;
@@ -108,11 +114,19 @@ pub(super) async fn warnings(
         !account.is_own(address.as_str())
             && !claim.thread.iter().all(|header| header.reached(address))
     });
-    let sources = if left_out.is_empty() {
-        Vec::new()
-    } else {
-        sources(&snippets(letter), claim, session).await
-    };
+    if left_out.is_empty() {
+        return Vec::new();
+    }
+    let searched = sources(&snippets(letter), claim, session).await;
+    let unchecked = searched.is_none().then(|| {
+        let message = format!(
+            "The server's search can't be relied on, so Haft couldn't check whether it quotes mail \
+             that {} never received.",
+            left_out[0]
+        );
+        Warning::new("quotes_unchecked", message)
+    });
+    let sources = searched.unwrap_or_default();
     let never_had = |address: &&Address| {
         let had_none = |headers: &[&Header]| !headers.iter().any(|header| header.reached(address));
         (quotes(letter) && had_none(&claim.thread.iter().collect::<Vec<_>>()))
@@ -121,17 +135,19 @@ pub(super) async fn warnings(
     let warn = |address| {
         Warning::new("quoted_text", format!("It quotes mail that {address} never received."))
     };
-    left_out.into_iter().filter(never_had).map(warn).collect()
+    left_out.into_iter().filter(never_had).map(warn).chain(unchecked).collect()
 }
 
 /// For each snippet, the thread's messages that have it. The server searches, so the host parses no body.
+/// `None` if the server can't be relied on to find them.
 async fn sources<'a>(
     snippets: &[&str],
     claim: &'a Claim,
     session: &mut Session,
-) -> Vec<Vec<&'a Header>> {
+) -> Option<Vec<Vec<&'a Header>>> {
     let mut sources = vec![Vec::new(); snippets.len()];
-    let Session::Imap(imap) = session else { return sources };
+    // With POP3 every reply has a warning anyway.
+    let Session::Imap(imap) = session else { return Some(sources) };
     for folder in imap.folders.clone() {
         let here: BTreeMap<_, _> = claim
             .thread
@@ -139,16 +155,21 @@ async fn sources<'a>(
             .filter(|header| header.place.folder == folder.name)
             .map(|header| (header.place.uid, header))
             .collect();
-        if here.is_empty() || imap.open(&folder).await.is_err() {
+        if here.is_empty() || snippets.is_empty() {
             continue;
+        }
+        imap.open(&folder).await.ok()?;
+        let hardest = snippets.iter().min_by_key(|snippet| snippet.is_ascii())?;
+        if imap.ability(TextKey::Anywhere, hardest).await.ok()? != Ability::Works {
+            return None;
         }
         let uids: Vec<_> = here.keys().copied().collect();
         for (snippet, found) in snippets.iter().zip(&mut sources) {
-            let matches = imap.containing(&uids, snippet).await.unwrap_or_default();
+            let matches = imap.containing(&uids, TextKey::Body, snippet).await.ok()?;
             found.extend(matches.iter().filter_map(|uid| here.get(uid).copied()));
         }
     }
-    sources
+    Some(sources)
 }
 
 #[cfg(test)]

@@ -76,6 +76,7 @@ pub(super) fn describe(draft: &Frozen, grant: &MailboxGrant) -> Value {
         "html": contents.html,
         "attachments": attachments.collect::<Value>(),
         "replies_to": facts.claim.as_ref().map(|claim| claim.parent.place.id(&account.name)),
+        "forwards": facts.sources.forwarded.as_ref().map(|header| header.place.id(&account.name)),
         "thread": thread.collect::<Value>(),
         "last_message_at": visible.last().map(|header| header.date()),
         "warnings": warnings::all(draft, grant),
@@ -85,8 +86,8 @@ pub(super) fn describe(draft: &Frozen, grant: &MailboxGrant) -> Value {
 
 #[derive(Default)]
 pub(super) struct Contents {
-    text: String,
-    html: Option<String>,
+    pub text: String,
+    pub html: Option<String>,
     pub attachments: Vec<Attachment>,
 }
 

@@ -13,12 +13,15 @@ use serde_json::Value;
 use super::{
     Author, Request,
     commit::{fresh, queued},
-    compose::unsigned,
-    draft::MAX_EVIDENCE_CHARS,
+    draft::Basis,
     frozen::Frozen,
+    request::MAX_EVIDENCE_CHARS,
     review::Contents,
+    warnings::Warning,
 };
 use crate::{grant::MailboxGrant, session::Lease};
+
+const HTML_DROPPED: &str = "html_dropped";
 
 /// A stale draft is closed, and its approval is void, with the reason.
 pub(crate) async fn recheck(grant: &MailboxGrant, approval: &str) -> Result<(), ToolError> {
@@ -46,7 +49,6 @@ pub(crate) async fn revise(
     }
     let note = format!("{person} edited the agent's draft.\n{}", facts.evidence);
     edit["evidence"] = prefix(&note, MAX_EVIDENCE_CHARS).into();
-    edit["text"] = unsigned(edit["text"].as_str().unwrap_or_default(), account).into();
     // A reply with no `to` would go to the sender, whom the person has just taken off.
     if edit["to"][0].is_null() {
         return Err(ToolError::invalid("nobody is in To. Give an address there."));
@@ -59,10 +61,25 @@ pub(crate) async fn revise(
     let author =
         Author { caller: binding.caller.into(), origin: origin.into(), grant: grant.clone() };
 
-    let (mut lease, files) = (Lease::new(account.clone()), Contents::of(&message).attachments);
-    request.check(&files)?;
-    let made =
-        author.draft_on(&mut lease, &request, &files, facts.claim, record.expires_at).await?;
+    // HTML that still had the old words would be what most recipients saw.
+    let old = Contents::of(&message);
+    let mut warnings = facts.warnings;
+    warnings.retain(|warning| warning.code == HTML_DROPPED);
+    if request.text.split_whitespace().eq(old.text.split_whitespace()) {
+        request.html = old.html;
+    } else if old.html.is_some() {
+        let why = "The text was edited, so the HTML version was dropped. It goes as plain text.";
+        warnings.push(Warning::new(HTML_DROPPED, why));
+    }
+    request.check(&old.attachments)?;
+    let basis = Basis {
+        claim: facts.claim,
+        sources: facts.sources,
+        expires_at: record.expires_at,
+        warnings,
+    };
+    let mut lease = Lease::new(account.clone());
+    let made = author.draft_on(&mut lease, &request, &old.attachments, basis).await?;
     drop(lease);
     let new = made["draft"].as_str().unwrap_or_default();
     if !store.close_draft(&record.id, &format!("{person}{}{new}", DraftRecord::REPLACED)).await? {

@@ -1,7 +1,5 @@
 //! The one attempt to send a draft. Its outcome goes into the state, where every caller reads it.
 
-use std::time::Duration;
-
 use haft_store::{
     Store,
     mail::{Blocked, DraftState, Permit, SIGN_OF_LIFE, SendOrder},
@@ -9,17 +7,12 @@ use haft_store::{
 use haft_types::ToolError;
 use tokio::sync::oneshot::Sender;
 
-use super::{commit::fresh, frozen::Frozen, instant, marks::Marks};
+use super::{commit::fresh, filing::file, frozen::Frozen, instant};
 use crate::{
-    account::Account,
-    folder::Role,
     grant::MailboxGrant,
-    session::{Lease, Session},
+    session::Lease,
     smtp::{Smtp, Unsent},
 };
-
-/// For a server to file its own copy in Sent.
-const FILING_GRACE: Duration = Duration::from_millis(500);
 
 /// An error means that this attempt sent nothing. `approval` is its id, and who gave it.
 /// `going_ahead` is told just before the message may go. If nobody listens any more, it doesn't.
@@ -154,55 +147,4 @@ async fn record(store: &Store, permit: &Permit, state: DraftState, note: &str) {
             }
         }
     }
-}
-
-/// Leaves one copy in Sent, and none in Drafts. The error says what is amiss.
-async fn file(
-    account: &Account,
-    draft: &Frozen,
-    marks: &Marks,
-    lease: &mut Lease,
-) -> Result<(), String> {
-    if account.is_pop3() {
-        return Err("POP3 can't keep a copy of it".into());
-    }
-    let removed = remove_draft(draft, lease).await;
-    if account.file_sent {
-        let unfiled = |error: ToolError| {
-            format!(
-                "no copy could be put in Sent ({})",
-                error.message.split(". ").next().unwrap_or_default()
-            )
-        };
-        put_in_sent(account, draft, marks, lease).await.map_err(unfiled)?;
-    }
-    removed.map_err(|_| "its copy is still in Drafts, where nobody should send it again".into())
-}
-
-async fn remove_draft(draft: &Frozen, lease: &mut Lease) -> Result<(), ToolError> {
-    let (Session::Imap(imap), Some(filed)) = (lease.session().await?, &draft.facts.filed) else {
-        return Ok(());
-    };
-    match imap.folders.iter().find(|folder| folder.name == filed.place.folder).cloned() {
-        Some(folder) => imap.remove_own_draft(&folder, &filed.place).await,
-        None => Ok(()),
-    }
-}
-
-async fn put_in_sent(
-    account: &Account,
-    draft: &Frozen,
-    marks: &Marks,
-    lease: &mut Lease,
-) -> Result<(), ToolError> {
-    let Session::Imap(imap) = lease.session().await? else { return Ok(()) };
-    let sent = imap.ensure_folder(Role::Sent, account).await?;
-    let low = marks.folders.get(&sent.name).map_or(1, |mark| mark.next);
-    for wait in [Duration::ZERO, FILING_GRACE] {
-        tokio::time::sleep(wait).await;
-        if !imap.copies(&sent, low, &draft.record.message_id).await?.is_empty() {
-            return Ok(());
-        }
-    }
-    imap.append(&sent, "\\Seen", &draft.message).await
 }

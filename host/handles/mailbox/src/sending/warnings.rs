@@ -4,11 +4,16 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{claim::Claim, frozen::Frozen, look_alike::resembles};
+use super::{
+    claim::Claim,
+    frozen::{Facts, Frozen},
+    look_alike::resembles,
+};
 use crate::{
     account::Account,
     address::{Address, Pattern, domain_of},
     grant::MailboxGrant,
+    header::Header,
 };
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -30,7 +35,8 @@ pub(super) fn all(draft: &Frozen, grant: &MailboxGrant) -> Vec<Warning> {
     recipients.retain(|address| !account.is_own(address.as_str()));
     let mut warnings =
         claim.map(|claim| of_thread(claim, &recipients, account)).unwrap_or_default();
-    warnings.extend(look_alikes(&recipients, claim, grant));
+    warnings.extend(facts.sources.warnings(&recipients, account));
+    warnings.extend(look_alikes(&recipients, facts, grant));
 
     let robots = recipients.iter().filter(|address| is_robot(address));
     let by_header = claim.and_then(|claim| {
@@ -98,12 +104,9 @@ fn of_thread(claim: &Claim, recipients: &[&Address], account: &Account) -> Vec<W
     warnings
 }
 
-fn look_alikes(
-    recipients: &[&Address],
-    claim: Option<&Claim>,
-    grant: &MailboxGrant,
-) -> Vec<Warning> {
+fn look_alikes(recipients: &[&Address], facts: &Facts, grant: &MailboxGrant) -> Vec<Warning> {
     let account = &grant.account;
+    let claim = facts.claim.as_ref();
     let granted: BTreeSet<&str> =
         grant.recipients.iter().flatten().filter_map(Pattern::domain).collect();
     let ours =
@@ -111,6 +114,7 @@ fn look_alikes(
     let present = claim
         .into_iter()
         .flat_map(Claim::participants)
+        .chain(facts.sources.all().flat_map(Header::participants))
         .chain(recipients.iter().map(|address| address.as_str()));
     let at_hand: BTreeSet<&str> = ours.chain(present.map(domain_of)).collect();
 
@@ -118,7 +122,8 @@ fn look_alikes(
     let judged = recipients
         .iter()
         .map(|address| address.as_str())
-        .chain(claim.map(|claim| claim.parent.sender()));
+        .chain(claim.map(|claim| claim.parent.sender()))
+        .chain(facts.sources.all().map(Header::sender));
     let judged: BTreeSet<&str> =
         judged.filter(|address| !account.is_internal(address)).map(domain_of).collect();
     let each = judged.into_iter().filter_map(|domain| {

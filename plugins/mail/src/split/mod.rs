@@ -1,0 +1,43 @@
+//! Setting a message's own words apart from its signature and the mail that it quotes.
+//!
+//! Something is set apart only when it can be shown to hold nothing new. When in doubt, words are
+//! the sender's own, and stay in the text.
+
+mod quote;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+pub use quote::may_quote;
+pub use signature::Sender;
+
+#[derive(Debug, PartialEq)]
+pub struct Pieces {
+    pub text: String,
+    pub signature: String,
+    pub quoted: String,
+}
+
+fn is_blank(line: &&str) -> bool {
+    line.trim().is_empty()
+}
+
+fn join(lines: &[&str]) -> String {
+    lines.join("\n").trim_matches('\n').trim_end().to_owned()
+}
+
+/// `original` is the text of the message that this one answers, if that is at hand.
+pub fn split(body: &str, sender: &Sender, original: Option<&str>) -> Pieces {
+    let lines: Vec<&str> = body.lines().collect();
+    // A message with no words before its quote is all text.
+    let quote = quote::find(&lines, sender, original)
+        .filter(|quote| !lines[..quote.start].iter().all(is_blank))
+        .unwrap_or(lines.len()..lines.len());
+    let own = [&lines[..quote.start], &lines[quote.end..]].concat();
+    let signed = sender.signature_start(&own).filter(|at| !own[..*at].iter().all(is_blank));
+    let (text, mut signature) = own.split_at(signed.unwrap_or(own.len()));
+    if signature.first().is_some_and(|line| signature::is_delimiter(line)) {
+        signature = &signature[1..];
+    }
+    Pieces { text: join(text), signature: join(signature), quoted: join(&lines[quote]) }
+}

@@ -1,0 +1,154 @@
+//! Finding the earlier mail that a reply has below its own words.
+//!
+//! Most programs mark each quoted line with `>`. Outlook and others write a few header lines, and
+//! then the earlier text with no marks, into which people type their answers. Such a quote is set
+//! apart only if it is the earlier message letter for letter.
+
+use std::ops::Range;
+
+use super::{Sender, is_blank};
+
+const SEPARATORS: &str = "original message|original|原始邮件|原邮件|回复的原邮件|ursprüngliche \
+                          nachricht|message d'origine|mensaje original";
+const FROM: &str = "from|发件人|寄件者|差出人|von|de";
+const OTHER_FIELDS: &str = "sent|date|to|cc|subject|importance|发送时间|发送日期|日期|时间|收件人|抄送|\
+                            主题|寄件日期|收件者|主旨|送信日時|宛先|件名|gesendet|an|betreff|envoyé|à|objet|\
+                            enviado|para|asunto";
+
+/// The words, other than names and numbers, of a line such as "On 5 January at 10:00, Ann wrote:".
+const ATTRIBUTION: &str =
+    "on|at|am|pm|wrote|um|schrieb|le|à|a|écrit|el|las|de|escribió|op|om|schreef";
+const WROTE: [&str; 5] = [" wrote", " schrieb", " écrit", " escribió", " schreef"];
+
+/// What people write when they have answered inside the quote.
+const POINTERS: &str = "inline|in-line|in line|below|in red|in blue|in green|in bold|in \
+                        caps|如下|下面|下方|下文|见下|红色|红字|蓝色|蓝字";
+
+/// How many places that look like the start of a quote are compared with the original.
+const MAX_TRIES: usize = 5;
+
+/// The lines of the quote. Those after it, if any, are a signature.
+pub(super) fn find(
+    lines: &[&str],
+    sender: &Sender,
+    original: Option<&str>,
+) -> Option<Range<usize>> {
+    let original = original.map(|text| letters(text.lines()));
+    let unmarked = original.as_ref().and_then(|original| unmarked(lines, original));
+    unmarked.or_else(|| marked(lines, sender, original.as_deref()))
+}
+
+/// Whether a text seems to have a quote, so that it is worth fetching the original.
+pub fn may_quote(body: &str) -> bool {
+    let lines: Vec<_> = body.lines().collect();
+    (0..lines.len())
+        .any(|at| lines[at].starts_with('>') || after_introduction(&lines, at).is_some())
+}
+
+fn unmarked(lines: &[&str], original: &str) -> Option<Range<usize>> {
+    let tries = (0..lines.len()).filter_map(|at| Some((at, after_introduction(lines, at)?)));
+    let (start, _) = tries.take(MAX_TRIES).find(|(_, body)| {
+        let quoted = letters(lines[*body..].iter().copied());
+        !quoted.is_empty() && original.starts_with(&quoted)
+    })?;
+    let before = lines[..start].iter().rposition(|line| !is_blank(line));
+    let is_rule =
+        |at: &usize| lines[*at].len() >= 8 && lines[*at].chars().all(|c| "_- ".contains(c));
+    Some(before.filter(is_rule).unwrap_or(start)..lines.len())
+}
+
+fn marked(lines: &[&str], sender: &Sender, original: Option<&str>) -> Option<Range<usize>> {
+    let end = lines.iter().rposition(|line| line.starts_with('>'))? + 1;
+    let after = &lines[end..];
+    if !after[..sender.signature_start(after).unwrap_or(after.len())].iter().all(is_blank) {
+        return None;
+    }
+    let last_own =
+        lines[..end].iter().rposition(|line| !line.starts_with('>') && !is_blank(line))?;
+    // A long attribution is wrapped.
+    let mut starts = (last_own.saturating_sub(1)..=last_own).rev();
+    let attribution = starts.find(|at| is_attribution(&lines[*at..=last_own].join(" ")));
+    // With no attribution the lines may be the sender's own, indented, unless they have signed already.
+    let signed = || sender.signature_start(&lines[..=last_own]).map(|_| last_own + 1);
+    let start = attribution.or_else(signed)?;
+    let is_untouched = match original {
+        Some(original) => original.contains(&letters(lines[last_own + 1..end].iter().copied())),
+        None => {
+            let own = lines[..start].join(" ").to_lowercase();
+            !POINTERS.split('|').any(|pointer| own.contains(pointer))
+        }
+    };
+    is_untouched.then_some(start..end)
+}
+
+fn is_field(line: &str, names: &str) -> bool {
+    line.split_once([':', '：', '|']).is_some_and(|(name, _)| {
+        let name = name.replace([' ', '*', '\u{a0}', '\u{3000}'], "").to_lowercase();
+        names.split('|').any(|known| known == name)
+    })
+}
+
+/// If line `at` starts the introduction to a quote with no marks, the line after that introduction.
+fn after_introduction(lines: &[&str], at: usize) -> Option<usize> {
+    let line = lines[at].trim();
+    if is_attribution(line) {
+        let next = lines[at + 1..].iter().find(|line| !is_blank(line))?;
+        return (!next.starts_with('>')).then_some(at + 1);
+    }
+    let title = line.trim_matches(['-', ' ', '\u{a0}']).to_lowercase();
+    let is_separator = line.starts_with("--") && SEPARATORS.split('|').any(|known| known == title);
+    if !is_separator && !is_field(line, FROM) {
+        return None;
+    }
+    let mut end = is_separator.then_some(at + 1);
+    for (next, line) in lines.iter().enumerate().skip(at + 1).take(16) {
+        if is_field(line, FROM) || is_field(line, OTHER_FIELDS) {
+            end = Some(next + 1);
+        } else if !is_blank(line) && !line.contains('@') {
+            // Only a wrapped list of recipients may stand between the fields.
+            break;
+        }
+    }
+    end
+}
+
+/// Whether a mail program wrote the line, to say who wrote the quote and when.
+fn is_attribution(line: &str) -> bool {
+    let Some(line) = line.trim().strip_suffix([':', '：']).map(str::trim_end) else {
+        return false;
+    };
+    if let Some(line) = line.strip_suffix("写道").or(line.strip_suffix("寫道")) {
+        let has_date = line.contains("20") && line.contains(['年', '-', '/']);
+        let of_dates = |c: &char| "在于於年月日周週星期一二三四五六上下午".contains(*c);
+        let others = line.chars().filter(|c| *c >= '\u{2e80}' && c.is_alphabetic() && !of_dates(c));
+        // What is left is a name.
+        return has_date && (line.starts_with('在') || line.contains('@')) && others.count() <= 4;
+    }
+    let mut words = line.split([' ', ',']).filter(|word| !word.is_empty());
+    let is_plain = |word: &str| {
+        !word.starts_with(char::is_lowercase)
+            || word.contains('@')
+            || ATTRIBUTION.split('|').any(|known| known == word)
+    };
+    words.next().is_some_and(|first| ["On", "Am", "Le", "El", "Op"].contains(&first))
+        && WROTE.iter().any(|verb| line.contains(verb))
+        && words.all(is_plain)
+}
+
+/// The letters and digits of some lines, which stay the same however a quote is wrapped or marked.
+/// The links and pictures that programs write into a text, each in its own way, are left out.
+fn letters<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let is_added = |piece: &&str| {
+        let starts = ["<http", "<mailto:", "<tel:", "[cid:", "[picture]"];
+        starts.iter().any(|start| piece.starts_with(start))
+    };
+    let mut letters = String::new();
+    for word in lines.flat_map(str::split_whitespace) {
+        // Outlook puts a link's address right after its text.
+        let (text, link) = word.split_at(word.find(['<', '[']).unwrap_or(word.len()));
+        let after_link = link.split_once(['>', ']']).map(|(_, after)| after);
+        let rest = after_link.filter(|_| is_added(&link)).unwrap_or(link);
+        letters.extend(text.chars().chain(rest.chars()).filter(|c| c.is_alphanumeric()));
+    }
+    letters
+}
