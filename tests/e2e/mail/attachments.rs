@@ -206,7 +206,7 @@ fn what_people_fill_in_comment_and_change_is_read() {
     );
     assert_eq!(
         open(&mut office, "reviewed.xlsx").ok()["text"],
-        "[Sheet Sheet]\n\t120\n[Comment on B1: Should be 210]"
+        "[Sheet Sheet]\n\t120\t[Not calculated: =B1*2]\n[Comment on B1: Should be 210]"
     );
     assert_eq!(
         open(&mut office, "deck.pptx").ok()["text"],

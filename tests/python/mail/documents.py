@@ -178,6 +178,7 @@ def reviewed() -> None:
 
     book = openpyxl.Workbook()
     book.active["B1"] = 120
+    book.active["C1"] = "=B1*2"
     book.active["B1"].comment = Comment("Should be 210", "Ann")
     book.save(OUT / "reviewed.xlsx")
 

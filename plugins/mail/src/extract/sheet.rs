@@ -22,9 +22,16 @@ pub fn read_xlsx(
         // Cell by cell, as one stray cell in the far corner would make a grid of billions.
         let mut cells = book.worksheet_cells_reader(&sheet.name).map_err(damaged)?;
         while !rows.window.is_full()
-            && let Some(cell) = cells.next_cell().map_err(damaged)?
+            && let Some(cell) = cells.next_cell_with_formula().map_err(damaged)?
         {
-            rows.add(cell.get_position(), &cell.get_value().clone().into());
+            let value = match (Data::from(cell.value), cell.formula) {
+                // A program that only writes workbooks stores no results.
+                (Data::Empty, Some(formula)) => {
+                    Data::String(format!("[Not calculated: ={formula}]"))
+                }
+                (value, _) => value,
+            };
+            rows.add(cell.pos, &value);
         }
         for (_, comment) in comments.iter().filter(|(name, _)| *name == sheet.name) {
             window.push(&format!("\n{comment}"));

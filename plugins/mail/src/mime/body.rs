@@ -94,7 +94,7 @@ impl Mail<'_> {
         let mut body = self.text_under(&self.nodes)?;
         // winmail.dat usually repeats the text, with its formatting.
         let mut packed = self.packed.clone();
-        if words(&packed.text).is_subset(&words(&body.text)) {
+        if !packed.text.is_empty() && words(&packed.text).is_subset(&words(&body.text)) {
             packed.text.clear();
         }
         body.add(packed);

@@ -8,6 +8,7 @@ use super::{frozen::Frozen, marks::Marks};
 use crate::{
     account::Account,
     folder::Role,
+    place::Place,
     session::{Lease, Session},
 };
 
@@ -50,20 +51,25 @@ async fn mark_answered(draft: &Frozen, marks: &Marks, lease: &mut Lease) -> Resu
         return Ok(());
     }
     let session = lease.session().await?;
-    let mut copies = claim.marks.arrivals(marks, session).await?.unwrap_or_default();
-    copies.retain(|header| header.fingerprint() == parent.fingerprint());
-    let Session::Imap(imap) = session else { return Ok(()) };
-    for place in copies.iter().chain([parent]).map(|header| &header.place) {
-        let Some(folder) = imap.folders.iter().find(|each| each.name == place.folder).cloned()
-        else {
-            continue;
-        };
-        match imap.set_flag(&folder, place, "\\Answered", true).await {
-            Err(error) if error.code != Code::NotFound => return Err(error),
-            _ => {}
+    if mark_at(&parent.place, session).await? {
+        return Ok(());
+    }
+    for arrival in claim.marks.arrivals(marks, session).await?.unwrap_or_default() {
+        if arrival.fingerprint() == parent.fingerprint() {
+            mark_at(&arrival.place, session).await?;
         }
     }
     Ok(())
+}
+
+/// Returns whether the message is still there.
+async fn mark_at(place: &Place, session: &mut Session) -> Result<bool, ToolError> {
+    let folder = session.folders().into_iter().find(|folder| folder.name == place.folder);
+    let (Session::Imap(imap), Some(folder)) = (session, folder) else { return Ok(false) };
+    match imap.set_flag(&folder, place, "\\Answered", true).await {
+        Err(error) if error.code == Code::NotFound => Ok(false),
+        marked => marked.map(|_| true),
+    }
 }
 
 async fn remove_draft(draft: &Frozen, lease: &mut Lease) -> Result<(), ToolError> {
