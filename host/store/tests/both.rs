@@ -354,6 +354,11 @@ async fn a_run_has_one_holder_and_a_tick_one_owner(stores: Vec<Store>) {
         stores.iter().zip(&runs).map(|(store, run)| store.handle_event("r", &names, 9000, run));
     join_all(handled).await.into_iter().for_each(Result::unwrap);
     assert_eq!(store.runs("r", "running", 9).await.unwrap().len(), 2);
+    for event in ["again a 2", "again a 1", "again a 1", "again b 1"] {
+        store.note_event(event, 9000).await.unwrap();
+    }
+    store.forget_event("again a 2").await.unwrap();
+    assert_eq!(store.events_starting("again a ").await.unwrap(), ["again a 1"]);
     let newest = store.runs_before("r", None, None, 1).await.unwrap().remove(0).id;
     assert_eq!(store.runs_before("r", Some(""), Some(&newest), 9).await.unwrap().len(), 2);
 }

@@ -194,6 +194,12 @@ fn what_people_fill_in_comment_and_change_is_read() {
     );
     assert!(!text.contains("obey") && form["incomplete"] == true, "{form}");
 
+    assert_eq!(
+        open(&mut office, "table.pdf").ok()["text"],
+        "[Page 1]\nItem\tDebit\tCredit\nRefund\t\t700\n\t5\n10^2\n"
+    );
+    assert_eq!(open(&mut office, "answers.docx").ok()["text"], "☑a☐☒XL5\t100(1)/(2)");
+
     let contract = open(&mut office, "reviewed.docx").ok();
     assert_eq!(
         contract["text"],
@@ -206,7 +212,7 @@ fn what_people_fill_in_comment_and_change_is_read() {
     );
     assert_eq!(
         open(&mut office, "reviewed.xlsx").ok()["text"],
-        "[Sheet Sheet]\n\t120\t[Not calculated: =B1*2]\n[Comment on B1: Should be 210]"
+        "[Sheet Sheet]\n\t120\t[Not calculated: =B1*2]\n[Comment on B1: Should be 210]\n[Text box: Do not ship]"
     );
     assert_eq!(
         open(&mut office, "deck.pptx").ok()["text"],

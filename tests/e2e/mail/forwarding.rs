@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, attachments::document, each};
+use super::{
+    ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, attachments::document, each, office::encoded,
+};
 use crate::support::assert_contains;
 
 fn approve(office: &mut Office, draft: &Value) -> Value {
@@ -76,6 +78,13 @@ fn a_reply_can_carry_another_message_s_attachment_and_warns_if_its_recipient_nev
         assert_eq!(each(&draft["warnings"], "code"), ["copied_attachment"]);
         assert_eq!(office.folder("Drafts").pop().unwrap()["files"], json!({ "c.csv": "a,1" }));
     }
+    let gbk = encoded("Content-Type: text/csv; charset=gbk", b"\xb7\xa2");
+    let id = office.receive(Letter::new("c").parts("mixed", &[gbk]));
+    office.reply(&id, json!({ "attachments": [{ "id": id, "attachment": 0 }] }));
+    assert_contains(
+        office.folder("Drafts").pop().unwrap()["raw"].to_string(),
+        "text/csv; charset=gbk",
+    );
     // Only the host asks for one part of so small a message.
     assert_contains(office.seen("commands").to_string(), "BODY.PEEK[2]<");
 }

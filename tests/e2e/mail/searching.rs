@@ -63,3 +63,20 @@ fn a_message_that_is_nested_too_deeply_costs_a_search_only_itself() {
     assert_eq!(each(&found["messages"], "subject"), ["会议安排"]);
     assert_contains(found["summary"].as_str().unwrap(), "partial: some messages' attachments");
 }
+
+#[test]
+fn a_search_finds_what_get_message_shows_though_the_server_reads_it_otherwise() {
+    let mut office = Office::new(ALL_RIGHTS);
+    fill(&mut office);
+    let gbk = |text| encoding_rs::GBK.encode(text).0.into_owned();
+    let header = gbk(
+        "Content-Type: text/plain; charset=gbk\r\nFrom: 赵六 <z@c.test>\r\nSubject: 申请退款\r\n\r\n",
+    );
+    office.put("INBOX", header);
+    let photo = encoded("Content-Type: image/jpeg; name=IMG_1.jpg\r\nContent-ID: <p>", b"jpeg");
+    office.put("INBOX", Letter::new("p").parts("mixed", &["\r\nLook.".into(), photo]));
+    for filter in [json!({ "from": "赵六" }), json!({ "query": "退款" })] {
+        assert_eq!(subjects(&mut office, filter), ["申请退款"]);
+    }
+    assert_eq!(subjects(&mut office, json!({ "attachment": "img_1" })), ["Invoice"]);
+}

@@ -143,6 +143,7 @@ fn what_is_missing_is_said_in_the_message_the_thread_and_the_approver_s_view() {
             html("Hello <img src='data:image/png;base64,AA'><img src='http://a.test' width=1>"),
             "1 picture",
         ),
+        (html("Hello <img src='cid:lost'>"), "1 picture"),
         (html("Hello <b hidden>there</b>"), "Hidden text"),
         (multipart("alternative", &versions), "plain-text version"),
     ]

@@ -86,6 +86,22 @@ fn passes_the_common_tests(wasm: &Path, traceback: &[&str]) {
     traceback.iter().for_each(|part| assert_contains(&crashed, part));
 }
 
+/// The mail plugin shows this of the Rust SDK.
+fn puts_mail_away(wasm: &Path) {
+    let mut office = Office::new("access = ['read', 'label']");
+    let grant = "grants.mailbox = { mailbox = 'support', access = ['label', 'organize'] }";
+    office.add_config(&format!("[plugins.twin]\nsource = {wasm:?}\n{grant}"));
+    let id = office.receive(Letter::new("a"));
+    office.call("apply_label", json!({ "id": id, "label": "new" })).ok();
+    assert_eq!(office.call("twin_put_away", json!({ "id": id })).text(), "Archive");
+    let moved =
+        office.call("list_messages", json!({ "folder": "archive" })).ok()["messages"][0].take();
+    assert_eq!(
+        [&moved["flagged"], &moved["unread"], &moved["labels"]],
+        [&json!(true), &json!(true), &Value::Null]
+    );
+}
+
 #[test]
 fn rust_builds_its_template_the_guide_s_examples_and_the_twin() {
     let project = new_project("rust");
@@ -114,6 +130,7 @@ fn python_builds_the_twin() {
         "python3 build.py",
     );
     passes_the_common_tests(&project.path("twin/twin.wasm"), &["boom", "explode", "plugin.py"]);
+    puts_mail_away(&project.path("twin/twin.wasm"));
 }
 
 #[test]
@@ -121,6 +138,7 @@ fn typescript_builds_the_twin() {
     let project = new_project("js");
     build_with(&project, ["plugin.ts", &source("tests/fixtures/twin/plugin.ts")], "npm run build");
     passes_the_common_tests(&project.path("twin/twin.wasm"), &["boom", "explode", "plugin.ts"]);
+    puts_mail_away(&project.path("twin/twin.wasm"));
 }
 
 #[test]

@@ -159,6 +159,38 @@ def reviewed() -> None:
     form.textAnnotation("已于12月3日付款")
     form.save()
 
+    table = Canvas(str(OUT / "table.pdf"))
+    rows = [["Item", "Debit", "Credit"], ["Refund", "", "700"], ["", "5", ""]]
+    for y, row in enumerate(rows):
+        table.drawString(60, 780 - 20 * y, row[0])
+        for x, text in enumerate(row[1:]):
+            table.drawRightString(250 + 100 * x, 780 - 20 * y, text)
+    power = table.beginText(60, 700)
+    power.textOut("10")
+    power.setFont("Helvetica", 8)
+    power.setRise(3)
+    power.textOut("2")
+    table.drawText(power)
+    table.save()
+
+    answers = docx.Document()
+    line = answers.add_paragraph()
+    field = '<w:fldChar w:fldCharType="begin"><w:ffData>{}</w:ffData></w:fldChar>'
+    for inner in [
+        '<w:sym w:font="Wingdings 2" w:char="0052"/><w:t>a</w:t>',
+        field.format('<w:checkBox><w:default w:val="0"/></w:checkBox>'),
+        field.format('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>'),
+        field.format(
+            '<w:ddList><w:result w:val="1"/><w:listEntry w:val="S"/>'
+            '<w:listEntry w:val="XL"/></w:ddList>'
+        ),
+        "<w:t>5</w:t><w:ptab/><w:t>100</w:t>",
+        "<m:f><m:num><m:t>1</m:t></m:num><m:den><m:t>2</m:t></m:den></m:f>",
+    ]:
+        spaces = docx.oxml.ns.nsdecls("w", "m")
+        line._p.append(docx.oxml.parse_xml(f"<w:r {spaces}>{inner}</w:r>"))
+    answers.save(OUT / "answers.docx")
+
     document = docx.Document()
     terms = document.add_paragraph("Payment within ")
     for tag, text_tag, text in [("del", "delText", "30"), ("ins", "t", "60")]:
@@ -180,7 +212,14 @@ def reviewed() -> None:
     book.active["B1"] = 120
     book.active["C1"] = "=B1*2"
     book.active["B1"].comment = Comment("Should be 210", "Ann")
+    book.active.add_image(openpyxl.drawing.image.Image(OUT / "small.png"))
     book.save(OUT / "reviewed.xlsx")
+    with zipfile.ZipFile(OUT / "reviewed.xlsx") as saved:
+        parts = {name: saved.read(name) for name in saved.namelist()}
+    box = b"<wsDr><sp><txBody><p><r><t>Do not ship</t></r></p></txBody></sp></wsDr>"
+    (OUT / "reviewed.xlsx").write_bytes(
+        zipped(parts | {"xl/drawings/drawing1.xml": box})
+    )
 
     deck = pptx.Presentation()
     for title in ["Prices", "计划"]:
@@ -206,7 +245,12 @@ def zipped(files: dict[str, bytes]) -> bytes:
 
 def archives() -> None:
     inner = zipped({"deep.txt": b"Deep."})
-    files = {"docs/": b"", "docs/发票.csv": b"a,1", "a.exe": b"MZ\0\0", "more.zip": inner}
+    files = {
+        "docs/": b"",
+        "docs/发票.csv": b"a,1",
+        "a.exe": b"MZ\0\0",
+        "more.zip": inner,
+    }
     (OUT / "bundle.zip").write_bytes(zipped(files))
     lines = "".join(f"Line {number}\n" for number in range(300)).encode()
     (OUT / "long.zip").write_bytes(zipped({"a.txt": lines, "b.txt": lines}))

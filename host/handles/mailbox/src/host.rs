@@ -357,6 +357,7 @@ impl wit::HostMailbox for CallState {
         let convert = |wit::Attachment { name, media_type, content }| Attachment {
             name,
             media_type,
+            charset: None,
             content,
         };
         let attachments: Vec<_> = attachments.into_iter().map(convert).collect();

@@ -7,7 +7,7 @@ use jiff::civil::{Date, DateTime};
 const MAX_DEPTH: usize = 8;
 
 /// What is shown, in this order.
-const LABELS: [(&str, &str); 18] = [
+const LABELS: [(&str, &str); 19] = [
     ("SUMMARY", "Title"),
     ("STATUS", "Status"),
     ("DTSTART", "Starts"),
@@ -24,6 +24,7 @@ const LABELS: [(&str, &str); 18] = [
     ("ATTACH", "Attached"),
     ("ORGANIZER", "Organizer"),
     ("ATTENDEE", "Attendee"),
+    ("CONTACT", "Contact"),
     ("COMMENT", "Comment"),
     ("DESCRIPTION", "Description"),
 ];

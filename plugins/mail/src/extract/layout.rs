@@ -2,6 +2,8 @@
 
 use hayro::kurbo::{Affine, Point, Vec2};
 
+use super::columns::{Cell, Columns};
+
 /// Letters that follow one another, in the order in which the page draws them.
 struct Run {
     text: String,
@@ -74,7 +76,8 @@ impl Layout {
             if run.text.ends_with(&text) && (at - run.last).length_squared() < size / 100.0 {
                 return;
             }
-            if drift.abs() < 0.3 && (-0.6..1.5).contains(&gap) {
+            let is_raised = drift > 0.15 && em.length_squared() < size * 0.75;
+            if drift.abs() < 0.3 && !is_raised && (-0.6..1.5).contains(&gap) {
                 run.text += separator(&run.text, gap, &text);
                 run.text += &text;
                 (run.last, run.end) = (at, end);
@@ -97,6 +100,7 @@ impl Layout {
         // A form is drawn first and filled in after, so only their places tie a value to its label.
         level.sort_by(|a, b| a.start.y.total_cmp(&b.start.y));
         let mut lines = Vec::new();
+        let mut columns = Columns::default();
         let mut rest = &mut level[..];
         while let Some(top) = rest.first().map(|run| (run.start.y, run.em.x)) {
             let count = rest
@@ -104,7 +108,7 @@ impl Layout {
                 .take_while(|run| run.start.y - top.0 <= top.1.min(run.em.x) / 2.0)
                 .count();
             let (line, below) = rest.split_at_mut(count.max(1));
-            lines.push(join(line));
+            lines.push(columns.line(cells(line)));
             rest = below;
         }
         lines.extend(turned.into_iter().map(|run| run.text));
@@ -112,18 +116,34 @@ impl Layout {
     }
 }
 
-fn join(line: &mut [Run]) -> String {
+/// Joins the runs of one line, apart from where a wide gap lies between them.
+fn cells(line: &mut [Run]) -> Vec<Cell> {
     line.sort_by(|a, b| a.start.x.total_cmp(&b.start.x));
-    let mut text = line[0].text.clone();
+    let cell = |run: &Run| Cell { text: run.text.clone(), left: run.start.x, right: run.end.x };
+    let mut cells = vec![cell(&line[0])];
     for pair in line.windows(2) {
-        let (before, run) = (&pair[0], &pair[1]);
-        if run.text != before.text || (run.start - before.start).length() > run.em.x / 5.0 {
-            let gap = (run.start.x - before.end.x) / run.em.x;
-            text += if gap < -0.6 { " " } else { separator(&before.text, gap, &run.text) };
-            text += &run.text;
+        let [before, run] = pair else { continue };
+        if run.text == before.text && (run.start - before.start).length() <= run.em.x / 5.0 {
+            continue;
+        }
+        let gap = (run.start.x - before.end.x) / run.em.x;
+        let is_raised =
+            run.em.x < before.em.x * 0.87 && before.start.y - run.start.y > before.em.x * 0.15;
+        let between = match separator(&before.text, gap, &run.text) {
+            _ if gap < -0.6 => " ",
+            "" if is_raised => "^",
+            between => between,
+        };
+        match cells.last_mut().filter(|_| between != "\t") {
+            Some(last) => {
+                last.text += between;
+                last.text += &run.text;
+                last.right = run.end.x;
+            }
+            None => cells.push(cell(run)),
         }
     }
-    text.trim().into()
+    cells
 }
 
 fn unligate(text: String) -> String {

@@ -2,6 +2,7 @@
 
 mod annotations;
 pub mod calendar;
+mod columns;
 mod container;
 mod layout;
 mod pdf;
@@ -40,6 +41,9 @@ const MEDIA_TYPES: [(&str, &str); 15] = [
 /// A zip archive that has one of these is a document, and not a bundle of files.
 const DOCUMENT_PARTS: [&str; 4] =
     ["word/document.xml", "xl/workbook.xml", "[Content_Types].xml", "mimetype"];
+
+const SPREADSHEET: &str =
+    "Spreadsheet, as stored values: no formats, such as currency signs, are shown";
 
 pub struct File {
     pub name: String,
@@ -138,7 +142,7 @@ fn as_text(file: &File, window: &mut Window) -> Result<(&'static str, Body), Str
         return document(&file.bytes, window);
     }
     if file.bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-        return sheet::read_xls(&file.bytes, window).map(|()| ("Spreadsheet", Body::default()));
+        return sheet::read_xls(&file.bytes, window).map(|()| (SPREADSHEET, Body::default()));
     }
     if file.bytes.starts_with(b"{\\rtf") {
         return Ok(("RTF document", rtf::read(&file.bytes)));
@@ -187,8 +191,8 @@ fn document(bytes: &[u8], window: &mut Window) -> Result<(&'static str, Body), S
         return Ok(("Presentation", body));
     }
     if archive.index_for_name("xl/workbook.xml").is_some() {
-        sheet::read_xlsx(bytes, &office::sheet_comments(&mut archive)?, window)?;
-        return Ok(("Spreadsheet", body));
+        sheet::read_xlsx(bytes, &office::sheet_remarks(&mut archive)?, window)?;
+        return Ok((SPREADSHEET, body));
     }
     Err("it is a document of another kind than docx, xlsx and pptx, such as OpenDocument".into())
 }

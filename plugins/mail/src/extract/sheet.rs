@@ -9,10 +9,10 @@ use super::Window;
 /// A wider gap is written as the cell's address.
 const MAX_GAP: u32 = 30;
 
-/// Each of `comments` is a sheet's name and a line of text.
+/// Each of `remarks` is a sheet's name and a line of text.
 pub fn read_xlsx(
     bytes: &[u8],
-    comments: &[(String, String)],
+    remarks: &[(String, String)],
     window: &mut Window,
 ) -> Result<(), String> {
     let damaged = |error| format!("it is damaged ({error})");
@@ -33,8 +33,8 @@ pub fn read_xlsx(
             };
             rows.add(cell.pos, &value);
         }
-        for (_, comment) in comments.iter().filter(|(name, _)| *name == sheet.name) {
-            window.push(&format!("\n{comment}"));
+        for (_, remark) in remarks.iter().filter(|(name, _)| *name == sheet.name) {
+            window.push(&format!("\n{remark}"));
         }
     }
     Ok(())

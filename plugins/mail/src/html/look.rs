@@ -8,12 +8,20 @@ use super::css::Sheet;
 /// Red, green and blue from 0 to 255, and opacity from 0 to 1.
 type Colour = ([f32; 3], f32);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Apart {
+    OnItsOwnLine,
+    InTheLine,
+}
+
 #[derive(Clone, Copy)]
 pub struct Look {
     /// Nothing inside can show again.
     pub gone: bool,
     pub keeps_spaces: bool,
     pub struck: bool,
+    /// How a style has this one element stand apart from its neighbours.
+    pub apart: Option<Apart>,
     invisible: bool,
     /// In pixels.
     font_size: f32,
@@ -28,6 +36,7 @@ impl Default for Look {
             gone: false,
             keeps_spaces: false,
             struck: false,
+            apart: None,
             invisible: false,
             font_size: 16.0,
             colour: ([0.0; 3], 1.0),
@@ -60,6 +69,7 @@ impl Look {
                 | "desc"
                 | "metadata"
         );
+        look.apart = None;
         look.keeps_spaces |= name == "pre";
         look.struck |= matches!(name, "s" | "del" | "strike");
         look.colour = attribute(if name == "body" { "text" } else { "color" })
@@ -75,7 +85,16 @@ impl Look {
             let Some(word) = words.first() else { continue };
             let pixels = length(word, self.font_size);
             match declaration.name.as_str() {
-                "display" => undisplayed = word == "none",
+                "display" => {
+                    undisplayed = word == "none";
+                    look.apart = match word.as_str() {
+                        "block" | "flex" | "grid" | "table" | "table-row" | "list-item" => {
+                            Some(Apart::OnItsOwnLine)
+                        }
+                        "table-cell" | "inline-block" => Some(Apart::InTheLine),
+                        _ => None,
+                    }
+                }
                 "visibility" => look.invisible = word == "hidden" || word == "collapse",
                 "opacity" => faded = length(word, 1.0).is_some_and(|opacity| opacity <= 0.05),
                 "font-size" => {

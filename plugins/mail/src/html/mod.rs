@@ -17,6 +17,8 @@ pub struct Rendered {
     pub hidden: usize,
     /// How many pictures it shows that come from the web, or from its own source.
     pub pictures: usize,
+    /// The Content-IDs of the pictures that it takes from the message's other parts.
+    pub attached: Vec<String>,
 }
 
 /// The charset that a page names near its start.
@@ -48,7 +50,8 @@ pub fn render(source: &str) -> Rendered {
                 let look = outer.within(element, &sheet);
                 if !look.gone {
                     writer.rendered.pictures += usize::from(is_unattached_picture(element));
-                    writer.enter(element);
+                    writer.rendered.attached.extend(attached_picture(element));
+                    writer.enter(element, look);
                     steps.push(Step::Leave(element, writer.rendered.text.len(), look));
                 }
                 steps.extend(element.children().rev().filter_map(|child| match child.value() {
@@ -59,6 +62,10 @@ pub fn render(source: &str) -> Rendered {
         }
     }
     writer.rendered
+}
+
+fn attached_picture(element: ElementRef<'_>) -> Option<String> {
+    element.attr("src")?.strip_prefix("cid:").map(String::from)
 }
 
 /// An attached picture is listed with the attachments, and a tiny one is a spacer or tracks the reader.
@@ -126,6 +133,26 @@ mod tests {
             ("<tr><td rowspan=0>a<td>b<tr><td>c<tbody><tr><td>d<td>e", "a | b\n| c\nd | e"),
         ] {
             assert_eq!(text(&format!("<table>{rows}</table>")), expected);
+        }
+    }
+
+    #[test]
+    fn numbers_stay_apart_and_choices_keep_their_names() {
+        for (html, expected) in [
+            ("<b style='display:block'>1</b>200<i style='display:table-cell'>5</i>0", "1\n200 5 0"),
+            ("<table><tr><td>a<br>b<td>1<br>200</table>", "a b | 1; 200"),
+            (
+                "<table><tr><td>a<td>b<td>c<tr><td><table><tr><td>d<tr><td>e</table><td><td>7</table>",
+                "a | b | c\nd e | | 7",
+            ),
+            ("<ol type=a><li>x<li value=4>y<li>z</ol>", "a. x\nd. y\ne. z"),
+            (
+                "<input type=radio checked>a <input type=checkbox>b <input value=5><input type=hidden \
+                 value=x><select><option>S<option selected>L</select>",
+                "[x] a [ ] b 5 [ ] S [x] L",
+            ),
+        ] {
+            assert_eq!(text(html), expected);
         }
     }
 

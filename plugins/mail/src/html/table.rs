@@ -1,5 +1,7 @@
 //! Which column each cell of a table stands in, where cells span columns and rows.
 
+use scraper::ElementRef;
+
 /// A cell that says it spans more columns is taken to span this many.
 const MAX_SPAN: i32 = 100;
 
@@ -12,16 +14,23 @@ pub struct Grid {
     /// For each column, in how many rows it is taken, counting the current one.
     taken: Vec<u32>,
     next_column: usize,
+    /// Whether the last row was one of data.
+    has_data: bool,
 }
 
 impl Grid {
-    /// Returns whether a cell from above reaches into the new row.
-    pub fn start_row(&mut self) -> bool {
+    /// Returns whether it is a row of data. One with a single cell is for layout, and so is one that
+    /// holds a table, unless it follows a row of data.
+    pub fn start_row(&mut self, row: ElementRef<'_>) -> bool {
         self.next_column = 0;
         for rows in &mut self.taken {
             *rows = rows.saturating_sub(1);
         }
-        self.taken.iter().any(|rows| *rows > 0)
+        let has_columns =
+            row.child_elements().nth(1).is_some() || self.taken.iter().any(|rows| *rows > 0);
+        let is_flat = || row.descendent_elements().all(|inner| inner.value().name() != "table");
+        self.has_data = has_columns && (self.has_data || is_flat());
+        self.has_data
     }
 
     /// Places the row's next cell, and returns its column.

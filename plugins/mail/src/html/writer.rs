@@ -4,7 +4,7 @@ use haft_sdk::fit::clip;
 use haft_text::clean;
 use scraper::ElementRef;
 
-use super::{Look, Rendered, table::Grid};
+use super::{Look, Rendered, look::Apart, table::Grid};
 
 /// Longer ones are for tracking, and only their site is shown.
 const MAX_URL_BYTES: usize = 200;
@@ -23,55 +23,57 @@ pub struct Writer {
     breaks: usize,
     space: bool,
     marker: String,
-    /// For each open list, its next number if it has numbers.
-    lists: Vec<Option<i64>>,
+    /// For each open list, its numbers if it has any.
+    lists: Vec<Option<Numbers>>,
     /// For each open group of rows, where its cells stand.
     grids: Vec<Grid>,
     /// In a row of data: the column of its last cell. Nothing in such a row breaks the line.
     row: Option<usize>,
     bars: usize,
+    break_in_cell: bool,
+    /// How many tables are open inside a row of data. They stay within their cell.
+    inner_tables: usize,
 }
 
-/// Rows that hold tables, or one cell, are for layout. A row `is_shifted` if a cell above reaches into it.
-fn is_data(row: ElementRef<'_>, is_shifted: bool) -> bool {
-    (is_shifted || row.child_elements().nth(1).is_some())
-        && row.descendent_elements().all(|inner| inner.value().name() != "table")
+/// A numbered list.
+struct Numbers {
+    next: i64,
+    /// `a` or `A`, if it has letters for numbers.
+    first_letter: Option<u8>,
+}
+
+fn number(element: ElementRef<'_>, key: &str) -> Option<i32> {
+    element.attr(key)?.trim().parse().ok()
 }
 
 impl Writer {
-    pub fn enter(&mut self, element: ElementRef<'_>) {
-        let (name, number) =
-            (element.value().name(), |key| element.attr(key)?.trim().parse::<i32>().ok());
-        self.end_block(name);
-        match (name, self.row) {
-            ("br", None) => self.breaks += 1,
-            ("br", _) => self.space = true,
-            ("thead" | "tbody" | "tfoot", _) => self.grids.push(Grid::default()),
-            ("tr", _) => {
-                let is_shifted = self.grids.last_mut().is_some_and(Grid::start_row);
-                self.row = is_data(element, is_shifted).then_some(0);
+    pub fn enter(&mut self, element: ElementRef<'_>, look: Look) {
+        let name = element.value().name();
+        self.end_block(name, look);
+        match name {
+            "br" if self.row.is_none() => self.breaks += 1,
+            "br" => self.break_in_cell = true,
+            "table" if self.row.is_some() => self.inner_tables += 1,
+            "thead" | "tbody" | "tfoot" | "tr" | "td" | "th" if self.inner_tables > 0 => {
+                self.break_in_cell = true
             }
-            ("td" | "th", row) => {
-                let grid = self.grids.last_mut();
-                let column =
-                    grid.map_or(0, |grid| grid.place(number("colspan"), number("rowspan")));
-                self.space = true;
-                if let Some(last) = row {
-                    self.bars += column.saturating_sub(last);
-                    self.row = Some(column);
-                }
+            "thead" | "tbody" | "tfoot" => self.grids.push(Grid::default()),
+            "tr" => {
+                self.row =
+                    self.grids.last_mut().is_some_and(|grid| grid.start_row(element)).then_some(0)
             }
-            ("ol" | "ul", _) => {
-                self.lists.push((name == "ol").then(|| number("start").unwrap_or(1).into()))
-            }
-            ("li", _) => {
-                self.marker = match self.lists.last_mut() {
-                    Some(Some(next)) => format!("{}. ", std::mem::replace(next, *next + 1)),
-                    _ => "- ".into(),
-                }
-            }
-            ("sup", _) => self.marker += "^",
-            ("blockquote", _) => self.quotes += 1,
+            "td" | "th" => self.start_cell(element),
+            "ul" => self.lists.push(None),
+            "ol" => self.lists.push(Some(Numbers {
+                next: number(element, "start").unwrap_or(1).into(),
+                first_letter: element
+                    .attr("type")
+                    .and_then(|kind| kind.bytes().find(|c| b"aA".contains(c))),
+            })),
+            "li" => self.marker = self.item_marker(number(element, "value")),
+            "sup" => self.marker += "^",
+            "blockquote" => self.quotes += 1,
+            "input" | "option" if look.shows_text() => self.form_field(element, look),
             _ => {}
         }
     }
@@ -80,6 +82,8 @@ impl Writer {
     pub fn leave(&mut self, element: ElementRef<'_>, start: usize, look: Look) {
         let name = element.value().name();
         match name {
+            "table" => self.inner_tables = self.inner_tables.saturating_sub(1),
+            "tr" | "thead" | "tbody" | "tfoot" if self.inner_tables > 0 => {}
             "tr" => (self.row, self.bars) = (None, 0),
             "thead" | "tbody" | "tfoot" => drop(self.grids.pop()),
             "ol" | "ul" => drop(self.lists.pop()),
@@ -88,7 +92,41 @@ impl Writer {
             "a" => self.link(element, start, look),
             _ => {}
         }
-        self.end_block(name);
+        self.end_block(name, look);
+    }
+
+    fn start_cell(&mut self, cell: ElementRef<'_>) {
+        let grid = self.grids.last_mut();
+        let column =
+            grid.map_or(0, |grid| grid.place(number(cell, "colspan"), number(cell, "rowspan")));
+        self.space = true;
+        if let Some(last) = self.row {
+            self.bars += column.saturating_sub(last);
+            self.row = Some(column);
+        }
+    }
+
+    /// `value` is the number that the item asks for.
+    fn item_marker(&mut self, value: Option<i32>) -> String {
+        let Some(Some(list)) = self.lists.last_mut() else { return "- ".into() };
+        let place = value.map_or(list.next, i64::from);
+        list.next = place + 1;
+        match list.first_letter.filter(|_| (1..=26).contains(&place)) {
+            Some(first) => format!("{}. ", char::from(first + place as u8 - 1)),
+            None => format!("{place}. "),
+        }
+    }
+
+    fn form_field(&mut self, field: ElementRef<'_>, look: Look) {
+        let kind = field.attr("type").unwrap_or_default().to_ascii_lowercase();
+        let is_choice = field.value().name() == "option" || kind == "checkbox" || kind == "radio";
+        let shown = match field.attr("checked").or(field.attr("selected")) {
+            Some(_) if is_choice => "[x]",
+            None if is_choice => "[ ]",
+            _ if kind == "hidden" || kind == "password" => return,
+            _ => field.attr("value").unwrap_or_default(),
+        };
+        self.text(&format!(" {shown} "), look);
     }
 
     fn link(&mut self, element: ElementRef<'_>, start: usize, look: Look) {
@@ -125,10 +163,12 @@ impl Writer {
         self.rendered.text += &format!(" <{}>", clip(&clean(&shown), MAX_URL_BYTES));
     }
 
-    fn end_block(&mut self, name: &str) {
-        let breaks = if PARAGRAPHS.contains(&name) { 2 } else { BLOCKS.contains(&name).into() };
+    fn end_block(&mut self, name: &str, look: Look) {
+        let is_block = BLOCKS.contains(&name) || look.apart == Some(Apart::OnItsOwnLine);
+        let breaks = if PARAGRAPHS.contains(&name) { 2 } else { is_block.into() };
+        self.space |= look.apart.is_some();
         match self.row {
-            Some(_) => self.space |= breaks > 0,
+            Some(_) => self.break_in_cell |= breaks > 0,
             None => self.breaks = self.breaks.max(breaks),
         }
     }
@@ -150,15 +190,19 @@ impl Writer {
 
     fn word(&mut self, word: &str) {
         let out = &mut self.rendered.text;
-        let (breaks, space, bars) = (
-            std::mem::take(&mut self.breaks),
-            std::mem::take(&mut self.space),
-            std::mem::take(&mut self.bars),
-        );
+        let breaks = std::mem::take(&mut self.breaks);
+        let break_in_cell = std::mem::take(&mut self.break_in_cell);
+        let space = std::mem::take(&mut self.space) || break_in_cell;
+        let bars = std::mem::take(&mut self.bars);
         if breaks > 0 || out.is_empty() {
             *out += &"\n".repeat(if out.is_empty() { 0 } else { breaks.min(2) });
             *out += &"> ".repeat(self.quotes.min(8));
         } else if space || bars > 0 {
+            // Otherwise 1 above 200 would read as 1 200.
+            let is_digit = |c: char| c.is_ascii_digit();
+            if break_in_cell && bars == 0 && out.ends_with(is_digit) && word.starts_with(is_digit) {
+                out.push(';');
+            }
             out.push(' ');
         }
         *out += &"| ".repeat(bars);

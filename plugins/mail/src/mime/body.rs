@@ -19,6 +19,8 @@ pub struct Body {
     pub hidden: usize,
     /// How many pictures it shows that aren't among the attachments.
     pub pictures: usize,
+    /// The Content-IDs of the pictures that it takes from the message's other parts.
+    attached: Vec<String>,
     gaps: Vec<String>,
 }
 
@@ -36,6 +38,7 @@ impl Body {
         body.text = rendered.text;
         body.hidden = rendered.hidden;
         body.pictures = rendered.pictures;
+        body.attached = rendered.attached;
         body
     }
 
@@ -83,6 +86,7 @@ impl Body {
         self.text += text;
         self.hidden += other.hidden;
         self.pictures += other.pictures;
+        self.attached.extend(other.attached);
         for gap in other.gaps {
             self.lacks(gap);
         }
@@ -92,6 +96,9 @@ impl Body {
 impl Mail<'_> {
     pub fn body(&self) -> Result<Body> {
         let mut body = self.text_under(&self.nodes)?;
+        let ids = self.nodes.iter().filter_map(|node| node.fields.text("content-id"));
+        let ids: HashSet<_> = ids.map(|id| id.trim_matches(['<', '>']).to_owned()).collect();
+        body.pictures += body.attached.iter().filter(|id| !ids.contains(*id)).count();
         // winmail.dat usually repeats the text, with its formatting.
         let mut packed = self.packed.clone();
         if !packed.text.is_empty() && words(&packed.text).is_subset(&words(&body.text)) {

@@ -24,6 +24,12 @@ const WROTE: [&str; 5] = [" wrote", " schrieb", " écrit", " escribió", " schre
 const POINTERS: &str = "inline|in-line|in line|below|in red|in blue|in green|in bold|in \
                         caps|如下|下面|下方|下文|见下|红色|红字|蓝色|蓝字";
 
+const FORWARDS: &str =
+    "forwarded message|转发的邮件|转发邮件|轉寄郵件|weitergeleitete|message transféré";
+
+/// More marked lines than this, below a signature, are no postscript.
+const MAX_POSTSCRIPT_LINES: usize = 20;
+
 /// How many places that look like the start of a quote are compared with the original.
 const MAX_TRIES: usize = 5;
 
@@ -71,11 +77,16 @@ fn marked(lines: &[&str], sender: &Sender, original: Option<&str>) -> Option<Ran
     // With no attribution the lines may be the sender's own, indented, unless they have signed already.
     let signed = || sender.signature_start(&lines[..=last_own]).map(|_| last_own + 1);
     let start = attribution.or_else(signed)?;
+    let may_be_postscript = attribution.is_none() && end - start <= MAX_POSTSCRIPT_LINES;
     let is_untouched = match original {
         Some(original) => original.contains(&letters(lines[last_own + 1..end].iter().copied())),
         None => {
             let own = lines[..start].join(" ").to_lowercase();
-            !POINTERS.split('|').any(|pointer| own.contains(pointer))
+            let all = lines.join(" ").to_lowercase();
+            !may_be_postscript
+                && !POINTERS.split('|').any(|pointer| own.contains(pointer))
+                && !FORWARDS.split('|').any(|heading| all.contains(heading))
+                && !lines[..start].iter().any(|line| is_field(line, FROM))
         }
     };
     is_untouched.then_some(start..end)
@@ -104,12 +115,19 @@ fn after_introduction(lines: &[&str], at: usize) -> Option<usize> {
     for (next, line) in lines.iter().enumerate().skip(at + 1).take(16) {
         if is_field(line, FROM) || is_field(line, OTHER_FIELDS) {
             end = Some(next + 1);
-        } else if !is_blank(line) && !line.contains('@') {
+        } else if !is_blank(line) && !is_list_of_people(line) {
             // Only a wrapped list of recipients may stand between the fields.
             break;
         }
     }
     end
+}
+
+fn is_list_of_people(line: &str) -> bool {
+    let line = line.trim();
+    let is_name_or_address =
+        |word: &str| word.contains('@') || !word.starts_with(char::is_lowercase);
+    line.contains('@') && line.is_ascii() && line.split(' ').all(is_name_or_address)
 }
 
 /// Whether a mail program wrote the line, to say who wrote the quote and when.
@@ -135,7 +153,7 @@ fn is_attribution(line: &str) -> bool {
         && words.all(is_plain)
 }
 
-/// The letters and digits of some lines, which stay the same however a quote is wrapped or marked.
+/// Some lines without their spaces and quote marks, which stays the same however a quote is wrapped.
 /// The links and pictures that programs write into a text, each in its own way, are left out.
 fn letters<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let is_added = |piece: &&str| {
@@ -143,12 +161,12 @@ fn letters<'a>(lines: impl Iterator<Item = &'a str>) -> String {
         starts.iter().any(|start| piece.starts_with(start))
     };
     let mut letters = String::new();
-    for word in lines.flat_map(str::split_whitespace) {
+    for word in lines.flat_map(|line| line.trim_start_matches(['>', ' ']).split_whitespace()) {
         // Outlook puts a link's address right after its text.
         let (text, link) = word.split_at(word.find(['<', '[']).unwrap_or(word.len()));
         let after_link = link.split_once(['>', ']']).map(|(_, after)| after);
         let rest = after_link.filter(|_| is_added(&link)).unwrap_or(link);
-        letters.extend(text.chars().chain(rest.chars()).filter(|c| c.is_alphanumeric()));
+        letters.extend([text, rest]);
     }
     letters
 }

@@ -166,6 +166,11 @@ impl Imap {
         Ok(now == Some((Some(open.validity), Some(open.next), Some(open.messages))))
     }
 
+    /// How many messages the open folder has.
+    pub(crate) fn message_count(&self) -> usize {
+        self.selected.as_ref().map_or(0, |open| open.messages as usize)
+    }
+
     /// The large folder that it has open, if any.
     pub(crate) fn holds(&self) -> Option<&Folder> {
         self.selected.as_ref().filter(|open| open.messages >= LARGE).map(|open| &open.folder)

@@ -22,7 +22,7 @@ impl Imap {
             let Response::Fetch(_, items) = response else { return };
             for item in items {
                 if let (AttributeValue::BodyStructure(root), Some(uid)) = (item, uid_of(items)) {
-                    add_names(root, found.entry(uid).or_default());
+                    add_names(root, false, found.entry(uid).or_default());
                 }
             }
         })
@@ -31,16 +31,17 @@ impl Imap {
     }
 }
 
-fn add_names(node: &BodyStructure<'_>, names: &mut Vec<String>) {
+/// `is_related` says that the node is among the parts of a page of HTML.
+fn add_names(node: &BodyStructure<'_>, is_related: bool, names: &mut Vec<String>) {
     match node {
-        BodyStructure::Multipart { bodies, .. } => {
+        BodyStructure::Multipart { common, bodies, .. } => {
             for child in bodies {
-                add_names(child, names);
+                add_names(child, common.ty.subtype.eq_ignore_ascii_case("related"), names);
             }
         }
         BodyStructure::Message { common, body, .. } => {
             names.push(name(common).unwrap_or_default());
-            add_names(body, names);
+            add_names(body, false, names);
         }
         BodyStructure::Basic { common, other, .. } | BodyStructure::Text { common, other, .. } => {
             let mut disposition = common.disposition.iter();
@@ -48,7 +49,7 @@ fn add_names(node: &BodyStructure<'_>, names: &mut Vec<String>) {
             let media_type = format!("{}/{}", common.ty.ty, common.ty.subtype).to_ascii_lowercase();
             let name = name(common);
             let is_text = matches!(&*media_type, "text/plain" | "text/html") && name.is_none();
-            let is_logo = media_type.starts_with("image/") && other.id.is_some();
+            let is_logo = media_type.starts_with("image/") && other.id.is_some() && is_related;
             if is_attached || !(is_text || is_logo) {
                 names.push(name.unwrap_or_default());
             }

@@ -15,7 +15,7 @@ use crate::{
 const MAX_LIMIT: usize = 200;
 
 /// For one page. Past it, the search returns what it has, with a cursor.
-const MAX_HEADERS_READ: usize = 2000;
+pub(super) const MAX_HEADERS_READ: usize = 2000;
 
 /// The name for all granted folders.
 const EVERY_FOLDER: &str = "*";
@@ -149,7 +149,7 @@ impl Reader<'_> {
         progress: &mut Progress,
     ) -> Result<Option<u64>, ToolError> {
         let plan = self.plan(filter, &mut progress.doubts).await?;
-        progress.searched_bodies &= plan.criteria.words.len() == filter.words.len();
+        progress.searched_bodies &= !plan.misses_bodies;
         // Where the server can't end a search at a date, it ends at a full batch of older mail.
         let is_in_order = folder.role == Some(Role::Inbox) && plan.criteria.since.is_none();
         let oldest = filter.since.filter(|_| is_in_order);

@@ -11,6 +11,7 @@ use super::{
     Filter, Keyword, Reader,
     filter::{contains, header_has},
     label,
+    list::MAX_HEADERS_READ,
 };
 use crate::{
     folder::Folder,
@@ -33,6 +34,8 @@ pub(super) struct Plan {
     pub criteria: Criteria,
     /// The words for which a find by the server counts.
     believed: Vec<String>,
+    /// Whether some word may be missed in a message's text.
+    pub misses_bodies: bool,
 }
 
 /// What has gone wrong in the search for one page.
@@ -55,6 +58,7 @@ impl Reader<'_> {
         plan.criteria.without_keyword = self.keyword(filter.without_label.as_deref()).await?;
         let Session::Imap(imap) = self.session else {
             doubts.reasons.extend(filter.words.first().map(|_| POP3.into()));
+            plan.misses_bodies = true;
             return Ok(plan);
         };
         let is_about_state = filter.since.or(filter.until).is_some() || filter.unread.is_some();
@@ -75,10 +79,17 @@ impl Reader<'_> {
                 plan.criteria.words.extend(words.iter().cloned());
             } else {
                 doubts.reasons.insert(NO_BODIES.into());
+                plan.misses_bodies = true;
             }
             if ability != Ability::Useless {
                 plan.believed.extend(words);
             }
+        }
+        // Even a good server misses a name whose charset is mislabelled. Haft reads the headers if it can read all.
+        if imap.message_count() <= MAX_HEADERS_READ {
+            plan.criteria.words.retain(|word| word.is_ascii());
+            plan.criteria.from.take_if(|text| !text.is_ascii());
+            plan.criteria.to.take_if(|text| !text.is_ascii());
         }
         Ok(plan)
     }

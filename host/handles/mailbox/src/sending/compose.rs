@@ -19,6 +19,8 @@ const MAX_REFERENCES: usize = 20;
 pub(crate) struct Attachment {
     pub name: String,
     pub media_type: String,
+    /// Of a text that was copied from another message.
+    pub charset: Option<String>,
     pub content: Vec<u8>,
 }
 
@@ -169,7 +171,14 @@ fn attach(attachment: &Attachment) -> SinglePart {
     let is_plain = wanted.len() < 128
         && wanted.bytes().all(|c| c.is_ascii_alphanumeric() || b"/.+-".contains(&c));
     let is_usable = is_leaf && is_plain && ContentType::parse(&wanted).is_ok();
-    let media_type = if is_usable { wanted } else { "application/octet-stream".into() };
+    let mut media_type = if is_usable { wanted } else { "application/octet-stream".into() };
+    let is_a_name = |label: &&String| {
+        (1..40).contains(&label.len())
+            && label.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c))
+    };
+    if let Some(charset) = attachment.charset.as_ref().filter(is_a_name) {
+        media_type += &format!("; charset={charset}");
+    }
     let body = Body::new_with_encoding(attachment.content.clone(), ContentTransferEncoding::Base64);
     SinglePart::builder()
         .header(ContentDisposition::attachment(name))

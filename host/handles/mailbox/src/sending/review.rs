@@ -57,7 +57,7 @@ pub(super) fn describe(draft: &Frozen, grant: &MailboxGrant) -> Value {
     let thread = visible.iter().map(|header| {
         json!({ "id": header.place.id(&account.name), "date": header.date(), "from": header.sender(), "subject": header.subject })
     });
-    let attachments = contents.attachments.iter().map(|Attachment { name, media_type, content }| {
+    let attachments = contents.attachments.iter().map(|Attachment { name, media_type, content, .. }| {
         json!({ "name": name, "media_type": media_type, "size": content.len(), "digest": id::digest([&content[..]]) })
     });
     let mut external = envelope.recipients();
@@ -109,6 +109,7 @@ impl Contents {
                 (Some(disposition), media_type) => contents.attachments.push(Attachment {
                     name: parameter(disposition, "filename", None).unwrap_or_default(),
                     media_type: media_type.unwrap_or_default(),
+                    charset: fields.charset(),
                     content: bytes.to_vec(),
                 }),
                 (None, Some(media_type)) if media_type == "text/html" => {

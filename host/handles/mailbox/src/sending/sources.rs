@@ -114,7 +114,7 @@ async fn fetch_copy(
     let name = copy.name.clone();
     let attachment = if copy.section.is_empty() {
         let content = reader.read(place, "", room + 1).await?;
-        Attachment { name, media_type: "message/rfc822".into(), content }
+        Attachment { name, media_type: "message/rfc822".into(), charset: None, content }
     } else {
         let is_it = |part: &&Part| {
             part.section == copy.section && !part.media_type.starts_with("multipart/")
@@ -128,8 +128,9 @@ async fn fetch_copy(
         if encoded.len() >= most {
             return Err(too_large());
         }
-        let content = transfer::decode(&Fields::parse(&part.header), &encoded);
-        Attachment { name, media_type: part.media_type.clone(), content }
+        let fields = Fields::parse(&part.header);
+        let content = transfer::decode(&fields, &encoded);
+        Attachment { name, media_type: part.media_type.clone(), charset: fields.charset(), content }
     };
     if attachment.content.len() > room { Err(too_large()) } else { Ok(attachment) }
 }

@@ -4,6 +4,7 @@
 //! piece by piece, and stops once that returns false. An error is the reason why the file can't be read.
 
 mod comments;
+mod form;
 mod package;
 mod prose;
 
@@ -77,12 +78,24 @@ pub fn read_pptx(
     Ok(())
 }
 
-/// The comments in a workbook: for each, its sheet's name and a line of text.
-pub fn sheet_comments(archive: &mut Archive<'_>) -> Result<Vec<(String, String)>, String> {
+/// The comments and text boxes in a workbook: for each, its sheet's name and its text.
+pub fn sheet_remarks(archive: &mut Archive<'_>) -> Result<Vec<(String, String)>, String> {
     let mut all = Vec::new();
     for sheet in listed(archive, "xl/workbook.xml", "sheet")? {
         for comment in comments_on(archive, &sheet.part)? {
             all.push((sheet.name.clone(), comment.to_string()));
+        }
+        for drawing in relations(archive, &sheet.part)?.iter().filter(|each| each.kind == "drawing")
+        {
+            let mut text = String::new();
+            let mut take = |more: &str| {
+                text += more;
+                true
+            };
+            Prose::new(View::Markup, &mut take).add_part(archive, &drawing.target)?;
+            if !text.trim().is_empty() {
+                all.push((sheet.name.clone(), format!("[Text box: {text}]")));
+            }
         }
     }
     Ok(all)

@@ -7,6 +7,7 @@ use quick_xml::events::BytesStart;
 use super::{
     View,
     comments::Comment,
+    form::{Field, symbol},
     package::{Archive, Item, attribute, walk},
 };
 use crate::{clean, header::one_line};
@@ -47,6 +48,7 @@ pub(super) struct Prose<'a> {
     /// For each open table cell, how many columns it spans.
     cells: Vec<usize>,
     changes: Vec<Change>,
+    field: Option<Field>,
     /// How many elements are open inside one that is passed over, with that one.
     skipping: usize,
 }
@@ -74,6 +76,7 @@ impl<'a> Prose<'a> {
             is_list_item: false,
             cells: Vec::new(),
             changes: Vec::new(),
+            field: None,
             skipping: 0,
         }
     }
@@ -103,7 +106,18 @@ impl<'a> Prose<'a> {
     }
 
     fn start(&mut self, tag: &BytesStart<'_>) {
+        if let Some(field) = &mut self.field {
+            return field.add(tag);
+        }
         match tag.local_name().as_ref() {
+            "checkBox" | "ddList" => self.field = Some(Field::default()),
+            "sym" => self.text(symbol(tag)),
+            // The parts of an equation.
+            "num" => self.text("("),
+            "den" => self.text(")/("),
+            "sup" => self.text("^("),
+            "sub" => self.text("_("),
+            "rad" => self.text("√("),
             "r" => self.run = Run { is_open: true, ..Run::default() },
             "t" | "delText" => self.in_text = true,
             "vanish" => self.run.vanished = self.run.is_open && is_on(tag),
@@ -118,7 +132,9 @@ impl<'a> Prose<'a> {
                     .is_some_and(|height| !height.starts_with(['-', '0']));
             }
             "noBreakHyphen" => self.text("-"),
-            "tab" if self.run.is_open => self.text(if self.cells.is_empty() { "\t" } else { " " }),
+            "tab" | "ptab" if self.run.is_open => {
+                self.text(if self.cells.is_empty() { "\t" } else { " " })
+            }
             "br" | "cr" => self.text(if self.cells.is_empty() { "\n" } else { " " }),
             "numPr" => self.is_list_item = true,
             "tc" => self.cells.push(1),
@@ -149,6 +165,12 @@ impl<'a> Prose<'a> {
 
     fn end(&mut self, name: &str) {
         match name {
+            "checkBox" | "ddList" => {
+                if let Some(field) = self.field.take() {
+                    self.text(field.answer());
+                }
+            }
+            "den" | "sup" | "sub" | "rad" => self.text(")"),
             "r" => self.run = Run::default(),
             "t" | "delText" => self.in_text = false,
             "p" if !self.cells.is_empty() && self.owed.is_empty() => self.owed.push(' '),
