@@ -1,6 +1,6 @@
 //! Text that stands where a header should, because its sender left out the empty line between them.
 
-/// A field whose name starts with none of these, and has no hyphen, may be a line such as `Note: call me`.
+/// A field whose name is none of these, and has no hyphen, may be a line such as `Note: call me`.
 const FIELDS: [&str; 13] = [
     "from",
     "to",
