@@ -8,7 +8,8 @@ use std::{
 
 use serde_json::Value;
 
-const MARK: &str = "[secret]";
+/// What stands in a secret's place.
+pub const MARK: &str = "[secret]";
 
 /// Tokens rotate. The one that was read longest ago is forgotten.
 const MAX_KNOWN: usize = 256;

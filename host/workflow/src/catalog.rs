@@ -74,8 +74,9 @@ impl Entry {
         plan.definition.check_given(&inputs).map_err(|why| ("inputs", why))?;
         let entry = Self { trigger: Trigger::of(table)?, plan, inputs, role: table.role.clone() };
         if let Some(trigger) = &entry.trigger {
-            let tries_again = entry.plan.definition.steps.values().any(|step| step.try_again);
-            if tries_again && trigger.source != Some(crate::triggers::Source::Mail) {
+            if entry.plan.definition.tries_again()
+                && trigger.source != Some(crate::triggers::Source::Mail)
+            {
                 return Err((
                     "source",
                     "a step has `try_again`, which is for on = \"mail\"".into(),

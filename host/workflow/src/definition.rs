@@ -68,6 +68,10 @@ impl Definition {
         }
     }
 
+    pub(crate) fn tries_again(&self) -> bool {
+        self.steps.values().any(|step| step.try_again)
+    }
+
     pub fn step_count(&self) -> usize {
         self.steps.len()
     }

@@ -8,7 +8,7 @@ use std::{
 use haft_types::{
     SecretRef, SharedFences, ToolError,
     config::{ConfigError, Node},
-    redact::is_distinct,
+    redact::{MARK, is_distinct},
 };
 use serde::Deserialize;
 use tokio::sync::Mutex;
@@ -20,8 +20,6 @@ const SHORTEST_PART: usize = 12;
 
 /// From this length, a part of a secret URL is no ordinary word, even if it has no digit.
 const LONGEST_WORD: usize = 20;
-
-const MARK: &[u8] = b"[secret]";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -239,7 +237,7 @@ fn strike(bytes: Vec<u8>, secret: &str, is_it: impl Fn(&[u8], &[u8]) -> bool) ->
             && let Some(length) = spelled(&bytes[at..], secret.as_bytes())
             && is_it(&bytes[..at], &bytes[at + length..])
         {
-            clean.extend([&bytes[done..at], MARK].concat());
+            clean.extend([&bytes[done..at], MARK.as_bytes()].concat());
             done = at + length;
         }
     }

@@ -51,7 +51,7 @@ pub(crate) async fn note_if_due(
 /// Up to `most` runs whose wait is over. The first wait is the time between two looks.
 pub(super) async fn due(tick: &Tick<'_>, most: usize) -> Result<Vec<Retry>, ToolError> {
     let mut due = Vec::new();
-    if !tick.entry.plan.definition.steps.values().any(|step| step.try_again) {
+    if !tick.entry.plan.definition.tries_again() {
         return Ok(due);
     }
     let prefix = prefix(tick.engine.realm(), &tick.row.workflow);

@@ -1,6 +1,6 @@
 //! What people add to a PDF: the values of its form, and comments. Neither is part of a page's text.
 
-use haft_text::header::one_line;
+use haft_text::{count_letters, header::one_line};
 use hayro::hayro_syntax::{
     Pdf,
     object::{self, Array, Dict, Name, Object},
@@ -36,7 +36,7 @@ pub fn on_page(page: &Page<'_>, left_out: &mut Body) -> String {
         };
         match line {
             Some(line) if annotation.get::<u32>("F").unwrap_or(0) & UNSEEN != 0 => {
-                left_out.hidden += line.chars().filter(|c| c.is_alphanumeric()).count()
+                left_out.hidden += count_letters(&line)
             }
             // Each button of a group has the group's value.
             Some(line) if lines.last() != Some(&line) => lines.push(line),

@@ -156,9 +156,7 @@ impl Reader {
     fn write(&mut self, text: &str) {
         match self.group {
             Group { is_skipped: true, .. } => {}
-            Group { is_hidden: true, .. } => {
-                self.body.hidden += text.chars().filter(|c| c.is_alphanumeric()).count()
-            }
+            Group { is_hidden: true, .. } => self.body.hidden += haft_text::count_letters(text),
             Group { is_struck: true, .. } if !text.trim().is_empty() => {
                 self.body.text += &format!("~~{text}~~")
             }

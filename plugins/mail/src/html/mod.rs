@@ -40,8 +40,7 @@ pub fn render(source: &str) -> Rendered {
         match step {
             Step::Text(text, look) if look.shows_text() => writer.text(text, look),
             Step::Text(text, _) => {
-                writer.rendered.hidden +=
-                    haft_text::clean(text).chars().filter(|c| c.is_alphanumeric()).count()
+                writer.rendered.hidden += haft_text::count_letters(&haft_text::clean(text))
             }
             Step::Leave(element, start, look) => writer.leave(element, start, look),
             Step::Enter(element, _)

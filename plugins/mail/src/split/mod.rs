@@ -22,6 +22,11 @@ fn is_blank(line: &&str) -> bool {
     line.trim().is_empty()
 }
 
+/// `list` has a `|` between its entries.
+fn is_in(list: &str, word: &str) -> bool {
+    list.split('|').any(|known| known == word)
+}
+
 fn join(lines: &[&str]) -> String {
     lines.join("\n").trim_matches('\n').trim_end().to_owned()
 }

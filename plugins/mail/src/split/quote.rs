@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::{Sender, is_blank};
+use super::{Sender, is_blank, is_in};
 
 const SEPARATORS: &str = "original message|original|原始邮件|原邮件|回复的原邮件|ursprüngliche \
                           nachricht|message d'origine|mensaje original";
@@ -95,7 +95,7 @@ fn marked(lines: &[&str], sender: &Sender, original: Option<&str>) -> Option<Ran
 fn is_field(line: &str, names: &str) -> bool {
     line.split_once([':', '：', '|']).is_some_and(|(name, _)| {
         let name = name.replace([' ', '*', '\u{a0}', '\u{3000}'], "").to_lowercase();
-        names.split('|').any(|known| known == name)
+        is_in(names, &name)
     })
 }
 
@@ -107,7 +107,7 @@ fn after_introduction(lines: &[&str], at: usize) -> Option<usize> {
         return (!next.starts_with('>')).then_some(at + 1);
     }
     let title = line.trim_matches(['-', ' ', '\u{a0}']).to_lowercase();
-    let is_separator = line.starts_with("--") && SEPARATORS.split('|').any(|known| known == title);
+    let is_separator = line.starts_with("--") && is_in(SEPARATORS, &title);
     if !is_separator && !is_field(line, FROM) {
         return None;
     }
@@ -144,9 +144,7 @@ fn is_attribution(line: &str) -> bool {
     }
     let mut words = line.split([' ', ',']).filter(|word| !word.is_empty());
     let is_plain = |word: &str| {
-        !word.starts_with(char::is_lowercase)
-            || word.contains('@')
-            || ATTRIBUTION.split('|').any(|known| known == word)
+        !word.starts_with(char::is_lowercase) || word.contains('@') || is_in(ATTRIBUTION, word)
     };
     words.next().is_some_and(|first| ["On", "Am", "Le", "El", "Op"].contains(&first))
         && WROTE.iter().any(|verb| line.contains(verb))

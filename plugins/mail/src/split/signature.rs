@@ -3,7 +3,7 @@
 //! Each word must be part of the sender's name or address, a greeting, a job title or a telephone
 //! number. One other word makes the lines text, so that a postscript can never pass for a signature.
 
-use super::is_blank;
+use super::{is_blank, is_in};
 
 const MAX_LINES: usize = 16;
 
@@ -23,10 +23,6 @@ pub struct Sender {
     /// The words of their name and address, in lower case.
     words: Vec<String>,
     address: String,
-}
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split('|').any(|known| known == word)
 }
 
 /// In lower case, and without the punctuation around it.

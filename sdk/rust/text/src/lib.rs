@@ -30,3 +30,8 @@ pub fn clean(text: &str) -> String {
     let unseen = |c| header::is_invisible(c) || (c.is_control() && c != '\n' && c != '\t');
     text.replace("\r\n", "\n").replace('\r', "\n").replace(unseen, "")
 }
+
+/// How many letters and digits `text` has. This is the measure of hidden text that was left out.
+pub fn count_letters(text: &str) -> usize {
+    text.chars().filter(|c| c.is_alphanumeric()).count()
+}

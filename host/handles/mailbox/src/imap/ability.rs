@@ -130,13 +130,4 @@ impl Imap {
             span *= 8;
         }
     }
-
-    /// `otherwise` if the server refused. A lost connection stays an error.
-    fn unless_refused<T>(
-        &self,
-        result: Result<T, ToolError>,
-        otherwise: T,
-    ) -> Result<T, ToolError> {
-        if self.in_step { Ok(result.unwrap_or(otherwise)) } else { result }
-    }
 }

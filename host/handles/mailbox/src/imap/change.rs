@@ -21,13 +21,11 @@ impl Imap {
         if !self.select(folder, true).await?.keeps_keywords {
             return Ok(false);
         }
-        match self.set_flag(folder, place, keyword.as_str(), true).await {
-            Ok(now) => {
-                Ok(now.labels.iter().any(|label| label.eq_ignore_ascii_case(keyword.as_str())))
-            }
-            Err(_) if self.in_step => Ok(false),
-            Err(error) => Err(error),
-        }
+        let keyword = keyword.as_str();
+        let has_it =
+            |now: Flags| now.labels.iter().any(|label| label.eq_ignore_ascii_case(keyword));
+        let kept = self.set_flag(folder, place, keyword, true).await.map(has_it);
+        self.unless_refused(kept, false)
     }
 
     /// Sets or clears a `flag`, which is a keyword or one of Haft's own words. Returns the message's

@@ -118,6 +118,15 @@ impl Imap {
             || error.message.contains("understood")
     }
 
+    /// `otherwise` if the server refused. A lost connection stays an error.
+    fn unless_refused<T>(
+        &self,
+        result: Result<T, ToolError>,
+        otherwise: T,
+    ) -> Result<T, ToolError> {
+        if self.in_step { Ok(result.unwrap_or(otherwise)) } else { result }
+    }
+
     /// A refusal is an error, never an empty answer.
     async fn run(
         &mut self,

@@ -10,7 +10,7 @@ use super::{
     form::{Field, symbol},
     package::{Archive, Item, attribute, walk},
 };
-use crate::{clean, header::one_line};
+use crate::{clean, count_letters, header::one_line};
 
 /// Word allows no more.
 const MAX_COLUMNS: usize = 63;
@@ -202,7 +202,7 @@ impl<'a> Prose<'a> {
 
     fn text(&mut self, text: &str) {
         if self.run.vanished {
-            self.hidden += text.chars().filter(|c| c.is_alphanumeric()).count();
+            self.hidden += count_letters(text);
             return;
         }
         let is_removed = self.changes.iter().any(|change| change.is_removal);
