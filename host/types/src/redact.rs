@@ -24,15 +24,24 @@ fn known() -> RwLockReadGuard<'static, VecDeque<String>> {
 ///
 /// Words and numbers, such as `postgres`, `Password`, `not-needed` and `12345678`, need more characters than a mixture.
 pub fn is_distinct(secret: &str) -> bool {
+    secret.chars().count() >= if is_words(secret) || is_number(secret) { 12 } else { 8 }
+}
+
+/// What stands between the words of a phrase, or the groups of a number.
+const SEPARATORS: [char; 4] = [' ', '-', '_', '.'];
+
+/// Whether `text` is written as words are: only letters, and no capital after a small letter.
+pub fn is_words(text: &str) -> bool {
     let is_word = |piece: &str| {
         let tail = piece.get(1..).unwrap_or_default();
         piece.chars().all(char::is_alphabetic)
             && (!tail.contains(char::is_uppercase) || !piece.contains(char::is_lowercase))
     };
-    let pieces = || secret.split([' ', '-', '_', '.']);
-    let is_plain =
-        pieces().all(is_word) || pieces().all(|piece| piece.bytes().all(|c| c.is_ascii_digit()));
-    secret.chars().count() >= if is_plain { 12 } else { 8 }
+    text.split(SEPARATORS).all(is_word)
+}
+
+fn is_number(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_digit() || SEPARATORS.contains(&c))
 }
 
 pub fn remember(secret: &str) {

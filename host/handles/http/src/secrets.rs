@@ -8,7 +8,7 @@ use std::{
 use haft_types::{
     SecretRef, SharedFences, ToolError,
     config::{ConfigError, Node},
-    redact::{MARK, is_distinct},
+    redact::{MARK, is_distinct, is_words},
 };
 use serde::Deserialize;
 use tokio::sync::Mutex;
@@ -18,8 +18,8 @@ use url::Url;
 /// A shorter part of a secret URL, such as `api`, is too likely to be ordinary text.
 const SHORTEST_PART: usize = 12;
 
-/// From this length, a part of a secret URL is no ordinary word, even if it has no digit.
-const LONGEST_WORD: usize = 20;
+/// From this length, a part of a secret URL is no ordinary word, even if it is written like one.
+const NO_WORD_FROM: usize = 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -160,20 +160,7 @@ impl Secrets {
             let text = source.read(&self.base).await.map_err(|why| unusable("`url`", &why))?;
             haft_net::check_url(text.trim()).map_err(|why| unusable("`url`", &why))?;
             let url = Url::parse(text.trim()).map_err(|_| unusable("`url`", "it is not a URL"))?;
-            // A word such as `notifications` is part of many a webhook's URL. The last part is the key.
-            let parts: Vec<_> = url.as_str().split(['/', '?', '&', '=']).skip(3).collect();
-            let is_no_word = |part: &&str| {
-                part.len() >= LONGEST_WORD || part.contains(|c: char| c.is_ascii_digit())
-            };
-            let last = parts.iter().copied().rfind(|part| !part.is_empty());
-            let keys = parts
-                .iter()
-                .copied()
-                .filter(is_no_word)
-                .chain(last)
-                .chain([url.path(), url.as_str()]);
-            secrets.extend(keys.filter(|part| part.len() >= SHORTEST_PART).map(String::from));
-            secrets.extend(url.query().filter(|query| query.len() >= 8).map(String::from));
+            secrets.extend(secret_parts(&url).into_iter().map(String::from));
             revealed.url = Some(url);
         }
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
@@ -221,6 +208,30 @@ impl Revealed {
     pub(crate) fn scrub_text(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.scrub(text.into(), false)).into()
     }
+}
+
+/// What to strike of a secret URL: the whole, its path, its query, and each part that may be its key.
+fn secret_parts(url: &Url) -> Vec<&str> {
+    let query = url.query().unwrap_or_default();
+    let path: Vec<_> = url.path().split('/').filter(|part| !part.is_empty()).collect();
+    let pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or(("", pair)));
+    let (names, values): (Vec<_>, Vec<_>) = pairs.unzip();
+    let mut parts = [&path[..], &names, &values].concat();
+
+    // Many a webhook's URL has a word such as `notifications`, which an honest answer may have too.
+    // It is spared if another part is clearly a key, unless it stands where keys usually do.
+    let looks_like_word = |part: &str| part.len() < NO_WORD_FROM && is_words(part);
+    if parts.iter().any(|part| part.len() >= SHORTEST_PART && !looks_like_word(part)) {
+        let last = path.last().filter(|_| query.is_empty());
+        parts.retain(|part| !looks_like_word(part) || values.contains(part) || last == Some(part));
+    }
+    // A server may repeat only one side of an `=`, as in a key that ends with base64's padding.
+    let pieces = parts.iter().filter(|part| part.contains('=')).flat_map(|part| part.split('='));
+    let mut secrets: Vec<_> = pieces.chain(parts.iter().copied()).collect();
+    secrets.extend([url.path(), url.as_str()]);
+    secrets.retain(|part| part.len() >= SHORTEST_PART);
+    secrets.extend(Some(query).filter(|query| query.len() >= 8));
+    secrets
 }
 
 /// What stands between a header's name or scheme and its key, when a server repeats them.
@@ -274,6 +285,25 @@ mod tests {
             assert_eq!(revealed.scrub_text(&format!("a {spelling}%")), "a [secret]%");
         }
         assert_eq!(revealed.scrub_text("ab/cd+ef="), "ab/cd+ef=");
+    }
+
+    #[test]
+    fn whatever_may_be_a_url_s_key_is_struck_but_a_word_beside_a_clear_key_is_not() {
+        for (rest, part, is_struck) in [
+            ("/hooks/aBcDeFgHiJkLmN/send", "aBcDeFgHiJkLmN", true),
+            ("/aBcDeFgHiJkLmN/T0123456789abcdef", "aBcDeFgHiJkLmN", true),
+            ("/hooks/qwertzuiopasdf/send", "qwertzuiopasdf", true),
+            ("/hooks/qwertzuiopasdf?wait=true", "qwertzuiopasdf", true),
+            ("/T0123456789abcdef/my-secret-topic", "my-secret-topic", true),
+            ("/T0123456789abcdef?key=qwertzuiopasdf&a=1", "qwertzuiopasdf", true),
+            ("/hook?key=c2VjcmV0LWtleTE=&a=1", "c2VjcmV0LWtleTE", true),
+            ("/notifications/T0123456789abcdef", "notifications", false),
+            ("/notifications?access_token=0123456789abcdef", "notifications", false),
+            ("/notifications?access_token=0123456789abcdef", "access_token", false),
+        ] {
+            let url = Url::parse(&format!("https://chat.test{rest}")).unwrap();
+            assert_eq!(secret_parts(&url).contains(&part), is_struck, "{part} in {rest}");
+        }
     }
 
     #[test]
