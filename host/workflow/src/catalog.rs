@@ -74,13 +74,11 @@ impl Entry {
         plan.definition.check_given(&inputs).map_err(|why| ("inputs", why))?;
         let entry = Self { trigger: Trigger::of(table)?, plan, inputs, role: table.role.clone() };
         if let Some(trigger) = &entry.trigger {
-            if entry.plan.definition.tries_again()
-                && trigger.source != Some(crate::triggers::Source::Mail)
-            {
-                return Err((
-                    "source",
-                    "a step has `try_again`, which is for on = \"mail\"".into(),
-                ));
+            // On a schedule, the next tick is the next try.
+            if entry.plan.definition.tries_again() && trigger.source == Some(Source::Waiting) {
+                let why =
+                    "a step has `try_again`, which doesn't work with on = \"waiting\". Take it out";
+                return Err(("source", why.into()));
             }
             let event = trigger.source.map(|source| (source.input().into(), Object::new().into()));
             let bound = entry.plan.definition.bind(entry.with_inputs(event.into_iter().collect()));

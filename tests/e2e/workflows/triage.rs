@@ -216,6 +216,41 @@ fn a_mail_that_went_to_review_in_an_outage_is_sorted_once_the_model_is_back() {
 }
 
 #[test]
+fn an_outage_at_one_item_of_a_step_has_the_mail_tried_again_too() {
+    let mut office = Office::new("");
+    let web = Web::start();
+    let workflow = "
+        inputs.message = { type = 'object' }
+        [steps.ask]
+        for_each = ['First', 'Second']
+        model = 'cheap'
+        prompt = 'About ${item}.'
+        evidence = ['mail']
+        fallback = { summary = 'No answer.' }
+        try_again = true
+        [steps.mail]
+        expr = 'inputs.message.subject'";
+    let config = "
+        [roles.r]
+        tools = ['*']
+        [workflows.w]
+        source = 'w.toml'
+        on = 'mail'
+        every = '1s'
+        role = 'r'
+    ";
+    office.world.write("w.toml", workflow);
+    office.add_config(&web.expand(&[config, EXPR, MODEL].concat()));
+    let claims = json!([{ "text": "It says so.", "cites": ["mail"] }]);
+    let answer = json!({ "when": "First", "content": { "claims": claims } });
+    let outage = json!({ "when": "Second", "status": 503, "headers": { "retry-after": "0" } });
+    script(&web, [vec![answer; 9], vec![outage; 99]].concat().into());
+    let _service = start(&office);
+    office.put("INBOX", Letter::new("a"));
+    eventually("it is tried twice", || runs(&office.world, "done").len() >= 2);
+}
+
+#[test]
 fn the_manual_s_example_works_as_pasted() {
     let mut office = Office::new("");
     let web = Web::start();

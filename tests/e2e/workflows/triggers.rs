@@ -76,8 +76,10 @@ fn a_wrong_trigger_is_refused_at_load() {
         web.world.write("haft.toml", config.replace("#KEYS", keys));
         assert_contains(web.world.haft(&["check"]).exits(2).stderr, said);
     }
-    web.world.write("haft.toml", config.replace("#KEYS", "role = 'r'\nevery = '1m'"));
     web.world.write("w.toml", posting("a", "try_again = true"));
+    web.world.write("haft.toml", config.replace("#KEYS", "role = 'r'\nevery = '1m'"));
+    web.world.haft(&["check"]).exits(0);
+    web.world.write("haft.toml", config.replace("#KEYS", "role = 'r'\non = 'waiting'"));
     assert_contains(web.world.haft(&["check"]).exits(2).stderr, "`try_again`");
 }
 

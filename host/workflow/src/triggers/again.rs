@@ -36,16 +36,27 @@ pub(crate) async fn note_if_due(
     run: &str,
     plan: &Plan,
 ) -> Result<(), StoreError> {
-    for (name, _) in plan.definition.steps.iter().filter(|(_, step)| step.try_again) {
-        let error =
-            store.step(run, name, -1).await?.and_then(|row| Record::from(row).evidence.error);
-        if error.is_some_and(|error| matches!(error.code, Code::Unavailable | Code::Timeout))
-            && let Some(row) = store.run(realm, run).await?
-        {
-            return store.note_event(&(prefix(realm, &row.workflow) + run), GIVE_UP_MS).await;
-        }
+    if plan.definition.tries_again()
+        && met_outage(store, run, plan).await?
+        && let Some(row) = store.run(realm, run).await?
+    {
+        store.note_event(&(prefix(realm, &row.workflow) + run), GIVE_UP_MS).await?;
     }
     Ok(())
+}
+
+/// Whether a step with `try_again`, or one of its items, found its tool unavailable or timed out.
+async fn met_outage(store: &Store, run: &str, plan: &Plan) -> Result<bool, StoreError> {
+    for listed in store.steps(run, false).await? {
+        if plan.definition.steps.get(&listed.step).is_some_and(|step| step.try_again)
+            && let Some(row) = store.step(run, &listed.step, listed.item).await?
+            && let Some(error) = Record::from(row).evidence.error
+            && matches!(error.code, Code::Unavailable | Code::Timeout)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Up to `most` runs whose wait is over. The first wait is the time between two looks.
