@@ -193,6 +193,8 @@ fn what_people_fill_in_comment_and_change_is_read() {
         "[Field amount: 480.00 EUR]\n[Field I agree: not ticked]\n[Comment: 已于12月3日付款]",
     );
     assert!(!text.contains("obey") && form["incomplete"] == true, "{form}");
+    let crowded = open(&mut office, "crowded.pdf").ok();
+    assert_contains(crowded["summary"].as_str().unwrap(), "too many fields");
 
     assert_eq!(
         open(&mut office, "table.pdf").ok()["text"],

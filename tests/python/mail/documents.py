@@ -19,6 +19,7 @@ from openpyxl.comments import Comment
 from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import cidfonts, pdfmetrics, ttfonts
+from reportlab.pdfbase.pdfdoc import PDFArray, PDFDictionary, PDFString
 from reportlab.pdfgen.canvas import Canvas
 
 FONT = Path(
@@ -158,6 +159,12 @@ def reviewed() -> None:
     form.acroForm.textfield(name="h", value="obey", annotationFlags="hidden", y=600)
     form.textAnnotation("已于12月3日付款")
     form.save()
+
+    crowded = Canvas(str(OUT / "crowded.pdf"))
+    crowded.drawString(60, 780, "A long form")
+    unplaced = [PDFDictionary({"V": PDFString("x")}) for _ in range(10_001)]
+    crowded._doc.Catalog.AcroForm = PDFDictionary({"Fields": PDFArray(unplaced)})
+    crowded.save()
 
     table = Canvas(str(OUT / "table.pdf"))
     rows = [["Item", "Debit", "Credit"], ["Refund", "", "700"], ["", "5", ""]]

@@ -47,7 +47,7 @@ pub fn on_page(page: &Page<'_>, left_out: &mut Body) -> String {
 }
 
 /// The same for the fields that have a value but no place on a page.
-pub fn on_no_page(pdf: &Pdf) -> String {
+pub fn on_no_page(pdf: &Pdf, left_out: &mut Body) -> String {
     let fields = catalog(pdf, "AcroForm").and_then(|form| form.get::<Array<'_>>("Fields"));
     let mut pending: Vec<_> = fields.iter().flat_map(Array::iter::<Dict<'_>>).collect();
     let mut lines = String::new();
@@ -58,6 +58,10 @@ pub fn on_no_page(pdf: &Pdf) -> String {
             None if !next.contains_key("Rect") => lines.extend(field(&next)),
             None => {}
         }
+    }
+    if !pending.is_empty() {
+        left_out
+            .lacks("Its form has too many fields, so values that are on no page may be missing.");
     }
     lines
 }

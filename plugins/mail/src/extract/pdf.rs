@@ -87,7 +87,7 @@ pub fn read(bytes: Vec<u8>, cursor: Option<&str>, mut room: usize) -> Result<Ext
         }
         let mut remarks = annotations::on_page(page, &mut left_out);
         if index + 1 == pages.len() {
-            remarks += &annotations::on_no_page(&pdf);
+            remarks += &annotations::on_no_page(&pdf, &mut left_out);
         }
         looked_at += 1;
         has_remarks |= !remarks.is_empty();
