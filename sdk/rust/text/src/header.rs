@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mail_parser::{
-    decoders::{base64::base64_decode, hex::decode_hex},
-    parsers::MessageStream,
-};
+use mail_parser::{decoders::base64::base64_decode, parsers::MessageStream};
+use percent_encoding::percent_decode;
 
 use crate::decode;
 
@@ -167,20 +165,12 @@ pub fn parameter(value: &[u8], name: &str, hint: Option<&str>) -> Option<String>
             _ if !escaped => joined.extend(&bytes),
             [label, _, data] if index == 0 => {
                 charset = Some(String::from_utf8_lossy(label).into_owned());
-                joined.extend(unescape(data));
+                joined.extend(percent_decode(data));
             }
-            _ => joined.extend(unescape(&bytes)),
+            _ => joined.extend(percent_decode(&bytes)),
         }
     }
     Some(text(&joined, charset.as_deref().or(hint)))
-}
-
-/// A value with a stray `%` was never escaped.
-fn unescape(value: &[u8]) -> Vec<u8> {
-    match decode_hex(value) {
-        (true, bytes) => bytes,
-        (false, _) => value.into(),
-    }
 }
 
 fn parameters(value: &[u8]) -> Vec<(String, Vec<u8>)> {
@@ -240,6 +230,8 @@ mod tests {
         ] {
             assert_eq!(parameter(value, "filename", None).unwrap(), "发票;.pdf");
         }
+        let stray = b"attachment; filename*=utf-8''%E5%8F%91%E7%A5%A8%20100%.pdf";
+        assert_eq!(parameter(stray, "filename", None).unwrap(), "发票 100%.pdf");
         let raw = b"attachment; filename = \"\xb7\xa2\xc6\xb1;.pdf\"; size=3";
         assert_eq!(parameter(raw, "filename", Some("gbk")).unwrap(), "发票;.pdf");
     }

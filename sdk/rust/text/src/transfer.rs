@@ -1,6 +1,8 @@
 //! A mail part's body, without its transfer encoding. mail-parser does the decoding.
 
-use mail_parser::{decoders::base64::base64_decode_stream, parsers::MessageStream};
+use mail_parser::decoders::{
+    base64::base64_decode_stream, quoted_printable::quoted_printable_decode,
+};
 
 use crate::header::Fields;
 
@@ -12,19 +14,30 @@ pub fn decode(fields: &Fields, body: &[u8]) -> Vec<u8> {
             let digits = body.iter().filter(|c| c.is_ascii_alphanumeric() || b"+/=".contains(c));
             base64_decode_stream(digits, body.len(), u8::MAX).unwrap_or_default()
         }
-        // Line by line, so that a line which was never encoded, such as `=====`, costs no other.
         Some("quoted-printable") => {
-            let mut decoded = Vec::with_capacity(body.len());
-            for line in body.split_inclusive(|byte| *byte == b'\n') {
-                match MessageStream::new(line).decode_quoted_printable_mime(b"") {
-                    (usize::MAX, _) => decoded.extend(line),
-                    (_, bytes) => decoded.extend(&*bytes),
-                }
-            }
-            decoded
+            quoted_printable_decode(&escape_stray_signs(body)).unwrap_or_default()
         }
         _ => body.into(),
     }
+}
+
+/// Some mailers leave a plain `=` as it is. mail-parser would read `total = 50` as `total P`, so this escapes each one.
+fn escape_stray_signs(body: &[u8]) -> Vec<u8> {
+    let mut escaped = Vec::with_capacity(body.len());
+    for (at, byte) in body.iter().enumerate() {
+        escaped.push(*byte);
+        if *byte != b'=' {
+            continue;
+        }
+        let rest = &body[at + 1..];
+        let is_escape = rest.get(..2).is_some_and(|pair| pair.iter().all(u8::is_ascii_hexdigit));
+        let ends_line = rest.iter().find(|c| !b" \t\r".contains(c)).is_none_or(|c| *c == b'\n');
+        let is_soft_break = ends_line && !body[..at].ends_with(b"=");
+        if !is_escape && !is_soft_break {
+            escaped.extend(b"3D");
+        }
+    }
+    escaped
 }
 
 #[cfg(test)]
@@ -41,6 +54,10 @@ mod tests {
         assert_eq!(
             decoded("Quoted-Printable", b"a=3Db c=\r\nd=e9= \n\n===\nid=x7"),
             b"a=b cd\xe9\n===\nid=x7"
+        );
+        assert_eq!(
+            decoded("quoted-printable", b"total = 50 =E2=82=AC, a==b=\r\nc, x=1"),
+            "total = 50 €, a==bc, x=1".as_bytes()
         );
     }
 }
