@@ -50,6 +50,30 @@ fn a_search_is_right_at_every_provider_or_says_that_it_was_partial() {
 }
 
 #[test]
+fn gmail_shows_a_message_in_several_folders_and_a_search_of_all_lists_it_once() {
+    let mut office = at("gmail");
+    for (subject, folders, labels) in [
+        ("New", &["INBOX", "Finance", "All Mail"][..], "(GmailInbox GmailFinance)"),
+        ("Ours", &["Sent", "All Mail"], "(GmailSent)"),
+        ("Filed", &["Finance", "All Mail"], "(GmailFinance)"),
+        ("Old", &["All Mail"], "()"),
+    ] {
+        let raw = BASE64_STANDARD.encode(Letter::new(subject).with("Subject", subject));
+        for folder in folders {
+            office.ask(json!(["put", folder, raw, labels]));
+        }
+    }
+    let page_by_page = json!({ "folder": "*", "limit": 1 });
+    assert_eq!(subjects(&mut office, page_by_page.clone()), ["New", "Ours", "Filed", "Old"]);
+    assert_eq!(subjects(&mut office, json!({ "folder": "*" })).len(), 4);
+    assert_eq!(subjects(&mut office, json!({ "folder": "All Mail" })).len(), 4);
+
+    // A folder that isn't granted isn't searched, so its label hides nothing.
+    office.configure("imap = 'imaps://localhost:$relay'", "folders = ['inbox', 'All Mail']");
+    assert_eq!(subjects(&mut office, page_by_page), ["New", "Old", "Filed", "Ours"]);
+}
+
+#[test]
 fn reading_headers_in_place_of_a_search_is_bounded_and_goes_on_with_a_cursor() {
     let mut office = at("qq");
     office.ask(json!(["fill", "Big", 2500]));

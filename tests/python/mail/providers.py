@@ -9,8 +9,9 @@ STRING = rb'"(?:[^"\\]|\\.)*"'
 TEXT_KEY = re.compile(rb"\b(FROM|TO|CC|SUBJECT|TEXT|BODY|HEADER \S+) (%s)" % STRING)
 NOTHING = b"NOT ALL"
 
-# The keyword that stands in for Gmail's label on a draft's copy in All Mail.
+# A keyword that starts with `Gmail` stands in for one of Gmail's labels.
 GMAIL_DRAFT = "GmailDraft"
+GMAIL_OWN_LABELS = [b"Inbox", b"Sent", b"Draft", b"Starred"]
 
 
 class RefusedError(Exception):
@@ -81,9 +82,12 @@ class Gmail(Provider):
     def answers(self, chunk):
         def relabel(found):
             flags = found[1].split()
-            is_draft = GMAIL_DRAFT.encode() in flags
-            shown = b" ".join(flag for flag in flags if flag != GMAIL_DRAFT.encode())
-            labels = b' X-GM-LABELS ("\\\\Draft")' if is_draft else b" X-GM-LABELS ()"
+            shown = b" ".join(flag for flag in flags if not flag.startswith(b"Gmail"))
+            names = [flag[5:] for flag in flags if flag.startswith(b"Gmail")]
+            labels = b" X-GM-LABELS (%s)" % b" ".join(
+                b'"\\\\%s"' % name if name in GMAIL_OWN_LABELS else name
+                for name in names
+            )
             return b"FLAGS (%s)%s INTERNAL" % (shown, labels * self.wants_labels)
 
         chunk = re.sub(rb"FLAGS \(([^)]*)\) INTERNAL", relabel, chunk)

@@ -63,11 +63,17 @@ pub(crate) struct Folder {
     /// As the server spells it.
     pub raw: String,
     pub role: Option<Role>,
+    /// The label that Gmail gives to the messages in this folder. Other servers have no such thing.
+    pub gmail_label: String,
 }
 
 impl Folder {
     pub(crate) fn inbox() -> Self {
-        Self { name: "INBOX".into(), raw: "INBOX".into(), role: Some(Role::Inbox) }
+        Self { role: Some(Role::Inbox), gmail_label: "\\Inbox".into(), ..Self::named("INBOX") }
+    }
+
+    pub(crate) fn named(name: &str) -> Self {
+        Self { name: name.into(), raw: name.into(), role: None, gmail_label: name.into() }
     }
 
     /// `Sent` names the folder with that role, in any language.

@@ -137,7 +137,7 @@ impl MailboxGrant {
         }
         let (shown, next) =
             (clip(name, 100), suggest(name, granted.iter().map(|folder| &*folder.name)));
-        Err(match self.sees(&Folder { name: name.into(), raw: String::new(), role: None }) {
+        Err(match self.sees(&Folder::named(name)) {
             true => ToolError::not_found(format!("there is no folder `{shown}`. {next}")),
             false => ToolError::denied(format!("the folder `{shown}` was not granted. {next}")),
         })

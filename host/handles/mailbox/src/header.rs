@@ -36,6 +36,8 @@ pub(crate) struct Flags {
     pub draft: bool,
     pub deleted: bool,
     pub labels: Vec<String>,
+    /// At Gmail, the other folders that show this message, each by its `Folder::gmail_label`.
+    pub gmail_labels: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

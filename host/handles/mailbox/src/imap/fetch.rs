@@ -36,7 +36,7 @@ fn header(place: Place, items: &[AttributeValue<'_>]) -> Option<Header> {
     let mut size = 0;
     let mut arrived = None;
     let mut flags = Flags::default();
-    let mut is_gmail_draft = false;
+    let mut gmail_labels = Vec::new();
     for item in items {
         match item {
             AttributeValue::BodySection { data, .. } => {
@@ -56,15 +56,17 @@ fn header(place: Place, items: &[AttributeValue<'_>]) -> Option<Header> {
                     draft: has("\\Draft"),
                     deleted: has("\\Deleted"),
                     labels: labels.take(100).map(|label| label.to_string()).collect(),
+                    gmail_labels: Vec::new(),
                 };
             }
             AttributeValue::GmailLabels(labels) => {
-                is_gmail_draft = labels.iter().any(|label| unescape(label) == "\\Draft")
+                gmail_labels = labels.iter().map(|label| unescape(label)).collect()
             }
             _ => {}
         }
     }
-    flags.draft |= is_gmail_draft;
+    flags.draft |= gmail_labels.iter().any(|label| label == "\\Draft");
+    flags.gmail_labels = gmail_labels;
     Some(Header::parse(place, block?, size, arrived.map(|time| time.as_second()), flags))
 }
 
@@ -91,7 +93,7 @@ impl Imap {
         uids.sort_unstable();
         let (folder, validity) =
             self.current().map(|open| (open.folder.name.clone(), open.validity))?;
-        // Gmail shows drafts in All Mail too, where only a label says what they are.
+        // Gmail shows a message in several folders, and only its labels say which, or that it is a draft.
         let labels = if self.can("X-GM-EXT-1") && folder != "INBOX" { " X-GM-LABELS" } else { "" };
         let mut found = BTreeMap::new();
         for batch in uids.chunks(HEADERS_TOGETHER) {

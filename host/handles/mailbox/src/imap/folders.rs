@@ -70,7 +70,20 @@ fn folder(listed: &MailboxListData<'_>) -> Option<Folder> {
             return None;
         }
     }
-    Some(Folder { name: utf7::decode(&raw).unwrap_or_else(|| raw.clone()), raw, role })
+    let name = utf7::decode(&raw).unwrap_or_else(|| raw.clone());
+    let gmail_label = listed.name_attributes.iter().find_map(gmail_label).unwrap_or(&raw).into();
+    Some(Folder { name, raw, role, gmail_label })
+}
+
+/// Gmail's own folders have these labels in every language. Any other folder's label is its name.
+fn gmail_label(attribute: &NameAttribute<'_>) -> Option<&'static str> {
+    match attribute {
+        NameAttribute::Sent => Some("\\Sent"),
+        NameAttribute::Drafts => Some("\\Draft"),
+        NameAttribute::Flagged => Some("\\Starred"),
+        NameAttribute::Extension(name) if name == "\\Important" => Some("\\Important"),
+        _ => None,
+    }
 }
 
 impl Imap {

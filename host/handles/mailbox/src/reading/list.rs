@@ -35,6 +35,8 @@ pub(crate) struct Page {
 struct Progress {
     limit: usize,
     found: Vec<Header>,
+    /// The folders before the open one, which this page or an earlier one has been through.
+    searched: Vec<Folder>,
     headers_read: usize,
     started: Instant,
     searched_bodies: bool,
@@ -52,13 +54,9 @@ impl Progress {
             || self.started.elapsed() > SEARCH_TIME
     }
 
-    /// Gmail shows one message in a folder for each of its labels.
-    fn has_copy_of(&self, header: &Header) -> bool {
-        self.found.iter().any(|known| {
-            known.place.folder != header.place.folder
-                && known.message_id.is_some()
-                && known.fingerprint() == header.fingerprint()
-        })
+    /// Gmail shows one message in All Mail, and in a folder for each of its labels. It is listed in the first of those.
+    fn has_listed(&self, header: &Header) -> bool {
+        self.searched.iter().any(|folder| header.flags.gmail_labels.contains(&folder.gmail_label))
     }
 }
 
@@ -68,10 +66,13 @@ impl Reader<'_> {
         filter.check(account)?;
         let cursor =
             filter.before.as_deref().map(Place::parse).transpose()?.map(|(_, place)| place);
-        let (name, folders) = self.folders_to_search(filter, cursor.as_ref()).await?;
+        let (name, mut searched) = self.folders_to_search(filter, cursor.as_ref())?;
+        let start = self.resume_at(&searched, cursor.as_ref()).await?;
+        let folders = searched.split_off(start);
         let mut progress = Progress {
             limit: filter.limit.unwrap_or(20).clamp(1, MAX_LIMIT),
             found: Vec::new(),
+            searched,
             headers_read: 0,
             started: Instant::now(),
             searched_bodies: !account.is_pop3(),
@@ -94,6 +95,7 @@ impl Reader<'_> {
                 next = Some(Place { folder: folder.name.clone(), validity, uid });
                 break;
             }
+            progress.searched.push(folder.clone());
         }
         if next.is_some() && !progress.is_full() {
             progress.doubts.reasons.insert(format!(
@@ -114,9 +116,9 @@ impl Reader<'_> {
         })
     }
 
-    /// What to call them, and those that are left to search.
-    async fn folders_to_search(
-        &mut self,
+    /// What to call them, and the folders in the order in which they are searched.
+    fn folders_to_search(
+        &self,
         filter: &Filter,
         cursor: Option<&Place>,
     ) -> Result<(String, Vec<Folder>), ToolError> {
@@ -125,19 +127,26 @@ impl Reader<'_> {
         let mut name = name.cloned().unwrap_or("INBOX".into());
         if name == EVERY_FOLDER {
             folders.retain(|folder| self.grant.sees(folder));
+            // Gmail's All Mail has no label, so a message's other folders must come before it.
+            folders.sort_by_key(|folder| folder.role == Some(Role::Archive));
         } else {
             folders = vec![self.grant.folder(folders, &name)?];
             name.clone_from(&folders[0].name);
         }
-        if let Some(cursor) = cursor {
-            let current = self.enter(cursor).await?;
-            let done =
-                folders.iter().position(|folder| folder.name == current.name).ok_or_else(|| {
-                    ToolError::invalid("this cursor is from another folder. Leave it out.")
-                })?;
-            folders.drain(..done);
-        }
         Ok((name, folders))
+    }
+
+    /// How many of `folders` the pages before `cursor` have finished.
+    async fn resume_at(
+        &mut self,
+        folders: &[Folder],
+        cursor: Option<&Place>,
+    ) -> Result<usize, ToolError> {
+        let Some(cursor) = cursor else { return Ok(0) };
+        let current = self.enter(cursor).await?;
+        let position = folders.iter().position(|folder| folder.name == current.name);
+        position
+            .ok_or_else(|| ToolError::invalid("this cursor is from another folder. Leave it out."))
     }
 
     /// Searches the open folder back from `before`. Returns where to go on from, unless it came to the end.
@@ -170,7 +179,7 @@ impl Reader<'_> {
                 if progress.is_full() {
                     return Ok(progress.found.last().map(|last| last.place.uid));
                 }
-                if !progress.has_copy_of(&header) {
+                if !progress.has_listed(&header) {
                     progress.found.push(header);
                 }
             }
