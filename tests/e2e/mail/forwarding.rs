@@ -90,6 +90,42 @@ fn a_reply_can_carry_another_message_s_attachment_and_warns_if_its_recipient_nev
 }
 
 #[test]
+fn a_message_that_is_attached_whole_does_not_name_its_blind_recipients() {
+    let mut office = Office::new(ALL_RIGHTS);
+    let offer = Letter::new("a")
+        .between(SUPPORT, ANN)
+        .with("BCC", "lawyer@secret.test,\r\n auditor@secret.test")
+        .with("Resent-Bcc", "bank@secret.test")
+        .with("Content-Type", "text/html");
+    office.put("Sent", offer.body("Our offer.\r\nBcc: is text here <img src='http://a.test/b'>"));
+    let id = office.newest("Sent");
+    for arguments in [
+        json!({ "to": [ANN], "subject": "Again", "text": "Here.", "attachments": [{ "id": id }] }),
+        json!({ "to": [ANN], "forward": id }),
+    ] {
+        let draft = office.try_draft(arguments).ok();
+        office.commit(&draft).ok();
+        let files = office.sent().pop().unwrap()["files"].to_string();
+        assert!(files.contains("Bcc: is text here") && !files.contains("secret.test"), "{files}");
+    }
+}
+
+#[test]
+fn each_source_that_a_recipient_never_had_is_named_and_an_unsent_draft_is_one() {
+    let mut office = Office::new(ALL_RIGHTS);
+    office.put("Drafts", Letter::new("a").between(SUPPORT, ANN).with("Subject", "Unsent"));
+    let unsent = office.newest("Drafts");
+    let other = office.receive(Letter::new("b").between("bo@other.test", SUPPORT));
+    let hers = office.receive(Letter::new("c"));
+    let draft = office.reply(&hers, json!({ "attachments": [{ "id": unsent }, { "id": other }] }));
+    assert_eq!(
+        each(&draft["warnings"], "code"),
+        ["copied_attachment", "copied_attachment", "outsider"]
+    );
+    assert_contains(draft["warnings"].to_string(), "Unsent");
+}
+
+#[test]
 fn a_draft_that_speaks_of_an_attachment_and_has_none_waits_for_a_person() {
     let mut office = Office::new(ALL_RIGHTS);
     let id = office.receive(Letter::new("a"));

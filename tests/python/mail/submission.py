@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import email
+import email.message
 import email.policy
 import ssl
 from collections.abc import Callable
@@ -26,11 +27,15 @@ def describe(raw: bytes) -> dict:
         if text is None
         else text.get_content().replace("\r\n", "\n").strip(),
         "html": None if html is None else html.get_content(),
-        "files": {
-            f.get_filename(): f.get_payload(decode=True).decode("latin-1")
-            for f in files
-        },
+        "files": {f.get_filename(): content(f).decode("latin-1") for f in files},
     }
+
+
+def content(file: email.message.Message) -> bytes:
+    """The parser takes an attached mail apart too."""
+    if file.is_multipart():
+        return file.get_payload(0).as_bytes()
+    return file.get_payload(decode=True)
 
 
 class Submission:

@@ -2,12 +2,14 @@
 
 use super::{compose::Letter, warnings::Warning};
 
-const MENTIONS: &str = "attached|attachment|attaching|i attach|we attach|enclosed|enclosing|附件|附上|\
+const MENTIONS: &str = "attached|attachment|attaching|i attach|we attach|enclosed|enclosing|i enclose|\
+                        we enclose|pfa |附件|附上|\
                         随附|添付|anbei|im anhang|angehängt|ci-joint|pièce jointe|adjunt";
 
 /// These speak of the other person's attachment, or of there being none.
 const OTHER_PEOPLE_S: &str = "your attachment|your attached|you attached|you have attached|you've \
-                              attached|you enclosed|no attachment|without an attachment|not \
+                              attached|you enclosed|thanks for the attach|thank you for the \
+                              attach|no attachment|without an attachment|not \
                               attached|n't attached|您的附件|你的附件|没有附件|未收到附件";
 
 fn mentions_an_attachment(text: &str) -> bool {
@@ -35,6 +37,8 @@ mod tests {
         for text in [
             "Please find the invoice ATTACHED.",
             "发票见附件。",
+            "I enclose the invoice.",
+            "PFA the invoice",
             "Thanks for your attachment. Ours is enclosed.",
         ] {
             assert!(mentions_an_attachment(text), "{text}");
@@ -42,6 +46,7 @@ mod tests {
         for text in [
             "Thanks for the file you\nattached.",
             "Please attach a photo.",
+            "Thanks for the attached file.",
             "Yes.\n> See attached",
             "已收到您的附件。",
         ] {

@@ -10,6 +10,7 @@ use super::{Attachment, Request, request::MAX_ATTACHED_BYTES, warnings::Warning}
 use crate::{
     account::Account,
     address::Address,
+    folder::Role,
     header::{Header, Person},
     imap::Part,
     place::Place,
@@ -39,6 +40,9 @@ pub(super) struct Sources {
     pub forwarded: Option<Header>,
     /// The others, which attachments came from.
     others: Vec<Header>,
+    /// Those that are drafts, and so never reached the people whom they name.
+    #[serde(default)]
+    unsent: Vec<Place>,
 }
 
 impl Forward {
@@ -71,6 +75,7 @@ pub(super) async fn fetch(
     attachments: &mut Vec<Attachment>,
 ) -> Result<Sources, ToolError> {
     let mut headers = BTreeMap::new();
+    let mut unsent = Vec::new();
     for id in request.source_ids().collect::<BTreeSet<_>>() {
         let (account, place) = Place::parse(id)?;
         if account != reader.grant.account.name {
@@ -80,7 +85,11 @@ pub(super) async fn fetch(
                 clip(id, 100)
             )));
         }
-        headers.insert(id, reader.header(&place).await?.1);
+        let (folder, header) = reader.header(&place).await?;
+        if header.flags.draft || folder.role == Some(Role::Drafts) {
+            unsent.push(header.place.clone());
+        }
+        headers.insert(id, header);
     }
 
     let mut parts = BTreeMap::new();
@@ -94,7 +103,7 @@ pub(super) async fn fetch(
         attachments.push(fetch_copy(reader, place, parts, copy, MAX_ATTACHED_BYTES - used).await?);
     }
     let forwarded = request.forward.as_ref().and_then(|forward| headers.remove(&*forward.id));
-    Ok(Sources { forwarded, others: headers.into_values().collect() })
+    Ok(Sources { forwarded, others: headers.into_values().collect(), unsent })
 }
 
 /// `room` is how many bytes it may have.
@@ -113,7 +122,11 @@ async fn fetch_copy(
     };
     let name = copy.name.clone();
     let attachment = if copy.section.is_empty() {
-        let content = reader.read(place, "", room + 1).await?;
+        let whole = reader.read(place, "", room + 1).await?;
+        if whole.len() > room {
+            return Err(too_large());
+        }
+        let content = without_bcc(&whole);
         Attachment { name, media_type: "message/rfc822".into(), charset: None, content }
     } else {
         let is_it = |part: &&Part| {
@@ -135,21 +148,45 @@ async fn fetch_copy(
     if attachment.content.len() > room { Err(too_large()) } else { Ok(attachment) }
 }
 
+/// A message's copy in Sent names its blind recipients, whom the others must not learn of.
+fn without_bcc(message: &[u8]) -> Vec<u8> {
+    let mut kept = Vec::with_capacity(message.len());
+    let mut lines = message.split_inclusive(|byte| *byte == b'\n');
+    let mut is_bcc = false;
+    for line in lines.by_ref() {
+        if !line.starts_with(b" ") && !line.starts_with(b"\t") {
+            let name = line.split(|byte| *byte == b':').next().unwrap_or_default();
+            let name = name.trim_ascii().to_ascii_lowercase();
+            // Also `Resent-Bcc`, and what Exchange writes as `X-MS-Exchange-Organization-BCC`.
+            is_bcc = name == b"bcc" || name.ends_with(b"-bcc");
+        }
+        if !is_bcc {
+            kept.extend(line);
+        }
+        if matches!(line, b"\r\n" | b"\n") {
+            break;
+        }
+    }
+    kept.extend(lines.flatten());
+    kept
+}
+
 impl Sources {
     pub(super) fn all(&self) -> impl Iterator<Item = &Header> {
         self.forwarded.iter().chain(&self.others)
     }
 
-    /// One for each recipient who wasn't on a source, and one more if that brings internal mail to an outsider.
+    /// One for each source that a recipient never received, and one more if that brings internal mail to an outsider.
     pub(super) fn warnings(&self, recipients: &[&Address], account: &Account) -> Vec<Warning> {
         let mut warnings = Vec::new();
         for address in recipients {
-            let is_new = |header: &&Header| !header.reached(address);
+            let is_new =
+                |header: &&Header| !header.reached(address) || self.unsent.contains(&header.place);
             if self.forwarded.iter().any(|header| is_new(&header)) {
                 let message = format!("It forwards mail that {address} never received.");
                 warnings.push(Warning::new("new_recipient", message));
             }
-            if let Some(source) = self.others.iter().find(is_new) {
+            for source in self.others.iter().filter(is_new) {
                 let message = format!(
                     "It has an attachment from {}'s mail \"{}\", which {address} never received.",
                     source.sender(),
