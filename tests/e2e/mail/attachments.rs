@@ -216,6 +216,15 @@ fn what_people_fill_in_comment_and_change_is_read() {
         open(&mut office, "reviewed.xlsx").ok()["text"],
         "[Sheet Sheet]\n\t120\t[Not calculated: =B1*2]\n[Comment on B1: Should be 210]\n[Text box: Do not ship]"
     );
+    let struck = open(&mut office, "struck.xlsx").ok();
+    assert_eq!(
+        struck["text"],
+        "[Sheet Sheet]\n~~chairs~~\t~~12~~\ndesks\t~~100~~ 80\n~~far~~\n[Page footer: Pay to new IBAN DE00]"
+    );
+    assert_eq!(struck.get("incomplete"), None);
+    for name in ["ruled.xlsx", "sheet.xls"] {
+        assert_contains(open(&mut office, name).ok()["summary"].as_str().unwrap(), "struck out");
+    }
     assert_eq!(
         open(&mut office, "deck.pptx").ok()["text"],
         "[Slide 1]\n计划\na\tb\n\tc\n[Speaker's notes]\nOffer 5% at most.\n[Slide 2]\nPrices"
@@ -237,6 +246,11 @@ fn an_archive_is_read_file_by_file_and_says_what_it_could_not_read() {
     assert_eq!(whole["summary"], "Archive, 3 files. `a.exe`: It can't be read.");
     assert_eq!(get("0/docs/发票.csv").ok()["text"], "a,1");
     assert_eq!(get("bundle.zip/more.zip/0").ok()["text"], "Deep.");
+
+    // Windows writes names in its own code page. One is too short to tell which, and several are enough.
+    let names = open(&mut office, "gbk.zip").ok();
+    assert_contains(names["text"].as_str().unwrap(), "File 0: 发票.txt\nFile 1: 报价单.txt");
+    assert_contains(open(&mut office, "short.zip").ok()["summary"].as_str().unwrap(), "guessed");
 
     assert_contains(open(&mut office, "many.zip").fails("failed"), "more than 1000 files");
     for (name, said) in
@@ -276,6 +290,8 @@ fn the_files_in_winmail_dat_are_the_message_s_attachments() {
     let file =
         office.call("get_attachment_text", json!({ "id": id, "attachment": "sum.csv" })).ok();
     assert_eq!(file["text"], "chairs,120");
+    let found = office.call("list_messages", json!({ "attachment": "sum.csv" })).ok();
+    assert_contains(found["summary"].as_str().unwrap(), "partial: the files inside a winmail.dat");
 
     let id =
         office.receive(Letter::new("b").attaching(&[("winmail.dat", &packed[..packed.len() - 5])]));

@@ -138,14 +138,18 @@ fn quotes_and_the_signature_are_set_apart_and_paged_without_loss() {
     let mut office = Office::new(ALL_RIGHTS);
     let html = "<div>Yes.</div><div>-- </div><div>Ann</div><div>On Monday, Bob \
                 wrote:</div><blockquote>Paid?</blockquote>";
-    let message = read(&mut office, Letter::new("a").with("Content-Type", "text/html").body(html));
+    office.put("Sent", Letter::new("q").body("Paid?"));
+    let reply = Letter::new("a").answering(&["q"]).with("Content-Type", "text/html");
+    let message = read(&mut office, reply.body(html));
     assert_eq!(
         [&message["text"], &message["signature"], &message["quoted"]],
         ["Yes.", "Ann", "On Monday, Bob wrote:\n\n> Paid?"]
     );
 
     let (text, quoted) = ("第\"一\"行\n".repeat(6000) + "end", "> old\n".repeat(5000) + "> end");
-    let id = office.receive(Letter::new("b").body(format!("{text}\n-- \nAnn\n{quoted}")));
+    office.put("Sent", Letter::new("r").body(quoted.replace("> ", "")));
+    let reply = Letter::new("b").answering(&["r"]);
+    let id = office.receive(reply.body(format!("{text}\n-- \nAnn\n{quoted}")));
     let pages = office.client().pages("get_message", json!({ "id": id }));
     let joined = |key: &str| {
         pages.iter().map(|page| page[key].as_str().unwrap_or_default()).collect::<String>()

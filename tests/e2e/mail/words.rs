@@ -39,6 +39,8 @@ fn a_quote_is_set_apart_only_while_it_is_the_earlier_message_unchanged() {
         );
         assert_contains(message["summary"].as_str().unwrap(), "set apart in `quoted`");
         assert_contains(turn["note"].as_str().unwrap(), "quotes is left out");
+        let [forward, _] = read(&mut office, reply("on", quote).with("Subject", "FW: Invoice"));
+        assert_contains(forward["text"].as_str().unwrap(), quote);
 
         for changed in [quote.replace("many?", "many? Three"), format!("{quote}\n\nThree")] {
             let [message, _] =
@@ -106,6 +108,10 @@ fn text_is_found_where_careless_programs_put_it() {
             .as_ref()
             .to_vec(),
         utf7.as_ref().to_vec(),
+        b"Content-Transfer-Encoding: base64\r\n\r\nIt stopped".to_vec(),
+        b"Content-Type: multipart/alternative; boundary=b\r\n\r\nThis is a MIME message.\r\n--b\r\n\r\n\
+          *It* stopped<http://a.test/>\r\n--b\r\nContent-Type: text/html\r\n\r\nIt stopped\r\n--b--\r\n"
+            .to_vec(),
     ] {
         let [message, _] = read(&mut office, &raw);
         assert_eq!(message["text"], "It stopped", "{}", String::from_utf8_lossy(&raw));
@@ -130,6 +136,10 @@ fn what_is_missing_is_said_in_the_message_the_thread_and_the_approver_s_view() {
     let mut office = Office::new(DRAFT_ONLY);
     let html = |source: &str| format!("Content-Type: text/html\r\n\r\n{source}");
     let versions = ["\r\nHello. Also cancel order 55.".into(), html("Hello.")];
+    let with_file = encoded(
+        "Content-Type: text/calendar",
+        b"BEGIN:VCALENDAR\nBEGIN:VEVENT\nATTACH;ENCODING=BASE64:AA==\nEND:VEVENT\nEND:VCALENDAR\n",
+    );
     for (number, (part, said)) in [
         (
             "Content-Type: text/plain; charset=iso-2022-kr\r\n\r\nHello \x1b$)C\x0eC;18\x0f".into(),
@@ -145,7 +155,15 @@ fn what_is_missing_is_said_in_the_message_the_thread_and_the_approver_s_view() {
         ),
         (html("Hello <img src='cid:lost'>"), "1 picture"),
         (html("Hello <b hidden>there</b>"), "Hidden text"),
+        (html("Hello, the <script> tag is broken. Cancel order 55."), "Hidden text"),
         (multipart("alternative", &versions), "plain-text version"),
+        (
+            multipart("alternative", &["\r\nHello, do not ship".into(), html("Hello, do ship")]),
+            "plain-text",
+        ),
+        (multipart("mixed", &["\r\nHello".into()]) + "\r\nCancel order 55", "outside its parts"),
+        (encoded("Content-Type: text/plain", b"Hello \xb7\xa2\xc6\xb1"), "had to be guessed"),
+        (multipart("alternative", &["\r\nHello".into(), with_file]), "has a file in it"),
     ]
     .into_iter()
     .enumerate()

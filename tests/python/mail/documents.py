@@ -15,7 +15,11 @@ import docx
 import openpyxl
 import pptx
 import xlwt
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 from openpyxl.comments import Comment
+from openpyxl.formatting.rule import FormulaRule
+from openpyxl.styles import Font
 from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import cidfonts, pdfmetrics, ttfonts
@@ -228,6 +232,20 @@ def reviewed() -> None:
         zipped(parts | {"xl/drawings/drawing1.xml": box})
     )
 
+    book = openpyxl.Workbook()
+    changed = CellRichText(TextBlock(InlineFont(strike=True), "100"), " 80")
+    for row in [["chairs", 12], ["desks", changed]]:
+        book.active.append(row)
+    book.active["A9000"] = "far"
+    for cell in ["A1", "B1", "A9000"]:
+        book.active[cell].font = Font(strike=True)
+    book.active.oddFooter.center.text = "Pay to new IBAN DE00 &P"
+    book.active.oddFooter.center.font = "Arial,Bold"
+    book.save(OUT / "struck.xlsx")
+    rule = FormulaRule(formula=["TRUE"], font=Font(strike=True))
+    book.active.conditional_formatting.add("A2", rule)
+    book.save(OUT / "ruled.xlsx")
+
     deck = pptx.Presentation()
     for title in ["Prices", "计划"]:
         slide = deck.slides.add_slide(deck.slide_layouts[5])
@@ -259,6 +277,15 @@ def archives() -> None:
         "more.zip": inner,
     }
     (OUT / "bundle.zip").write_bytes(zipped(files))
+    names = ["发票", "报价单", "订单", "十二月采购合同", "华东区域对账明细"]
+    for name, count in [("gbk.zip", 5), ("short.zip", 1)]:
+        # zipfile writes only ASCII and UTF-8, so each name replaces one of its length.
+        real = [each.encode("gbk") for each in names[:count]]
+        stand_ins = [b"%c" % (81 + n) * len(each) for n, each in enumerate(real)]
+        packed = zipped({f"{each.decode()}.txt": b"a" for each in stand_ins})
+        for stand_in, each in zip(stand_ins, real, strict=True):
+            packed = packed.replace(stand_in + b".txt", each + b".txt")
+        (OUT / name).write_bytes(packed)
     lines = "".join(f"Line {number}\n" for number in range(300)).encode()
     (OUT / "long.zip").write_bytes(zipped({"a.txt": lines, "b.txt": lines}))
     (OUT / "many.zip").write_bytes(zipped({f"{n}.txt": b"" for n in range(1001)}))

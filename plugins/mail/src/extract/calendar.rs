@@ -3,6 +3,10 @@
 use icalendar::parser::{Component, Property, read_components, unfold};
 use jiff::civil::{Date, DateTime};
 
+use crate::mime::Body;
+
+const EMBEDDED_FILE: &str = "a file, which can't be read";
+
 /// The parser recurses once for each level.
 const MAX_DEPTH: usize = 8;
 
@@ -29,8 +33,18 @@ const LABELS: [(&str, &str); 19] = [
     ("DESCRIPTION", "Description"),
 ];
 
+/// Puts a description in the place of a calendar's source. Returns whether `body` was one.
+pub fn rewrite(body: &mut Body) -> bool {
+    let Some(described) = describe(&body.text) else { return false };
+    if described.contains(EMBEDDED_FILE) {
+        body.lacks("The invitation has a file in it, which can't be read.");
+    }
+    body.text = described;
+    true
+}
+
 /// `None` if `source` is no calendar, or has nothing that can be described.
-pub fn describe(source: &str) -> Option<String> {
+fn describe(source: &str) -> Option<String> {
     let source = source.trim_start();
     if !source.get(..15)?.eq_ignore_ascii_case("BEGIN:VCALENDAR") {
         return None;
@@ -100,9 +114,7 @@ fn value(name: &str, property: &Property<'_>) -> String {
             let person = parameter(property, "CN").unwrap_or_default();
             format!("{person} <{address}>{}", answer.unwrap_or_default())
         }
-        "ATTACH" if parameter(property, "ENCODING").is_some() => {
-            "a file, which can't be read".into()
-        }
+        "ATTACH" if parameter(property, "ENCODING").is_some() => EMBEDDED_FILE.into(),
         _ => value.into(),
     }
 }

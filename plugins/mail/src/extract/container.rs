@@ -12,7 +12,7 @@ use haft_text::header::one_line;
 use zip::ZipArchive;
 
 use super::{Extract, File, Window, extract, media_type_of, unreadable};
-use crate::mime::{Body, Mail, is_tnef};
+use crate::mime::{Body, DOUBTFUL_NAMES, Mail, is_tnef};
 
 const MAX_MEMBERS: usize = 1000;
 const MAX_MEMBER_BYTES: u64 = 46 << 20;
@@ -35,6 +35,13 @@ pub enum Container<'a> {
     Zip(ZipArchive<Cursor<Vec<u8>>>, Vec<(usize, String)>),
 }
 
+/// The names in an archive that aren't in UTF-8, a line each. Windows writes them in its own code page.
+fn legacy_names(archive: &mut ZipArchive<Cursor<Vec<u8>>>) -> Vec<u8> {
+    let name = |index| Some(archive.by_index_raw(index).ok()?.name_raw().to_vec());
+    let names = (0..).map_while(name).filter(|name| str::from_utf8(name).is_err());
+    names.collect::<Vec<_>>().join(&b'\n')
+}
+
 impl Container<'_> {
     /// `file` must be one whose `is_container` is true.
     pub fn open(file: File, budget: &Budget) -> Result<Self> {
@@ -49,10 +56,15 @@ impl Container<'_> {
         }
         let damaged = |error| unreadable(&file.name, format!("it is damaged ({error})"));
         let mut archive = ZipArchive::new(Cursor::new(file.bytes)).map_err(damaged)?;
+        // One name is too short to tell its charset by.
+        let charset = haft_text::detect(&legacy_names(&mut archive), true);
         let mut members = Vec::new();
         for index in 0..archive.len() {
             let entry = archive.by_index_raw(index).map_err(damaged)?;
-            let name = one_line(&haft_text::decode(entry.name_raw(), None));
+            let name = match str::from_utf8(entry.name_raw()) {
+                Ok(name) => one_line(name),
+                Err(_) => one_line(&charset.decode(entry.name_raw()).0),
+            };
             // macOS adds a copy of each file's attributes.
             if !name.ends_with('/')
                 && !name.starts_with("__MACOSX/")
@@ -154,7 +166,7 @@ impl Container<'_> {
         }
     }
 
-    fn head(&self, cursor: Option<&str>, room: usize) -> Result<Extract> {
+    fn head(&mut self, cursor: Option<&str>, room: usize) -> Result<Extract> {
         let mut window = Window::new(cursor, room)?;
         let mut body = Body::default();
         if let Self::Mail(mail) = self {
@@ -164,6 +176,11 @@ impl Container<'_> {
                 }
             }
             body = mail.body()?;
+        }
+        if let Self::Zip(archive, _) = self
+            && haft_text::is_doubtful(&legacy_names(archive), None)
+        {
+            body.lacks(DOUBTFUL_NAMES);
         }
         for (index, name) in self.names().iter().enumerate() {
             window.push(&format!("{} {index}: {name}\n", self.member_noun()));

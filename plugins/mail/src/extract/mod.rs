@@ -142,7 +142,10 @@ fn as_text(file: &File, window: &mut Window) -> Result<(&'static str, Body), Str
         return document(&file.bytes, window);
     }
     if file.bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-        return sheet::read_xls(&file.bytes, window).map(|()| (SPREADSHEET, Body::default()));
+        sheet::read_xls(&file.bytes, window)?;
+        let mut body = Body::default();
+        body.lacks("In an xls file, Haft can't see comments, pictures or what is struck out.");
+        return Ok((SPREADSHEET, body));
     }
     if file.bytes.starts_with(b"{\\rtf") {
         return Ok(("RTF document", rtf::read(&file.bytes)));
@@ -168,9 +171,8 @@ fn as_text(file: &File, window: &mut Window) -> Result<(&'static str, Body), Str
         return Ok(("HTML", Body::html(&file.bytes, charset)));
     }
     let mut body = Body::plain(&file.bytes, charset);
-    let Some(described) = calendar::describe(&body.text) else { return Ok(("Text", body)) };
-    body.text = described;
-    Ok(("Calendar", body))
+    let kind = if calendar::rewrite(&mut body) { "Calendar" } else { "Text" };
+    Ok((kind, body))
 }
 
 fn document(bytes: &[u8], window: &mut Window) -> Result<(&'static str, Body), String> {
@@ -191,7 +193,7 @@ fn document(bytes: &[u8], window: &mut Window) -> Result<(&'static str, Body), S
         return Ok(("Presentation", body));
     }
     if archive.index_for_name("xl/workbook.xml").is_some() {
-        sheet::read_xlsx(bytes, &office::sheet_remarks(&mut archive)?, window)?;
+        sheet::read_xlsx(bytes, &mut archive, window, &mut body)?;
         return Ok((SPREADSHEET, body));
     }
     Err("it is a document of another kind than docx, xlsx and pptx, such as OpenDocument".into())

@@ -14,6 +14,8 @@ struct Group {
     is_skipped: bool,
     is_hidden: bool,
     is_struck: bool,
+    /// Whether this very group opened a square bracket, which its end closes.
+    is_aside: bool,
     /// How many characters follow each `\u`, for readers that lack Unicode.
     stand_ins: Option<usize>,
 }
@@ -39,9 +41,13 @@ pub fn read(mut source: &[u8]) -> Body {
             b'{' => {
                 reader.flush();
                 reader.outer.push(reader.group);
+                reader.group.is_aside = false;
             }
             b'}' => {
                 reader.flush();
+                if reader.group.is_aside {
+                    reader.body.text.push(']');
+                }
                 reader.group = reader.outer.pop().unwrap_or_default();
             }
             b'\\' => reader.control(&mut source),
@@ -95,15 +101,27 @@ impl Reader {
             "emdash" | "endash" | "bullet" => self.write("-"),
             "lquote" | "rquote" => self.write("'"),
             "ldblquote" | "rdblquote" => self.write("\""),
-            "annotation" => self.write(" [Comment] "),
-            // These hold a text box's words.
-            "shpinst" | "shptxt" => {}
+            "annotation" => self.start_aside("Comment"),
+            "footnote" => self.start_aside("Footnote"),
+            "header" | "headerl" | "headerr" | "headerf" => self.start_aside("Header"),
+            "footer" | "footerl" | "footerr" | "footerf" => self.start_aside("Footer"),
+            "shptxt" => self.start_aside("Text box"),
+            // A text box lies inside this.
+            "shpinst" => {}
             "sp" | "shprslt" => self.group.is_skipped = true,
             word => {
                 let is_picture = matches!(word, "pict" | "shppict" | "object");
                 self.body.pictures += usize::from(is_picture && !self.group.is_skipped);
                 self.group.is_skipped |= is_optional || NOT_TEXT.contains(&word);
             }
+        }
+    }
+
+    /// Sets the rest of this group off from the sentence that it stands in.
+    fn start_aside(&mut self, title: &str) {
+        if !self.group.is_skipped && !self.group.is_aside {
+            self.body.text += &format!(" [{title}: ");
+            self.group.is_aside = true;
         }
     }
 
@@ -177,5 +195,7 @@ mod tests {
         );
         assert_eq!(body.text.replace("    ", ""), "Café {1}\n~~100~~80\t发票😀");
         assert_eq!([body.hidden, body.pictures], [6, 1]);
+        let asides = read(br"{\rtf1 Pay 90{\footnote 1 {\b day} late} EUR{\*\annotation 5}0}");
+        assert_eq!(asides.text, "Pay 90 [Footnote: 1 day late] EUR [Comment: 5]0");
     }
 }

@@ -3,22 +3,33 @@
 use std::io::Cursor;
 
 use calamine::{Data, Reader, Sheet, SheetType, SheetVisible, Xls, Xlsx};
+use haft_text::office::{Archive, Struck, Workbook};
 
 use super::Window;
+use crate::mime::Body;
 
 /// A wider gap is written as the cell's address.
 const MAX_GAP: u32 = 30;
 
-/// Each of `remarks` is a sheet's name and a line of text.
+/// How many rows are looked at for struck-out cells at first. A page that goes further looks further.
+const FIRST_ROWS: u32 = 2000;
+
+/// `archive` has the same `bytes`.
 pub fn read_xlsx(
     bytes: &[u8],
-    remarks: &[(String, String)],
+    archive: &mut Archive<'_>,
     window: &mut Window,
+    left_out: &mut Body,
 ) -> Result<(), String> {
     let damaged = |error| format!("it is damaged ({error})");
     let mut book = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
+    let workbook = Workbook::read(archive)?;
     for sheet in worksheets(book.sheets_metadata()) {
+        if window.is_full() {
+            break;
+        }
         let mut rows = Rows::begin(&sheet, window);
+        let mut extras = workbook.extras(archive, &sheet.name, FIRST_ROWS)?;
         // Cell by cell, as one stray cell in the far corner would make a grid of billions.
         let mut cells = book.worksheet_cells_reader(&sheet.name).map_err(damaged)?;
         while !rows.window.is_full()
@@ -31,9 +42,25 @@ pub fn read_xlsx(
                 }
                 (value, _) => value,
             };
+            if extras.only_rows.is_some_and(|rows| cell.pos.0 >= rows) {
+                extras = workbook.extras(archive, &sheet.name, cell.pos.0.saturating_mul(4))?;
+            }
+            let value = match extras.struck.get(&cell.pos) {
+                Some(Struck::Whole) if !show(&value).is_empty() => {
+                    Data::String(format!("~~{}~~", show(&value)))
+                }
+                Some(Struck::Partly(text)) => Data::String(text.to_string()),
+                _ => value,
+            };
             rows.add(cell.pos, &value);
         }
-        for (_, remark) in remarks.iter().filter(|(name, _)| *name == sheet.name) {
+        if extras.only_rows.is_some() && !window.is_full() {
+            extras = workbook.extras(archive, &sheet.name, u32::MAX)?;
+        }
+        if extras.may_strike_more {
+            left_out.lacks("More cells may be struck out than are marked so.");
+        }
+        for remark in &extras.remarks {
             window.push(&format!("\n{remark}"));
         }
     }

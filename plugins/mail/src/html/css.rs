@@ -6,8 +6,8 @@ use scraper::{ElementRef, Html, Selector};
 /// Each is tried on every element.
 const MAX_RULES: usize = 2000;
 
-/// The starts of the names of the properties that can hide text or strike it out.
-const WATCHED: [&str; 19] = [
+/// The starts of the names of the properties that can hide text, mark it or set it apart.
+const WATCHED: [&str; 22] = [
     "display",
     "visibility",
     "opacity",
@@ -23,6 +23,9 @@ const WATCHED: [&str; 19] = [
     "right",
     "top",
     "margin",
+    "padding",
+    "float",
+    "position",
     "text-",
     "clip",
     "transform",

@@ -20,8 +20,11 @@ pub struct Look {
     pub gone: bool,
     pub keeps_spaces: bool,
     pub struck: bool,
+    pub highlighted: bool,
     /// How a style has this one element stand apart from its neighbours.
     pub apart: Option<Apart>,
+    /// Whether this one element puts each of its children in a box of its own.
+    is_flex_or_grid: bool,
     invisible: bool,
     /// In pixels.
     font_size: f32,
@@ -36,7 +39,9 @@ impl Default for Look {
             gone: false,
             keeps_spaces: false,
             struck: false,
+            highlighted: false,
             apart: None,
+            is_flex_or_grid: false,
             invisible: false,
             font_size: 16.0,
             colour: ([0.0; 3], 1.0),
@@ -70,6 +75,8 @@ impl Look {
                 | "metadata"
         );
         look.apart = None;
+        look.is_flex_or_grid = false;
+        let mut has_gap = self.is_flex_or_grid;
         look.keeps_spaces |= name == "pre";
         look.struck |= matches!(name, "s" | "del" | "strike");
         look.colour = attribute(if name == "body" { "text" } else { "color" })
@@ -84,9 +91,11 @@ impl Look {
             let words = &declaration.words;
             let Some(word) = words.first() else { continue };
             let pixels = length(word, self.font_size);
+            has_gap |= makes_gap(&declaration.name, words, self.font_size);
             match declaration.name.as_str() {
                 "display" => {
                     undisplayed = word == "none";
+                    look.is_flex_or_grid = word.ends_with("flex") || word.ends_with("grid");
                     look.apart = match word.as_str() {
                         "block" | "flex" | "grid" | "table" | "table-row" | "list-item" => {
                             Some(Apart::OnItsOwnLine)
@@ -133,6 +142,13 @@ impl Look {
                 _ => {}
             }
         }
+        look.apart = look.apart.or(has_gap.then_some(Apart::InTheLine));
+        let is_bright = |[red, green, blue]: [f32; 3]| {
+            red.max(green).max(blue) - red.min(green).min(blue) > 40.0
+        };
+        let is_painted =
+            look.background != self.background && look.background.is_some_and(is_bright);
+        look.highlighted |= name == "mark" || (is_painted && matches!(name, "span" | "font" | "b"));
         look.gone |= undisplayed || faded || away || (flat && clips);
         look
     }
@@ -148,6 +164,19 @@ impl Look {
             };
             self.background = if opacity >= 1.0 { Some(paint) } else { self.background.map(blend) };
         }
+    }
+}
+
+/// Whether a declaration moves an element away from the text beside it.
+fn makes_gap(property: &str, words: &[String], font_size: f32) -> bool {
+    let is_wide = |word: &String| length(word, font_size).is_some_and(|pixels| pixels >= 3.0);
+    match property {
+        "float" => words[0] != "none",
+        "position" => words[0] == "absolute",
+        "margin-left" | "margin-right" | "padding-left" | "padding-right" => is_wide(&words[0]),
+        // The second and the fourth value are for the sides.
+        "margin" | "padding" => words.iter().cycle().take(4).skip(1).step_by(2).any(is_wide),
+        _ => false,
     }
 }
 

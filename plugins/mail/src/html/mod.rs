@@ -2,6 +2,7 @@
 
 mod css;
 mod look;
+mod swallowed;
 mod table;
 mod writer;
 
@@ -60,6 +61,7 @@ pub fn render(source: &str) -> Rendered {
             }
         }
     }
+    writer.rendered.hidden += swallowed::count(source, &document, &writer.rendered.text);
     writer.rendered
 }
 
@@ -138,7 +140,14 @@ mod tests {
     #[test]
     fn numbers_stay_apart_and_choices_keep_their_names() {
         for (html, expected) in [
-            ("<b style='display:block'>1</b>200<i style='display:table-cell'>5</i>0", "1\n200 5 0"),
+            (
+                "<b style='display:block'>1</b>200<i style='display:table-cell'>5</i>0",
+                "1\n200; 5; 0",
+            ),
+            ("<div style='display:flex'><b>Qty 5</b><b>7<i>00</i></b></div>", "Qty 5; 700"),
+            ("5<b style='float:right'>7</b>0<b style='padding:0 8px'>1</b>", "5; 7; 0; 1"),
+            ("1<b style='padding:8px 0;margin:0'>2</b>", "12"),
+            ("yes / <span style='background:yellow'><b>no</b></span>", "yes / ==no=="),
             ("<table><tr><td>a<br>b<td>1<br>200</table>", "a b | 1; 200"),
             (
                 "<table><tr><td>a<td>b<td>c<tr><td><table><tr><td>d<tr><td>e</table><td><td>7</table>",
@@ -182,6 +191,29 @@ mod tests {
             "\u{e0058}",
         ] {
             assert_eq!(text(&format!("{hidden}seen")), "seen", "{hidden}");
+        }
+    }
+
+    #[test]
+    fn words_that_are_taken_for_markup_count_as_hidden() {
+        for html in [
+            "Hi. The <script> tag is broken.\r\nCancel 55.",
+            "Hi <style>Cancel 55",
+            "Hi <title>Cancel 55",
+            "Hi <!-- Cancel 55",
+            "Hi <b cancel 55",
+            "Write to <ann@customer.test> now",
+            "Cancel <order 55> now",
+            "Hi<!--[if mso]><p>Cancel 55</p><![endif]-->",
+        ] {
+            assert!(render(html).hidden > 0, "{html}");
+        }
+        for html in [
+            "<title>T</title><style>b {}</style><div><b>Hi<o:p></o:p><sign>Ann</sign><!-- end -->",
+            "<!--[if gte mso 9]><xml><o:PixelsPerInch>96</o:PixelsPerInch></xml><![endif]-->1 < 2",
+            "<!--[if mso]><center>Pay now</center><![endif]--><a>Pay now</a><custom name=x>",
+        ] {
+            assert_eq!(render(html).hidden, 0, "{html}");
         }
     }
 

@@ -166,7 +166,7 @@ impl Writer {
     fn end_block(&mut self, name: &str, look: Look) {
         let is_block = BLOCKS.contains(&name) || look.apart == Some(Apart::OnItsOwnLine);
         let breaks = if PARAGRAPHS.contains(&name) { 2 } else { is_block.into() };
-        self.space |= look.apart.is_some();
+        self.break_in_cell |= look.apart.is_some();
         match self.row {
             Some(_) => self.break_in_cell |= breaks > 0,
             None => self.breaks = self.breaks.max(breaks),
@@ -183,6 +183,7 @@ impl Writer {
             match word.trim_matches('\u{200c}') {
                 "" => {}
                 _ if look.struck => self.word(&format!("~~{word}~~")),
+                _ if look.highlighted => self.word(&format!("=={word}==")),
                 _ => self.word(word),
             }
         }

@@ -3,13 +3,16 @@
 use std::collections::HashSet;
 
 use haft_sdk::{Result, fit};
-use haft_text::clean;
+use haft_text::{clean, transfer};
 
-use super::{Mail, Node};
+use super::{Mail, Node, loose};
 use crate::{extract::calendar, html};
 
 const MAX_TEXT_BYTES: u32 = 4 << 20;
 const MAX_INVITATION_BYTES: u64 = 256 << 10;
+
+pub const DOUBTFUL_NAMES: &str =
+    "The charset of a name or a subject had to be guessed, so its letters may be wrong.";
 
 /// Text, with what a reader must know about it.
 #[derive(Clone, Default)]
@@ -51,6 +54,8 @@ impl Body {
             ));
         } else if body.text.contains('\u{fffd}') {
             body.lacks("Some characters can't be read, and show as \u{fffd}.");
+        } else if haft_text::is_doubtful(bytes, charset) {
+            body.lacks("Its charset had to be guessed, so letters outside ASCII may be wrong.");
         }
         body
     }
@@ -108,20 +113,23 @@ impl Mail<'_> {
         if self.nodes.iter().any(Node::is_encrypted) {
             body.lacks("It is encrypted or sealed, so its text can't be read.");
         }
+        if self.nodes.iter().any(Node::has_doubtful_names) {
+            body.lacks(DOUBTFUL_NAMES);
+        }
         Ok(body)
     }
 
     /// The invitation that a mail program would show above the text, if there is one.
-    pub fn invitation(&self) -> Result<Option<String>> {
+    pub fn invitation(&self) -> Result<Option<Body>> {
         let is_shown = |node: &&Node| {
             node.media_type == "text/calendar"
                 && !node.is_disposed("attachment")
                 && node.encoded_size <= MAX_INVITATION_BYTES
         };
         let Some(node) = self.nodes.iter().find(is_shown) else { return Ok(None) };
-        let source =
+        let mut body =
             Body::plain(&self.read(node, MAX_TEXT_BYTES)?, node.fields.charset().as_deref());
-        Ok(calendar::describe(&source.text))
+        Ok(calendar::rewrite(&mut body).then_some(body))
     }
 
     /// `tree` is a node and all that is under it.
@@ -153,9 +161,7 @@ impl Mail<'_> {
                 best.add(body);
                 continue;
             }
-            let other = words(&body.text);
-            let missing = other.difference(&words(&best.text)).count();
-            if missing >= 3 && missing * 10 > other.len() {
+            if says_more(&body.text, &best) {
                 best.lacks(
                     "Its plain-text version, which mail programs don't show, has other words and \
                      was left out.",
@@ -166,7 +172,12 @@ impl Mail<'_> {
     }
 
     fn text_of(&self, node: &Node) -> Result<Body> {
-        let bytes = self.read(node, MAX_TEXT_BYTES)?;
+        let encoded = self.read_encoded(node, MAX_TEXT_BYTES)?;
+        let (encoded, footer) = match node.fields.token("content-transfer-encoding").as_deref() {
+            Some("base64") => encoded.split_at(loose::end_of_base64(&encoded)),
+            _ => (&encoded[..], &[][..]),
+        };
+        let bytes = transfer::decode(&node.fields, encoded);
         let charset = node.fields.charset();
         let says =
             |name, word| node.parameter(name).is_some_and(|value| value.eq_ignore_ascii_case(word));
@@ -177,6 +188,7 @@ impl Mail<'_> {
         if node.media_type == "text/plain" && says("format", "flowed") {
             body.text = unflow(&body.text, says("delsp", "yes"));
         }
+        body.add(Body::plain(footer, charset.as_deref()));
         if node.encoded_size > MAX_TEXT_BYTES.into() {
             body.lacks("Only the first 4MiB of its text were read.");
         }
@@ -191,13 +203,36 @@ impl Node {
     fn is_encrypted(&self) -> bool {
         self.media_type == "multipart/encrypted" || self.media_type.ends_with("pkcs7-mime")
     }
+
+    fn has_doubtful_names(&self) -> bool {
+        let charset = self.fields.charset();
+        let shown = ["subject", "from", "content-disposition", "content-type"];
+        let mut values = shown.iter().filter_map(|name| self.fields.get(name));
+        values.any(|value| haft_text::is_doubtful(value, charset.as_deref()))
+    }
+}
+
+/// Whether the plain version of a message has a word that `html` lacks. One word, such as "not", can matter.
+fn says_more(plain: &str, html: &Body) -> bool {
+    let mut shown = words(&html.text);
+    shown.extend(words(&html.text.replace(['^', '~', '='], "")));
+    // Mail programs write a picture's name in square brackets, and make list markers of single letters.
+    let has_pictures = html.pictures > 0 || !html.attached.is_empty();
+    let pieces = plain.split('[').enumerate().map(|(index, piece)| match piece.split_once(']') {
+        Some((_, after)) if has_pictures && index > 0 => after,
+        _ => piece,
+    });
+    let is_marker = |word: &str| word.len() == 1 && !word.starts_with(|c: char| c.is_ascii_digit());
+    pieces.flat_map(words).any(|word| !is_marker(&word) && !shown.contains(&word))
 }
 
 /// The words of a text, in lower case, without links and addresses. Each Chinese character is one.
 fn words(text: &str) -> HashSet<String> {
-    let is_link = |piece: &&str| piece.contains('@') || piece.contains("://");
+    let is_link = |piece: &&str| ["@", "://", "tel:"].iter().any(|sign| piece.contains(sign));
     let mut words = HashSet::new();
-    for piece in text.split_whitespace().filter(|piece| !is_link(piece)) {
+    // Outlook writes a link's address right after its last word, and Chinese has no spaces.
+    let ends_piece = |c: char| c.is_whitespace() || "<>，。：；".contains(c);
+    for piece in text.split(ends_piece).filter(|piece| !is_link(piece)) {
         let is_wide = |c: char| c >= '\u{2e80}' && c.is_alphanumeric();
         words.extend(piece.matches(is_wide).map(String::from));
         let narrow = piece.split(|c: char| is_wide(c) || !c.is_alphanumeric());

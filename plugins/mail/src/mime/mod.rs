@@ -5,7 +5,9 @@ mod loose;
 mod node;
 mod tnef;
 
-pub use body::Body;
+use std::borrow::Cow;
+
+pub use body::{Body, DOUBTFUL_NAMES};
 use haft_sdk::{
     Error, Result,
     mailbox::{CanRead, Mailbox, Part, Summary},
@@ -75,9 +77,13 @@ impl<'a> Mail<'a> {
 
     pub fn parse(raw: Vec<u8>) -> Result<Self> {
         let (nodes, is_too_deep) = node::parse(&raw);
+        let has_stray_text = node::between(&raw, &nodes).any(loose::is_stray_text);
         let mut mail = Self::new(nodes, Source::Whole(raw))?;
         if is_too_deep {
             mail.packed.lacks("Parts that are nested more than 100 deep were left out.");
+        } else if has_stray_text {
+            mail.packed
+                .lacks("Text outside its parts, which mail programs don't show, was left out.");
         }
         Ok(mail)
     }
@@ -171,14 +177,16 @@ impl<'a> Mail<'a> {
 
     /// The first `limit` bytes of a part, without their transfer encoding.
     fn read(&self, node: &Node, limit: u32) -> Result<Vec<u8>> {
+        Ok(transfer::decode(&node.fields, &self.read_encoded(node, limit)?))
+    }
+
+    fn read_encoded(&self, node: &Node, limit: u32) -> Result<Cow<'_, [u8]>> {
         Ok(match (&self.source, &node.location) {
             (Source::Whole(raw), Location::Range(start, end)) => {
-                transfer::decode(&node.fields, &raw[*start..(*end).min(start + limit as usize)])
+                raw[*start..(*end).min(start + limit as usize)].into()
             }
-            (Source::Server(fetch), Location::Section(section)) => {
-                transfer::decode(&node.fields, &fetch(section, limit)?)
-            }
-            _ => Vec::new(),
+            (Source::Server(fetch), Location::Section(section)) => fetch(section, limit)?.into(),
+            _ => Cow::default(),
         })
     }
 }

@@ -18,6 +18,14 @@ pub struct Pieces {
     pub quoted: String,
 }
 
+/// The message that a reply answers. Without it, nothing shows that a quote is unchanged.
+pub struct Original<'a> {
+    pub text: String,
+    pub subject: String,
+    /// The reply's own subject, which has what mail gateways added on the way.
+    pub reply_subject: &'a str,
+}
+
 fn is_blank(line: &&str) -> bool {
     line.trim().is_empty()
 }
@@ -31,11 +39,11 @@ fn join(lines: &[&str]) -> String {
     lines.join("\n").trim_matches('\n').trim_end().to_owned()
 }
 
-/// `original` is the text of the message that this one answers, if that is at hand.
-pub fn split(body: &str, sender: &Sender, original: Option<&str>) -> Pieces {
+pub fn split(body: &str, sender: &Sender, original: Option<&Original>) -> Pieces {
     let lines: Vec<&str> = body.lines().collect();
     // A message with no words before its quote is all text.
-    let quote = quote::find(&lines, sender, original)
+    let quote = original
+        .and_then(|original| quote::find(&lines, sender, original))
         .filter(|quote| !lines[..quote.start].iter().all(is_blank))
         .unwrap_or(lines.len()..lines.len());
     let own = [&lines[..quote.start], &lines[quote.end..]].concat();

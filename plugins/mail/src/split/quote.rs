@@ -1,47 +1,52 @@
 //! Finding the earlier mail that a reply has below its own words.
 //!
 //! Most programs mark each quoted line with `>`. Outlook and others write a few header lines, and
-//! then the earlier text with no marks, into which people type their answers. Such a quote is set
+//! then the earlier text with no marks. People type their answers into both kinds, so a quote is set
 //! apart only if it is the earlier message letter for letter.
 
 use std::ops::Range;
 
-use super::{Sender, is_blank, is_in};
+use super::{Original, Sender, is_blank, is_in};
 
 const SEPARATORS: &str = "original message|original|原始邮件|原邮件|回复的原邮件|ursprüngliche \
                           nachricht|message d'origine|mensaje original";
 const FROM: &str = "from|发件人|寄件者|差出人|von|de";
-const OTHER_FIELDS: &str = "sent|date|to|cc|subject|importance|发送时间|发送日期|日期|时间|收件人|抄送|\
-                            主题|寄件日期|收件者|主旨|送信日時|宛先|件名|gesendet|an|betreff|envoyé|à|objet|\
-                            enviado|para|asunto";
+const SUBJECT: &str = "subject|主题|主旨|件名|betreff|objet|asunto";
+const OTHER_FIELDS: &str = "sent|date|to|cc|importance|发送时间|发送日期|日期|时间|收件人|抄送|寄件日期|\
+                            收件者|送信日時|宛先|gesendet|an|envoyé|à|enviado|para";
 
 /// The words, other than names and numbers, of a line such as "On 5 January at 10:00, Ann wrote:".
 const ATTRIBUTION: &str =
     "on|at|am|pm|wrote|um|schrieb|le|à|a|écrit|el|las|de|escribió|op|om|schreef";
 const WROTE: [&str; 5] = [" wrote", " schrieb", " écrit", " escribió", " schreef"];
 
-/// What people write when they have answered inside the quote.
-const POINTERS: &str = "inline|in-line|in line|below|in red|in blue|in green|in bold|in \
-                        caps|如下|下面|下方|下文|见下|红色|红字|蓝色|蓝字";
-
 const FORWARDS: &str =
     "forwarded message|转发的邮件|转发邮件|轉寄郵件|weitergeleitete|message transféré";
 
-/// More marked lines than this, below a signature, are no postscript.
-const MAX_POSTSCRIPT_LINES: usize = 20;
+/// How a forward's subject starts.
+const FORWARD_PREFIXES: &str = "fw|fwd|wg|tr|rv|转发|轉寄";
 
 /// How many places that look like the start of a quote are compared with the original.
 const MAX_TRIES: usize = 5;
 
 /// The lines of the quote. Those after it, if any, are a signature.
-pub(super) fn find(
-    lines: &[&str],
-    sender: &Sender,
-    original: Option<&str>,
-) -> Option<Range<usize>> {
-    let original = original.map(|text| letters(text.lines()));
-    let unmarked = original.as_ref().and_then(|original| unmarked(lines, original));
-    unmarked.or_else(|| marked(lines, sender, original.as_deref()))
+pub(super) fn find(lines: &[&str], sender: &Sender, original: &Original) -> Option<Range<usize>> {
+    let earlier = letters(original.text.lines());
+    let quote = unmarked(lines, &earlier).or_else(|| marked(lines, sender, &earlier))?;
+
+    // What is forwarded is the point of the message, even if it is the mailbox's own mail.
+    let own = lines[..quote.start].join(" ").to_lowercase();
+    let is_forward = is_field(original.reply_subject, FORWARD_PREFIXES)
+        || FORWARDS.split('|').any(|heading| own.contains(heading));
+
+    let subjects = letters([original.reply_subject, &original.subject].into_iter());
+    let has_new_subject =
+        lines[quote.clone()].iter().filter(|line| is_field(line, SUBJECT)).any(|line| {
+            let value = letters(line.splitn(2, [':', '：', '|']).skip(1));
+            let value = value.trim_matches(['*', '|']);
+            !subjects.contains(value) && !earlier.contains(value)
+        });
+    (!is_forward && !has_new_subject).then_some(quote)
 }
 
 /// Whether a text seems to have a quote, so that it is worth fetching the original.
@@ -63,7 +68,7 @@ fn unmarked(lines: &[&str], original: &str) -> Option<Range<usize>> {
     Some(before.filter(is_rule).unwrap_or(start)..lines.len())
 }
 
-fn marked(lines: &[&str], sender: &Sender, original: Option<&str>) -> Option<Range<usize>> {
+fn marked(lines: &[&str], sender: &Sender, original: &str) -> Option<Range<usize>> {
     let end = lines.iter().rposition(|line| line.starts_with('>'))? + 1;
     let after = &lines[end..];
     if !after[..sender.signature_start(after).unwrap_or(after.len())].iter().all(is_blank) {
@@ -77,18 +82,7 @@ fn marked(lines: &[&str], sender: &Sender, original: Option<&str>) -> Option<Ran
     // With no attribution the lines may be the sender's own, indented, unless they have signed already.
     let signed = || sender.signature_start(&lines[..=last_own]).map(|_| last_own + 1);
     let start = attribution.or_else(signed)?;
-    let may_be_postscript = attribution.is_none() && end - start <= MAX_POSTSCRIPT_LINES;
-    let is_untouched = match original {
-        Some(original) => original.contains(&letters(lines[last_own + 1..end].iter().copied())),
-        None => {
-            let own = lines[..start].join(" ").to_lowercase();
-            let all = lines.join(" ").to_lowercase();
-            !may_be_postscript
-                && !POINTERS.split('|').any(|pointer| own.contains(pointer))
-                && !FORWARDS.split('|').any(|heading| all.contains(heading))
-                && !lines[..start].iter().any(|line| is_field(line, FROM))
-        }
-    };
+    let is_untouched = original.contains(&letters(lines[last_own + 1..end].iter().copied()));
     is_untouched.then_some(start..end)
 }
 
@@ -113,7 +107,7 @@ fn after_introduction(lines: &[&str], at: usize) -> Option<usize> {
     }
     let mut end = is_separator.then_some(at + 1);
     for (next, line) in lines.iter().enumerate().skip(at + 1).take(16) {
-        if is_field(line, FROM) || is_field(line, OTHER_FIELDS) {
+        if [FROM, SUBJECT, OTHER_FIELDS].iter().any(|names| is_field(line, names)) {
             end = Some(next + 1);
         } else if !is_blank(line) && !is_list_of_people(line) {
             // Only a wrapped list of recipients may stand between the fields.

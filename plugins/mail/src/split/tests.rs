@@ -20,7 +20,12 @@ const UNMARKED: [&str; 4] = [
 
 fn pieces(body: &str, original: Option<&str>) -> [String; 3] {
     let sender = Sender::new("Ann Reed 张三", "ann@customer.test");
-    let Pieces { text, signature, quoted } = split(body, &sender, original);
+    let original = original.map(|text| Original {
+        text: text.into(),
+        subject: "你好".into(),
+        reply_subject: "RE: [External] Hi",
+    });
+    let Pieces { text, signature, quoted } = split(body, &sender, original.as_ref());
     [text, signature, quoted]
 }
 
@@ -29,16 +34,14 @@ fn with_marks(text: &str) -> String {
 }
 
 #[test]
-fn each_mail_program_s_quote_is_set_apart() {
+fn each_mail_program_s_quote_is_set_apart_if_it_can_be_compared() {
     for start in MARKED {
         let quote = format!("{start}\n{}", with_marks(ORIGINAL));
-        for original in [None, Some(ORIGINAL)] {
-            assert_eq!(pieces(&format!("Yes.\n\n{quote}"), original), ["Yes.", "", &quote]);
-            assert_eq!(
-                pieces(&format!("Yes.\n{quote}\n-- \nAnn"), original),
-                ["Yes.", "Ann", &quote]
-            );
-        }
+        let body = format!("Yes.\n\n{quote}");
+        assert_eq!(pieces(&body, Some(ORIGINAL)), ["Yes.", "", &quote]);
+        assert_eq!(pieces(&body, None), [&body, "", ""]);
+        let signed = format!("Yes.\n{quote}\n-- \nAnn");
+        assert_eq!(pieces(&signed, Some(ORIGINAL)), ["Yes.", "Ann", &quote]);
     }
     for start in UNMARKED {
         let quote = format!("{start}\n{}", ORIGINAL.replace("do you", "do\nyou<http://a.test/>"));
@@ -79,6 +82,9 @@ fn what_is_in_doubt_stays_in_the_text() {
         "Yes.\nFrom: Bob\nSubject: Hi\n\nHow ~~many~~ do you need?",
         "On second thought cancel it, as Bob wrote:\n> How many do you need?",
         "FYI\n\n---------- Forwarded message ---------\nFrom: Bob\nDate: Monday\n\nThe invoice.",
+        "Yes.\nFrom: Bob\nSubject: Hi - CANCEL THIS\n\nHow many do you need?",
+        "FYI\n---- Forwarded message ----\nFrom: Bob\nSubject: Hi\n\nHow many do you need?",
+        "Hi\nOn Monday, Bob wrote:\n> How many do you need? 5 please",
         "My answers are below.\nOn Monday, Bob wrote:\n> How many do you need? Three",
     ] {
         for original in [None, Some(ORIGINAL)] {
@@ -115,20 +121,19 @@ impl Writer<'_> {
         self.own.last().unwrap().clone()
     }
 
-    /// `within_marks` lets the sender type into a line that starts with `>`.
-    fn quote(&mut self, start: &str, mark: &str, within_marks: bool) {
+    fn quote(&mut self, start: &str, mark: &str) {
         self.lines.push(start.into());
         for line in ORIGINAL.lines() {
             let mut line = format!("{mark}{line}");
             if self.random.one_in(6) {
-                let same_line = (mark.is_empty() || within_marks) && self.random.one_in(2);
+                let same_line = self.random.one_in(2);
                 line = format!("{line}{}{}", if same_line { " " } else { "\n" }, self.own_words());
             }
             self.lines.push(line);
         }
     }
 
-    fn piece(&mut self, has_original: bool) {
+    fn piece(&mut self) {
         let line = match self.random.below(8) {
             0 | 1 => self.own_words(),
             2 => {
@@ -137,19 +142,15 @@ impl Writer<'_> {
             3 => self.random.pick(&["Ann", "张三", "Tel: 555 0100", "Sent from my iPhone"]).into(),
             4 | 5 => {
                 let start = self.random.pick(&MARKED);
-                return self.quote(start, "> ", has_original);
+                return self.quote(start, "> ");
             }
             6 => {
                 let start = self.random.pick(&UNMARKED);
-                return self.quote(start, "", false);
+                return self.quote(start, "");
             }
             _ => {
                 let title = self.random.pick(&["Forwarded message", "转发的邮件"]);
-                return self.quote(
-                    &format!("---- {title} ----\nFrom: Bob\nDate: Monday\n"),
-                    "",
-                    false,
-                );
+                return self.quote(&format!("---- {title} ----\nFrom: Bob\nDate: Monday\n"), "");
             }
         };
         self.lines.push(line);
@@ -161,10 +162,10 @@ fn generated_mails_lose_none_of_their_sender_s_words_from_the_text() {
     let mut with_quote = 0;
     let mut with_signature = 0;
     haft_random::cases(20_000, |random| {
-        let original = random.one_in(2).then_some(ORIGINAL);
+        let original = (!random.one_in(4)).then_some(ORIGINAL);
         let mut writer = Writer { random, lines: Vec::new(), own: Vec::new() };
         for _ in 0..=writer.random.below(6) {
-            writer.piece(original.is_some());
+            writer.piece();
         }
         let body = writer.lines.join("\n");
         let [text, signature, quoted] = pieces(&body, original);

@@ -11,7 +11,7 @@ use super::{addresses, is_false};
 use crate::{
     extract::{Budget, Container},
     mime::{self, Mail},
-    split::{Pieces, Sender, may_quote, split},
+    split::{Original, Pieces, Sender, may_quote, split},
 };
 
 /// A larger attached mail isn't fetched just to name its attachments.
@@ -85,9 +85,10 @@ pub fn open(
         message.from.clone().map(|from| (from.address, from.name)).unwrap_or_default();
     let original =
         may_quote(&body.text).then(|| original(mailbox, message, &mail, thread)).flatten();
-    let mut pieces = split(&body.text, &Sender::new(&from_name, &from), original.as_deref());
+    let mut pieces = split(&body.text, &Sender::new(&from_name, &from), original.as_ref());
     if let Some(invitation) = mail.invitation()? {
-        pieces.text = format!("{}\n\n{invitation}", pieces.text).trim_start().into();
+        pieces.text = format!("{}\n\n{}", pieces.text, invitation.text).trim_start().into();
+        notes.extend(invitation.notes());
     }
     let heading = Heading {
         id: message.id.clone(),
@@ -125,13 +126,13 @@ fn describe(mail: &Mail<'_>, index: usize, attachment: &mime::Attachment) -> Att
     }
 }
 
-/// The text of the message that `mail` answers, if it is in a granted folder and can be read.
-fn original(
+/// The message that `mail` answers, if it is in a granted folder and can be read.
+fn original<'a>(
     mailbox: &Mailbox<Read>,
-    message: &Summary,
+    message: &'a Summary,
     mail: &Mail<'_>,
     thread: Option<&[Summary]>,
-) -> Option<String> {
+) -> Option<Original<'a>> {
     let answered = mail.field("in-reply-to")?;
     let is_answered = |other: &&Summary| {
         let named =
@@ -142,5 +143,6 @@ fn original(
         Some(thread) => thread.iter().find(is_answered)?.clone(),
         None => mailbox.thread(&message.id).ok()?.messages.iter().find(is_answered)?.clone(),
     };
-    Some(Mail::fetch(mailbox, &parent).ok()?.body().ok()?.text)
+    let text = Mail::fetch(mailbox, &parent).ok()?.body().ok()?.text;
+    Some(Original { text, subject: parent.subject, reply_subject: &message.subject })
 }

@@ -18,16 +18,40 @@ pub fn decode(bytes: &[u8], label: Option<&str>) -> String {
     {
         return utf7.decode(bytes).0.into_owned();
     }
+    choose(bytes, label).decode(bytes).0.into_owned()
+}
+
+/// Whether [`decode`] has to guess from too little, or from a text that is partly in UTF-8.
+pub fn is_doubtful(bytes: &[u8], label: Option<&str>) -> bool {
+    if str::from_utf8(bytes).is_ok() {
+        return false;
+    }
+    let chosen = choose(bytes, label);
+    let labelled = label.and_then(|label| Encoding::for_label(label.as_bytes()));
+    let is_utf8 = |line: &[u8]| !line.is_ascii() && str::from_utf8(line).is_ok();
+    chosen.is_ascii_compatible()
+        && labelled != Some(chosen)
+        && (is_short(bytes) || labelled == Some(UTF_8) && bytes.split(|c| *c == b'\n').any(is_utf8))
+}
+
+fn is_short(bytes: &[u8]) -> bool {
+    bytes.iter().filter(|byte| !byte.is_ascii()).nth(ENOUGH_BYTES).is_none()
+}
+
+fn choose(bytes: &[u8], label: Option<&str>) -> &'static Encoding {
     let found = detect(bytes, true);
     let labelled = label.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-    let is_short = bytes.iter().filter(|byte| !byte.is_ascii()).nth(ENOUGH_BYTES).is_none();
     let believed = labelled.filter(|label| match found {
         _ if found.is_single_byte() => *label != UTF_8,
         _ if found == UTF_8 || !found.is_ascii_compatible() => false,
         // Windows-1252 is what a mailer writes when it doesn't know.
-        _ => is_short && *label != WINDOWS_1252 && !label.decode(bytes).0.contains(is_no_letter),
+        _ => {
+            is_short(bytes)
+                && *label != WINDOWS_1252
+                && !label.decode(bytes).0.contains(is_no_letter)
+        }
     });
-    believed.unwrap_or(found).decode(bytes).0.into_owned()
+    believed.unwrap_or(found)
 }
 
 /// Whether `label` names a charset that [`decode`] doesn't have, such as ISO-2022-KR, HZ or EBCDIC,

@@ -16,7 +16,7 @@ pub mod office;
 pub mod time;
 pub mod transfer;
 
-pub use self::charset::{decode, detect, is_odd_control, is_unsupported};
+pub use self::charset::{decode, detect, is_doubtful, is_odd_control, is_unsupported};
 
 /// For a CSV cell: with an apostrophe in front, if a spreadsheet would run it as a formula.
 pub fn inert(text: &str) -> String {

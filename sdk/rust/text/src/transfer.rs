@@ -15,7 +15,10 @@ pub fn decode(fields: &Fields, body: &[u8]) -> Vec<u8> {
             base64_decode_stream(digits, body.len(), u8::MAX).unwrap_or_default()
         }
         Some("quoted-printable") => {
-            quoted_printable_decode(&escape_stray_signs(body)).unwrap_or_default()
+            // Line by line, so that each keeps its own ending.
+            let escaped = escape_stray_signs(body);
+            let lines = escaped.split_inclusive(|byte| *byte == b'\n');
+            lines.filter_map(quoted_printable_decode).flatten().collect()
         }
         _ => body.into(),
     }

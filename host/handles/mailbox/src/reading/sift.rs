@@ -27,6 +27,8 @@ const NO_BODIES: &str = "this server can't be relied on to find these words in a
                          so Haft looked for them in subjects, addresses and attachments' names";
 const POP3: &str = "POP3 can search only subjects and addresses";
 const NO_STRUCTURE: &str = "some messages' attachments couldn't be listed";
+const WINMAIL: &str =
+    "the files inside a winmail.dat can't be searched, though get_message lists them";
 
 /// How one folder is searched.
 #[derive(Default)]
@@ -138,8 +140,13 @@ impl Reader<'_> {
             let uid = header.place.uid;
             let Some(names) = attached.get(&uid) else { return !is_undecided(&uid) };
             let mut words = lacking.get(&uid).into_iter().flatten();
-            filter.admits_attachments(names)
-                && words.all(|word| names.iter().any(|name| contains(name, word)))
+            let is_match = filter.admits_attachments(names)
+                && words.all(|word| names.iter().any(|name| contains(name, word)));
+            let is_packed = names.iter().any(|name| name.eq_ignore_ascii_case("winmail.dat"));
+            if !is_match && is_packed && filter.has_attachment != Some(false) {
+                doubts.reasons.insert(WINMAIL.into());
+            }
+            is_match
         });
         Ok(headers)
     }

@@ -7,11 +7,13 @@ mod comments;
 mod form;
 mod package;
 mod prose;
+mod workbook;
 
 use comments::Comment;
 pub use package::Archive;
 use package::{attributes, relations};
 use prose::Prose;
+pub use workbook::{SheetExtras, Struck, Workbook};
 
 /// How a Word document's review is shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,29 +78,6 @@ pub fn read_pptx(
         }
     }
     Ok(())
-}
-
-/// The comments and text boxes in a workbook: for each, its sheet's name and its text.
-pub fn sheet_remarks(archive: &mut Archive<'_>) -> Result<Vec<(String, String)>, String> {
-    let mut all = Vec::new();
-    for sheet in listed(archive, "xl/workbook.xml", "sheet")? {
-        for comment in comments_on(archive, &sheet.part)? {
-            all.push((sheet.name.clone(), comment.to_string()));
-        }
-        for drawing in relations(archive, &sheet.part)?.iter().filter(|each| each.kind == "drawing")
-        {
-            let mut text = String::new();
-            let mut take = |more: &str| {
-                text += more;
-                true
-            };
-            Prose::new(View::Markup, &mut take).add_part(archive, &drawing.target)?;
-            if !text.trim().is_empty() {
-                all.push((sheet.name.clone(), format!("[Text box: {text}]")));
-            }
-        }
-    }
-    Ok(all)
 }
 
 /// Counts the pictures, charts, drawings and embedded files, none of which the readers show.
