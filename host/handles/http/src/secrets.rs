@@ -225,8 +225,10 @@ fn secret_parts(url: &Url) -> Vec<&str> {
         let last = path.last().filter(|_| query.is_empty());
         parts.retain(|part| !looks_like_word(part) || values.contains(part) || last == Some(part));
     }
-    // A server may repeat only one side of an `=`, as in a key that ends with base64's padding.
-    let pieces = parts.iter().filter(|part| part.contains('=')).flat_map(|part| part.split('='));
+    // A server may repeat only a piece of a part, such as a key without base64's padding.
+    let signs = ['/', '?', '&', '='];
+    let pieces =
+        parts.iter().filter(|part| part.contains(signs)).flat_map(|part| part.split(signs));
     let mut secrets: Vec<_> = pieces.chain(parts.iter().copied()).collect();
     secrets.extend([url.path(), url.as_str()]);
     secrets.retain(|part| part.len() >= SHORTEST_PART);
@@ -297,6 +299,8 @@ mod tests {
             ("/T0123456789abcdef/my-secret-topic", "my-secret-topic", true),
             ("/T0123456789abcdef?key=qwertzuiopasdf&a=1", "qwertzuiopasdf", true),
             ("/hook?key=c2VjcmV0LWtleTE=&a=1", "c2VjcmV0LWtleTE", true),
+            ("/hook?to=team/T0123456789abcdef", "T0123456789abcdef", true),
+            ("/hook&T0123456789abcdef", "T0123456789abcdef", true),
             ("/notifications/T0123456789abcdef", "notifications", false),
             ("/notifications?access_token=0123456789abcdef", "notifications", false),
             ("/notifications?access_token=0123456789abcdef", "access_token", false),
