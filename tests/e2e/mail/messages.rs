@@ -134,6 +134,32 @@ fn reading_a_message_leaves_its_large_attachment_on_the_server() {
 }
 
 #[test]
+fn text_between_a_large_message_s_parts_is_noticed_and_the_usual_notice_costs_no_whole_fetch() {
+    let mut office = Office::relayed(ALL_RIGHTS);
+    let notice = "This is a multi-part message in MIME format.\r\n";
+    let file = encoded("Content-Type: application/pdf", &[0; LARGE]);
+    for ([before, inside, between, after], is_stray) in [
+        (["", "", "", ""], false),
+        ([notice, notice, "\r\n", "\r\n"], false),
+        (["Cancel 55\r\n", "", "", ""], true),
+        ([notice, "Cancel 55\r\n", "", ""], true),
+        ([notice, "", "Cancel 55\r\n", ""], true),
+        ([notice, "", "", "Cancel 55\r\n"], true),
+    ] {
+        let raw = format!(
+            "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=a\r\n\r\n{before}--a\r\n\
+             Content-Type: multipart/alternative; boundary=b\r\n\r\n{inside}--b\r\n\r\nHello\r\n\
+             --b--\r\n{between}--a\r\n{file}\r\n--a--\r\n{after}"
+        );
+        let message = read(&mut office, raw);
+        assert_eq!(message["text"], "Hello");
+        let is_said = message["summary"].as_str().unwrap().contains("outside its parts");
+        assert_eq!(is_said, is_stray, "{:?}", [before, inside, between, after]);
+        assert!(is_stray || office.seen("bytes_down").as_u64().unwrap() < 20_000);
+    }
+}
+
+#[test]
 fn quotes_and_the_signature_are_set_apart_and_paged_without_loss() {
     let mut office = Office::new(ALL_RIGHTS);
     let html = "<div>Yes.</div><div>-- </div><div>Ann</div><div>On Monday, Bob \

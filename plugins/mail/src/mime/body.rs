@@ -228,7 +228,8 @@ fn says_more(plain: &str, html: &Body) -> bool {
 
 /// The words of a text, in lower case, without links and addresses. Each Chinese character is one.
 fn words(text: &str) -> HashSet<String> {
-    let is_link = |piece: &&str| ["@", "://", "tel:"].iter().any(|sign| piece.contains(sign));
+    let is_link =
+        |piece: &&str| piece.contains('@') || piece.contains("://") || piece.starts_with("tel:");
     let mut words = HashSet::new();
     // Outlook writes a link's address right after its last word, and Chinese has no spaces.
     let ends_piece = |c: char| c.is_whitespace() || "<>，。：；".contains(c);

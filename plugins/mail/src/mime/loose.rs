@@ -1,4 +1,4 @@
-//! Text that stands where none should: in a header that no empty line ends, between parts, or after base64.
+//! Text that stands where none should: in a header that no empty line ends, or after base64.
 
 /// A field whose name is none of these, and has no hyphen, may be a line such as `Note: call me`.
 const FIELDS: [&str; 13] = [
@@ -70,17 +70,6 @@ pub(super) fn last_part(rest: &[u8]) -> Option<&[u8]> {
     let part = rest[boundary.len()..].trim_ascii_start();
     let end = part.windows(boundary.len()).position(|window| window == boundary);
     Some(&part[..end.unwrap_or(part.len())])
-}
-
-/// Whether a stretch between a message's parts has more than boundaries, and the usual notice about MIME.
-pub(super) fn is_stray_text(stretch: &[u8]) -> bool {
-    let stretch = String::from_utf8_lossy(stretch).to_lowercase().replace("\r\n", "\n");
-    stretch.split("\n\n").any(|paragraph| {
-        let is_notice =
-            ["mime", "multipart", "multi-part"].iter().any(|word| paragraph.contains(word));
-        let mut lines = paragraph.lines().filter(|line| !line.starts_with("--"));
-        !is_notice && lines.any(|line| line.contains(char::is_alphanumeric))
-    })
 }
 
 /// Where the plain words start that a list or a gateway has added to a text in base64, or else its end.

@@ -1,5 +1,6 @@
 //! A message's parts: which make up its text, and which are attachments.
 
+mod between;
 mod body;
 mod loose;
 mod node;
@@ -63,21 +64,29 @@ impl<'a> Mail<'a> {
         let parts =
             if message.size > SMALL_BYTES { mailbox.parts(&message.id)? } else { Vec::new() };
         // A server that can't take a multipart apart gives it one empty child.
-        if parts.is_empty() || (parts.len() > 1 && parts.iter().all(|part| part.size == 0)) {
-            let mut mail = Self::parse(mailbox.read(&message.id, "", MAX_BYTES)?)?;
-            if message.size > MAX_BYTES.into() {
-                mail.packed.lacks("Only the first 64MiB of the message were read.");
+        let is_taken_apart = parts.len() == 1 || parts.iter().any(|part| part.size > 0);
+        let nodes: Vec<_> = parts.into_iter().map(Node::on_server).collect();
+        let fetch = |section: &str, limit| mailbox.read(&message.id, section, limit);
+        let may_have_stray_text =
+            is_taken_apart && between::may_have_text(message.size, &nodes, &fetch)?;
+        let is_too_large = message.size > MAX_BYTES.into();
+        if is_taken_apart && (!may_have_stray_text || is_too_large) {
+            let mut mail = Self::new(nodes, Source::Server(Box::new(fetch)))?;
+            if may_have_stray_text {
+                mail.packed.lacks("It may have text outside its parts, which was left out.");
             }
             return Ok(mail);
         }
-        let nodes = parts.into_iter().map(Node::on_server).collect();
-        let fetch = |section: &str, limit| mailbox.read(&message.id, section, limit);
-        Self::new(nodes, Source::Server(Box::new(fetch)))
+        let mut mail = Self::parse(fetch("", MAX_BYTES)?)?;
+        if is_too_large {
+            mail.packed.lacks("Only the first 64MiB of the message were read.");
+        }
+        Ok(mail)
     }
 
     pub fn parse(raw: Vec<u8>) -> Result<Self> {
         let (nodes, is_too_deep) = node::parse(&raw);
-        let has_stray_text = node::between(&raw, &nodes).any(loose::is_stray_text);
+        let has_stray_text = between::has_text(&raw, &nodes);
         let mut mail = Self::new(nodes, Source::Whole(raw))?;
         if is_too_deep {
             mail.packed.lacks("Parts that are nested more than 100 deep were left out.");

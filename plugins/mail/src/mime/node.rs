@@ -25,7 +25,7 @@ pub(super) struct Node {
     /// In its transfer encoding.
     pub encoded_size: u64,
     pub location: Location,
-    header_size: usize,
+    pub header_size: usize,
     /// Whether it is part of the message's text. [`find_text`] sets it.
     pub is_text: bool,
 }
@@ -143,23 +143,6 @@ pub(super) fn parse(raw: &[u8]) -> (Vec<Node>, bool) {
         nodes.push(Node::new(header, 1, Location::Range(0, 0)));
     }
     (nodes, is_too_deep)
-}
-
-/// The stretches of a whole message that are in no node's header or content, such as its boundaries.
-pub(super) fn between<'a>(raw: &'a [u8], nodes: &[Node]) -> impl Iterator<Item = &'a [u8]> {
-    let mut stretches = Vec::new();
-    let mut read_to = 0;
-    for node in nodes {
-        // A last part that the parser dropped has no range, and takes up the rest.
-        let (start, end) = match node.location {
-            Location::Range(start, end) if start >= node.header_size => (start, end),
-            _ => return stretches.into_iter(),
-        };
-        stretches.extend(raw.get(read_to..start - node.header_size));
-        read_to = if node.is_container() { start } else { end };
-    }
-    stretches.extend(raw.get(read_to..));
-    stretches.into_iter()
 }
 
 /// Marks the parts that make up the text. One with a file's name is an attachment, unless its
