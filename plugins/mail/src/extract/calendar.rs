@@ -5,8 +5,6 @@ use jiff::civil::{Date, DateTime};
 
 use crate::mime::Body;
 
-const EMBEDDED_FILE: &str = "a file, which can't be read";
-
 /// The parser recurses once for each level.
 const MAX_DEPTH: usize = 8;
 
@@ -35,8 +33,9 @@ const LABELS: [(&str, &str); 19] = [
 
 /// Puts a description in the place of a calendar's source. Returns whether `body` was one.
 pub fn rewrite(body: &mut Body) -> bool {
-    let Some(described) = describe(&body.text) else { return false };
-    if described.contains(EMBEDDED_FILE) {
+    let mut has_file = false;
+    let Some(described) = describe(&body.text, &mut has_file) else { return false };
+    if has_file {
         body.lacks("The invitation has a file in it, which can't be read.");
     }
     body.text = described;
@@ -44,7 +43,7 @@ pub fn rewrite(body: &mut Body) -> bool {
 }
 
 /// `None` if `source` is no calendar, or has nothing that can be described.
-fn describe(source: &str) -> Option<String> {
+fn describe(source: &str, has_file: &mut bool) -> Option<String> {
     let source = source.trim_start();
     if !source.get(..15)?.eq_ignore_ascii_case("BEGIN:VCALENDAR") {
         return None;
@@ -64,7 +63,10 @@ fn describe(source: &str) -> Option<String> {
             _ => "Calendar entry",
         };
         let events = calendar.components.iter().filter(|each| each.name.as_str() != "VTIMEZONE");
-        entries.extend(events.map(|event| format!("[{heading}]{}", lines(event))));
+        for event in events {
+            entries.push(format!("[{heading}]{}", lines(event)));
+            *has_file |= event.properties.iter().any(is_embedded_file);
+        }
     }
     Some(entries.join("\n\n")).filter(|text| !text.is_empty())
 }
@@ -99,6 +101,11 @@ fn parameter<'a>(property: &'a Property<'_>, name: &str) -> Option<&'a str> {
     Some(found.val.as_ref()?.as_str().trim_matches('"'))
 }
 
+fn is_embedded_file(property: &Property<'_>) -> bool {
+    property.name.as_str().eq_ignore_ascii_case("ATTACH")
+        && parameter(property, "ENCODING").is_some()
+}
+
 fn value(name: &str, property: &Property<'_>) -> String {
     let value = property.val.as_str();
     match name {
@@ -114,7 +121,7 @@ fn value(name: &str, property: &Property<'_>) -> String {
             let person = parameter(property, "CN").unwrap_or_default();
             format!("{person} <{address}>{}", answer.unwrap_or_default())
         }
-        "ATTACH" if parameter(property, "ENCODING").is_some() => EMBEDDED_FILE.into(),
+        _ if is_embedded_file(property) => "a file, which can't be read".into(),
         _ => value.into(),
     }
 }
@@ -144,11 +151,14 @@ mod tests {
                       DTSTART;TZID=\"China Standard Time\":20270104T093000\nDTEND;VALUE=DATE:20270106\n\
                       BEGIN:VALARM\nDESCRIPTION:Reminder\nEND:VALARM\nEND:VEVENT\nEND:VCALENDAR\n";
         assert_eq!(
-            describe(source).unwrap(),
+            describe(source, &mut false).unwrap(),
             "[Cancellation]\nTitle: 周会\nStarts: Monday 2027-01-04 09:30 (China Standard Time)\n\
              Ends: Tuesday 2027-01-05 (all day)\nAttendee: Reed, Ann: buyer <a@b.test> (declined)\n\
              Description: Bring, please:\nthe contract"
         );
-        assert_eq!(describe(&format!("BEGIN:VCALENDAR\n{}", "BEGIN:A\n".repeat(100_000))), None);
+        assert_eq!(
+            describe(&format!("BEGIN:VCALENDAR\n{}", "BEGIN:A\n".repeat(100_000)), &mut false),
+            None
+        );
     }
 }

@@ -31,8 +31,12 @@ pub struct Budget {
 
 pub enum Container<'a> {
     Mail(Mail<'a>),
-    /// With the index and the name of each file in it.
-    Zip(ZipArchive<Cursor<Vec<u8>>>, Vec<(usize, String)>),
+    Zip {
+        archive: ZipArchive<Cursor<Vec<u8>>>,
+        /// The index and the name of each file in it.
+        members: Vec<(usize, String)>,
+        has_doubtful_names: bool,
+    },
 }
 
 /// The names in an archive that aren't in UTF-8, a line each. Windows writes them in its own code page.
@@ -57,7 +61,8 @@ impl Container<'_> {
         let damaged = |error| unreadable(&file.name, format!("it is damaged ({error})"));
         let mut archive = ZipArchive::new(Cursor::new(file.bytes)).map_err(damaged)?;
         // One name is too short to tell its charset by.
-        let charset = haft_text::detect(&legacy_names(&mut archive), true);
+        let legacy = legacy_names(&mut archive);
+        let charset = haft_text::detect(&legacy, true);
         let mut members = Vec::new();
         for index in 0..archive.len() {
             let entry = archive.by_index_raw(index).map_err(damaged)?;
@@ -79,13 +84,17 @@ impl Container<'_> {
                 ));
             }
         }
-        Ok(Self::Zip(archive, members))
+        Ok(Self::Zip {
+            archive,
+            members,
+            has_doubtful_names: haft_text::is_doubtful(&legacy, None),
+        })
     }
 
     pub fn names(&self) -> Vec<String> {
         match self {
             Self::Mail(mail) => mail.attachments.iter().map(|each| each.name.clone()).collect(),
-            Self::Zip(_, members) => members.iter().map(|(_, name)| name.clone()).collect(),
+            Self::Zip { members, .. } => members.iter().map(|(_, name)| name.clone()).collect(),
         }
     }
 
@@ -93,7 +102,7 @@ impl Container<'_> {
     pub fn member(&mut self, index: usize, budget: &Budget) -> Result<File> {
         let (archive, (entry, name)) = match self {
             Self::Mail(mail) => return mail.file(&mail.attachments[index]),
-            Self::Zip(archive, members) => (archive, &members[index]),
+            Self::Zip { archive, members, .. } => (archive, &members[index]),
         };
         if archive.by_index_raw(*entry).is_ok_and(|entry| entry.encrypted()) {
             return Err(unreadable(name, "it is locked with a password"));
@@ -160,13 +169,13 @@ impl Container<'_> {
     fn kind(&self) -> String {
         match self {
             Self::Mail(_) => "Attached mail".into(),
-            Self::Zip(_, members) => {
+            Self::Zip { members, .. } => {
                 format!("Archive, {}", fit::count(members.len(), "file", "files"))
             }
         }
     }
 
-    fn head(&mut self, cursor: Option<&str>, room: usize) -> Result<Extract> {
+    fn head(&self, cursor: Option<&str>, room: usize) -> Result<Extract> {
         let mut window = Window::new(cursor, room)?;
         let mut body = Body::default();
         if let Self::Mail(mail) = self {
@@ -177,9 +186,7 @@ impl Container<'_> {
             }
             body = mail.body()?;
         }
-        if let Self::Zip(archive, _) = self
-            && haft_text::is_doubtful(&legacy_names(archive), None)
-        {
+        if let Self::Zip { has_doubtful_names: true, .. } = self {
             body.lacks(DOUBTFUL_NAMES);
         }
         for (index, name) in self.names().iter().enumerate() {

@@ -29,7 +29,7 @@ pub fn read_xlsx(
             break;
         }
         let mut rows = Rows::begin(&sheet, window);
-        let mut extras = workbook.extras(archive, &sheet.name, FIRST_ROWS)?;
+        let mut extras = workbook.extras(archive, &sheet.name, FIRST_ROWS);
         // Cell by cell, as one stray cell in the far corner would make a grid of billions.
         let mut cells = book.worksheet_cells_reader(&sheet.name).map_err(damaged)?;
         while !rows.window.is_full()
@@ -43,7 +43,7 @@ pub fn read_xlsx(
                 (value, _) => value,
             };
             if extras.only_rows.is_some_and(|rows| cell.pos.0 >= rows) {
-                extras = workbook.extras(archive, &sheet.name, cell.pos.0.saturating_mul(4))?;
+                extras = workbook.extras(archive, &sheet.name, cell.pos.0.saturating_mul(4));
             }
             let value = match extras.struck.get(&cell.pos) {
                 Some(Struck::Whole) if !show(&value).is_empty() => {
@@ -55,12 +55,12 @@ pub fn read_xlsx(
             rows.add(cell.pos, &value);
         }
         if extras.only_rows.is_some() && !window.is_full() {
-            extras = workbook.extras(archive, &sheet.name, u32::MAX)?;
+            extras = workbook.extras(archive, &sheet.name, u32::MAX);
         }
         if extras.may_strike_more {
             left_out.lacks("More cells may be struck out than are marked so.");
         }
-        for remark in &extras.remarks {
+        for remark in workbook.remarks(archive, &sheet.name)?.iter().chain(&extras.margins) {
             window.push(&format!("\n{remark}"));
         }
     }

@@ -32,21 +32,15 @@ const MAX_TRIES: usize = 5;
 /// The lines of the quote. Those after it, if any, are a signature.
 pub(super) fn find(lines: &[&str], sender: &Sender, original: &Original) -> Option<Range<usize>> {
     let earlier = letters(original.text.lines());
-    let quote = unmarked(lines, &earlier).or_else(|| marked(lines, sender, &earlier))?;
+    let subjects = letters([original.reply_subject, &original.subject].into_iter());
+    let quote = unmarked(lines, &earlier, &subjects).or_else(|| marked(lines, sender, &earlier))?;
 
     // What is forwarded is the point of the message, even if it is the mailbox's own mail.
     let own = lines[..quote.start].join(" ").to_lowercase();
     let is_forward = is_field(original.reply_subject, FORWARD_PREFIXES)
         || FORWARDS.split('|').any(|heading| own.contains(heading));
 
-    let subjects = letters([original.reply_subject, &original.subject].into_iter());
-    let has_new_subject =
-        lines[quote.clone()].iter().filter(|line| is_field(line, SUBJECT)).any(|line| {
-            let value = letters(line.splitn(2, [':', '：', '|']).skip(1));
-            let value = value.trim_matches(['*', '|']);
-            !subjects.contains(value) && !earlier.contains(value)
-        });
-    (!is_forward && !has_new_subject).then_some(quote)
+    (!is_forward).then_some(quote)
 }
 
 /// Whether a text seems to have a quote, so that it is worth fetching the original.
@@ -56,12 +50,20 @@ pub fn may_quote(body: &str) -> bool {
         .any(|at| lines[at].starts_with('>') || after_introduction(&lines, at).is_some())
 }
 
-fn unmarked(lines: &[&str], original: &str) -> Option<Range<usize>> {
+fn unmarked(lines: &[&str], original: &str, subjects: &str) -> Option<Range<usize>> {
     let tries = (0..lines.len()).filter_map(|at| Some((at, after_introduction(lines, at)?)));
-    let (start, _) = tries.take(MAX_TRIES).find(|(_, body)| {
+    let (start, body) = tries.take(MAX_TRIES).find(|(_, body)| {
         let quoted = letters(lines[*body..].iter().copied());
         !quoted.is_empty() && original.starts_with(&quoted)
     })?;
+    // People type into the quoted subject too.
+    for line in lines[start..body].iter().filter(|line| is_field(line, SUBJECT)) {
+        let subject = letters(line.splitn(2, [':', '：', '|']).skip(1));
+        let subject = subject.trim_matches(['*', '|']);
+        if !subjects.contains(subject) && !original.contains(subject) {
+            return None;
+        }
+    }
     let before = lines[..start].iter().rposition(|line| !is_blank(line));
     let is_rule =
         |at: &usize| lines[*at].len() >= 8 && lines[*at].chars().all(|c| "_- ".contains(c));

@@ -53,7 +53,7 @@ pub(super) struct Prose<'a> {
     skipping: usize,
 }
 
-fn is_on(tag: &BytesStart<'_>) -> bool {
+pub(super) fn is_on(tag: &BytesStart<'_>) -> bool {
     !matches!(attribute(tag, "val").as_deref(), Some("0" | "false" | "off"))
 }
 

@@ -5,6 +5,7 @@ use std::{collections::HashMap, rc::Rc};
 use super::{
     Listed, Prose, View, comments_on, listed,
     package::{Archive, Item, attribute, relations, walk},
+    prose::is_on,
 };
 use crate::header::one_line;
 
@@ -13,8 +14,8 @@ const MAX_STRUCK_CELLS: usize = 100_000;
 
 #[derive(Default)]
 pub struct SheetExtras {
-    /// A line for each comment, text box, header and footer.
-    pub remarks: Vec<String>,
+    /// A line for each header and footer.
+    pub margins: Vec<String>,
     /// By row and column, each counted from 0.
     pub struck: HashMap<(u32, u32), Struck>,
     /// Whether cells may be struck out that `struck` lacks, as by a rule for conditional formats.
@@ -46,31 +47,34 @@ impl Workbook {
         })
     }
 
+    fn part(&self, sheet: &str) -> Option<&str> {
+        self.sheets.iter().find(|listed| listed.name == sheet).map(|listed| &*listed.part)
+    }
+
     /// The extras of a sheet's first `rows`, so that a page of a large sheet doesn't cost all of it.
-    pub fn extras(
-        &self,
-        archive: &mut Archive<'_>,
-        name: &str,
-        rows: u32,
-    ) -> Result<SheetExtras, String> {
+    pub fn extras(&self, archive: &mut Archive<'_>, sheet: &str, rows: u32) -> SheetExtras {
         let mut extras =
             SheetExtras { may_strike_more: self.styles.rule_strikes, ..Default::default() };
-        let Some(sheet) = self.sheets.iter().find(|sheet| sheet.name == name) else {
-            return Ok(extras);
-        };
-        for comment in comments_on(archive, &sheet.part)? {
-            extras.remarks.push(comment.to_string());
-        }
-        for relation in relations(archive, &sheet.part)? {
-            if relation.kind == "drawing" {
-                extras.remarks.extend(text_boxes(archive, &relation.target)?);
-            }
-        }
         // The values of a sheet that is too large for this can still be read.
-        if scan(archive, &sheet.part, self, rows, &mut extras).is_err() {
+        if let Some(part) = self.part(sheet)
+            && scan(archive, part, self, rows, &mut extras).is_err()
+        {
             extras.may_strike_more = true;
         }
-        Ok(extras)
+        extras
+    }
+
+    /// A line for each of a sheet's comments and text boxes.
+    pub fn remarks(&self, archive: &mut Archive<'_>, sheet: &str) -> Result<Vec<String>, String> {
+        let Some(part) = self.part(sheet) else { return Ok(Vec::new()) };
+        let mut remarks: Vec<_> =
+            comments_on(archive, part)?.iter().map(ToString::to_string).collect();
+        for relation in relations(archive, part)? {
+            if relation.kind == "drawing" {
+                remarks.extend(text_boxes(archive, &relation.target)?);
+            }
+        }
+        Ok(remarks)
     }
 }
 
@@ -86,8 +90,7 @@ fn text_boxes(archive: &mut Archive<'_>, drawing: &str) -> Result<Option<String>
 
 fn is_strike(item: &Item<'_>) -> bool {
     let Item::Start(tag) = item else { return false };
-    tag.local_name().as_ref() == "strike"
-        && attribute(tag, "val").is_none_or(|value| value != "0" && value != "false")
+    tag.local_name().as_ref() == "strike" && is_on(tag)
 }
 
 #[derive(Default)]
@@ -233,10 +236,10 @@ fn scan(
             }
             Item::End("row") => next.0 = next.0.saturating_add(1),
             Item::End("oddHeader" | "evenHeader" | "firstHeader") => {
-                extras.remarks.extend(margin("Page header", &content));
+                extras.margins.extend(margin("Page header", &content));
             }
             Item::End("oddFooter" | "evenFooter" | "firstFooter") => {
-                extras.remarks.extend(margin("Page footer", &content));
+                extras.margins.extend(margin("Page footer", &content));
             }
             Item::End(_) => {}
         }
