@@ -144,6 +144,33 @@ fn checkout_never_discards_a_change() {
 }
 
 #[test]
+fn a_change_in_the_second_that_the_index_was_written_in_still_shows_in_git_afterwards() {
+    for (tool, arguments) in [
+        ("git_add", json!({ "files": ["loose.txt"] })),
+        ("git_reset", json!({ "files": ["staged.txt"] })),
+        ("git_checkout", json!({ "branch_name": "topic" })),
+    ] {
+        let world = repository(ALL_BUT_PUSH);
+        let set_time = |path: &str, millis: u64| {
+            let time = std::time::UNIX_EPOCH + std::time::Duration::from_millis(millis);
+            std::fs::File::open(world.path(path)).unwrap().set_modified(time).unwrap();
+        };
+        commit(&world, "same.txt", "same");
+        world.run("git", &["branch", "topic"]);
+        world.run("git", &["config", "core.trustctime", "false"]);
+        world.write("project/staged.txt", "a").write("project/loose.txt", "a");
+        set_time("project/same.txt", 1_700_000_000_100);
+        world.run("git", &["add", "same.txt", "staged.txt"]);
+        set_time("project/.git/index", 1_700_000_000_200);
+        world.write("project/same.txt", "mine");
+        set_time("project/same.txt", 1_700_000_000_300);
+
+        world.serve(&[]).call(tool, arguments).ok();
+        assert_contains(short_status(&world), " M same.txt");
+    }
+}
+
+#[test]
 fn a_merge_under_way_and_a_branch_in_another_work_tree_are_left_alone() {
     let world = repository(ALL_BUT_PUSH);
     world.run("git", &["worktree", "add", "../other", "-b", "elsewhere"]);

@@ -66,7 +66,7 @@ impl Repo<'_> {
         let written = || steps.iter().filter(|step| step.writes());
         let files = self.prepare(&target, written().map(|step| step.path))?;
         // If another git holds the index's lock, this fails while nothing has changed.
-        index.write()?;
+        self.write_index(&mut index)?;
         for step in written().filter(|step| step.old != ABSENT) {
             if matches!(step.new, ABSENT | FileMode::Commit) {
                 files.remove(step.path)?;
@@ -87,7 +87,7 @@ impl Repo<'_> {
                 index.add(&if step.writes() { self.with_stamp(entry) } else { entry })?;
             }
         }
-        index.write()?;
+        self.write_index(&mut index)?;
         self.git.set_head(&format!("refs/heads/{name}"))?;
 
         for step in &steps {

@@ -22,6 +22,7 @@ mod grant;
 mod history;
 mod hooks;
 mod host;
+mod index;
 mod omissions;
 mod path_history;
 mod push;

@@ -76,7 +76,7 @@ impl Repo<'_> {
                 ..change
             }));
         }
-        index.write()?;
+        self.write_index(&mut index)?;
         Ok(staged)
     }
 
@@ -191,7 +191,7 @@ impl Repo<'_> {
             self.make_room(&mut index, as_path(&entry.path))?;
             index.add(&entry)?;
         }
-        index.write()?;
+        self.write_index(&mut index)?;
         Ok(unstaged)
     }
 }
