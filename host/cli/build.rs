@@ -1,4 +1,4 @@
-//! Builds each folder in `plugins/` as a component, and lists the SDKs' files, for the binary to embed.
+//! Lists the SDKs' files, for `haft new` to embed.
 
 use std::{
     env,
@@ -6,17 +6,12 @@ use std::{
     fmt::Write,
     fs,
     path::{Path, PathBuf},
-    process::Command,
 };
-
-use sha2::{Digest, Sha256};
-
-const TARGET: &str = "wasm32-wasip2";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    for input in ["plugins", "sdk/rust", "wit", "Cargo.lock", "Cargo.toml"] {
+    for input in ["sdk/rust", "wit"] {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
 
@@ -25,53 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         list(&root, &root.join(folder), &mut files)?;
     }
     fs::write(out.join("sdk.rs"), files + "]")?;
-
-    let libdir = Command::new(env::var("RUSTC")?)
-        .args(["--print", "target-libdir", "--target", TARGET])
-        .output()?;
-    if !PathBuf::from(String::from_utf8(libdir.stdout)?.trim()).exists() {
-        println!(
-            "cargo::error=Haft's plugins need the {TARGET} target. Run: rustup target add {TARGET}"
-        );
-        return Ok(());
-    }
-
-    let folders = fs::read_dir(root.join("plugins"))?
-        .flatten()
-        .filter(|entry| entry.path().join("Cargo.toml").exists());
-    let mut names: Vec<String> =
-        folders.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-    names.sort();
-
-    // The outer build holds the lock on its own folder. This one is beside it, shared by all profiles.
-    let target_dir =
-        out.ancestors().nth(4).ok_or("OUT_DIR is not inside a target folder")?.join("plugins");
-    let status = Command::new(env::var("CARGO")?)
-        .current_dir(&root)
-        .args(["build", "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
-        .arg(&target_dir)
-        .args(names.iter().map(|name| format!("--package=haft-plugin-{name}")))
-        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128")
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .status()?;
-    if !status.success() {
-        return Err("the plugins did not build".into());
-    }
-
-    let mut table = String::from("&[\n");
-    for name in names {
-        let bytes = fs::read(
-            target_dir
-                .join(TARGET)
-                .join(format!("plugin/haft_plugin_{}.wasm", name.replace('-', "_"))),
-        )?;
-        let digest: String =
-            Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-        let copy = out.join(format!("{name}.wasm"));
-        fs::write(&copy, bytes)?;
-        writeln!(table, "({name:?}, \"sha256:{digest}\", include_bytes!({copy:?})),")?;
-    }
-    Ok(fs::write(out.join("builtin.rs"), table + "]")?)
+    Ok(())
 }
 
 /// What `haft new` copies: not the SDKs' own tests and examples, or what their tools leave behind.

@@ -1,26 +1,21 @@
 //! The `haft` command.
 //!
-//! `args` is the command line and `config` is `haft.toml`. `host` wires the two to the other
-//! crates, and each file in `commands` is one command.
+//! It is a shell round the `haft_host` library. `args` is the command line, and each file in
+//! `commands` is one command.
 
 mod args;
-mod builtin;
-mod clients;
 mod commands;
-mod config;
 mod failure;
-mod host;
 mod logging;
 mod print;
-mod reload;
 mod signals;
-mod state;
 
 use std::process::ExitCode;
 
 use args::{Args, Command};
 use clap::Parser;
 use failure::Failure;
+use haft_host::{self as host, config, state};
 
 /// A call makes a few hundred small allocations, a tenth of its time with the system allocator.
 #[global_allocator]

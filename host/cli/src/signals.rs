@@ -1,30 +1,32 @@
 //! Ctrl-C and SIGTERM.
 
+use haft_host::Host;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// The first is cancelled by any signal. The second is for "at once": Ctrl-C, or a second SIGTERM.
-pub fn drain_and_stop() -> (CancellationToken, CancellationToken) {
-    let stop = CancellationToken::new();
-    let drain = stop.child_token();
-    for (kind, steps) in
-        [(SignalKind::interrupt(), vec![&stop]), (SignalKind::terminate(), vec![&drain, &stop])]
-    {
-        let Ok(mut signals) = signal(kind) else { continue };
-        let steps: Vec<_> = steps.into_iter().cloned().collect();
-        tokio::spawn(async move {
-            for step in steps {
-                signals.recv().await;
-                step.cancel();
-            }
-        });
-    }
-    (drain, stop)
+/// Has SIGTERM drain the host. Ctrl-C, or a second SIGTERM, stops it at once.
+pub fn forward_to(host: &Host) {
+    cancel_in_turn(SignalKind::interrupt(), vec![host.stop.clone()]);
+    cancel_in_turn(SignalKind::terminate(), vec![host.drain.clone(), host.stop.clone()]);
 }
 
-/// Cancelled by either, so that running calls end and are recorded.
+/// A token that either signal cancels, so that running calls end and are recorded.
 pub fn stop() -> CancellationToken {
-    drain_and_stop().0
+    let stop = CancellationToken::new();
+    cancel_in_turn(SignalKind::interrupt(), vec![stop.clone()]);
+    cancel_in_turn(SignalKind::terminate(), vec![stop.clone()]);
+    stop
+}
+
+/// Cancels the next of `tokens` each time that the signal comes.
+fn cancel_in_turn(kind: SignalKind, tokens: Vec<CancellationToken>) {
+    let Ok(mut signals) = signal(kind) else { return };
+    tokio::spawn(async move {
+        for token in tokens {
+            signals.recv().await;
+            token.cancel();
+        }
+    });
 }
 
 /// Operators send SIGHUP to have a server reload, which Haft does by itself. It mustn't die of that.

@@ -294,6 +294,17 @@ pub enum Client {
     Vscode,
 }
 
+impl From<Client> for haft_host::McpClient {
+    fn from(client: Client) -> Self {
+        match client {
+            Client::Claude => Self::Claude,
+            Client::ClaudeDesktop => Self::ClaudeDesktop,
+            Client::Cursor => Self::Cursor,
+            Client::Vscode => Self::Vscode,
+        }
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Language {
     Rust,

@@ -22,7 +22,7 @@ pub async fn run(
     json: bool,
 ) -> Result {
     let arguments = parse_arguments(arguments)?;
-    let (engine, interrupted) = host::start_engine_for_one(config).await?;
+    let host::Host { engine, drain: interrupted, .. } = super::start_for_one(config).await?;
     let dispatcher = &engine.dispatcher;
     let (progress, reports) = mpsc::channel(256);
     tokio::spawn(show_progress(reports));

@@ -21,20 +21,48 @@ mod unlock;
 use std::path::Path;
 
 use clap::CommandFactory;
+use haft_host::{Builder, Host, Mode, Purpose};
 use haft_types::Caller;
-use serve::Mode;
 
 use crate::{
     args::{Args, Command, ConsoleCommand, MailCommand, TokenCommand, ToolArgs},
     config::{Config, DEFAULT_NAME},
     failure::Result,
-    logging, print,
+    logging, print, signals,
 };
+
+/// A command that runs tools needs a config or a flag. One with no `tools` only reads the state.
+fn builder(named: Option<&Path>, tools: Option<&ToolArgs>) -> Builder {
+    let mut builder = Builder::new();
+    let usual = Path::new(DEFAULT_NAME);
+    let wants_usual = match tools {
+        Some(tools) => tools.dirs.is_empty() && !tools.mail,
+        None => usual.exists(),
+    };
+    if let Some(path) = named.or(wants_usual.then_some(usual)) {
+        builder = builder.config_file(path);
+    }
+    let Some(tools) = tools else { return builder };
+    if let Some(role) = &tools.role {
+        builder = builder.require_role(role);
+    }
+    builder.flags(&tools.dirs, &tools.allow, tools.mail)
+}
+
+/// Starts a host for a command that ends with its one call or run. Any signal cancels its `drain`.
+async fn start_for_one(config: &Config) -> Result<Host> {
+    let host = Host::start(config, Purpose::OneCall).await?;
+    signals::forward_to(&host);
+    Ok(host)
+}
 
 pub async fn run(args: Args) -> Result {
     let config = |tools: Option<&ToolArgs>| -> Result<Config> {
-        let config = Config::load(args.config.as_deref(), tools)?;
-        logging::start(args.debug || config.options.debug, args.log.unwrap_or(config.options.log));
+        let config = builder(args.config.as_deref(), tools).load()?;
+        logging::start(
+            args.debug || config.options.debug,
+            args.log.unwrap_or(config.options.log.into()),
+        );
         Ok(config)
     };
     let caller = |tools: &ToolArgs| Caller::local(tools.role.clone());
@@ -53,16 +81,13 @@ pub async fn run(args: Args) -> Result {
             let mode = http
                 .as_deref()
                 .map_or(if *triggers { Mode::Triggers } else { Mode::Stdio }, Mode::Http);
-            serve::run(|| config(Some(tools)), caller(tools), mode).await
+            serve::run(&config(Some(tools))?, caller(tools), mode).await
         }
         Command::Console { command, http, dirs, allow, mail, output } => {
             let tools =
                 ToolArgs { dirs: dirs.clone(), allow: allow.clone(), mail: *mail, role: None };
             match command {
-                None => {
-                    let mode = Mode::Console { address: http.as_deref(), opens_browser: false };
-                    serve::run(|| config(Some(&tools)), Caller::local(None), mode).await
-                }
+                None => serve::console(&config(Some(&tools))?, http.as_deref(), false).await,
                 Some(ConsoleCommand::Invite(invite)) => {
                     console::invite(&config(Some(&tools))?, invite, output.json).await
                 }
@@ -114,7 +139,7 @@ pub async fn run(args: Args) -> Result {
         Command::Remove { name } => plugins::remove(path, name),
         Command::Push { file, target } => plugins::push(&if_any()?, file, target).await,
         Command::Init { from, client, print } => {
-            init::run(path, from.as_deref(), *client, *print).await
+            init::run(path, from.as_deref(), client.map(Into::into), *print).await
         }
         Command::Check { tools, rebuild, output } => {
             check::run(&config(Some(tools))?, tools.role.as_deref(), *rebuild, output.json).await

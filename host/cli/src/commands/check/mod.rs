@@ -39,8 +39,8 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
     let mut report = Report { state: Locations::of(config)?.describe(), ..Report::default() };
     let store = match state::open(config).await {
         Ok(store) => Some(store),
-        Err(failure) => {
-            report.errors.push(failure.into_text().trim_start_matches("error: ").into());
+        Err(error) => {
+            report.errors.push(error.to_string());
             None
         }
     };

@@ -3,7 +3,7 @@
 use haft_dispatch::{Plugin, Registry};
 
 use super::{Report, roles};
-use crate::{config::Config, failure::Result, host};
+use crate::{config::Config, failure::Result};
 
 pub(super) fn warnings(
     config: &Config,
@@ -15,7 +15,7 @@ pub(super) fn warnings(
         warnings
             .push("there are no plugins, so there are no tools. Add a [plugins.NAME] table".into());
     }
-    for table in host::plugin_tables(config)? {
+    for table in config.plugin_tables()? {
         warnings.extend(
             table.settings.exposed().map(|secret| {
                 format!("the plugin `{}` is given the secret `{secret}`", table.name)

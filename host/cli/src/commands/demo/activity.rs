@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use crate::{
-    commands::serve::{self, Mode},
+    commands::serve,
     config::Config,
     failure::{Failure, Result},
     host, print,
@@ -25,15 +25,11 @@ pub async fn run() -> Result {
         tempfile::Builder::new().prefix("haft-demo-").tempdir().map_err(Failure::failed)?;
     let (dir, hook) = (temporary.path(), webhook().await.map_err(Failure::failed)?);
     super::set_up(dir, &CONFIG.replace("HOOK", &hook)).map_err(Failure::failed)?;
-    let read = || {
-        let mut config = Config::load(Some(&dir.join("haft.toml")), None)?;
-        config.options.has_own_state = true;
-        Ok(config)
-    };
+    let config =
+        host::Builder::new().config_file(dir.join("haft.toml")).ignore_state_variable().load()?;
     print::note("Making some sample activity, in a temporary directory.");
-    act(&read()?, dir).await?;
-    serve::run(read, Caller::local(None), Mode::Console { address: None, opens_browser: true })
-        .await
+    act(&config, dir).await?;
+    serve::console(&config, None, true).await
 }
 
 /// Stands in for a chat, and takes any message.
@@ -64,7 +60,7 @@ async fn act(config: &Config, dir: &Path) -> Result {
     let write =
         |yesterday| fs::write(dir.join("signups.csv"), signups(yesterday)).map_err(Failure::failed);
     write(104)?;
-    let (engine, _) = host::start_engine_for_one(config).await?;
+    let engine = crate::commands::start_for_one(config).await?.engine;
     let agent = Arc::new(Caller::new("demo", "agent", Some("assistant".into())));
     let object = |value: Value| value.as_object().cloned().unwrap_or_default();
     let steps = super::steps().map(|(_, tool, arguments, _)| (tool, arguments));

@@ -2,6 +2,7 @@
 
 use std::{io::ErrorKind, path::Path};
 
+use haft_host::McpClient;
 use haft_types::text;
 use jsonc_parser::{
     ParseOptions,
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 
 use super::environment::Environment;
 use crate::{
-    args::Client,
     failure::{Failure, Result},
     print,
 };
@@ -20,12 +20,12 @@ const NAME: &str = "haft";
 const MAX_BYTES: u64 = 4 << 20;
 
 /// With absolute paths, as clients start servers from any directory.
-fn entry(client: Client, config: &Path, environment: &Environment) -> Value {
+fn entry(client: McpClient, config: &Path, environment: &Environment) -> Value {
     let command =
         std::env::current_exe().map_or("haft".into(), |exe| exe.to_string_lossy().into_owned());
     let args = ["serve", "--config", &config.to_string_lossy()];
     let mut entry = match client {
-        Client::Vscode => json!({ "type": "stdio", "command": command, "args": args }),
+        McpClient::Vscode => json!({ "type": "stdio", "command": command, "args": args }),
         _ => json!({ "command": command, "args": args }),
     };
     if !environment.variables.is_empty() {
@@ -34,11 +34,11 @@ fn entry(client: Client, config: &Path, environment: &Environment) -> Value {
     entry
 }
 
-fn print_entry(client: Client, entry: &Value) {
+fn print_entry(client: McpClient, entry: &Value) {
     print::json(&json!({ client.key(): { NAME: entry } }));
 }
 
-pub(super) fn print(client: Client, config: &Path) {
+pub(super) fn print(client: McpClient, config: &Path) {
     let environment = Environment::of_terminal();
     print_entry(client, &entry(client, config, &environment));
     if let Some(obstacle) = environment.obstacle {
@@ -49,7 +49,7 @@ pub(super) fn print(client: Client, config: &Path) {
     }
 }
 
-pub(super) fn merge(client: Client, config: &Path) -> Result {
+pub(super) fn merge(client: McpClient, config: &Path) -> Result {
     let file = client.file(config.parent().unwrap_or(config));
     let environment = Environment::of_terminal();
     let entry = entry(client, config, &environment);
@@ -90,7 +90,7 @@ fn read(file: &Path) -> std::result::Result<String, String> {
 /// `None` if it has the entry already.
 fn with_entry(
     old: &str,
-    client: Client,
+    client: McpClient,
     entry: &Value,
 ) -> std::result::Result<Option<String>, String> {
     // Editors allow comments and trailing commas. The rest is more likely a slip.

@@ -11,9 +11,10 @@ use std::{
     path::Path,
 };
 
+use haft_host::McpClient;
+
 use self::{fixtures::Tracked, project::Project};
 use crate::{
-    args::Client,
     failure::{Failure, Result},
     print,
 };
@@ -62,7 +63,7 @@ fn for_project(project: &Path) -> Draft {
 pub async fn run(
     path: &Path,
     from: Option<&str>,
-    client: Option<Client>,
+    client: Option<McpClient>,
     only_print: bool,
 ) -> Result {
     let path = std::path::absolute(path).map_err(Failure::usage)?;
@@ -73,7 +74,7 @@ pub async fn run(
         print::line(
             "Then connect a client with `haft init --client NAME`, or add this to its config:\n",
         );
-        client::print(Client::Claude, &path);
+        client::print(McpClient::Claude, &path);
         return Ok(());
     };
     if only_print {

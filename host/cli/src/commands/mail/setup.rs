@@ -7,7 +7,7 @@ use haft_types::config::Node;
 
 use crate::{
     args::MailSetup,
-    config::{Config, DEFAULT_NAME},
+    config::DEFAULT_NAME,
     failure::{Failure, Result},
     print,
 };
@@ -52,7 +52,8 @@ pub fn run(path: Option<&Path>, args: &MailSetup) -> Result {
         )
     });
 
-    let existing = path.exists().then(|| Config::load(Some(path), None)).transpose()?;
+    let existing =
+        path.exists().then(|| haft_host::Builder::new().config_file(path).load()).transpose()?;
     let root = existing.as_ref().map(|config| config.documents[0].root()).transpose()?;
     let has = |table, key: &str| root.as_ref().and_then(|root| root.get(table)?.get(key)).is_some();
     let plugin = if has("plugins", "mail") { format!("mail_{name}") } else { "mail".into() };

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use haft_host::Builder;
 use haft_packages::{Lock, replace_file};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
@@ -24,8 +25,11 @@ impl Edit {
     /// The file needn't exist.
     pub fn open(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path).map_err(Failure::usage)?;
-        let config =
-            if path.exists() { Config::load(Some(&path), None)? } else { Config::default() };
+        let config = if path.exists() {
+            Builder::new().config_file(&path).load()?
+        } else {
+            Config::default()
+        };
         let document = config
             .documents
             .first()
@@ -111,7 +115,7 @@ impl Edit {
 
     /// Loads the plugin as the files would have it, before they are changed.
     pub async fn try_out(&self, name: &str) -> Result<haft_dispatch::Registry> {
-        let mut config = Config::from_text(self.path.clone(), self.text())?;
+        let mut config = Builder::new().config_text(&self.path, self.text()).load()?;
         config.lock = self.lock.clone();
         let registry = host::load_registry(&config, None).await?;
         match registry.broken.iter().find(|broken| broken.name == name) {

@@ -54,7 +54,7 @@ pub async fn start(
             )));
         }
     };
-    let (engine, interrupted) = host::start_engine_for_one(config).await?;
+    let host::Host { engine, drain: interrupted, .. } = super::start_for_one(config).await?;
     match engine.start(&caller, name, plan, inputs).await {
         Ok(id) => follow::until_it_stops(&engine, &id, &interrupted, json).await,
         Err(error) => {
@@ -93,7 +93,7 @@ pub async fn resume(config: &Config, args: &ResumeArgs) -> Result {
         decisions.finish().await?;
         settled.map_err(Failure::failed)?;
     }
-    let (engine, interrupted) = host::start_engine_for_one(config).await?;
+    let host::Host { engine, drain: interrupted, .. } = super::start_for_one(config).await?;
     engine.take_up(&run.row.id);
     follow::until_it_stops(&engine, &run.row.id, &interrupted, args.output.json).await
 }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use haft_store::postgres;
 use haft_types::{OwnFiles, SecretRef, config::resolve_path};
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, de::Error as _};
 
 use super::Config;
-use crate::failure::{Failure, Result};
+use crate::{Error, Result};
 
 /// The config's `state`.
 #[derive(Clone, PartialEq)]
@@ -88,8 +88,8 @@ fn default_caches() -> Vec<PathBuf> {
 
 impl Locations {
     pub fn of(config: &Config) -> Result<Self> {
-        let base = config.documents.first().map_or(Path::new(""), |file| &file.base);
-        let heeded = !config.options.has_own_state;
+        let base = config.base();
+        let heeded = !config.builder.ignores_state_variable;
         let variable =
             std::env::var("HAFT_STATE").ok().filter(|state| heeded && state.contains("://"));
         let (configured, url) = match &config.options.state {
@@ -102,7 +102,7 @@ impl Locations {
         };
         let url = match &variable {
             Some(url) if !postgres::is_url(url) => {
-                return Err(Failure::usage(format!("HAFT_STATE: {FORMS}.")));
+                return Err(Error::invalid(format!("HAFT_STATE: {FORMS}.")));
             }
             Some(_) => Some(StateUrl::Secret(SecretRef::Env("HAFT_STATE".into()), base.into())),
             None => url,
@@ -112,7 +112,7 @@ impl Locations {
             .or(configured)
             .or_else(|| default_states().into_iter().next())
             .ok_or_else(|| {
-                Failure::usage(
+                Error::invalid(
                     "this user has no home directory to keep Haft's state in. Set HAFT_STATE to a \
                      directory.",
                 )

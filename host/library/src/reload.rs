@@ -8,9 +8,11 @@ use haft_mcp::Gate;
 use haft_workflow::Engine;
 
 use crate::{
+    Error, Result,
     config::{Config, Options},
-    failure::{Failure, Result},
+    guards::refuse_idle_guards,
     host,
+    load::load_linked,
 };
 
 /// Looking is cheap, works on every file system, and sees a file that an editor has replaced.
@@ -55,13 +57,7 @@ impl Snapshot {
 }
 
 /// `seen` is from before the dispatcher's registry was loaded. There is a `gate` on HTTP.
-pub async fn watch(
-    engine: &Engine,
-    gate: Option<&Gate>,
-    first: &Config,
-    mut seen: Snapshot,
-    read: impl Fn() -> Result<Config>,
-) {
+pub async fn watch(engine: &Engine, gate: Option<&Gate>, first: &Config, mut seen: Snapshot) {
     loop {
         tokio::time::sleep(EVERY).await;
         let now = seen.again();
@@ -74,22 +70,29 @@ pub async fn watch(
         }
         seen = now;
         let reloaded = async {
-            let config = read()?;
+            let config = first.builder.load()?;
             // A file that was known keeps its stamp from before the reading, so no change is missed.
             let known = std::mem::replace(&mut seen, Snapshot::of(&config));
             for (path, stamp) in &mut seen.0 {
-                known.0.iter().filter(|(old, _)| old == path).for_each(|(_, old)| *stamp = *old);
+                if let Some((_, old)) = known.0.iter().rfind(|(old, _)| old == path) {
+                    *stamp = *old;
+                }
             }
             reload(engine, gate, first, &config).await
         };
         match reloaded.await {
             Ok(()) => tracing::info!("reloaded the config and its plugins"),
-            Err(failure) => {
+            Err(error) => {
                 tracing::warn!(
                     "none of the change is applied, and the earlier version is still serving. \
                      Save the config again to retry"
                 );
-                tracing::warn!("{}", failure.into_text());
+                let text = error.to_string();
+                tracing::warn!(
+                    "error: {}{}",
+                    haft_types::text::printable(&text),
+                    error.excerpt(false)
+                );
             }
         }
     }
@@ -99,17 +102,17 @@ async fn reload(engine: &Engine, gate: Option<&Gate>, first: &Config, config: &C
     let dispatcher = &engine.dispatcher;
     let (old, new) = (&first.options, &config.options);
     if gate.is_some() && (old.auth.is_some() != new.auth.is_some() || old.http != new.http) {
-        return Err(Failure::failed(
+        return Err(Error::failed(
             "[http] has changed, or [auth] was added or removed. Restart Haft for that.",
         ));
     }
-    let registry = host::load_linked(
+    let registry = load_linked(
         config,
         Some((dispatcher.store(), host::Purpose::Serving)),
         engine.link.clone(),
     )
     .await?;
-    host::refuse_idle_guards(&registry).await?;
+    refuse_idle_guards(&registry).await?;
     let serving = dispatcher.registry();
     // One whose grants are no longer safe as they are isn't worth holding the rest back for.
     let is_sound =
@@ -117,7 +120,7 @@ async fn reload(engine: &Engine, gate: Option<&Gate>, first: &Config, config: &C
     if let Some(broken) = registry.broken.iter().find(|broken| {
         serving.plugins.iter().any(|plugin| plugin.name == broken.name && is_sound(plugin))
     }) {
-        return Err(Failure::failed(format!(
+        return Err(Error::failed(format!(
             "the plugin `{}` would be left out: {}",
             broken.name, broken.reason
         )));

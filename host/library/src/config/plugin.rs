@@ -17,7 +17,7 @@ use haft_types::{
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Document, Origin, settings::Settings};
-use crate::{args::Client, failure::Result};
+use crate::{McpClient, Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -102,7 +102,10 @@ impl<'a> PluginTable<'a> {
         self.settings.protect(&self.document.base, own);
         let grants = self.grants.iter().flat_map(|(_, tables)| tables.one_or_many());
         for dir in grants.filter_map(|table| table.get("dir")?.parse::<String>().ok()) {
-            Client::protect_all(&haft_types::config::resolve_path(&self.document.base, dir), own);
+            McpClient::protect_all(
+                &haft_types::config::resolve_path(&self.document.base, dir),
+                own,
+            );
         }
     }
 

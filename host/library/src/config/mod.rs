@@ -1,6 +1,6 @@
 //! `haft.toml`, and the flags that stand in for it.
 
-mod flags;
+pub(crate) mod flags;
 mod include;
 mod locations;
 mod origin;
@@ -32,27 +32,31 @@ use serde::{Deserialize, de::IgnoredAny};
 
 pub use workflows::plan_at;
 
-use crate::{
-    args::ToolArgs,
-    failure::{Failure, Result},
-};
+use crate::{Builder, ConfigMistake, Error, Result};
 
 pub const DEFAULT_NAME: &str = "haft.toml";
 const MAX_BYTES: u64 = 4 << 20;
+
+/// How logs are written.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    /// One object on each line, and a line for each call.
+    Json,
+}
 
 /// The top level. The tables named with `_` are read from the [`Document`], as each capability parses its own tables.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     pub state: Option<State>,
-    /// For a demo, which must keep out of the state that `HAFT_STATE` names.
-    #[serde(skip)]
-    pub has_own_state: bool,
     pub auth: Option<AuthTable>,
     pub http: HttpOptions,
     pub rate: Option<Rate>,
     pub drain: Option<Span>,
-    pub log: crate::logging::Format,
+    pub log: LogFormat,
     pub debug: bool,
     pub include: Vec<PathBuf>,
     pub limits: LimitOverrides,
@@ -110,8 +114,11 @@ pub struct Document {
     pub text: String,
 }
 
+/// A config that has been read and checked.
 #[derive(Default)]
 pub struct Config {
+    /// What loaded it, and can load it again.
+    pub builder: Builder,
     pub options: Options,
     /// The file first, if there is one, and then what it includes.
     pub documents: Vec<Document>,
@@ -120,49 +127,18 @@ pub struct Config {
 }
 
 impl Config {
-    /// A command that runs tools needs a config or a flag. `None` is a command that only reads the state.
-    pub fn load(path: Option<&Path>, tools: Option<&ToolArgs>) -> Result<Self> {
-        let dirs = tools.map_or(&[][..], |tools| &tools.dirs);
-        let allow = tools.map_or(&[][..], |tools| &tools.allow);
-        let mail = tools.is_some_and(|tools| tools.mail);
-        let path = match path {
-            Some(path) => Some(haft_types::config::resolve_path(
-                &if path.is_absolute() { PathBuf::new() } else { here()? },
-                path,
-            )),
-            None if !dirs.is_empty() || mail => None,
-            None => {
-                Some(here()?.join(DEFAULT_NAME)).filter(|path| tools.is_some() || path.exists())
-            }
-        };
-        let mut config = path
-            .map(|path| Self::from_file(Document::read(path)?))
-            .transpose()?
-            .unwrap_or_default();
-        if !dirs.is_empty() {
-            config.add_flag("--dir", flags::FILES, Ok(flags::dirs_as_toml(dirs, allow)))?;
-        }
-        if mail {
-            config.add_flag("--mail", flags::MAIL, flags::mail_as_toml(dirs, allow))?;
-        }
-        tools
-            .and_then(|tools| tools.role.as_ref())
-            .map_or(Ok(()), |role| config.require_role(role))?;
-        Ok(config)
-    }
-
     pub fn require_role(&self, role: &str) -> Result {
         if self.options.roles.contains_key(role) {
             return Ok(());
         }
         let known = self.options.roles.keys().map(String::as_str);
-        Err(Failure::usage(format!(
+        Err(Error::invalid(format!(
             "there is no role `{role}`. Roles are the config's [roles.NAME] tables. {}",
             text::suggest(role, known)
         )))
     }
 
-    fn from_file(file: Document) -> Result<Self> {
+    pub(crate) fn from_file(builder: &Builder, file: Document) -> Result<Self> {
         let mut options = Options::read(&file.root()?).map_err(|error| file.blame(error))?;
         options.http.base = file.base.clone();
         let included = options
@@ -175,8 +151,9 @@ impl Config {
             .as_deref()
             .map(|path| Lock::read(&Self::lock_beside(path)))
             .transpose()
-            .map_err(Failure::usage)?;
+            .map_err(Error::invalid)?;
         Ok(Self {
+            builder: builder.clone(),
             workflows: workflows::catalog(&file, &options)?.into(),
             options,
             documents: [file].into_iter().chain(included.into_iter().flatten()).collect(),
@@ -184,9 +161,18 @@ impl Config {
         })
     }
 
-    /// As if the file at `path` held `text`.
-    pub fn from_text(path: PathBuf, text: String) -> Result<Self> {
-        Self::from_file(Document::new(path, text))
+    /// The tables of its plugins, in the order in which they are written.
+    pub fn plugin_tables(&self) -> Result<Vec<PluginTable<'_>>> {
+        let mut tables = Vec::new();
+        for document in &self.documents {
+            tables.extend(PluginTable::all_in(document)?);
+        }
+        Ok(tables)
+    }
+
+    /// Where its relative paths start.
+    pub fn base(&self) -> &Path {
+        self.documents.first().map_or(Path::new(""), |document| &document.base)
     }
 
     /// `haft.lock` for `haft.toml`. Two configs in one directory each have their own.
@@ -203,34 +189,34 @@ impl Config {
             .options
             .include
             .iter()
-            .map(|named| haft_types::config::resolve_path(&self.documents[0].base, named));
+            .map(|named| haft_types::config::resolve_path(self.base(), named));
         own.chain(self.path().map(Self::lock_beside))
             .chain(included)
             .chain(
                 self.options
                     .workflows
                     .values()
-                    .filter_map(|table| workflows::file_of(table, &self.documents[0].base)),
+                    .filter_map(|table| workflows::file_of(table, self.base())),
             )
             .chain(tables.filter_map(|table| table.origin().file()))
             .collect()
     }
 
     /// `text` is the TOML that `flag` stands for, in which there is one `plugin`.
-    fn add_flag(
+    pub(crate) fn add_flag(
         &mut self,
         flag: &'static str,
         plugin: &str,
         text: std::result::Result<String, String>,
     ) -> Result {
         if self.options.plugins.contains_key(plugin) {
-            return Err(Failure::usage(format!(
+            return Err(Error::invalid(format!(
                 "{flag} adds a plugin named `{plugin}`, and the config has one too. Give it the \
                  grant there instead."
             )));
         }
         let text =
-            text.map_err(|why| Failure::usage(format!("{flag}: {}.", why.trim_end_matches('.'))))?;
+            text.map_err(|why| Error::invalid(format!("{flag}: {}.", why.trim_end_matches('.'))))?;
         self.documents.push(Document { path: None, base: here()?, flag, text });
         Ok(())
     }
@@ -240,14 +226,14 @@ impl Config {
     }
 }
 
-fn here() -> Result<PathBuf> {
+pub(crate) fn here() -> Result<PathBuf> {
     std::env::current_dir()
-        .map_err(|error| Failure::usage(format!("can't tell the current directory: {error}")))
+        .map_err(|error| Error::invalid(format!("can't tell the current directory: {error}")))
 }
 
 impl Document {
-    fn read(path: PathBuf) -> Result<Self> {
-        let refuse = |why: &str| Failure::usage(format!("{} {why}", path.display()));
+    pub(crate) fn read(path: PathBuf) -> Result<Self> {
+        let refuse = |why: &str| Error::invalid(format!("{} {why}", path.display()));
         let mut bytes = Vec::new();
         std::fs::File::open(&path)
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -269,7 +255,7 @@ impl Document {
         Ok(Self::new(path, text.replace("\r\n", "\n").replace('\r', "\n")))
     }
 
-    fn new(path: PathBuf, text: String) -> Self {
+    pub(crate) fn new(path: PathBuf, text: String) -> Self {
         Self { base: path.parent().unwrap_or(&path).into(), path: Some(path), flag: "", text }
     }
 
@@ -277,10 +263,14 @@ impl Document {
         Node::parse_document(&self.text).map_err(|error| self.blame(error))
     }
 
-    pub fn blame(&self, error: ConfigError) -> Failure {
+    pub fn blame(&self, error: ConfigError) -> Error {
         match &self.path {
-            Some(path) => Failure::in_config(error, &path.to_string_lossy(), &self.text),
-            None => Failure::usage(format!("{}: {error}", self.flag)),
+            Some(path) => Error::Config(Box::new(ConfigMistake {
+                error,
+                file: path.to_string_lossy().into(),
+                text: self.text.clone(),
+            })),
+            None => Error::invalid(format!("{}: {error}", self.flag)),
         }
     }
 }

@@ -6,14 +6,14 @@ use haft_types::id;
 use haft_undo::Journal;
 
 use crate::{
+    Error, Result,
     config::{Config, Locations, StateUrl},
-    failure::{Failure, Result},
 };
 
 pub async fn open(config: &Config) -> Result<Store> {
     let locations = Locations::of(config)?;
     let mut store = match &locations.url {
-        Some(url) => Store::connect(&url.read().await.map_err(Failure::failed)?).await?,
+        Some(url) => Store::connect(&url.read().await.map_err(Error::failed)?).await?,
         None => Store::open(&locations.database()).await?,
     };
     store.retention = config.options.retention;
@@ -33,7 +33,7 @@ pub async fn open_if_any(config: &Config) -> Result<Option<Store>> {
 pub async fn open_existing(config: &Config) -> Result<Store> {
     let place = Locations::of(config)?.describe();
     open_if_any(config).await?.ok_or_else(|| {
-        Failure::failed(format!(
+        Error::failed(format!(
             "there is no state at {place}. Either no tool has run yet, or it is elsewhere: set \
              HAFT_STATE or --config."
         ))

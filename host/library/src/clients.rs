@@ -4,9 +4,16 @@ use std::path::{Path, PathBuf};
 
 use haft_types::{OwnFiles, config::resolve_path};
 
-use crate::args::Client;
+/// An MCP client whose config Haft knows.
+#[derive(Clone, Copy)]
+pub enum McpClient {
+    Claude,
+    ClaudeDesktop,
+    Cursor,
+    Vscode,
+}
 
-impl Client {
+impl McpClient {
     /// Where its config is, for a project in this directory.
     pub fn file(self, project: &Path) -> PathBuf {
         let path = match self {
@@ -26,12 +33,13 @@ impl Client {
         if matches!(self, Self::Vscode) { "servers" } else { "mcpServers" }
     }
 
-    /// Whoever can change one of these can give Haft other grants, or have the client run any
+    /// Freezes every client's config. Whoever can change one can give Haft other grants, or have the client run any
     /// program. One that isn't there is left alone, or a container would need an empty file in its
     /// place. So is a link to one, which a container couldn't hold.
-    pub fn protect_all(project: &Path, own: &mut OwnFiles) {
-        let clients = <Self as clap::ValueEnum>::value_variants().iter();
-        let files = clients.filter_map(|client| client.file(project).canonicalize().ok());
-        files.for_each(|file| own.freeze(&file));
+    pub(crate) fn protect_all(project: &Path, own: &mut OwnFiles) {
+        let clients = [Self::Claude, Self::ClaudeDesktop, Self::Cursor, Self::Vscode].into_iter();
+        for file in clients.filter_map(|client| client.file(project).canonicalize().ok()) {
+            own.freeze(&file);
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Config, flags};
-use crate::failure::{Failure, Result};
+use crate::{Builder, Error, Result};
 
 /// This is stored with each approval. It holds no secret.
 #[derive(Default, Deserialize, Serialize)]
@@ -30,17 +30,17 @@ impl Config {
     pub fn from_source(source: &str, named: Option<&Path>) -> Result<Self> {
         let source: Source = serde_json::from_str(source).unwrap_or_default();
         if named.is_none() && source.config.is_none() && source.mail.is_none() {
-            return Err(Failure::usage(
+            return Err(Error::invalid(
                 "it doesn't say which config it came from. Name one with --config.",
             ));
         }
         let mut config = match named.or(source.config.as_deref()) {
-            Some(path) => Self::load(Some(path), None)?,
+            Some(path) => Builder::new().config_file(path).load()?,
             None => Self::default(),
         };
         let Some(recorded) = source.mail else { return Ok(config) };
         if flags::variable("EMAIL_PASSWORD").is_none() {
-            return Err(Failure::usage(
+            return Err(Error::invalid(
                 "this came from `haft serve --mail`, and Haft keeps no passwords. Run the command \
                  again with EMAIL_PASSWORD set.",
             ));

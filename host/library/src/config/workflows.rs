@@ -6,7 +6,7 @@ use haft_types::{config::resolve_path, text};
 use haft_workflow::{Catalog, Entry, Plan, Table};
 
 use super::{Document, Options};
-use crate::failure::Result;
+use crate::Result;
 
 pub(super) fn file_of(table: &Table, base: &Path) -> Option<PathBuf> {
     (!table.source.starts_with("builtin:")).then(|| resolve_path(base, &table.source))

@@ -6,7 +6,7 @@ use haft_types::config::resolve_path;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::Document;
-use crate::failure::Result;
+use crate::Result;
 
 /// All that an included file may have. Grants and roles stay in the config itself.
 #[derive(Deserialize)]

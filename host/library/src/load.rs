@@ -1,0 +1,78 @@
+//! From a config to a sandbox and a registry. Nothing else in this crate makes either.
+
+use std::sync::Arc;
+
+use haft_dispatch::Registry;
+use haft_sandbox::Sandbox;
+use haft_store::Store;
+use haft_types::OwnFiles;
+use haft_workflow::Link;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::{
+    Error, Purpose, Result,
+    capabilities::capabilities,
+    config::{Config, Locations},
+    own_files::own_files,
+};
+
+/// A sandbox with every interface and nothing to grant, in which to look at a plugin.
+pub fn bare_sandbox(config: &Config) -> Result<Arc<Sandbox>> {
+    let locations = Locations::of(config)?;
+    let empty = config.builder.without_config().config_text("", "").load()?;
+    Ok(Arc::new(Sandbox::new(
+        capabilities(&empty, &locations, OwnFiles::default(), None, Link::default())?,
+        locations.cache,
+    )))
+}
+
+/// Loads the config's plugins. Without `running`, their tools are only to be looked at.
+pub async fn load_registry(
+    config: &Config,
+    running: Option<(&Store, Purpose)>,
+) -> Result<Registry> {
+    load_linked(config, running, Link::default()).await
+}
+
+/// As [`load_registry`], with a `link` to the workflow engine that its grants will use.
+pub(crate) async fn load_linked(
+    config: &Config,
+    running: Option<(&Store, Purpose)>,
+    link: Link,
+) -> Result<Registry> {
+    allow_many_descriptors();
+    let locations = Locations::of(config)?;
+    let tables = config.plugin_tables()?;
+    let own = own_files(config, &locations, &tables);
+    let capabilities = capabilities(config, &locations, own, running, link)?;
+    let mut specs = Vec::new();
+    for table in &tables {
+        match table.to_spec(&capabilities, &config.lock, &locations.shelf()).await? {
+            // Someone who names a directory on the command line is there to correct it.
+            Err(broken) if table.document.path.is_none() => {
+                return Err(Error::invalid(format!("{}.", broken.reason)));
+            }
+            spec => specs.push(spec),
+        }
+    }
+    let sandbox = Arc::new(Sandbox::new(capabilities, locations.cache));
+    Ok(Registry::load(
+        sandbox,
+        specs,
+        config.options.limits,
+        config.options.roles.clone(),
+        config.options.rate,
+    )
+    .await)
+}
+
+/// The usual soft limit, 256 on macOS, is less than one call's handles could take.
+fn allow_many_descriptors() {
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
+    // macOS refuses more than its own maximum, whatever the hard limit says.
+    let wishes = [131_072, 10_240].map(|wish| maximum.unwrap_or(wish).min(wish));
+    let _ = wishes.into_iter().any(|wish| {
+        wish <= current
+            || setrlimit(Resource::Nofile, Rlimit { current: Some(wish), maximum }).is_ok()
+    });
+}
