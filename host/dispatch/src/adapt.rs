@@ -1,25 +1,22 @@
 //! What the host says for a program that has no manifest or tool list of its own.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use haft_commands::{Place, normalize};
-use haft_sandbox::{Grant, Plain, Program};
+use haft_sandbox::{Grant, Plain, Program, Sandbox, WasiInterface};
 use haft_types::{ToolError, is_within, text::clip};
 use serde_json::json;
 
 use crate::{
-    Manifest, PluginSpec, Slot,
+    Grants, Manifest, PluginSpec, Slot,
     manifest::{Declared, Use},
 };
 
-type Grants = BTreeMap<String, Vec<Arc<dyn Grant>>>;
-
-/// The kinds that WASI reaches: the interface, a usual name for the slot, and its rights.
-const KINDS: [(&str, &str, &str, &[&str]); 3] = [
-    ("dir", "wasi:filesystem/", "files", &["read", "write"]),
-    ("http", "wasi:http/", "web", &["read", "write"]),
-    ("tcp", "wasi:sockets/tcp", "sockets", &["connect"]),
-];
+/// The capabilities that WASI reaches, by kind.
+fn wasi_kinds(sandbox: &Sandbox) -> impl Iterator<Item = (&'static str, WasiInterface)> {
+    let all = sandbox.capabilities().iter();
+    all.filter_map(|capability| Some((capability.kind(), capability.interface().wasi?)))
+}
 
 fn slot(name: &str, kind: &str, rights: &[&str], reason: String) -> Slot {
     let rights = rights.iter().map(|right| right.to_string()).collect();
@@ -39,55 +36,53 @@ fn manifest(name: &str, slots: Vec<Slot>) -> Manifest {
 }
 
 /// What it could use, to go by its imports.
-pub(crate) fn guessed_manifest(name: &str, program: &Program) -> Manifest {
+pub(crate) fn guessed_manifest(sandbox: &Sandbox, name: &str, program: &Program) -> Manifest {
     let [imports, _] = program.interfaces();
-    let imported = KINDS
-        .iter()
-        .filter(|(_, interface, ..)| imports.iter().any(|import| import.starts_with(interface)));
-    let reason = |interface: &str| {
-        format!("It imports {}, which it may never use.", interface.trim_end_matches('/'))
-    };
-    manifest(
-        name,
-        imported
-            .map(|(kind, interface, name, rights)| slot(name, kind, rights, reason(interface)))
-            .collect(),
-    )
+    let imported = wasi_kinds(sandbox)
+        .filter(|(_, wasi)| imports.iter().any(|import| import.starts_with(wasi.import)));
+    let slots = imported.map(|(kind, wasi)| {
+        let import = wasi.import.trim_end_matches('/');
+        slot(wasi.slot, kind, wasi.rights, format!("It imports {import}, which it may never use."))
+    });
+    manifest(name, slots.collect())
 }
 
 /// Its slots are whatever the operator granted.
-pub(crate) fn granted_manifest(spec: &PluginSpec) -> Result<Manifest, String> {
+pub(crate) fn granted_manifest(sandbox: &Sandbox, spec: &PluginSpec) -> Result<Manifest, String> {
     let mut slots = Vec::new();
     for (name, grant) in
         spec.grants.iter().flat_map(|(name, grants)| grants.iter().map(move |grant| (name, grant)))
     {
-        let Some((kind, .., rights)) = KINDS.iter().find(|(kind, ..)| *kind == grant.kind()) else {
+        let Some((kind, wasi)) = wasi_kinds(sandbox).find(|(kind, _)| *kind == grant.kind()) else {
+            let usable: Vec<_> = wasi_kinds(sandbox).map(|(kind, _)| format!("`{kind}`")).collect();
             return Err(format!(
-                "it knows only WASI, so it can't use a `{}` grant. Give it `dir`, `http` or `tcp` \
-                 grants",
-                grant.kind()
+                "it knows only WASI, so it can't use a `{}` grant. Give it one of these: {}",
+                grant.kind(),
+                usable.join(", ")
             ));
         };
-        if *kind == "dir" && !grant.is_ambient() {
+        if wasi.needs_mount && mount_of(grant).is_none() {
             return Err(format!(
                 "it knows only WASI, so it sees a directory only where that is mounted. Add mount \
                  = \"/data\" to `grants.{name}`"
             ));
         }
         if slots.iter().all(|slot: &Slot| slot.name != *name) {
-            slots.push(slot(name, kind, rights, String::new()));
+            slots.push(slot(name, kind, wasi.rights, String::new()));
         }
     }
     Ok(manifest(&spec.name, slots))
 }
 
-/// Every right that was granted. A directory's `write` is left out unless `writes_files`.
-fn uses(manifest: &Manifest, writes_files: bool) -> Vec<Use> {
+fn mount_of(grant: &Arc<dyn Grant>) -> Option<String> {
+    grant.clone().wasi()?.mount().map(String::from)
+}
+
+/// Every right that was granted, except `write` on the kinds that are `read_only`.
+fn uses(manifest: &Manifest, read_only: &[&str]) -> Vec<Use> {
     let each = manifest.slots.iter().flat_map(|slot| {
-        let rights = slot
-            .rights
-            .iter()
-            .filter(move |right| writes_files || slot.kind != "dir" || *right != "write");
+        let is_read_only = read_only.contains(&&*slot.kind);
+        let rights = slot.rights.iter().filter(move |right| !is_read_only || *right != "write");
         rights.map(|right| Use {
             slot: slot.name.clone(),
             rights: vec![right.clone()],
@@ -107,13 +102,17 @@ pub(crate) fn functions(plain: &Plain, manifest: &Manifest) -> Vec<Declared> {
             .unwrap_or_else(|| format!("Call the function `{}`.", function.name)),
         input_schema: function.input_schema(),
         output_schema: function.output_schema(),
-        uses: uses(manifest, true),
+        uses: uses(manifest, &[]),
         ..Declared::default()
     });
     each.collect()
 }
 
-pub(crate) fn commands(spec: &PluginSpec, manifest: &Manifest) -> Result<Vec<Declared>, String> {
+pub(crate) fn commands(
+    sandbox: &Sandbox,
+    spec: &PluginSpec,
+    manifest: &Manifest,
+) -> Result<Vec<Declared>, String> {
     if spec.commands.is_empty() {
         return Err(format!(
             "it is a WASI command, and has a tool for each command that you declare. Add \
@@ -122,11 +121,13 @@ pub(crate) fn commands(spec: &PluginSpec, manifest: &Manifest) -> Result<Vec<Dec
         ));
     }
     let mounts = Mounts::of(&spec.grants);
+    let mounted: Vec<_> =
+        wasi_kinds(sandbox).filter(|(_, wasi)| wasi.needs_mount).map(|(kind, _)| kind).collect();
     let each = spec.commands.iter().map(|command| Declared {
         name: command.name.clone(),
         description: command.description(),
         input_schema: command.schema(&mounts),
-        uses: uses(manifest, command.writable),
+        uses: uses(manifest, if command.writable { &[] } else { &mounted }),
         ..Declared::default()
     });
     Ok(each.collect())
@@ -140,11 +141,9 @@ pub struct Mounts {
 
 impl Mounts {
     pub fn of(grants: &Grants) -> Self {
-        let mounted = || grants.values().flatten().filter(|grant| grant.kind() == "dir");
+        let mounted = || grants.values().flatten().filter(|grant| mount_of(grant).is_some());
         Self {
-            targets: mounted()
-                .filter_map(|grant| Some(grant.describe()["mount"].as_str()?.into()))
-                .collect(),
+            targets: mounted().filter_map(mount_of).collect(),
             writable: mounted().any(|grant| grant.allows("write")),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Grant, Usage};
+use haft_sandbox::{Approvals, Usage};
 use haft_store::{Approval, AuditLog, AuditPolicy, Store, StoreError};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
@@ -160,7 +160,7 @@ pub async fn recheck(registry: &Registry, approval: &Approval) -> Result<(), Too
 }
 
 /// The grant that asked for an approval, if all that it was bound to still holds.
-fn grant_of(registry: &Registry, approval: &Approval) -> Result<Arc<dyn Grant>, ToolError> {
+fn grant_of(registry: &Registry, approval: &Approval) -> Result<Arc<dyn Approvals>, ToolError> {
     let binding = &approval.binding;
     let name = binding.tool.split('.').next().unwrap_or_default();
     if let Some(broken) = registry.broken.iter().find(|broken| broken.name == name) {
@@ -193,10 +193,9 @@ fn grant_of(registry: &Registry, approval: &Approval) -> Result<Arc<dyn Grant>, 
         .grants
         .values()
         .flatten()
-        .find(|grant| grant.digest() == Some(&binding.grant_digest));
-    let grant = grant
-        .ok_or_else(|| changed(format!("the grant of `{name}` has changed since it asked")))?;
-    Ok(grant.clone())
+        .filter_map(|grant| grant.clone().approvals())
+        .find(|grant| grant.digest() == binding.grant_digest);
+    grant.ok_or_else(|| changed(format!("the grant of `{name}` has changed since it asked")))
 }
 
 fn describe(approval: &Approval) -> Value {

@@ -58,7 +58,7 @@ pub use request::{Change, Changed, Request, Response, Verb};
 pub use role::{ConsoleRights, Role};
 pub use settings::Settings;
 pub use sheet::{Offered, Sheet};
-pub use spec::{PluginSpec, is_valid_name};
+pub use spec::{Grants, PluginSpec, is_valid_name};
 pub use stages::breaker::PAUSED;
 pub use tool::{Kind, Tool, Withheld};
 pub use trace_context::TraceContext;

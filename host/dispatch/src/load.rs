@@ -15,7 +15,7 @@ use crate::{
     schema::Schema,
     settings::LiveSettings,
     sheet,
-    spec::MAX_NAME,
+    spec::{Grants, MAX_NAME},
     stages::{breaker::Breaker, queue::Queue},
     tool::{Body, PluginCall},
 };
@@ -25,10 +25,10 @@ pub(crate) async fn load(
     spec: PluginSpec,
     defaults: LimitOverrides,
 ) -> Result<(Plugin, Vec<Tool>), String> {
-    spec.grants.values().flatten().try_for_each(|grant| grant.confirm())?;
+    confirm(&spec.grants).await?;
     let limits = Limits::default().with(&defaults).with(&spec.limits);
     let code = Arc::new(Code::new(&sandbox, &spec.wasm, limits.stack).await?);
-    let (manifest, declared) = declarations(&spec, &code, limits).await?;
+    let (manifest, declared) = declarations(&sandbox, &spec, &code, limits).await?;
     let settings = Arc::new(LiveSettings::new(&spec.settings));
     if let Some(unknown) =
         spec.tools.keys().find(|name| declared.iter().all(|tool| tool.name != **name))
@@ -50,9 +50,8 @@ pub(crate) async fn load(
             Ok(access) => (access, None),
             Err(needed) => (Access::default(), Some(Withheld::Ungranted(needed))),
         };
-        let grants = || access.slots.iter().flat_map(|slot| &slot.grants);
         let mut limits = Limits::declared(&tool.limits);
-        if grants().any(|grant| grant.has_many_backends()) {
+        if access.reaches().any(|reach| reach.has_many_backends) {
             limits.breaker = 0;
         }
         let mut limits = limits
@@ -84,13 +83,11 @@ pub(crate) async fn load(
             }
         };
         let subjects = |only_written: bool| {
-            let is_written =
-                |slot: &SlotAccess| slot.grants.iter().any(|grant| grant.effects(slot).writes);
-            let slots = access.slots.iter().filter(|slot| !only_written || is_written(slot));
-            slots.filter_map(|slot| spec.subjects.get(&slot.name)).flatten().cloned().collect()
+            let slots = access.slots.iter().filter(|slot| !only_written || slot.writes());
+            slots.flat_map(|slot| slot.subjects()).collect()
         };
         let lacking = (tool.compat && !spec.compat).then_some(Withheld::Compat).or(ungranted);
-        let asks = grants().any(|grant| grant.kind() == "client");
+        let asks = access.reaches().any(|reach| reach.asks_client);
         let made = Tool {
             unlockable: own.hidden && lacking.is_none(),
             approval: own.approval,
@@ -133,6 +130,15 @@ pub(crate) async fn load(
     Ok((Plugin { name: spec.name, digest, manifest, grants: spec.grants, warnings }, tools))
 }
 
+/// Makes the checks that depend on other grants. They may walk a directory, so they get a thread.
+pub(crate) async fn confirm(grants: &Grants) -> Result<(), String> {
+    for checks in grants.values().flatten().filter_map(|grant| grant.clone().checks()) {
+        let confirmed = tokio::task::spawn_blocking(move || checks.confirm()).await;
+        confirmed.map_err(|_| "Haft itself failed while checking its grants")??;
+    }
+    Ok(())
+}
+
 /// A setting that couldn't be kept is refused.
 fn check_policy(tool: &Tool, own: &ToolSpec, asks: bool) -> Result<(), String> {
     match &own.serialize {
@@ -155,6 +161,7 @@ fn check_policy(tool: &Tool, own: &ToolSpec, asks: bool) -> Result<(), String> {
 
 /// Its manifest, and all that it offers.
 async fn declarations(
+    sandbox: &Sandbox,
     spec: &PluginSpec,
     code: &Code,
     limits: Limits,
@@ -167,7 +174,7 @@ async fn declarations(
     }
     let manifest = match shape {
         None | Some(Shape::Plugin(_)) => asker.manifest().await?,
-        _ => adapt::granted_manifest(spec)?,
+        _ => adapt::granted_manifest(sandbox, spec)?,
     };
     check_grants(spec, &manifest)?;
     let settings = check_settings(spec, &manifest)?;
@@ -182,7 +189,7 @@ async fn declarations(
             return Ok((manifest, listed));
         }
         Some(Shape::Plain(plain)) => adapt::functions(plain, &manifest),
-        Some(Shape::Command(_)) => adapt::commands(spec, &manifest)?,
+        Some(Shape::Command(_)) => adapt::commands(sandbox, spec, &manifest)?,
     };
     manifest.check(&declared)?;
     Ok((manifest, declared))

@@ -64,7 +64,29 @@ impl Powers {
     }
 }
 
+impl Tool {
+    /// Those that its calls can reach, by their names in the config.
+    pub fn mailboxes(&self) -> impl Iterator<Item = String> {
+        let grants = self.grants().filter(|grant| grant.kind() == "mailbox");
+        grants.filter_map(|grant| Some(grant.describe()["account"].as_str()?.into()))
+    }
+}
+
 impl Registry {
+    /// The config's names for the mailboxes with this address that a plugin is granted. Another config may share the state.
+    pub fn mailboxes_at(&self, plugin: &str, address: &str) -> Vec<String> {
+        let plugins = self.plugins.iter().filter(|known| known.name == plugin);
+        let grants = plugins.flat_map(|plugin| plugin.grants.values().flatten());
+        let mailboxes =
+            grants.filter(|grant| grant.kind() == "mailbox").map(|grant| grant.describe());
+        mailboxes
+            .filter(|mailbox| {
+                mailbox["address"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(address))
+            })
+            .filter_map(|mailbox| Some(mailbox["account"].as_str()?.into()))
+            .collect()
+    }
+
     /// `None` if the caller's role is no longer in the config.
     pub fn sight_of(&self, caller: &Caller) -> Option<Sight> {
         let mut sight = Sight::default();

@@ -5,15 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use haft_sandbox::{Capability, Grant, Sandbox};
+use haft_sandbox::{Capability, Sandbox, Subject};
 use haft_types::{Caller, LimitOverrides, Limits, Span};
 
 use crate::{
-    Kind, Manifest, PluginSpec, Rate, Role, Tool, Verb,
-    load::load,
+    Grants, Kind, Manifest, PluginSpec, Rate, Role, Tool, Verb,
+    load::{confirm, load},
     policy::APPROVAL_LASTS,
     read_result,
-    stages::cache::{self, Cache},
+    stages::cache::Cache,
     tool::Body,
 };
 
@@ -21,8 +21,15 @@ pub struct Plugin {
     pub name: String,
     pub digest: Arc<str>,
     pub manifest: Manifest,
-    pub grants: BTreeMap<String, Vec<Arc<dyn Grant>>>,
+    pub grants: Grants,
     pub warnings: Vec<String>,
+}
+
+impl Plugin {
+    /// Whether its grants would still pass the checks that they passed at load.
+    pub async fn is_sound(&self) -> bool {
+        confirm(&self.grants).await.is_ok()
+    }
 }
 
 /// A plugin that didn't load. The others serve without it.
@@ -92,7 +99,7 @@ impl Registry {
         let cached: HashSet<_> = cached.flat_map(|tool| tool.uses.clone()).collect();
         for tool in &mut registry.tools {
             let is_touched =
-                |read: &&String| tool.clears.iter().any(|written| cache::touches(written, read));
+                |read: &&Subject| tool.clears.iter().any(|written| written.overlaps(read));
             tool.clears = cached.iter().filter(is_touched).cloned().collect();
         }
         // A hidden tool may have left its name to another.
@@ -188,20 +195,6 @@ impl Registry {
             .iter()
             .flat_map(|plugin| plugin.grants.values().flatten())
             .any(|grant| grant.kind() == kind)
-    }
-
-    /// The config's names for the mailboxes with this address that a plugin is granted. Another config may share the state.
-    pub fn mailboxes_at(&self, plugin: &str, address: &str) -> Vec<String> {
-        let plugins = self.plugins.iter().filter(|known| known.name == plugin);
-        let grants = plugins.flat_map(|plugin| plugin.grants.values().flatten());
-        let mailboxes =
-            grants.filter(|grant| grant.kind() == "mailbox").map(|grant| grant.describe());
-        mailboxes
-            .filter(|mailbox| {
-                mailbox["address"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(address))
-            })
-            .filter_map(|mailbox| Some(mailbox["account"].as_str()?.into()))
-            .collect()
     }
 
     pub(crate) fn role_of(&self, caller: &Caller) -> Option<&Role> {

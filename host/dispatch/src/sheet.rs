@@ -80,7 +80,8 @@ impl Sheet {
     /// `name` is for a program that doesn't say its own.
     pub async fn of(sandbox: &Arc<Sandbox>, wasm: &Arc<Wasm>, name: &str) -> Result<Self, String> {
         let program = compile(sandbox, wasm, Limits::default().stack).await?;
-        let (guessed, mut warnings) = (adapt::guessed_manifest(name, &program), skipped(&program));
+        let (guessed, mut warnings) =
+            (adapt::guessed_manifest(sandbox, name, &program), skipped(&program));
         let (shape, tools, manifest) = match program.shape() {
             Shape::Plugin(_) => {
                 let code = Code::Loaded(program.clone());

@@ -7,6 +7,9 @@ use haft_types::LimitOverrides;
 
 use crate::{Settings, ToolSpec};
 
+/// A plugin's grants, by slot.
+pub type Grants = BTreeMap<String, Vec<Arc<dyn Grant>>>;
+
 /// One `[plugins.NAME]` table, with its source read and its grants checked.
 pub struct PluginSpec {
     pub name: String,
@@ -14,9 +17,7 @@ pub struct PluginSpec {
     /// Put before each tool's name. It ends in its separator, unless it is empty.
     pub prefix: String,
     pub compat: bool,
-    pub grants: BTreeMap<String, Vec<Arc<dyn Grant>>>,
-    /// For each slot, what its grants name, such as `mailbox support`, or a directory's whole path. Writes clear caches by these.
-    pub subjects: BTreeMap<String, Vec<String>>,
+    pub grants: Grants,
     /// The table as it was written. An approval holds only while it stays the same.
     pub definition: Arc<str>,
     pub settings: Settings,

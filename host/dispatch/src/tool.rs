@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_commands::Command;
-use haft_sandbox::{Access, Effects, Exposure};
+use haft_sandbox::{Access, Effects, Exposure, Grant, Subject};
 use haft_types::{Limits, Span, json};
 
 use crate::{
@@ -35,8 +35,8 @@ pub struct Tool {
     pub(crate) cache: Option<Span>,
     pub(crate) serialize: Serialize,
     /// What its grants name, and those of them that it can write to while some cached tool reads them.
-    pub(crate) uses: Vec<String>,
-    pub(crate) clears: Vec<String>,
+    pub(crate) uses: Vec<Subject>,
+    pub(crate) clears: Vec<Subject>,
     pub(crate) queue: Queue,
     pub(crate) breaker: Breaker,
     pub(crate) input: Arc<Schema>,
@@ -121,11 +121,10 @@ impl Tool {
         !self.breaker.wait().is_zero()
     }
 
-    /// Those that its calls can reach, by their names in the config.
-    pub fn mailboxes(&self) -> impl Iterator<Item = String> {
+    /// The grants that its calls hold.
+    pub fn grants(&self) -> impl Iterator<Item = &Arc<dyn Grant>> {
         let slots = self.plugin_call().into_iter().flat_map(|call| &call.access.slots);
-        let grants = slots.flat_map(|slot| &slot.grants).filter(|grant| grant.kind() == "mailbox");
-        grants.filter_map(|grant| Some(grant.describe()["account"].as_str()?.into()))
+        slots.flat_map(|slot| &slot.grants)
     }
 
     pub fn exposure(&self) -> Exposure {
@@ -140,8 +139,10 @@ impl Tool {
     /// It changes whenever its plugin's table does, or what its grants allow.
     pub(crate) fn grant_digest(&self) -> String {
         let parts = self.plugin_call().map(|call| {
-            let grants = call.access.slots.iter().flat_map(|slot| &slot.grants);
-            let grants = grants.map(|grant| (grant.summary(), grant.describe(), grant.digest()));
+            let grants = self.grants().map(|grant| {
+                let digest = grant.clone().approvals().map(|part| part.digest().to_owned());
+                (grant.summary(), grant.describe(), digest)
+            });
             (&call.definition, grants.collect::<Vec<_>>())
         });
         stages::fingerprint(serde_json::json!(parts))

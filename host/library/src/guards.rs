@@ -27,11 +27,13 @@ pub async fn idle_guards(registry: &Registry) -> Vec<String> {
             )
         })
         .collect();
-    let of_roles =
-        registry.roles.iter().map(|(name, role)| (format!("role `{name}`"), &*role.restrictions));
+    let of_roles = registry
+        .roles
+        .iter()
+        .map(|(name, role)| (format!("role `{name}`"), (*role.restrictions).clone()));
     let of_grants = registry.plugins.iter().flat_map(|plugin| {
-        let restrictions =
-            plugin.grants.values().flatten().filter_map(|grant| grant.restrictions());
+        let checks = plugin.grants.values().flatten().filter_map(|grant| grant.clone().checks());
+        let restrictions = checks.filter_map(|checks| checks.restrictions().cloned());
         restrictions.map(|each| (format!("plugin `{}`", plugin.name), each))
     });
     for (owner, restrictions) in of_roles.chain(of_grants).collect::<Vec<_>>() {

@@ -2,8 +2,6 @@
 
 use std::{os::unix::fs::MetadataExt, path::PathBuf, time::Duration};
 
-use haft_dispatch::Plugin;
-
 use haft_mcp::Gate;
 use haft_workflow::Engine;
 
@@ -114,16 +112,17 @@ async fn reload(engine: &Engine, gate: Option<&Gate>, first: &Config, config: &C
     .await?;
     refuse_idle_guards(&registry).await?;
     let serving = dispatcher.registry();
-    // One whose grants are no longer safe as they are isn't worth holding the rest back for.
-    let is_sound =
-        |plugin: &Plugin| plugin.grants.values().flatten().all(|grant| grant.confirm().is_ok());
-    if let Some(broken) = registry.broken.iter().find(|broken| {
-        serving.plugins.iter().any(|plugin| plugin.name == broken.name && is_sound(plugin))
-    }) {
-        return Err(Error::failed(format!(
-            "the plugin `{}` would be left out: {}",
-            broken.name, broken.reason
-        )));
+    for broken in &registry.broken {
+        let before = serving.plugins.iter().find(|plugin| plugin.name == broken.name);
+        // One whose grants are no longer safe as they are isn't worth holding the rest back for.
+        if let Some(before) = before
+            && before.is_sound().await
+        {
+            return Err(Error::failed(format!(
+                "the plugin `{}` would be left out: {}",
+                broken.name, broken.reason
+            )));
+        }
     }
     let fixed = |options: &Options| {
         (options.state.clone(), options.debug, options.log, options.drain, options.retention)

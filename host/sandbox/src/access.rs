@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use haft_types::{Code, ToolError, text::clip};
 use serde::Serialize;
 
-use crate::{Effects, Exposure, Grant};
+use crate::{Effects, Exposure, Grant, Reach, Subject};
 
 const MAX_TARGETS: usize = 8;
 const MAX_DENIALS: usize = 16;
@@ -28,15 +28,17 @@ pub struct Origin {
 }
 
 impl Access {
+    /// What each of its grants lets it do.
+    pub fn reaches(&self) -> impl Iterator<Item = Reach> {
+        self.slots.iter().flat_map(|slot| slot.reaches())
+    }
+
     pub fn effects(&self) -> Effects {
-        let each =
-            self.slots.iter().flat_map(|slot| slot.grants.iter().map(|grant| grant.effects(slot)));
-        each.fold(Effects::default(), |all, one| all | one)
+        self.reaches().fold(Effects::default(), |all, one| all | one.effects)
     }
 
     pub fn exposure(&self) -> Exposure {
-        let each =
-            self.slots.iter().flat_map(|slot| slot.grants.iter().map(|grant| grant.exposure(slot)));
+        let each = self.reaches().map(|reach| reach.exposure);
         each.fold(Exposure::default(), |all, one| Exposure {
             private: all.private | one.private,
             untrusted: all.untrusted | one.untrusted,
@@ -45,10 +47,7 @@ impl Access {
     }
 
     pub fn waiting_time(&self) -> std::time::Duration {
-        self.slots
-            .iter()
-            .filter_map(|slot| slot.grants.iter().map(|grant| grant.waiting_time(slot)).max())
-            .sum()
+        self.slots.iter().filter_map(|slot| slot.reaches().map(|reach| reach.wait).max()).sum()
     }
 }
 
@@ -62,6 +61,22 @@ pub struct SlotAccess {
 }
 
 impl SlotAccess {
+    fn reaches(&self) -> impl Iterator<Item = Reach> {
+        self.grants.iter().map(|grant| grant.reach(self))
+    }
+
+    /// Whether the tool can change anything through this slot.
+    pub fn writes(&self) -> bool {
+        self.reaches().any(|reach| reach.effects.writes)
+    }
+
+    /// What its grants are of.
+    pub fn subjects(&self) -> impl Iterator<Item = Subject> {
+        self.grants.iter().map(|grant| {
+            grant.reach(self).subject.unwrap_or_else(|| Subject::Named(grant.kind().into()))
+        })
+    }
+
     pub fn has(&self, right: &str) -> bool {
         self.rights.iter().any(|held| held == right)
     }
@@ -176,7 +191,7 @@ impl HandleTrail {
 
     fn note_failure(&mut self, right: &str, error: &ToolError) {
         self.met_outage |= error.code == Code::Unavailable;
-        self.lost_answer |= right != "read" && error.may_have_acted();
+        self.lost_answer |= right != "read" && error.answer_lost;
     }
 
     pub(crate) fn note_denial(

@@ -187,7 +187,7 @@ impl Sandbox {
         Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         crate::settings::link(&mut linker)?;
         for capability in &self.capabilities {
-            capability.link(&mut linker)?;
+            (capability.interface().link)(&mut linker)?;
         }
         Ok(linker)
     }

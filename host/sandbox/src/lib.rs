@@ -17,11 +17,13 @@
 //! ```
 
 mod access;
+mod approvals;
 pub mod bindings;
 mod cache;
 mod capability;
 mod context;
 mod engine;
+mod grant;
 mod meter;
 mod plain;
 mod preview1;
@@ -34,9 +36,11 @@ mod state;
 mod verdict;
 
 pub use access::{Access, HandleTrail, Origin, SharedTrail, SlotAccess};
-pub use capability::{Capability, Effects, Exposure, Finding, Grant, GrantError, GrantSite};
+pub use approvals::Approvals;
+pub use capability::{Capability, Finding, GrantError, GrantSite, Interface, WasiInterface};
 pub use context::{Conversation, Level, Notice, Progress};
 pub use engine::{LoadError, MAX_RUNNING, Sandbox, Wasm};
+pub use grant::{Checks, Effects, Exposure, Grant, Reach, Subject, WasiGrant};
 pub use plain::{Function, Plain};
 pub use printed::Printed;
 pub use program::{Invocation, Program, Run, Usage};

@@ -88,7 +88,7 @@ impl CallState {
                 .slots
                 .iter()
                 .flat_map(|slot| &slot.grants)
-                .any(|grant| grant.is_ambient())
+                .any(|grant| grant.clone().wasi().is_some())
         {
             return Ok(());
         }
@@ -97,9 +97,9 @@ impl CallState {
             wasi.args(argv).envs(&crate::settings::pairs(&self.settings));
         }
         for slot in &access.slots {
-            slot.grants
-                .iter()
-                .try_for_each(|grant| grant.clone().furnish(slot, self, &mut wasi))?;
+            for grant in slot.grants.iter().filter_map(|grant| grant.clone().wasi()) {
+                grant.set_up(slot, self, &mut wasi)?;
+            }
         }
         self.wasi = Some(wasi.build());
         Ok(())
@@ -119,7 +119,7 @@ impl CallState {
         let access = self.access.clone();
         let writes = |name: &str| {
             let mut slots = access.slots.iter().filter(|slot| slot.name == name);
-            slots.any(|slot| slot.grants.iter().any(|grant| grant.effects(slot).writes))
+            slots.any(|slot| slot.writes())
         };
         self.whole_trail()
             .used

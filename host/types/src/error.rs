@@ -83,18 +83,39 @@ impl fmt::Display for Code {
 pub struct ToolError {
     pub code: Code,
     pub message: String,
+    /// Whether a request went out and no answer came, so that it may have taken effect.
+    ///
+    /// This field and the next are the host's own. They don't cross into a plugin or out of one.
+    #[serde(skip)]
+    pub answer_lost: bool,
+    /// The id of the approval that the work now waits for.
+    #[serde(skip)]
+    pub approval: Option<String>,
 }
 
 impl ToolError {
-    /// In the message when a request went out, and no answer came. It is text so that the agent reads it too.
-    pub const MAY_HAVE_ACTED: &str = "The server may still have acted on the request.";
-
-    pub fn may_have_acted(&self) -> bool {
-        self.message.contains(Self::MAY_HAVE_ACTED)
-    }
+    /// How a lost answer is put into words, for the agent. Code looks at [`Self::answer_lost`] instead.
+    pub const ANSWER_LOST: &str = "The server may still have acted on the request.";
 
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), answer_lost: false, approval: None }
+    }
+
+    /// For a request that went out and got no answer. The message is `what` happened, that it may
+    /// have taken effect, and what to do `next`.
+    pub fn lost_answer(code: Code, what: &str, next: &str) -> Self {
+        let message = format!("{what} {} {next}", Self::ANSWER_LOST);
+        Self { answer_lost: true, ..Self::new(code, message.trim_end()) }
+    }
+
+    /// For work that was not done, as it waits for the approval with this id.
+    pub fn awaiting(approval: &str, message: impl Into<String>) -> Self {
+        Self { approval: Some(approval.into()), ..Self::new(Code::ApprovalRequired, message) }
+    }
+
+    /// The same failure in other words.
+    pub fn reworded(&self, message: impl Into<String>) -> Self {
+        Self { message: message.into(), approval: self.approval.clone(), ..*self }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

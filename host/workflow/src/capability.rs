@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
-use haft_sandbox::{CallState, Capability, Effects, Grant, GrantError, GrantSite, SlotAccess};
+use haft_sandbox::{
+    Capability, Effects, Grant, GrantError, GrantSite, Interface, Reach, SlotAccess,
+};
 use haft_types::text;
 use serde::Deserialize;
 
@@ -47,8 +49,8 @@ impl Capability for Workflows {
         KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        crate::host::link(linker)
+    fn interface(&self) -> Interface {
+        Interface::new(crate::host::link)
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {
@@ -100,8 +102,9 @@ impl Grant for WorkflowGrant {
         right == "read" || (right == "start" && self.table.access.contains(&Right::Start))
     }
 
-    fn effects(&self, access: &SlotAccess) -> Effects {
-        Effects { writes: access.has("start"), reaches_outside: access.has("start") }
+    fn reach(&self, access: &SlotAccess) -> Reach {
+        let starts = access.has("start");
+        Reach { effects: Effects { writes: starts, reaches_outside: starts }, ..Reach::default() }
     }
 
     fn describe(&self) -> serde_json::Value {

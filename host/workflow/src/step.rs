@@ -262,7 +262,7 @@ impl Walk<'_> {
                     (Code::Timeout | Code::Cancelled, _) if writes && ran => {
                         unknown(record, "it was stopped as it ran")
                     }
-                    _ if writes && error.may_have_acted() => {
+                    _ if writes && error.message.contains(ToolError::ANSWER_LOST) => {
                         unknown(record, "the server's answer was lost")
                     }
                     _ => self.fall_back(step, record, item, error),

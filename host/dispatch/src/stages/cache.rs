@@ -3,8 +3,9 @@
 //! The store counts the writes to whatever a grant names. An entry holds while that count is what
 //! it was before its call began, so a write in any process clears it.
 
-use std::{collections::HashMap, path::Path, sync::Mutex, time::Instant};
+use std::{collections::HashMap, sync::Mutex, time::Instant};
 
+use haft_sandbox::Subject;
 use haft_types::Span;
 use serde_json::json;
 
@@ -41,7 +42,7 @@ pub(crate) struct Vacancy {
     until: Instant,
 }
 
-fn subjects(call: &Call<'_>, named: &[String]) -> Vec<String> {
+fn subjects(call: &Call<'_>, named: &[Subject]) -> Vec<String> {
     named.iter().map(|subject| fingerprint(json!([call.host.place.realm, subject]))).collect()
 }
 
@@ -92,17 +93,6 @@ impl Cache {
         let old = by_key.insert(key, Entry { output: output.clone(), writes, until, bytes });
         *total = *total + bytes - old.map_or(0, |old| old.bytes);
     }
-}
-
-/// Whether a write to one subject could change what is read from another.
-pub(crate) fn touches(written: &str, read: &str) -> bool {
-    let [one, other] = [written, read].map(Path::new);
-    // What a container has mounted isn't known here.
-    written == read
-        || (other.is_absolute()
-            && (one.starts_with(other)
-                || other.starts_with(one)
-                || written.starts_with("container ")))
 }
 
 /// After a call that may have written.

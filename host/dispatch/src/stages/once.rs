@@ -144,7 +144,7 @@ fn decode(result: Option<String>) -> Option<Outcome> {
         error: Option<ToolError>,
     }
     let Kept { output, error } = serde_json::from_str(&result?).ok()?;
-    let again = |ToolError { code, message }| {
+    let again = |ToolError { code, message, .. }| {
         ToolError::new(
             code,
             format!(

@@ -60,8 +60,8 @@ fn with_lost_answer(error: ToolError, usage: &Usage) -> ToolError {
     }
     let said = haft_types::redact::text(&error.message);
     let mut error = ToolError::new(error.code, text::clip(&said, 3500));
-    if !error.may_have_acted() {
-        error.message = format!("{} {}", error.message, ToolError::MAY_HAVE_ACTED);
+    if !error.message.contains(ToolError::ANSWER_LOST) {
+        error.message = format!("{} {}", error.message, ToolError::ANSWER_LOST);
     }
     error
 }

@@ -9,16 +9,15 @@
 //! assert_eq!(haft_client::Clients.kind(), "client");
 //! ```
 
+mod grant;
 mod host;
 mod question;
 
 use std::sync::Arc;
 
-use haft_sandbox::{
-    CallState, Capability, Effects, Exposure, Grant, GrantError, GrantSite, SlotAccess,
-};
-use question::Right;
-use serde::Deserialize;
+use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Interface};
+
+use crate::grant::ClientGrant;
 
 const KIND: &str = "client";
 
@@ -29,56 +28,11 @@ impl Capability for Clients {
         KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        host::link(linker)
+    fn interface(&self) -> Interface {
+        Interface::new(host::link)
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {
-        let grant: ClientGrant = site.table.parse()?;
-        if grant.client.is_empty() {
-            return Err(site
-                .table
-                .error_at(KIND, "list what it may ask for: \"elicit\", \"sample\" or \"roots\"")
-                .into());
-        }
-        Ok(Arc::new(grant))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ClientGrant {
-    client: Vec<Right>,
-}
-
-impl ClientGrant {
-    fn names(&self) -> Vec<&'static str> {
-        self.client.iter().map(|right| right.as_str()).collect()
-    }
-}
-
-impl Grant for ClientGrant {
-    fn kind(&self) -> &'static str {
-        KIND
-    }
-
-    fn allows(&self, right: &str) -> bool {
-        self.names().contains(&right)
-    }
-
-    fn exposure(&self, _: &SlotAccess) -> Exposure {
-        Exposure::default()
-    }
-
-    fn effects(&self, _: &SlotAccess) -> Effects {
-        Effects::default()
-    }
-
-    fn describe(&self) -> serde_json::Value {
-        serde_json::json!({ "access": self.names() })
-    }
-
-    fn summary(&self) -> String {
-        format!("asking the client ({})", self.names().join(", "))
+        Ok(Arc::new(ClientGrant::check(site)?))
     }
 }

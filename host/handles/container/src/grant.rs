@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use haft_commands::Place;
-use haft_sandbox::{Effects, Exposure, Grant, SlotAccess};
+use haft_sandbox::{Checks, Effects, Exposure, Grant, Reach, SlotAccess, Subject};
 use haft_types::{
     Span,
     config::{ConfigError, Node},
@@ -106,10 +106,6 @@ impl Grant for ContainerGrant {
         KIND
     }
 
-    fn confirm(&self) -> Result<(), String> {
-        self.profile.check_mounts(&self.runner.setup.fences)
-    }
-
     fn allows(&self, right: &str) -> bool {
         matches!(right, "run" | "start" | "follow" | "probe")
             || (right == "programs" && !self.programs.is_empty())
@@ -119,25 +115,23 @@ impl Grant for ContainerGrant {
         self.commands().any(|command| command.name == item)
     }
 
-    fn exposure(&self, access: &SlotAccess) -> Exposure {
-        let online = self.effects(access).reaches_outside;
-        Exposure { private: true, untrusted: online, outward: online }
-    }
-
-    fn effects(&self, access: &SlotAccess) -> Effects {
-        let reaches_outside =
-            self.profile.options.network.is_on() && self.runnable(access).next().is_some();
-        Effects {
-            writes: reaches_outside
-                || access.has("start")
-                || self.runnable(access).any(|(writable, _)| writable),
-            reaches_outside,
+    fn reach(&self, access: &SlotAccess) -> Reach {
+        let online = self.profile.options.network.is_on() && self.runnable(access).next().is_some();
+        let writes =
+            online || access.has("start") || self.runnable(access).any(|(writable, _)| writable);
+        let longest = self.runnable(access).map(|(_, timeout)| timeout.0 + OVERHEAD).max();
+        Reach {
+            effects: Effects { writes, reaches_outside: online },
+            exposure: Exposure { private: true, untrusted: online, outward: online },
+            // Its mounts may be anywhere.
+            subject: Some(Subject::Files("/".into())),
+            wait: self.profile.wait(self.runner.setup.patient).or(longest).unwrap_or(OVERHEAD),
+            ..Reach::default()
         }
     }
 
-    fn waiting_time(&self, access: &SlotAccess) -> Duration {
-        let longest = self.runnable(access).map(|(_, timeout)| timeout.0 + OVERHEAD).max();
-        self.profile.wait(self.runner.setup.patient).or(longest).unwrap_or(OVERHEAD)
+    fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {
+        Some(self)
     }
 
     fn describe(&self) -> serde_json::Value {
@@ -172,5 +166,11 @@ impl Grant for ContainerGrant {
             self.profile.name,
             if allowed.is_empty() { "no commands".into() } else { allowed.join(", ") }
         )
+    }
+}
+
+impl Checks for ContainerGrant {
+    fn confirm(&self) -> Result<(), String> {
+        self.profile.check_mounts(&self.runner.setup.fences)
     }
 }

@@ -35,7 +35,7 @@ mod tree;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use haft_sandbox::{CallState, Capability, Finding, Grant, GrantError, GrantSite};
+use haft_sandbox::{Capability, Finding, Grant, GrantError, GrantSite, Interface};
 use haft_store::Store;
 use haft_types::{
     SharedFences, Span,
@@ -82,8 +82,8 @@ impl Capability for Containers {
         grant::KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        host::link(linker)
+    fn interface(&self) -> Interface {
+        Interface::new(host::link)
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {

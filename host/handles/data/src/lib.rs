@@ -68,3 +68,8 @@ async fn blocking<T: Send + 'static>(
 fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, ToolError> {
     haft_types::json::request(text, haft_types::ByteSize(1 << 20))
 }
+
+/// What every grant here is of, as any metric or statement may read what another statement writes.
+fn subject() -> haft_sandbox::Subject {
+    haft_sandbox::Subject::Named("data".into())
+}

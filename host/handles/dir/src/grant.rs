@@ -11,7 +11,9 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, MetadataExt},
 };
-use haft_sandbox::{CallState, Effects, Grant, GrantError, GrantSite, SlotAccess};
+use haft_sandbox::{
+    CallState, Checks, Effects, Grant, GrantError, GrantSite, Reach, SlotAccess, Subject, WasiGrant,
+};
 use haft_types::{ByteSize, Lists, OwnFiles, Protection, Rules, config::resolve_path, fold_name};
 use serde::Deserialize;
 
@@ -166,25 +168,21 @@ impl Grant for DirGrant {
         self.access_names().contains(&right)
     }
 
-    fn effects(&self, access: &SlotAccess) -> Effects {
-        Effects { writes: self.allows("write") && access.has("write"), reaches_outside: false }
+    fn reach(&self, access: &SlotAccess) -> Reach {
+        let writes = self.allows("write") && access.has("write");
+        Reach {
+            effects: Effects { writes, reaches_outside: false },
+            subject: Some(Subject::Files(self.path.clone())),
+            ..Reach::default()
+        }
     }
 
-    fn confirm(&self) -> Result<(), String> {
-        self.mount.iter().try_for_each(|_| mount::check_contents(self))
+    fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {
+        Some(self)
     }
 
-    fn is_ambient(&self) -> bool {
-        self.mount.is_some()
-    }
-
-    fn furnish(
-        self: Arc<Self>,
-        slot: &SlotAccess,
-        state: &mut CallState,
-        _: &mut wasmtime_wasi::WasiCtxBuilder,
-    ) -> Result<(), haft_types::ToolError> {
-        mount::open(self, slot, state)
+    fn wasi(self: Arc<Self>) -> Option<Arc<dyn WasiGrant>> {
+        self.mount.is_some().then_some(self)
     }
 
     fn describe(&self) -> serde_json::Value {
@@ -196,5 +194,26 @@ impl Grant for DirGrant {
         let mount =
             self.mount.as_ref().map(|mount| format!("; mounted at {mount}")).unwrap_or_default();
         format!("{} ({}{lists}{mount})", self.path.display(), self.access_names().join(", "))
+    }
+}
+
+impl Checks for DirGrant {
+    fn confirm(&self) -> Result<(), String> {
+        if self.mount.is_some() { mount::check_contents(self) } else { Ok(()) }
+    }
+}
+
+impl WasiGrant for DirGrant {
+    fn set_up(
+        self: Arc<Self>,
+        slot: &Arc<SlotAccess>,
+        state: &mut CallState,
+        _: &mut wasmtime_wasi::WasiCtxBuilder,
+    ) -> Result<(), haft_types::ToolError> {
+        mount::open(self, slot, state)
+    }
+
+    fn mount(&self) -> Option<&str> {
+        self.mount.as_deref()
     }
 }

@@ -36,7 +36,7 @@ use std::{
     sync::{Arc, Mutex, RwLock},
 };
 
-use haft_sandbox::{CallState, Capability, Grant, GrantError, GrantSite};
+use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Interface, WasiInterface};
 use haft_types::SharedFences;
 use haft_undo::Journal;
 
@@ -74,9 +74,17 @@ impl Capability for Dirs {
         grant::KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        host::link(linker)?;
-        mount::link(linker)
+    fn interface(&self) -> Interface {
+        let wasi = WasiInterface {
+            import: "wasi:filesystem/",
+            slot: "files",
+            rights: &["read", "write"],
+            needs_mount: true,
+        };
+        Interface {
+            link: |linker| host::link(linker).and_then(|()| mount::link(linker)),
+            wasi: Some(wasi),
+        }
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {

@@ -158,7 +158,7 @@ impl Exchange {
             Err(error) => self.trail.note_failure(allowed.right, error),
         }
         let mut response =
-            sent.map_err(|error| ToolError::new(error.code, secrets.scrub_text(&error.message)))?;
+            sent.map_err(|error| error.reworded(secrets.scrub_text(&error.message)))?;
 
         let headers = response.headers_mut();
         if let Some((real, location)) = secrets.url.as_ref().zip(headers.get_mut(header::LOCATION))

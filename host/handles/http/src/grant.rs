@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use haft_net::Trust;
-use haft_sandbox::{Effects, Exposure, Grant, GrantSite, SlotAccess};
+use haft_sandbox::{Effects, Exposure, Grant, GrantSite, Reach, SlotAccess, Subject};
 use haft_types::{ByteSize, SharedFences, config::ConfigError};
 use serde::{Deserialize, de::IgnoredAny};
 use url::Url;
@@ -145,21 +145,22 @@ impl Grant for HttpGrant {
             || (right == "read" && !self.read_posts.is_empty())
     }
 
-    fn exposure(&self, access: &SlotAccess) -> Exposure {
-        // A GET carries data too, if the caller picks who gets it.
-        Exposure {
-            private: self.secrets.has_secret_header() || !self.transport.networks.is_empty(),
-            untrusted: true,
-            outward: self.effects(access).writes || self.has_many_backends(),
+    fn reach(&self, access: &SlotAccess) -> Reach {
+        let writes = self.allows("write") && access.has("write");
+        let has_many_backends = self.pattern.exact().is_none();
+        let url = self.pattern.to_string();
+        Reach {
+            effects: Effects { writes, reaches_outside: true },
+            exposure: Exposure {
+                private: self.secrets.has_secret_header() || !self.transport.networks.is_empty(),
+                untrusted: true,
+                // A GET carries data too, if the caller picks who gets it.
+                outward: writes || has_many_backends,
+            },
+            subject: Some(Subject::Named(format!("{KIND} {}", url.trim_end_matches('/')))),
+            has_many_backends,
+            ..Reach::default()
         }
-    }
-
-    fn has_many_backends(&self) -> bool {
-        self.pattern.exact().is_none()
-    }
-
-    fn effects(&self, access: &SlotAccess) -> Effects {
-        Effects { writes: self.allows("write") && access.has("write"), reaches_outside: true }
     }
 
     fn describe(&self) -> serde_json::Value {

@@ -21,7 +21,7 @@ mod wasi;
 
 use std::sync::Arc;
 
-use haft_sandbox::{CallState, Capability, Finding, Grant, GrantError, GrantSite};
+use haft_sandbox::{Capability, Finding, Grant, GrantError, GrantSite, Interface, WasiInterface};
 use haft_types::SharedFences;
 
 pub struct Web {
@@ -42,9 +42,17 @@ impl Capability for Web {
         grant::KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        wasi::link(linker)?;
-        host::link(linker)
+    fn interface(&self) -> Interface {
+        let wasi = WasiInterface {
+            import: "wasi:http/",
+            slot: "web",
+            rights: &["read", "write"],
+            needs_mount: false,
+        };
+        Interface {
+            link: |linker| wasi::link(linker).and_then(|()| host::link(linker)),
+            wasi: Some(wasi),
+        }
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {

@@ -149,13 +149,13 @@ impl Transport {
         body.into_reader()
             .take(self.max_response.0 + 1)
             .read_to_end(&mut bytes)
-            .map_err(|error| failed(error.into()))?;
+            .map_err(|error| ToolError { answer_lost: true, ..failed(error.into()) })?;
         if bytes.len() > self.max_response.as_usize() {
-            return Err(ToolError::failed(format!(
-                "the response is larger than {}. Ask for less, or have the operator raise \
-                 `max_response`.",
-                self.max_response
-            )));
+            return Err(ToolError::lost_answer(
+                Code::Failed,
+                &format!("the response is larger than {}.", self.max_response),
+                "Ask for less, or have the operator raise `max_response`.",
+            ));
         }
         Ok(Response::from_parts(parts, bytes))
     }
@@ -163,29 +163,26 @@ impl Transport {
 
 fn failed(error: ureq::Error) -> ToolError {
     use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    let lost_answer = |code, what: &str| ToolError::lost_answer(code, what, "");
     match error {
         ureq::Error::Other(ref inner) if let Some(own) = inner.downcast_ref::<ToolError>() => {
             own.clone()
         }
-        ureq::Error::Timeout(_) => ToolError::new(
-            Code::Timeout,
-            format!("the server didn't answer in time. {}", ToolError::MAY_HAVE_ACTED),
-        ),
+        ureq::Error::Timeout(_) => lost_answer(Code::Timeout, "the server didn't answer in time."),
         ureq::Error::Io(lost)
             if matches!(
                 lost.kind(),
                 UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe
             ) =>
         {
-            ToolError::unavailable(format!(
-                "the server hung up ({lost}). {}",
-                ToolError::MAY_HAVE_ACTED
-            ))
+            lost_answer(Code::Unavailable, &format!("the server hung up ({lost})."))
         }
-        ureq::Error::LargeResponseHeader(..) => ToolError::failed(format!(
-            "the response's headers are larger than 64KiB. {}",
-            ToolError::MAY_HAVE_ACTED
-        )),
+        ureq::Error::LargeResponseHeader(..) => {
+            lost_answer(Code::Failed, "the response's headers are larger than 64KiB.")
+        }
+        ureq::Error::Protocol(why) => {
+            lost_answer(Code::Unavailable, &format!("the server's answer isn't HTTP ({why})."))
+        }
         other => ToolError::unavailable(format!(
             "the request failed ({other}). Try again, or check the URL."
         )),

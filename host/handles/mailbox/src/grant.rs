@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use haft_sandbox::{Effects, Exposure, Grant, SlotAccess};
+use haft_sandbox::{Approvals, Checks, Effects, Exposure, Grant, Reach, SlotAccess, Subject};
 use haft_types::{
     ToolError,
     config::{ConfigError, Node},
@@ -167,21 +167,9 @@ impl MailboxGrant {
     }
 }
 
-#[async_trait::async_trait]
 impl Grant for MailboxGrant {
     fn kind(&self) -> &'static str {
         KIND
-    }
-
-    fn confirm(&self) -> Result<(), String> {
-        if self.allows("draft") && self.account.smtp.is_none() {
-            return Err(format!(
-                "it may draft, but the mailbox `{}` has no `smtp` server. Set one, or leave \
-                 `draft` out of `access`",
-                self.account.name
-            ));
-        }
-        Ok(())
     }
 
     fn allows(&self, right: &str) -> bool {
@@ -196,28 +184,27 @@ impl Grant for MailboxGrant {
         self.rights.contains(&right)
     }
 
-    fn exposure(&self, access: &SlotAccess) -> Exposure {
-        Exposure {
-            private: true,
-            untrusted: true,
-            outward: access.has("send") && self.allows("send"),
+    fn reach(&self, access: &SlotAccess) -> Reach {
+        let held = |right: &str| access.has(right) && self.allows(right);
+        let writes = ["label", "organize", "draft", "send"].into_iter().any(held);
+        Reach {
+            effects: Effects { writes, reaches_outside: true },
+            exposure: Exposure { private: true, untrusted: true, outward: held("send") },
+            subject: Some(Subject::Named(format!("{KIND} {}", self.account.name))),
+            wait: match access.has("draft") {
+                true => self.account.wait.0.max(Duration::from_secs(120)),
+                false => Duration::from_secs(30),
+            },
+            ..Reach::default()
         }
     }
 
-    fn effects(&self, access: &SlotAccess) -> Effects {
-        Effects {
-            writes: ["label", "organize", "draft", "send"]
-                .iter()
-                .any(|right| access.has(right) && self.allows(right)),
-            reaches_outside: true,
-        }
+    fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {
+        Some(self)
     }
 
-    fn waiting_time(&self, access: &SlotAccess) -> Duration {
-        match access.has("draft") {
-            true => self.account.wait.0.max(Duration::from_secs(120)),
-            false => Duration::from_secs(30),
-        }
+    fn approvals(self: Arc<Self>) -> Option<Arc<dyn Approvals>> {
+        Some(self)
     }
 
     fn describe(&self) -> serde_json::Value {
@@ -250,6 +237,19 @@ impl Grant for MailboxGrant {
         }
         format!("mailbox {} ({}): {}", self.account.name, self.account.address, can.join("; "))
     }
+}
+
+impl Checks for MailboxGrant {
+    fn confirm(&self) -> Result<(), String> {
+        if self.allows("draft") && self.account.smtp.is_none() {
+            return Err(format!(
+                "it may draft, but the mailbox `{}` has no `smtp` server. Set one, or leave \
+                 `draft` out of `access`",
+                self.account.name
+            ));
+        }
+        Ok(())
+    }
 
     fn undercuts(&self, other: &dyn Grant) -> Option<String> {
         let other = (other as &dyn std::any::Any)
@@ -257,26 +257,5 @@ impl Grant for MailboxGrant {
             .filter(|other| other.account.key() == self.account.key())?;
         let wider = self.allows("read") && self.folders.is_none() && other.folders.is_some();
         wider.then(|| format!("every folder of {}", self.account.address))
-    }
-
-    fn digest(&self) -> Option<&str> {
-        Some(&self.digest)
-    }
-
-    async fn recheck(self: Arc<Self>, approval: &str) -> Result<(), ToolError> {
-        crate::sending::recheck(&self, approval).await
-    }
-
-    async fn revise(
-        self: Arc<Self>,
-        approval: &str,
-        person: &str,
-        edit: serde_json::Value,
-    ) -> Result<String, ToolError> {
-        crate::sending::revise(self, approval, person, edit).await
-    }
-
-    async fn carry_out(self: Arc<Self>, approval: &str, person: &str) -> Result<String, ToolError> {
-        Ok(crate::sending::approve(self, approval, person).await?.summary)
     }
 }

@@ -14,6 +14,7 @@
 
 mod account;
 mod address;
+mod approvals;
 mod folder;
 mod grant;
 mod handle;
@@ -33,7 +34,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 pub use account::{Endpoint, PROVIDERS, Preset, Protocol, Provider};
 pub use address::Address;
-use haft_sandbox::{CallState, Capability, Finding, Grant, GrantError, GrantSite};
+use haft_sandbox::{Capability, Finding, Grant, GrantError, GrantSite, Interface};
 use haft_store::Store;
 use haft_types::{
     SharedFences,
@@ -102,8 +103,8 @@ impl Capability for Mailboxes {
         grant::KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        host::link(linker)
+    fn interface(&self) -> Interface {
+        Interface::new(host::link)
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {

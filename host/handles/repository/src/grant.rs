@@ -8,7 +8,7 @@ use std::{
 
 use git2::{Repository, RepositoryOpenFlags};
 use globset::{Glob, GlobSet};
-use haft_sandbox::{Effects, Exposure, Grant, GrantError, GrantSite, SlotAccess};
+use haft_sandbox::{Effects, Exposure, Grant, GrantError, GrantSite, Reach, SlotAccess, Subject};
 use haft_types::{Lists, Rules, SharedFences, ToolError, config::resolve_path, text::clip};
 use haft_undo::Journal;
 use serde::Deserialize;
@@ -194,20 +194,16 @@ impl Grant for RepositoryGrant {
         self.access.contains(&right)
     }
 
-    fn exposure(&self, access: &SlotAccess) -> Exposure {
-        Exposure { private: true, untrusted: false, outward: self.effects(access).reaches_outside }
-    }
-
-    fn effects(&self, access: &SlotAccess) -> Effects {
+    fn reach(&self, access: &SlotAccess) -> Reach {
         let held = |right: &str| self.allows(right) && access.has(right);
-        Effects {
-            writes: self.access.iter().any(|right| *right != "read" && held(right)),
-            reaches_outside: held("push"),
+        let writes = self.access.iter().any(|right| *right != "read" && held(right));
+        Reach {
+            effects: Effects { writes, reaches_outside: held("push") },
+            exposure: Exposure { private: true, untrusted: false, outward: held("push") },
+            subject: Some(Subject::Files(self.path.clone())),
+            wait: if access.has("push") { PUSH_TIME } else { Duration::ZERO },
+            ..Reach::default()
         }
-    }
-
-    fn waiting_time(&self, access: &SlotAccess) -> Duration {
-        if access.has("push") { PUSH_TIME } else { Duration::ZERO }
     }
 
     fn describe(&self) -> serde_json::Value {

@@ -37,7 +37,7 @@ mod work_tree;
 
 use std::sync::Arc;
 
-use haft_sandbox::{CallState, Capability, Grant, GrantError, GrantSite};
+use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Interface};
 use haft_types::SharedFences;
 use haft_undo::Journal;
 
@@ -58,8 +58,8 @@ impl Capability for Repositories {
         grant::KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        host::link(linker)
+    fn interface(&self) -> Interface {
+        Interface::new(host::link)
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {

@@ -117,18 +117,10 @@ impl<'a> PluginTable<'a> {
         shelf: &Shelf,
     ) -> Result<std::result::Result<PluginSpec, Broken>> {
         let (mut grants, mut unavailable) = (BTreeMap::<_, Vec<_>>::new(), None);
-        let mut subjects = BTreeMap::<_, Vec<_>>::new();
         for (slot, tables) in &self.grants {
             for table in tables.one_or_many() {
                 match check_grant(&table, &self.document.base, capabilities) {
-                    Ok(grant) => {
-                        subjects.entry(slot.clone()).or_default().push(subject(
-                            &table,
-                            grant.kind(),
-                            &self.document.base,
-                        ));
-                        grants.entry(slot.clone()).or_default().push(grant);
-                    }
+                    Ok(grant) => grants.entry(slot.clone()).or_default().push(grant),
                     Err(GrantError::Config(error)) => return Err(self.document.blame(error)),
                     Err(GrantError::Unavailable(reason)) => {
                         unavailable = unavailable.or(Some(reason))
@@ -154,7 +146,6 @@ impl<'a> PluginTable<'a> {
                 prefix: self.prefix.clone(),
                 compat: self.keys.compat,
                 grants,
-                subjects,
                 definition: self.definition.clone(),
                 settings: self.settings.resolve(&self.document.base).await?,
                 limits: self.keys.limits,
@@ -166,19 +157,6 @@ impl<'a> PluginTable<'a> {
             prefix: self.prefix.clone(),
             reason,
         }))
-    }
-}
-
-/// What a grant is of, the same in every plugin that has one of it.
-fn subject(table: &Node<'_>, kind: &str, base: &Path) -> String {
-    match table.get(kind).and_then(|named| named.parse::<String>().ok()) {
-        Some(named) if matches!(kind, "dir" | "repository") => {
-            let path = haft_types::config::resolve_path(base, named);
-            path.canonicalize().unwrap_or(path).to_string_lossy().into()
-        }
-        Some(named) => format!("{kind} {}", named.trim_end_matches('/')),
-        // A list, such as of statements. Any of them may read what another writes.
-        None => "data".into(),
     }
 }
 

@@ -42,8 +42,9 @@ pub(super) fn warnings(
         .flat_map(|plugin| plugin.grants.values().flatten().map(|grant| (&plugin.name, grant)))
         .collect();
     for (plugin, grant) in &grants {
+        let Some(checks) = (*grant).clone().checks() else { continue };
         for (other, stricter) in grants.iter().filter(|(other, _)| other != plugin) {
-            let open = grant.undercuts(&***stricter);
+            let open = checks.undercuts(&***stricter);
             warnings.extend(open.map(|open| {
                 format!(
                     "the plugin `{plugin}` can reach what `{other}` is denied: {open}. Deny it \
@@ -90,8 +91,8 @@ pub(super) async fn refusals(registry: &Registry, report: &Report) -> Vec<String
             .filter(is_used)
             .flat_map(|plugin| plugin.grants.values().flatten())
             .collect();
-        for grant in grants {
-            let refusals = grant.clone().refusals(&restrictions).await;
+        for checks in grants.into_iter().filter_map(|grant| grant.clone().checks()) {
+            let refusals = checks.refusals(&restrictions).await;
             for warning in refusals.iter().map(|why| format!("{who} will be told: {why}")) {
                 if !warnings.contains(&warning) {
                     warnings.push(warning);

@@ -65,8 +65,7 @@ fn grant(plugin: &Plugin, slot: &Slot, usage: &Usage, is_old: bool) -> Markup {
             td {
                 @for (right, at) in &used { div { (right) " " span.dim { (layout::time(*at)) } } }
                 @if used.is_empty() && !grants.is_empty() {
-                    @if grants.iter().any(|grant| grant.is_ambient()) { span.dim { "Not recorded for mounts and sockets" } }
-                    @else if is_old { (tag("warn", "unused: consider removing it")) }
+                    @if is_old { (tag("warn", "unused: consider removing it")) }
                     @else { span.dim { "Not yet" } }
                 }
             }

@@ -1,8 +1,8 @@
 //! One `{ metrics = … }` table, checked.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
-use haft_sandbox::{Effects, Grant, SlotAccess};
+use haft_sandbox::{Checks, Effects, Grant, Reach, SlotAccess};
 use haft_types::{
     Code, Mask, Restrictions, Scope,
     config::{ConfigError, Node},
@@ -54,7 +54,6 @@ impl MetricsGrant {
     }
 }
 
-#[async_trait::async_trait]
 impl Grant for MetricsGrant {
     fn kind(&self) -> &'static str {
         KIND
@@ -64,13 +63,22 @@ impl Grant for MetricsGrant {
         right == "read"
     }
 
-    fn effects(&self, _: &SlotAccess) -> Effects {
-        Effects { writes: false, reaches_outside: self.databases().any(Database::is_remote) }
+    fn reach(&self, _: &SlotAccess) -> Reach {
+        // A comparison of a ratio is several statements.
+        let waits = self.databases().map(|database| database.timeout * 2);
+        Reach {
+            effects: Effects {
+                writes: false,
+                reaches_outside: self.databases().any(Database::is_remote),
+            },
+            subject: Some(crate::subject()),
+            wait: waits.max().unwrap_or_default(),
+            ..Reach::default()
+        }
     }
 
-    fn waiting_time(&self, _: &SlotAccess) -> Duration {
-        // A comparison of a ratio is several statements.
-        self.databases().map(|database| database.timeout * 2).max().unwrap_or_default()
+    fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {
+        Some(self)
     }
 
     fn describe(&self) -> serde_json::Value {
@@ -84,7 +92,10 @@ impl Grant for MetricsGrant {
             self.restrictions
         )
     }
+}
 
+#[async_trait::async_trait]
+impl Checks for MetricsGrant {
     async fn refusals(self: Arc<Self>, role: &Restrictions) -> Vec<String> {
         let (guard, mut refusals) = (Guard::new(&self.restrictions, role), Vec::new());
         for name in self.metrics.keys().filter(|name| Access::by_name(&self, &guard, name).is_ok())

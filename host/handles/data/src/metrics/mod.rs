@@ -18,7 +18,7 @@ mod unmatched;
 use std::sync::Arc;
 
 pub(crate) use cache::Cache;
-use haft_sandbox::{CallState, Capability, Finding, Grant, GrantError, GrantSite};
+use haft_sandbox::{Capability, Finding, Grant, GrantError, GrantSite, Interface};
 use haft_types::ToolError;
 pub(crate) use rollup::Rollup;
 
@@ -36,8 +36,8 @@ impl Capability for Metrics {
         grant::KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        host::link(linker)
+    fn interface(&self) -> Interface {
+        Interface::new(host::link)
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {

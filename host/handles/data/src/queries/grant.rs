@@ -1,8 +1,8 @@
 //! One `{ queries = … }` table, checked.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
-use haft_sandbox::{Effects, Grant, SlotAccess};
+use haft_sandbox::{Checks, Effects, Grant, Reach, SlotAccess};
 use haft_types::{
     Code, Mask, Restrictions, Scope,
     config::{ConfigError, Node},
@@ -71,7 +71,6 @@ impl QueriesGrant {
     }
 }
 
-#[async_trait::async_trait]
 impl Grant for QueriesGrant {
     fn kind(&self) -> &'static str {
         KIND
@@ -85,15 +84,21 @@ impl Grant for QueriesGrant {
         self.statements.contains_key(item)
     }
 
-    fn effects(&self, access: &SlotAccess) -> Effects {
-        Effects {
-            writes: self.used(access).any(|statement| statement.writes),
-            reaches_outside: self.used(access).any(|statement| statement.database.is_remote()),
+    fn reach(&self, access: &SlotAccess) -> Reach {
+        let waits = self.used(access).map(|statement| statement.database.timeout);
+        Reach {
+            effects: Effects {
+                writes: self.used(access).any(|statement| statement.writes),
+                reaches_outside: self.used(access).any(|statement| statement.database.is_remote()),
+            },
+            subject: Some(crate::subject()),
+            wait: waits.max().unwrap_or_default(),
+            ..Reach::default()
         }
     }
 
-    fn waiting_time(&self, access: &SlotAccess) -> Duration {
-        self.used(access).map(|statement| statement.database.timeout).max().unwrap_or_default()
+    fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {
+        Some(self)
     }
 
     fn describe(&self) -> serde_json::Value {
@@ -110,7 +115,10 @@ impl Grant for QueriesGrant {
             .collect();
         format!("statements {}{}", names.join(", "), self.restrictions)
     }
+}
 
+#[async_trait::async_trait]
+impl Checks for QueriesGrant {
     async fn refusals(self: Arc<Self>, role: &Restrictions) -> Vec<String> {
         let (guard, mut refusals) = (Guard::new(&self.restrictions, role), Vec::new());
         for statement in self

@@ -6,7 +6,7 @@ mod run;
 
 use std::sync::Arc;
 
-use haft_sandbox::{CallState, Capability, Finding, Grant, GrantError, GrantSite};
+use haft_sandbox::{Capability, Finding, Grant, GrantError, GrantSite, Interface};
 
 use crate::Catalog;
 
@@ -18,8 +18,8 @@ impl Capability for Queries {
         grant::KIND
     }
 
-    fn link(&self, linker: &mut wasmtime::component::Linker<CallState>) -> wasmtime::Result<()> {
-        host::link(linker)
+    fn interface(&self) -> Interface {
+        Interface::new(host::link)
     }
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use haft_types::{SecretRef, ToolError, text::clip};
+use haft_types::{Code, SecretRef, ToolError, text::clip};
 use sqlx::{Connection, MySqlPool, PgPool, pool::PoolOptions};
 use tokio::sync::Mutex;
 
@@ -50,11 +50,11 @@ pub(super) fn lost(database: &Database, error: &sqlx::Error) -> ToolError {
 }
 
 pub(super) fn lost_while_committing() -> ToolError {
-    ToolError::failed(format!(
-        "the connection was lost while committing, so whether anything changed is unknown. {} Look \
-         before you try again.",
-        ToolError::MAY_HAVE_ACTED
-    ))
+    ToolError::lost_answer(
+        Code::Failed,
+        "the connection was lost while committing, so whether anything changed is unknown.",
+        "Look before you try again.",
+    )
 }
 
 async fn connect<D: sqlx::Database>(

@@ -135,7 +135,7 @@ pub(crate) fn open(
     state: &mut CallState,
 ) -> Result<(), ToolError> {
     let Some(mount) = grant.mount.as_ref().filter(|_| slot.has("read")) else { return Ok(()) };
-    let writable = grant.effects(slot).writes;
+    let writable = grant.reach(slot).effects.writes;
     // `current_dir` refuses a path that a link has taken the place of.
     let opened = grant.current_dir().map(drop).map_err(|error| {
         ToolError::unavailable(format!(

@@ -1,6 +1,6 @@
 //! What the `organize` right allows: moving a message, and marking it. Nothing here can lose one.
 
-use haft_types::ToolError;
+use haft_types::{Code, ToolError};
 use serde_json::{Value, json};
 
 use super::Reader;
@@ -27,11 +27,11 @@ impl Reader<'_> {
             let imap = self.imap()?;
             new_place = match imap.move_to(&header, &source, &destination).await {
                 Err(_) if !imap.in_step => {
-                    return Err(ToolError::failed(format!(
-                        "the connection was lost during the move. {} List both folders to see \
-                         where the message is.",
-                        ToolError::MAY_HAVE_ACTED
-                    )));
+                    return Err(ToolError::lost_answer(
+                        Code::Failed,
+                        "the connection was lost during the move.",
+                        "List both folders to see where the message is.",
+                    ));
                 }
                 moved => moved?,
             };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_store::{Approval, Binding, mail::DraftState};
-use haft_types::{Code, ToolError, id};
+use haft_types::{ToolError, id};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
@@ -41,7 +41,7 @@ impl Author {
                 sent.summary.insert_str(0, &preface);
                 Ok(sent)
             }
-            Err(error) => Err(ToolError::new(error.code, preface + &error.message)),
+            Err(error) => Err(error.reworded(preface + &error.message)),
         }
     }
 
@@ -79,8 +79,8 @@ impl Author {
             } else {
                 format!(" This tool may draft, but not send.{}", why.concat())
             };
-            return Err(ToolError::new(
-                Code::ApprovalRequired,
+            return Err(ToolError::awaiting(
+                &approval.id,
                 format!(
                     "nothing was sent: the draft {} waits for a person, until {}.{why} Ask the \
                      user to run `haft approve {}`, which sends it. Don't write another draft.",

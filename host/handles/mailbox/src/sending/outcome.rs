@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use haft_store::mail::{DraftRecord, DraftState};
-use haft_types::ToolError;
+use haft_types::{Code, ToolError};
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -61,12 +61,14 @@ pub(super) async fn outcome(
         DraftState::Open | DraftState::Sending => Err(ToolError::unavailable(format!(
             "nothing was sent: {note}. The draft is kept, so commit it again later."
         ))),
-        DraftState::Unknown => Err(ToolError::failed(format!(
-            "the outcome is unknown: {note}. {} So Haft will never send the mail again, and you \
-             must not write another. Ask the user to find out, and to run `haft mail settle {id} \
-             sent` or `… unsent`.",
-            ToolError::MAY_HAVE_ACTED
-        ))),
+        DraftState::Unknown => Err(ToolError::lost_answer(
+            Code::Failed,
+            &format!("the outcome is unknown: {note}."),
+            &format!(
+                "So Haft will never send the mail again, and you must not write another. Ask the \
+                 user to find out, and to run `haft mail settle {id} sent` or `… unsent`."
+            ),
+        )),
         DraftState::Rejected if note.is_empty() => {
             Err(ToolError::denied("a person rejected this draft. Ask the user what to change."))
         }
@@ -98,10 +100,11 @@ pub(crate) fn too_slow(account: &Account, next: &str) -> ToolError {
 
 /// The error for a call whose `wait` ran out while the message was on its way.
 pub(super) fn under_way(draft: &Frozen) -> ToolError {
-    ToolError::failed(format!(
-        "the draft {} is still being sent, and the server hasn't answered yet. {} Don't write \
-         another. Commit the same draft again to learn the result: that never sends it twice.",
-        draft.record.id,
-        ToolError::MAY_HAVE_ACTED
-    ))
+    let id = &draft.record.id;
+    ToolError::lost_answer(
+        Code::Failed,
+        &format!("the draft {id} is still being sent, and the server hasn't answered yet."),
+        "Don't write another. Commit the same draft again to learn the result: that never sends \
+         it twice.",
+    )
 }

@@ -167,16 +167,12 @@ impl Repo<'_> {
             .map(|line| line.trim_start_matches(&refusal))
             .collect();
         match report.broken {
-            Some(why) if reasons.is_empty() => refuse(
+            Some(why) if reasons.is_empty() => Err(ToolError::lost_answer(
                 Code::Unavailable,
-                format!(
-                    "the push to {} got no answer: {}. {} Pushing again is safe, and says whether \
-                     the remote has it.{said}",
-                    remote.url,
-                    cause(why),
-                    ToolError::MAY_HAVE_ACTED
-                ),
-            ),
+                &format!("the push to {} got no answer: {}.", remote.url, cause(why)),
+                &format!("Pushing again is safe, and says whether the remote has it.{said}"),
+            )
+            .into()),
             _ => refuse(
                 Code::Denied,
                 format!(
