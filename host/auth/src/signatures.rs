@@ -1,4 +1,9 @@
 //! Has jsonwebtoken verify with ring, which TLS already uses, in place of a second library.
+//!
+//! jsonwebtoken parses tokens and checks their claims, and ring does all of the cryptography. This
+//! file only maps the one's algorithm names to the other's. jsonwebtoken (12) has two providers of
+//! its own, and neither uses ring: `aws_lc_rs` compiles a second C crypto library, and `rust_crypto`
+//! brings second implementations of RSA, ECDSA and Ed25519.
 
 use jsonwebtoken::{
     Algorithm, DecodingKey, DecodingKeyKind,

@@ -1,4 +1,10 @@
 //! OCI registries, with the CNCF's layout for Wasm: one `application/wasm` layer, and a config that describes it.
+//!
+//! Haft makes these few requests itself, through [`web`], which bounds each answer and checks each
+//! redirect. The `oci-client` crate (0.18, which `oci-wasm` wraps) can keep neither promise. It reads
+//! manifests, tokens and error bodies whole with no size limit. It sends the password to whatever
+//! sign-in address a registry names, even over plain HTTP, and follows redirects from HTTPS to HTTP.
+//! `oci-spec` has only the types, of which Haft reads four fields.
 
 use std::cell::RefCell;
 
