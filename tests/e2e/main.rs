@@ -32,4 +32,5 @@ mod sdk;
 mod stdio;
 mod support;
 mod team;
+mod unread;
 mod workflows;

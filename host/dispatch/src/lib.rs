@@ -60,6 +60,7 @@ pub use settings::Settings;
 pub use sheet::{Offered, Sheet};
 pub use spec::{Grants, PluginSpec, is_valid_name};
 pub use stages::breaker::PAUSED;
+pub use stages::reader::Reader;
 pub use tool::{Kind, Tool, Withheld};
 pub use trace_context::TraceContext;
 pub use uri::Uri;

@@ -81,7 +81,7 @@ impl Content {
         }
     }
 
-    pub(crate) fn base64(&self) -> Option<&str> {
+    pub fn base64(&self) -> Option<&str> {
         match self {
             Self::Image { data, .. }
             | Self::Audio { data, .. }

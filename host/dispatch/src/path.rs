@@ -15,7 +15,7 @@ use crate::{
         cache::{self, Found},
         fit, once,
         pace::Admitted,
-        retry, turn,
+        reader, retry, turn,
     },
 };
 
@@ -50,7 +50,8 @@ pub(crate) async fn follow(
     tool.breaker.pass()?;
     let place = tool.queue.join(call.request.caller)?;
     let host = call.host;
-    let (turn, _seats) = {
+    let (turn, _seats) = loop {
+        reader::wait(call).await?;
         let in_order = pin!(async {
             let turn = match tool.serialize {
                 Serialize::Never => None,
@@ -60,7 +61,11 @@ pub(crate) async fn follow(
             let of_caller = OptionFuture::from(admitted.map(Admitted::share)).await;
             Ok((turn, (of_tool, of_caller, host.seats.acquire().await)))
         });
-        wait(call, in_order).await?
+        let seated = wait(call, in_order).await?;
+        // The calls ahead may have left their answers unread. This one then gives its seats back.
+        if !reader::is_behind(call) {
+            break seated;
+        }
     };
     if let Some(turn) = &turn {
         call.request.cancel = turn.cancel.clone();

@@ -7,7 +7,7 @@ use haft_types::{Caller, ToolError, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Output, TraceContext};
+use crate::{Output, Reader, TraceContext};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verb {
@@ -27,6 +27,8 @@ pub struct Request<'a> {
     pub arguments: json::Object,
     pub cancel: CancellationToken,
     pub notices: Option<mpsc::Sender<Notice>>,
+    /// The client that reads the answer, if it is one that can fall behind.
+    pub reader: Option<&'a dyn Reader>,
     pub conversation: Option<Arc<Conversation>>,
     pub context: Option<TraceContext>,
     /// Whether the result is for a program, and so is never cut.
@@ -42,6 +44,7 @@ impl<'a> Request<'a> {
             arguments,
             cancel: CancellationToken::new(),
             notices: None,
+            reader: None,
             conversation: None,
             context: None,
             whole: false,

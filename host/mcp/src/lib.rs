@@ -3,7 +3,8 @@
 //! A [`Server`] answers for one caller, in both the `initialize` lifecycle of the 2025 revisions
 //! and the stateless one of 2026-07-28. [`serve_stdio`] puts it on stdio. A [`Listener`] serves HTTP,
 //! with a [`Gate`] to say who each request is from.
-//! Both refuse a request that is too large or too deep before rmcp parses it.
+//! Both refuse a request that is too large or too deep before rmcp parses it. Both start no call
+//! for a client that has left too much unread, and close one that has stopped reading.
 //!
 //! ```no_run
 //! # async fn example(dispatcher: std::sync::Arc<haft_dispatch::Dispatcher>) -> Result<(), haft_mcp::ServeError> {
@@ -12,7 +13,9 @@
 //! # }
 //! ```
 
+mod backlog;
 mod convert;
+mod deferred;
 mod http;
 mod lines;
 mod notices;
@@ -20,6 +23,7 @@ mod rounds;
 mod screen;
 mod server;
 mod session;
+mod stall;
 mod stdio;
 
 pub use convert::{result as to_mcp_result, tool as to_mcp_tool};

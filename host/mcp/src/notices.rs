@@ -25,7 +25,12 @@ impl Server {
         arguments: json::Object,
         context: &RequestContext<RoleServer>,
     ) -> Request<'a> {
-        Request { verb, cancel: context.ct.clone(), ..Request::new(&self.caller, name, arguments) }
+        Request {
+            verb,
+            cancel: context.ct.clone(),
+            reader: Some(self),
+            ..Request::new(&self.caller, name, arguments)
+        }
     }
 
     pub(crate) async fn dispatch(
@@ -46,6 +51,9 @@ impl Server {
         };
         // rmcp would leave the client waiting for ever.
         let response = AssertUnwindSafe(call).catch_unwind().await;
+        if let Ok(Response { result: Ok(output), .. }) = &response {
+            self.count_answer(output, context);
+        }
         response.map_err(|_| {
             ErrorData::internal_error(
                 "Haft itself failed. Its log has the details; please report them.",

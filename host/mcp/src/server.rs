@@ -21,6 +21,7 @@ use rmcp::{
 use serde::de::DeserializeOwned;
 
 use crate::{
+    backlog::Backlog,
     convert::{self, same},
     rounds::{Asking, Turn},
     session::Session,
@@ -33,11 +34,21 @@ pub struct Server {
     pub(crate) dispatcher: Arc<Dispatcher>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) session: Session,
+    pub(crate) backlog: Arc<Backlog>,
 }
 
 impl Server {
     pub fn new(dispatcher: Arc<Dispatcher>, caller: Arc<Caller>) -> Self {
-        Self { dispatcher, caller, session: Session::default() }
+        Self::with_backlog(dispatcher, caller, Arc::default())
+    }
+
+    /// A server whose unread answers are counted together with those of others.
+    pub(crate) fn with_backlog(
+        dispatcher: Arc<Dispatcher>,
+        caller: Arc<Caller>,
+        backlog: Arc<Backlog>,
+    ) -> Self {
+        Self { dispatcher, caller, session: Session::default(), backlog }
     }
 
     fn offered<T: DeserializeOwned>(&self, wanted: fn(&Kind) -> bool) -> Vec<T> {
@@ -69,7 +80,9 @@ impl ServerHandler for Server {
     }
 
     /// Always in one page, as are the other lists: some clients never ask for a second.
-    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
+        // The list can be as large as a call's answer.
+        context.ct.run_until_cancelled(self.backlog.caught_up(&self.caller)).await;
         let registry = self.dispatcher.registry();
         let tools = self.dispatcher.tools_for(&registry, &self.caller).await;
         let tools = tools.into_iter().map(convert::tool).collect();

@@ -1,7 +1,7 @@
 //! Haft's own TLS, as Python's client sees it.
 
 use super::{Service, TEAM, token};
-use crate::support::{Ran, World, assert_contains, eventually, target_dir};
+use crate::support::{Background, Client, Ran, World, assert_contains, eventually, target_dir};
 
 /// An authority, and a certificate from it for each side.
 fn certify(world: &World, authority: &str) {
@@ -71,4 +71,32 @@ fn with_a_client_authority_only_its_certificates_get_as_far_as_the_token() {
         ["of-ours", "of-theirs", ""].map(|client| status(&world, &service.url, "ours", client)),
         ["401", "", ""]
     );
+}
+
+#[test]
+fn a_client_that_stops_reading_is_closed() {
+    let world = World::with_rogue(&format!("limits.result = 10_000_000\n{}", config("")));
+    certify(&world, "ours");
+    let service = Service::start(&world);
+    let script = r#"
+import http.client, ssl, sys, time
+_, url, token, body = sys.argv
+tls = ssl.create_default_context(cafile='project/ours.pem')
+server = http.client.HTTPSConnection(url[8:], context=tls)
+server.request('POST', '/mcp', body, {
+    'Authorization': f'Bearer {token}', 'Content-Type': 'application/json',
+    'Accept': 'application/json, text/event-stream', 'MCP-Protocol-Version': '2026-07-28',
+    'Mcp-Method': 'tools/call', 'Mcp-Name': 'bare'})
+time.sleep(600)"#;
+    let params = serde_json::json!({
+        "name": "bare",
+        "arguments": { "do": "return_large", "times": 4 << 20 },
+        "_meta": Client::stateless_meta(),
+    });
+    let body =
+        serde_json::json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+    let mut command = world.program(target_dir().join("python/bin/python"));
+    command.args(["-c", script, &service.url, &token(&world, "all", "a"), &body.to_string()]);
+    let _client = Background(command.spawn().unwrap());
+    eventually("it is closed", || service.log().contains(crate::unread::CLOSED));
 }

@@ -54,6 +54,10 @@ pub(crate) async fn find(call: &Call<'_>) -> Found {
     else {
         return Found::Uncached;
     };
+    // A hit makes an answer too.
+    if super::reader::wait(call).await.is_err() {
+        return Found::Uncached;
+    }
     let key = fingerprint(json!([
         call.request.caller.owner(),
         call.tool.id,

@@ -10,6 +10,7 @@ pub(crate) mod fit;
 pub(crate) mod once;
 pub(crate) mod pace;
 pub(crate) mod queue;
+pub(crate) mod reader;
 pub(crate) mod retry;
 mod returned;
 mod run;

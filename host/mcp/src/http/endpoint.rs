@@ -13,15 +13,15 @@ use haft_dispatch::Dispatcher;
 use haft_types::Caller;
 use rmcp::{
     model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage},
-    transport::streamable_http_server::{
-        StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
-    },
+    transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Listener, options, sessions::Sessions};
+use super::{Exchange, Listener, options, resumable::Manager, sessions::Sessions};
 use crate::{
-    Server, log_message,
+    Server,
+    backlog::Backlog,
+    log_message,
     screen::{self, MAX_MESSAGE_BYTES, Refusal},
 };
 
@@ -34,7 +34,8 @@ tokio::task_local! {
 }
 
 pub(super) struct Endpoint {
-    service: StreamableHttpService<Server, LocalSessionManager>,
+    service: StreamableHttpService<Server, Manager>,
+    backlog: Arc<Backlog>,
     sessions: Option<Sessions>,
 }
 
@@ -68,15 +69,22 @@ impl Endpoint {
             config.disable_allowed_hosts()
         };
         let sessions = Sessions::new();
+        let backlog = Arc::new(Backlog::of_many_callers());
+        let shared = backlog.clone();
         let server = move || {
             let caller = CALLER.try_with(Arc::clone).map_err(std::io::Error::other)?;
-            Ok(Server::new(dispatcher.clone(), caller))
+            Ok(Server::with_backlog(dispatcher.clone(), caller, shared.clone()))
         };
         let service = StreamableHttpService::new(server, sessions.manager.clone(), config);
-        Self { service, sessions: has_sessions.then_some(sessions) }
+        Self { service, backlog, sessions: has_sessions.then_some(sessions) }
     }
 
-    pub(super) async fn answer(&self, caller: Arc<Caller>, parts: Parts, body: Body) -> Response {
+    pub(super) async fn answer(
+        &self,
+        caller: Arc<Caller>,
+        mut parts: Parts,
+        body: Body,
+    ) -> Response {
         let body = match tokio::time::timeout(BODY_TIMEOUT, read(body)).await {
             Ok(Ok(body)) => body,
             Ok(Err(response)) => return response,
@@ -107,8 +115,10 @@ impl Endpoint {
                 return (StatusCode::SERVICE_UNAVAILABLE, message).into_response();
             }
         }
+        let exchange = Exchange::begin(self.backlog.clone(), caller.clone(), &mut parts);
         let handled = self.service.handle(Request::from_parts(parts, Body::from(body)));
-        let response = CALLER.scope(caller.clone(), handled).await.map(Body::new);
+        let response = CALLER.scope(caller.clone(), handled).await;
+        let response = response.map(|body| exchange.count_body(Body::new(body)));
         if let Some((sessions, id)) = self.sessions.as_ref().zip(response.headers().get(SESSION)) {
             sessions.opened(id.to_str().unwrap_or_default(), caller).await;
         }

@@ -1,17 +1,18 @@
 //! Connections, from their acceptance to their orderly end.
 
-use std::{convert::Infallible, pin::pin, time::Duration};
+use std::{convert::Infallible, error::Error, io, pin::pin, time::Duration};
 
 use axum::body::Body;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Pages, tls::Tls};
+use crate::stall::StallLimit;
 
 const MAX_CONNECTIONS: usize = 8192;
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -39,7 +40,7 @@ pub(super) async fn accept(
         if connections.len() >= MAX_CONNECTIONS {
             continue;
         }
-        let _ = stream.set_nodelay(true);
+        let stream = prepare(stream);
         let (acceptor, site, drain) =
             (tls.as_mut().map(Tls::acceptor), site.clone(), drain.clone());
         connections.spawn(async move {
@@ -58,6 +59,16 @@ pub(super) async fn accept(
     let _ = tokio::time::timeout(LAST_BYTES, connections.wait()).await;
 }
 
+/// The stall limit goes beneath TLS, where it sees what the client really takes.
+fn prepare(stream: TcpStream) -> StallLimit<TcpStream> {
+    let _ = stream.set_nodelay(true);
+    // Linux would buffer megabytes, and allow the next write only once a third of them were read.
+    // A slow reader would then look like one that has stopped.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(128 << 10);
+    StallLimit::new(stream)
+}
+
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     site: &Pages,
@@ -69,9 +80,20 @@ async fn converse(
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(128 << 10);
+    // Otherwise hyper may copy an answer into a buffer of its own, where the backlog doesn't count it.
+    builder.writev(true);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
-    if drain.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
+    let ended = match drain.run_until_cancelled(connection.as_mut()).await {
+        Some(ended) => ended,
+        None => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = ended
+        && let Some(cause) = error.source().and_then(|cause| cause.downcast_ref::<io::Error>())
+        && cause.kind() == io::ErrorKind::TimedOut
+    {
+        tracing::warn!("closed a connection: {cause}");
     }
 }

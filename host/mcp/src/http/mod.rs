@@ -1,10 +1,12 @@
 //! Streamable HTTP at `/mcp`, and what a load balancer, Prometheus and an OAuth client ask for.
 
 mod endpoint;
+mod exchange;
 mod gate;
 mod listen;
 mod options;
 mod probes;
+mod resumable;
 mod sessions;
 mod tls;
 
@@ -16,6 +18,7 @@ use axum::{
     http::{Method, StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
+pub(crate) use exchange::Exchange;
 use futures::{FutureExt, StreamExt, future::BoxFuture};
 pub use gate::Gate;
 use haft_dispatch::Dispatcher;

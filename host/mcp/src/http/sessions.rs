@@ -7,10 +7,10 @@ use std::{
 };
 
 use haft_types::Caller;
-use rmcp::transport::streamable_http_server::session::{
-    SessionId, SessionManager, local::LocalSessionManager,
-};
+use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
 use tokio::sync::Mutex;
+
+use super::resumable::Manager;
 
 /// Clients often leave without ending theirs.
 const IDLE: Duration = Duration::from_secs(30 * 60);
@@ -19,15 +19,15 @@ const MAX_IN_ALL: usize = 8192;
 const MAX_EACH: usize = 256;
 
 pub(super) struct Sessions {
-    pub manager: Arc<LocalSessionManager>,
+    pub manager: Arc<Manager>,
     /// With when each was last used.
     owners: Mutex<HashMap<SessionId, (Arc<Caller>, Instant)>>,
 }
 
 impl Sessions {
     pub(super) fn new() -> Self {
-        let mut manager = LocalSessionManager::default();
-        manager.session_config.keep_alive = Some(IDLE);
+        let mut manager = Manager::default();
+        manager.local.session_config.keep_alive = Some(IDLE);
         Self { manager: manager.into(), owners: Mutex::default() }
     }
 
@@ -41,13 +41,14 @@ impl Sessions {
     /// The limit, if there is no room for another.
     pub(super) async fn full_for(&self, caller: &Caller) -> Option<usize> {
         let most = if caller.is_local() { MAX_LOCAL } else { MAX_IN_ALL };
-        (self.manager.sessions.read().await.len() >= most).then_some(most)
+        (self.manager.local.sessions.read().await.len() >= most).then_some(most)
     }
 
     /// A caller with too many loses the one that it has left alone the longest.
     pub(super) async fn opened(&self, id: &str, caller: Arc<Caller>) {
         let stalest = {
-            let (mut owners, open) = (self.owners.lock().await, self.manager.sessions.read().await);
+            let mut owners = self.owners.lock().await;
+            let open = self.manager.local.sessions.read().await;
             owners.retain(|id, _| open.contains_key(id));
             let own = || {
                 owners.iter().filter(|(_, (owner, _))| {
