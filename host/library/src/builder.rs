@@ -1,12 +1,16 @@
 //! Says where a config comes from, and loads it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use haft_capability::{FlagArgs, Provider};
 use haft_types::config::resolve_path;
 
 use crate::{
-    Host, Purpose, Result,
-    config::{Config, Document, flags, here},
+    Host, Providers, Purpose, Result,
+    config::{Config, Document, here},
 };
 
 /// The way in to this library. A [`Config`] keeps its builder, so that it can be loaded again.
@@ -15,15 +19,14 @@ pub struct Builder {
     path: Option<PathBuf>,
     /// Stands for what the file at `path` holds.
     text: Option<String>,
-    dirs: Vec<String>,
-    allow: Vec<String>,
-    mail: bool,
+    flags: Vec<(String, FlagArgs)>,
+    pub(crate) providers: Providers,
     role: Option<String>,
     pub(crate) ignores_state_variable: bool,
 }
 
 impl Builder {
-    /// A builder with no config, and so no tools.
+    /// A builder with Haft's own capabilities and no config.
     pub fn new() -> Self {
         Self::default()
     }
@@ -38,9 +41,16 @@ impl Builder {
         Self { path: Some(path.into()), text: Some(text.into()), ..self }
     }
 
-    /// Adds what `--dir`, `--allow` and `--mail` stand for.
-    pub fn flags(self, dirs: &[String], allow: &[String], mail: bool) -> Self {
-        Self { dirs: dirs.into(), allow: allow.into(), mail, ..self }
+    /// Adds a capability of the program's own.
+    pub fn provider(mut self, provider: impl Provider + 'static) -> Self {
+        self.providers.push(Arc::new(provider));
+        self
+    }
+
+    /// Adds to the config what a capability's flag stands for. `name` has no dashes.
+    pub fn flag(mut self, name: &str, args: FlagArgs) -> Self {
+        self.flags.push((name.into(), args));
+        self
     }
 
     /// Refuses a config that doesn't have this role.
@@ -53,13 +63,14 @@ impl Builder {
         Self { ignores_state_variable: true, ..self }
     }
 
-    /// A builder for another config in the same program.
+    /// A builder with the same capabilities, for another config.
     pub fn without_config(&self) -> Self {
-        Self::default()
+        Self { providers: self.providers.clone(), ..Self::default() }
     }
 
     /// Reads and checks the config. It loads no plugin, and opens no state.
     pub fn load(&self) -> Result<Config> {
+        self.providers.check()?;
         let mut config = match (&self.path, &self.text) {
             (Some(path), Some(text)) => {
                 Config::from_file(self, Document::new(absolute(path)?, text.clone()))?
@@ -67,15 +78,9 @@ impl Builder {
             (Some(path), None) => Config::from_file(self, Document::read(absolute(path)?)?)?,
             (None, _) => Config { builder: self.clone(), ..Config::default() },
         };
-        if !self.dirs.is_empty() {
-            config.add_flag(
-                "--dir",
-                flags::FILES,
-                Ok(flags::dirs_as_toml(&self.dirs, &self.allow)),
-            )?;
-        }
-        if self.mail {
-            config.add_flag("--mail", flags::MAIL, flags::mail_as_toml(&self.dirs, &self.allow))?;
+        for (name, args) in &self.flags {
+            let flag = self.providers.flag(name)?;
+            config.add_flag(flag, flag.toml(args))?;
         }
         if let Some(role) = &self.role {
             config.require_role(role)?;
@@ -91,6 +96,5 @@ impl Builder {
 
 fn absolute(path: &Path) -> Result<PathBuf> {
     // The current directory may be gone, which matters only to a relative path.
-    let is_relative = path.is_relative() && !path.as_os_str().is_empty();
-    Ok(resolve_path(&if is_relative { here()? } else { PathBuf::new() }, path))
+    Ok(resolve_path(&if path.is_relative() { here()? } else { PathBuf::new() }, path))
 }

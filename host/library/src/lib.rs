@@ -15,7 +15,6 @@
 
 mod builder;
 mod builtin;
-mod capabilities;
 mod clients;
 pub mod config;
 mod error;
@@ -23,16 +22,17 @@ mod guards;
 mod host;
 mod load;
 mod own_files;
+mod providers;
 mod reload;
 mod server;
 pub mod state;
 
 pub use builder::Builder;
-pub use capabilities::mailboxes;
 pub use clients::McpClient;
 pub use config::Config;
 pub use error::{ConfigMistake, Error, Result};
 pub use guards::idle_guards;
 pub use host::{Host, PATIENCE, Purpose, authenticator, start_dispatcher, warn_of_plugins};
 pub use load::{bare_sandbox, load_registry};
+pub use providers::Providers;
 pub use server::{Mode, Server};

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use haft_dispatch::Registry;
 use haft_sandbox::Sandbox;
 use haft_store::Store;
-use haft_types::OwnFiles;
+use haft_types::SharedFences;
 use haft_workflow::Link;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
     Error, Purpose, Result,
-    capabilities::capabilities,
     config::{Config, Locations},
     own_files::own_files,
 };
@@ -19,11 +18,10 @@ use crate::{
 /// A sandbox with every interface and nothing to grant, in which to look at a plugin.
 pub fn bare_sandbox(config: &Config) -> Result<Arc<Sandbox>> {
     let locations = Locations::of(config)?;
-    let empty = config.builder.without_config().config_text("", "").load()?;
-    Ok(Arc::new(Sandbox::new(
-        capabilities(&empty, &locations, OwnFiles::default(), None, Link::default())?,
-        locations.cache,
-    )))
+    let empty = config.builder.without_config().load()?;
+    let context = empty.context(&locations, SharedFences::default(), None)?;
+    let capabilities = empty.providers().build(&empty, &context)?;
+    Ok(Arc::new(Sandbox::new(capabilities, locations.cache)))
 }
 
 /// Loads the config's plugins. Without `running`, their tools are only to be looked at.
@@ -44,7 +42,9 @@ pub(crate) async fn load_linked(
     let locations = Locations::of(config)?;
     let tables = config.plugin_tables()?;
     let own = own_files(config, &locations, &tables);
-    let capabilities = capabilities(config, &locations, own, running, link)?;
+    let mut context = config.context(&locations, SharedFences::new(own), running)?;
+    context.services.push(Box::new(link));
+    let capabilities = config.providers().build(config, &context)?;
     let mut specs = Vec::new();
     for table in &tables {
         match table.to_spec(&capabilities, &config.lock, &locations.shelf()).await? {

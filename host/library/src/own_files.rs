@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use haft_capability::Provider;
 use haft_types::{OwnFiles, config::resolve_path};
 
 use crate::{
@@ -17,6 +18,9 @@ pub(crate) fn own_files(
 ) -> OwnFiles {
     let mut own = OwnFiles::default();
     locations.protect(&mut own);
+    for name in config.providers().iter().flat_map(Provider::state_folders) {
+        own.hide(&locations.folder(name));
+    }
     // It shows this process's environment and memory, and so its secrets.
     own.hide("/proc".as_ref());
     let started_as =
@@ -25,7 +29,7 @@ pub(crate) fn own_files(
         own.freeze(&path);
     }
     for table in tables {
-        table.protect(&mut own);
+        table.protect(config.providers(), &mut own);
     }
     McpClient::protect_all(config.base(), &mut own);
     config.options.http.protect(&mut own);

@@ -24,6 +24,13 @@ pub struct ConfigError {
 
 impl From<toml::de::Error> for ConfigError {
     fn from(error: toml::de::Error) -> Self {
+        Self::from_toml(error, &[])
+    }
+}
+
+impl ConfigError {
+    /// `also_valid` are names to suggest for an unknown one, beside those that the error lists.
+    fn from_toml(error: toml::de::Error, also_valid: &[&str]) -> Self {
         let message = error.message();
         // serde quotes the unknown name first, then every valid one.
         let mut quoted = message.split('`').skip(1).step_by(2);
@@ -32,7 +39,10 @@ impl From<toml::de::Error> for ConfigError {
             .find_map(|(start, noun)| message.starts_with(start).then_some(noun));
         let message = match (noun, quoted.next()) {
             (Some(noun), Some(word)) => {
-                format!("unknown {noun} `{word}`. {}", text::suggest(word, quoted))
+                format!(
+                    "unknown {noun} `{word}`. {}",
+                    text::suggest(word, quoted.chain(also_valid.iter().copied()))
+                )
             }
             _ => message.replacen("missing field", "missing key", 1),
         };
@@ -53,6 +63,19 @@ impl<'a> Node<'a> {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         T::deserialize(self.0.clone().into_deserializer()).map_err(|error| {
             let error = ConfigError::from(error);
+            ConfigError { span: error.span.or(Some(self.0.span())), ..error }
+        })
+    }
+
+    /// Parses a table without the keys in `others`, which something else reads. They are still
+    /// suggested in place of an unknown key.
+    pub fn parse_without<T: DeserializeOwned>(&self, others: &[&str]) -> Result<T, ConfigError> {
+        let Some(table) = self.0.get_ref().as_table() else { return self.parse() };
+        let rest = table.iter().filter(|(key, _)| !others.contains(&key.get_ref().as_ref()));
+        let rest = DeValue::Table(rest.map(|(key, value)| (key.clone(), value.clone())).collect());
+        T::deserialize(Spanned::new(self.0.span(), rest).into_deserializer()).map_err(|error| {
+            let is_own_key = table.keys().any(|key| Some(key.span()) == error.span());
+            let error = ConfigError::from_toml(error, if is_own_key { others } else { &[] });
             ConfigError { span: error.span.or(Some(self.0.span())), ..error }
         })
     }

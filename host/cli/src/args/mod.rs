@@ -370,6 +370,14 @@ pub struct ToolArgs {
     pub role: Option<String>,
 }
 
+impl ToolArgs {
+    /// The names of the flags that were given in place of a config.
+    pub fn flags(&self) -> impl Iterator<Item = &'static str> {
+        let all = [("dir", !self.dirs.is_empty()), ("mail", self.mail)];
+        all.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name)
+    }
+}
+
 #[derive(clap::Args, Clone, Copy)]
 pub struct OutputArgs {
     /// Print JSON

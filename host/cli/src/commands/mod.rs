@@ -21,6 +21,7 @@ mod unlock;
 use std::path::Path;
 
 use clap::CommandFactory;
+use haft_capability::FlagArgs;
 use haft_host::{Builder, Host, Mode, Purpose};
 use haft_types::Caller;
 
@@ -36,7 +37,7 @@ fn builder(named: Option<&Path>, tools: Option<&ToolArgs>) -> Builder {
     let mut builder = Builder::new();
     let usual = Path::new(DEFAULT_NAME);
     let wants_usual = match tools {
-        Some(tools) => tools.dirs.is_empty() && !tools.mail,
+        Some(tools) => tools.flags().next().is_none(),
         None => usual.exists(),
     };
     if let Some(path) = named.or(wants_usual.then_some(usual)) {
@@ -46,7 +47,8 @@ fn builder(named: Option<&Path>, tools: Option<&ToolArgs>) -> Builder {
     if let Some(role) = &tools.role {
         builder = builder.require_role(role);
     }
-    builder.flags(&tools.dirs, &tools.allow, tools.mail)
+    let args = FlagArgs { dirs: tools.dirs.clone(), allow: tools.allow.clone() };
+    tools.flags().fold(builder, |builder, name| builder.flag(name, args.clone()))
 }
 
 /// Starts a host for a command that ends with its one call or run. Any signal cancels its `drain`.

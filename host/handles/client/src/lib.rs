@@ -11,6 +11,7 @@
 
 mod grant;
 mod host;
+mod provider;
 mod question;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Interface};
 
 use crate::grant::ClientGrant;
+pub use crate::provider::ClientProvider;
 
 const KIND: &str = "client";
 

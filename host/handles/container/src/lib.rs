@@ -27,6 +27,7 @@ mod mounts;
 mod one_shot;
 mod probe;
 mod profile;
+mod provider;
 mod runner;
 mod spec;
 mod spool;
@@ -41,6 +42,7 @@ use haft_types::{
     SharedFences, Span,
     config::{ConfigError, Node},
 };
+pub use provider::ContainerProvider;
 
 use crate::{grant::ContainerGrant, profile::Profile, runner::Runner};
 

@@ -24,6 +24,7 @@ mod import;
 mod mask;
 mod metrics;
 mod moment;
+mod provider;
 mod queries;
 mod source;
 mod sql;
@@ -36,6 +37,7 @@ pub use draft::draft;
 use haft_store::Store;
 use haft_types::{SharedFences, ToolError};
 pub use metrics::Metrics;
+pub use provider::DataProvider;
 pub use queries::Queries;
 
 #[derive(Default)]

@@ -20,6 +20,7 @@ mod list;
 mod local;
 mod mount;
 mod names;
+mod provider;
 mod read;
 mod recent;
 mod remove;
@@ -42,6 +43,7 @@ use haft_undo::Journal;
 
 pub use grant::DirGrant;
 pub use list::{Listed, Listing};
+pub use provider::DirProvider;
 pub use read::OpenFile;
 pub use workspace::Workspace;
 pub use write::{Save, Written};

@@ -15,6 +15,7 @@ mod grant;
 mod host;
 mod network;
 mod pattern;
+mod provider;
 mod secrets;
 mod transport;
 mod wasi;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 use haft_sandbox::{Capability, Finding, Grant, GrantError, GrantSite, Interface, WasiInterface};
 use haft_types::SharedFences;
+pub use provider::HttpProvider;
 
 pub struct Web {
     fences: SharedFences,

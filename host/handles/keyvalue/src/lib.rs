@@ -11,6 +11,7 @@
 
 mod grant;
 mod host;
+mod provider;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Interface};
 use haft_store::Store;
 
 use crate::grant::KeyValueGrant;
+pub use crate::provider::KeyValueProvider;
 
 const KIND: &str = "keyvalue";
 

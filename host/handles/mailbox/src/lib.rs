@@ -15,6 +15,7 @@
 mod account;
 mod address;
 mod approvals;
+mod flag;
 mod folder;
 mod grant;
 mod handle;
@@ -24,6 +25,7 @@ mod imap;
 mod place;
 mod pop3;
 mod probe;
+mod provider;
 mod reading;
 mod sending;
 mod session;
@@ -40,6 +42,7 @@ use haft_types::{
     SharedFences,
     config::{ConfigError, Node},
 };
+pub use provider::MailboxProvider;
 use tokio_util::task::TaskTracker;
 
 use crate::{account::Account, grant::MailboxGrant};

@@ -25,6 +25,7 @@ mod host;
 mod index;
 mod omissions;
 mod path_history;
+mod provider;
 mod push;
 mod repo;
 mod restore;
@@ -40,6 +41,7 @@ use std::sync::Arc;
 use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Interface};
 use haft_types::SharedFences;
 use haft_undo::Journal;
+pub use provider::RepositoryProvider;
 
 pub struct Repositories {
     fences: SharedFences,

@@ -12,12 +12,14 @@
 mod gate;
 mod grant;
 mod lookup;
+mod provider;
 
 use std::sync::Arc;
 
 use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Interface, WasiInterface};
 
 use crate::grant::TcpGrant;
+pub use crate::provider::TcpProvider;
 
 const KIND: &str = "tcp";
 const RIGHT: &str = "connect";

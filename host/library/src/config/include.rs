@@ -3,24 +3,23 @@
 use std::path::Path;
 
 use haft_types::config::resolve_path;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
-use super::Document;
-use crate::Result;
+use super::{Document, parse_beside};
+use crate::{Providers, Result};
 
-/// All that an included file may have. Grants and roles stay in the config itself.
+/// An included file has only tables that their providers allow there. Grants and roles stay in the
+/// config itself.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "only the keys are checked here")]
-struct Keys {
-    databases: Option<IgnoredAny>,
-    views: Option<IgnoredAny>,
-    metrics: Option<IgnoredAny>,
-    queries: Option<IgnoredAny>,
-}
+struct NoOtherKeys {}
 
 /// `named` is a file, or a folder whose .toml files are all included.
-pub(super) fn read(config: &Document, named: &Path) -> Result<Vec<Document>> {
+pub(super) fn read(
+    config: &Document,
+    named: &Path,
+    providers: &Providers,
+) -> Result<Vec<Document>> {
     let path = resolve_path(&config.base, named);
     let mut files: Vec<_> = match path.read_dir() {
         Ok(entries) => entries
@@ -40,9 +39,12 @@ pub(super) fn read(config: &Document, named: &Path) -> Result<Vec<Document>> {
         }
     };
     files.sort();
+    let allowed = providers.config_tables().filter(|table| table.may_be_included);
+    let allowed: Vec<_> = allowed.map(|table| table.name).collect();
     let check = |file| {
         let document = Document::read(file)?;
-        document.root()?.parse::<Keys>().map_err(|error| document.blame(error))?;
+        parse_beside::<NoOtherKeys>(&document.root()?, &allowed)
+            .map_err(|error| document.blame(error))?;
         Ok(document)
     };
     files.into_iter().map(check).collect()

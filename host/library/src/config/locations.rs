@@ -137,19 +137,9 @@ impl Locations {
         if is_database(&self.state) { self.state.clone() } else { self.state.join("haft.db") }
     }
 
-    /// Holds a lock for each running process that has containers.
-    pub fn leases(&self) -> PathBuf {
-        self.database().with_added_extension("leases")
-    }
-
-    /// Holds what Haft mounts in containers: covers, layers and stand-ins for `.git`.
-    pub fn containers(&self) -> PathBuf {
-        self.database().with_added_extension("containers")
-    }
-
-    /// Holds imports and rollups.
-    pub fn derived(&self) -> PathBuf {
-        self.database().with_added_extension("derived")
+    /// A folder beside the database, such as a capability keeps its files in.
+    pub fn folder(&self, name: &str) -> PathBuf {
+        self.database().with_added_extension(name)
     }
 
     /// Holds fetched plugins. It isn't in the cache, which may be cleared while there is no network.
@@ -171,7 +161,7 @@ impl Locations {
                 own.hide(path.as_ref());
             }
         }
-        [self.state.clone(), self.leases(), self.containers(), self.derived(), self.shelf().0]
+        [self.state.clone(), self.shelf().0]
             .into_iter()
             .chain(self.cache.clone())
             .chain(default_states())

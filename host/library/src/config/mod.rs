@@ -1,6 +1,6 @@
 //! `haft.toml`, and the flags that stand in for it.
 
-pub(crate) mod flags;
+mod context;
 mod include;
 mod locations;
 mod origin;
@@ -16,6 +16,7 @@ use std::{
 };
 
 use haft_auth::AuthTable;
+use haft_capability::Flag;
 use haft_dispatch::{Rate, Role};
 use haft_mcp::HttpOptions;
 use haft_packages::Lock;
@@ -28,11 +29,14 @@ use haft_types::{
 pub use locations::{Locations, State, StateUrl};
 pub use origin::Origin;
 pub use plugin::PluginTable;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 pub use workflows::plan_at;
 
-use crate::{Builder, ConfigMistake, Error, Result};
+use crate::{Builder, ConfigMistake, Error, Providers, Result};
 
 pub const DEFAULT_NAME: &str = "haft.toml";
 const MAX_BYTES: u64 = 4 << 20;
@@ -47,7 +51,7 @@ pub enum LogFormat {
     Json,
 }
 
-/// The top level. The tables named with `_` are read from the [`Document`], as each capability parses its own tables.
+/// The config's top level, without the tables that belong to capabilities.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
@@ -64,25 +68,14 @@ pub struct Options {
     pub roles: BTreeMap<String, Role>,
     pub workflows: BTreeMap<String, haft_workflow::Table>,
     plugins: BTreeMap<String, IgnoredAny>,
-    #[serde(rename = "containers")]
-    _containers: BTreeMap<String, IgnoredAny>,
-    #[serde(rename = "mailboxes")]
-    _mailboxes: BTreeMap<String, IgnoredAny>,
-    #[serde(rename = "databases")]
-    _databases: BTreeMap<String, IgnoredAny>,
-    #[serde(rename = "views")]
-    _views: BTreeMap<String, IgnoredAny>,
-    #[serde(rename = "metrics")]
-    _metrics: BTreeMap<String, IgnoredAny>,
-    #[serde(rename = "queries")]
-    _queries: BTreeMap<String, IgnoredAny>,
 }
 
 impl Options {
-    fn read(root: &Node<'_>) -> std::result::Result<Self, ConfigError> {
-        let options: Self = root.parse()?;
-        let (roles, http) =
-            (options.roles.keys().map(String::as_str).collect::<Vec<_>>(), &options.http);
+    fn read(root: &Node<'_>, providers: &Providers) -> Result<Self, ConfigError> {
+        let tables: Vec<_> = providers.config_tables().map(|table| table.name).collect();
+        let options: Self = parse_beside(root, &tables)?;
+        let roles: Vec<_> = options.roles.keys().map(String::as_str).collect();
+        let http = &options.http;
         match options.auth.as_ref().zip(root.get("auth")) {
             Some((auth, node)) => auth.check(&node, &roles, http.url.is_some())?,
             None if http.proxy || http.url.is_some() => {
@@ -103,13 +96,22 @@ impl Options {
     }
 }
 
+/// Parses a document's top level, apart from the providers' `tables`. Those only have to be tables.
+fn parse_beside<T: DeserializeOwned>(root: &Node<'_>, tables: &[&str]) -> Result<T, ConfigError> {
+    let parsed = root.parse_without(tables)?;
+    for table in tables.iter().filter_map(|name| root.get(name)) {
+        table.parse::<BTreeMap<String, IgnoredAny>>()?;
+    }
+    Ok(parsed)
+}
+
 /// Some TOML, and where it came from.
 pub struct Document {
     /// `None` for the TOML that flags stand for.
     pub path: Option<PathBuf>,
     /// Where relative paths start.
     pub base: PathBuf,
-    /// The flag that it stands for, or empty.
+    /// The name of the flag that it stands for, or empty.
     flag: &'static str,
     pub text: String,
 }
@@ -139,12 +141,13 @@ impl Config {
     }
 
     pub(crate) fn from_file(builder: &Builder, file: Document) -> Result<Self> {
-        let mut options = Options::read(&file.root()?).map_err(|error| file.blame(error))?;
+        let mut options =
+            Options::read(&file.root()?, &builder.providers).map_err(|error| file.blame(error))?;
         options.http.base = file.base.clone();
         let included = options
             .include
             .iter()
-            .map(|named| include::read(&file, named))
+            .map(|named| include::read(&file, named, &builder.providers))
             .collect::<Result<Vec<_>>>()?;
         let lock = file
             .path
@@ -168,6 +171,11 @@ impl Config {
             tables.extend(PluginTable::all_in(document)?);
         }
         Ok(tables)
+    }
+
+    /// The capabilities that it may use.
+    pub fn providers(&self) -> &Providers {
+        &self.builder.providers
     }
 
     /// Where its relative paths start.
@@ -202,22 +210,19 @@ impl Config {
             .collect()
     }
 
-    /// `text` is the TOML that `flag` stands for, in which there is one `plugin`.
-    pub(crate) fn add_flag(
-        &mut self,
-        flag: &'static str,
-        plugin: &str,
-        text: std::result::Result<String, String>,
-    ) -> Result {
+    /// Adds `text`, the TOML that `flag` stands for.
+    pub(crate) fn add_flag(&mut self, flag: &dyn Flag, text: Result<String, String>) -> Result {
+        let name = flag.name();
+        let plugin = flag.plugin();
         if self.options.plugins.contains_key(plugin) {
             return Err(Error::invalid(format!(
-                "{flag} adds a plugin named `{plugin}`, and the config has one too. Give it the \
+                "--{name} adds a plugin named `{plugin}`, and the config has one too. Give it the \
                  grant there instead."
             )));
         }
-        let text =
-            text.map_err(|why| Error::invalid(format!("{flag}: {}.", why.trim_end_matches('.'))))?;
-        self.documents.push(Document { path: None, base: here()?, flag, text });
+        let text = text
+            .map_err(|why| Error::invalid(format!("--{name}: {}.", why.trim_end_matches('.'))))?;
+        self.documents.push(Document { path: None, base: here()?, flag: name, text });
         Ok(())
     }
 
@@ -270,7 +275,7 @@ impl Document {
                 file: path.to_string_lossy().into(),
                 text: self.text.clone(),
             })),
-            None => Error::invalid(format!("{}: {error}", self.flag)),
+            None => Error::invalid(format!("--{}: {error}", self.flag)),
         }
     }
 }

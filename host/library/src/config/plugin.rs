@@ -17,7 +17,7 @@ use haft_types::{
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Document, Origin, settings::Settings};
-use crate::{McpClient, Result};
+use crate::{McpClient, Providers, Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -98,14 +98,14 @@ impl<'a> PluginTable<'a> {
         Origin { source: &self.keys.source, base: &self.document.base }
     }
 
-    pub fn protect(&self, own: &mut OwnFiles) {
+    /// Protects the files of its secrets, and MCP clients' configs in the directories that it is granted.
+    pub fn protect(&self, providers: &Providers, own: &mut OwnFiles) {
         self.settings.protect(&self.document.base, own);
-        let grants = self.grants.iter().flat_map(|(_, tables)| tables.one_or_many());
-        for dir in grants.filter_map(|table| table.get("dir")?.parse::<String>().ok()) {
-            McpClient::protect_all(
-                &haft_types::config::resolve_path(&self.document.base, dir),
-                own,
-            );
+        for table in self.grants.iter().flat_map(|(_, tables)| tables.one_or_many()) {
+            let site = GrantSite { table: &table, base: &self.document.base };
+            for dir in providers.iter().filter_map(|provider| provider.granted_directory(&site)) {
+                McpClient::protect_all(&dir, own);
+            }
         }
     }
 

@@ -16,7 +16,11 @@ use crate::{
 pub async fn test(config: &Config, only: Option<&str>, json: bool) -> Result {
     // A renewed refresh token must be kept.
     let store = state::open(config).await?;
-    let mailboxes = host::mailboxes(config, &SharedFences::default(), Some(&store))?;
+    let running = Some((&store, host::Purpose::OneCall));
+    let context =
+        config.context(&host::config::Locations::of(config)?, SharedFences::default(), running)?;
+    let mailboxes =
+        haft_mailbox::Mailboxes::read(&context).map_err(|mistake| config.blame(mistake))?;
     let findings = mailboxes.test(only).await;
     if findings.is_empty() {
         return Err(Failure::usage(match only {

@@ -22,37 +22,33 @@ fn split<'a>(flag: &str, form: &str, text: &'a str) -> Result<(&'a str, &'a str)
 }
 
 /// The lines of the plugin's table after its source.
-fn keys(args: &AddArgs, sheet: &Sheet, base: &Path) -> Result<String> {
+fn keys(config: &Config, args: &AddArgs, sheet: &Sheet, base: &Path) -> Result<String> {
     let mut typed: Vec<(String, String)> = Vec::new();
     for text in &args.grants {
         let (slot, value) = split("--grant", "SLOT=VALUE", text)?;
         grants::slot(sheet, slot).map_err(Failure::usage)?;
         typed.push((slot.into(), value.into()));
     }
-    let (mut lines, mut mounts) = (String::new(), 0);
+    let mut lines = String::new();
+    let mut written = grants::Grants::new(config.providers(), sheet, base);
     for slot in &sheet.manifest.slots {
         let mut answers: Vec<_> = typed
             .iter()
             .filter(|(name, _)| *name == slot.name)
             .map(|(_, value)| value.clone())
             .collect();
-        if answers.is_empty() && !args.yes {
-            let question = format!(
-                "Grant `{}`? Give {}, or nothing to refuse:",
-                slot.name,
-                grants::form(slot)
-            );
+        // A slot of a kind that this Haft doesn't have can only be refused.
+        if answers.is_empty()
+            && !args.yes
+            && let Ok(form) = written.form(slot)
+        {
+            let question = format!("Grant `{}`? Give {form}, or nothing to refuse:", slot.name);
             answers.extend(
                 Some(print::ask(&question).ok_or_else(|| Failure::failed(NOT_ADDED))?)
                     .filter(|answer| !matches!(&*answer.to_lowercase(), "" | "n" | "no")),
             );
         }
-        let each = answers.iter().map(|answer| {
-            mounts += usize::from(slot.kind == "dir");
-            let mount = if mounts > 1 { format!("/data{mounts}") } else { "/data".into() };
-            grants::grant(slot, answer, base, (sheet.shape != "plugin").then_some(&mount))
-                .map_err(Failure::usage)
-        });
+        let each = answers.iter().map(|answer| written.grant(slot, answer).map_err(Failure::usage));
         match &each.collect::<Result<Vec<_>>>()?[..] {
             [] => {}
             [one] => lines += &format!("grants.{} = {one}\n", slot.name),
@@ -86,12 +82,13 @@ pub async fn add(config: &Config, path: &Path, args: &AddArgs) -> Result {
     }
     show::sheet(&candidate);
 
-    let source =
-        origin.file().map_or(args.source.clone(), |_| grants::path_from(edit.base(), &args.source));
+    let source = origin
+        .file()
+        .map_or(args.source.clone(), |_| haft_capability::path_from(edit.base(), &args.source));
     edit.appended = format!(
         "[plugins.{name}]\nsource = {}\n{}",
         Value::from(&source),
-        keys(args, &candidate.sheet, edit.base())?
+        keys(config, args, &candidate.sheet, edit.base())?
     );
     if candidate.sheet.shape == "command" {
         edit.appended += &format!(

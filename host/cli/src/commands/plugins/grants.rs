@@ -2,30 +2,81 @@
 
 use std::path::Path;
 
+use haft_capability::{Answer, Provider};
 use haft_dispatch::{Sheet, Slot};
+use haft_host::Providers;
 use haft_types::text;
-use toml_edit::{Array, InlineTable, Value};
+use toml_edit::Value;
 
-/// How a grant of this slot is written, for a question or an error.
-pub fn form(slot: &Slot) -> String {
-    let value = match &*slot.kind {
-        "dir" | "repository" => "PATH",
-        "http" => "URL",
-        "tcp" => return "HOST:PORT".into(),
-        "client" => return slot.rights.join(","),
-        "metrics" | "queries" => return "NAME,NAME or *".into(),
-        "container" => return "the name of a [containers.NAME] table".into(),
-        _ => "NAME",
-    };
-    match rights(slot)[..] {
-        [] | ["read"] => value.into(),
-        ref all => format!("{value} to read, or {value}:{}", all.join(",")),
+/// Asks for the grants of one plugin, and writes each as the config will have it.
+pub struct Grants<'a> {
+    providers: &'a Providers,
+    /// Where the config's relative paths start.
+    base: &'a Path,
+    is_wasi_only: bool,
+    /// The kind of each grant so far.
+    given: Vec<String>,
+}
+
+impl<'a> Grants<'a> {
+    pub fn new(providers: &'a Providers, sheet: &Sheet, base: &'a Path) -> Self {
+        Self { providers, base, is_wasi_only: sheet.shape != "plugin", given: Vec::new() }
+    }
+
+    fn provider(&self, slot: &Slot) -> Result<&'a dyn Provider, String> {
+        self.providers.of_kind(&slot.kind).ok_or_else(|| {
+            format!(
+                "its slot `{}` is of the kind `{}`, which this Haft doesn't have. It may need a \
+                 newer Haft.",
+                slot.name, slot.kind
+            )
+        })
+    }
+
+    /// How a grant of this slot is written, for a question or an error.
+    pub fn form(&self, slot: &Slot) -> Result<String, String> {
+        let rights = slot.rights.iter().map(String::as_str).collect();
+        Ok(self.provider(slot)?.question(&haft_capability::Slot { kind: &slot.kind, rights }))
+    }
+
+    /// The grant for what was typed, which is as [`form`](Self::form) says, or a whole table.
+    pub fn grant(&mut self, slot: &Slot, typed: &str) -> Result<Value, String> {
+        let earlier = self.given.iter().filter(|kind| **kind == slot.kind).count();
+        self.given.push(slot.kind.clone());
+        if typed.starts_with('{') {
+            return parse_table(typed);
+        }
+        let (value, rights) = split_rights(slot, typed);
+        if matches!(&*value.trim().to_lowercase(), "" | "y" | "yes") {
+            return Err(format!(
+                "`{typed}` doesn't say what to grant for `{}`. Give {}.",
+                slot.name,
+                self.form(slot)?
+            ));
+        }
+        let Self { base, is_wasi_only, .. } = *self;
+        let answer = Answer { kind: &slot.kind, value, rights, base, is_wasi_only, earlier };
+        parse_table(&toml::Value::Table(self.provider(slot)?.grant_for(&answer)).to_string())
     }
 }
 
-/// `preview` comes with `draft`.
-fn rights(slot: &Slot) -> Vec<&str> {
-    slot.rights.iter().map(String::as_str).filter(|right| *right != "preview").collect()
+fn parse_table(text: &str) -> Result<Value, String> {
+    text.parse().map_err(|error: toml_edit::TomlError| {
+        format!("`{text}` is not a TOML table: {}", error.message())
+    })
+}
+
+/// Takes the rights off the end of an answer, such as `./project:rw`.
+fn split_rights<'a>(slot: &Slot, typed: &'a str) -> (&'a str, Vec<&'a str>) {
+    let is_right = |word: &str| word == "read" || slot.rights.iter().any(|right| right == word);
+    match typed.rsplit_once(':') {
+        Some((value, "rw")) => (value, vec!["read", "write"]),
+        Some((value, "ro")) => (value, Vec::new()),
+        Some((value, named)) if named.split(',').all(is_right) => {
+            (value, named.split(',').collect())
+        }
+        _ => (typed, Vec::new()),
+    }
 }
 
 pub fn slot<'a>(sheet: &'a Sheet, name: &str) -> Result<&'a Slot, String> {
@@ -37,67 +88,6 @@ pub fn slot<'a>(sheet: &'a Sheet, name: &str) -> Result<&'a Slot, String> {
             text::suggest(name, slots.iter().map(|slot| &*slot.name))
         )
     })
-}
-
-/// A path that was typed here, as the config at `base` must have it.
-pub fn path_from(base: &Path, typed: &str) -> String {
-    let absolute =
-        haft_types::config::resolve_path(&std::env::current_dir().unwrap_or_default(), typed);
-    match absolute.strip_prefix(base) {
-        Ok(inside) => Path::new(".")
-            .join(inside)
-            .components()
-            .collect::<std::path::PathBuf>()
-            .to_string_lossy()
-            .into(),
-        Err(_) => absolute.to_string_lossy().into(),
-    }
-}
-
-/// `typed` is as [`form`] says, or a whole table. `mount` is where a program that knows only WASI sees a directory.
-pub fn grant(slot: &Slot, typed: &str, base: &Path, mount: Option<&str>) -> Result<Value, String> {
-    if typed.starts_with('{') {
-        return typed.parse().map_err(|error: toml_edit::TomlError| {
-            format!("`{typed}` is not a TOML table: {}", error.message())
-        });
-    }
-    let listed = |text: &str| Value::from(text.split(',').map(str::trim).collect::<Array>());
-    let (value, access) = match typed.rsplit_once(':') {
-        Some((value, "rw")) => (value, Some("read,write")),
-        Some((value, "ro")) => (value, None),
-        Some((value, named))
-            if named.split(',').all(|right| right == "read" || rights(slot).contains(&right)) =>
-        {
-            (value, Some(named))
-        }
-        _ => (typed, None),
-    };
-    if matches!(&*value.trim().to_lowercase(), "" | "y" | "yes") {
-        return Err(format!(
-            "`{typed}` doesn't say what to grant for `{}`. Give {}.",
-            slot.name,
-            form(slot)
-        ));
-    }
-    let mut table = InlineTable::new();
-    let kind = slot.kind.as_str();
-    table.insert(
-        kind,
-        match kind {
-            "dir" | "repository" => path_from(base, value).into(),
-            "client" | "metrics" | "queries" | "workflows" => listed(value),
-            _ => value.into(),
-        },
-    );
-    match access {
-        Some(access) if kind == "http" && access.contains("write") => {
-            table.insert("methods", listed("GET,HEAD,POST,PUT,PATCH,DELETE"))
-        }
-        Some(access) if kind != "http" => table.insert("access", listed(access)),
-        _ => None,
-    };
-    mount.filter(|_| kind == "dir").map(|mount| table.insert("mount", mount.into()));
-    Ok(table.into())
 }
 
 /// TOML if it is that, and otherwise text.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Candidate, edit::Edit, grants, on_command_line, show};
+use super::{Candidate, edit::Edit, on_command_line, show};
 use crate::{
     config::{Config, Locations, Origin},
     failure::{Failure, Result},
@@ -56,7 +56,9 @@ async fn one(
     let mut edit = Edit::open(path)?;
     let base = edit.base().to_owned();
     let source = typed.map_or(written.into(), |typed| {
-        on_command_line(typed).file().map_or(typed.into(), |_| grants::path_from(&base, typed))
+        on_command_line(typed)
+            .file()
+            .map_or(typed.into(), |_| haft_capability::path_from(&base, typed))
     });
     let origin = Origin { source: &source, base: &base };
     if origin.is_builtin() {

@@ -67,7 +67,7 @@ impl Catalog {
             views: BTreeMap::new(),
             names: Default::default(),
         };
-        for section in ["databases", "views", "metrics", "queries"] {
+        for section in crate::provider::TABLES.map(|table| table.name) {
             let mut waiting = Vec::new();
             for (index, (root, base)) in documents.iter().enumerate() {
                 let tables = root.get(section).map(|tables| tables.entries()).unwrap_or_default();

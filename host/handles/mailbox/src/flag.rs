@@ -1,43 +1,54 @@
-//! The configs that `--dir` and `--mail` stand for.
+//! `--mail`, which makes a config from environment variables.
 
-use haft_mailbox::{Address, Endpoint, Protocol, Provider};
-use serde_json::{Value, json};
+use haft_capability::{Flag, FlagArgs};
+use serde_json::json;
 
-pub const FILES: &str = "files";
-pub const MAIL: &str = "mail";
+use crate::{Address, Endpoint, Protocol, Provider};
 
-/// With no prefix and with `compat`, the tools have the reference filesystem server's names.
-pub fn dirs_as_toml(dirs: &[String], allow: &[String]) -> String {
-    let grants = dirs.iter().map(|dir| {
-        let mut grant = read_only(dir, allow);
-        if dir.ends_with(":rw") {
-            grant["access"] = json!(["read", "write"]);
-        }
-        grant
-    });
-    let files = json!({ "source": "builtin:files", "prefix": "", "compat": true, "grants": { "workspace": grants.collect::<Vec<_>>() } });
-    to_toml(&json!({ "plugins": { FILES: files } }))
-}
+const PLUGIN: &str = "mail";
 
-fn read_only(dir: &str, allow: &[String]) -> Value {
-    let path = dir.strip_suffix(":rw").or(dir.strip_suffix(":ro")).unwrap_or(dir);
-    let mut grant = json!({ "dir": path });
-    if !allow.is_empty() {
-        grant["allow"] = json!(allow);
+pub(crate) struct MailFlag;
+
+impl Flag for MailFlag {
+    fn name(&self) -> &'static str {
+        "mail"
     }
-    grant
+
+    fn plugin(&self) -> &'static str {
+        PLUGIN
+    }
+
+    fn toml(&self, args: &FlagArgs) -> Result<String, String> {
+        from_variables(args)
+    }
+
+    fn record(&self) -> Option<String> {
+        from_variables(&FlagArgs::default()).ok()
+    }
+
+    fn restore(&self, recorded: String) -> Result<String, String> {
+        if variable("EMAIL_PASSWORD").is_none() {
+            return Err(
+                "this came from `haft serve --mail`, and Haft keeps no passwords. Run the \
+                        command again with EMAIL_PASSWORD set"
+                    .into(),
+            );
+        }
+        // A password that is set beside another address is that address's, and mustn't go to these servers.
+        match variable("EMAIL_USER") {
+            Some(_) => from_variables(&FlagArgs::default()),
+            None => Ok(recorded),
+        }
+    }
 }
 
-fn to_toml(config: &Value) -> String {
-    toml::to_string(config).expect("strings, booleans and tables are all TOML")
-}
-
-pub fn variable(name: &str) -> Option<String> {
+fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-/// From the variables that users of mcp-email have. Files in `dirs` may be attached.
-pub fn mail_as_toml(dirs: &[String], allow: &[String]) -> Result<String, String> {
+/// Writes a config from the variables that users of mcp-email have. Files in the directories of
+/// `args` may be attached.
+fn from_variables(args: &FlagArgs) -> Result<String, String> {
     let user = variable("EMAIL_USER").filter(|_| variable("EMAIL_PASSWORD").is_some()).ok_or(
         "set EMAIL_USER to the mailbox's address and EMAIL_PASSWORD to its password. A desktop \
          client takes them in its `env` table",
@@ -73,13 +84,16 @@ pub fn mail_as_toml(dirs: &[String], allow: &[String]) -> Result<String, String>
         ("smtp", smtp),
         ("ca_file", ca_file),
     ] {
-        value.into_iter().for_each(|value| mailbox[key] = value.into());
+        if let Some(value) = value {
+            mailbox[key] = value.into();
+        }
     }
-    let files: Vec<_> = dirs.iter().map(|dir| read_only(dir, allow)).collect();
+    let files: Vec<_> = args.dirs.iter().map(|dir| args.read_only(dir)).collect();
     let grants = json!({ "mailbox": { "mailbox": "email", "access": access }, "files": files });
     let plugin =
         json!({ "source": "builtin:mail", "prefix": "", "compat": true, "grants": grants });
-    Ok(to_toml(&json!({ "mailboxes": { "email": mailbox }, "plugins": { MAIL: plugin } })))
+    let config = json!({ "mailboxes": { "email": mailbox }, "plugins": { PLUGIN: plugin } });
+    toml::to_string(&config).map_err(|error| error.to_string())
 }
 
 fn truth(name: &str) -> Result<Option<bool>, String> {

@@ -1,0 +1,35 @@
+//! What the host needs to know of this capability.
+
+use std::sync::Arc;
+
+use haft_capability::{Answer, Built, Context, GrantTable, Provider, Slot};
+
+use crate::{Web, grant::KIND};
+
+/// Provides the `http` capability.
+pub struct HttpProvider;
+
+impl Provider for HttpProvider {
+    fn kinds(&self) -> &'static [&'static str] {
+        &[KIND]
+    }
+
+    fn build(&self, context: &Context<'_>) -> Built {
+        Ok(vec![Arc::new(Web::new(context.fences.clone()))])
+    }
+
+    fn question(&self, slot: &Slot<'_>) -> String {
+        slot.form("URL")
+    }
+
+    /// A grant has methods in place of rights.
+    fn grant_for(&self, answer: &Answer<'_>) -> GrantTable {
+        let mut grant = GrantTable::new();
+        grant.insert(KIND.into(), answer.value.into());
+        if answer.rights.contains(&"write") {
+            let methods = vec!["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+            grant.insert("methods".into(), methods.into());
+        }
+        grant
+    }
+}

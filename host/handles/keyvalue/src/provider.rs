@@ -1,0 +1,20 @@
+//! What the host needs to know of this capability.
+
+use std::sync::Arc;
+
+use haft_capability::{Built, Context, Provider};
+
+use crate::{KIND, KeyValues};
+
+/// Provides the `keyvalue` capability.
+pub struct KeyValueProvider;
+
+impl Provider for KeyValueProvider {
+    fn kinds(&self) -> &'static [&'static str] {
+        &[KIND]
+    }
+
+    fn build(&self, context: &Context<'_>) -> Built {
+        Ok(vec![Arc::new(KeyValues(context.store.clone()))])
+    }
+}
