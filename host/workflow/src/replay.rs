@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Plan, Record, Run, State, live,
+    Plan, Record, Run, State, live, model,
     walk::{Called, Ending, Ground, Halt, Walk, Work},
 };
 
@@ -82,9 +82,14 @@ pub async fn replay(
         let is_list = step.for_each.is_some() && record.item.is_none();
         // An expression's arguments are earlier outputs, and a list is its items, which are compared by themselves.
         let facts = |record: &Record| {
+            let arguments = match (&step.expr, &step.model) {
+                (Some(_), _) => Value::Null,
+                (None, Some(_)) => model::comparable(&record.evidence.arguments),
+                (None, None) => record.evidence.arguments.clone(),
+            };
             json!({
                 "state": record.state.as_str(),
-                "arguments": step.expr.is_none().then_some(&record.evidence.arguments),
+                "arguments": arguments,
                 "output": (!is_list).then_some(&record.evidence.output),
             })
         };
@@ -162,7 +167,11 @@ impl Ground for Snapshots<'_> {
                 return Ok(live::invoke(self.dispatcher, live::request(&self.caller, asked)).await);
             }
             (Work::Model, Some(record)) if !record.evidence.exchange.is_null() => {
-                Ok(record.evidence.exchange.clone())
+                // The reply that later steps saw is the step's output, unless it took its fallback.
+                Ok(match record.evidence.error {
+                    None => json!({ "reply": record.evidence.output }),
+                    Some(_) => record.evidence.exchange.clone(),
+                })
             }
             (_, Some(Record { evidence, state, .. }))
                 if *state == State::Done || evidence.error.is_some() =>

@@ -1,5 +1,6 @@
 //! Ask a model at any OpenAI-compatible endpoint, for text or for JSON that fits a schema.
 
+mod claims;
 mod dialect;
 mod endpoint;
 mod schema;
@@ -43,9 +44,19 @@ struct Ask {
     input: String,
     /// A JSON Schema for the reply. Without it, the reply is text.
     schema: Option<Map<String, Value>>,
+    /// Whether the reply also has `claims`, each citing steps in `input`, which is then JSON: {"evidence": [{"step": NAME, "summary": TEXT}]}. Default false.
+    #[serde(default)]
+    claims: bool,
     /// Whether to succeed with a `problem` if no reply fits, so that `exchange` can be kept. Default false.
     #[serde(default)]
     keep_invalid: bool,
+}
+
+/// What the model is asked.
+struct Question {
+    instructions: String,
+    input: String,
+    schema: Option<Value>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -73,8 +84,14 @@ fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer
             fit::clip(&args.tier, 60)
         ))
     })?;
-    let (mut request, mut instructions, schema) =
-        (Value::from(settings.request.clone()), args.instructions, args.schema.map(Value::from));
+    let mut request = Value::from(settings.request.clone());
+    let question = Question {
+        instructions: args.instructions,
+        input: args.input,
+        schema: args.schema.map(Value::from),
+    };
+    let Question { mut instructions, input, schema } =
+        if args.claims { claims::ask_for(question)? } else { question };
     if let Some(schema) = &schema {
         schema::check_supported(schema).map_err(Error::invalid_arguments)?;
         instructions +=
@@ -85,7 +102,7 @@ fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer
     let mut outcome = Err(String::new());
     let mut exchange = vec![
         json!({ "role": "system", "content": instructions }),
-        json!({ "role": "user", "content": args.input }),
+        json!({ "role": "user", "content": input }),
     ];
     for attempt in 0..=retries {
         if let (Err(why), 1..) = (&outcome, attempt) {
@@ -104,6 +121,9 @@ fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer
         if outcome.is_ok() {
             break;
         }
+    }
+    if let (Ok(reply), true) = (&mut outcome, args.claims) {
+        claims::drop_repeated_citations(reply);
     }
     let (attempts, tokens) =
         (fit::count(exchange.len() / 2, "attempt", "attempts"), endpoint.tokens);
