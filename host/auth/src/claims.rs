@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 
 use haft_types::Scope;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "issuer_rule")]
 pub(crate) struct Rule {
+    /// The role that a matching caller gets.
     pub role: String,
-    /// Each of these claims must have the value, or one of the values. It is required, so that
-    /// letting in all of an issuer's users is never an oversight.
+    /// For each claim, the value that it must have, or a list to choose from. {} matches everyone.
+    ///
+    /// It is required, so that letting in all of an issuer's users is never an oversight.
     when: BTreeMap<String, Value>,
-    /// For each dimension, the claim that has its values.
+    /// For each dimension, the claim that has the caller's values.
     #[serde(default)]
     scope: BTreeMap<String, String>,
 }

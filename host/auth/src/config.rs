@@ -6,31 +6,38 @@ use haft_types::{
     config::{ConfigError, Node},
     text,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::claims::Rule;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "auth")]
 pub struct AuthTable {
+    /// OAuth or OpenID Connect issuers whose JWTs are accepted, by name.
     pub issuers: BTreeMap<String, IssuerTable>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "issuer")]
 pub struct IssuerTable {
-    /// Exactly as its tokens' `iss` has it.
+    /// The issuer, exactly as its tokens' `iss` has it.
     pub url: String,
+    /// What `aud` must hold. The default is http.url.
     pub(crate) audience: Option<String>,
-    /// Where its keys are, if its own metadata doesn't say.
+    /// The URL of its keys, if its metadata doesn't give it.
     pub(crate) jwks: Option<String>,
+    /// Trust only the certificate authorities in this file.
     pub ca_file: Option<PathBuf>,
     /// The claim that names the caller.
+    #[schemars(extend("default" = "sub"))]
     pub(crate) subject: Option<String>,
     /// The OAuth scopes that clients are told to ask for.
     #[serde(default)]
     pub oauth_scopes: Vec<String>,
-    /// The first that matches decides.
+    /// Rules from claims to a role. The first that matches decides.
     pub(crate) roles: Vec<Rule>,
 }
 

@@ -1,11 +1,14 @@
 //! A named command, and its argv for a caller's parameters. No shell is involved.
 
+use std::collections::BTreeMap;
+
 use haft_types::{
     Span, ToolError,
     config::{ConfigError, Node},
     json::Object,
     text::{clip, suggest},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
@@ -19,26 +22,37 @@ use crate::{
 /// The argument by which a tool takes a started container.
 const RESERVED: &str = "container";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "command")]
 struct Table {
+    /// What the agent is told.
     #[serde(default)]
     description: String,
+    /// The program and its arguments. {name} is a parameter, and an inner list's words are left out
+    /// together.
+    #[schemars(length(min = 1))]
     argv: Vec<Words>,
+    /// How long it may run, in place of limits.timeout.
     timeout: Option<Span>,
+    /// Let it write to the writable mounts.
     #[serde(default)]
     writable: bool,
+    /// In a container: let it write in every mount, and throw its changes away.
     #[serde(default)]
     scratch: bool,
+    /// The parameters in `argv`, by name.
     #[serde(default, rename = "params")]
-    _params: std::collections::BTreeMap<String, IgnoredAny>,
+    #[schemars(with = "BTreeMap<String, Parameter>")]
+    _params: BTreeMap<String, IgnoredAny>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "each item of `argv` is a string, or a list of strings that stand or fall together"
 )]
+#[schemars(inline)]
 enum Words {
     One(String),
     Group(Vec<String>),
@@ -51,6 +65,8 @@ struct Group {
     is_list: bool,
 }
 
+#[derive(JsonSchema)]
+#[schemars(rename = "command", with = "Table")]
 pub struct Command {
     pub name: String,
     pub timeout: Option<Span>,

@@ -5,6 +5,7 @@ use haft_types::{
     config::{ConfigError, Node},
 };
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,8 +13,9 @@ use crate::Place;
 
 const MAX_CHARS: usize = 4096;
 
-#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Deserialize, PartialEq, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub(crate) enum Kind {
     String,
     Integer,
@@ -22,18 +24,28 @@ pub(crate) enum Kind {
     Path,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "command_parameter")]
 pub(crate) struct Parameter {
+    /// What it takes. A path must stay inside a mount.
     #[serde(rename = "type")]
     pub kind: Kind,
+    /// What the agent is told.
     description: Option<String>,
+    /// It may be left out, and its words with it.
     #[serde(default)]
     optional: bool,
+    /// Its value when it is left out.
+    #[schemars(extend("type" = ["string", "number", "boolean"]))]
     pub default: Option<Value>,
+    /// For a string: a regex for the whole value.
     pattern: Option<String>,
+    /// For an enum: its values.
     values: Option<Vec<String>>,
+    /// For an integer: the least.
     min: Option<i64>,
+    /// For an integer: the greatest.
     max: Option<i64>,
     #[serde(skip)]
     regex: Option<Regex>,

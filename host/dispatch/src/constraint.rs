@@ -2,25 +2,36 @@
 
 use std::fmt;
 
+use haft_types::schema::each_required;
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Table")]
+#[schemars(rename = "constraint", with = "Table")]
 pub(crate) struct Constraint {
     table: Table,
     pattern: Option<Regex>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { values = [\"a\", \"b\"] }")]
+#[schemars(extend("anyOf" = each_required(&["values", "min", "max", "pattern", "under"])))]
 struct Table {
+    /// The values that pass.
     values: Option<Vec<Value>>,
+    /// The least number that passes.
     min: Option<f64>,
+    /// The greatest number that passes.
     max: Option<f64>,
+    /// A regex for the whole text.
     pattern: Option<String>,
+    /// Folders that a path must be in. Only its text is looked at.
     under: Option<Vec<String>>,
+    /// The argument may be left out.
+    ///
     /// A tool's own default could be anything, so otherwise the argument must be given.
     #[serde(default)]
     optional: bool,

@@ -1,26 +1,37 @@
 //! What the operator may say about one tool, and about a caller's pace.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use haft_types::{LimitOverrides, Span};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
 pub(crate) const APPROVAL_LASTS: Span = Span::seconds(86_400);
 
 /// One `tools.NAME` table.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "tool")]
 pub struct ToolSpec {
+    /// Limits for each call of this tool.
     pub limits: LimitOverrides,
+    /// Neither list nor run the tool, unless it is unlocked.
     pub hidden: bool,
-    /// In place of the plugin's own.
+    /// What the agent is told, in place of the plugin's own words.
     pub description: Option<String>,
-    /// How long a call may wait for its approval, and for its repeat after that.
+    /// Each call waits for a person: true for up to a day, or a duration.
+    ///
+    /// The duration is how long a call may wait for its approval, and for its repeat after that.
     #[serde(deserialize_with = "approval")]
+    #[schemars(schema_with = "switch_schema", extend("default" = false))]
     pub approval: Option<Span>,
+    /// Reuse a read-only tool's successes: true for 60s, or a duration.
     #[serde(deserialize_with = "cache")]
+    #[schemars(schema_with = "switch_schema", extend("default" = false))]
     pub cache: Option<Span>,
+    /// Calls run one at a time: true for all, or an argument's name for those with the same value.
+    #[schemars(with = "Value", extend("type" = ["boolean", "string"]), extend("default" = false))]
     pub serialize: Serialize,
 }
 
@@ -52,6 +63,10 @@ fn switch<'de, D: Deserializer<'de>>(from: D, usual: Span) -> Result<Option<Span
     }
 }
 
+fn switch_schema(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "anyOf": [{ "type": "boolean" }, generator.subschema_for::<Span>()] })
+}
+
 fn approval<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Span>, D::Error> {
     switch(from, APPROVAL_LASTS)
 }
@@ -66,6 +81,17 @@ fn cache<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Span>, D::Error> {
 pub struct Rate {
     pub calls: u32,
     pub period: Duration,
+}
+
+impl JsonSchema for Rate {
+    fn schema_name() -> Cow<'static, str> {
+        "rate".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let pattern = format!(r"^\s*\+?[0-9]+\s*/\s*\+?[0-9_.]*\s*{}\s*$", Span::UNITS);
+        json_schema!({ "type": "string", "pattern": pattern, "examples": ["600/m", "100/5m"] })
+    }
 }
 
 impl TryFrom<String> for Rate {

@@ -1,6 +1,7 @@
 //! How long each kind of thing is kept.
 
 use haft_types::{ByteSize, Span, id};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use sqlx::AssertSqlSafe;
 
@@ -9,23 +10,35 @@ use crate::{AuditPolicy, Store, StoreError};
 const DAY: u64 = 86_400;
 
 /// The `[retention]` table.
-#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Deserialize, PartialEq, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "retention")]
 pub struct Retention {
+    /// Audit records.
     pub audit: Span,
+    /// The whole of a cut result, and a command's output.
     pub results: Span,
+    /// Idempotency keys, and their results.
     pub idempotency: Span,
+    /// Workflow runs and their evidence, after they have ended.
     pub runs: Span,
-    /// How long earlier contents of files are kept, and how much of them in all.
+    /// What files held before a tool changed them.
     pub undo: Span,
+    /// How much of that is kept in all. One call keeps at most a quarter of it.
     pub undo_size: ByteSize,
-    /// These three count from a thing's expiry, so that a late caller is told what became of it.
+    /// Approvals, after they have expired.
+    ///
+    /// This, `tokens` and `drafts` count from the expiry so that a late caller is told what
+    /// happened.
     pub approvals: Span,
+    /// Tokens, after they have expired.
     pub tokens: Span,
+    /// Drafts of mail and claims, after they have expired. At least 1d.
     #[serde(deserialize_with = "a_day_or_more")]
     pub drafts: Span,
-    /// These two count from the last write. `None` is for ever.
+    /// Plugins' stored values, from their last write. Without it, for ever.
     pub values: Option<Span>,
+    /// Mail labels that Haft keeps, from their last write. Without it, for ever.
     pub labels: Option<Span>,
 }
 

@@ -31,6 +31,7 @@ mod quantity;
 pub mod redact;
 mod restrictions;
 mod rules;
+pub mod schema;
 mod secret;
 mod survey;
 pub mod text;

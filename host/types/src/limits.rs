@@ -1,4 +1,6 @@
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::{ByteSize, Span};
 
@@ -92,56 +94,87 @@ impl Limits {
 }
 
 /// A `limits` table: whichever limits it sets.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "limits", transform = describe_ranges)]
 pub struct LimitOverrides {
+    /// Roughly, the WebAssembly instructions that a call may run.
     #[serde(default, deserialize_with = "fuel")]
     pub fuel: Option<u64>,
+    /// All of a call's memories and tables together, from 64KiB to 4GiB.
     #[serde(default, deserialize_with = "memory")]
     pub memory: Option<ByteSize>,
+    /// How long a call may run, from 1ms to 1d.
     #[serde(default, deserialize_with = "timeout")]
     pub timeout: Option<Span>,
+    /// A call's stack, from 16KiB to 64MiB.
     #[serde(default, deserialize_with = "stack")]
     pub stack: Option<ByteSize>,
+    /// Directories, files, streams and timers that a call holds at once.
     #[serde(default, deserialize_with = "handles")]
     pub handles: Option<u32>,
+    /// Bytes returned, and bytes printed to each stream, from 1KiB to 256MiB.
     #[serde(default, deserialize_with = "output")]
     pub output: Option<ByteSize>,
+    /// Characters of a result that reach the model at once. The rest is kept.
     #[serde(default, deserialize_with = "result")]
     pub result: Option<u32>,
+    /// A tool's calls that run at once.
     #[serde(default, deserialize_with = "concurrency")]
     pub concurrency: Option<u32>,
+    /// A tool's calls that may wait.
     #[serde(default, deserialize_with = "queue")]
     pub queue: Option<u32>,
+    /// Further attempts after the backend has failed, for a call that can't write.
     #[serde(default, deserialize_with = "retries")]
     pub retries: Option<u32>,
+    /// Backend failures in a row that pause the tool. 0 never pauses it.
     #[serde(default, deserialize_with = "breaker")]
     pub breaker: Option<u32>,
+    /// How long that pause lasts, from 1ms to 1d.
     #[serde(default, deserialize_with = "breaker_pause")]
     pub breaker_pause: Option<Span>,
+    /// A timeout and retries: fast is 3s and 1, medium 10s and 2, slow 30s and 0.
     pub preset: Option<Preset>,
 }
 
 /// A timeout and a number of retries.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum Preset {
     Fast,
     Medium,
     Slow,
 }
 
+/// For each limit, makes the function that reads it and checks its range.
 macro_rules! ranges {
-    ($($name:ident: $type:ty = $least:expr, $most:expr;)*) => {$(
-        fn $name<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<$type>, D::Error> {
-            let (value, least, most) = (<$type>::deserialize(from)?, $least, $most);
-            if (least..=most).contains(&value) {
-                return Ok(Some(value));
+    ($($name:ident: $type:ty = $least:expr, $most:expr;)*) => {
+        $(
+            fn $name<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<$type>, D::Error> {
+                let (value, least, most) = (<$type>::deserialize(from)?, $least, $most);
+                if (least..=most).contains(&value) {
+                    return Ok(Some(value));
+                }
+                let name = stringify!($name);
+                Err(serde::de::Error::custom(format!("`{name}` must be from {least} to {most}")))
             }
-            let name = stringify!($name);
-            Err(serde::de::Error::custom(format!("`{name}` must be from {least} to {most}")))
+        )*
+
+        /// Gives each limit its default in the schema, and each number its range.
+        fn describe_ranges(schema: &mut Schema) {
+            let Some(properties) = schema.get_mut("properties") else { return };
+            $(
+                let limit = &mut properties[stringify!($name)];
+                limit["default"] = json!(Limits::default().$name);
+                if limit["default"].is_number() {
+                    limit["minimum"] = json!($least);
+                    limit["maximum"] = json!($most);
+                }
+            )*
         }
-    )*};
+    };
 }
 
 ranges! {

@@ -1,8 +1,9 @@
 //! Durations and sizes as people write them: `"10s"`, `"128MiB"`.
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
 
-use serde::{Deserialize, Deserializer, de};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 const TIME: &[(&str, u64)] =
     &[("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
@@ -30,11 +31,21 @@ fn show(f: &mut fmt::Formatter<'_>, value: u64, units: &[(&str, u64)]) -> fmt::R
     }
 }
 
+/// A value in the largest unit that loses nothing of it.
+fn exact(value: u64, units: &[(&str, u64)]) -> String {
+    let whole = units.iter().find(|(_, scale)| value.is_multiple_of(*scale));
+    let (name, scale) = whole.unwrap_or(&units[units.len() - 1]);
+    format!("{}{name}", value / scale)
+}
+
 /// A positive length of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(pub Duration);
 
 impl Span {
+    /// A regex for the units that a duration may have.
+    pub const UNITS: &str = "([Mm][Ss]|[SsMmHhDdWw]|[Ss][Ee][Cc]|[Mm][Ii][Nn])";
+
     pub const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
     }
@@ -72,6 +83,23 @@ impl<'de> Deserialize<'de> for Span {
             "",
             Self::from_str,
         ))
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&exact(self.as_ms() as u64, TIME))
+    }
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "duration".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let pattern = format!(r"^\s*\+?[0-9_.]+\s*{}\s*$", Self::UNITS);
+        json_schema!({ "type": "string", "pattern": pattern })
     }
 }
 
@@ -118,6 +146,23 @@ impl<'de> Deserialize<'de> for ByteSize {
     }
 }
 
+impl Serialize for ByteSize {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&exact(self.0, SIZE))
+    }
+}
+
+impl JsonSchema for ByteSize {
+    fn schema_name() -> Cow<'static, str> {
+        "size".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let pattern = r"^\s*\+?[0-9_.]+\s*([KkMmGg][Ii]?)?[Bb]\s*$";
+        json_schema!({ "type": ["string", "integer"], "pattern": pattern, "minimum": 1 })
+    }
+}
+
 /// Reads a quantity: what is expected, the unit of a bare number, and the parser.
 struct Written<T>(&'static str, &'static str, fn(&str) -> Result<T, String>);
 
@@ -158,6 +203,13 @@ mod tests {
         for text in ["10", "0s", "-1s", "1e30s", "s", "", "99999999999d"] {
             assert!(text.parse::<Span>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn quantities_are_serialized_exactly() {
+        assert_eq!(serde_json::json!(Span::seconds(100)), "100s");
+        assert_eq!(serde_json::json!(Span::seconds(120)), "2m");
+        assert_eq!(serde_json::json!(ByteSize::kib(1537)), "1537KiB");
     }
 
     #[test]

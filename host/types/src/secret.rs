@@ -5,24 +5,49 @@ use std::{
     time::Duration,
 };
 
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
+use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 
-use crate::{OwnFiles, config::resolve_path};
+use crate::{OwnFiles, config::resolve_path, schema::each_required};
 
 const MAX_BYTES: u64 = 64 * 1024;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where a secret comes from. The config never holds the secret itself.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "secret", transform = as_one_table)]
 pub enum SecretRef {
+    /// The environment variable that holds the secret.
     Env(String),
+    /// The file that holds the secret.
     File(PathBuf),
+    /// A program that prints the secret, and its arguments. It runs with no shell.
     Command(Vec<String>),
 }
 
+/// Joins the variants' schemas into one table's, for which editors give clearer hints and errors.
+fn as_one_table(schema: &mut Schema) {
+    let Some(Value::Array(variants)) = schema.remove("oneOf") else { return };
+    let mut properties = Map::new();
+    for variant in variants {
+        for (key, value) in variant["properties"].as_object().into_iter().flatten() {
+            properties.insert(key.clone(), value.clone());
+            properties[key]["description"] = variant["description"].clone();
+        }
+    }
+    schema.insert("type".into(), json!("object"));
+    schema.insert("additionalProperties".into(), json!(false));
+    schema.insert("oneOf".into(), each_required(&SecretRef::KEYS));
+    schema.insert("properties".into(), properties.into());
+}
+
 impl SecretRef {
+    /// The keys of which a secret's table has one.
+    pub const KEYS: [&str; 3] = ["env", "file", "command"];
+
     /// For a table that has other keys beside a secret's.
     pub fn one_of(
         env: Option<String>,

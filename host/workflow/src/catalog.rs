@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use haft_types::{Caller, Span, json::Object};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
@@ -27,22 +28,40 @@ pub fn builtin_names() -> impl Iterator<Item = &'static str> {
     BUILTIN.iter().map(|(name, _)| *name)
 }
 
-#[derive(Clone, Default, Deserialize)]
+fn builtin_sources() -> Vec<String> {
+    builtin_names().map(|name| format!("builtin:{name}")).collect()
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "workflow", extend("dependencies" = {
+    "cron": ["role"], "every": ["role"], "on": ["role"], "account": ["on"], "folder": ["on"],
+}))]
 pub struct Table {
-    /// A file, or `builtin:NAME`.
+    /// A workflow's file, or builtin:NAME.
+    #[schemars(extend("examples" = builtin_sources()))]
     pub source: String,
+    /// Values for its inputs. Whoever starts it may give others.
     #[serde(default)]
     pub(crate) inputs: Object,
+    /// For each plugin that its steps name, the plugin in this config.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub(crate) plugins: IndexMap<String, String>,
-    /// The rest are for a trigger.
+    /// The role that its trigger's runs have.
     pub role: Option<String>,
+    /// Run once for each new mail, or for each thing that waits for a person.
     pub(crate) on: Option<Source>,
+    /// A schedule: minute, hour, day, month and weekday.
     pub(crate) cron: Option<String>,
+    /// In place of `cron`: an interval. With `on`, the default is 1m.
     pub(crate) every: Option<Span>,
+    /// The time zone of `cron`.
+    #[schemars(extend("default" = "UTC"))]
     pub(crate) timezone: Option<String>,
+    /// With on = "mail": the mailbox to watch, by its name in the config.
     pub(crate) account: Option<String>,
+    /// With on = "mail": the folder to watch. The default is the inbox.
     pub(crate) folder: Option<String>,
 }
 

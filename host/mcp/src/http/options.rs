@@ -4,36 +4,45 @@ use std::path::{Path, PathBuf};
 
 use axum::http::Uri;
 use haft_types::{OwnFiles, SecretRef, config::resolve_path};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::tls::Tls;
 use crate::ServeError;
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "http")]
 pub struct HttpOptions {
-    /// Where clients reach `/mcp`.
+    /// Where clients reach /mcp. It is tokens' audience, and needs `[auth]`.
     #[serde(deserialize_with = "url")]
     pub url: Option<String>,
-    /// Whether something in front of Haft does the TLS.
+    /// A proxy in front of Haft does the TLS. This needs `[auth]`.
     pub proxy: bool,
+    /// The files with which Haft does the TLS itself.
     pub(super) tls: Option<TlsFiles>,
-    /// Whether clients of the 2025 lifecycle get a session, which only one process knows of.
+    /// Whether 2025 clients get sessions. The default is true on SQLite, and false on PostgreSQL.
+    ///
+    /// Only one process knows of a session.
     pub sessions: Option<bool>,
-    /// Whether the console's pages are served too.
+    /// Serve the console at /console.
     pub console: bool,
+    /// The bearer token that /metrics wants.
     pub(super) metrics_token: Option<SecretRef>,
     /// Where relative paths start.
     #[serde(skip)]
     pub base: PathBuf,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "tls")]
 pub(super) struct TlsFiles {
+    /// A PEM file with the server's certificate chain.
     pub certificate: PathBuf,
+    /// A PEM file with its private key.
     pub key: PathBuf,
-    /// With this, each client needs a certificate from one of the authorities in it.
+    /// A PEM file of authorities. Each client then needs a certificate from one of them.
     pub client_ca: Option<PathBuf>,
 }
 

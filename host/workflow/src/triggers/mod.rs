@@ -19,6 +19,7 @@ use haft_store::{Store, StoreError, runs::TriggerRow};
 use haft_types::{Span, ToolError, id, time::instant};
 pub use health::warnings;
 use schedule::Schedule;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
@@ -31,8 +32,9 @@ const SIGN_OF_LIFE: Duration = Duration::from_secs(10);
 /// How long an event is known to have been handled. Nothing older than half of it is looked at.
 const MEMORY_MS: i64 = 60 * 86_400_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub(crate) enum Source {
     Mail,
     Waiting,

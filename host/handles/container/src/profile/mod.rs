@@ -9,44 +9,65 @@ pub(crate) use haft_commands::{Command, normalize};
 use haft_types::{
     ByteSize, Span,
     config::{ConfigError, Node, resolve_path},
+    schema::{AbsolutePath, Named, each_required},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 pub(crate) use self::mount::Mount;
 use self::mount::MountTable;
 use crate::Setup;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "container", extend("oneOf" = each_required(&["image", "dockerfile"])))]
 pub(crate) struct Options {
+    /// The image, such as "python:3.12-slim".
     pub image: Option<String>,
+    /// In place of `image`: a Dockerfile, whose directory is the context.
     pub dockerfile: Option<PathBuf>,
+    /// A program and its arguments that install into the image, as root and with the network on.
     pub setup: Option<Vec<String>>,
+    /// Where commands run. The default is the first mount, or /tmp.
+    #[schemars(with = "Option<AbsolutePath>")]
     workdir: Option<String>,
+    /// The host's directories that the container sees. Targets can't nest.
     #[serde(default)]
     mounts: Vec<MountTable>,
-    /// Where the cache volume is mounted.
+    /// Where to mount a volume that lasts. Writable commands have one, and all other commands
+    /// another.
+    #[schemars(with = "Option<AbsolutePath>")]
     pub cache: Option<String>,
+    /// Environment variables. Nothing comes from Haft's own environment.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// true, or the name of one of the engine's networks.
     #[serde(default)]
+    #[schemars(extend("default" = false))]
     pub network: Network,
+    /// Who commands run as. The default is the user who runs Haft.
     pub user: Option<String>,
+    /// Let a started container install into itself.
     #[serde(default)]
     pub writable_root: bool,
+    /// Files that the probe must find. `setup` runs again when one changes.
     #[serde(default)]
     pub expect: Vec<String>,
+    /// Limits for each container.
     #[serde(default)]
     pub limits: Limits,
+    /// The commands, by name. Each becomes a tool.
     #[serde(default, rename = "commands")]
+    #[schemars(with = "Named<Command>")]
     _commands: BTreeMap<String, IgnoredAny>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "`network` is true, false, or the name of one of the engine's networks"
 )]
+#[schemars(inline)]
 pub(crate) enum Network {
     On(bool),
     Named(String),
@@ -77,20 +98,32 @@ impl Network {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "container_limits")]
 pub(crate) struct Limits {
-    /// The default gives way on an engine that has no CPU quotas. One that the operator set doesn't.
+    /// The processors that it may use.
+    ///
+    /// The default gives way on an engine that has no CPU quotas. One that the operator set
+    /// doesn't.
+    #[schemars(range(min = 0.01, max = 1024), extend("default" = 2))]
     pub cpus: Option<f64>,
+    /// Its memory, with no swap. At least 8MiB.
     pub memory: ByteSize,
+    /// Its processes and threads.
+    #[schemars(range(min = 8))]
     pub pids: u32,
+    /// The size of /tmp.
     pub tmp: ByteSize,
-    /// For a command that has none of its own.
+    /// How long a command may run, unless it has its own.
     pub timeout: Span,
-    /// How long a call waits before it hands back an id. Clients give up after about a minute.
+    /// How long a call waits before it says that the command still runs.
+    ///
+    /// Clients give up after about a minute.
     pub wait: Span,
+    /// How long a started container lasts unused.
     pub idle: Span,
-    /// What is kept of each stream.
+    /// What is kept of each output stream, from 1KiB to 16MiB.
     pub log: ByteSize,
 }
 

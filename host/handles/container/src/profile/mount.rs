@@ -9,22 +9,32 @@ use std::{
 use haft_types::{
     Freshness, Guard, Lists, Rules, SharedFences,
     config::{ConfigError, Node, resolve_path},
+    schema::AbsolutePath,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Setup;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "container_mount")]
 pub(super) struct MountTable {
+    /// The directory on the host.
     source: PathBuf,
+    /// Its path in the container.
+    #[schemars(with = "AbsolutePath")]
     pub target: String,
+    /// Commands that are `writable` too may write to it.
     #[serde(default)]
     writable: bool,
+    /// Globs, as in .gitignore, for what is hidden in it.
     #[serde(default)]
     deny: Vec<String>,
+    /// Globs for what this mount opens, although the defaults or a `deny` close it.
     #[serde(default)]
     allow: Vec<String>,
+    /// Globs for what may be read, but not created or changed.
     #[serde(default)]
     read_only: Vec<String>,
 }

@@ -1,6 +1,7 @@
 //! One `[databases.NAME]` table.
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -10,7 +11,9 @@ use haft_net::Trust;
 use haft_types::{
     Restrictions, SecretRef, Span,
     config::{ConfigError, Node, resolve_path},
+    schema::{TextOr, each_required},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
@@ -20,25 +23,47 @@ use crate::{
     sql::Dialect,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "database", extend("oneOf" = each_required(&["tables", "url", "prometheus"])))]
+pub(super) struct Table {
+    /// CSV, TSV, JSON Lines, xlsx or xls files, by table name. Each is a path, or a table with
+    /// `file`.
     #[serde(rename = "tables")]
+    #[schemars(with = "Option<BTreeMap<String, TextOr<TableSpec>>>", extend("minProperties" = 1))]
     _tables: Option<IgnoredAny>,
+    /// sqlite:PATH, or a postgres:// or mysql:// URL, which is a secret if it has a password.
     #[serde(rename = "url")]
+    #[schemars(with = "Option<TextOr<SecretRef>>")]
     _url: Option<IgnoredAny>,
+    /// A Prometheus server's URL.
     prometheus: Option<String>,
+    /// For Prometheus: a bearer token.
     token: Option<SecretRef>,
+    /// For Prometheus: the user's name, in place of a token.
     username: Option<String>,
+    /// For Prometheus: that user's password.
     password: Option<SecretRef>,
+    /// For PostgreSQL, MySQL and Prometheus: the certificate authorities to trust.
     ca_file: Option<PathBuf>,
+    /// The time zone of its metrics, unless they have their own.
+    #[schemars(extend("default" = "UTC"))]
     timezone: Option<String>,
+    /// The month in which its metrics' years start, unless they have their own.
+    #[schemars(range(min = 1, max = 12), extend("default" = 1))]
     fiscal_year_start: Option<i8>,
+    /// Tables whose rows a caller may see whatever its scope, such as exchange rates.
     #[serde(default)]
     shared_tables: Vec<String>,
+    /// How long each statement may run.
+    #[schemars(extend("default" = "30s"))]
     timeout: Option<Span>,
+    /// The most rows in a result.
+    #[schemars(range(min = 1, max = 1_000_000), extend("default" = 100_000))]
     max_rows: Option<u32>,
+    /// How long a metric's result is reused, whatever was written since.
     cache: Option<Span>,
+    /// The age after which rows don't change, so that a rollup may answer for them.
     settled_after: Option<Span>,
 }
 

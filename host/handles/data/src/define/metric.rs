@@ -1,14 +1,17 @@
 //! One `[metrics.NAME]` table.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use haft_types::{
     Span,
     config::{ConfigError, Node},
     id,
+    schema::each_required,
 };
 use jiff::{civil::Weekday, tz::TimeZone};
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
 
 use super::{Catalog, Database, Engine, Formula, formula, table_names};
 use crate::{
@@ -22,74 +25,131 @@ pub(crate) const RESERVED: [&str; 6] =
 const COMMON_KEYS: [&str; 2] = ["description", "unit"];
 const MEASURE_KEYS: [&str; 6] =
     ["database", "dimensions", "timezone", "week_start", "fiscal_year_start", "stale_after"];
-const SQL_KEYS: [&str; 15] = [
-    "from",
-    "time",
-    "where",
-    "stored_timezone",
-    "rollup",
-    "sum",
-    "count",
-    "count_distinct",
-    "avg",
-    "min",
-    "max",
-    "median",
-    "percentile",
-    "last",
-    "sequence",
-];
+const SQL_KEYS: [&str; 6] = ["from", "time", "where", "stored_timezone", "rollup", "sequence"];
+const AGGREGATE_KEYS: [&str; 9] =
+    ["sum", "count", "count_distinct", "avg", "min", "max", "median", "percentile", "last"];
 const PROMQL_KEYS: [&str; 3] = ["promql", "aggregate", "step"];
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum WeekStart {
     Monday,
     Saturday,
     Sunday,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "metric", transform = describe_kinds)]
+pub(super) struct Table {
+    /// What the agent is told.
     #[serde(default)]
     description: String,
+    /// The unit that the agent is told.
     #[serde(default)]
     unit: String,
+    /// Two other metrics: the numerator and the denominator.
     ratio: Option<[String; 2]>,
+    /// Arithmetic over other metrics, such as "revenue - cost".
     formula: Option<String>,
+    /// The name of a `[databases.NAME]` table.
     database: Option<String>,
+    /// A list of columns or labels, or names with their expressions.
     #[serde(rename = "dimensions")]
+    #[schemars(with = "Option<Expressions>")]
     _dimensions: Option<IgnoredAny>,
+    /// Where days begin, such as "Asia/Shanghai". The default is the database's.
     timezone: Option<String>,
+    /// The first day of a week.
+    #[schemars(extend("default" = "monday"))]
     week_start: Option<WeekStart>,
+    /// The month in which years, and so quarters, start. The default is the database's.
+    #[schemars(range(min = 1, max = 12))]
     fiscal_year_start: Option<i8>,
+    /// How far the data may lag before results say so. With `promql`, the default is three steps.
+    #[schemars(extend("default" = "2d"))]
     stale_after: Option<Span>,
+    /// A table or a view in the database.
     from: Option<String>,
+    /// The column or expression that dates a row.
     time: Option<String>,
+    /// A condition that rows must meet.
     r#where: Option<String>,
+    /// The zone of times that are stored with no offset. The default is `timezone`.
     stored_timezone: Option<String>,
+    /// The dimensions by which daily totals are kept.
     rollup: Option<Vec<String>>,
+    /// The column or expression to add up.
     sum: Option<String>,
+    /// The column or expression to count, or "*" for rows.
     count: Option<String>,
+    /// The column or expression whose different values are counted.
     count_distinct: Option<String>,
+    /// The column or expression to average.
     avg: Option<String>,
+    /// The column or expression whose least value is taken.
     min: Option<String>,
+    /// The column or expression whose greatest value is taken.
     max: Option<String>,
+    /// The column or expression whose middle value is taken.
     median: Option<String>,
+    /// The value that so many percent of the rows lie below.
     percentile: Option<Percentile>,
+    /// For a balance: the column or expression whose latest value is taken, for each combination of
+    /// the dimensions.
     last: Option<String>,
+    /// With `last`: a number that orders the rows of one time.
     sequence: Option<String>,
+    /// For Prometheus: the query, in which $step is filled in.
     promql: Option<String>,
+    /// With `promql`: how samples combine. The default is sum if the query has $step, and otherwise
+    /// avg.
+    #[schemars(with = "Option<String>", extend("enum" = ["sum", "avg", "min", "max"]))]
     aggregate: Option<Aggregate>,
+    /// With `promql`: the time between samples, which must divide a day.
+    #[schemars(extend("default" = "5m"))]
     step: Option<Span>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "percentile")]
 struct Percentile {
+    /// The column or expression.
     of: String,
+    /// In percent, such as 95.
+    #[schemars(range(min = 0, max = 100))]
     at: f64,
+}
+
+/// Says in the schema which keys each kind of metric needs, and which it may have.
+fn describe_kinds(schema: &mut Schema) {
+    let derived = ["ratio", "formula"];
+    let only = |keys: &[&[&str]]| json!({ "enum": ([&COMMON_KEYS[..], &keys.concat()].concat()) });
+    let kinds = [&AGGREGATE_KEYS[..], &["promql"], &derived].concat();
+    let measure = json!({
+        "required": ["database"],
+        "if": { "required": ["promql"] },
+        "then": { "propertyNames": only(&[&MEASURE_KEYS, &PROMQL_KEYS]) },
+        "else": {
+            "required": ["from", "time"],
+            "propertyNames": only(&[&MEASURE_KEYS, &SQL_KEYS, &AGGREGATE_KEYS]),
+        },
+    });
+    schema.insert("oneOf".into(), each_required(&kinds));
+    schema.insert("if".into(), json!({ "anyOf": each_required(&derived) }));
+    schema.insert("then".into(), json!({ "propertyNames": only(&[&derived]) }));
+    schema.insert("else".into(), measure);
+}
+
+/// A list of columns, or a table from each name to its expression.
+#[derive(JsonSchema)]
+#[schemars(rename = "expressions", untagged)]
+#[expect(dead_code, reason = "it is the schema of what `named_expressions` reads")]
+pub(super) enum Expressions {
+    Columns(Vec<String>),
+    Named(#[schemars(extend("minProperties" = 1))] BTreeMap<String, String>),
 }
 
 pub(crate) struct Metric {
@@ -193,7 +253,9 @@ impl Metric {
             }
             (Some(_), _) => ("a ratio, which takes it from its parts", vec!["ratio"]),
             (None, Some(_)) => ("`promql`", [&MEASURE_KEYS[..], &PROMQL_KEYS].concat()),
-            (None, None) => ("a metric over a table", [&MEASURE_KEYS[..], &SQL_KEYS].concat()),
+            (None, None) => {
+                ("a metric over a table", [&MEASURE_KEYS[..], &SQL_KEYS, &AGGREGATE_KEYS].concat())
+            }
         };
         if let Some((key, _)) = node
             .entries()

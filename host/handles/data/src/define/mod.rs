@@ -15,6 +15,7 @@ use haft_types::{
     text::suggest,
 };
 pub(crate) use metric::{Measure, Metric, Origin, RESERVED, Rows};
+use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use statement::{Kind, Statement};
 
@@ -26,10 +27,13 @@ use crate::{
     tally::Aggregate,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "view")]
 struct View {
+    /// The name of a `[databases.NAME]` table.
     database: String,
+    /// One SELECT, in the database's dialect. It may use other views.
     sql: String,
     /// The plain names of the tables and views that it reads.
     #[serde(skip)]

@@ -1,22 +1,28 @@
 //! One `[queries.NAME]` table. A parameter's schema and its check come from the same fields.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use haft_types::{
     ToolError,
     config::{ConfigError, Node},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use sqlparser::ast::Statement as Parsed;
 
-use super::{Catalog, Database, Engine, metric::named_expressions, table_names};
+use super::{
+    Catalog, Database, Engine,
+    metric::{Expressions, named_expressions},
+    table_names,
+};
 use crate::sql;
 
 const MAX_CHARS: usize = 4096;
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub(crate) enum Kind {
     String,
     Integer,
@@ -26,33 +32,53 @@ pub(crate) enum Kind {
     Enum,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "query_parameter")]
 pub(crate) struct Parameter {
+    /// What it takes.
     #[serde(rename = "type")]
     pub kind: Kind,
+    /// What the agent is told.
     description: Option<String>,
+    /// It may be left out, and is then NULL.
     #[serde(default)]
     optional: bool,
+    /// Its value when it is left out.
     default: Option<Value>,
+    /// For an enum: its values.
     #[serde(default)]
     values: Vec<String>,
+    /// For an integer or a number: the least.
     min: Option<f64>,
+    /// For an integer or a number: the greatest.
     max: Option<f64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "query")]
+pub(super) struct Table {
+    /// The name of a `[databases.NAME]` table.
     database: String,
+    /// What the agent is told.
     description: String,
+    /// One statement. :NAME is a parameter, and :scope the condition for the caller's scope.
     sql: String,
+    /// The parameters in `sql`, by name.
     #[serde(rename = "params")]
-    _params: Option<std::collections::BTreeMap<String, IgnoredAny>>,
+    #[schemars(with = "Option<BTreeMap<String, Parameter>>")]
+    _params: Option<BTreeMap<String, IgnoredAny>>,
+    /// The dimensions that it can be narrowed by: a list of columns, or names with their
+    /// expressions.
     #[serde(rename = "scope")]
+    #[schemars(with = "Option<Expressions>")]
     _scope: Option<IgnoredAny>,
+    /// Allow INSERT, UPDATE and DELETE.
     #[serde(default)]
     writes: bool,
+    /// The most rows in a result, up to the database's.
+    #[schemars(extend("default" = 1000))]
     max_rows: Option<u32>,
 }
 

@@ -25,6 +25,7 @@ use haft_types::{
     text::wildcard,
 };
 pub(crate) use number::is_written_number;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
@@ -42,15 +43,17 @@ const CODE_WORDS: [&str; 14] = [
     "zip", "postcode", "编号", "版本",
 ];
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum Type {
     Text,
     Number,
     Date,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, JsonSchema)]
+#[schemars(inline)]
 enum Decimal {
     #[serde(rename = ".")]
     Point,
@@ -58,17 +61,19 @@ enum Decimal {
     Comma,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[expect(clippy::enum_variant_names, reason = "they are named as in the config")]
+#[schemars(inline)]
 enum Dates {
     DayFirst,
     MonthFirst,
     YearFirst,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum Currencies {
     /// Into the amount, and a column with its currency.
     Split,
@@ -99,19 +104,29 @@ pub(crate) fn sheet_names(path: &Path) -> Vec<String> {
 }
 
 /// One of a database's `tables`. All but `file` are for what can't be told from the file.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "file_table")]
 pub(crate) struct TableSpec {
     #[serde(skip)]
     name: String,
+    /// The path. A * in the file's name reads all that match as one table.
     file: PathBuf,
+    /// The sheet, if several have data.
     sheet: Option<String>,
+    /// The number of the row that names the columns, from 1.
     header_row: Option<u64>,
+    /// The ASCII character between fields.
     delimiter: Option<char>,
+    /// The text's encoding, such as "gbk" or "windows-1252".
     encoding: Option<String>,
+    /// The decimal mark.
     decimal: Option<Decimal>,
+    /// How to read a date such as 01/02/2026.
     dates: Option<Dates>,
+    /// Allow several currencies in a column, and put each row's in a new column, COLUMN_currency.
     currencies: Option<Currencies>,
+    /// Types, by column. Values that don't fit become NULL.
     #[serde(default)]
     types: BTreeMap<String, Type>,
 }

@@ -7,6 +7,7 @@ use haft_types::{
     config::{ConfigError, Node},
     id, text,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
@@ -18,14 +19,21 @@ const ISSUER_TIMEOUT: Duration = Duration::from_secs(20);
 /// A token is renewed this long before it expires.
 const MARGIN: Duration = Duration::from_secs(60);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "oauth")]
 pub(super) struct OAuth {
+    /// The issuer's token endpoint. The default is the provider's.
     token_url: Option<String>,
+    /// For Microsoft: the organisation's id or domain, which an app for one organisation needs.
     tenant: Option<String>,
+    /// The OAuth client's id.
     client_id: String,
+    /// Its secret, if it has one.
     client_secret: Option<SecretRef>,
+    /// The refresh token. If the issuer replaces it, the new one is kept in the state.
     refresh_token: SecretRef,
+    /// The OAuth scopes to ask for, with spaces between them.
     scope: Option<String>,
 }
 

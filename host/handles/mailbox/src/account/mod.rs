@@ -12,39 +12,66 @@ use haft_store::Store;
 use haft_types::{
     SecretRef, Span, ToolError,
     config::{ConfigError, Node},
+    schema::each_required,
 };
 pub(crate) use login::Login;
 pub(crate) use providers::is_public;
 pub use providers::{PROVIDERS, Preset, Provider};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::task::TaskTracker;
 
 use crate::{Setup, address::Address, folder::Role, session::Pool};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "mailbox", extend("oneOf" = each_required(&["password", "token", "oauth"])))]
 struct Table {
+    /// What mail is sent from.
     address: String,
+    /// Who signs in. The default is the address.
     username: Option<String>,
+    /// The sender's name on each draft.
     display_name: Option<String>,
+    /// Text that ends each draft.
     signature: Option<String>,
+    /// Other addresses of this mailbox, which a reply leaves out.
     #[serde(default)]
     aliases: Vec<String>,
+    /// Colleagues' domains. The default is the address's own, unless it is a public provider's.
     internal_domains: Option<Vec<String>>,
+    /// Gives the servers. The default is found from the address.
+    #[schemars(with = "Option<Provider>")]
     provider: Option<String>,
+    /// imaps://HOST:993, or imap+starttls://HOST:143.
     imap: Option<String>,
+    /// In place of `imap`: pop3s://HOST:995, or pop3+starttls://HOST:110.
     pop3: Option<String>,
+    /// smtps://HOST:465, or smtp+starttls://HOST:587.
     smtp: Option<String>,
+    /// Trust only the certificate authorities in this file.
     ca_file: Option<PathBuf>,
+    /// The account's password.
     #[serde(rename = "password")]
+    #[schemars(with = "Option<SecretRef>")]
     _password: Option<serde::de::IgnoredAny>,
+    /// In place of `password`: an OAuth access token.
     token: Option<SecretRef>,
+    /// In place of `password`: what Haft renews an access token with.
     oauth: Option<login::OAuth>,
+    /// The folder of sent mail, if neither the server nor its name says.
     sent_folder: Option<String>,
+    /// The folder of drafts, if neither the server nor its name says.
     drafts_folder: Option<String>,
+    /// The archive folder, if neither the server nor its name says.
     archive_folder: Option<String>,
+    /// Put a copy of sent mail in its folder. The default is true, but for Gmail and Outlook.
     file_sent: Option<bool>,
+    /// How long a claim or a draft lasts.
+    #[schemars(extend("default" = "3d"))]
     draft_lifetime: Option<Span>,
+    /// How long a call waits for a send before it answers with what is known.
+    #[schemars(extend("default" = "45s"))]
     wait: Option<Span>,
 }
 

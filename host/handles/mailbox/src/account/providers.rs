@@ -1,6 +1,9 @@
 //! The servers of well-known providers.
 
-use haft_types::text::suggest;
+use std::borrow::Cow;
+
+use haft_types::{schema::in_any_case, text::suggest};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
 pub struct Provider {
@@ -75,6 +78,17 @@ pub struct Preset {
     pub pop3: String,
     pub smtp: String,
     pub sign_in: &'static str,
+}
+
+/// The config has a provider's name.
+impl JsonSchema for Provider {
+    fn schema_name() -> Cow<'static, str> {
+        "provider".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        in_any_case(&PROVIDERS.each_ref().map(|provider| provider.name))
+    }
 }
 
 impl Provider {
