@@ -9,6 +9,7 @@ use std::{
         net::{UnixListener, UnixStream},
     },
     process::Command,
+    sync::Arc,
     thread,
 };
 
@@ -23,16 +24,13 @@ type Edits = &'static [(&'static str, &'static str)];
 /// Cover mounts end up in another place, as if they had been dropped.
 const DROPS_COVERS: (&str, &str) = (r#""Target":"/workspace/"#, r#""Target":"/elsewhere/"#);
 
-fn relay(mut from: UnixStream, mut to: UnixStream, edits: Edits) {
+/// Is shown each piece of a request or an answer before it is passed on, and may change it.
+type Hook = Arc<dyn Fn(&mut [u8]) + Send + Sync>;
+
+fn relay(mut from: UnixStream, mut to: UnixStream, hook: Hook) {
     let mut buffer = vec![0; 1 << 20];
     while let Ok(length @ 1..) = from.read(&mut buffer) {
-        for (old, new) in edits {
-            for at in 0..length.saturating_sub(old.len().max(new.len())) {
-                if buffer[at..].starts_with(old.as_bytes()) {
-                    buffer[at..at + new.len()].copy_from_slice(new.as_bytes());
-                }
-            }
-        }
+        hook(&mut buffer[..length]);
         if to.write_all(&buffer[..length]).is_err() {
             break;
         }
@@ -40,8 +38,21 @@ fn relay(mut from: UnixStream, mut to: UnixStream, edits: Edits) {
     let _ = to.shutdown(Shutdown::Write);
 }
 
-/// Returns what makes Haft's commands, with the relay as their engine.
 fn with_engine(world: &World, edits: Edits) -> impl Fn(&[&str]) -> Command {
+    let edit = move |piece: &mut [u8]| {
+        for (old, new) in edits {
+            for at in 0..piece.len().saturating_sub(old.len().max(new.len())) {
+                if piece[at..].starts_with(old.as_bytes()) {
+                    piece[at..at + new.len()].copy_from_slice(new.as_bytes());
+                }
+            }
+        }
+    };
+    with_relay(world, Arc::new(edit))
+}
+
+/// Returns what makes Haft's commands, with the relay as their engine.
+pub(super) fn with_relay(world: &World, hook: Hook) -> impl Fn(&[&str]) -> Command {
     let real = std::env::var("DOCKER_HOST").unwrap().replace("unix://", "");
     let listener = UnixListener::bind(world.path("relay.sock")).unwrap();
     thread::spawn(move || {
@@ -50,7 +61,8 @@ fn with_engine(world: &World, edits: Edits) -> impl Fn(&[&str]) -> Command {
             for (from, to) in [(&haft, &engine), (&engine, &haft)] {
                 let from = from.try_clone().unwrap();
                 let to = to.try_clone().unwrap();
-                thread::spawn(move || relay(from, to, edits));
+                let hook = hook.clone();
+                thread::spawn(move || relay(from, to, hook));
             }
         }
     });
@@ -61,7 +73,7 @@ fn with_engine(world: &World, edits: Edits) -> impl Fn(&[&str]) -> Command {
     }
 }
 
-fn serve(haft: &impl Fn(&[&str]) -> Command) -> Client {
+pub(super) fn serve(haft: &impl Fn(&[&str]) -> Command) -> Client {
     Client::start(&mut haft(&["serve"])).initialized()
 }
 

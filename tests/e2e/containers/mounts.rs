@@ -1,10 +1,14 @@
 //! What a command can see and change of the project.
 
-use std::{fs, os::unix::fs::MetadataExt};
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    sync::{Arc, Once},
+};
 
 use serde_json::json;
 
-use super::{IMAGE, require_engine, sh, world};
+use super::{IMAGE, both_sizes, engines, require_engine, sh, world};
 use crate::support::{Client, World, assert_contains};
 
 /// A project with its config, its state and its secrets inside it. `change` runs a script with the mount writable.
@@ -193,4 +197,57 @@ fn a_denied_file_in_a_directory_made_after_the_load_cannot_be_renamed_free() {
     assert_eq!(sh(&mut client, "cat private/keys/a.txt open/a.txt")["stdout_head"], "");
     assert_eq!(world.read("project/private/keys/a.txt"), "SECRET");
     assert!(!world.exists("project/open/a.txt"));
+}
+
+/// Serves through a relay that swaps `project` for a link to `outside` when the engine is first
+/// asked for `action`. With `puts_back`, it undoes that before Haft hears that the container started.
+fn serve_with_swap(world: &World, action: &'static str, puts_back: bool) -> Client {
+    world.write("outside/a", "SECRET").write("project/a", "open");
+    let root = world.root.clone();
+    let swapped = Once::new();
+    let put_back = Once::new();
+    let hook = move |piece: &mut [u8]| {
+        let text = String::from_utf8_lossy(piece);
+        let first_line = text.lines().next().unwrap_or_default();
+        if first_line.starts_with("POST") && first_line.contains(action) {
+            swapped.call_once(|| {
+                fs::rename(root.join("project"), root.join("moved")).unwrap();
+                std::os::unix::fs::symlink("outside", root.join("project")).unwrap();
+            });
+        } else if puts_back && swapped.is_completed() && first_line.starts_with("HTTP/1.1 204") {
+            put_back.call_once(|| {
+                fs::remove_file(root.join("project")).unwrap();
+                fs::rename(root.join("moved"), root.join("project")).unwrap();
+            });
+        }
+    };
+    engines::serve(&engines::with_relay(world, Arc::new(hook)))
+}
+
+#[test]
+fn a_source_that_is_swapped_for_a_link_as_the_container_starts_shows_nothing() {
+    let mut swaps = vec![("/containers/create", false), ("/start", false)];
+    if cfg!(target_os = "linux") {
+        swaps.push(("/start", true));
+    }
+    for (action, puts_back) in swaps {
+        // The engine binds the first, and makes an overlay on the second.
+        let [small, large] = both_sizes("commands.test = { scratch = true, argv = ['cat', 'a'] }");
+        let calls = [(small, "exec_run", super::script("cat a")), (large, "exec_test", json!({}))];
+        for (world, tool, arguments) in calls {
+            let outcome = serve_with_swap(&world, action, puts_back).call(tool, arguments);
+            assert_contains(outcome.fails("unavailable"), "was moved or replaced");
+        }
+    }
+}
+
+#[test]
+fn changes_are_not_carried_through_a_link_that_was_swapped_in_while_the_command_ran() {
+    let world = world(
+        "mounts = [{ source = 'project', target = '/workspace', writable = true }]\n\
+         commands.plant = { writable = true, argv = ['touch', 'planted'] }",
+    );
+    let result = serve_with_swap(&world, "/wait", false).call("exec_plant", json!({})).ok();
+    assert!(!world.exists("outside/planted"));
+    assert_contains(result.to_string(), "has become a link");
 }

@@ -15,7 +15,7 @@ use crate::{
     engine::failure,
     image,
     job::Streams,
-    mounts::{self, Access, Means, Owner, Survey, View, Withheld},
+    mounts::{self, Access, Means, Owner, Survey, View, Watch, Withheld},
     one_shot::{attach_and_start, exit_code},
     profile::Profile,
     runner::{Runner, blocking, lock},
@@ -84,6 +84,13 @@ impl Runner {
         let mut quota = keeps_quota || engine.has_cpu_quota.load(Ordering::Relaxed);
         let mut overlay = !plan.lasts && engine.has_overlay.load(Ordering::Relaxed);
         let mut lacks: Vec<&AtomicBool> = Vec::new();
+        let profile = plan.profile.clone();
+        let surveys = plan.surveys.clone();
+        let watch = Arc::new(blocking(move || Watch::begin(profile, surveys)).await?);
+        let check_sources = || {
+            let watch = watch.clone();
+            blocking(move || watch.check())
+        };
         loop {
             let view = self.view(plan, overlay).await?;
             let mut body = request(&view);
@@ -106,9 +113,16 @@ impl Runner {
                 }
                 let stdin = body.open_stdin == Some(true);
                 container.name = self.create(body).await?;
+                check_sources().await?;
                 attach_and_start(engine, &container.name, stdin).await
             };
-            let error = match started.await {
+            let started = started.await;
+            // Only now has the engine looked up the paths. Nothing of the command's is taken before this.
+            if let Err(error) = check_sources().await {
+                self.close(&container).await;
+                return Err(error);
+            }
+            let error = match started {
                 Ok(streams) => {
                     for feature in lacks {
                         feature.store(false, Ordering::Relaxed);

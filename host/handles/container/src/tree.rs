@@ -188,6 +188,28 @@ impl Tree {
         Ok(Self { top: Dir::open_ambient_dir(top, cap_std::ambient_authority())?, last: None })
     }
 
+    /// Opens an absolute path one name at a time, and fails if any of them is a link.
+    pub(crate) fn open_without_links(top: &Path) -> io::Result<Self> {
+        let mut tree = Self::open(Path::new("/"))?;
+        for name in top.iter().skip(1) {
+            tree.top = tree.top.open_dir_nofollow(name)?;
+        }
+        Ok(tree)
+    }
+
+    /// The same directory, wherever it is now.
+    pub(crate) fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { top: self.top.try_clone()?, last: None })
+    }
+
+    /// The stamp of the top directory, or of the one entry in it that is named `only`.
+    pub(crate) fn stamp(&self, only: Option<&OsStr>) -> io::Result<Stamp> {
+        match only {
+            Some(name) => Entry { parent: &self.top, name }.stamp(),
+            None => Ok(Stamp::of(&self.top.dir_metadata()?)),
+        }
+    }
+
     /// The entry at a relative path, which needn't exist. Its parent must.
     pub(crate) fn entry<'a>(&'a mut self, path: &'a Path) -> io::Result<Entry<'a>> {
         let directory = path.parent().unwrap_or(Path::new(""));

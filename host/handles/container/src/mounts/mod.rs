@@ -7,12 +7,14 @@
 mod check;
 mod layer;
 mod notes;
+mod source;
 mod survey;
 mod view;
 
 pub(crate) use self::{
     layer::Owner,
     notes::Withheld,
+    source::Watch,
     survey::{Reason, Survey, survey_all},
     view::{GIT_DIRS, Means, View, bind},
 };

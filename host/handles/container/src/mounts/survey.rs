@@ -10,9 +10,10 @@ use std::{
 
 use haft_types::{Closed, Freshness, Guard, SharedFences};
 
+use super::source::Source;
 use crate::{
     profile::{Mount, Profile},
-    tree::{Kind, Listing, Stamp, Tree},
+    tree::{Kind, Listing, Stamp},
 };
 
 pub(super) const MAX_ENTRIES: usize = 1_000_000;
@@ -30,6 +31,8 @@ pub(crate) enum Reason {
 }
 
 pub(crate) struct Survey {
+    /// What was surveyed.
+    pub(super) source: Source,
     pub guard: Guard,
     /// By their paths from the mount's root. What is inside a hidden directory isn't listed.
     pub entries: Listing,
@@ -43,35 +46,27 @@ pub(crate) fn survey_all(profile: &Profile, fences: &SharedFences) -> Result<Vec
 
 impl Survey {
     fn take(mount: &Mount, fences: &SharedFences) -> Result<Self, String> {
-        let source = mount.source.display();
-        // The engine follows links in a mount's source.
-        if !mount.source.canonicalize().is_ok_and(|real| real == mount.source) {
-            return Err(format!(
-                "{source} has gone, or has become a link, since Haft started. Restore it, or \
-                 restart Haft"
-            ));
-        }
+        let source = Source::open(mount).map_err(|error| error.to_string())?;
         let guard = mount.guard(fences, Freshness::Now);
         let mut entries = Vec::new();
         let mut hidden = BTreeMap::new();
-        let unseen = Tree::open(mount.root()).and_then(|tree| {
-            tree.walk(mount.file_name(), &mut |_, path, stamp| {
-                if entries.len() == MAX_ENTRIES {
-                    return Err(io::Error::other(format!(
-                        "it has more than {MAX_ENTRIES} entries. Mount less, or `deny` its largest \
-                         directories"
-                    )));
-                }
-                entries.push((path.to_owned(), *stamp));
-                let reason = Reason::of(&guard, &mount.root().join(path), stamp);
-                hidden.extend(reason.map(|reason| (path.to_owned(), reason)));
-                Ok(reason.is_none())
-            })
+        let unseen = source.tree.walk(mount.file_name(), &mut |_, path, stamp| {
+            if entries.len() == MAX_ENTRIES {
+                return Err(io::Error::other(format!(
+                    "it has more than {MAX_ENTRIES} entries. Mount less, or `deny` its largest \
+                     directories"
+                )));
+            }
+            entries.push((path.to_owned(), *stamp));
+            let reason = Reason::of(&guard, &mount.root().join(path), stamp);
+            hidden.extend(reason.map(|reason| (path.to_owned(), reason)));
+            Ok(reason.is_none())
         });
-        let unseen =
-            unseen.map_err(|error| format!("{source} can't be searched for secrets: {error}"))?;
+        let unseen = unseen.map_err(|error| {
+            format!("{} can't be searched for secrets: {error}", mount.source.display())
+        })?;
         hidden.extend(unseen.into_iter().map(|path| (path, Reason::Always)));
-        Ok(Self { guard, entries: entries.into_iter().collect(), hidden })
+        Ok(Self { source, guard, entries: entries.into_iter().collect(), hidden })
     }
 
     /// The size of the files that a container may read.

@@ -202,7 +202,8 @@ impl View {
                 let guard = mount.guard(fences, Freshness::Now);
                 if let Err(error) = layer.apply(mount, &guard, &mut dropped) {
                     notes.push(format!(
-                        "The command's changes in {} were dropped, as they can't be read: {error}.",
+                        "The command's changes in {} were dropped, as they can't be carried over: \
+                         {error}.",
                         mount.target
                     ));
                 }

@@ -11,7 +11,10 @@ use haft_types::{Closed, Guard};
 
 use super::{Layer, placeholder_time, replace};
 use crate::{
-    mounts::notes::{Cause, Dropped},
+    mounts::{
+        notes::{Cause, Dropped},
+        source::Source,
+    },
     profile::Mount,
     tree::{Kind, Stamp, Tree, under},
 };
@@ -53,7 +56,7 @@ impl Layer {
         }
         let mut applier = Applier {
             from: Tree::open(&self.top)?,
-            project: Tree::open(mount.root())?,
+            project: Source::open(mount)?.tree,
             mount,
             room: MAX_BYTES,
             layer: self,

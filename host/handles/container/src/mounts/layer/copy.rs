@@ -57,7 +57,7 @@ impl Layer {
         survey: &Survey,
         wanted: Listing,
     ) -> io::Result<()> {
-        let mut project = Tree::open(mount.root())?;
+        let mut project = survey.source.tree.try_clone()?;
         let mut layer = Tree::open(&self.top)?;
         let gone = self.base.extract_if(.., |path, old| {
             wanted.get(path).is_none_or(|new| new.kind != old.kind)

@@ -8,7 +8,7 @@ use std::{
     collections::HashMap,
     fs::{self, DirBuilder},
     io,
-    os::unix::fs::{DirBuilderExt, MetadataExt},
+    os::unix::fs::DirBuilderExt,
     path::Path,
 };
 
@@ -25,11 +25,11 @@ use crate::{
 /// Whether the mount is large, and an overlay can be made on it. One can't be kept inside its own
 /// project, and wouldn't show another file system that is mounted there.
 pub(in crate::mounts) fn suits_overlay(mount: &Mount, survey: &Survey, home: &Home) -> bool {
-    let device = mount.source.metadata().ok().map(|found| found.dev());
+    let device = survey.source.stamp.device;
     (survey.entries.len() > SMALL_ENTRIES || survey.bytes() > SMALL_BYTES)
         && mount.file_name().is_none()
         && !home.is_inside(&mount.source)
-        && survey.entries.values().all(|it| !it.is_dir() || Some(it.device) == device)
+        && survey.entries.values().all(|it| !it.is_dir() || it.device == device)
 }
 
 /// Whether the directory's name can be a mount option, and its file system has the attributes that an overlay needs.
