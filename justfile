@@ -27,6 +27,8 @@ test *args: lint
 lint: setup
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --locked -- -D warnings
+    @# With --workspace and --examples, the dependencies have the features of the line above, and aren't checked again.
+    cargo clippy --workspace --no-default-features --bin haft --examples --locked -- -D warnings
     cargo clippy --target wasm32-wasip2 --locked -p haft-fixture-rogue -p haft-fixture-plain -p haft-plugin-demo -- -D warnings
     "{{ python }}/bin/ruff" check --no-cache
     "{{ python }}/bin/ruff" format --no-cache --check

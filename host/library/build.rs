@@ -6,6 +6,17 @@ use sha2::{Digest, Sha256};
 
 const TARGET: &str = "wasm32-wasip2";
 
+/// The plugins that are of no use without a feature, and so are embedded only with it. They are
+/// compiled anyway: another set of plugins would give the libraries that they share other features,
+/// and so build all of them again.
+const FEATURES: [(&str, &str); 5] = [
+    ("exec", "containers"),
+    ("git", "git"),
+    ("mail", "mail"),
+    ("metrics", "data"),
+    ("sql", "data"),
+];
+
 fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -47,6 +58,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut table = String::from("&[\n");
     for name in names {
+        if let Some((_, feature)) = FEATURES.iter().find(|(plugin, _)| *plugin == name)
+            && env::var_os(format!("CARGO_FEATURE_{}", feature.to_uppercase())).is_none()
+        {
+            writeln!(table, "({name:?}, Plugin::Needs({feature:?})),")?;
+            continue;
+        }
         let bytes = fs::read(
             target_dir
                 .join(TARGET)
@@ -56,7 +73,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
         let copy = out.join(format!("{name}.wasm"));
         fs::write(&copy, bytes)?;
-        writeln!(table, "({name:?}, \"sha256:{digest}\", include_bytes!({copy:?})),")?;
+        writeln!(
+            table,
+            "({name:?}, Plugin::Embedded(\"sha256:{digest}\", include_bytes!({copy:?}))),"
+        )?;
     }
     Ok(fs::write(out.join("builtin.rs"), table + "]")?)
 }

@@ -8,6 +8,7 @@ mod config;
 mod console;
 mod containers;
 mod dir_guards;
+mod embedding;
 mod files_context;
 mod files_edit;
 mod files_left_out;

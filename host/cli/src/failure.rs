@@ -27,6 +27,12 @@ impl Failure {
         Self { exit: 1, message: Some(format!("error: {}", text::printable(&message.to_string()))) }
     }
 
+    /// `what` is a command or a flag that this build doesn't have.
+    #[cfg(not(all(feature = "data", feature = "mail")))]
+    pub fn without_feature(what: &str, feature: &str) -> Self {
+        Self::usage(format!("{}.", haft_host::without_feature(what, feature)))
+    }
+
     /// A call or a check failed, and its output says why.
     pub fn shown() -> Self {
         Self { exit: 1, message: None }

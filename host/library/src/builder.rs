@@ -22,6 +22,7 @@ pub struct Builder {
     flags: Vec<(String, FlagArgs)>,
     pub(crate) providers: Providers,
     role: Option<String>,
+    pub(crate) cache: Option<PathBuf>,
     pub(crate) ignores_state_variable: bool,
 }
 
@@ -45,6 +46,20 @@ impl Builder {
     pub fn provider(mut self, provider: impl Provider + 'static) -> Self {
         self.providers.push(Arc::new(provider));
         self
+    }
+
+    /// Turns off the capabilities of a cargo feature, such as `mail`, even if it is built in. Cargo
+    /// turns a feature on for all of a program when any of its crates asks for it.
+    ///
+    /// It panics if Haft has no such feature.
+    pub fn turn_off(mut self, feature: &str) -> Self {
+        self.providers.turn_off(feature);
+        self
+    }
+
+    /// Keeps compiled plugins in this directory, in place of `HAFT_CACHE` or the user's cache.
+    pub fn cache_dir(self, path: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(path.into()), ..self }
     }
 
     /// Adds to the config what a capability's flag stands for. `name` has no dashes.

@@ -4,6 +4,9 @@
 //! tools in this process, and a [`Server`] offers them over MCP. Nothing here prints, handles a
 //! signal or ends the process. Logs go to `tracing`.
 //!
+//! The features `containers`, `data`, `git` and `mail` are on by default. `docs/embedding.md` has
+//! a program with a capability of its own.
+//!
 //! ```no_run
 //! # async fn example() -> haft_host::Result {
 //! let host = haft_host::Builder::new().config_file("haft.toml").start().await?;
@@ -13,6 +16,7 @@
 //! # }
 //! ```
 
+mod absent;
 mod builder;
 mod builtin;
 mod clients;
@@ -27,6 +31,7 @@ mod reload;
 mod server;
 pub mod state;
 
+pub use absent::without_feature;
 pub use builder::Builder;
 pub use clients::McpClient;
 pub use config::Config;

@@ -5,16 +5,27 @@ use std::sync::Arc;
 use haft_capability::{ConfigTable, Context, Flag, Provider};
 use haft_sandbox::Capability;
 
-use crate::{Config, Error, Result};
+use crate::{Config, Error, Result, absent};
+
+/// A provider if its cargo feature is on, and otherwise its stand-in.
+macro_rules! optional {
+    ($feature:literal, $provider:path, $absent:path) => {{
+        #[cfg(feature = $feature)]
+        let provider = $provider;
+        #[cfg(not(feature = $feature))]
+        let provider = $absent;
+        Arc::new(provider)
+    }};
+}
 
 /// Haft's own providers, in the order in which their capabilities are built and listed.
 fn built_in() -> Vec<Arc<dyn Provider>> {
     vec![
         Arc::new(haft_dir::DirProvider),
-        Arc::new(haft_container::ContainerProvider),
-        Arc::new(haft_mailbox::MailboxProvider),
-        Arc::new(haft_data::DataProvider),
-        Arc::new(haft_repository::RepositoryProvider),
+        optional!("containers", haft_container::ContainerProvider, absent::CONTAINERS),
+        optional!("mail", haft_mailbox::MailboxProvider, absent::MAIL),
+        optional!("data", haft_data::DataProvider, absent::DATA),
+        optional!("git", haft_repository::RepositoryProvider, absent::GIT),
         Arc::new(haft_http::HttpProvider),
         Arc::new(haft_tcp::TcpProvider),
         Arc::new(haft_keyvalue::KeyValueProvider),
@@ -36,6 +47,18 @@ impl Default for Providers {
 impl Providers {
     pub(crate) fn push(&mut self, provider: Arc<dyn Provider>) {
         self.0.push(provider);
+    }
+
+    /// Puts a stand-in in the place of a feature's provider. It panics if there is no such feature.
+    pub(crate) fn turn_off(&mut self, feature: &str) {
+        let Some(absent) = absent::ALL.into_iter().find(|absent| absent.feature == feature) else {
+            panic!("Haft has no feature `{feature}`");
+        };
+        for provider in &mut self.0 {
+            if provider.kinds() == absent.kinds() {
+                *provider = Arc::new(absent);
+            }
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &dyn Provider> {

@@ -9,7 +9,9 @@ use std::path::PathBuf;
 pub use access::{ConsoleCommand, InviteArgs, TokenArgs, TokenCommand, UnlockArgs};
 pub use audit::{AuditCommand, FilterArgs};
 use clap::{Parser, Subcommand, builder::FalseyValueParser};
-pub use mail::{MailCommand, MailSetup};
+pub use mail::MailCommand;
+#[cfg(feature = "mail")]
+pub use mail::MailSetup;
 
 /// An MCP server that runs every tool in its own sandbox, holding only what you grant it.
 #[derive(Parser)]

@@ -8,6 +8,7 @@ mod check;
 mod console;
 mod demo;
 mod init;
+#[cfg(feature = "mail")]
 mod mail;
 mod plugins;
 mod runs;
@@ -25,8 +26,10 @@ use haft_capability::FlagArgs;
 use haft_host::{Builder, Host, Mode, Purpose};
 use haft_types::Caller;
 
+#[cfg(feature = "mail")]
+use crate::args::MailCommand;
 use crate::{
-    args::{Args, Command, ConsoleCommand, MailCommand, TokenCommand, ToolArgs},
+    args::{Args, Command, ConsoleCommand, TokenCommand, ToolArgs},
     config::{Config, DEFAULT_NAME},
     failure::Result,
     logging, print, signals,
@@ -186,6 +189,7 @@ pub async fn run(args: Args) -> Result {
         Command::Reject { id, reason, output } => {
             approvals::reject(&config(None)?, id, reason, output.json).await
         }
+        #[cfg(feature = "mail")]
         Command::Mail { command } => match command {
             MailCommand::Setup(setup) => mail::setup(args.config.as_deref(), setup),
             MailCommand::Test { name, mail, output } => {
@@ -200,6 +204,8 @@ pub async fn run(args: Args) -> Result {
                 mail::settle(&config(None)?, draft, outcome == "sent", output.json).await
             }
         },
+        #[cfg(not(feature = "mail"))]
+        Command::Mail { .. } => Err(crate::Failure::without_feature("`haft mail`", "mail")),
         Command::Demo { shop: Some(dir), .. } => demo::write_shop(dir),
         Command::Demo { sales: Some(dir), .. } => demo::write_sales(dir),
         Command::Demo { console: true, .. } => {

@@ -120,7 +120,13 @@ impl Locations {
         Ok(Self {
             url,
             state,
-            cache: from_env("HAFT_CACHE").or_else(|| default_caches().into_iter().next()),
+            cache: config
+                .builder
+                .cache
+                .as_ref()
+                .map(|dir| resolve_path(&std::env::current_dir().unwrap_or_default(), dir))
+                .or_else(|| from_env("HAFT_CACHE"))
+                .or_else(|| default_caches().into_iter().next()),
         })
     }
 

@@ -39,11 +39,11 @@ impl Origin<'_> {
     /// What is there now, whatever the lock says.
     pub async fn latest(&self) -> Result<Wasm, String> {
         if let Some(name) = self.source.strip_prefix("builtin:") {
-            return builtin::get(name).ok_or_else(|| {
-                format!(
+            return builtin::get(name).unwrap_or_else(|| {
+                Err(format!(
                     "there is no built-in plugin `{name}`. {}",
                     text::suggest(name, builtin::names())
-                )
+                ))
             });
         }
         let Some(file) = self.file() else { return self.fetch(None).await };

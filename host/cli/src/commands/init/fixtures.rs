@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use git2::Repository;
 use haft_types::{defaults, fold_path, literal_glob};
 
 use crate::print;
@@ -88,7 +87,10 @@ fn show(heading: &str, paths: &[String]) {
 }
 
 /// The project may be a folder inside the repository. A name that isn't UTF-8 can't be in a config.
+#[cfg(feature = "git")]
 fn tracked_paths(project: &Path) -> Option<Vec<String>> {
+    use git2::Repository;
+
     let top = project.ancestors().find(|folder| folder.join(".git").exists())?;
     let git = Repository::open(top).or_else(|_| Repository::open_bare(top.join(".git"))).ok()?;
     let inside = project.strip_prefix(top).ok()?;
@@ -103,6 +105,12 @@ fn tracked_paths(project: &Path) -> Option<Vec<String>> {
     // A file in conflict has several entries.
     paths.dedup();
     Some(paths)
+}
+
+/// Nothing is known to be tracked, so all that looks like a secret stays hidden.
+#[cfg(not(feature = "git"))]
+fn tracked_paths(_: &Path) -> Option<Vec<String>> {
+    None
 }
 
 fn is_fixture(path: &str) -> bool {

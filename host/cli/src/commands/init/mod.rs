@@ -35,11 +35,12 @@ fn for_project(project: &Path) -> Draft {
     let allow = tracked.allow_key();
     let mut parts = vec![include_str!("files.toml").replace("$ALLOW\n", &allow)];
     let mut found = vec!["file".to_owned()];
-    if project.join(".git").exists() {
+    if cfg!(feature = "git") && project.join(".git").exists() {
         parts.push(include_str!("git.toml").replace("$ALLOW\n", &allow));
         found.push("git".into());
     }
-    let profiles = Project(project).profiles();
+    let profiles =
+        if cfg!(feature = "containers") { Project(project).profiles() } else { Vec::new() };
     let mut notes = Vec::new();
     for profile in &profiles {
         // With several, each needs a plugin of its own.
