@@ -1,12 +1,13 @@
 //! A state and a lock. To keep a new version's, set `HAFT_KEEP` to its folder and run these tests.
 
-use std::fs;
+use std::{collections::BTreeMap, fs, path::Path};
 
+use rusqlite::types;
 use serde_json::{Value, json};
 
 use crate::{
     mail::office::Office,
-    support::{World, assert_contains, in_repository},
+    support::{Postgres, World, assert_contains, in_repository},
 };
 
 /// Nothing in it expires while anyone will run this.
@@ -17,6 +18,7 @@ results = '36500d'
 idempotency = '36500d'
 runs = '36500d'
 tokens = '36500d'
+undo = '36500d'
 [auth]
 [roles.agent]
 tools = ['*']
@@ -71,8 +73,8 @@ fn assert_opens_whole([state, lock]: [Vec<u8>; 2]) {
     prepare(world.write("state/haft.db", state).write("haft.lock", lock));
     let database = rusqlite::Connection::open(world.path("state/haft.db")).unwrap();
     let one = |sql: &str| database.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap();
-    let (kept, run, approval) =
-        (one("SELECT id FROM kept"), one("SELECT id FROM runs"), one("SELECT id FROM approvals"));
+    let [kept, run, approval] =
+        ["kept", "runs", "approvals"].map(|table| one(&format!("SELECT MIN(id) FROM {table}")));
     let records: usize = one("SELECT CAST(count(*) AS TEXT) FROM audit").parse().unwrap();
     // A config's share of the state goes by its path, which is another here.
     for table in ["runs", "keyed_calls"] {
@@ -111,15 +113,96 @@ fn the_state_and_the_lock_of_this_version_open_whole() {
     let made = make();
     if let Some(folder) = std::env::var_os("HAFT_KEEP") {
         for (name, bytes) in FILES.iter().zip(&made) {
-            fs::write(std::path::Path::new(&folder).join(name), bytes).unwrap();
+            fs::write(Path::new(&folder).join(name), bytes).unwrap();
         }
     }
     assert_opens_whole(made);
 }
 
 #[test]
-fn the_state_and_the_lock_of_0_1_0_open_whole() {
-    assert_opens_whole(
-        FILES.map(|name| fs::read(in_repository("tests/released/0.1.0").join(name)).unwrap()),
-    );
+fn each_released_state_and_its_lock_open_whole() {
+    for folder in ["0.1.0", "schema-8", "schema-9"] {
+        let folder = in_repository("tests/released").join(folder);
+        assert_opens_whole(FILES.map(|name| fs::read(folder.join(name)).unwrap()));
+    }
+}
+
+/// Tables whose rows a restore leaves out.
+const LEFT_OUT: [&str; 4] = ["migrations", "tokens", "triggers", "trigger_events"];
+
+/// Columns that a restore changes, so that nothing is left to happen and the rows are the new config's.
+const DISARMED: [(&str, &[&str]); 5] = [
+    ("approvals", &["state", "decided_at", "reason"]),
+    ("keyed_calls", &["realm"]),
+    ("mail_claims", &["expires_at"]),
+    ("mail_drafts", &["state", "started_at", "note"]),
+    ("runs", &["realm", "state", "holder", "ended_at", "expires_at", "note"]),
+];
+
+/// Every row that a query finds.
+fn rows(database: &Path, sql: &str) -> Vec<Vec<types::Value>> {
+    let database = rusqlite::Connection::open(database).unwrap();
+    let mut statement = database.prepare(sql).unwrap();
+    let columns = statement.column_count();
+    let rows = statement.query_map([], |row| (0..columns).map(|at| row.get(at)).collect());
+    rows.unwrap().map(Result::unwrap).collect()
+}
+
+/// For each table of a state, the query for all that a restore must keep.
+fn kept_by_restore(database: &Path) -> BTreeMap<String, String> {
+    let names = |sql: &str| -> Vec<String> {
+        let name = |row: Vec<types::Value>| match &row[0] {
+            types::Value::Text(name) => name.clone(),
+            other => panic!("{other:?} is no name"),
+        };
+        rows(database, sql).into_iter().map(name).collect()
+    };
+    let mut queries = BTreeMap::new();
+    for table in names("SELECT name FROM sqlite_master WHERE type = 'table'") {
+        let mut columns = names(&format!("SELECT name FROM pragma_table_info('{table}')"));
+        if let Some((_, changed)) = DISARMED.iter().find(|(name, _)| *name == table) {
+            columns.retain(|column| !changed.contains(&column.as_str()));
+        }
+        queries.insert(table.clone(), format!("SELECT {} FROM {table}", columns.join(", ")));
+    }
+    queries.retain(|table, _| !LEFT_OUT.contains(&table.as_str()));
+    queries
+}
+
+#[test]
+fn each_released_state_and_backup_is_restored_whole_by_way_of_postgres() {
+    let mut postgres = Postgres::start();
+    for (folder, number) in [("schema-8", 8), ("schema-9", 9)] {
+        let world = World::with_config("");
+        let released = |name| fs::read(in_repository("tests/released").join(folder).join(name));
+        for name in ["original.db", "state/haft.db"] {
+            world.write(name, released("haft.db").unwrap());
+        }
+        world.write("old.db", released("backup.db").unwrap());
+        let original = world.path("original.db");
+        assert_eq!(rows(&original, "SELECT MAX(version) FROM migrations"), [[number.into()]]);
+        world.haft(&["backup", "new.db"]).exits(0);
+
+        for backup in ["old", "new"] {
+            postgres.order(&format!("CREATE DATABASE {backup}{number}"));
+            let url = postgres.url.replace("///postgres", &format!("///{backup}{number}"));
+            world.write("haft.toml", format!("state = '{url}'"));
+            world.haft(&["restore", &format!("{backup}.db")]).exits(0);
+            world.haft(&["backup", &format!("{backup}-again.db")]).exits(0);
+            fs::remove_dir_all(world.path("state")).unwrap();
+            world.write("haft.toml", "").haft(&["restore", &format!("{backup}-again.db")]).exits(0);
+
+            world.haft(&["audit", "verify"]).exits(0);
+            let restored = world.path("state/haft.db");
+            for (table, query) in kept_by_restore(&original) {
+                let found = rows(&restored, &query);
+                let is_whole = rows(&original, &query).iter().all(|row| found.contains(row));
+                assert!(is_whole, "{folder}, {backup}: a row of `{table}` is missing");
+            }
+            let waiting = "SELECT id FROM mail_drafts WHERE state = 'open'
+                UNION SELECT id FROM approvals WHERE state = 'pending'
+                UNION SELECT id FROM runs WHERE state = 'running' UNION SELECT id FROM tokens";
+            assert!(!rows(&original, waiting).is_empty() && rows(&restored, waiting).is_empty());
+        }
+    }
 }
