@@ -30,6 +30,7 @@ use std::{path::PathBuf, sync::Arc};
 pub use context::{Context, Document, Mistake};
 pub use flag::{Flag, FlagArgs};
 use haft_sandbox::{Capability, GrantSite};
+use haft_store::{Retention, Tables};
 pub use question::{Answer, GrantTable, Slot, path_from};
 
 /// One capability for each of a provider's kinds, or a mistake in the config.
@@ -48,6 +49,11 @@ pub trait Provider: Send + Sync {
     /// The top-level tables of the config that are its own.
     fn config_tables(&self) -> &'static [ConfigTable] {
         &[]
+    }
+
+    /// Its own tables in the state. The host makes, migrates, prunes and backs them up.
+    fn state_tables(&self, _retention: &Retention) -> Option<Arc<dyn Tables>> {
+        None
     }
 
     /// The names that it passes to [`Context::state_folder`]. The host hides these from every tool.

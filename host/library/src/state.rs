@@ -1,9 +1,11 @@
 //! Opening the state, wherever the config says that it is.
 
+use std::sync::Arc;
+
 use haft_dispatch::Place;
-use haft_store::{AuditPolicy, Store};
+use haft_store::{AuditPolicy, Store, Tables};
 use haft_types::id;
-use haft_undo::Journal;
+use haft_undo::{Journal, store::UndoTables};
 
 use crate::{
     Error, Result,
@@ -17,7 +19,16 @@ pub async fn open(config: &Config) -> Result<Store> {
         None => Store::open(&locations.database()).await?,
     };
     store.retention = config.options.retention;
-    Ok(store)
+    Ok(store.with_tables(tables(config)).await?)
+}
+
+/// The providers' tables, and those of `undo`, which several of them share.
+fn tables(config: &Config) -> Vec<Arc<dyn Tables>> {
+    let retention = &config.options.retention;
+    let mut tables: Vec<_> =
+        config.providers().iter().filter_map(|provider| provider.state_tables(retention)).collect();
+    tables.push(Arc::new(UndoTables { retention: retention.undo, size: retention.undo_size }));
+    tables
 }
 
 /// For commands that only look, and shouldn't leave a new file behind.

@@ -71,7 +71,7 @@ impl Store {
         Ok(sqlx::query_as(pending).bind(id::now_ms()).fetch_all(&self.pool).await?)
     }
 
-    /// Returns whether it was still undecided. A rejected draft can never be sent.
+    /// Rejects an approval, and tells the owners of tables. Returns whether it was still undecided.
     pub async fn reject(
         &self,
         approval: &Approval,
@@ -81,15 +81,9 @@ impl Store {
         let mut transaction = self.begin_write().await?;
         let was_pending = decide(&mut transaction, &approval.id, "rejected", by, reason).await?;
         if was_pending {
-            sqlx::query(
-                "UPDATE mail_drafts SET state = 'rejected', note = $2, alive_at = $3 WHERE id = \
-                 $1 AND state = 'open'",
-            )
-            .bind(&approval.item)
-            .bind(reason)
-            .bind(id::now_ms())
-            .execute(&mut *transaction)
-            .await?;
+            for owner in self.tables() {
+                owner.note_rejection(&mut transaction, approval, reason).await?;
+            }
         }
         transaction.commit().await?;
         Ok(was_pending)
@@ -97,10 +91,7 @@ impl Store {
 }
 
 /// Queues `wanted`, or returns the pending approval that covers the same.
-pub(crate) async fn request(
-    transaction: &mut Transaction,
-    wanted: Approval,
-) -> sqlx::Result<Approval> {
+pub async fn request(transaction: &mut Transaction, wanted: Approval) -> sqlx::Result<Approval> {
     let pending: Option<Approval> =
         sqlx::query_as("SELECT * FROM approvals WHERE item = $1 AND state = 'pending'")
             .bind(&wanted.item)
@@ -122,7 +113,7 @@ pub(crate) async fn request(
     insert(transaction, &wanted).await.map(|()| wanted)
 }
 
-pub(crate) async fn insert(transaction: &mut Transaction, wanted: &Approval) -> sqlx::Result<()> {
+pub async fn insert(transaction: &mut Transaction, wanted: &Approval) -> sqlx::Result<()> {
     let Binding { caller, tool, plugin_digest, grant_digest, payload_digest } = &wanted.binding;
     let role = caller.role.clone().unwrap_or_default();
     let scope = serde_json::json!(caller.scope).to_string();
@@ -158,7 +149,7 @@ pub(crate) async fn insert(transaction: &mut Transaction, wanted: &Approval) -> 
 }
 
 /// Returns whether it was undecided.
-pub(crate) async fn decide(
+pub async fn decide(
     transaction: &mut Transaction,
     id: &str,
     state: &str,
@@ -173,11 +164,8 @@ pub(crate) async fn decide(
     Ok(update.execute(&mut **transaction).await?.rows_affected() == 1)
 }
 
-pub(crate) async fn void_for(
-    transaction: &mut Transaction,
-    item: &str,
-    reason: &str,
-) -> sqlx::Result<()> {
+/// Voids the pending approvals of an item.
+pub async fn void_for(transaction: &mut Transaction, item: &str, reason: &str) -> sqlx::Result<()> {
     let update = sqlx::query(
         "UPDATE approvals SET state = 'void', reason = $2, decided_at = $3
          WHERE item = $1 AND state = 'pending'",
@@ -185,7 +173,8 @@ pub(crate) async fn void_for(
     update.bind(item).bind(reason).bind(id::now_ms()).execute(&mut **transaction).await.map(drop)
 }
 
-pub(crate) fn caller_in(row: &AnyRow) -> sqlx::Result<Caller> {
+/// The caller in a row's `issuer`, `subject`, `role` and `scope`.
+pub fn caller_in(row: &AnyRow) -> sqlx::Result<Caller> {
     let text = |column| row.try_get::<String, _>(column);
     let scope =
         serde_json::from_str(&text("scope")?).map_err(|error| sqlx::Error::Decode(error.into()))?;

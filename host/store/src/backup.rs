@@ -2,40 +2,28 @@
 //!
 //! A copy knows nothing of what happened after it was made. So nothing in it may still be waiting to happen.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use futures::TryStreamExt;
 use haft_types::id;
-use sqlx::{AssertSqlSafe, Column, Row, any::AnyRow};
+use sqlx::{
+    Arguments, AssertSqlSafe, Column, Row, ValueRef,
+    any::{AnyArguments, AnyRow},
+};
 
-use crate::{Store, StoreError, dialect::Dialect, pool::Transaction, sqlite};
+use crate::{
+    Store, StoreError, Tables, Transaction,
+    dialect::Dialect,
+    sqlite,
+    tables::{TableSet, disarm_restored},
+};
 
-/// Each comes after those that it refers to.
-const COPIED: [&str; 19] = [
-    "audit_chains",
-    "audit",
-    "kept",
-    "kept_parts",
-    "approvals",
-    "mail_claims",
-    "mail_drafts",
-    "mail_frozen",
-    "mail_topics",
-    "mail_labels",
-    "mail_tokens",
-    "metric_definitions",
-    "value_spaces",
-    "value_entries",
-    "keyed_calls",
-    "runs",
-    "run_plans",
-    "run_steps",
-    "undo_steps",
-];
+/// The store's own tables that a copy has. Each comes after those that it refers to.
+const COPIED: [&str; 6] =
+    ["audit_chains", "audit", "kept", "kept_parts", "approvals", "keyed_calls"];
 
-/// Tokens and unlocks may have been withdrawn since, and triggers may have fired. The rest matter only to running processes.
-const DROPPED: [&str; 6] =
-    ["tokens", "unlocks", "triggers", "trigger_events", "turns", "shared_keys"];
+/// Tokens and unlocks may have been withdrawn since. The rest matter only to running processes.
+const DROPPED: [&str; 4] = ["tokens", "unlocks", "turns", "shared_keys"];
 
 /// Only the audit log has many rows, and its rows are small.
 const AUDIT_ROWS_PER_INSERT: usize = 64;
@@ -45,29 +33,30 @@ impl Store {
     ///
     /// What is in the first of the `realms` here is in the second there, as a config's realm depends on where its state is.
     pub async fn copy_to(&self, empty: &Self, realms: [&str; 2]) -> Result<u64, StoreError> {
-        let (mut from, mut to) = (self.begin_read().await?, empty.begin_own_rows().await?);
+        let mut from = self.begin_read().await?;
+        let mut to = empty.begin_own_rows().await.map_err(unwritten)?;
+        let mut tables = COPIED.map(String::from).to_vec();
+        for set in TableSet::all(&mut *from).await? {
+            set.install(&mut to).await.map_err(unwritten)?;
+            tables.extend(set.copied);
+        }
         let mut total = 0;
-        for table in COPIED {
+        for table in tables {
             let any = sqlx::query(AssertSqlSafe(format!("SELECT 1 FROM {table} LIMIT 1")));
-            if any.fetch_optional(&mut *to).await?.is_some() {
+            if any.fetch_optional(&mut *to).await.map_err(unwritten)?.is_some() {
                 return Err(StoreError::NotEmpty(table));
             }
             let mut batches = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table}")))
                 .fetch(&mut *from)
-                .try_chunks(if table == "audit" { AUDIT_ROWS_PER_INSERT } else { 1 });
+                .try_chunks(if table.starts_with("audit") { AUDIT_ROWS_PER_INSERT } else { 1 });
             while let Some(rows) = batches.try_next().await.map_err(|error| error.1)? {
-                insert(&mut to, empty.dialect, table, &rows).await?;
+                let (sql, values) = insert_statement(empty.dialect, &table, &rows, realms)?;
+                sqlx::query_with(sql, values).execute(&mut *to).await.map_err(unwritten)?;
                 total += rows.len() as u64;
             }
         }
-        for rename in [
-            "UPDATE keyed_calls SET realm = $2 WHERE realm = $1",
-            "UPDATE runs SET realm = $2 WHERE realm = $1",
-        ] {
-            sqlx::query(rename).bind(realms[0]).bind(realms[1]).execute(&mut *to).await?;
-        }
-        disarm(&mut to, self.retention.runs.as_ms()).await?;
-        to.commit().await?;
+        disarm(&mut to, self.tables()).await.map_err(unwritten)?;
+        to.commit().await.map_err(unwritten)?;
         Ok(total)
     }
 
@@ -90,57 +79,71 @@ impl Store {
         Ok(())
     }
 
-    /// For a state that was brought back by other means.
+    /// Cancels all that was waiting to happen, in a state that was brought back by other means.
     pub async fn disarm(&self) -> Result<(), StoreError> {
         let mut transaction = self.begin_write().await?;
-        disarm(&mut transaction, self.retention.runs.as_ms()).await?;
+        disarm(&mut transaction, self.tables()).await?;
         Ok(transaction.commit().await?)
     }
 }
 
-async fn insert(
-    to: &mut Transaction,
+/// Marks a database's error as that of the state which is copied into.
+fn unwritten(error: impl Into<StoreError>) -> StoreError {
+    match error.into() {
+        StoreError::Database(error) => StoreError::Uncopied(error.to_string()),
+        other => other,
+    }
+}
+
+/// The statement that inserts `rows` into `table`, with the second of the `realms` in place of the first.
+fn insert_statement(
     dialect: Dialect,
     table: &str,
     rows: &[AnyRow],
-) -> sqlx::Result<()> {
+    realms: [&str; 2],
+) -> sqlx::Result<(AssertSqlSafe<String>, AnyArguments)> {
     let columns: Vec<_> = rows[0].columns().iter().map(Column::name).collect();
-    let mut insert = sqlx::query(AssertSqlSafe(format!(
-        "INSERT INTO {table} ({}) VALUES {}",
-        columns.join(", "),
-        dialect.rows(rows.len(), columns.len())
-    )));
+    let mut values = AnyArguments::default();
+    let mut lists = Vec::new();
     for row in rows {
+        let mut list = Vec::new();
         for (at, name) in columns.iter().enumerate() {
-            // Each column that can be NULL is a number, but for this one.
-            insert = match row.try_get::<Option<i64>, _>(at) {
-                Ok(number) if *name != "result" => insert.bind(number),
-                _ => match row.try_get::<Option<String>, _>(at) {
-                    Ok(text) => insert.bind(text),
-                    Err(_) => insert.bind(row.try_get::<Vec<u8>, _>(at)?),
-                },
+            // A bound NULL has a type, which PostgreSQL would check.
+            if row.try_get_raw(at)?.is_null() {
+                list.push("NULL".into());
+                continue;
+            }
+            let added = if let Ok(text) = row.try_get::<String, _>(at) {
+                let is_renamed = *name == "realm" && text == realms[0];
+                values.add(if is_renamed { realms[1].to_owned() } else { text })
+            } else if let Ok(number) = row.try_get::<i64, _>(at) {
+                values.add(number)
+            } else if let Ok(number) = row.try_get::<f64, _>(at) {
+                values.add(number)
+            } else {
+                values.add(row.try_get::<Vec<u8>, _>(at)?)
             };
+            added.map_err(sqlx::Error::Encode)?;
+            list.push(dialect.placeholder(values.len()));
         }
+        lists.push(format!("({})", list.join(", ")));
     }
-    insert.execute(&mut **to).await.map(drop)
+    let columns = columns.join("\", \"");
+    let sql = format!("INSERT INTO {table} (\"{columns}\") VALUES {}", lists.join(", "));
+    Ok((AssertSqlSafe(sql), values))
 }
 
-/// A run that it cancels is kept for `runs_ms`.
-async fn disarm(transaction: &mut Transaction, runs_ms: i64) -> sqlx::Result<()> {
-    let cancel = sqlx::query(
-        "UPDATE runs SET state = 'cancelled', holder = '', ended_at = $1, expires_at = $2,
-            note = 'The state is from a backup, and it may have gone on after that was made.'
-         WHERE state IN ('running', 'paused')",
-    );
-    cancel.bind(id::now_ms()).bind(id::now_ms() + runs_ms).execute(&mut **transaction).await?;
+/// Cancels all that was waiting to happen. An owner that isn't among `owners` does its part when it
+/// next opens the state.
+async fn disarm(
+    transaction: &mut Transaction,
+    owners: &[Arc<dyn Tables>],
+) -> Result<(), StoreError> {
     for update in [
-        "UPDATE mail_drafts SET state = 'unknown', started_at = COALESCE(started_at, created_at),
-            note = 'the state is from a backup, and it may have been sent after that was made'
-         WHERE state = 'sending' OR (state = 'open' AND expires_at > $1)",
         "UPDATE approvals SET state = 'void', decided_by = '', decided_at = $1,
             reason = 'the state is from a backup, and it may have been used after that was made'
          WHERE state = 'pending' OR (state = 'approved' AND kind = 'call')",
-        "UPDATE mail_claims SET expires_at = $1 WHERE expires_at > $1",
+        "UPDATE table_sets SET restored_at = $1",
     ] {
         sqlx::query(update).bind(id::now_ms()).execute(&mut **transaction).await?;
     }
@@ -149,22 +152,5 @@ async fn disarm(transaction: &mut Transaction, runs_ms: i64) -> sqlx::Result<()>
             .execute(&mut **transaction)
             .await?;
     }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_table_is_either_copied_or_left_out_on_purpose() {
-        let schema = crate::migrate::MIGRATIONS.concat();
-        let mut tables: Vec<_> = schema
-            .split("CREATE TABLE ")
-            .skip(1)
-            .filter_map(|rest| rest.split(' ').next())
-            .collect();
-        tables.retain(|table| !COPIED.contains(table) && !DROPPED.contains(table));
-        assert_eq!(tables, ["write_counts"]);
-    }
+    disarm_restored(transaction, owners).await
 }

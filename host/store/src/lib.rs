@@ -2,9 +2,8 @@
 //!
 //! [`Store::open`] migrates it. An [`AuditLog`] appends [`Record`]s to this process's hash chain,
 //! and the [`Store`] reads, verifies and prunes the chains of all. It also keeps text that was too
-//! long for one result, each [`Approval`] that waits for a person, drafts of [`mail`], plugins'
-//! [`values`], [`Token`]s, workflows' [`runs`], what files held before a change, for [`undo`], and what
-//! lets processes take turns and run a call only once.
+//! long for one result, each [`Approval`] that waits for a person, [`Token`]s, and what lets
+//! processes take turns and run a call only once. Other crates add [`Tables`] of their own.
 //!
 //! Statements keep to what the two databases share. The rest is in `sqlite`, `postgres` and `dialect`.
 //!
@@ -15,11 +14,11 @@
 //! # Ok(()) }
 //! ```
 
-mod approvals;
+pub mod approvals;
 mod audit;
 mod backup;
 mod call_approvals;
-mod definitions;
+mod clock;
 mod dialect;
 mod kept;
 mod keyed;
@@ -27,18 +26,20 @@ pub mod mail;
 mod migrate;
 mod pool;
 pub mod postgres;
+mod prune;
 mod renewal;
 mod retention;
-pub mod runs;
 mod shared;
 mod sqlite;
+mod tables;
 mod tokens;
 mod turns;
-pub mod undo;
 mod unlocks;
-pub mod values;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 pub use approvals::{Approval, Binding, Decision};
 pub use audit::{
@@ -46,11 +47,15 @@ pub use audit::{
     Tally,
 };
 use dialect::Dialect;
-pub use dialect::LEASE;
+pub use dialect::{LEASE, lease_ms, placeholders};
 pub use kept::KeptPage;
 pub use keyed::{Key, KeyedCall};
+pub use pool::{Pool, Session, Transaction};
+pub use prune::Pruning;
 pub use renewal::{RENEW_EVERY, keep_renewing};
 pub use retention::Retention;
+pub use sqlx;
+pub use tables::{Layout, Tables, Upkeep};
 pub use tokens::Token;
 pub use unlocks::Unlock;
 
@@ -61,12 +66,17 @@ pub enum StoreError {
     #[error("can't open the state in PostgreSQL: {0}")]
     Connect(String),
     #[error(
-        "the state has format {found}, but this Haft knows only up to {known}. Use the newer Haft \
+        "{part} has format {found}, but this Haft knows only up to {known}. Use the newer Haft \
          that wrote it"
     )]
-    TooNew { found: i64, known: i64 },
+    TooNew { part: String, found: i64, known: i64 },
+    #[error("two capabilities call their tables `{0}`. Give each a name of its own")]
+    SameName(String),
     #[error("the state already has data, in `{0}`. Restore into a new, empty one")]
-    NotEmpty(&'static str),
+    NotEmpty(String),
+    /// The state that another is copied into can't be written.
+    #[error("{0}")]
+    Uncopied(String),
     #[error(transparent)]
     Database(#[from] sqlx::Error),
     #[error("{0}")]
@@ -98,6 +108,7 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(8);
 pub struct Store {
     pool: pool::Pool,
     dialect: Dialect,
+    tables: Arc<[Arc<dyn Tables>]>,
     pub retention: Retention,
 }
 
@@ -121,11 +132,16 @@ impl Store {
         dialect: Dialect,
         unopened: impl Fn(String) -> StoreError,
     ) -> Result<Self, StoreError> {
-        let store = Self { pool, dialect, retention: Retention::default() };
+        let store = Self { pool, dialect, tables: Arc::new([]), retention: Retention::default() };
         match migrate::run(&store).await {
             Err(StoreError::Database(error)) => Err(unopened(error.to_string())),
             result => result.map(|()| store),
         }
+    }
+
+    /// Runs statements that need no transaction.
+    pub fn pool(&self) -> &Pool {
+        &self.pool
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {

@@ -5,6 +5,9 @@
 use crate::{Store, StoreError};
 
 /// Released migrations never change. Add one at the end.
+///
+/// The first nine also make tables that other crates now own. Changes to those go in their
+/// owners' [`Layout`](crate::Layout)s.
 pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0001_audit_and_results.sql"),
     include_str!("../migrations/0002_approvals_and_mail.sql"),
@@ -15,6 +18,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0007_console.sql"),
     include_str!("../migrations/0008_run_plans.sql"),
     include_str!("../migrations/0009_undo.sql"),
+    include_str!("../migrations/0010_table_sets.sql"),
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
@@ -37,7 +41,7 @@ pub(crate) async fn run(store: &Store) -> Result<(), StoreError> {
     .await?;
     let found: i64 = sqlx::query_scalar(VERSION).fetch_one(&mut *transaction).await?;
     if found > known {
-        return Err(StoreError::TooNew { found, known });
+        return Err(StoreError::TooNew { part: "the state".into(), found, known });
     }
     for (version, sql) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > found) {
         sqlx::raw_sql(*sql).execute(&mut *transaction).await?;

@@ -20,17 +20,19 @@ use sqlx::{
 type Step = Either<AnyQueryResult, AnyRow>;
 type Steps<'e> = BoxStream<'e, Result<Step>>;
 
+/// The connections to the state. Run a statement on it with `.execute(store.pool())`.
 #[derive(Clone, Debug)]
-pub(crate) enum Pool {
+pub enum Pool {
     Sqlite(AnyPool),
     Postgres { pool: PgPool, has_pooler: bool },
 }
 
-/// It is rolled back if it is dropped. Statements run on what it dereferences to, as with sqlx's own.
-pub(crate) struct Transaction(Session);
+/// A transaction, which is rolled back if it is dropped. Statements run on what it dereferences to, as with sqlx's own.
+pub struct Transaction(Session);
 
+/// The connection that a [`Transaction`] has.
 #[derive(Debug)]
-pub(crate) enum Session {
+pub enum Session {
     Sqlite(sqlx::Transaction<'static, Any>),
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
@@ -52,7 +54,7 @@ impl Pool {
 }
 
 impl Transaction {
-    pub(crate) async fn commit(self) -> Result<()> {
+    pub async fn commit(self) -> Result<()> {
         match self.0 {
             Session::Sqlite(transaction) => transaction.commit().await,
             Session::Postgres(transaction) => transaction.commit().await,

@@ -1,11 +1,8 @@
 //! How long each kind of thing is kept.
 
-use haft_types::{ByteSize, Span, id};
+use haft_types::{ByteSize, Span};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
-use sqlx::AssertSqlSafe;
-
-use crate::{AuditPolicy, Store, StoreError};
 
 const DAY: u64 = 86_400;
 
@@ -65,35 +62,4 @@ fn a_day_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Span, D::Error> {
     Some(Span::deserialize(from)?).filter(|span| *span >= Span::seconds(DAY)).ok_or_else(|| {
         D::Error::custom("`drafts` must be at least \"1d\", as they keep a mail from going twice")
     })
-}
-
-impl Store {
-    /// Removes all that has passed its retention. A send whose outcome is unknown stays until a
-    /// person settles it.
-    pub async fn prune(&self, policy: &AuditPolicy) -> Result<(), StoreError> {
-        let Retention { approvals, tokens, drafts, .. } = self.retention;
-        for (table, afterlife, condition) in [
-            ("kept", 0, ""),
-            ("keyed_calls", 0, "AND alive_until <= $1"),
-            ("unlocks", 0, ""),
-            ("runs", 0, ""),
-            ("undo_steps", 0, ""),
-            ("trigger_events", 0, ""),
-            ("mail_labels", 0, ""),
-            ("approvals", approvals.as_ms(), ""),
-            ("tokens", tokens.as_ms(), ""),
-            ("mail_claims", drafts.as_ms(), ""),
-            ("mail_drafts", drafts.as_ms(), "AND state NOT IN ('sending', 'unknown')"),
-        ] {
-            let due = format!("FROM {table} WHERE expires_at <= $1 {condition}");
-            let query = |sql| sqlx::query(AssertSqlSafe(sql)).bind(id::now_ms() - afterlife);
-            // Looking first spares most starts a write.
-            if query(format!("SELECT 1 {due} LIMIT 1")).fetch_optional(&self.pool).await?.is_some()
-            {
-                query(format!("DELETE {due}")).execute(&self.pool).await?;
-            }
-        }
-        self.prune_values().await?;
-        self.prune_audit(policy).await
-    }
 }

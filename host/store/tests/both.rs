@@ -14,15 +14,19 @@ use std::{
 };
 
 use futures::future::join_all;
+use haft_data::definitions::{DefinitionStore, DefinitionTables};
+use haft_keyvalue::values::{Change, Changed, ValueStore, ValueTables};
 use haft_store::{
-    Approval, AuditFilter, AuditLog, AuditPolicy, Binding, Record, Store, StoreError, Token,
-    Unlock,
-    mail::{Blocked, ClaimRecord, DraftRecord, DraftState, Holder, SendOrder},
-    runs::{RunRow, StepRow},
-    undo::Call,
-    values::{Change, Changed},
+    Approval, AuditFilter, AuditLog, AuditPolicy, Binding, Layout, Record, Store, StoreError,
+    Tables, Token, Transaction, Unlock, Upkeep,
+    mail::{Blocked, ClaimRecord, DraftRecord, DraftState, Holder, MailTables, SendOrder},
+    sqlx,
 };
 use haft_types::{ByteSize, Caller, Span, id};
+use haft_undo::store::{Call, UndoStore, UndoTables};
+use haft_workflow::store::{
+    LeaseStore, RunRow, RunStore, RunTables, StepRow, StepStore, TriggerStore,
+};
 use postgres::Postgres;
 
 /// Runs a test on each database. It gets four stores that were opened at once, as by four processes.
@@ -65,10 +69,24 @@ on_both!(
     earlier_contents_are_found_by_place_and_the_oldest_make_room,
     all_that_has_expired_is_pruned,
     a_copy_is_whole_and_has_nothing_left_to_happen,
+    every_table_is_either_copied_or_left_out_on_purpose,
+    a_build_without_an_owner_copies_its_tables_and_the_owner_disarms_them_later,
 );
 
 async fn four<F: Future<Output = Result<Store, StoreError>>>(open: impl Fn() -> F) -> Vec<Store> {
-    join_all((0..4).map(|_| open())).await.into_iter().map(Result::unwrap).collect()
+    let whole = async |_| with_all_tables(open().await.unwrap()).await;
+    join_all((0..4).map(whole)).await
+}
+
+async fn with_all_tables(store: Store) -> Store {
+    let all: Vec<Arc<dyn Tables>> = vec![
+        Arc::new(DefinitionTables),
+        Arc::new(MailTables::default()),
+        Arc::new(RunTables::default()),
+        Arc::new(UndoTables::default()),
+        Arc::new(ValueTables::default()),
+    ];
+    store.with_tables(all).await.unwrap()
 }
 
 fn policy(retention: Span) -> AuditPolicy {
@@ -392,8 +410,8 @@ fn token(expires_at: i64) -> Token {
 }
 
 async fn earlier_contents_are_found_by_place_and_the_oldest_make_room(mut stores: Vec<Store>) {
-    let store = &mut stores[0];
-    store.retention.undo_size = ByteSize(300);
+    let small = UndoTables { size: ByteSize(300), ..UndoTables::default() };
+    let store = stores.remove(0).with_tables(vec![Arc::new(small)]).await.unwrap();
     let calls =
         [("a", "0", "/x/é/a"), ("b", "1", "/x/a"), ("b", "2", "/x/é/a"), ("b", "2", "/x/é/b")];
     for (config, trace, path) in calls.into_iter().chain([("b", "3", "/x/éa/c")]) {
@@ -419,10 +437,13 @@ async fn earlier_contents_are_found_by_place_and_the_oldest_make_room(mut stores
 }
 
 async fn all_that_has_expired_is_pruned(mut stores: Vec<Store>) {
-    let mut store = stores.remove(0);
-    let retention = &mut store.retention;
-    (retention.values, retention.labels) = (Some(MOMENT), Some(MOMENT));
-    (retention.idempotency, retention.approvals) = (MOMENT, MOMENT);
+    let brief: Vec<Arc<dyn Tables>> = vec![
+        Arc::new(ValueTables { retention: Some(MOMENT) }),
+        Arc::new(MailTables { labels: Some(MOMENT), ..MailTables::default() }),
+    ];
+    let mut store = stores.remove(0).with_tables(brief).await.unwrap();
+    store.retention.idempotency = MOMENT;
+    store.retention.approvals = MOMENT;
     store.change_value(set("k", b"v")).await.unwrap();
     store.add_label("a@t", "m", "Paid").await.unwrap();
     store.claim_key(&named("k"), "", "").await.unwrap();
@@ -451,7 +472,8 @@ async fn all_that_has_expired_is_pruned(mut stores: Vec<Store>) {
 
 async fn a_copy_is_whole_and_has_nothing_left_to_happen(stores: Vec<Store>) {
     let dir = tempfile::tempdir().unwrap();
-    let (from, to) = (Store::open(&dir.path().join("from.db")).await.unwrap(), &stores[0]);
+    let from = with_all_tables(Store::open(&dir.path().join("from.db")).await.unwrap()).await;
+    let to = &stores[0];
     let log = AuditLog::start(from.clone(), policy(HOUR));
     (0..100).for_each(|_| log.append(record("a.b", "ok")));
     log.flush().await.unwrap();
@@ -483,6 +505,89 @@ async fn a_copy_is_whole_and_has_nothing_left_to_happen(stores: Vec<Store>) {
         to.pending_approvals().await.unwrap().is_empty() && to.tokens().await.unwrap().is_empty()
     );
     assert!(to.unlocks("").await.unwrap().is_empty());
+}
+
+async fn every_table_is_either_copied_or_left_out_on_purpose(stores: Vec<Store>) {
+    let names = async |sql| sqlx::query_scalar::<_, String>(sql).fetch_all(stores[0].pool()).await;
+    let mut tables = match names("SELECT name FROM sqlite_master WHERE type = 'table'").await {
+        Ok(tables) => tables,
+        Err(_) => names("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'")
+            .await
+            .unwrap(),
+    };
+    for owner in stores[0].tables() {
+        tables.retain(|table| !owner.layout().copied.contains(&table.as_str()));
+    }
+    tables.sort();
+    let mut expected = [
+        ["audit_chains", "audit", "kept", "kept_parts", "approvals", "keyed_calls"].as_slice(),
+        // A copy has none of the rows of these.
+        &[
+            "tokens",
+            "unlocks",
+            "turns",
+            "shared_keys",
+            "write_counts",
+            "triggers",
+            "trigger_events",
+        ],
+        &["migrations", "table_sets", "clock"],
+    ]
+    .concat();
+    expected.sort();
+    assert_eq!(tables, expected);
+}
+
+/// An embedder's tables, as of its first `self.0` migrations.
+struct Parcels(usize);
+
+impl Tables for Parcels {
+    fn layout(&self) -> Layout {
+        const MIGRATIONS: &[&str] = &[
+            "CREATE TABLE parcels (id TEXT PRIMARY KEY, realm TEXT, state TEXT, label BYTEA, note TEXT)",
+            "ALTER TABLE parcels ADD COLUMN weight DOUBLE PRECISION",
+        ];
+        Layout { name: "parcels", migrations: &MIGRATIONS[..self.0], copied: &["parcels"] }
+    }
+
+    fn disarm<'a>(&'a self, transaction: &'a mut Transaction, _: i64) -> Upkeep<'a> {
+        Box::pin(async move {
+            sqlx::query("UPDATE parcels SET state = 'held'").execute(&mut **transaction).await?;
+            Ok(())
+        })
+    }
+}
+
+async fn a_build_without_an_owner_copies_its_tables_and_the_owner_disarms_them_later(
+    stores: Vec<Store>,
+) {
+    let dir = tempfile::tempdir().unwrap();
+    let open = async |name| Store::open(&dir.path().join(name)).await.unwrap();
+    let with_parcels = async |store: &Store, version| {
+        store.clone().with_tables(vec![Arc::new(Parcels(version))]).await
+    };
+    let first = with_parcels(&open("first.db").await, 1).await.unwrap();
+    let add = "INSERT INTO parcels (id, realm, state) VALUES ('p', 'here', 'due')";
+    sqlx::query(add).execute(first.pool()).await.unwrap();
+    with_parcels(&first, 2).await.unwrap();
+    sqlx::query("UPDATE parcels SET weight = 1.5").execute(first.pool()).await.unwrap();
+    let refusal = with_parcels(&first, 1).await.err().unwrap().to_string();
+    assert!(refusal.starts_with("the `parcels` part of the state has format 2"), "{refusal}");
+
+    let middle = stores[0].clone().with_tables(Vec::new()).await.unwrap();
+    open("first.db").await.copy_to(&middle, ["here", ""]).await.unwrap();
+    let last = open("last.db").await;
+    middle.copy_to(&last, ["", "there"]).await.unwrap();
+
+    let parcel = async || -> (String, String, f64, Option<String>) {
+        let only = sqlx::query_as("SELECT realm, state, weight, note FROM parcels");
+        only.fetch_one(last.pool()).await.unwrap()
+    };
+    with_parcels(&last, 2).await.unwrap();
+    assert_eq!(parcel().await, ("there".into(), "held".into(), 1.5, None));
+    sqlx::query("UPDATE parcels SET state = 'due'").execute(last.pool()).await.unwrap();
+    with_parcels(&last, 2).await.unwrap();
+    assert_eq!(parcel().await.1, "due");
 }
 
 /// Passes everything on, but when `armed` it hangs up in place of answering one COMMIT.

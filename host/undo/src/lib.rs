@@ -21,15 +21,17 @@ pub mod files;
 mod record;
 mod rehearsal;
 mod revert;
+pub mod store;
 
 use std::sync::mpsc;
 
 pub use change::Entry;
 use haft_sandbox::CallState;
-use haft_store::{Store, StoreError, undo::Call};
+use haft_store::{Store, StoreError};
 use haft_types::ToolError;
 pub use record::{Kept, Recorder, Step};
 pub use revert::{Judge, Reverted, Undone, Which};
+use store::{Call, UndoTables};
 
 /// The earlier contents in the state. The default has no state, and is for tools that are only listed.
 #[derive(Clone, Default)]
@@ -58,7 +60,7 @@ impl Journal {
 
     /// The most that is kept for one call.
     fn limit(&self) -> u64 {
-        self.state.as_ref().map_or(0, |(store, _)| store.undo_limit())
+        self.state.as_ref().map_or(0, |(store, _)| store.settings::<UndoTables>().call_limit())
     }
 
     /// Waits for an operation on the store. A call's own thread is inside `block_on` already.

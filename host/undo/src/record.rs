@@ -10,13 +10,13 @@ use std::{
 };
 
 use cap_std::fs::Dir;
-use haft_store::undo::Call;
 use haft_types::{ByteSize, ToolError, text};
 
 use crate::{
     Entry, Journal,
     change::Change,
     files::{self, Attributes},
+    store::{Call, UndoStore},
 };
 
 /// About what a change takes beside its contents and its path. So the limit also bounds their number.

@@ -15,6 +15,7 @@ use crate::{
     change::Change,
     files::{self, Attributes},
     rehearsal::Rehearsal,
+    store::UndoStore,
 };
 
 /// Says whether whoever asks for an undo may make its changes today.

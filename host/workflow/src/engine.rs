@@ -6,13 +6,15 @@ use std::{
 };
 
 use haft_dispatch::{Dispatcher, Request};
-use haft_store::runs::RunRow;
 use haft_types::{Caller, ToolError, id, json::Object};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Catalog, Flag, Mistake, Plan, check, live};
+use crate::{
+    Catalog, Flag, Mistake, Plan, check, live,
+    store::{LeaseStore, RunRow, RunStore},
+};
 
 /// For each process. More wait their turn.
 const MAX_RUNNING: usize = 32;

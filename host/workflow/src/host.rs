@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::workflows as wit;
-use crate::{Definition, Engine, Plan, Record, Run, capability::WorkflowGrant};
+use crate::{
+    Definition, Engine, Plan, Record, Run,
+    capability::WorkflowGrant,
+    store::{RunStore, StepStore},
+};
 
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 const MAX_PLAN_STEPS: usize = 100;

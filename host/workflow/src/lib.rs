@@ -28,6 +28,7 @@ mod replay;
 pub mod report;
 mod run;
 mod step;
+pub mod store;
 pub mod triggers;
 mod walk;
 

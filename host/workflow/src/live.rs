@@ -9,7 +9,7 @@ use std::{
 };
 
 use haft_dispatch::{Content, Dispatcher, Request, TraceContext};
-use haft_store::{RENEW_EVERY, Store, StoreError, runs::Lease};
+use haft_store::{RENEW_EVERY, Store, StoreError};
 use haft_types::{Caller, Code, id};
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Plan, Record, Run,
     capability::KIND,
+    store::{Lease, LeaseStore, StepStore},
     walk::{AT_ONCE, Called, Ending, Ground, Halt, Walk, Work},
 };
 

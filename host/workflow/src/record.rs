@@ -1,9 +1,10 @@
 //! What became of one step, or of one of its items. Its parts are stored as JSON.
 
-use haft_store::runs::StepRow;
 use haft_types::{ToolError, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::store::StepRow;
 
 /// A model is shown this much of each.
 const SUMMARY_CHARS: usize = 8000;

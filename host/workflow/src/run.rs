@@ -1,10 +1,13 @@
 //! A run as the store has it.
 
-use haft_store::{Store, StoreError, runs::RunRow};
+use haft_store::{Store, StoreError};
 use haft_types::{ToolError, text, time::instant};
 use serde_json::{Value, json};
 
-use crate::{Definition, Flag, Plan, Record, State};
+use crate::{
+    Definition, Flag, Plan, Record, State,
+    store::{RunRow, RunStore, StepStore},
+};
 
 /// Of each step, in a run's progress.
 const SUMMARY_CHARS: usize = 300;

@@ -44,6 +44,7 @@ pub async fn restore(config: &Config, file: Option<&Path>) -> Result {
         Some(file) => {
             let (_scratch, backup) = open_copy(file).await?;
             let store = state::open(config).await?;
+            let backup = backup.with_tables(store.tables().to_vec()).await?;
             let rows = backup.copy_to(&store, ["", &state::place(config)?.realm]).await?;
             (
                 store,

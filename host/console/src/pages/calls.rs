@@ -2,6 +2,7 @@
 
 use haft_store::{AuditFilter, Kind, Position, Stored};
 use haft_types::{ByteSize, Caller, Code, ToolError, text, time};
+use haft_workflow::store::RunStore;
 use maud::{Markup, html};
 use serde_json::Value;
 

@@ -1,6 +1,10 @@
 //! Each monitored metric, with its baseline, its incidents and who was told.
 
-use haft_workflow::{Entry, Record, Run, report::number};
+use haft_workflow::{
+    Entry, Record, Run,
+    report::number,
+    store::{RunStore, StepStore},
+};
 use maud::{Markup, html};
 use serde_json::Value;
 

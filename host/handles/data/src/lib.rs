@@ -16,6 +16,7 @@ mod calendar;
 mod compare;
 mod confine;
 mod define;
+pub mod definitions;
 mod derived;
 mod draft;
 mod filter;

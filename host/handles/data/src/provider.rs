@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use haft_capability::{Answer, Built, ConfigTable, Context, GrantTable, Mistake, Provider, Slot};
+use haft_store::{Retention, Tables};
 
 use crate::{Catalog, Metrics, Queries, Setup};
 
@@ -42,6 +43,10 @@ impl Provider for DataProvider {
         let catalog = Catalog::read(&roots, setup)
             .map_err(|(document, error)| Mistake { document, error })?;
         Ok(vec![Arc::new(Metrics(catalog.clone())), Arc::new(Queries(catalog))])
+    }
+
+    fn state_tables(&self, _: &Retention) -> Option<Arc<dyn Tables>> {
+        Some(Arc::new(crate::definitions::DefinitionTables))
     }
 
     fn config_tables(&self) -> &'static [ConfigTable] {

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Answer, CallState, Grant, SlotAccess, leave_event_loop};
-use haft_store::{
-    Store,
-    values::{Change, Changed, Entry},
-};
+use haft_store::Store;
 use haft_types::{ToolError, id};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::keyvalue as wit;
-use crate::KeyValueGrant;
+use crate::{
+    KeyValueGrant,
+    values::{Change, Changed, Entry, ValueStore},
+};
 
 const MAX_KEY_BYTES: usize = 512;
 const MAX_VALUE_BYTES: usize = 1 << 20;

@@ -12,6 +12,7 @@
 mod grant;
 mod host;
 mod provider;
+pub mod values;
 
 use std::sync::Arc;
 

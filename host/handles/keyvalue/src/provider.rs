@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use haft_capability::{Built, Context, Provider};
+use haft_store::{Retention, Tables};
 
 use crate::{KIND, KeyValues};
 
@@ -16,5 +17,9 @@ impl Provider for KeyValueProvider {
 
     fn build(&self, context: &Context<'_>) -> Built {
         Ok(vec![Arc::new(KeyValues(context.store.clone()))])
+    }
+
+    fn state_tables(&self, retention: &Retention) -> Option<Arc<dyn Tables>> {
+        Some(Arc::new(crate::values::ValueTables { retention: retention.values }))
     }
 }

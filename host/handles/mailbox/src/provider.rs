@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use haft_capability::{Built, ConfigTable, Context, Flag, Mistake, Provider, Slot};
+use haft_store::{Retention, Tables};
 
 use crate::{Mailboxes, Setup, flag::MailFlag, grant::KIND};
 
@@ -18,6 +19,13 @@ impl Provider for MailboxProvider {
 
     fn build(&self, context: &Context<'_>) -> Built {
         Ok(vec![Arc::new(Mailboxes::read(context)?)])
+    }
+
+    fn state_tables(&self, retention: &Retention) -> Option<Arc<dyn Tables>> {
+        Some(Arc::new(haft_store::mail::MailTables {
+            drafts: retention.drafts,
+            labels: retention.labels,
+        }))
     }
 
     fn config_tables(&self) -> &'static [ConfigTable] {

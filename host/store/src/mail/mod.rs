@@ -3,6 +3,8 @@
 mod drafts;
 mod notes;
 mod sending;
+mod tables;
 
 pub use drafts::{ClaimRecord, DraftRecord, DraftState, Holder};
 pub use sending::{Blocked, Permit, SIGN_OF_LIFE, SendOrder};
+pub use tables::MailTables;

@@ -21,7 +21,7 @@ impl Store {
         .bind(message)
         .bind(label.to_lowercase())
         .bind(label)
-        .bind(self.retention.labels.map(|span| id::now_ms() + span.as_ms()))
+        .bind(self.settings::<super::MailTables>().labels.map(|span| id::now_ms() + span.as_ms()))
         .execute(&self.pool)
         .await?;
         Ok(())

@@ -7,7 +7,10 @@ use haft_types::{Code, ToolError, id};
 use serde_json::{Value, json};
 
 use super::Tick;
-use crate::{Plan, Record};
+use crate::{
+    Plan, Record,
+    store::{RunStore, StepStore, TriggerStore},
+};
 
 /// The waits double up to this.
 const LONGEST_WAIT_MS: i64 = 3_600_000;

@@ -4,7 +4,10 @@ use haft_store::{Store, StoreError};
 use haft_types::time::instant;
 
 use super::SIGN_OF_LIFE;
-use crate::Catalog;
+use crate::{
+    Catalog,
+    store::{RunStore, TriggerStore},
+};
 
 /// How long `haft check` speaks of a missed tick.
 const LATELY_MS: i64 = 7 * 86_400_000;

@@ -15,7 +15,7 @@ use std::{
 };
 
 pub(crate) use again::note_if_due;
-use haft_store::{Store, StoreError, runs::TriggerRow};
+use haft_store::{Store, StoreError};
 use haft_types::{Span, ToolError, id, time::instant};
 pub use health::warnings;
 use schedule::Schedule;
@@ -24,7 +24,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use crate::{Catalog, Engine, Entry, Flag, Table};
+use crate::{
+    Catalog, Engine, Entry, Flag, Table,
+    store::{RunStore, TriggerRow, TriggerStore},
+};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const SIGN_OF_LIFE: Duration = Duration::from_secs(10);

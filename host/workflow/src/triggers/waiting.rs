@@ -4,7 +4,7 @@ use haft_types::ToolError;
 use serde_json::json;
 
 use super::{MEMORY_MS, Tick};
-use crate::{Run, State};
+use crate::{Run, State, store::RunStore};
 
 pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
     let (own, place, mut events) = (

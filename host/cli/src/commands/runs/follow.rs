@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use haft_types::text;
-use haft_workflow::{Engine, Run};
+use haft_workflow::{Engine, Run, store::RunStore};
 use tokio_util::sync::CancellationToken;
 
 use crate::{

@@ -8,7 +8,7 @@ use std::{path::Path, sync::Arc};
 
 use haft_store::Store;
 use haft_types::{Caller, Code, json::Object};
-use haft_workflow::{Run, Table, Verdict};
+use haft_workflow::{Run, Table, Verdict, store::RunStore};
 pub use replay::run as replay;
 use serde_json::json;
 

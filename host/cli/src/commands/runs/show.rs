@@ -1,7 +1,7 @@
 //! `haft runs`
 
 use haft_types::{text, time};
-use haft_workflow::Run;
+use haft_workflow::{Run, store::RunStore};
 use serde_json::{Value, json};
 
 use crate::{

@@ -4,9 +4,11 @@ mod picture;
 mod step;
 
 use axum::response::IntoResponse;
-use haft_store::runs::RunRow;
 use haft_types::{ToolError, text, time};
-use haft_workflow::{Run, report};
+use haft_workflow::{
+    Run, report,
+    store::{RunRow, RunStore},
+};
 use maud::{Markup, html};
 pub(crate) use step::{page as step, rows};
 

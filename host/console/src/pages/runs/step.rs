@@ -1,7 +1,7 @@
 //! One step's evidence.
 
 use haft_types::{ToolError, text};
-use haft_workflow::{Record, Run};
+use haft_workflow::{Record, Run, store::StepStore};
 use maud::{Markup, html};
 use serde_json::Value;
 

@@ -7,6 +7,7 @@ use super::{access::Access, levels::Levels};
 use crate::{
     calendar::Grain,
     define::{Engine, Formula},
+    definitions::DefinitionStore,
     filter::Filter,
     tally::{ALL_TIME, Aggregate, Ask},
 };

@@ -1,18 +1,12 @@
-//! Runs of workflows, their steps, and the triggers that start them.
-//!
-//! A run has one holder at a time, by a lease that each of the holder's writes checks.
+//! Adding, finding and cancelling runs.
 
-mod lease;
-mod steps;
-mod triggers;
-
+use haft_store::{
+    Store, StoreError, Transaction, approvals,
+    sqlx::{self, Row, any::AnyRow},
+};
 use haft_types::Caller;
-pub use lease::Lease;
-use sqlx::{Row, any::AnyRow};
-pub use steps::StepRow;
-pub use triggers::TriggerRow;
 
-use crate::{Store, StoreError, pool::Transaction};
+use super::RunTables;
 
 #[derive(Clone, Debug)]
 pub struct RunRow {
@@ -33,14 +27,12 @@ pub struct RunRow {
     pub ended_at: Option<i64>,
 }
 
-impl Store {
-    /// Milliseconds since 1970, by the database's clock.
-    pub async fn now(&self) -> Result<i64, StoreError> {
-        Ok(sqlx::query_scalar(self.timed("SELECT NOW")).fetch_one(&self.pool).await?)
-    }
-
+/// Keeps runs in the state.
+#[easy_ext::ext(RunStore)]
+#[allow(async_fn_in_trait)]
+pub impl Store {
     /// Returns false if its caller already has `most` running, or `most_paused` paused.
-    pub async fn add_run(
+    async fn add_run(
         &self,
         realm: &str,
         run: &RunRow,
@@ -60,63 +52,34 @@ impl Store {
                 return Ok(false);
             }
         }
-        self.insert_run(&mut transaction, realm, run).await?;
+        insert_run(self, &mut transaction, realm, run).await?;
         transaction.commit().await?;
         Ok(true)
     }
 
-    async fn insert_run(
-        &self,
-        transaction: &mut Transaction,
-        realm: &str,
-        run: &RunRow,
-    ) -> sqlx::Result<()> {
-        let insert = sqlx::query(self.timed(
-            "INSERT INTO runs (id, realm, workflow, issuer, subject, role, scope, flags, sight,
-                state, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'running', NOW)",
-        ));
-        let Caller { issuer, subject, role, scope } = &run.caller;
-        let (role, scope) =
-            (role.as_deref().unwrap_or_default(), serde_json::json!(scope).to_string());
-        let texts =
-            [&*run.id, realm, &run.workflow, issuer, subject, role, &scope, &run.flags, &run.sight];
-        let insert = texts.into_iter().fold(insert, |insert, text| insert.bind(text));
-        insert.execute(&mut **transaction).await?;
-        let plan =
-            sqlx::query("INSERT INTO run_plans (run, definition, inputs) VALUES ($1, $2, $3)");
-        let plan = plan.bind(&run.id).bind(&run.definition).bind(&run.inputs);
-        plan.execute(&mut **transaction).await.map(drop)
-    }
-
     /// Anyone's. The caller checks whose it is.
-    pub async fn run(&self, realm: &str, id: &str) -> Result<Option<RunRow>, StoreError> {
+    async fn run(&self, realm: &str, id: &str) -> Result<Option<RunRow>, StoreError> {
         let run = sqlx::query_as(
             "SELECT * FROM runs JOIN run_plans ON run = id WHERE realm = $1 AND id = $2",
         )
         .bind(realm)
         .bind(id.replace('\0', "?"));
-        Ok(run.fetch_optional(&self.pool).await?)
+        Ok(run.fetch_optional(self.pool()).await?)
     }
 
     /// Newest first, and without their definitions, inputs and results. `state` may be empty, for all.
-    pub async fn runs(
-        &self,
-        realm: &str,
-        state: &str,
-        limit: u32,
-    ) -> Result<Vec<RunRow>, StoreError> {
+    async fn runs(&self, realm: &str, state: &str, limit: u32) -> Result<Vec<RunRow>, StoreError> {
         let runs = sqlx::query_as(
             "SELECT id, workflow, issuer, subject, role, scope, '' AS definition, '' AS inputs, \
              flags, sight, state, note,
                 CAST(NULL AS TEXT) AS result, created_at, ended_at
              FROM runs WHERE realm = $1 AND ($2 = '' OR state = $2) ORDER BY id DESC LIMIT $3",
         );
-        Ok(runs.bind(realm).bind(state).bind(i64::from(limit)).fetch_all(&self.pool).await?)
+        Ok(runs.bind(realm).bind(state).bind(i64::from(limit)).fetch_all(self.pool()).await?)
     }
 
     /// Newest first, without their definitions and inputs, or a result of over 20,000 characters.
-    pub async fn runs_before(
+    async fn runs_before(
         &self,
         realm: &str,
         workflow: Option<&str>,
@@ -132,11 +95,11 @@ impl Store {
         )));
         // Ids are in hex.
         let runs = runs.bind(realm).bind(before.unwrap_or("z")).bind(workflow.unwrap_or_default());
-        Ok(runs.bind(i64::from(limit)).fetch_all(&self.pool).await?)
+        Ok(runs.bind(i64::from(limit)).fetch_all(self.pool()).await?)
     }
 
     /// Returns whether it had not yet ended. What it waited for can no longer be approved.
-    pub async fn cancel_run(&self, id: &str, note: &str) -> Result<bool, StoreError> {
+    async fn cancel_run(&self, id: &str, note: &str) -> Result<bool, StoreError> {
         let mut transaction = self.begin_write().await?;
         let cancel = sqlx::query(self.timed(
             "UPDATE runs SET state = 'cancelled', note = $2, holder = '', ended_at = NOW, \
@@ -146,7 +109,7 @@ impl Store {
         let cancelled = cancel
             .bind(id)
             .bind(note)
-            .bind(self.retention.runs.as_ms())
+            .bind(self.settings::<RunTables>().retention.as_ms())
             .execute(&mut *transaction)
             .await?;
         let void = sqlx::query(self.timed(
@@ -161,13 +124,35 @@ impl Store {
     }
 }
 
+pub(super) async fn insert_run(
+    store: &Store,
+    transaction: &mut Transaction,
+    realm: &str,
+    run: &RunRow,
+) -> sqlx::Result<()> {
+    let insert = sqlx::query(store.timed(
+        "INSERT INTO runs (id, realm, workflow, issuer, subject, role, scope, flags, sight,
+                state, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'running', NOW)",
+    ));
+    let Caller { issuer, subject, role, scope } = &run.caller;
+    let (role, scope) = (role.as_deref().unwrap_or_default(), serde_json::json!(scope).to_string());
+    let texts =
+        [&*run.id, realm, &run.workflow, issuer, subject, role, &scope, &run.flags, &run.sight];
+    let insert = texts.into_iter().fold(insert, |insert, text| insert.bind(text));
+    insert.execute(&mut **transaction).await?;
+    let plan = sqlx::query("INSERT INTO run_plans (run, definition, inputs) VALUES ($1, $2, $3)");
+    let plan = plan.bind(&run.id).bind(&run.definition).bind(&run.inputs);
+    plan.execute(&mut **transaction).await.map(drop)
+}
+
 impl sqlx::FromRow<'_, AnyRow> for RunRow {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         let text = |column| row.try_get::<String, _>(column);
         Ok(Self {
             id: text("id")?,
             workflow: text("workflow")?,
-            caller: crate::approvals::caller_in(row)?,
+            caller: approvals::caller_in(row)?,
             definition: text("definition")?,
             inputs: text("inputs")?,
             flags: text("flags")?,

@@ -1,12 +1,24 @@
 //! When each metric's definition last changed.
 
+use haft_store::{Layout, Store, StoreError, Tables};
 use haft_types::id;
 
-use crate::{Store, StoreError};
+/// The table of definitions in the state.
+pub struct DefinitionTables;
 
-impl Store {
+impl Tables for DefinitionTables {
+    fn layout(&self) -> Layout {
+        // The store's migration 3 made the table.
+        Layout { name: "data", migrations: &[], copied: &["metric_definitions"] }
+    }
+}
+
+/// Keeps the digests of metrics' definitions in the state.
+#[easy_ext::ext(DefinitionStore)]
+#[allow(async_fn_in_trait)]
+pub impl Store {
     /// Notes the definition that is in use, and returns when it replaced another.
-    pub async fn note_definition(
+    async fn note_definition(
         &self,
         config: &str,
         metric: &str,
@@ -17,7 +29,7 @@ impl Store {
              digest = $3",
         );
         if let Some(changed_at) =
-            known.bind(config).bind(metric).bind(digest).fetch_optional(&self.pool).await?
+            known.bind(config).bind(metric).bind(digest).fetch_optional(self.pool()).await?
         {
             return Ok(changed_at);
         }
@@ -33,7 +45,7 @@ impl Store {
             .bind(metric)
             .bind(digest)
             .bind(id::now_ms())
-            .fetch_all(&self.pool)
+            .fetch_all(self.pool())
             .await?;
         Ok(noted.into_iter().flatten().next())
     }

@@ -1,9 +1,11 @@
 //! When each trigger is next due, and what it has already handled.
 
-use sqlx::{Row, any::AnyRow};
+use haft_store::{
+    Store, StoreError,
+    sqlx::{self, Row, any::AnyRow},
+};
 
-use super::RunRow;
-use crate::{Store, StoreError};
+use super::{RunRow, runs::insert_run};
 
 const NOTE_EVENT: &str =
     "INSERT INTO trigger_events (id, expires_at) VALUES ($1, NOW + $2) ON CONFLICT DO NOTHING";
@@ -21,16 +23,19 @@ pub struct TriggerRow {
     pub trouble: String,
 }
 
-impl Store {
-    pub async fn triggers(&self, realm: &str) -> Result<Vec<TriggerRow>, StoreError> {
+/// Keeps triggers and their events in the state.
+#[easy_ext::ext(TriggerStore)]
+#[allow(async_fn_in_trait)]
+pub impl Store {
+    async fn triggers(&self, realm: &str) -> Result<Vec<TriggerRow>, StoreError> {
         Ok(sqlx::query_as("SELECT * FROM triggers WHERE realm = $1")
             .bind(realm)
-            .fetch_all(&self.pool)
+            .fetch_all(self.pool())
             .await?)
     }
 
     /// Says that a process watches it. One that is new, or has another schedule, is first due at `due_at`.
-    pub async fn watch_trigger(
+    async fn watch_trigger(
         &self,
         realm: &str,
         workflow: &str,
@@ -43,12 +48,12 @@ impl Store {
              ON CONFLICT (realm, workflow) DO UPDATE SET seen_at = excluded.seen_at, schedule = $3,
                 due_at = CASE WHEN triggers.schedule = $3 THEN triggers.due_at ELSE $4 END",
         ));
-        watch.bind(realm).bind(workflow).bind(schedule).bind(due_at).execute(&self.pool).await?;
+        watch.bind(realm).bind(workflow).bind(schedule).bind(due_at).execute(self.pool()).await?;
         Ok(())
     }
 
     /// Moves a trigger on to `next`, and adds that tick's run. Returns whether this process was the one to do so.
-    pub async fn tick(
+    async fn tick(
         &self,
         realm: &str,
         trigger: &TriggerRow,
@@ -72,14 +77,14 @@ impl Store {
             return Ok(false);
         }
         if let Some(run) = run {
-            self.insert_run(&mut transaction, realm, run).await?;
+            insert_run(self, &mut transaction, realm, run).await?;
         }
         transaction.commit().await?;
         Ok(true)
     }
 
     /// Empty for none.
-    pub async fn note_trouble(
+    async fn note_trouble(
         &self,
         realm: &str,
         workflow: &str,
@@ -87,38 +92,42 @@ impl Store {
     ) -> Result<(), StoreError> {
         let note =
             sqlx::query("UPDATE triggers SET trouble = $3 WHERE realm = $1 AND workflow = $2");
-        note.bind(realm).bind(workflow).bind(trouble.replace('\0', "")).execute(&self.pool).await?;
+        note.bind(realm)
+            .bind(workflow)
+            .bind(trouble.replace('\0', ""))
+            .execute(self.pool())
+            .await?;
         Ok(())
     }
 
-    pub async fn is_handled(&self, event: &str) -> Result<bool, StoreError> {
+    async fn is_handled(&self, event: &str) -> Result<bool, StoreError> {
         let any = sqlx::query("SELECT 1 FROM trigger_events WHERE id = $1").bind(event);
-        Ok(any.fetch_optional(&self.pool).await?.is_some())
+        Ok(any.fetch_optional(self.pool()).await?.is_some())
     }
 
     /// Notes an event that has no run yet, for [`events_starting`](Self::events_starting) to find.
-    pub async fn note_event(&self, event: &str, keep_ms: i64) -> Result<(), StoreError> {
-        sqlx::query(self.timed(NOTE_EVENT)).bind(event).bind(keep_ms).execute(&self.pool).await?;
+    async fn note_event(&self, event: &str, keep_ms: i64) -> Result<(), StoreError> {
+        sqlx::query(self.timed(NOTE_EVENT)).bind(event).bind(keep_ms).execute(self.pool()).await?;
         Ok(())
     }
 
     /// The events whose names start with `prefix`, which has no `%` or `_`, in order.
-    pub async fn events_starting(&self, prefix: &str) -> Result<Vec<String>, StoreError> {
+    async fn events_starting(&self, prefix: &str) -> Result<Vec<String>, StoreError> {
         let names =
             sqlx::query_scalar("SELECT id FROM trigger_events WHERE id LIKE $1 ORDER BY id");
-        Ok(names.bind(format!("{prefix}%")).fetch_all(&self.pool).await?)
+        Ok(names.bind(format!("{prefix}%")).fetch_all(self.pool()).await?)
     }
 
-    pub async fn forget_event(&self, event: &str) -> Result<(), StoreError> {
+    async fn forget_event(&self, event: &str) -> Result<(), StoreError> {
         sqlx::query("DELETE FROM trigger_events WHERE id = $1")
             .bind(event)
-            .execute(&self.pool)
+            .execute(self.pool())
             .await?;
         Ok(())
     }
 
     /// Notes each of an event's names, and adds its run only if none was known.
-    pub async fn handle_event(
+    async fn handle_event(
         &self,
         realm: &str,
         names: &[String],
@@ -136,7 +145,7 @@ impl Store {
                 == 1;
         }
         if is_new {
-            self.insert_run(&mut transaction, realm, run).await?;
+            insert_run(self, &mut transaction, realm, run).await?;
         }
         Ok(transaction.commit().await?)
     }

@@ -1,8 +1,9 @@
 //! Taking a run, keeping it, and letting it go.
 
+use haft_store::{Store, StoreError, Transaction, lease_ms, sqlx};
 use haft_types::id;
 
-use crate::{Store, StoreError, dialect::lease_ms, pool::Transaction};
+use super::RunTables;
 
 /// The right to work on one run, until another process takes it or it is cancelled.
 #[derive(Clone)]
@@ -11,9 +12,12 @@ pub struct Lease {
     holder: String,
 }
 
-impl Store {
+/// Gives each run to one process at a time.
+#[easy_ext::ext(LeaseStore)]
+#[allow(async_fn_in_trait)]
+pub impl Store {
     /// Runs that nobody holds, oldest first. One that is paused counts once an approval that it waits for is settled.
-    pub async fn idle_runs(&self, realm: &str, limit: usize) -> Result<Vec<String>, StoreError> {
+    async fn idle_runs(&self, realm: &str, limit: usize) -> Result<Vec<String>, StoreError> {
         let idle = sqlx::query_scalar(self.timed(
             "SELECT id FROM runs WHERE realm = $1 AND state = 'running' AND alive_until <= NOW
              UNION SELECT runs.id FROM runs JOIN run_steps ON run = runs.id AND run_steps.state = \
@@ -23,48 +27,31 @@ impl Store {
              WHERE realm = $1 AND runs.state = 'paused' AND approvals.id IS NULL
              ORDER BY 1 LIMIT $2",
         ));
-        Ok(idle.bind(realm).bind(limit as i64).bind(id::now_ms()).fetch_all(&self.pool).await?)
+        Ok(idle.bind(realm).bind(limit as i64).bind(id::now_ms()).fetch_all(self.pool()).await?)
     }
 
     /// `None` if another holds it, or it has ended.
-    pub async fn take_run(&self, run: &str) -> Result<Option<Lease>, StoreError> {
+    async fn take_run(&self, run: &str) -> Result<Option<Lease>, StoreError> {
         let lease = Lease { run: run.into(), holder: id::new() };
         let take = sqlx::query(self.timed(
             "UPDATE runs SET state = 'running', note = '', holder = $2, alive_until = NOW + $3
              WHERE id = $1 AND state IN ('running', 'paused') AND alive_until <= NOW",
         ));
-        let taken = take.bind(run).bind(&lease.holder).bind(lease_ms()).execute(&self.pool).await?;
+        let taken =
+            take.bind(run).bind(&lease.holder).bind(lease_ms()).execute(self.pool()).await?;
         Ok((taken.rows_affected() == 1).then_some(lease))
     }
 
     /// Returns whether it is still held.
-    pub async fn renew_run(&self, lease: &Lease) -> Result<bool, StoreError> {
+    async fn renew_run(&self, lease: &Lease) -> Result<bool, StoreError> {
         let mut transaction = self.begin_own_rows().await?;
-        let is_held = self.hold(&mut transaction, lease).await?;
+        let is_held = hold(self, &mut transaction, lease).await?;
         transaction.commit().await?;
         Ok(is_held)
     }
 
-    /// It also locks the run's row, so that nobody takes it before the transaction ends.
-    pub(super) async fn hold(
-        &self,
-        transaction: &mut Transaction,
-        lease: &Lease,
-    ) -> sqlx::Result<bool> {
-        let renew = sqlx::query(
-            self.timed("UPDATE runs SET alive_until = NOW + $3 WHERE id = $1 AND holder = $2"),
-        );
-        let renewed = renew
-            .bind(&lease.run)
-            .bind(&lease.holder)
-            .bind(lease_ms())
-            .execute(&mut **transaction)
-            .await?;
-        Ok(renewed.rows_affected() == 1)
-    }
-
     /// Leaves it in `state`. With `running`, it is for the next process to go on with.
-    pub async fn release_run(
+    async fn release_run(
         &self,
         lease: &Lease,
         state: &str,
@@ -83,7 +70,26 @@ impl Store {
             .bind(state)
             .bind(note.replace('\0', ""))
             .bind(result);
-        release.bind(self.retention.runs.as_ms()).execute(&self.pool).await?;
+        release.bind(self.settings::<RunTables>().retention.as_ms()).execute(self.pool()).await?;
         Ok(())
     }
+}
+
+/// Renews a lease, and returns whether it is still held.
+/// It also locks the run's row, so that nobody takes it before the transaction ends.
+pub(super) async fn hold(
+    store: &Store,
+    transaction: &mut Transaction,
+    lease: &Lease,
+) -> sqlx::Result<bool> {
+    let renew = sqlx::query(
+        store.timed("UPDATE runs SET alive_until = NOW + $3 WHERE id = $1 AND holder = $2"),
+    );
+    let renewed = renew
+        .bind(&lease.run)
+        .bind(&lease.holder)
+        .bind(lease_ms())
+        .execute(&mut **transaction)
+        .await?;
+    Ok(renewed.rows_affected() == 1)
 }

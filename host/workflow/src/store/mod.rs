@@ -1,0 +1,76 @@
+//! The state's tables of runs, their steps, and the triggers that start them.
+//!
+//! A run has one holder at a time, by a lease that each of the holder's writes checks.
+
+mod lease;
+mod runs;
+mod steps;
+mod triggers;
+
+use haft_store::{Layout, Pruning, Tables, Transaction, Upkeep, lease_ms, sqlx};
+use haft_types::Span;
+pub use lease::{Lease, LeaseStore};
+pub use runs::{RunRow, RunStore};
+pub use steps::{StepRow, StepStore};
+pub use triggers::{TriggerRow, TriggerStore};
+
+/// The tables of runs and triggers.
+#[derive(Clone)]
+pub struct RunTables {
+    /// How long a run is kept after it has ended.
+    pub retention: Span,
+}
+
+impl Default for RunTables {
+    fn default() -> Self {
+        Self { retention: Span::seconds(90 * 86_400) }
+    }
+}
+
+impl Tables for RunTables {
+    fn layout(&self) -> Layout {
+        Layout {
+            name: "workflows",
+            // The store's migrations 6 to 8 made the tables.
+            migrations: &[include_str!("../../migrations/0001_sure_since.sql")],
+            // Not the triggers, which may have fired since.
+            copied: &["runs", "run_plans", "run_steps"],
+        }
+    }
+
+    fn prune<'a>(&'a self, pruning: &'a Pruning<'a>) -> Upkeep<'a> {
+        Box::pin(async move {
+            pruning.delete_expired("runs", 0, "").await?;
+            pruning.delete_expired("trigger_events", 0, "").await?;
+
+            // A holder that died while the clock was ahead would keep its run for as long as the jump.
+            let store = pruning.store;
+            let query = |sql| sqlx::query(store.timed(sql)).bind(lease_ms());
+            let any =
+                query("SELECT 1 FROM runs WHERE state = 'running' AND alive_until > NOW + $1 * 2");
+            if any.fetch_optional(store.pool()).await?.is_some() {
+                let shorten = query(
+                    "UPDATE runs SET alive_until = NOW + $1
+                     WHERE state = 'running' AND alive_until > NOW + $1 * 2",
+                );
+                shorten.execute(store.pool()).await?;
+            }
+            Ok(())
+        })
+    }
+
+    fn disarm<'a>(&'a self, transaction: &'a mut Transaction, at: i64) -> Upkeep<'a> {
+        Box::pin(async move {
+            let cancel = sqlx::query(
+                "UPDATE runs SET state = 'cancelled', holder = '', ended_at = $1, expires_at = $2,
+                    note = 'The state is from a backup, and it may have gone on after that was made.'
+                 WHERE state IN ('running', 'paused')",
+            );
+            cancel.bind(at).bind(at + self.retention.as_ms()).execute(&mut **transaction).await?;
+            for delete in ["DELETE FROM triggers", "DELETE FROM trigger_events"] {
+                sqlx::query(delete).execute(&mut **transaction).await?;
+            }
+            Ok(())
+        })
+    }
+}
