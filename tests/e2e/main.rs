@@ -30,6 +30,7 @@ mod released;
 mod results;
 mod roles;
 mod sdk;
+mod state;
 mod stdio;
 mod support;
 mod team;

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs PostgreSQL with no cluster of its own and MariaDB, and unpacks Prometheus and PgBouncer in $1.
+# Installs PostgreSQL with no cluster of its own, MariaDB and faketime, and unpacks Prometheus and PgBouncer in $1.
 # Their packages would start servers that listen to others.
 set -eu
 . "$(dirname "$0")/packages.sh"
@@ -30,3 +30,5 @@ if [ ! -x "$1/pgbouncer/usr/sbin/pgbouncer" ]; then
     install_packages "$(apt-cache depends pgbouncer | sed -n 's/^ *Depends: \(lib.*\)/\1/p')" "" "" ""
     unpack_packages "$1/pgbouncer" pgbouncer
 fi
+
+command -v faketime >/dev/null || install_packages faketime libfaketime libfaketime libfaketime

@@ -232,12 +232,17 @@ impl Dispatcher {
 
     /// Removes what has passed its retention, and what dead processes left. What it can't is left for next time.
     pub async fn prune(&self) {
+        self.prune_within(Duration::MAX).await
+    }
+
+    /// As `prune`, but the state gets only about this `time`.
+    pub async fn prune_within(&self, time: Duration) {
         futures::future::join_all(
             self.registry().capabilities.iter().map(|capability| capability.tidy()),
         )
         .await;
         self.paces.forget_the_idle();
-        if let Err(error) = self.store.prune(&self.place.audit).await {
+        if let Err(error) = self.store.prune_within(&self.place.audit, time).await {
             tracing::warn!("can't prune the state: {error}");
         }
     }

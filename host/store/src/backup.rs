@@ -14,7 +14,7 @@ use sqlx::{
 use crate::{
     Store, StoreError, Tables, Transaction,
     dialect::Dialect,
-    sqlite,
+    sqlite::Sqlite,
     tables::{TableSet, disarm_restored},
 };
 
@@ -61,20 +61,25 @@ impl Store {
     }
 
     /// Opens a copy of a backup. An empty file or another program's database is refused.
-    pub async fn open_backup(path: &Path) -> Result<Self, String> {
-        sqlx::any::install_default_drivers();
-        let pool = sqlite::connect(path).await?;
-        sqlx::query("SELECT 1 FROM audit_chains")
-            .execute(&pool)
-            .await
-            .map_err(|_| "it is not Haft's state")?;
-        pool.close().await;
-        Self::open(path).await.map_err(|error| error.to_string())
+    pub async fn open_backup(path: &Path) -> Result<Self, StoreError> {
+        let sqlite = Sqlite::connect(path).await?;
+        let is_state =
+            sqlx::query("SELECT 1 FROM audit_chains LIMIT 1").execute(&sqlite.pool).await;
+        sqlite.close().await;
+        match is_state {
+            Ok(_) => Self::open(path).await,
+            Err(_) => {
+                Err(StoreError::Open { path: path.into(), reason: "it is not Haft's state".into() })
+            }
+        }
     }
 
     /// For SQLite, which may otherwise leave the latest writes in a second file.
     pub async fn close_into_one_file(self) -> Result<(), StoreError> {
-        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.pool).await?;
+        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)")
+            .execute(&self.pool)
+            .await
+            .map_err(unwritten)?;
         self.close().await;
         Ok(())
     }

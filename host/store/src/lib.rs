@@ -43,8 +43,8 @@ use std::{
 
 pub use approvals::{Approval, Binding, Decision};
 pub use audit::{
-    AuditFilter, AuditLog, AuditPolicy, ChainReport, Checkpoint, Kind, Position, Record, Stored,
-    Tally,
+    AuditFilter, AuditLog, AuditPages, AuditPolicy, ChainReport, Checkpoint, Kind, Position,
+    Record, Stored, Tally,
 };
 use dialect::Dialect;
 pub use dialect::{LEASE, lease_ms, placeholders};
@@ -63,6 +63,8 @@ pub use unlocks::Unlock;
 pub enum StoreError {
     #[error("can't open the state in {}: {reason}", path.display())]
     Open { path: PathBuf, reason: String },
+    #[error("can't open the state in {}, as its disk is full. Free some space there", .0.display())]
+    DiskFull(PathBuf),
     #[error("can't open the state in PostgreSQL: {0}")]
     Connect(String),
     #[error(
@@ -106,7 +108,7 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(8);
 
 #[derive(Clone)]
 pub struct Store {
-    pool: pool::Pool,
+    pool: Pool,
     dialect: Dialect,
     tables: Arc<[Arc<dyn Tables>]>,
     pub retention: Retention,
@@ -115,26 +117,25 @@ pub struct Store {
 impl Store {
     /// Opens the SQLite database at `path`, creating and migrating it as needed.
     pub async fn open(path: &Path) -> Result<Self, StoreError> {
-        let unopened = |reason| StoreError::Open { path: path.into(), reason };
-        sqlx::any::install_default_drivers();
-        let pool = sqlite::connect(path).await.map_err(unopened)?;
-        Self::migrated(pool::Pool::Sqlite(pool), Dialect::Sqlite, unopened).await
+        let pool = Pool::Sqlite(sqlite::Sqlite::connect(path).await?);
+        Self::migrated(pool, Dialect::Sqlite, |error| sqlite::open_error(path, error)).await
     }
 
     /// The same for a PostgreSQL database, which must exist.
     pub async fn connect(url: &str) -> Result<Self, StoreError> {
         let pool = postgres::connect(url).await.map_err(StoreError::Connect)?;
-        Self::migrated(pool, Dialect::Postgres, StoreError::Connect).await
+        Self::migrated(pool, Dialect::Postgres, |error| StoreError::Connect(error.to_string()))
+            .await
     }
 
     async fn migrated(
-        pool: pool::Pool,
+        pool: Pool,
         dialect: Dialect,
-        unopened: impl Fn(String) -> StoreError,
+        unopened: impl Fn(sqlx::Error) -> StoreError,
     ) -> Result<Self, StoreError> {
         let store = Self { pool, dialect, tables: Arc::new([]), retention: Retention::default() };
         match migrate::run(&store).await {
-            Err(StoreError::Database(error)) => Err(unopened(error.to_string())),
+            Err(StoreError::Database(error)) => Err(unopened(error)),
             result => result.map(|()| store),
         }
     }

@@ -4,7 +4,10 @@
 //! connect to PostgreSQL, which a pooler such as PgBouncer needs, so these types carry its
 //! statements to the PostgreSQL driver.
 
-use std::ops::{Deref, DerefMut};
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
 
 use futures::{
     FutureExt, StreamExt, TryFutureExt, TryStreamExt,
@@ -12,10 +15,12 @@ use futures::{
     stream::{self, BoxStream},
 };
 use sqlx::{
-    Any, AnyPool, Either, Error, Execute, Executor, PgPool, Postgres, Result, SqlStr,
+    Any, Either, Error, Execute, Executor, PgPool, Postgres, Result, SqlStr,
     any::{AnyArguments, AnyQueryResult, AnyRow, AnyStatement, AnyTypeInfo},
     postgres::PgArguments,
 };
+
+use crate::sqlite::{Files, Sqlite};
 
 type Step = Either<AnyQueryResult, AnyRow>;
 type Steps<'e> = BoxStream<'e, Result<Step>>;
@@ -23,7 +28,7 @@ type Steps<'e> = BoxStream<'e, Result<Step>>;
 /// The connections to the state. Run a statement on it with `.execute(store.pool())`.
 #[derive(Clone, Debug)]
 pub enum Pool {
-    Sqlite(AnyPool),
+    Sqlite(Sqlite),
     Postgres { pool: PgPool, has_pooler: bool },
 }
 
@@ -33,21 +38,25 @@ pub struct Transaction(Session);
 /// The connection that a [`Transaction`] has.
 #[derive(Debug)]
 pub enum Session {
-    Sqlite(sqlx::Transaction<'static, Any>),
+    Sqlite(sqlx::Transaction<'static, Any>, Arc<Files>),
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
 
 impl Pool {
     pub(crate) async fn begin(&self, statement: &'static str) -> Result<Transaction> {
         Ok(Transaction(match self {
-            Self::Sqlite(pool) => Session::Sqlite(pool.begin_with(statement).await?),
+            Self::Sqlite(Sqlite { pool, files, .. }) => {
+                files.check()?;
+                let begun = pool.begin_with(statement).await;
+                Session::Sqlite(begun.map_err(|error| files.explain(error))?, files.clone())
+            }
             Self::Postgres { pool, .. } => Session::Postgres(pool.begin_with(statement).await?),
         }))
     }
 
     pub(crate) async fn close(&self) {
         match self {
-            Self::Sqlite(pool) => pool.close().await,
+            Self::Sqlite(sqlite) => sqlite.close().await,
             Self::Postgres { pool, .. } => pool.close().await,
         }
     }
@@ -56,7 +65,9 @@ impl Pool {
 impl Transaction {
     pub async fn commit(self) -> Result<()> {
         match self.0 {
-            Session::Sqlite(transaction) => transaction.commit().await,
+            Session::Sqlite(transaction, files) => {
+                transaction.commit().await.and_then(|()| files.check())
+            }
             Session::Postgres(transaction) => transaction.commit().await,
         }
     }
@@ -111,7 +122,10 @@ impl<'c> Executor<'c> for &'c Pool {
         'c: 'e,
     {
         match self {
-            Pool::Sqlite(pool) => pool.fetch_many(query),
+            Pool::Sqlite(Sqlite { pool, files, .. }) => match files.check() {
+                Ok(()) => pool.fetch_many(query).map_err(|error| files.explain(error)).boxed(),
+                Err(error) => stream::iter([Err(error)]).boxed(),
+            },
             Pool::Postgres { pool, has_pooler: false } => on_postgres(pool, query),
             // Only a transaction keeps one session from a statement's parsing to its run.
             Pool::Postgres { pool, has_pooler: true } => {
@@ -134,7 +148,10 @@ impl<'c> Executor<'c> for &'c Pool {
         'c: 'e,
     {
         match self {
-            Pool::Sqlite(pool) => pool.fetch_optional(query),
+            Pool::Sqlite(Sqlite { pool, files, .. }) => match files.check() {
+                Ok(()) => pool.fetch_optional(query).map_err(|error| files.explain(error)).boxed(),
+                Err(error) => std::future::ready(Err(error)).boxed(),
+            },
             Pool::Postgres { .. } => first_row(self.fetch_many(query)),
         }
     }
@@ -159,7 +176,7 @@ impl<'c> Executor<'c> for &'c mut Session {
         'c: 'e,
     {
         match self {
-            Session::Sqlite(transaction) => transaction.fetch_many(query),
+            Session::Sqlite(transaction, _) => transaction.fetch_many(query),
             Session::Postgres(transaction) => on_postgres(&mut **transaction, query),
         }
     }
@@ -172,7 +189,7 @@ impl<'c> Executor<'c> for &'c mut Session {
         'c: 'e,
     {
         match self {
-            Session::Sqlite(transaction) => transaction.fetch_optional(query),
+            Session::Sqlite(transaction, _) => transaction.fetch_optional(query),
             Session::Postgres(_) => first_row(self.fetch_many(query)),
         }
     }

@@ -17,6 +17,8 @@ pub struct Retention {
     pub results: Span,
     /// Idempotency keys, and their results.
     pub idempotency: Span,
+    /// How much of those results is kept in all. A key outlasts its result.
+    pub idempotency_size: ByteSize,
     /// Workflow runs and their evidence, after they have ended.
     pub runs: Span,
     /// What files held before a tool changed them.
@@ -46,6 +48,7 @@ impl Default for Retention {
             audit: Span::seconds(90 * DAY),
             results: Span::seconds(3600),
             idempotency: Span::seconds(DAY),
+            idempotency_size: ByteSize::mib(256),
             runs: Span::seconds(90 * DAY),
             undo: week,
             undo_size: ByteSize::mib(256),

@@ -8,6 +8,9 @@ impl Store {
         sqlx::query(self.timed("DELETE FROM turns WHERE alive_until <= NOW"))
             .execute(&mut *transaction)
             .await?;
+        // A process that died while the clock was ahead would hold its place for as long as the jump.
+        let shorten = "UPDATE turns SET alive_until = NOW + $1 WHERE alive_until > NOW + $1";
+        sqlx::query(self.timed(shorten)).bind(lease_ms()).execute(&mut *transaction).await?;
         let join = self.timed(
             "INSERT INTO turns (ticket, queue, place, alive_until)
              VALUES ($1, $2, (SELECT COALESCE(MAX(place), 0) + 1 FROM turns WHERE queue = $2), NOW \

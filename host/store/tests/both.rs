@@ -64,6 +64,9 @@ on_both!(
     labels_and_definitions_are_noted,
     an_approval_is_used_once,
     a_key_has_one_claimant,
+    the_oldest_keyed_results_make_room_and_their_keys_stay,
+    a_jump_of_the_clock_leaves_no_long_lease_and_is_believed_after_a_week,
+    pruning_that_is_out_of_time_does_one_batch,
     turns_go_in_order,
     a_run_has_one_holder_and_a_tick_one_owner,
     earlier_contents_are_found_by_place_and_the_oldest_make_room,
@@ -181,6 +184,7 @@ async fn chains_are_written_side_by_side_filtered_and_pruned(stores: Vec<Store>)
     let named =
         AuditFilter { tool: Some("*.b_c".into()), since: Some(1), ..AuditFilter::default() };
     assert_eq!(store.recent_audit(&named, 1000).await.unwrap().len(), 296);
+    assert_eq!(paged(store, &named, 1000).await.len(), 296);
     let failed = store
         .tally_audit(&AuditFilter { outcome: Some("error".into()), ..AuditFilter::default() })
         .await
@@ -192,6 +196,87 @@ async fn chains_are_written_side_by_side_filtered_and_pruned(stores: Vec<Store>)
     tokio::time::sleep(MOMENT.0 * 5).await;
     store.prune(&policy(MOMENT)).await.unwrap();
     assert_eq!(verified(store).await, 0);
+}
+
+async fn paged(store: &Store, filter: &AuditFilter, limit: u32) -> Vec<String> {
+    let mut pages = store.recent_audit_pages(filter, limit).await.unwrap();
+    let mut hashes = Vec::new();
+    while let Some(page) = pages.next_page().await.unwrap() {
+        hashes.extend(page.into_iter().map(|stored| stored.hash));
+    }
+    hashes
+}
+
+async fn pruning_that_is_out_of_time_does_one_batch(stores: Vec<Store>) {
+    let store = &stores[0];
+    for _ in 0..3 {
+        let log = AuditLog::start(store.clone(), policy(HOUR));
+        for _ in 0..1500 {
+            log.append(record("a.b", "ok"));
+        }
+        log.flush().await.unwrap();
+    }
+    let newest = store.recent_audit(&AuditFilter::default(), 1700).await.unwrap();
+    let newest: Vec<_> = newest.into_iter().map(|stored| stored.hash).collect();
+    assert!(paged(store, &AuditFilter::default(), 1700).await == newest);
+
+    tokio::time::sleep(MOMENT.0 * 5).await;
+    store.prune_within(&policy(MOMENT), Duration::ZERO).await.unwrap();
+    assert_eq!(verified(store).await, 2500);
+    store.prune(&policy(MOMENT)).await.unwrap();
+    assert_eq!(verified(store).await, 0);
+}
+
+async fn the_oldest_keyed_results_make_room_and_their_keys_stay(mut stores: Vec<Store>) {
+    let store = &mut stores[0];
+    store.retention.idempotency_size = ByteSize(4000);
+    let calls = [("small", 9), ("a", 2000), ("b", 2000), ("c", 2000)];
+    for (key, bytes) in calls {
+        store.claim_key(&named(key), "", "").await.unwrap();
+        store.settle_key(&named(key), "", &"x".repeat(bytes)).await.unwrap();
+    }
+    for (key, bytes) in calls {
+        let result = store.keyed_call(&named(key)).await.unwrap().unwrap().result.unwrap();
+        assert_eq!(result.len(), if key == "a" { 0 } else { bytes }, "{key}");
+        assert!(!store.claim_key(&named(key), "", "again").await.unwrap());
+    }
+}
+
+async fn a_jump_of_the_clock_leaves_no_long_lease_and_is_believed_after_a_week(stores: Vec<Store>) {
+    let store = &stores[0];
+    let run = new_run();
+    store.add_run("r", &run, 1, 1).await.unwrap();
+    store.take_run(&run.id).await.unwrap();
+    store.join_queue("q", "dead").await.unwrap();
+    store.claim_key(&named("k"), "", "").await.unwrap();
+    let sql = |text: String| sqlx::AssertSqlSafe(text);
+    for table in ["runs", "turns", "keyed_calls"] {
+        let ahead = format!("UPDATE {table} SET alive_until = alive_until + 86400000");
+        sqlx::query(sql(ahead)).execute(store.pool()).await.unwrap();
+    }
+    assert!(!store.keyed_call(&named("k")).await.unwrap().unwrap().alive);
+    store.join_queue("q", "next").await.unwrap();
+    store.prune(&policy(HOUR)).await.unwrap();
+    for table in ["runs", "turns"] {
+        let latest = sqlx::query_scalar(sql(format!("SELECT MAX(alive_until) FROM {table}")));
+        let latest: i64 = latest.fetch_one(store.pool()).await.unwrap();
+        assert!(latest <= store.now().await.unwrap() + haft_store::lease_ms(), "{table}");
+    }
+
+    // The state was last used a year ago, or the clock has jumped by as much.
+    store.add_token(&token(id::now_ms() - 30 * 24 * HOUR.as_ms()), "digest").await.unwrap();
+    let a_year_ago = "UPDATE clock SET seen_at = seen_at - 31536000000";
+    sqlx::query(a_year_ago).execute(store.pool()).await.unwrap();
+    for _ in 0..2 {
+        store.prune(&policy(HOUR)).await.unwrap();
+        assert_eq!(store.tokens().await.unwrap().len(), 1);
+    }
+    for _ in 0..7 {
+        let a_day_ago = "UPDATE clock SET seen_at = seen_at - 86400000";
+        sqlx::query(a_day_ago).execute(store.pool()).await.unwrap();
+        store.prune(&policy(HOUR)).await.unwrap();
+    }
+    assert!(store.tokens().await.unwrap().is_empty());
 }
 
 async fn kept_text_is_paged_for_its_owner(stores: Vec<Store>) {
@@ -631,4 +716,18 @@ async fn a_commit_whose_answer_is_lost_is_neither_doubled_nor_forgotten() {
     server.order("crash");
     server.order("start");
     assert_eq!(verified(&store).await, 3);
+}
+
+#[test]
+fn once_the_audit_writer_has_ended_nobody_waits_for_it() {
+    let dir = tempfile::tempdir().unwrap();
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let log = runtime().block_on(async {
+        AuditLog::start(Store::open(&dir.path().join("haft.db")).await.unwrap(), policy(HOUR))
+    });
+    runtime().block_on(async {
+        let write = haft_store::bounded(log.append_durably(record("a.b", "started")));
+        assert!(write.await.unwrap_err().to_string().contains("the audit writer has stopped"));
+        assert!(log.is_failing() && log.make_room().await.is_err());
+    });
 }

@@ -4,7 +4,7 @@ use clap::Subcommand;
 
 #[derive(Subcommand)]
 pub enum AuditCommand {
-    /// Check every hash chain, and print its head
+    /// Check every hash chain, and print the latest heads
     Verify,
     /// Show which tools are used, and which arguments callers get wrong
     Stats,

@@ -1,6 +1,6 @@
 //! `haft call`
 
-use std::io::Read;
+use std::{io::Read, time::Duration};
 
 use haft_dispatch::{Content, Notice, Output, Progress, Request};
 use haft_types::{Caller, json, text};
@@ -13,6 +13,9 @@ use crate::{
 };
 
 const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
+
+/// How long the command stays to prune the state, after it has answered.
+const PRUNING: Duration = Duration::from_millis(100);
 
 pub async fn run(
     config: &Config,
@@ -45,7 +48,7 @@ pub async fn run(
     }
     // A run that the call has started is this process's to see through.
     engine.idle().await;
-    dispatcher.prune().await;
+    dispatcher.prune_within(PRUNING).await;
     dispatcher.finish(host::PATIENCE).await?;
     if succeeded { Ok(()) } else { Err(Failure::shown()) }
 }

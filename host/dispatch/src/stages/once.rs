@@ -71,6 +71,15 @@ impl Key {
             else {
                 return Ok(None);
             };
+            if request == self.request && result.as_deref() == Some("") {
+                let message = format!(
+                    "the first call with this key (trace {trace}) has run, and it is not run \
+                     again. Its result is no longer kept. Check what it did before you use a new \
+                     key."
+                );
+                call.record.facts.replay_of = Some(trace);
+                return Ok(Some(Err(ToolError::conflict(message))));
+            }
             if request != self.request {
                 return Err(ToolError::conflict(format!(
                     "this `{ARGUMENT}` was used for a call with other arguments, another tool or \

@@ -1,7 +1,8 @@
 //! Writes batches of records to the end of one chain.
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use haft_types::id;
 use sqlx::AssertSqlSafe;
 
@@ -67,8 +68,11 @@ impl Chain {
 
     async fn try_batch(&mut self, records: &[Pending]) -> Result<(), String> {
         self.committing = false;
-        match tokio::time::timeout(PATIENCE, self.append(records)).await {
-            Ok(result) => result.map_err(|error| error.to_string()),
+        // The chain changes only after a commit, so a panic leaves it as any other failure does.
+        let append = AssertUnwindSafe(self.append(records)).catch_unwind();
+        match tokio::time::timeout(PATIENCE, append).await {
+            Ok(Ok(result)) => result.map_err(|error| error.to_string()),
+            Ok(Err(_)) => Err("writing to the database panicked".into()),
             Err(_) => Err(format!("the database gave no answer within {PATIENCE:?}")),
         }
     }

@@ -8,7 +8,7 @@ mod verify;
 mod writer;
 
 pub use prune::AuditPolicy;
-pub use query::{AuditFilter, Position, Tally};
+pub use query::{AuditFilter, AuditPages, Position, Tally};
 pub use record::{Kind, Record, Stored};
 pub use verify::{ChainReport, Checkpoint};
 pub use writer::AuditLog;

@@ -27,6 +27,7 @@ pub struct AuditFilter {
     /// Whether to leave intents out.
     pub is_ended: bool,
     pub before: Option<Position>,
+    pub after: Option<Position>,
 }
 
 /// A record's place among those of all chains.
@@ -35,6 +36,32 @@ pub struct Position {
     pub at: i64,
     pub chain: String,
     pub seq: i64,
+}
+
+/// Records that are read a page at a time, so that any number take little memory and hold no lock.
+pub struct AuditPages<'a> {
+    store: &'a Store,
+    filter: AuditFilter,
+    left: u32,
+}
+
+impl AuditPages<'_> {
+    const SIZE: u32 = 500;
+
+    /// The next records, oldest first. `None` after the last.
+    pub async fn next_page(&mut self) -> Result<Option<Vec<Stored>>, StoreError> {
+        let (oldest, arguments) = self.filter.apply(&format!(
+            "SELECT * FROM audit WHERE FILTER ORDER BY at, chain, seq LIMIT {}",
+            self.left.min(Self::SIZE)
+        ))?;
+        let page: Vec<Stored> =
+            sqlx::query_as_with(oldest, arguments).fetch_all(&self.store.pool).await?;
+        let Some(last) = page.last() else { return Ok(None) };
+        self.filter.after =
+            Some(Position { at: last.at, chain: last.chain.clone(), seq: last.seq });
+        self.left -= page.len() as u32;
+        Ok(Some(page))
+    }
 }
 
 /// The calls of one tool that had one outcome.
@@ -78,7 +105,9 @@ impl AuditFilter {
             arguments.add(text).map_err(sqlx::Error::Encode)?;
             add(condition, arguments.len());
         }
-        for (condition, time) in [("at >= ?", self.since), ("at < ?", self.until)] {
+        // Given two lower bounds, SQLite may start from the earlier.
+        let since = self.since.max(self.after.as_ref().map(|after| after.at));
+        for (condition, time) in [("at >= ?", since), ("at < ?", self.until)] {
             let Some(time) = time else { continue };
             arguments.add(time).map_err(sqlx::Error::Encode)?;
             add(condition, arguments.len());
@@ -86,6 +115,10 @@ impl AuditFilter {
         if let Some(Position { at, chain, seq }) = &self.before {
             arguments.add(chain.clone()).map_err(sqlx::Error::Encode)?;
             add(&format!("at <= {at} AND (at, chain, seq) < ({at}, ?, {seq})"), arguments.len());
+        }
+        if let Some(Position { at, chain, seq }) = &self.after {
+            arguments.add(chain.clone()).map_err(sqlx::Error::Encode)?;
+            add(&format!("(at + 0, chain, seq) > ({at}, ?, {seq})"), arguments.len());
         }
         if self.is_ended {
             conditions += " AND kind = 'call'";
@@ -121,6 +154,24 @@ impl Store {
         let mut records = sqlx::query_as_with(newest, arguments).fetch_all(&self.pool).await?;
         records.reverse();
         Ok(records)
+    }
+
+    /// The same records as [`recent_audit`](Self::recent_audit), for a `limit` that may be large.
+    pub async fn recent_audit_pages(
+        &self,
+        filter: &AuditFilter,
+        limit: u32,
+    ) -> Result<AuditPages<'_>, StoreError> {
+        let mut filter = AuditFilter { until: filter.until.or(Some(i64::MAX)), ..filter.clone() };
+        let (too_old, arguments) = filter.apply(&format!(
+            "SELECT at, chain, seq FROM audit WHERE FILTER
+             ORDER BY at DESC, chain DESC, seq DESC LIMIT 1 OFFSET {limit}"
+        ))?;
+        let too_old = sqlx::query_as_with(too_old, arguments).fetch_optional(&self.pool).await?;
+        if let Some((at, chain, seq)) = too_old {
+            filter.after = Some(Position { at, chain, seq });
+        }
+        Ok(AuditPages { store: self, filter, left: limit })
     }
 
     /// The records with one trace id, oldest first.

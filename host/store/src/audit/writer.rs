@@ -46,6 +46,17 @@ struct Queue {
     /// Of the records here, and of those being written.
     bytes: usize,
     failing: bool,
+    /// Whether the writer's task has ended, so that nothing more will ever be written.
+    stopped: bool,
+}
+
+/// Belongs to the writer's task. However that ends, this fails all who wait for it, then and later.
+struct StopGuard(Arc<Shared>);
+
+impl Drop for StopGuard {
+    fn drop(&mut self) {
+        *self.0.queue() = Queue { failing: true, stopped: true, ..Queue::default() };
+    }
 }
 
 impl Pending {
@@ -64,7 +75,7 @@ impl AuditLog {
     /// Starts a chain, which appears in the store with its first record.
     pub fn start(store: Store, policy: AuditPolicy) -> Self {
         let shared = Arc::new(Shared::default());
-        tokio::spawn(write_forever(Chain::new(store, policy), shared.clone()));
+        tokio::spawn(write_forever(Chain::new(store, policy), StopGuard(shared.clone())));
         Self { shared }
     }
 
@@ -90,7 +101,11 @@ impl AuditLog {
 
     /// Holds a call back while the log is far behind, and fails if it can't catch up.
     pub async fn make_room(&self) -> Result<(), StoreError> {
-        if self.shared.queue().bytes < MAX_BACKLOG { Ok(()) } else { self.flush().await }
+        let has_room = {
+            let queue = self.shared.queue();
+            queue.bytes < MAX_BACKLOG && !queue.stopped
+        };
+        if has_room { Ok(()) } else { self.flush().await }
     }
 
     async fn commit(&self, record: Option<(Record, bool)>) -> Result<(), StoreError> {
@@ -98,7 +113,7 @@ impl AuditLog {
         self.enqueue(record, Some(done));
         self.shared.urgent.notify_one();
         wait.await
-            .unwrap_or_else(|_| Err("the audit writer has stopped".into()))
+            .unwrap_or_else(|_| Err("the audit writer has stopped. Restart Haft".into()))
             .map_err(StoreError::Unwritten)
     }
 
@@ -108,6 +123,9 @@ impl AuditLog {
         done: Option<oneshot::Sender<Result<(), String>>>,
     ) {
         let mut queue = self.shared.queue();
+        if queue.stopped {
+            return;
+        }
         if queue.records.is_empty() {
             self.shared.arrived.notify_one();
         }
@@ -120,7 +138,8 @@ impl AuditLog {
     }
 }
 
-async fn write_forever(mut chain: Chain, shared: Arc<Shared>) {
+async fn write_forever(mut chain: Chain, guard: StopGuard) {
+    let shared = &guard.0;
     let size = |records: &[Pending]| records.iter().map(Pending::bytes).sum::<usize>();
     let mut failing = false;
     loop {

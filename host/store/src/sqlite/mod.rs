@@ -1,27 +1,83 @@
 //! What is particular to SQLite.
 
+mod files;
+
 use std::{
     fs::{DirBuilder, OpenOptions},
     io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::Path,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
+pub use files::Files;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::{AnyConnection, AnyPool, Connection, Executor, any::AnyPoolOptions};
 
+use crate::StoreError;
+
 /// How long to wait for another process's write. It is sqlx's default too.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// SQLite's result codes `SQLITE_BUSY`, `SQLITE_FULL` and `SQLITE_IOERR_SHMSIZE`.
+const BUSY: u32 = 5;
+const FULL: u32 = 13;
+const NO_ROOM_FOR_INDEX: u32 = 4874;
 
 /// On macOS a plain fsync stops at the drive's cache.
 const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = \
                         ON;
                         PRAGMA journal_size_limit = 16777216; PRAGMA foreign_keys = ON";
 
-pub(crate) async fn connect(path: &Path) -> Result<AnyPool, String> {
-    create_private(path).map_err(|error| error.to_string())?;
-    let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+/// The connections to one SQLite database.
+#[derive(Clone, Debug)]
+pub struct Sqlite {
+    pub(crate) pool: AnyPool,
+    pub(crate) files: Arc<Files>,
+    /// A connection that is never used. While it is open, no process removes the write-ahead log.
+    idle: Arc<Mutex<Option<AnyConnection>>>,
+}
+
+impl Sqlite {
+    pub(crate) async fn connect(path: &Path) -> Result<Self, StoreError> {
+        let unopened = |error: io::Error| match error.kind() {
+            io::ErrorKind::StorageFull => StoreError::DiskFull(path.into()),
+            _ => StoreError::Open { path: path.into(), reason: error.to_string() },
+        };
+        create_private(path).map_err(unopened)?;
+        let absolute = std::path::absolute(path).map_err(unopened)?;
+        sqlx::any::install_default_drivers();
+        let mut files = Files::new(&absolute);
+        let (pool, first) =
+            connect(&absolute).await.map_err(|error| open_error(path, files.explain(error)))?;
+        files.note_identities();
+        Ok(Self { pool, files: files.into(), idle: Arc::new(Mutex::new(Some(first))) })
+    }
+
+    pub(crate) async fn close(&self) {
+        self.pool.close().await;
+        let idle = haft_types::lock(&self.idle).take();
+        if let Some(idle) = idle {
+            let _ = idle.close().await;
+        }
+    }
+}
+
+/// Says why the database at `path` can't be opened.
+pub(crate) fn open_error(path: &Path, error: sqlx::Error) -> StoreError {
+    match error {
+        // `Files` has explained it already.
+        sqlx::Error::InvalidArgument(_) => error.into(),
+        _ if matches!(code(&error), Some(FULL | NO_ROOM_FOR_INDEX)) => {
+            StoreError::DiskFull(path.into())
+        }
+        _ => StoreError::Open { path: path.into(), reason: error.to_string() },
+    }
+}
+
+/// Returns a pool, and a connection that isn't part of it.
+async fn connect(path: &Path) -> sqlx::Result<(AnyPool, AnyConnection)> {
     let url =
         format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
     let pool = AnyPoolOptions::new()
@@ -29,18 +85,13 @@ pub(crate) async fn connect(path: &Path) -> Result<AnyPool, String> {
         .test_before_acquire(false)
         .acquire_timeout(BUSY_TIMEOUT * 2)
         .after_connect(|connection, _| Box::pin(configure(connection)))
-        .connect_lazy(&url)
-        .map_err(|error| error.to_string())?;
+        .connect_lazy(&url)?;
     // A pool would try a damaged file again until its timeout, and then not say why.
-    let first = async {
-        let mut first = AnyConnection::connect_with(&pool.connect_options()).await?;
-        configure(&mut first).await.map(|()| first)
-    };
-    let first = first.await.map_err(|error| error.to_string())?;
-    // Closing the only connection would checkpoint the log.
-    drop(pool.acquire().await.map_err(|error| error.to_string())?);
-    let _ = first.close().await;
-    Ok(pool)
+    let mut first = AnyConnection::connect_with(&pool.connect_options()).await?;
+    configure(&mut first).await?;
+    // A read opens the write-ahead log.
+    first.execute("PRAGMA schema_version").await?;
+    Ok((pool, first))
 }
 
 async fn configure(connection: &mut AnyConnection) -> sqlx::Result<()> {
@@ -56,9 +107,12 @@ async fn configure(connection: &mut AnyConnection) -> sqlx::Result<()> {
     }
 }
 
+fn code(error: &sqlx::Error) -> Option<u32> {
+    error.as_database_error()?.code()?.parse().ok()
+}
+
 fn is_busy(error: &sqlx::Error) -> bool {
-    let code = error.as_database_error().and_then(|error| error.code()?.parse::<u32>().ok());
-    code.is_some_and(|code| code & 0xff == 5)
+    code(error).is_some_and(|code| code & 0xff == BUSY)
 }
 
 /// The state holds callers' arguments and results. SQLite gives its other files the same mode.

@@ -43,12 +43,34 @@ pub impl Store {
         due_at: i64,
     ) -> Result<(), StoreError> {
         let watch = sqlx::query(self.timed(
-            "INSERT INTO triggers (realm, workflow, schedule, since, due_at, seen_at) VALUES ($1, \
-             $2, $3, NOW, $4, NOW)
+            "INSERT INTO triggers (realm, workflow, schedule, since, sure_since, due_at, seen_at)
+             VALUES ($1, $2, $3, NOW, SURE_TIME, $4, NOW)
              ON CONFLICT (realm, workflow) DO UPDATE SET seen_at = excluded.seen_at, schedule = $3,
                 due_at = CASE WHEN triggers.schedule = $3 THEN triggers.due_at ELSE $4 END",
         ));
         watch.bind(realm).bind(workflow).bind(schedule).bind(due_at).execute(self.pool()).await?;
+        Ok(())
+    }
+
+    /// Makes a trigger due at `due_at` after the clock was set back, unless another process has moved it.
+    ///
+    /// It forgets ticks that it missed in the future. If it was first seen during a jump ahead, it
+    /// counts events from now on. If it wasn't, the clock may be behind, and older events mustn't count.
+    async fn rewind_trigger(
+        &self,
+        realm: &str,
+        trigger: &TriggerRow,
+        due_at: i64,
+    ) -> Result<(), StoreError> {
+        let rewind = sqlx::query(self.timed(
+            "UPDATE triggers SET due_at = $4,
+                since = CASE WHEN since > NOW AND sure_since <= NOW THEN NOW ELSE since END,
+                missed = CASE WHEN missed_at > NOW THEN 0 ELSE missed END,
+                missed_at = CASE WHEN missed_at <= NOW THEN missed_at END
+             WHERE realm = $1 AND workflow = $2 AND due_at = $3",
+        ));
+        let rewind = rewind.bind(realm).bind(&trigger.workflow).bind(trigger.due_at).bind(due_at);
+        rewind.execute(self.pool()).await?;
         Ok(())
     }
 

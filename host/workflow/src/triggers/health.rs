@@ -23,7 +23,7 @@ pub async fn warnings(
         catalog.entries.iter().filter_map(|(name, entry)| Some((name, entry.trigger.as_ref()?)))
     {
         let row = rows.iter().find(|row| row.workflow == *name);
-        if row.is_none_or(|row| now - row.seen_at > 3 * SIGN_OF_LIFE.as_millis() as i64) {
+        if row.is_none_or(|row| (now - row.seen_at).abs() > 3 * SIGN_OF_LIFE.as_millis() as i64) {
             let overdue = row
                 .filter(|_| trigger.source.is_none())
                 .map_or(0, |row| trigger.schedule.count(row.due_at, now));

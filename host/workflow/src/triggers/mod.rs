@@ -136,6 +136,13 @@ async fn due(
         if is_time || row.is_none() {
             store.watch_trigger(realm, name, &schedule, trigger.schedule.after(now)).await?;
         }
+        if let Some(row) = row.filter(|row| trigger.schedule.is_too_far_off(row.due_at, now)) {
+            tracing::warn!(
+                workflow = name,
+                "the clock was set back, so its trigger goes on from now"
+            );
+            store.rewind_trigger(realm, row, trigger.schedule.after(now)).await?;
+        }
         due.extend(row.filter(|row| row.due_at <= now).map(|row| (row.clone(), now)));
     }
     if is_time {

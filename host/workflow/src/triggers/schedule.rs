@@ -9,6 +9,9 @@ use jiff::{Timestamp, tz::TimeZone};
 /// Past this many, missed ticks aren't counted one by one.
 const MAX_COUNTED: usize = 10_000;
 
+/// A clock that is set back by less than this is simply waited for.
+const SMALL_CORRECTION_MS: i64 = 5000;
+
 pub(super) enum Schedule {
     Cron(Box<Cron>, TimeZone),
     Every(Span),
@@ -70,6 +73,14 @@ impl Schedule {
         }
     }
 
+    /// Whether `due_at` lies so far ahead that the clock must have been set back.
+    ///
+    /// Waiting may skip one tick. That one has had its run, early, and shouldn't have a second.
+    pub(super) fn is_too_far_off(&self, due_at: i64, now: i64) -> bool {
+        let next = self.after(now + SMALL_CORRECTION_MS);
+        due_at > next && due_at > self.after(next)
+    }
+
     /// The ticks from `first`, which is one, up to `now`.
     pub(super) fn count(&self, first: i64, now: i64) -> i64 {
         match self {
@@ -110,5 +121,15 @@ mod tests {
             assert_eq!(schedule.after(at(during)), at("2026-10-26T01:30:00Z"), "{during}");
         }
         assert_eq!(schedule.count(at("2026-10-24T00:30:00Z"), at("2026-10-26T12:00:00Z")), 3);
+    }
+
+    #[test]
+    fn after_the_clock_is_set_back_one_tick_is_skipped_and_no_more() {
+        let daily = Schedule::cron("30 9 * * *", None).unwrap();
+        let at = |time: &str| time.parse::<Timestamp>().unwrap().as_millisecond();
+        let now = at("2026-03-01T09:00:00Z");
+        assert!(!daily.is_too_far_off(at("2026-03-01T09:30:00Z"), now));
+        assert!(!daily.is_too_far_off(at("2026-03-02T09:30:00Z"), now));
+        assert!(daily.is_too_far_off(at("2026-03-03T09:30:00Z"), now));
     }
 }
