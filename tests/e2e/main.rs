@@ -1,5 +1,6 @@
 //! Tests through the real binary. They are one program, as each would take long to link.
 
+mod admission;
 mod audit;
 mod cache;
 mod cli;
@@ -18,12 +19,14 @@ mod files_search;
 #[cfg(target_os = "linux")]
 mod files_stalled;
 mod files_undo;
+mod gate;
 mod git;
 mod http;
 mod init;
 mod limits;
 mod mail;
 mod metrics;
+mod outcomes;
 mod plugins;
 mod python_client;
 mod released;

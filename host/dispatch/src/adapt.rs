@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_commands::{Place, normalize};
-use haft_sandbox::{Grant, Plain, Program, Sandbox, WasiInterface};
+use haft_sandbox::{Grant, Plain, Program, Runtime};
 use haft_types::{ToolError, is_within, text::clip};
 use serde_json::json;
 
@@ -11,12 +11,6 @@ use crate::{
     Grants, Manifest, PluginSpec, Slot,
     manifest::{Declared, Use},
 };
-
-/// The capabilities that WASI reaches, by kind.
-fn wasi_kinds(sandbox: &Sandbox) -> impl Iterator<Item = (&'static str, WasiInterface)> {
-    let all = sandbox.capabilities().iter();
-    all.filter_map(|capability| Some((capability.kind(), capability.interface().wasi?)))
-}
 
 fn slot(name: &str, kind: &str, rights: &[&str], reason: String) -> Slot {
     let rights = rights.iter().map(|right| right.to_string()).collect();
@@ -36,9 +30,10 @@ fn manifest(name: &str, slots: Vec<Slot>) -> Manifest {
 }
 
 /// What it could use, to go by its imports.
-pub(crate) fn guessed_manifest(sandbox: &Sandbox, name: &str, program: &Program) -> Manifest {
+pub(crate) fn guessed_manifest(runtime: &Runtime, name: &str, program: &Program) -> Manifest {
     let [imports, _] = program.interfaces();
-    let imported = wasi_kinds(sandbox)
+    let imported = runtime
+        .wasi_kinds()
         .filter(|(_, wasi)| imports.iter().any(|import| import.starts_with(wasi.import)));
     let slots = imported.map(|(kind, wasi)| {
         let import = wasi.import.trim_end_matches('/');
@@ -48,13 +43,15 @@ pub(crate) fn guessed_manifest(sandbox: &Sandbox, name: &str, program: &Program)
 }
 
 /// Its slots are whatever the operator granted.
-pub(crate) fn granted_manifest(sandbox: &Sandbox, spec: &PluginSpec) -> Result<Manifest, String> {
+pub(crate) fn granted_manifest(runtime: &Runtime, spec: &PluginSpec) -> Result<Manifest, String> {
     let mut slots = Vec::new();
     for (name, grant) in
         spec.grants.iter().flat_map(|(name, grants)| grants.iter().map(move |grant| (name, grant)))
     {
-        let Some((kind, wasi)) = wasi_kinds(sandbox).find(|(kind, _)| *kind == grant.kind()) else {
-            let usable: Vec<_> = wasi_kinds(sandbox).map(|(kind, _)| format!("`{kind}`")).collect();
+        let Some((kind, wasi)) = runtime.wasi_kinds().find(|(kind, _)| *kind == grant.kind())
+        else {
+            let usable: Vec<_> =
+                runtime.wasi_kinds().map(|(kind, _)| format!("`{kind}`")).collect();
             return Err(format!(
                 "it knows only WASI, so it can't use a `{}` grant. Give it one of these: {}",
                 grant.kind(),
@@ -109,7 +106,7 @@ pub(crate) fn functions(plain: &Plain, manifest: &Manifest) -> Vec<Declared> {
 }
 
 pub(crate) fn commands(
-    sandbox: &Sandbox,
+    runtime: &Runtime,
     spec: &PluginSpec,
     manifest: &Manifest,
 ) -> Result<Vec<Declared>, String> {
@@ -122,7 +119,7 @@ pub(crate) fn commands(
     }
     let mounts = Mounts::of(&spec.grants);
     let mounted: Vec<_> =
-        wasi_kinds(sandbox).filter(|(_, wasi)| wasi.needs_mount).map(|(kind, _)| kind).collect();
+        runtime.wasi_kinds().filter(|(_, wasi)| wasi.needs_mount).map(|(kind, _)| kind).collect();
     let each = spec.commands.iter().map(|command| Declared {
         name: command.name.clone(),
         description: command.description(),

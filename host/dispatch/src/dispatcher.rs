@@ -1,10 +1,12 @@
 //! The one way in for every call.
 
 use std::{
+    panic::AssertUnwindSafe,
     sync::{Arc, OnceLock, RwLock},
     time::{Duration, Instant},
 };
 
+use futures::FutureExt;
 use haft_sandbox::Usage;
 use haft_store::{AuditLog, AuditPolicy, Store, StoreError, bounded};
 use haft_types::{Caller, ToolError, redact};
@@ -14,7 +16,14 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     Change, Changed, Meters, Output, Registry, Request, Response, Tool, Verb, path,
-    stages::{Call, audit::CallRecord, authorize, once, pace::Paces, turn::Turns},
+    stages::{
+        Call,
+        audit::{CallRecord, Facts},
+        authorize, explain, once,
+        pace::Paces,
+        queue::Queues,
+        turn::Turns,
+    },
     tool::Body,
 };
 
@@ -46,8 +55,7 @@ pub struct Dispatcher {
     pub(crate) store: Store,
     pub(crate) place: Place,
     pub(crate) turns: Turns,
-    /// One for each sandbox that can run. A call waits for it before anything is claimed in its name.
-    pub(crate) seats: tokio::sync::Semaphore,
+    queues: Queues,
     audit: AuditLog,
     paces: Paces,
     meters: OnceLock<Meters>,
@@ -56,7 +64,9 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(registry: Registry, store: Store, place: Place) -> Self {
+    pub fn new(mut registry: Registry, store: Store, place: Place) -> Self {
+        let queues = Queues::default();
+        registry.take_effect(&queues);
         Self {
             registry: RwLock::new(registry.into()),
             changes: broadcast::Sender::new(256),
@@ -65,7 +75,7 @@ impl Dispatcher {
             store,
             place,
             turns: Turns::default(),
-            seats: tokio::sync::Semaphore::new(haft_sandbox::MAX_RUNNING as usize),
+            queues,
             paces: Paces::default(),
             meters: OnceLock::new(),
             in_flight: TaskTracker::new(),
@@ -105,7 +115,8 @@ impl Dispatcher {
     }
 
     /// New calls go to `registry` from now on, and clients are told.
-    pub fn replace(&self, registry: Registry) {
+    pub fn replace(&self, mut registry: Registry) {
+        registry.take_effect(&self.queues);
         let old = std::mem::replace(&mut *haft_types::write_lock(&self.registry), registry.into());
         self.announce_lists();
         self.chores.spawn(async move {
@@ -138,10 +149,16 @@ impl Dispatcher {
         let (mut usage, room) = (Usage::default(), record.make_room().await);
         let is_recorded = room.is_ok();
         let mut result = match room {
-            Ok(()) => self.attempt(&registry, request, arguments, &mut record, &mut usage).await,
+            Ok(()) => {
+                let attempt = self.attempt(&registry, request, arguments, &mut record, &mut usage);
+                let ended = AssertUnwindSafe(attempt).catch_unwind().await;
+                ended.unwrap_or_else(|_| Err(after_panic(&mut record)))
+            }
             Err(error) => Err(error),
         };
-        result.as_mut().err().into_iter().for_each(|error| redact::in_place(&mut error.message));
+        if let Err(error) = &mut result {
+            redact::in_place(&mut error.message);
+        }
         if let Some(meters) = self.meters.get() {
             let (id, error) = (tool.map_or("unknown", |tool| &tool.id), result.as_ref().err());
             meters.count(
@@ -152,14 +169,14 @@ impl Dispatcher {
                 &record.facts,
             );
         }
-        let ran = record.facts.ran;
+        let Facts { ran, writes, .. } = record.facts;
         let trace = if is_recorded { record.end(&result, &usage).await } else { record.trace };
         for what in tool.into_iter().flat_map(|tool| {
             usage.changed.iter().filter_map(|what| changed(&registry, caller, tool, what))
         }) {
             let _ = self.changes.send(Change { owner: Some(caller.owner()), what });
         }
-        Response { trace, result, ran, asked: usage.asked, printed: usage.printed }
+        Response { trace, result, ran, writes, asked: usage.asked, printed: usage.printed }
     }
 
     async fn attempt(
@@ -186,7 +203,18 @@ impl Dispatcher {
         let key = once::take_key(tool, &mut arguments)?;
         let (json, arguments) = (arguments.to_string(), Arc::new(arguments));
         path::follow(
-            &mut Call { host: self, registry, tool, request, arguments, json, record, usage },
+            &mut Call {
+                host: self,
+                registry,
+                tool,
+                request,
+                arguments,
+                json,
+                record,
+                usage,
+                admission: None,
+                advice: String::new(),
+            },
             key,
             admitted.as_ref(),
         )
@@ -268,6 +296,12 @@ impl Dispatcher {
         self.store.close().await;
         Ok(())
     }
+}
+
+/// The error for a call during which one of the stages panicked. It is recorded as any other is.
+fn after_panic(record: &mut CallRecord) -> ToolError {
+    record.facts.writes = record.trail.writes(true);
+    explain::failure(&ToolError::own_fault(), record, "", usize::MAX)
 }
 
 async fn shut_down(registry: &Registry) {

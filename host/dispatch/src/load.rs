@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Access, Origin, Program, Sandbox, Shape, SlotAccess};
+use haft_sandbox::{Access, Origin, Program, Runtime, Shape, SlotAccess};
 use haft_types::{LimitOverrides, Limits, text};
 use serde_json::Value;
 
@@ -21,14 +21,14 @@ use crate::{
 };
 
 pub(crate) async fn load(
-    sandbox: Arc<Sandbox>,
+    runtime: Arc<Runtime>,
     spec: PluginSpec,
     defaults: LimitOverrides,
 ) -> Result<(Plugin, Vec<Tool>), String> {
     confirm(&spec.grants).await?;
     let limits = Limits::default().with(&defaults).with(&spec.limits);
-    let code = Arc::new(Code::new(&sandbox, &spec.wasm, limits.stack).await?);
-    let (manifest, declared) = declarations(&sandbox, &spec, &code, limits).await?;
+    let code = Arc::new(Code::new(&runtime, &spec.wasm, limits.stack).await?);
+    let (manifest, declared) = declarations(&runtime, &spec, &code, limits).await?;
     let settings = Arc::new(LiveSettings::new(&spec.settings));
     if let Some(unknown) =
         spec.tools.keys().find(|name| declared.iter().all(|tool| tool.name != **name))
@@ -78,7 +78,7 @@ pub(crate) async fn load(
         let code = match codes.iter().find(|(stack, _)| *stack == limits.stack) {
             Some((_, code)) => code.clone(),
             None => {
-                let code = Code::new(&sandbox, &spec.wasm, limits.stack).await?;
+                let code = Code::new(&runtime, &spec.wasm, limits.stack).await?;
                 codes.push_mut((limits.stack, code.into())).1.clone()
             }
         };
@@ -161,7 +161,7 @@ fn check_policy(tool: &Tool, own: &ToolSpec, asks: bool) -> Result<(), String> {
 
 /// Its manifest, and all that it offers.
 async fn declarations(
-    sandbox: &Sandbox,
+    runtime: &Runtime,
     spec: &PluginSpec,
     code: &Code,
     limits: Limits,
@@ -174,7 +174,7 @@ async fn declarations(
     }
     let manifest = match shape {
         None | Some(Shape::Plugin(_)) => asker.manifest().await?,
-        _ => adapt::granted_manifest(sandbox, spec)?,
+        _ => adapt::granted_manifest(runtime, spec)?,
     };
     check_grants(spec, &manifest)?;
     let settings = check_settings(spec, &manifest)?;
@@ -189,7 +189,7 @@ async fn declarations(
             return Ok((manifest, listed));
         }
         Some(Shape::Plain(plain)) => adapt::functions(plain, &manifest),
-        Some(Shape::Command(_)) => adapt::commands(sandbox, spec, &manifest)?,
+        Some(Shape::Command(_)) => adapt::commands(runtime, spec, &manifest)?,
     };
     manifest.check(&declared)?;
     Ok((manifest, declared))

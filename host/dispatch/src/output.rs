@@ -17,6 +17,9 @@ pub struct Output {
     pub only_as_text: bool,
     /// For a prompt, whose message each block is.
     pub speakers: Vec<Speaker>,
+    /// What the tool itself says is doubtful about its data.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -8,12 +8,12 @@ use futures::future::OptionFuture;
 use haft_types::{Code, Span, ToolError};
 
 use crate::{
-    Output, Serialize,
+    Output, Request, Serialize,
     stages::{
         Call, approval, arguments,
         breaker::Pass,
         cache::{self, Found},
-        fit, once,
+        explain, fit, once,
         pace::Admitted,
         reader, retry, turn,
     },
@@ -47,19 +47,19 @@ pub(crate) async fn follow(
 
     // The breaker is asked twice: for a quick refusal, and because it may open during the wait.
     let tool = call.tool;
-    tool.breaker.pass()?;
-    let place = tool.queue.join(call.request.caller)?;
-    let host = call.host;
-    let (turn, _seats) = loop {
+    pass_breaker(call)?;
+    let queued = tool.queue.join(call.request.caller)?;
+    let (lease, admission) = loop {
         reader::wait(call).await?;
         let in_order = pin!(async {
             let turn = match tool.serialize {
                 Serialize::Never => None,
                 _ => Some(Box::pin(turn::take(call)).await?),
             };
-            let of_tool = place.seat().await;
+            let lease = turn.as_ref().map(|turn| (turn.cancel.clone(), turn.expiry.clone()));
+            let of_tool = queued.seat().await;
             let of_caller = OptionFuture::from(admitted.map(Admitted::share)).await;
-            Ok((turn, (of_tool, of_caller, host.seats.acquire().await)))
+            Ok((lease, call.registry.runtime.admit((turn, of_tool, of_caller)).await))
         });
         let seated = wait(call, in_order).await?;
         // The calls ahead may have left their answers unread. This one then gives its seats back.
@@ -67,10 +67,12 @@ pub(crate) async fn follow(
             break seated;
         }
     };
-    if let Some(turn) = &turn {
-        call.request.cancel = turn.cancel.clone();
+    call.admission = Some(admission);
+    if let Some((cancel, expiry)) = lease {
+        call.request.cancel = cancel;
+        call.request.expiries.push(expiry);
     }
-    let pass = tool.breaker.pass()?;
+    let pass = pass_breaker(call)?;
 
     let outcome = match key {
         Some(key) => Box::pin(run_once(call, &key, pass)).await,
@@ -80,6 +82,10 @@ pub(crate) async fn follow(
         call.registry.cache.fill(vacancy, output);
     }
     outcome
+}
+
+fn pass_breaker<'a>(call: &mut Call<'a>) -> Result<Pass<'a>, ToolError> {
+    call.tool.breaker.pass().inspect_err(|_| call.record.facts.paused = true)
 }
 
 /// A call may wait as long as it may run.
@@ -111,7 +117,7 @@ async fn run_once(call: &mut Call<'_>, key: &once::Key, pass: Pass<'_>) -> Outco
         }
     };
     let ran = run(call, pass).await;
-    claim.settle(call.host, ran.as_ref().ok()).await;
+    claim.settle(call.host, ran.as_ref().ok(), call.record.facts.writes).await;
     ran.flatten()
 }
 
@@ -135,11 +141,15 @@ async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Outcome, ToolError> 
         }
         return Err(error.clone());
     }
+    let is_cut_short =
+        call.usage.is_cut_short || outcome.as_ref().is_err_and(|error| error.code == Code::Timeout);
+    call.record.facts.writes = call.record.trail.writes(is_cut_short);
     cache::clear(call).await;
-    if call.request.whole && outcome.is_ok() {
-        return Ok(outcome);
-    }
-    let (caller, verb, budget) =
-        (call.request.caller, call.request.verb, call.tool.limits.result as usize);
-    Ok(fit::fit(store, caller, outcome, verb, budget, store.retention.results).await)
+    let Request { caller, verb, whole, .. } = call.request;
+    let budget = call.tool.limits.result as usize;
+    Ok(match outcome {
+        Ok(output) if whole => Ok(output),
+        Ok(output) => fit::fit(store, caller, output, verb, budget, store.retention.results).await,
+        Err(error) => Err(explain::failure(&error, call.record, &call.advice, budget)),
+    })
 }

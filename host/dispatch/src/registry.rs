@@ -5,15 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use haft_sandbox::{Capability, Sandbox, Subject};
-use haft_types::{Caller, LimitOverrides, Limits, Span};
+use haft_sandbox::{Capability, Runtime, Subject};
+use haft_types::{ByteSize, Caller, LimitOverrides, Limits, Span};
 
 use crate::{
     Grants, Kind, Manifest, PluginSpec, Rate, Role, Tool, Verb,
     load::{confirm, load},
     policy::APPROVAL_LASTS,
     read_result,
-    stages::cache::Cache,
+    stages::{cache::Cache, queue::Queues},
     tool::Body,
 };
 
@@ -45,6 +45,10 @@ pub struct Registry {
     pub roles: BTreeMap<String, Role>,
     /// For each caller whose role has none.
     pub rate: Option<Rate>,
+    /// For all running calls together. `None` is a share of the machine's.
+    pub memory: Option<ByteSize>,
+    /// The registry that replaces this one must be loaded into the same.
+    pub runtime: Arc<Runtime>,
     pub(crate) cache: Cache,
     pub capabilities: Vec<Arc<dyn Capability>>,
     /// In the config's order, with the withheld ones.
@@ -56,7 +60,8 @@ pub struct Registry {
 impl Registry {
     /// Loads the plugins side by side. `defaults` is the top-level `[limits]` table.
     pub async fn load(
-        sandbox: Arc<Sandbox>,
+        runtime: Arc<Runtime>,
+        capabilities: Vec<Arc<dyn Capability>>,
         specs: Vec<Result<PluginSpec, Broken>>,
         defaults: LimitOverrides,
         roles: BTreeMap<String, Role>,
@@ -65,7 +70,7 @@ impl Registry {
         let loads = specs.into_iter().map(|spec| async {
             let spec = spec?;
             let (name, prefix) = (spec.name.clone(), spec.prefix.clone());
-            match load(sandbox.clone(), spec, defaults).await {
+            match load(runtime.clone(), spec, defaults).await {
                 Ok((plugin, tools)) => Ok((plugin, tools, prefix)),
                 Err(reason) => Err(Broken { name, prefix, reason }),
             }
@@ -76,7 +81,9 @@ impl Registry {
             roles,
             rate,
             cache: Cache::default(),
-            capabilities: sandbox.capabilities().to_vec(),
+            capabilities,
+            runtime: runtime.clone(),
+            memory: None,
             tools: Vec::new(),
             index: HashMap::new(),
         };
@@ -107,6 +114,13 @@ impl Registry {
             tool.unlockable &= registry.index.get(&tool.name) == Some(&at);
         }
         registry
+    }
+
+    /// Makes its limits the ones that hold, also for calls that are already running.
+    pub(crate) fn take_effect(&mut self, queues: &Queues) {
+        queues.assign(&mut self.tools);
+        let largest = self.tools.iter().map(|tool| tool.limits.memory).max();
+        self.runtime.limit_memory(self.memory, largest.unwrap_or(ByteSize(0)));
     }
 
     fn collision(&self, tools: &[Tool]) -> Option<String> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Conversation, Notice, Printed};
-use haft_types::{Caller, ToolError, json};
+use haft_sandbox::{Conversation, Notice, Printed, Writes};
+use haft_types::{Caller, Expiry, ToolError, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +26,8 @@ pub struct Request<'a> {
     pub tool: &'a str,
     pub arguments: json::Object,
     pub cancel: CancellationToken,
+    /// Those of the leases that the call runs under, such as a run's. It can't write once one has passed.
+    pub expiries: Vec<Expiry>,
     pub notices: Option<mpsc::Sender<Notice>>,
     /// The client that reads the answer, if it is one that can fall behind.
     pub reader: Option<&'a dyn Reader>,
@@ -43,6 +45,7 @@ impl<'a> Request<'a> {
             tool,
             arguments,
             cancel: CancellationToken::new(),
+            expiries: Vec::new(),
             notices: None,
             reader: None,
             conversation: None,
@@ -52,11 +55,14 @@ impl<'a> Request<'a> {
     }
 }
 
+/// How a call ended. Code that must decide what to do next reads these fields, and never a message.
 pub struct Response {
     pub trace: String,
+    /// An error has the id of any approval that the call waits for, and an output has its caveats.
     pub result: Result<Output, ToolError>,
     /// Whether the tool was entered. If not, the call has certainly done nothing.
     pub ran: bool,
+    pub writes: Writes,
     /// Questions for the client. With their answers, the same request can go on.
     pub asked: Option<json::Object>,
     /// For the operator, and never for the caller.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Program, Sandbox, Shape, Wasm};
+use haft_sandbox::{Program, Runtime, Shape, Wasm};
 use haft_types::Limits;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -78,10 +78,10 @@ pub(crate) fn skipped(program: &Program) -> Vec<String> {
 
 impl Sheet {
     /// `name` is for a program that doesn't say its own.
-    pub async fn of(sandbox: &Arc<Sandbox>, wasm: &Arc<Wasm>, name: &str) -> Result<Self, String> {
-        let program = compile(sandbox, wasm, Limits::default().stack).await?;
+    pub async fn of(runtime: &Arc<Runtime>, wasm: &Arc<Wasm>, name: &str) -> Result<Self, String> {
+        let program = compile(runtime, wasm, Limits::default().stack).await?;
         let (guessed, mut warnings) =
-            (adapt::guessed_manifest(sandbox, name, &program), skipped(&program));
+            (adapt::guessed_manifest(runtime, name, &program), skipped(&program));
         let (shape, tools, manifest) = match program.shape() {
             Shape::Plugin(_) => {
                 let code = Code::Loaded(program.clone());

@@ -37,7 +37,7 @@ pub struct Tool {
     /// What its grants name, and those of them that it can write to while some cached tool reads them.
     pub(crate) uses: Vec<Subject>,
     pub(crate) clears: Vec<Subject>,
-    pub(crate) queue: Queue,
+    pub(crate) queue: Arc<Queue>,
     pub(crate) breaker: Breaker,
     pub(crate) input: Arc<Schema>,
     pub(crate) output: Option<Arc<Schema>>,

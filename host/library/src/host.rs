@@ -87,7 +87,7 @@ pub fn warn_of_plugins(registry: &Registry) {
 /// Starts a dispatcher alone. `link` leads to the workflow engine, if one is made later.
 pub async fn start_dispatcher(config: &Config, purpose: Purpose, link: Link) -> Result<Dispatcher> {
     let store = state::open(config).await?;
-    let registry = load_linked(config, Some((&store, purpose)), link).await?;
+    let registry = load_linked(config, Some((&store, purpose)), link, None).await?;
     refuse_idle_guards(&registry).await?;
     warn_of_plugins(&registry);
     Ok(Dispatcher::new(registry, store, state::place(config)?))

@@ -1,9 +1,9 @@
-//! From a config to a sandbox and a registry. Nothing else in this crate makes either.
+//! From a config to a runtime and a registry. Nothing else in this crate makes either.
 
 use std::sync::Arc;
 
 use haft_dispatch::Registry;
-use haft_sandbox::Sandbox;
+use haft_sandbox::Runtime;
 use haft_store::Store;
 use haft_types::SharedFences;
 use haft_workflow::Link;
@@ -15,13 +15,13 @@ use crate::{
     own_files::own_files,
 };
 
-/// A sandbox with every interface and nothing to grant, in which to look at a plugin.
-pub fn bare_sandbox(config: &Config) -> Result<Arc<Sandbox>> {
+/// A runtime with every interface and nothing to grant, in which to look at a plugin.
+pub fn bare_runtime(config: &Config) -> Result<Arc<Runtime>> {
     let locations = Locations::of(config)?;
     let empty = config.builder.without_config().load()?;
     let context = empty.context(&locations, SharedFences::default(), None)?;
     let capabilities = empty.providers().build(&empty, &context)?;
-    Ok(Arc::new(Sandbox::new(capabilities, locations.cache)))
+    Ok(Arc::new(Runtime::new(&capabilities, locations.cache)))
 }
 
 /// Loads the config's plugins. Without `running`, their tools are only to be looked at.
@@ -29,14 +29,16 @@ pub async fn load_registry(
     config: &Config,
     running: Option<(&Store, Purpose)>,
 ) -> Result<Registry> {
-    load_linked(config, running, Link::default()).await
+    load_linked(config, running, Link::default(), None).await
 }
 
-/// As [`load_registry`], with a `link` to the workflow engine that its grants will use.
+/// As [`load_registry`], with a `link` to the workflow engine that its grants will use. A reload
+/// passes the `runtime` that is serving.
 pub(crate) async fn load_linked(
     config: &Config,
     running: Option<(&Store, Purpose)>,
     link: Link,
+    runtime: Option<Arc<Runtime>>,
 ) -> Result<Registry> {
     allow_many_descriptors();
     let locations = Locations::of(config)?;
@@ -55,15 +57,18 @@ pub(crate) async fn load_linked(
             spec => specs.push(spec),
         }
     }
-    let sandbox = Arc::new(Sandbox::new(capabilities, locations.cache));
-    Ok(Registry::load(
-        sandbox,
+    let runtime = runtime.unwrap_or_else(|| Runtime::new(&capabilities, locations.cache).into());
+    let mut registry = Registry::load(
+        runtime,
+        capabilities,
         specs,
         config.options.limits,
         config.options.roles.clone(),
         config.options.rate,
     )
-    .await)
+    .await;
+    registry.memory = config.options.memory;
+    Ok(registry)
 }
 
 /// The usual soft limit, 256 on macOS, is less than one call's handles could take.

@@ -1,12 +1,12 @@
 //! Loading the config and its plugins again when their files change.
 
-use std::{os::unix::fs::MetadataExt, path::PathBuf, time::Duration};
+use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
 
 use haft_mcp::Gate;
 use haft_workflow::Engine;
 
 use crate::{
-    Error, Result,
+    Error, Purpose, Result,
     config::{Config, Options},
     guards::refuse_idle_guards,
     host,
@@ -68,7 +68,8 @@ pub async fn watch(engine: &Engine, gate: Option<&Gate>, first: &Config, mut see
         }
         seen = now;
         let reloaded = async {
-            let config = first.builder.load()?;
+            let builder = first.builder.clone();
+            let config = Arc::new(off_event_loop(async move || builder.load()).await?);
             // A file that was known keeps its stamp from before the reading, so no change is missed.
             let known = std::mem::replace(&mut seen, Snapshot::of(&config));
             for (path, stamp) in &mut seen.0 {
@@ -96,7 +97,21 @@ pub async fn watch(engine: &Engine, gate: Option<&Gate>, first: &Config, mut see
     }
 }
 
-async fn reload(engine: &Engine, gate: Option<&Gate>, first: &Config, config: &Config) -> Result {
+/// Loading reads files, walks directories and expands schemas, which would hold up every call.
+async fn off_event_loop<T: Send + 'static>(
+    work: impl AsyncFnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let handle = tokio::runtime::Handle::current();
+    let done = tokio::task::spawn_blocking(move || handle.block_on(work())).await;
+    done.unwrap_or_else(|_| Err(Error::failed("Haft itself failed while loading the config.")))
+}
+
+async fn reload(
+    engine: &Engine,
+    gate: Option<&Gate>,
+    first: &Config,
+    config: &Arc<Config>,
+) -> Result {
     let dispatcher = &engine.dispatcher;
     let (old, new) = (&first.options, &config.options);
     if gate.is_some() && (old.auth.is_some() != new.auth.is_some() || old.http != new.http) {
@@ -104,14 +119,16 @@ async fn reload(engine: &Engine, gate: Option<&Gate>, first: &Config, config: &C
             "[http] has changed, or [auth] was added or removed. Restart Haft for that.",
         ));
     }
-    let registry = load_linked(
-        config,
-        Some((dispatcher.store(), host::Purpose::Serving)),
-        engine.link.clone(),
-    )
-    .await?;
-    refuse_idle_guards(&registry).await?;
     let serving = dispatcher.registry();
+    let store = dispatcher.store().clone();
+    let link = engine.link.clone();
+    let runtime = Some(serving.runtime.clone());
+    let next = config.clone();
+    let registry = off_event_loop(async move || {
+        let registry = load_linked(&next, Some((&store, Purpose::Serving)), link, runtime).await?;
+        refuse_idle_guards(&registry).await.map(|()| registry)
+    })
+    .await?;
     for broken in &registry.broken {
         let before = serving.plugins.iter().find(|plugin| plugin.name == broken.name);
         // One whose grants are no longer safe as they are isn't worth holding the rest back for.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use haft_dispatch::{Content, Kind, Output, Response, Tool};
-use haft_types::Code;
+use haft_dispatch::{Content, Kind, Output, Response, Tool, Writes};
+use haft_types::{Code, ToolError};
 use rmcp::{
     ErrorData,
     model::{
@@ -102,7 +102,27 @@ pub fn tool(tool: &Tool) -> model::Tool {
     listed
 }
 
+/// What the host itself knows of a call, for a program to read. A plugin can't write to this.
+fn meta(response: &Response) -> MetaObject {
+    let mut meta = serde_json::Map::with_capacity(1);
+    meta.insert("haft/trace".into(), response.trace.clone().into());
+    if response.writes != Writes::None {
+        meta.insert("haft/writes".into(), json!(response.writes));
+    }
+    match &response.result {
+        Ok(output) if !output.caveats.is_empty() => {
+            meta.insert("haft/caveats".into(), json!(output.caveats));
+        }
+        Err(ToolError { approval: Some(id), .. }) => {
+            meta.insert("haft/approval".into(), json!(id));
+        }
+        _ => {}
+    }
+    MetaObject(meta)
+}
+
 pub fn result(response: Response) -> CallToolResult {
+    let meta = meta(&response);
     let result = match response.result {
         Ok(output) => {
             let mut result =
@@ -112,9 +132,7 @@ pub fn result(response: Response) -> CallToolResult {
         }
         Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
     };
-    result.with_meta(Some(MetaObject(
-        [("haft/trace".to_owned(), response.trace.into())].into_iter().collect(),
-    )))
+    result.with_meta(Some(meta))
 }
 
 fn block(content: Content) -> ContentBlock {

@@ -10,7 +10,7 @@ use crate::{CallState, Grant};
 /// One kind of thing that a plugin can be granted, such as directories.
 ///
 /// It checks each grant when the config loads. Its [`Interface`] has the host functions, which a
-/// plugin reaches through [`CallState::open`], so a call pays nothing for slots that it leaves alone.
+/// plugin reaches through [`CallState::open_slot`], so a call pays nothing for slots that it leaves alone.
 #[async_trait::async_trait]
 pub trait Capability: Send + Sync {
     /// The key that names it in a grant, and the `kind` of a manifest's slot.

@@ -15,6 +15,7 @@ const FREE_REPORTS: u32 = 32;
 const REPORT_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_LOGS: u32 = 200;
 const MAX_CHANGES: usize = 32;
+const MAX_CAVEATS: usize = 8;
 
 /// What a running call tells its caller.
 #[derive(Debug)]
@@ -53,14 +54,14 @@ pub struct Progress {
 }
 
 /// Passes on only the reports that MCP allows, at a rate that a client can bear.
-pub(crate) struct NoticeGate {
+pub(crate) struct NoticeLimiter {
     sink: Option<mpsc::Sender<Notice>>,
     last: Option<(f64, Instant)>,
     sent: u32,
     logged: u32,
 }
 
-impl NoticeGate {
+impl NoticeLimiter {
     pub(crate) fn new(sink: Option<mpsc::Sender<Notice>>) -> Self {
         Self { sink, last: None, sent: 0, logged: 0 }
     }
@@ -74,7 +75,7 @@ impl context::Host for CallState {
     }
 
     fn time_left(&mut self) -> u64 {
-        self.stop.time_left().as_millis() as u64
+        self.stop().time_left().as_millis() as u64
     }
 
     fn trace(&mut self) -> String {
@@ -119,11 +120,18 @@ impl context::Host for CallState {
         }
     }
 
+    fn caveat(&mut self, note: String) {
+        let note = redact::text(&clip(&note, 600)).into_owned();
+        if self.caveats.len() < MAX_CAVEATS && !note.is_empty() && !self.caveats.contains(&note) {
+            self.caveats.push(note);
+        }
+    }
+
     fn progress(&mut self, done: f64, total: Option<f64>, message: Option<String>) {
-        let gate = &mut self.notices;
-        let Some(sink) = &gate.sink else { return };
-        let due = gate.last.is_none_or(|(before, at)| {
-            done > before && (gate.sent < FREE_REPORTS || at.elapsed() >= REPORT_INTERVAL)
+        let limiter = &mut self.notices;
+        let Some(sink) = &limiter.sink else { return };
+        let due = limiter.last.is_none_or(|(before, at)| {
+            done > before && (limiter.sent < FREE_REPORTS || at.elapsed() >= REPORT_INTERVAL)
         });
         if due && done.is_finite() {
             let message = message.map(|message| clip(&redact::text(&message), 500).into_owned());
@@ -133,8 +141,8 @@ impl context::Host for CallState {
                 total: total.filter(|total| total.is_finite()),
                 message,
             }));
-            gate.last = Some((done, Instant::now()));
-            gate.sent = gate.sent.saturating_add(1);
+            limiter.last = Some((done, Instant::now()));
+            limiter.sent = limiter.sent.saturating_add(1);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Engines, and loading a component into one.
 
 use std::{
+    any::Any,
     borrow::Cow,
     collections::HashMap,
     path::PathBuf,
@@ -12,23 +13,20 @@ use std::{
 };
 
 use haft_types::{ByteSize, id, text};
-use tokio::sync::Semaphore;
 use wasmtime::{
     Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
     component::{Component, HasSelf, Linker},
 };
 
 use crate::{
-    CallState, Capability, Program, Shape,
+    Admission, CallState, Capability, Interface, MAX_RUNNING, Program, Shape, WasiInterface,
+    admission::Capacity,
     bindings::Guest,
     cache::Cache,
     preview1,
     program::{Linked, interfaces},
     shape::other_contract,
 };
-
-/// Calls that run at once. The pool is sized so that this many can't exhaust it.
-pub const MAX_RUNNING: u32 = 128;
 
 const MEMORIES_PER_CALL: u32 = 2;
 const TABLES_PER_CALL: u32 = 8;
@@ -103,26 +101,40 @@ enum Allocation {
 /// An engine's stack size is fixed, so there is one for each size in use. `Err` remembers a refusal.
 type Linkers = HashMap<(u64, Allocation), Result<Arc<Linker<CallState>>, String>>;
 
-pub struct Sandbox {
-    capabilities: Vec<Arc<dyn Capability>>,
+/// The engines, and the seats and memory that calls share. A process has one, and a reload keeps it.
+pub struct Runtime {
+    /// With each one's kind.
+    interfaces: Vec<(&'static str, Interface)>,
     cache: Option<Cache>,
     linkers: Mutex<Linkers>,
-    seats: Arc<Semaphore>,
+    capacity: Capacity,
 }
 
-impl Sandbox {
+impl Runtime {
     /// Without a usable `cache_dir`, every load compiles.
-    pub fn new(capabilities: Vec<Arc<dyn Capability>>, cache_dir: Option<PathBuf>) -> Self {
+    pub fn new(capabilities: &[Arc<dyn Capability>], cache_dir: Option<PathBuf>) -> Self {
         Self {
-            capabilities,
+            interfaces: capabilities.iter().map(|each| (each.kind(), each.interface())).collect(),
             cache: cache_dir.and_then(Cache::open),
             linkers: Mutex::default(),
-            seats: Arc::new(Semaphore::new(MAX_RUNNING as usize)),
+            capacity: Capacity::new(),
         }
     }
 
-    pub fn capabilities(&self) -> &[Arc<dyn Capability>] {
-        &self.capabilities
+    /// The capabilities that a program with only WASI can reach, with each one's kind.
+    pub fn wasi_kinds(&self) -> impl Iterator<Item = (&'static str, WasiInterface)> {
+        self.interfaces.iter().filter_map(|(kind, interface)| Some((*kind, interface.wasi?)))
+    }
+
+    /// Waits for a seat. `rest` is whatever else the call holds while it runs.
+    pub async fn admit(&self, rest: impl Any + Send + Sync) -> Arc<Admission> {
+        self.capacity.admit(rest).await
+    }
+
+    /// Sets the memory for all calls together. `None` is a share of the machine's, but at least
+    /// `largest`, which is the most that any one call may have.
+    pub fn limit_memory(&self, total: Option<ByteSize>, largest: ByteSize) {
+        self.capacity.memory.limit(total, largest);
     }
 
     /// What was [remembered](Self::remember) under this key, by any process.
@@ -131,7 +143,9 @@ impl Sandbox {
     }
 
     pub fn remember(&self, key: &str, answer: &str) {
-        self.cache.iter().for_each(|cache| cache.write_answer(key, answer));
+        if let Some(cache) = &self.cache {
+            cache.write_answer(key, answer);
+        }
     }
 
     /// Compiles a component, or takes it from the cache. This blocks, for seconds when it compiles.
@@ -150,7 +164,7 @@ impl Sandbox {
                 Ok(Linked {
                     shape: Shape::of(&pre, &exports, &wasm.bytes)?,
                     pre,
-                    seats: self.seats.clone(),
+                    capacity: self.capacity.clone(),
                 })
             });
         // One built for a later minor version loads if it uses nothing new.
@@ -186,8 +200,8 @@ impl Sandbox {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         crate::settings::link(&mut linker)?;
-        for capability in &self.capabilities {
-            (capability.interface().link)(&mut linker)?;
+        for (_, interface) in &self.interfaces {
+            (interface.link)(&mut linker)?;
         }
         Ok(linker)
     }

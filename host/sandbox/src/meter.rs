@@ -2,6 +2,8 @@
 
 use haft_types::ByteSize;
 
+use crate::memory::Share;
+
 const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
 
 #[derive(Debug, thiserror::Error)]
@@ -11,51 +13,53 @@ pub(crate) struct MemoryExceeded;
 pub(crate) struct Meter {
     limit: usize,
     /// WebAssembly memory never shrinks, so this is also the peak.
-    pub(crate) used: usize,
+    pub(crate) share: Share,
 }
 
 impl Meter {
-    pub(crate) fn new(limit: ByteSize) -> Self {
-        Self { limit: limit.as_usize(), used: 0 }
+    pub(crate) fn new(limit: ByteSize, share: Share) -> Self {
+        Self { limit: limit.as_usize(), share }
     }
 
     /// Traps rather than refusing: most guests answer a refusal by aborting, which would hide the cause.
-    fn grow(
+    async fn grow(
         &mut self,
         current: usize,
         desired: usize,
         maximum: Option<usize>,
         unit: usize,
     ) -> wasmtime::Result<bool> {
-        let total = self.used.saturating_add(desired.saturating_sub(current).saturating_mul(unit));
+        let total =
+            self.share.bytes().saturating_add(desired.saturating_sub(current).saturating_mul(unit));
         if total > self.limit {
             return Err(MemoryExceeded.into());
         }
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
         }
-        self.used = total;
+        self.share.grow_to(total).await?;
         Ok(true)
     }
 }
 
-impl wasmtime::ResourceLimiter for Meter {
-    fn memory_growing(
+#[async_trait::async_trait]
+impl wasmtime::ResourceLimiterAsync for Meter {
+    async fn memory_growing(
         &mut self,
         current: usize,
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.grow(current, desired, maximum, 1)
+        self.grow(current, desired, maximum, 1).await
     }
 
-    fn table_growing(
+    async fn table_growing(
         &mut self,
         current: usize,
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.grow(current, desired, maximum, TABLE_ELEMENT_BYTES)
+        self.grow(current, desired, maximum, TABLE_ELEMENT_BYTES).await
     }
 
     fn instances(&self) -> usize {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use haft_types::ByteSize;
+use haft_types::{ByteSize, redact};
 use serde::Serialize;
 use wasmtime_wasi::{
     cli::{IsTerminal, StdoutStream},
@@ -80,17 +80,21 @@ impl Capture {
         if ends.total > ends.limit { Err(PrintedTooMuch) } else { Ok(()) }
     }
 
+    /// Its start and its end, with no secret and no part of one.
     pub(crate) fn text(&self) -> String {
         let ends = self.ends();
-        let (head, tail) = (&ends.head[..ends.head.len().min(KEPT)], &ends.tail[..]);
-        match ends.total - (head.len() + tail.len()) as u64 {
-            0 => String::from_utf8_lossy(&[head, tail].concat()).into_owned(),
-            dropped => format!(
-                "{}\n[… {dropped} bytes left out …]\n{}",
-                String::from_utf8_lossy(head).trim_end_matches(char::REPLACEMENT_CHARACTER),
-                String::from_utf8_lossy(tail).trim_start_matches(char::REPLACEMENT_CHARACTER),
-            ),
+        let head = &ends.head[..ends.head.len().min(KEPT)];
+        let dropped = ends.total - (head.len() + ends.tail.len()) as u64;
+        if dropped == 0 {
+            return redact::text(&String::from_utf8_lossy(&[head, &ends.tail].concat())).into();
         }
+        let head = String::from_utf8_lossy(head);
+        let tail = String::from_utf8_lossy(&ends.tail);
+        format!(
+            "{}\n[… {dropped} bytes left out …]\n{}",
+            redact::head(head.trim_end_matches(char::REPLACEMENT_CHARACTER)),
+            redact::tail(tail.trim_start_matches(char::REPLACEMENT_CHARACTER)),
+        )
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use haft_types::{ByteSize, Caller, Code, Limits, Restrictions, ToolError, json, redact};
-use tokio::sync::{Semaphore, mpsc};
+use haft_types::{ByteSize, Caller, Code, Expiry, Limits, Restrictions, ToolError, json};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, component::InstancePre};
 
 use crate::{
-    Access, CallState, Conversation, Entry, HandleTrail, Notice, Printed, Shape, Stop,
-    schedule::{self, Lost, Pacer},
+    Access, Admission, CallState, Conversation, Entry, Gate, Notice, Printed, Shape, Stop, Trail,
+    admission::Capacity,
+    memory::Share,
+    schedule::{self, Lost, Pacer, Stopped},
     verdict,
 };
 
@@ -23,7 +25,7 @@ pub struct Program(pub(crate) Arc<Linked>);
 pub(crate) struct Linked {
     pub pre: InstancePre<CallState>,
     pub shape: Shape,
-    pub seats: Arc<Semaphore>,
+    pub capacity: Capacity,
 }
 
 /// The names of a component's imports, and of its exports.
@@ -49,6 +51,12 @@ pub struct Invocation {
     pub notices: Option<mpsc::Sender<Notice>>,
     pub conversation: Option<Arc<Conversation>>,
     pub cancel: CancellationToken,
+    /// Those of the leases that it runs under. It is stopped once one has passed.
+    pub expiries: Vec<Expiry>,
+    /// Where its uses of handles are recorded.
+    pub trail: Trail,
+    /// Without one, it waits for a seat itself, and that counts towards its timeout.
+    pub admission: Option<Arc<Admission>>,
 }
 
 impl Invocation {
@@ -64,6 +72,9 @@ impl Invocation {
             notices: None,
             conversation: None,
             cancel: CancellationToken::new(),
+            expiries: Vec::new(),
+            trail: Trail::default(),
+            admission: None,
         }
     }
 }
@@ -78,12 +89,17 @@ pub struct Run {
 pub struct Usage {
     pub fuel: u64,
     pub peak_memory: u64,
-    pub handles: HandleTrail,
+    /// Whether the tool was kept from giving its own answer, as by a trap or a limit.
+    pub is_cut_short: bool,
+    /// Whether it is still inside a host function, on a thread that was left behind.
+    pub is_stuck: bool,
     pub printed: Printed,
     /// Questions for the client, which ended the call.
     pub asked: Option<json::Object>,
     /// What the plugin says has changed.
     pub changed: Vec<String>,
+    /// What the plugin says is doubtful about its data.
+    pub caveats: Vec<String>,
 }
 
 impl Program {
@@ -97,70 +113,87 @@ impl Program {
     }
 
     /// Runs `entry` in a fresh instance. To end it early, cancel it and keep waiting.
-    ///
-    /// Time spent waiting for one of the [`MAX_RUNNING`](crate::MAX_RUNNING) seats counts towards the timeout.
-    pub async fn run(&self, entry: Entry, invocation: Invocation) -> Run {
+    pub async fn run(&self, entry: Entry, mut invocation: Invocation) -> Run {
         let limits = invocation.limits;
-        let stop = Stop::new(limits.timeout.0, invocation.cancel.clone());
-        let failed = |error| Run { result: Err(error), usage: Usage::default() };
-        let seat = tokio::select! {
-            biased;
-            Ok(seat) = self.0.seats.clone().acquire_owned(), if !stop.is_cancelled() => seat,
-            () = stop.due() => return failed(verdict::stopped(&stop, &limits)),
+        let expiries = std::mem::take(&mut invocation.expiries);
+        let stop = Stop::new(limits.timeout.0, invocation.cancel.clone(), expiries);
+        let failed = |error, is_stuck| Run {
+            result: Err(error),
+            usage: Usage { is_cut_short: true, is_stuck, ..Usage::default() },
         };
-        let (linked, state) = (self.0.clone(), CallState::new(invocation, stop.clone()));
+        let linked = self.0.clone();
+        let admission = match invocation.admission.take() {
+            Some(admission) => Some(admission),
+            None => tokio::select! {
+                biased;
+                admission = linked.capacity.admit(()) => Some(admission),
+                () = stop.due() => None,
+            },
+        };
+        let Some(admission) = admission.filter(|_| !stop.is_cancelled()) else {
+            return failed(verdict::stopped(&stop, &limits), false);
+        };
+        let gate = Gate {
+            stop: stop.clone(),
+            trail: invocation.trail.clone(),
+            admission: Arc::downgrade(&admission),
+        };
+        let state = CallState::new(invocation, gate, Share::new(linked.capacity.memory.clone()));
         let call = Box::pin(async move {
             let mut store = Store::new(linked.pre.engine(), state);
             let run = run_in(&mut store, &linked, entry).await;
-            // The seat goes after the store, whose slot in the pool it stands for.
-            (run, (store, seat))
+            let share = store.data_mut().meter.share.take();
+            // These two are dropped after the store, whose memory and slot in the pool they stand for.
+            (run, (store, share, admission))
         });
-        let is_alone = self.0.seats.available_permits() + 1 == crate::MAX_RUNNING as usize;
-        match schedule::drive(call, &stop, is_alone).await {
+        match schedule::drive(call, &stop, self.0.capacity.has_one_call()).await {
             Ok(run) => run,
-            Err(Lost::Stuck) => failed(verdict::stopped(&stop, &limits)),
-            Err(Lost::Panicked) => failed(ToolError::failed(
-                "Haft itself failed during the call. Its log has the details; please report them.",
-            )),
+            Err(Lost::Stuck) => failed(verdict::stopped(&stop, &limits), true),
+            Err(Lost::Panicked) => failed(ToolError::own_fault(), false),
         }
     }
 }
 
 async fn run_in(store: &mut Store<CallState>, linked: &Linked, entry: Entry) -> Run {
-    let (limits, stop) = (store.data().limits, store.data().stop.clone());
-    let result = tokio::select! {
+    let limits = store.data().limits;
+    let stop = store.data().stop().clone();
+    let ending = tokio::select! {
         biased;
-        result = enter(linked, store, entry) => result.unwrap_or_else(|trap| Err(verdict::trapped(&trap, &limits))),
-        () = stop.due() => Err(verdict::stopped(&stop, &limits)),
+        ending = enter(linked, store, entry) => ending,
+        () = stop.due() => Err(Stopped.into()),
     };
-    let asked = store.data_mut().asked.take();
-    let result = match asked {
-        Some(_) => Err(ToolError::new(
+    let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+    let state = store.data_mut();
+    let asked = state.asked.take();
+    // The inner result is the tool's own answer.
+    let answer = match ending {
+        _ if asked.is_some() => Err(ToolError::new(
             Code::InputRequired,
             "the tool has a question, which only an MCP client can answer. Call it from one.",
         )),
-        None => result,
-    };
-    let result = result.and_then(|json| {
-        if json.len() > limits.output.as_usize() {
+        Ok(Ok(json)) if json.len() > limits.output.as_usize() => {
             Err(verdict::too_much_output("returned", &limits))
-        } else {
-            Ok(json)
         }
-    });
-    let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
-    let state = store.data_mut();
-    let [stdout, stderr] =
-        [&state.stdout, &state.stderr].map(|stream| redact::text(&stream.text()).into_owned());
+        // It may only be passing on that the gate refused it.
+        Ok(Err(_)) if stop.is_due() => Err(verdict::stopped(&stop, &limits)),
+        Ok(answer) => Ok(answer),
+        Err(trap) if trap.is::<Stopped>() => Err(match state.meter.share.shortage() {
+            Some(shortage) if !stop.is_cancelled() => verdict::short_of_memory(&shortage),
+            _ => verdict::stopped(&stop, &limits),
+        }),
+        Err(trap) => Err(verdict::trapped(&trap, &limits)),
+    };
     let usage = Usage {
         fuel,
-        peak_memory: state.meter.used as u64,
-        handles: std::mem::take(state.whole_trail()),
+        peak_memory: state.meter.share.bytes() as u64,
+        is_cut_short: answer.is_err(),
+        is_stuck: false,
         asked,
         changed: std::mem::take(&mut state.changed),
-        printed: Printed { stdout, stderr },
+        caveats: std::mem::take(&mut state.caveats),
+        printed: Printed { stdout: state.stdout.text(), stderr: state.stderr.text() },
     };
-    Run { result, usage }
+    Run { result: answer.flatten(), usage }
 }
 
 async fn enter(
@@ -169,7 +202,7 @@ async fn enter(
     entry: Entry,
 ) -> wasmtime::Result<Result<String, ToolError>> {
     let limits = store.data().limits;
-    store.limiter(|state| &mut state.meter);
+    store.limiter_async(|state| &mut state.meter);
     store.set_fuel(limits.fuel)?;
     store.fuel_async_yield_interval(Some(schedule::FUEL_SLICE))?;
     store.call_hook_async(Pacer);
@@ -183,7 +216,8 @@ async fn enter(
         }
         _ => &[],
     };
-    if let Err(error) = store.data_mut().furnish(argv, !matches!(linked.shape, Shape::Plugin(_))) {
+    let with_env = !matches!(linked.shape, Shape::Plugin(_));
+    if let Err(error) = store.data_mut().set_up_wasi(argv, with_env).await {
         return Ok(Err(error));
     }
     let instance = linked.pre.instantiate_async(&mut *store).await?;

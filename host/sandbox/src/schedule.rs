@@ -9,16 +9,16 @@
 //! fuel), and whenever it waits. Each yield is also a point at which it can be stopped.
 
 use std::{
+    cell::Cell,
     pin::Pin,
     sync::{Arc, LazyLock},
     task::Poll,
     time::{Duration, Instant},
 };
 
-use tokio_util::sync::CancellationToken;
 use wasmtime::{CallHook, CallHookHandler, StoreContextMut};
 
-use crate::CallState;
+use crate::{CallState, Stop};
 
 /// About a quarter of a millisecond.
 pub(crate) const FUEL_SLICE: u64 = 2_000_000;
@@ -30,38 +30,24 @@ const LONG: Duration = Duration::from_millis(10);
 /// How long a stopped call has to leave a host function that is blocked, say on a dead network mount.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// When a call must end.
-#[derive(Clone)]
-pub struct Stop {
-    deadline: Instant,
-    cancel: CancellationToken,
+thread_local! {
+    /// Whether this thread is one that a call has to itself.
+    static IS_OWN_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
-impl Stop {
-    pub fn new(timeout: Duration, cancel: CancellationToken) -> Self {
-        Self { deadline: Instant::now() + timeout, cancel }
-    }
-
-    pub fn time_left(&self) -> Duration {
-        self.deadline.saturating_duration_since(Instant::now())
-    }
-
-    /// For host functions with long loops.
-    pub fn is_due(&self) -> bool {
-        self.time_left().is_zero() || self.is_cancelled()
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.cancel.is_cancelled()
-    }
-
-    pub async fn due(&self) {
-        self.cancel.run_until_cancelled(tokio::time::sleep_until(self.deadline.into())).await;
-    }
-}
+/// The trap for a guest that called the host after it should have ended.
+#[derive(Debug, thiserror::Error)]
+#[error("the call was stopped")]
+pub(crate) struct Stopped;
 
 /// After this, the call is on its own thread, where its host functions may block.
 pub async fn leave_event_loop() {
+    if !IS_OWN_THREAD.get() {
+        yield_once().await;
+    }
+}
+
+async fn yield_once() {
     let mut yielded = false;
     std::future::poll_fn(|context| {
         if std::mem::replace(&mut yielded, true) {
@@ -73,7 +59,7 @@ pub async fn leave_event_loop() {
     .await;
 }
 
-/// Makes a guest yield when host calls have used up its time slice.
+/// Makes a guest yield when host calls have used up its time slice, and stops it if it is due.
 pub(crate) struct Pacer;
 
 #[async_trait::async_trait]
@@ -86,7 +72,11 @@ impl CallHookHandler<CallState> for Pacer {
         if matches!(event, CallHook::CallingHost)
             && store.data().slice_started.elapsed() > TIME_SLICE
         {
-            leave_event_loop().await;
+            yield_once().await;
+            // A process that was suspended comes here first, so no stream or socket is written after that.
+            if store.data().stop().is_due() {
+                return Err(Stopped.into());
+            }
             store.data_mut().slice_started = Instant::now();
         }
         Ok(())
@@ -145,7 +135,12 @@ pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
         return Ok(result);
     }
     let runtime = tokio::runtime::Handle::current();
-    let thread = tokio::task::spawn_blocking(move || runtime.block_on(share_cores(call)).0);
+    let thread = tokio::task::spawn_blocking(move || {
+        IS_OWN_THREAD.set(true);
+        let (result, _remains) = runtime.block_on(share_cores(call));
+        IS_OWN_THREAD.set(false);
+        result
+    });
     tokio::select! {
         biased;
         result = thread => result.map_err(|_| Lost::Panicked),

@@ -113,11 +113,12 @@ impl Shape {
             }
             _ => wasmtime::bail!("it has no such export"),
         };
-        Ok(result.map_err(|error| {
-            if store.data().awaits_approval && error.code == Code::ApprovalRequired.as_str() {
-                return ToolError::new(Code::ApprovalRequired, error.message);
+        // A plugin can say that it waits for a person only if the gate saw something being queued.
+        Ok(result.map_err(|error| match store.data().gate().trail.approval() {
+            Some(id) if error.code == Code::ApprovalRequired.as_str() => {
+                ToolError::awaiting(&id, error.message)
             }
-            error.into()
+            _ => error.into(),
         }))
     }
 }

@@ -3,11 +3,18 @@
 use haft_types::{Code, Limits, ToolError, text};
 use wasmtime::{Trap, component::ResourceTableError};
 
-use crate::{Stop, meter::MemoryExceeded, printed::PrintedTooMuch};
+use crate::{Stop, memory::Shortage, meter::MemoryExceeded, printed::PrintedTooMuch};
 
 const ASK_FOR_LESS: &str = "Ask for less at once, or have the operator raise";
 
 pub(crate) fn stopped(stop: &Stop, limits: &Limits) -> ToolError {
+    if stop.has_lost_turn() {
+        return ToolError::new(
+            Code::Cancelled,
+            "the call lost its turn and was stopped, as Haft was suspended or couldn't reach its \
+             state. Call again if you still need it.",
+        );
+    }
     if stop.is_cancelled() {
         return ToolError::new(
             Code::Cancelled,
@@ -21,6 +28,23 @@ pub(crate) fn stopped(stop: &Stop, limits: &Limits) -> ToolError {
             "the tool was stopped at its time limit of {limit}. {ASK_FOR_LESS} `limits.timeout`."
         ),
     )
+}
+
+pub(crate) fn short_of_memory(shortage: &Shortage) -> ToolError {
+    match shortage {
+        Shortage::Beyond(total) => ToolError::new(
+            Code::OutOfMemory,
+            format!(
+                "the tool needed more than the {total} of memory that all calls may have \
+                 together. {ASK_FOR_LESS} `memory`."
+            ),
+        ),
+        Shortage::Taken(total) => ToolError::unavailable(format!(
+            "the tool was stopped for lack of memory, as other calls hold the {total} that all \
+             may have together. Try again when fewer are running, or have the operator raise \
+             `memory`."
+        )),
+    }
 }
 
 pub(crate) fn too_much_output(did: &str, limits: &Limits) -> ToolError {
@@ -41,6 +65,9 @@ pub(crate) fn crashed(how: &str) -> ToolError {
 }
 
 pub(crate) fn trapped(error: &wasmtime::Error, limits: &Limits) -> ToolError {
+    if let Some(shortage) = error.downcast_ref() {
+        return short_of_memory(shortage);
+    }
     let cause = error.root_cause().to_string();
     // wasmtime has no public types for its handle and host-call limits.
     let handles = matches!(error.downcast_ref(), Some(ResourceTableError::Full))

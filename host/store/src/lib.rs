@@ -52,7 +52,7 @@ pub use kept::KeptPage;
 pub use keyed::{Key, KeyedCall};
 pub use pool::{Pool, Session, Transaction};
 pub use prune::Pruning;
-pub use renewal::{RENEW_EVERY, keep_renewing};
+pub use renewal::{RENEW_EVERY, keep_renewing, lease_expiry};
 pub use retention::Retention;
 pub use sqlx;
 pub use tables::{Layout, Tables, Upkeep};

@@ -1,8 +1,8 @@
 //! Keeping a lease alive.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::time::Instant;
+use haft_types::Expiry;
 
 use crate::{LEASE, StoreError};
 
@@ -11,22 +11,28 @@ pub const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// A holder gives up this long before another could take over, so that its calls have stopped by then.
 const MARGIN: Duration = Duration::from_secs(3);
 
-/// Returns when the lease can no longer be relied on. `renew` says whether it is still held.
-pub async fn keep_renewing<F>(mut renewed_at: Instant, renew: impl Fn() -> F)
+/// When a lease that was asked for at `asked_at` can no longer be relied on, unless it is renewed.
+pub fn lease_expiry(asked_at: Instant) -> Expiry {
+    Expiry::after((LEASE - MARGIN).saturating_sub(asked_at.elapsed()))
+}
+
+/// Renews a lease and moves its expiry on, and returns once it is lost. `renew` says whether it is still held.
+pub async fn keep_renewing<F>(expiry: &Expiry, renew: impl Fn() -> F)
 where
     F: Future<Output = Result<bool, StoreError>>,
 {
     loop {
-        let asked_at = Instant::now() + RENEW_EVERY;
-        let renewal = renew();
-        let attempt = async move {
-            tokio::time::sleep_until(asked_at).await;
-            renewal.await
+        let attempt = async {
+            tokio::time::sleep(RENEW_EVERY).await;
+            let next = lease_expiry(Instant::now());
+            (renew().await, next)
         };
-        match tokio::time::timeout_at(renewed_at + LEASE - MARGIN, attempt).await {
-            Ok(Ok(true)) => renewed_at = asked_at,
-            Ok(Err(_)) => {}
-            Ok(Ok(false)) | Err(_) => return,
+        match tokio::time::timeout(expiry.time_left(), attempt).await {
+            // Once it has passed, a call may have been stopped for that, so it never comes back.
+            _ if expiry.has_passed() => return,
+            Ok((Ok(true), next)) => expiry.move_to(&next),
+            Ok((Err(_), _)) => {}
+            Ok((Ok(false), _)) | Err(_) => return,
         }
     }
 }

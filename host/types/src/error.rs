@@ -113,6 +113,13 @@ impl ToolError {
         Self { approval: Some(approval.into()), ..Self::new(Code::ApprovalRequired, message) }
     }
 
+    /// For a panic in Haft's own code.
+    pub fn own_fault() -> Self {
+        Self::failed(
+            "Haft itself failed during the call. Its log has the details; please report them.",
+        )
+    }
+
     /// The same failure in other words.
     pub fn reworded(&self, message: impl Into<String>) -> Self {
         Self { message: message.into(), approval: self.approval.clone(), ..*self }

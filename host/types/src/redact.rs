@@ -75,6 +75,42 @@ pub fn text(text: &str) -> Cow<'_, str> {
         .fold(text.into(), |text: Cow<'_, str>, secret| text.replace(secret, MARK).into())
 }
 
+/// The first `chars` characters of `text`, or fewer if that would cut through a secret.
+pub fn cut(text: &str, chars: usize) -> &str {
+    let mut end = crate::text::prefix(text, chars).len();
+    let known = known();
+    // Going back to the start of one secret may land inside another.
+    while let Some(start) = known.iter().find_map(|secret| start_across(text, end, secret)) {
+        end = start;
+    }
+    &text[..end]
+}
+
+/// Where `secret` starts, if it stands on both sides of `end`.
+fn start_across(text: &str, end: usize, secret: &str) -> Option<usize> {
+    let from = text.ceil_char_boundary((end + 1).saturating_sub(secret.len()));
+    let to = text.floor_char_boundary(end + secret.len() - 1);
+    Some(from + text.get(from..to)?.find(secret)?)
+}
+
+/// Redacts the start of a text whose rest is gone, and drops an ending that may have begun a secret.
+pub fn head(kept: &str) -> String {
+    let clean = text(kept);
+    let known = known();
+    let begins_one = |at: &usize| known.iter().any(|secret| secret.starts_with(&clean[*at..]));
+    let end = clean.char_indices().map(|(at, _)| at).find(begins_one);
+    clean[..end.unwrap_or(clean.len())].into()
+}
+
+/// Redacts the end of a text whose start is gone, and drops a beginning that may have ended a secret.
+pub fn tail(kept: &str) -> String {
+    let clean = text(kept);
+    let known = known();
+    let ends_one = |at: &usize| known.iter().any(|secret| secret.ends_with(&clean[..*at]));
+    let start = clean.char_indices().map(|(at, c)| at + c.len_utf8()).rfind(ends_one);
+    clean[start.unwrap_or(0)..].into()
+}
+
 pub fn in_place(string: &mut String) {
     if let Cow::Owned(clean) = text(string) {
         *string = clean;
@@ -100,6 +136,21 @@ pub fn json(value: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_cut_leaves_a_part_of_a_secret() {
+        let secret = "Zq7-ключ-Xk29Vb";
+        remember(secret);
+        let whole = format!("...{secret}{secret}...{secret}");
+        let is_clean = |text: &str| text.replace(MARK, "").chars().all(|c| ".…".contains(c));
+        for (chars, (at, _)) in whole.char_indices().enumerate() {
+            let clipped = crate::text::clip(&whole, chars);
+            for kept in [text(&clipped).into_owned(), head(&whole[..at]), tail(&whole[at..])] {
+                assert!(is_clean(&kept), "{kept} at {chars}");
+            }
+        }
+        assert_eq!(head("... and so on."), "... and so on.");
+    }
 
     #[test]
     fn a_url_s_password_is_struck_too_but_a_plain_word_is_not() {

@@ -7,12 +7,13 @@ pub fn prefix(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
 }
 
-/// At most `chars` characters, ending in `…` if any were cut.
+/// At most `chars` characters, ending in `…` if any were cut. It never keeps just the start of a
+/// secret, which could no longer be found and redacted.
 pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     if prefix(text, chars).len() == text.len() {
         return text.into();
     }
-    format!("{}…", prefix(text, chars.saturating_sub(1))).into()
+    format!("{}…", crate::redact::cut(text, chars.saturating_sub(1))).into()
 }
 
 /// Escapes what a terminal or a database would act on. Newlines and tabs stay.

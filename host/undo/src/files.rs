@@ -126,6 +126,18 @@ pub fn replace(
     attributes: Option<&Attributes>,
     executable: bool,
 ) -> io::Result<()> {
+    replace_if(dir, name, contents, attributes, executable, || Ok(()))
+}
+
+/// As [`replace`], but `confirm` is asked once the contents are on disk, just before they take the name.
+pub fn replace_if(
+    dir: &Dir,
+    name: &Path,
+    contents: &[u8],
+    attributes: Option<&Attributes>,
+    executable: bool,
+    confirm: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     let temporary = format!(".haft-{}.tmp", id::new());
     let mode = if attributes.is_some() { 0o600 } else { with_executable(0o666, executable) };
     let mut options = OpenOptions::new();
@@ -138,6 +150,7 @@ pub fn replace(
             Attributes { mode, ..attributes.clone() }.give_to(&file)?;
         }
         file.sync_all()?;
+        confirm()?;
         dir.rename(&temporary, dir, name)
     })();
     if result.is_err() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Answer, CallState, SlotAccess, leave_event_loop};
+use haft_sandbox::{Action, Answer, CallState, Held};
 use haft_types::{Caller, ToolError, json, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,9 +34,10 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-#[derive(Clone)]
-pub struct Handle {
-    slot: Arc<SlotAccess>,
+pub type Handle = haft_sandbox::Handle<Runs>;
+
+/// A grant's workflows, and one caller's runs of them.
+pub struct Runs {
     grant: Arc<WorkflowGrant>,
     engine: Arc<Engine>,
     caller: Arc<Caller>,
@@ -51,7 +52,7 @@ struct Start {
     inputs: json::Object,
 }
 
-impl Handle {
+impl Runs {
     fn available(&self) -> Value {
         let describe = |name: &String| {
             let entry = &self.grant.catalog.entries[name];
@@ -162,56 +163,38 @@ impl Handle {
     }
 }
 
-/// Runs one operation, if the tool holds its right, and notes it for the audit log.
-async fn operate<T, F: Future<Output = Result<T, ToolError>>>(
-    state: &mut CallState,
-    handle: &Resource<Handle>,
-    right: &'static str,
-    target: &str,
-    work: impl FnOnce(Handle) -> F,
-) -> Answer<T> {
-    let handle = state.table.get(handle)?.clone();
-    let slot = handle.slot.clone();
-    let result = match slot.require(right) {
-        Ok(()) => work(handle).await,
-        Err(error) => Err(error),
-    };
-    state.trail.note(&slot.name, right, target, &result);
-    Ok(result.map_err(Into::into))
-}
-
 impl wit::Host for CallState {}
 
 impl wit::HostWorkflows for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
-        leave_event_loop().await;
-        let opened = self.slot::<WorkflowGrant>(&slot).and_then(|(slot, grants)| {
-            let grant = grants[0].clone();
-            Ok(Handle { slot, engine: grant.link.engine()?, grant, caller: self.caller.clone() })
-        });
-        self.hand_over(opened.map_err(Into::into))
+        self.open_slot::<WorkflowGrant, _>(&slot, "", |opening| {
+            let grant = opening.bind(0);
+            Ok(Runs { engine: grant.link.engine()?, grant, caller: opening.state.caller.clone() })
+        })
+        .await
     }
 
     async fn available(&mut self, handle: Resource<Handle>) -> Answer<String> {
-        operate(self, &handle, "read", "", async |handle| Ok(handle.available().to_string())).await
+        self.handle(&handle)?
+            .act_async(Action::read("read", ""), async |runs| Ok(runs.available().to_string()))
+            .await
     }
 
     async fn start(&mut self, handle: Resource<Handle>, request: String) -> Answer<String> {
         // As a task, since it makes a call of its own, which mustn't be dropped halfway.
-        let start = |handle: Handle| async move {
-            let started = tokio::spawn(async move { handle.start(&request).await }).await;
-            started.unwrap_or_else(|_| {
-                Err(ToolError::failed("Haft itself failed while starting the run."))
-            })
+        let start = async |runs: Held<Runs>| {
+            let started = tokio::spawn(async move { runs.start(&request).await }).await;
+            started.unwrap_or_else(|_| Err(ToolError::own_fault()))
         };
-        operate(self, &handle, "start", "", start).await
+        self.handle(&handle)?.act_async(Action::write("start", ""), start).await
     }
 
     async fn progress(&mut self, handle: Resource<Handle>, run: String) -> Answer<String> {
-        operate(self, &handle, "read", &run, async |handle| {
-            Ok(handle.own_run(&run).await?.progress().to_string())
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::read("read", &run), async |runs| {
+                Ok(runs.own_run(&run).await?.progress().to_string())
+            })
+            .await
     }
 
     async fn evidence(
@@ -221,21 +204,28 @@ impl wit::HostWorkflows for CallState {
         step: String,
         item: Option<u32>,
     ) -> Answer<String> {
-        operate(self, &handle, "read", &run, async |handle| {
-            handle.evidence(&run, &step, item).await
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::read("read", &run), async |runs| {
+                runs.evidence(&run, &step, item).await
+            })
+            .await
     }
 
     async fn cancel(&mut self, handle: Resource<Handle>, run: String) -> Answer<bool> {
-        operate(self, &handle, "start", &run, async |handle| {
-            let id = handle.own_run(&run).await?.row.id;
-            Ok(handle.engine.dispatcher.store().cancel_run(&id, "Its caller cancelled it.").await?)
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::write("start", &run), async |runs| {
+                let id = runs.own_run(&run).await?.row.id;
+                Ok(runs
+                    .engine
+                    .dispatcher
+                    .store()
+                    .cancel_run(&id, "Its caller cancelled it.")
+                    .await?)
+            })
+            .await
     }
 
     async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+        self.close(handle)
     }
 }

@@ -8,9 +8,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use haft_dispatch::{Content, Dispatcher, Request, TraceContext};
+use haft_dispatch::{Content, Dispatcher, Request, TraceContext, Writes};
 use haft_store::{RENEW_EVERY, Store, StoreError};
-use haft_types::{Caller, Code, id};
+use haft_types::{Caller, Code, Expiry, id};
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -30,11 +30,12 @@ const MAX_EVIDENCE_BYTES: usize = 256 << 20;
 /// Calls a tool as a step does, for its whole result as JSON.
 pub(crate) async fn invoke(dispatcher: &Dispatcher, request: Request<'_>) -> Called {
     let response = dispatcher.call(Request { whole: true, ..request }).await;
+    let caveats = response.result.as_ref().map(|output| output.caveats.clone()).unwrap_or_default();
     let result = response.result.map(|output| {
         let text = || json!({ "text": output.content.iter().filter_map(Content::text).collect::<Vec<_>>().join("\n") });
         output.structured.clone().unwrap_or_else(text)
     });
-    Called { result, trace: response.trace, ran: response.ran }
+    Called { result, trace: response.trace, ran: response.ran, writes: response.writes, caveats }
 }
 
 pub(crate) fn request<'a>(caller: &'a Arc<Caller>, record: &'a Record) -> Request<'a> {
@@ -54,6 +55,8 @@ struct Live<'a> {
     halt: &'a CancellationToken,
     /// Running calls are cancelled, as when the lease is lost.
     stop: CancellationToken,
+    /// The lease's. No call writes after it.
+    expiry: Expiry,
     calls: Semaphore,
     bytes: AtomicUsize,
 }
@@ -81,10 +84,11 @@ pub(crate) async fn carry_on(
         caller: run.row.caller.clone().into(),
         halt,
         stop: stop.child_token(),
+        expiry: haft_store::lease_expiry(taken_at),
         calls: Semaphore::new(AT_ONCE),
         bytes: AtomicUsize::new(0),
     };
-    let (state, note, result) = match live.walk(&plan, run, taken_at).await {
+    let (state, note, result) = match live.walk(&plan, run).await {
         Ending::Done(result) => ("done", String::new(), Some(result.to_string())),
         Ending::Failed(why) => ("failed", why, None),
         Ending::Paused(why) => ("paused", why, None),
@@ -107,10 +111,10 @@ pub(crate) async fn carry_on(
 }
 
 impl Live<'_> {
-    async fn walk(&self, plan: &Plan, run: Run, taken_at: Instant) -> Ending {
+    async fn walk(&self, plan: &Plan, run: Run) -> Ending {
         let walk = Walk::new(plan, self, run.given(), run.records);
         let keep = async {
-            haft_store::keep_renewing(taken_at.into(), || self.store.renew_run(self.lease)).await;
+            haft_store::keep_renewing(&self.expiry, || self.store.renew_run(self.lease)).await;
             self.stop.cancel();
             std::future::pending().await
         };
@@ -154,18 +158,20 @@ impl Ground for Live<'_> {
             );
             let called = invoke(
                 self.dispatcher,
-                Request { context, cancel: self.stop.clone(), ..request(&self.caller, record) },
+                Request {
+                    context,
+                    cancel: self.stop.clone(),
+                    expiries: vec![self.expiry.clone()],
+                    ..request(&self.caller, record)
+                },
             )
             .await;
             match called.result.as_ref().err().map(|error| error.code) {
                 Some(Code::Cancelled | Code::Unavailable) if !called.ran && self.is_halted() => {
                     break;
                 }
-                Some(Code::Cancelled)
-                    if self.writes(&record.evidence.tool, "").await == Some(false) =>
-                {
-                    break;
-                }
+                // Whoever holds the run next can make the call again.
+                Some(Code::Cancelled) if called.writes == Writes::None => break,
                 Some(Code::Unavailable)
                     if !called.ran
                         && let Some(pause) = pauses.next() =>

@@ -182,7 +182,13 @@ impl Ground for Snapshots<'_> {
                 "the run has no snapshot for this step, and a replay calls no tool.",
             )),
         };
-        Ok(Called { result, trace: String::new(), ran: false })
+        Ok(Called {
+            result,
+            trace: String::new(),
+            ran: false,
+            writes: Default::default(),
+            caveats: Vec::new(),
+        })
     }
 
     async fn save(&self, record: &Record, _: Instant) -> Result<(), Halt> {

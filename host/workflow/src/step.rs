@@ -7,7 +7,8 @@ use std::{
 };
 
 use futures::{StreamExt, future::ready};
-use haft_types::{Code, ToolError, text};
+use haft_dispatch::Writes;
+use haft_types::{ToolError, text};
 use serde_json::{Value, json};
 
 use crate::{
@@ -225,8 +226,10 @@ impl Walk<'_> {
             Err(why) => return Ok(self.fall_back(step, record, item, wrong(why))),
         }
 
-        let Called { result, trace, ran } = call(self.ground, &record, work, writes, began).await?;
+        let Called { result, trace, writes: wrote, caveats, .. } =
+            call(self.ground, &record, work, writes, began).await?;
         record.evidence.trace = trace;
+        let has_answered = result.is_ok();
         let result = result.and_then(fits).and_then(|mut answer| match work {
             Work::Tool => Ok(answer),
             Work::Expression => Ok(answer["value"].take()),
@@ -250,24 +253,24 @@ impl Walk<'_> {
                 record.giving(reply).with(State::Done, summary)
             }
             Ok(output) => {
-                record.flags.extend(doubts(&output).filter(|_| work == Work::Tool));
+                record
+                    .flags
+                    .extend(doubts(&output, &caveats, wrote).filter(|_| work == Work::Tool));
                 record.giving(output)
             }
-            Err(error) => {
-                match (error.code, approval_in(&error).filter(|id| *id != record.approval)) {
-                    (Code::ApprovalRequired, Some(approval)) => {
-                        let summary = format!("it waits for a person: `haft approve {approval}`.");
-                        Record { approval, ..record }.with(State::Waiting, summary)
-                    }
-                    (Code::Timeout | Code::Cancelled, _) if writes && ran => {
-                        unknown(record, "it was stopped as it ran")
-                    }
-                    _ if writes && error.message.contains(ToolError::ANSWER_LOST) => {
-                        unknown(record, "the server's answer was lost")
-                    }
-                    _ => self.fall_back(step, record, item, error),
+            Err(error) => match error.approval.clone().filter(|id| *id != record.approval) {
+                _ if wrote == Writes::Unanswered => {
+                    unknown(record, "the answer to a write was lost")
                 }
-            }
+                _ if wrote == Writes::Partial => unknown(record, "it was stopped as it ran"),
+                Some(approval) => {
+                    let summary = format!("it waits for a person: `haft approve {approval}`.");
+                    Record { approval, ..record }.with(State::Waiting, summary)
+                }
+                // The tool did its work, and only its result was too large to keep.
+                None if has_answered && wrote == Writes::Done => failed(record, error),
+                None => self.fall_back(step, record, item, error),
+            },
         })
     }
 
@@ -301,7 +304,7 @@ async fn call(
         ground.save(&marked(State::Writing), began).await?;
         let called = ground.call(record, work).await;
         if called.is_err() {
-            // It halts only before a tool that can write is entered.
+            // It halts only if nothing was written.
             ground.save(&marked(State::Pending), began).await?;
         }
         return called;
@@ -348,18 +351,17 @@ fn without_nulls(mut arguments: Value) -> Value {
     arguments
 }
 
-/// The host words both kinds of `approval_required`.
-fn approval_in(error: &ToolError) -> Option<String> {
-    let id = error.message.rsplit_once("haft approve ")?.1.get(..32)?;
-    id.bytes().all(|c| c.is_ascii_hexdigit()).then(|| id.into())
-}
-
-/// What a tool itself says is wrong with its data.
-fn doubts(output: &Value) -> impl Iterator<Item = Flag> {
-    let caveat =
-        output["summary"].as_str().and_then(|summary| Some(summary.split_once("Caveat: ")?.1));
+/// What is doubtful about a call that succeeded.
+fn doubts(output: &Value, caveats: &[String], wrote: Writes) -> impl Iterator<Item = Flag> {
+    let caveat = (!caveats.is_empty()).then(|| caveats.join(" "));
+    let unanswered = wrote.is_uncertain().then_some("One of its writes got no answer.");
     let poor = (output["quality"]["ok"] == false).then_some("Its tool says that the data is poor.");
     let partial = (output["rows"].is_array() && output["cursor"].is_string())
         .then_some("It has only the first page of its rows.");
-    caveat.or(poor).into_iter().chain(partial).map(|note| Flag::new("quality", note))
+    let others = [partial, unanswered].into_iter().flatten().map(String::from);
+    caveat
+        .or(poor.map(String::from))
+        .into_iter()
+        .chain(others)
+        .map(|note| Flag::new("quality", note))
 }

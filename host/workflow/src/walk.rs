@@ -28,6 +28,9 @@ pub(crate) struct Called {
     pub trace: String,
     /// Whether the tool was entered at all.
     pub ran: bool,
+    pub writes: haft_dispatch::Writes,
+    /// What the tool itself says is doubtful about its data.
+    pub caveats: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

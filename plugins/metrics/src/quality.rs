@@ -97,7 +97,7 @@ fn caveats(answer: &Answer) -> Vec<String> {
     facts.caveats.iter().cloned().chain(each.into_iter().flatten()).collect()
 }
 
-/// A sentence to end a summary with, or nothing. Each answer comes with what to call it.
+/// A sentence to end a summary with, or nothing. The host is told of it too. Each answer comes with what to call it.
 pub fn caveat<'a>(answers: impl IntoIterator<Item = (&'a str, &'a Answer)>) -> String {
     let mut all: Vec<String> = Vec::new();
     for (name, answer) in answers {
@@ -114,7 +114,9 @@ pub fn caveat<'a>(answers: impl IntoIterator<Item = (&'a str, &'a Answer)>) -> S
     if all.is_empty() {
         String::new()
     } else {
-        format!(" Caveat: {}.", fit::clip(&all.join("; "), 500))
+        let caveat = format!("{}.", fit::clip(&all.join("; "), 500));
+        haft_sdk::context::caveat(&caveat);
+        format!(" Caveat: {caveat}")
     }
 }
 

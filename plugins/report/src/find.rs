@@ -63,7 +63,9 @@ impl Found {
         let caveat = if doubts.is_empty() {
             String::new()
         } else {
-            format!(" Caveat: {}.", doubts.join("; ").trim_end_matches('.'))
+            let caveat = format!("{}.", doubts.join("; ").trim_end_matches('.'));
+            haft_sdk::context::caveat(&caveat);
+            format!(" Caveat: {caveat}")
         };
         format!("{}.{caveat}", fit::count(self.reports.len(), "report", "reports"))
     }

@@ -39,3 +39,8 @@ export function log(level: LogLevel, message: string): void {
 export function changed(what: string): void {
   host.changed(what);
 }
+
+/** Marks the result's data as doubtful, so that a workflow flags the step. */
+export function caveat(note: string): void {
+  host.caveat(note);
+}

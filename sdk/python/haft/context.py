@@ -55,3 +55,8 @@ def log(message: str, level: Level = "info") -> None:
 def changed(what: str) -> None:
     """Tells clients to fetch again a resource's URI, or `tools`, `prompts` or `resources`."""
     _host.call(_context.changed, what)
+
+
+def caveat(note: str) -> None:
+    """Marks the result's data as doubtful, so that a workflow flags the step."""
+    _host.call(_context.caveat, note)

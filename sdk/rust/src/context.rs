@@ -50,6 +50,11 @@ pub fn changed(what: &str) {
     host::changed(what);
 }
 
+/// Marks the result's data as doubtful, so that a workflow flags the step. Say it in the result too, for the model.
+pub fn caveat(note: &str) {
+    host::caveat(note);
+}
+
 /// The operator's `settings` table, as a tool's parameter. `T` gives the manifest its schema.
 pub struct Settings<T>(pub T);
 

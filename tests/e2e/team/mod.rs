@@ -47,11 +47,11 @@ fn post(url: &str, key: &str) -> Value {
     json!({ "do": "http", "method": "POST", "url": url, "idempotency_key": key })
 }
 
-fn write(path: &str, text: &str) -> Value {
+pub fn write(path: &str, text: &str) -> Value {
     json!({ "do": "write", "path": path, "text": text })
 }
 
 /// Marks its start with a file, and then runs until `NAME.go` exists.
-fn held(name: &str) -> Value {
+pub fn held(name: &str) -> Value {
     json!({ "do": "all", "acts": [write(name, ""), { "do": "await_file", "path": format!("{name}.go") }] })
 }

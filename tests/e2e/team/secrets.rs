@@ -61,3 +61,30 @@ fn the_state_s_password_rotates_too() {
     world.write("project/url", format!("{url}Second-1234"));
     eventually("it connects again", || client.call("writer", super::write("a", "")).code() == "ok");
 }
+
+#[test]
+fn a_secret_that_a_cut_goes_through_leaves_no_part() {
+    let secret = "sk-live-9f3a1c77e0b24d6aa8135fe9Qx4bd02c61e7";
+    let world = World::with_rogue("settings.key = { file = 'key', expose = true }");
+    let mut client = world.write("key", secret).serve(&[]);
+    let dots = |count: usize| ".".repeat(count);
+    for kept in [12, 30, secret.len() - 1] {
+        let across = |limit: usize| format!("{}{secret}{}", dots(limit - kept), dots(9000));
+        let at_the_tail = format!("{}{secret}{}", dots(9000), dots(4096 - kept));
+        for text in [across(4096), at_the_tail] {
+            client.call("bare", json!({ "do": "print", "times": 1, "text": text })).ok();
+        }
+        for limit in [64, 200, 300, 500, 4000] {
+            let text = across(limit);
+            client.call("reader", json!({ "do": "read", "path": text, &text: 1 }));
+            client.call("reader", json!({ "do": "read", "slot": text }));
+            client.call("bare", json!({ "do": "fail", "code": "failed", "text": text }));
+        }
+    }
+    client.close();
+    let audit = json!(world.audit()).to_string();
+    assert!(audit.contains("bytes left out"));
+    for part in [&secret[..8], &secret[secret.len() - 8..]] {
+        assert!(!audit.contains(part), "{part} is in the audit log");
+    }
+}

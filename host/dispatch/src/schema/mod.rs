@@ -39,6 +39,10 @@ impl Schema {
         }
     }
 
+    pub(crate) fn is_compiled(&self) -> bool {
+        self.validator.get().is_some()
+    }
+
     pub(crate) fn compile(&self) -> Result<&Validator, String> {
         let compile = || {
             jsonschema::options()

@@ -1,7 +1,7 @@
 //! Holds a call back until a person has approved exactly that.
 
 use haft_store::{Approval, Binding, Store, bounded};
-use haft_types::{Code, Span, ToolError, id, redact, text};
+use haft_types::{Span, ToolError, id, redact, text};
 use serde_json::json;
 
 use super::{Call, fingerprint};
@@ -42,8 +42,8 @@ pub(crate) async fn require(call: &Call<'_>) -> Result<Option<String>, ToolError
                 format!(": {}", decision.reason.trim_end_matches('.'))
             }
         ))),
-        None => Err(ToolError::new(
-            Code::ApprovalRequired,
+        None => Err(ToolError::awaiting(
+            &approval.id,
             format!(
                 "the call was not run, as a person must approve it first, with `haft approve {}`. \
                  Then repeat it with the same arguments, within {}.",

@@ -12,7 +12,7 @@ pub(crate) async fn check(call: &mut Call<'_>) -> Result<(), ToolError> {
     if matches!(call.request.verb, Verb::Call | Verb::Prompt) {
         let (schema, arguments, bytes) =
             (call.tool.input.clone(), Arc::clone(&call.arguments), call.json.len());
-        let mistakes = super::sized(bytes, move || {
+        let mistakes = super::sized(bytes, Some(&call.tool.input), move || {
             schema.compile().map_err(|why| {
                 ToolError::failed(format!(
                     "the tool's input schema {why}. This is a fault in its plugin: use another \

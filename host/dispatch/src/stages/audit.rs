@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use haft_sandbox::{HandleTrail, Printed, Usage};
+use haft_sandbox::{HandleUses, Printed, Trail, Usage, Writes};
 use haft_store::{AuditLog, Kind, Record, StoreError};
 use haft_types::{Caller, Scope, ToolError, id, redact, text};
 use serde::Serialize;
@@ -13,6 +13,7 @@ use crate::{Output, Tool, TraceContext, tool::Body};
 pub(crate) struct CallRecord {
     pub trace: String,
     pub facts: Facts,
+    pub trail: Trail,
     log: AuditLog,
     caller: Arc<Caller>,
     tool: String,
@@ -37,6 +38,11 @@ pub(crate) struct Facts {
     pub cached: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub retries: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes: Writes,
+    /// Whether the tool's breaker turned it away.
+    #[serde(skip_serializing_if = "is_default")]
+    pub paused: bool,
     #[serde(skip)]
     pub ran: bool,
 }
@@ -56,7 +62,7 @@ struct Detail<'a> {
     #[serde(flatten)]
     facts: Option<&'a Facts>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    handles: Option<&'a HandleTrail>,
+    handles: Option<&'a HandleUses>,
     #[serde(skip_serializing_if = "Option::is_none")]
     result_hash: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +90,7 @@ impl CallRecord {
         Self {
             trace: id::new(),
             facts: Facts::default(),
+            trail: Trail::default(),
             log: log.clone(),
             caller: caller.clone(),
             tool: tool.map_or_else(
@@ -117,11 +124,12 @@ impl CallRecord {
             Err(error) => (
                 error.code.as_str(),
                 id::digest([error.to_string().as_bytes()]),
-                Some(text::prefix(&error.message, 500)),
+                Some(redact::cut(&error.message, 500)),
             ),
         };
+        let handles = self.trail.handles();
         let detail = Detail {
-            handles: Some(&usage.handles).filter(|handles| !handles.is_empty()),
+            handles: Some(&handles).filter(|handles| !handles.is_empty()),
             printed: Some(&usage.printed).filter(|printed| !printed.is_empty()),
             result_hash: Some(result_hash),
             error,

@@ -9,9 +9,6 @@ use haft_types::{Limits, ToolError};
 
 use super::{lock, roughly};
 
-/// How a refusal by a breaker starts, which is how the audit log tells it from others.
-pub const PAUSED: &str = "the tool is paused after";
-
 pub(crate) struct Breaker {
     /// Zero if it never opens.
     threshold: u32,
@@ -65,7 +62,7 @@ impl Breaker {
         let left = until.saturating_duration_since(Instant::now());
         if record.probing || !left.is_zero() {
             return Err(ToolError::unavailable(format!(
-                "{PAUSED} {} failures of its backend in a row, so the call was not run. Try again \
+                "the tool is paused after {} failures of its backend in a row, so the call was not run. Try again \
                  in {}.",
                 record.failures,
                 roughly(left.max(Duration::from_secs(1)))

@@ -1,7 +1,7 @@
 //! The result budget's backstop: cuts a large result, and keeps the whole for `haft_read_result`.
 
 use haft_store::Store;
-use haft_types::{Caller, Span, ToolError, redact, text};
+use haft_types::{Caller, Span, ToolError, text};
 use serde_json::{Value, json};
 
 use super::shrink::{json_chars, shrink};
@@ -10,23 +10,17 @@ use crate::{Content, Output, Verb, read_result};
 /// The key that marks cut `structuredContent`.
 pub(crate) const CUT: &str = "haft_cut";
 
-const MAX_ERROR_CHARS: usize = 4000;
-
 /// Room for the note on a cut.
 const NOTE_CHARS: usize = 260;
 
 pub(crate) async fn fit(
     store: &Store,
     caller: &Caller,
-    result: Result<Output, ToolError>,
+    mut output: Output,
     verb: Verb,
     budget: usize,
     lifetime: Span,
 ) -> Result<Output, ToolError> {
-    let mut output = result.map_err(|error| {
-        let room = MAX_ERROR_CHARS.min(budget - error.code.as_str().len() - 2);
-        ToolError::new(error.code, text::clip(&redact::text(&error.message), room))
-    })?;
     // A resource or a prompt is the application's to use whole. Only `limits.output` bounds it.
     if verb != Verb::Call {
         return Ok(output);
@@ -52,10 +46,11 @@ pub(crate) async fn fit(
         output.structured = Some(if total <= budget {
             structured
         } else {
-            let mut cut =
-                super::sized(whole.len(), move || Ok(shrink(&structured, budget - NOTE_CHARS)))
-                    .await?
-                    .unwrap_or_else(|| json!({}));
+            let mut cut = super::sized(whole.len(), None, move || {
+                Ok(shrink(&structured, budget - NOTE_CHARS))
+            })
+            .await?
+            .unwrap_or_else(|| json!({}));
             let id = keep(&whole).await;
             cut[CUT] = json!({ "note": advice(id.as_deref(), 0), "id": id.unwrap_or_default(), "total_chars": total });
             cut

@@ -6,6 +6,7 @@ pub(crate) mod audit;
 pub(crate) mod authorize;
 pub(crate) mod breaker;
 pub(crate) mod cache;
+pub(crate) mod explain;
 pub(crate) mod fit;
 pub(crate) mod once;
 pub(crate) mod pace;
@@ -14,18 +15,19 @@ pub(crate) mod reader;
 pub(crate) mod retry;
 mod returned;
 mod run;
+mod seats;
 pub(crate) mod shrink;
 mod summary;
 pub(crate) mod turn;
 
 use std::{sync::Arc, time::Duration};
 
-use haft_sandbox::Usage;
+use haft_sandbox::{Admission, Usage};
 use haft_store::RENEW_EVERY;
 use haft_types::{Span, ToolError, id, lock};
 use serde_json::Value;
 
-use crate::{Dispatcher, Registry, Request, Tool};
+use crate::{Dispatcher, Registry, Request, Tool, schema::Schema};
 
 /// A call on its way through the stages.
 pub(crate) struct Call<'a> {
@@ -38,6 +40,10 @@ pub(crate) struct Call<'a> {
     pub json: String,
     pub record: &'a mut audit::CallRecord,
     pub usage: &'a mut Usage,
+    /// Its seats and its turn, once it has them.
+    pub admission: Option<Arc<Admission>>,
+    /// What the host adds to a failure's message, such as when to try again.
+    pub advice: String,
 }
 
 /// A digest that doesn't depend on the order of keys.
@@ -54,19 +60,15 @@ fn roughly(wait: Duration) -> Span {
 /// Above this, parsing or validating could hold up other calls.
 const LARGE_BYTES: usize = 16 << 10;
 
-/// Does work that grows with `bytes`, on another thread if there is much of it.
+/// Does work that grows with `bytes`. It goes to another thread if there is much of it, or if it
+/// will be the first to use `schema`, and so compile it.
 async fn sized<T: Send + 'static>(
     bytes: usize,
+    schema: Option<&Schema>,
     work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
 ) -> Result<T, ToolError> {
-    if bytes <= LARGE_BYTES {
+    if bytes <= LARGE_BYTES && schema.is_none_or(Schema::is_compiled) {
         return work();
     }
-    let failed = |_| {
-        Err(ToolError::failed(
-            "Haft itself failed while checking the call. Its log has the details; please report \
-             them.",
-        ))
-    };
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(failed)
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(ToolError::own_fault()))
 }

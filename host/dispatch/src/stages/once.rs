@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use haft_sandbox::Writes;
 use haft_store::{KeyedCall, Store, bounded};
 use haft_types::{Code, ToolError};
 use serde_json::{Value, json};
@@ -87,12 +88,15 @@ impl Key {
                 )));
             }
             if result.is_some() || !alive {
-                let outcome = decode(result).unwrap_or_else(|| Err(unknown(&trace)));
+                let (outcome, writes) =
+                    decode(result).unwrap_or_else(|| (Err(unknown(&trace)), Writes::Unanswered));
+                call.record.facts.writes = writes;
                 call.record.facts.replay_of = Some(trace);
                 return Ok(Some(outcome));
             }
             let pause = call.request.cancel.run_until_cancelled(tokio::time::sleep(LOOK_EVERY));
             if pause.await.is_none() || tokio::time::Instant::now() > until {
+                call.record.facts.writes = Writes::Unanswered;
                 return Err(ToolError::unavailable(
                     "the first call with this key is still running. Repeat this call in a few \
                      seconds for its result.",
@@ -126,11 +130,13 @@ impl Key {
 
 impl Claim {
     /// `outcome` is `None` if the tool didn't run, which frees the key.
-    pub(crate) async fn settle(self, host: &Dispatcher, outcome: Option<&Outcome>) {
+    pub(crate) async fn settle(self, host: &Dispatcher, outcome: Option<&Outcome>, writes: Writes) {
         let result = outcome.map(|outcome| match outcome {
-            Ok(output) => json!({ "output": output }).to_string(),
+            Ok(output) => json!({ "output": output, "writes": writes }).to_string(),
             Err(error) if matches!(error.code, Code::Cancelled | Code::Timeout) => "{}".into(),
-            Err(error) => json!({ "error": error }).to_string(),
+            Err(error) => {
+                json!({ "error": error, "writes": writes, "approval": error.approval }).to_string()
+            }
         });
         let Self { id, trace, alive } = self;
         let write = move |store: Store| {
@@ -146,23 +152,26 @@ impl Claim {
     }
 }
 
-fn decode(result: Option<String>) -> Option<Outcome> {
+/// `None` if the outcome wasn't known.
+fn decode(result: Option<String>) -> Option<(Outcome, Writes)> {
     #[derive(serde::Deserialize)]
     struct Kept {
         output: Option<Output>,
         error: Option<ToolError>,
+        writes: Option<Writes>,
+        approval: Option<String>,
     }
-    let Kept { output, error } = serde_json::from_str(&result?).ok()?;
-    let again = |ToolError { code, message, .. }| {
-        ToolError::new(
-            code,
-            format!(
-                "{message} That was the first call with this key, and it wasn't run again. To try \
-                 again, use a new key."
-            ),
-        )
-    };
-    output.map(Ok).or(error.map(again).map(Err))
+    let Kept { output, error, writes, approval } = serde_json::from_str(&result?).ok()?;
+    if let Some(output) = output {
+        return Some((Ok(output), writes.unwrap_or(Writes::Done)));
+    }
+    let error = error?;
+    let message = format!(
+        "{} That was the first call with this key, and it wasn't run again. To try again, use a \
+         new key.",
+        error.message
+    );
+    Some((Err(ToolError { message, approval, ..error }), writes.unwrap_or(Writes::Unanswered)))
 }
 
 fn unknown(trace: &str) -> ToolError {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use haft_types::{Caller, ToolError};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{lock, roughly};
 use crate::Rate;
@@ -31,8 +31,8 @@ struct Pace {
 pub(crate) struct Admitted<'a>(&'a Paces, String, Arc<Semaphore>);
 
 impl Admitted<'_> {
-    pub(crate) async fn share(&self) -> Option<SemaphorePermit<'_>> {
-        self.2.acquire().await.ok()
+    pub(crate) async fn share(&self) -> Option<OwnedSemaphorePermit> {
+        self.2.clone().acquire_owned().await.ok()
     }
 }
 

@@ -8,35 +8,64 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use haft_types::{Caller, Limits, ToolError};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use haft_types::{Caller, Limits, ToolError, lock};
 
-use super::lock;
+use super::seats::{Seat, Seats};
+use crate::Tool;
+
+/// The queue of each tool, by its id. A reload keeps them, so calls from before it still count.
+#[derive(Default)]
+pub(crate) struct Queues(Mutex<HashMap<String, Arc<Queue>>>);
 
 pub(crate) struct Queue {
-    concurrency: usize,
-    waiting: usize,
-    seats: Semaphore,
+    seats: Arc<Seats>,
     lines: Mutex<Lines>,
 }
 
 #[derive(Default)]
 struct Lines {
+    concurrency: usize,
+    waiting: usize,
     /// Each caller's line, and how many calls it has here.
-    own: HashMap<String, (Arc<Semaphore>, usize)>,
+    own: HashMap<String, (Arc<Seats>, usize)>,
     total: usize,
 }
 
-pub(crate) struct Place<'a> {
+/// A call that counts towards a queue's length, whether it waits or runs.
+pub(crate) struct Queued<'a> {
     queue: &'a Queue,
     who: String,
-    own: Arc<Semaphore>,
+    own: Arc<Seats>,
+}
+
+impl Queues {
+    /// Gives each tool the queue that its id already has, with the tool's limits.
+    pub(crate) fn assign(&self, tools: &mut [Tool]) {
+        let mut all = lock(&self.0);
+        // One that no registry and no stuck call holds is empty.
+        all.retain(|_, queue| Arc::strong_count(queue) > 1 || Arc::strong_count(&queue.seats) > 1);
+        for tool in tools {
+            tool.queue = all.entry(tool.id.clone()).or_insert_with(|| tool.queue.clone()).clone();
+            tool.queue.resize(&tool.limits);
+        }
+    }
 }
 
 impl Queue {
-    pub(crate) fn new(limits: &Limits) -> Self {
-        let (concurrency, waiting) = (limits.concurrency as usize, limits.queue as usize);
-        Self { concurrency, waiting, seats: Semaphore::new(concurrency), lines: Mutex::default() }
+    pub(crate) fn new(limits: &Limits) -> Arc<Self> {
+        let queue = Self { seats: Seats::new(0), lines: Mutex::default() };
+        queue.resize(limits);
+        Arc::new(queue)
+    }
+
+    fn resize(&self, limits: &Limits) {
+        let mut lines = lock(&self.lines);
+        lines.concurrency = limits.concurrency as usize;
+        lines.waiting = limits.queue as usize;
+        self.seats.resize(lines.concurrency);
+        for (own, _) in lines.own.values() {
+            own.resize(lines.concurrency);
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -44,34 +73,32 @@ impl Queue {
     }
 
     /// When others have filled the queue, a caller with nothing in it still gets one place.
-    pub(crate) fn join(&self, caller: &Caller) -> Result<Place<'_>, ToolError> {
-        let (mut lines, who) = (lock(&self.lines), caller.identity());
-        let spare = if lines.own.contains_key(&who) { 0 } else { self.waiting };
-        if lines.total >= self.concurrency + self.waiting + spare {
+    pub(crate) fn join(&self, caller: &Caller) -> Result<Queued<'_>, ToolError> {
+        let who = caller.identity();
+        let mut lines = lock(&self.lines);
+        let Lines { concurrency, waiting, .. } = *lines;
+        let spare = if lines.own.contains_key(&who) { 0 } else { waiting };
+        if lines.total >= concurrency + waiting + spare {
             return Err(ToolError::unavailable(format!(
-                "the tool is busy, at its limit of {} running and {} waiting, so the call was not \
-                 run. Try again in a few seconds.",
-                self.concurrency, self.waiting
+                "the tool is busy, at its limit of {concurrency} running and {waiting} waiting, \
+                 so the call was not run. Try again in a few seconds."
             )));
         }
         lines.total += 1;
-        let (own, count) = lines
-            .own
-            .entry(who.clone())
-            .or_insert_with(|| (Semaphore::new(self.concurrency).into(), 0));
+        let (own, count) =
+            lines.own.entry(who.clone()).or_insert_with(|| (Seats::new(concurrency), 0));
         *count += 1;
-        Ok(Place { queue: self, who, own: own.clone() })
+        Ok(Queued { queue: self, who, own: own.clone() })
     }
 }
 
-impl Place<'_> {
-    pub(crate) async fn seat(&self) -> [Option<SemaphorePermit<'_>>; 2] {
-        // Neither is ever closed.
-        [self.own.acquire().await.ok(), self.queue.seats.acquire().await.ok()]
+impl Queued<'_> {
+    pub(crate) async fn seat(&self) -> [Seat; 2] {
+        [self.own.take().await, self.queue.seats.take().await]
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Queued<'_> {
     fn drop(&mut self) {
         let mut lines = lock(&self.queue.lines);
         lines.total -= 1;

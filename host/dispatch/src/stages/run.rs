@@ -1,6 +1,6 @@
 //! Runs the tool in a fresh sandbox, and checks what comes out.
 
-use haft_sandbox::{Entry, Invocation};
+use haft_sandbox::{Entry, Invocation, Usage};
 use haft_types::{ToolError, json, redact, text::clip};
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub(super) async fn run(
-    Call { host, registry, tool, request, json, usage, record, .. }: &mut Call<'_>,
+    Call { host, registry, tool, request, json, usage, record, admission, .. }: &mut Call<'_>,
 ) -> Result<Output, ToolError> {
     let call = match &tool.body {
         Body::Plugin(call) => call,
@@ -38,13 +38,17 @@ pub(super) async fn run(
         notices: request.notices.clone(),
         conversation: request.conversation.clone(),
         cancel: request.cancel.clone(),
+        expiries: request.expiries.clone(),
+        trail: record.trail.clone(),
+        admission: admission.clone(),
     };
     let unloaded = |why| ToolError::failed(format!("its plugin can't be loaded: {why}."));
     let run = call.code.program().await.map_err(unloaded)?.run(entry, invocation).await;
-    **usage = run.usage;
+    add_attempt(usage, run.usage);
+    let caveats = std::mem::take(&mut usage.caveats);
     let (json, schema, writes) = (run.result?, tool.output.clone(), tool.effects.writes);
     let always_structured = tool.always_structured;
-    super::sized(json.len(), move || {
+    let checked = super::sized(json.len(), tool.output.as_deref(), move || {
         let mut output = returned::parse(verb, &json, schema.as_deref()).map_err(|why| {
             let next = if writes {
                 "check whether it changed anything before you try again"
@@ -62,9 +66,19 @@ pub(super) async fn run(
         if redact::is_needed() {
             output.redact();
         }
-        Ok(output)
-    })
-    .await
+        Ok(Output { caveats, ..output })
+    });
+    checked.await.inspect_err(|_| usage.is_cut_short = true)
+}
+
+/// The costs of all attempts count. The rest is the last one's.
+fn add_attempt(usage: &mut Usage, mut last: Usage) {
+    last.fuel += usage.fuel;
+    last.peak_memory = last.peak_memory.max(usage.peak_memory);
+    if last.printed.is_empty() {
+        last.printed = std::mem::take(&mut usage.printed);
+    }
+    *usage = last;
 }
 
 fn entry(

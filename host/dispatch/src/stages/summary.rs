@@ -26,9 +26,12 @@ fn summary(value: &Value, left: &mut usize) -> Value {
     match value {
         Value::String(whole) => {
             // A secret that the cut went through would no longer be known for one.
-            let text = haft_types::redact::text(prefix(whole, SEARCHED_CHARS));
+            let text = haft_types::redact::text(haft_types::redact::cut(whole, SEARCHED_CHARS));
             match prefix(&text, STRING_CHARS) {
-                start if start.len() < text.len() => {
+                start
+                    if start.len() < text.len()
+                        || prefix(whole, SEARCHED_CHARS).len() < whole.len() =>
+                {
                     format!("{start}… ({} bytes)", whole.len()).into()
                 }
                 all => all.into(),

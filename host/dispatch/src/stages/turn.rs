@@ -3,12 +3,12 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use haft_store::{Store, bounded};
-use haft_types::{ToolError, id};
-use tokio::{sync::OwnedMutexGuard, time::Instant};
+use haft_types::{Expiry, ToolError, id};
+use tokio::sync::OwnedMutexGuard;
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::TaskTracker,
@@ -28,6 +28,7 @@ pub(crate) struct Turn {
     _ended: DropGuard,
     /// Cancelled when the call is, or when the turn can't be kept.
     pub cancel: CancellationToken,
+    pub expiry: Expiry,
 }
 
 pub(crate) async fn take(call: &Call<'_>) -> Result<Turn, ToolError> {
@@ -45,10 +46,15 @@ pub(crate) async fn take(call: &Call<'_>) -> Result<Turn, ToolError> {
         line
     };
     let (ticket, ended) = (id::new(), CancellationToken::new());
-    let turn =
-        Turn { _ended: ended.clone().drop_guard(), cancel: call.request.cancel.child_token() };
+    let first_here = line.lock_owned().await;
+    let turn = Turn {
+        _ended: ended.clone().drop_guard(),
+        cancel: call.request.cancel.child_token(),
+        expiry: haft_store::lease_expiry(Instant::now()),
+    };
     let holder = Holder {
-        _first_here: line.lock_owned().await,
+        _first_here: first_here,
+        expiry: turn.expiry.clone(),
         store: host.store.clone(),
         ticket: ticket.clone(),
         ended,
@@ -75,17 +81,17 @@ struct Holder {
     ticket: String,
     ended: CancellationToken,
     lost: CancellationToken,
+    expiry: Expiry,
 }
 
 impl Holder {
     async fn join(self, chores: &TaskTracker, queue: String) -> Result<(), ToolError> {
         let (joined, answer) = tokio::sync::oneshot::channel();
         chores.spawn(async move {
-            let asked_at = Instant::now();
             let _ = joined.send(bounded(self.store.join_queue(&queue, &self.ticket)).await);
             if self
                 .ended
-                .run_until_cancelled(haft_store::keep_renewing(asked_at, || {
+                .run_until_cancelled(haft_store::keep_renewing(&self.expiry, || {
                     self.store.renew_ticket(&self.ticket)
                 }))
                 .await

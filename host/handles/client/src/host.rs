@@ -1,8 +1,6 @@
 //! `haft:plugin/client` for guests.
 
-use std::sync::Arc;
-
-use haft_sandbox::{Answer, CallState, SlotAccess, leave_event_loop};
+use haft_sandbox::{Action, Answer, CallState};
 use haft_types::{ToolError, json};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -25,64 +23,60 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-pub struct Handle(Arc<SlotAccess>);
+/// It holds nothing but the tool's rights.
+pub type Handle = haft_sandbox::Handle<()>;
 
 impl wit::Host for CallState {}
 
 impl wit::HostClient for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
-        leave_event_loop().await;
-        let opened = self.slot::<ClientGrant>(&slot).map(|(slot, _)| Handle(slot));
-        self.hand_over(opened.map_err(Into::into))
+        self.open_slot::<ClientGrant, _>(&slot, "", |_| Ok(())).await
     }
 
     async fn can(&mut self, handle: Resource<Handle>, right: String) -> wasmtime::Result<bool> {
         let is_able =
             self.conversation.as_ref().is_some_and(|client| client.abilities.contains(&&*right));
-        Ok(is_able && self.table.get(&handle)?.0.has(&right))
+        Ok(is_able && self.handle(&handle)?.slot().has(&right))
     }
 
     async fn ask(&mut self, handle: Resource<Handle>, questions: String) -> Answer<String> {
-        let slot = self.table.get(&handle)?.0.clone();
-        match sort(self, &slot, &questions) {
-            Ok([answers, open]) if open.is_empty() => Ok(Ok(serde_json::to_string(&answers)?)),
-            Ok([_, open]) => {
-                self.asked = Some(open);
-                wasmtime::bail!("it has asked the client")
-            }
-            Err(error) => Ok(Err(error.into())),
+        let questions = match question::parse(&questions) {
+            Ok(questions) => questions,
+            Err(error) => return Ok(Err(error.into())),
+        };
+        let client = self.conversation.clone().unwrap_or_default();
+        let mut answers = json::Object::new();
+        let mut open = json::Object::new();
+        for question in questions {
+            let action = Action::read(question.right.as_str(), &question.key);
+            let found = self.handle(&handle)?.act(action, |_| {
+                let answer = client.answers.get(&question.key);
+                match answer.filter(|answer| question.is_answered_by(answer)) {
+                    None if self.gate().may_have_written() => Err(asked_too_late()),
+                    answer => Ok(answer.cloned()),
+                }
+            })?;
+            match found {
+                Ok(Some(answer)) => answers.insert(question.key, answer),
+                Ok(None) => open.insert(question.key, question.request),
+                Err(error) => return Ok(Err(error)),
+            };
         }
+        if open.is_empty() {
+            return Ok(Ok(serde_json::to_string(&answers)?));
+        }
+        self.asked = Some(open);
+        wasmtime::bail!("it has asked the client")
     }
 
     async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+        self.close(handle)
     }
 }
 
-/// The answers that there are, and the questions that have none.
-fn sort(
-    state: &mut CallState,
-    slot: &SlotAccess,
-    questions: &str,
-) -> Result<[json::Object; 2], ToolError> {
-    let (client, [mut answers, mut open]) =
-        (state.conversation.clone().unwrap_or_default(), <[json::Object; 2]>::default());
-    for question in question::parse(questions)? {
-        let answer =
-            client.answers.get(&question.key).filter(|answer| question.is_answered_by(answer));
-        let mut allowed = slot.require(question.right.as_str());
-        if allowed.is_ok() && answer.is_none() && state.may_have_written() {
-            allowed = Err(ToolError::denied(
-                "a tool can't ask the client after a write, as the answer would run it again from \
-                 its start. Its plugin must ask first.",
-            ));
-        }
-        state.trail.note(&slot.name, question.right.as_str(), &question.key, &allowed);
-        allowed?;
-        match answer {
-            Some(answer) => answers.insert(question.key, answer.clone()),
-            None => open.insert(question.key, question.request),
-        };
-    }
-    Ok([answers, open])
+fn asked_too_late() -> ToolError {
+    ToolError::denied(
+        "a tool can't ask the client after a write, as the answer would run it again from its \
+         start. Its plugin must ask first.",
+    )
 }

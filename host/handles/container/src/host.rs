@@ -1,8 +1,8 @@
-//! `haft:plugin/container` for guests: the tool's rights, the audit trail, and conversions.
+//! `haft:plugin/container` for guests.
 
 use std::sync::Arc;
 
-use haft_sandbox::{Answer, CallState, SlotAccess};
+use haft_sandbox::{Action, Answer, CallState, Held, SlotAccess};
 use haft_types::{
     Caller, Span, ToolError, json,
     text::{clip, suggest},
@@ -38,14 +38,15 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-#[derive(Clone)]
-pub struct Handle {
-    slot: Arc<SlotAccess>,
+pub type Handle = haft_sandbox::Handle<Commands>;
+
+/// A grant's commands and containers, as one caller has them.
+pub struct Commands {
     grant: Arc<ContainerGrant>,
     caller: Arc<Caller>,
 }
 
-impl Handle {
+impl Commands {
     fn order(
         &self,
         argv: Vec<String>,
@@ -56,11 +57,11 @@ impl Handle {
         Order { profile: self.grant.profile.clone(), argv, stdin, access, timeout, is_probe: false }
     }
 
-    fn command(&self, name: &str, parameters: &str) -> Result<Order, ToolError> {
+    fn command(&self, slot: &SlotAccess, name: &str, parameters: &str) -> Result<Order, ToolError> {
         let command = self
             .grant
             .commands()
-            .find(|command| command.name == name && self.slot.items.contains(&command.name));
+            .find(|command| command.name == name && slot.items.contains(&command.name));
         let command = command.ok_or_else(|| {
             ToolError::denied(format!(
                 "this tool may not run the command `{}`. It must both declare it and be granted \
@@ -164,38 +165,21 @@ impl Handle {
     }
 }
 
-/// Runs one operation, if the tool holds its right, and notes it for the audit log.
-async fn operate<T, F: Future<Output = Result<T, ToolError>>>(
-    state: &mut CallState,
-    handle: &Resource<Handle>,
-    right: &'static str,
-    target: &str,
-    operation: impl FnOnce(Handle) -> F,
-) -> Answer<T> {
-    let handle = state.table.get(handle)?.clone();
-    let (slot, allowed) = (handle.slot.clone(), handle.slot.require(right));
-    // Noted before the wait, during which the call may be cancelled.
-    state.trail.note(&slot.name, right, target, &allowed);
-    if let Err(error) = allowed {
-        return Ok(Err(error.into()));
+/// Runs a command, which is a write if it can change the mounts or reach a network.
+async fn launch(
+    held: &Held<Commands>,
+    order: Order,
+    started: Option<String>,
+) -> Result<wit::Report, ToolError> {
+    if order.access == Access::Writable || order.profile.options.network.is_on() {
+        held.permit().begin_write()?;
     }
-    let result = operation(handle).await;
-    if result.as_ref().is_err_and(|error| error.code == haft_types::Code::Denied) {
-        state.trail.note(&slot.name, right, target, &result);
-    }
-    Ok(result.map_err(Into::into))
+    held.launch(order, started).await.map(convert)
 }
 
-async fn follow(
-    state: &mut CallState,
-    handle: &Resource<Handle>,
-    id: &str,
-    wait: bool,
-) -> Answer<wit::Report> {
-    operate(state, handle, "follow", id, |handle| async move {
-        handle.follow(id, wait).await.map(convert)
-    })
-    .await
+async fn follow(handle: Handle, id: &str, wait: bool) -> Answer<wit::Report> {
+    let action = Action::read("follow", id);
+    handle.act_async(action, async |held| held.follow(id, wait).await.map(convert)).await
 }
 
 fn convert(report: Report) -> wit::Report {
@@ -232,15 +216,10 @@ impl wit::Host for CallState {}
 
 impl wit::HostContainer for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
-        // Checking a path looks at the disk.
-        haft_sandbox::leave_event_loop().await;
-        let caller = self.caller.clone();
-        let handle = self.slot::<ContainerGrant>(&slot).map(|(slot, grants)| Handle {
-            slot,
-            grant: grants[0].clone(),
-            caller,
-        });
-        self.hand_over(handle.map_err(Into::into))
+        self.open_slot(&slot, "", |opening| {
+            Ok(Commands { grant: opening.bind(0), caller: opening.state.caller.clone() })
+        })
+        .await
     }
 
     async fn run(
@@ -250,12 +229,12 @@ impl wit::HostContainer for CallState {
         parameters: String,
         started: Option<String>,
     ) -> Answer<wit::Report> {
-        let order = self.table.get(&handle)?.command(&command, &parameters);
-        let target = order.as_ref().map_or(command, |order| order.argv.join(" "));
-        operate(self, &handle, "run", &target, |handle| async move {
-            handle.launch(order?, started).await.map(convert)
-        })
-        .await
+        let run = async |held: Held<Commands>| {
+            let order = held.command(held.slot(), &command, &parameters)?;
+            held.permit().set_target(&order.argv.join(" "));
+            launch(&held, order, started).await
+        };
+        self.handle(&handle)?.act_async(Action::read("run", &command), run).await
     }
 
     async fn run_program(
@@ -266,47 +245,40 @@ impl wit::HostContainer for CallState {
         started: Option<String>,
     ) -> Answer<wit::Report> {
         let target = argv.join(" ");
-        operate(self, &handle, "programs", &target, |handle| async move {
-            handle.launch(handle.program(argv, stdin)?, started).await.map(convert)
-        })
-        .await
+        let run =
+            async |held: Held<Commands>| launch(&held, held.program(argv, stdin)?, started).await;
+        self.handle(&handle)?.act_async(Action::read("programs", &target), run).await
     }
 
     async fn wait(&mut self, handle: Resource<Handle>, id: String) -> Answer<wit::Report> {
-        follow(self, &handle, &id, true).await
+        follow(self.handle(&handle)?, &id, true).await
     }
 
     async fn look(&mut self, handle: Resource<Handle>, id: String) -> Answer<wit::Report> {
-        follow(self, &handle, &id, false).await
+        follow(self.handle(&handle)?, &id, false).await
     }
 
     async fn start(&mut self, handle: Resource<Handle>, writable: bool) -> Answer<String> {
-        operate(
-            self,
-            &handle,
-            "start",
-            if writable { "writable" } else { "read-only" },
-            |handle| async move { handle.start(writable).await },
-        )
-        .await
+        let action = Action::write("start", if writable { "writable" } else { "read-only" });
+        self.handle(&handle)?.act_async(action, async |held| held.start(writable).await).await
     }
 
     async fn stop(&mut self, handle: Resource<Handle>, id: String) -> Answer<()> {
-        operate(self, &handle, "start", &format!("stop {id}"), |handle| async move {
-            handle.stop(&id).await
-        })
-        .await
+        let target = format!("stop {id}");
+        let action = Action::write("start", &target);
+        self.handle(&handle)?.act_async(action, async |held| held.stop(&id).await).await
     }
 
     async fn probe(&mut self, handle: Resource<Handle>) -> Answer<String> {
-        operate(self, &handle, "probe", "workdir", |handle| async move {
-            let probe = probe(&handle.grant.runner, &handle.grant.profile).await?;
-            serde_json::to_string(&probe).map_err(|error| ToolError::failed(error.to_string()))
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::read("probe", "workdir"), async |held| {
+                let probe = probe(&held.grant.runner, &held.grant.profile).await?;
+                serde_json::to_string(&probe).map_err(|error| ToolError::failed(error.to_string()))
+            })
+            .await
     }
 
     async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+        self.close(handle)
     }
 }

@@ -62,7 +62,13 @@ impl Spool {
         }
         let invalid = str::from_utf8(&head).is_err() || str::from_utf8(&tail).is_err();
         let omitted = self.bytes - (head.len() + tail.len()) as u64;
-        let [head, tail] = [head, tail].map(|bytes| plain(&String::from_utf8_lossy(&bytes)));
+        let [mut head, mut tail] =
+            [head, tail].map(|bytes| plain(&String::from_utf8_lossy(&bytes)));
+        if omitted > 0 {
+            // A secret that the gap goes through would no longer be known for one.
+            head = haft_types::redact::head(&head);
+            tail = haft_types::redact::tail(&tail);
+        }
         (Output { bytes: self.bytes, head, omitted, tail }, invalid)
     }
 }

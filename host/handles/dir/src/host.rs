@@ -1,10 +1,9 @@
-//! `haft:plugin/dir` for guests: the tool's rights, the audit trail, and conversions.
+//! `haft:plugin/dir` for guests.
 
 use std::sync::Arc;
 
 use cap_std::fs::{FileType, MetadataExt};
-use haft_sandbox::{Answer, CallState, SlotAccess, bindings::types::Error};
-use haft_types::ToolError;
+use haft_sandbox::{Action, Answer, CallState};
 use haft_undo::{Recorder, Reverted};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -22,7 +21,7 @@ mod bindings {
         with: {
             "haft:plugin/types": haft_sandbox::bindings::types,
             "haft:plugin/dir.dir": super::Handle,
-            "haft:plugin/dir.file": crate::read::OpenFile,
+            "haft:plugin/dir.file": super::File,
         },
     });
 }
@@ -31,28 +30,19 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-pub struct Handle {
-    slot: Arc<SlotAccess>,
+pub type Handle = haft_sandbox::Handle<OpenDirs>;
+pub type File = haft_sandbox::Handle<OpenFile>;
+
+pub struct OpenDirs {
     workspace: Arc<Workspace>,
     lister: Lister,
     recorder: Recorder,
 }
 
-/// Runs one operation, if the tool holds its right, and notes it for the audit log.
-fn operate<T>(
-    state: &mut CallState,
-    handle: &Resource<Handle>,
-    right: Right,
-    target: &str,
-    operation: impl FnOnce(&Handle, &mut Written) -> Result<T, ToolError>,
-) -> Answer<T> {
-    state.local::<Changes>().0 += u64::from(right == Right::Write);
-    let mut written = std::mem::take(state.local::<Written>());
-    let handle = state.table.get(handle)?;
-    let result = handle.slot.require(right.as_str()).and_then(|()| operation(handle, &mut written));
-    state.trail.note(&handle.slot.name, right.as_str(), target, &result);
-    *state.local() = written;
-    Ok(result.map_err(Error::from))
+/// What the call has written so far, for an operation that is about to change something.
+fn before_change(state: &mut CallState) -> &mut Written {
+    state.local::<Changes>().0 += 1;
+    state.local()
 }
 
 fn kind(kind: FileType) -> wit::Kind {
@@ -64,6 +54,14 @@ fn kind(kind: FileType) -> wit::Kind {
     }
 }
 
+fn root(grant: &DirGrant) -> wit::Root {
+    wit::Root {
+        path: grant.path.to_string_lossy().into_owned(),
+        name: grant.name.clone(),
+        writable: grant.access.contains(&Right::Write),
+    }
+}
+
 fn milliseconds(seconds: i64, nanoseconds: i64) -> i64 {
     seconds.saturating_mul(1000).saturating_add(nanoseconds / 1_000_000)
 }
@@ -72,28 +70,22 @@ impl wit::Host for CallState {}
 
 impl wit::HostDir for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
-        // Every other function here blocks, and none can be reached but through this one.
-        haft_sandbox::leave_event_loop().await;
-        let handle = self.slot::<DirGrant>(&slot).and_then(|(slot, grants)| {
-            let workspace = Arc::new(Workspace::open(grants, self.stop.clone())?);
-            let recorder = workspace.first().shared.journal.recorder(self);
-            Ok(Handle { slot, workspace, lister: Lister::default(), recorder })
-        });
-        self.hand_over(handle.map_err(Error::from))
+        self.open_slot(&slot, "", |opening| {
+            let stop = opening.state.stop().clone();
+            let workspace = Arc::new(Workspace::open(opening.grants.clone(), stop)?);
+            let recorder = workspace.first().shared.journal.recorder(opening.state);
+            Ok(OpenDirs { workspace, lister: Lister::default(), recorder })
+        })
+        .await
     }
 
     fn roots(&mut self, handle: Resource<Handle>) -> wasmtime::Result<Vec<wit::Root>> {
-        let root = |grant: &DirGrant| wit::Root {
-            path: grant.path.to_string_lossy().into_owned(),
-            name: grant.name.clone(),
-            writable: grant.access.contains(&Right::Write),
-        };
-        Ok(self.table.get(&handle)?.workspace.grants().map(root).collect())
+        Ok(self.handle(&handle)?.describe(|dirs| dirs.workspace.grants().map(root).collect()))
     }
 
     fn stat(&mut self, handle: Resource<Handle>, path: String) -> Answer<wit::Metadata> {
-        operate(self, &handle, Right::Read, &path, |handle, _| {
-            let (path, found) = handle.workspace.stat(&path)?;
+        self.handle(&handle)?.act(Action::read("read", &path), |dirs| {
+            let (path, found) = dirs.workspace.stat(&path)?;
             let created = found
                 .created()
                 .ok()
@@ -125,8 +117,8 @@ impl wit::HostDir for CallState {
         path: String,
         sizes: bool,
     ) -> Answer<wit::Listing> {
-        operate(self, &handle, Right::Read, &path, |handle, _| {
-            let listing = handle.lister.list(&handle.workspace, &path, sizes)?;
+        self.handle(&handle)?.act(Action::read("read", &path), |dirs| {
+            let listing = dirs.lister.list(&dirs.workspace, &path, sizes)?;
             let entries = listing.entries.into_iter().map(|entry| wit::Entry {
                 name: entry.name,
                 kind: kind(entry.kind),
@@ -136,12 +128,15 @@ impl wit::HostDir for CallState {
         })
     }
 
-    fn open_file(&mut self, handle: Resource<Handle>, path: String) -> Answer<Resource<OpenFile>> {
+    fn open_file(&mut self, handle: Resource<Handle>, path: String) -> Answer<Resource<File>> {
         let changes = *self.local::<Changes>();
-        let file = operate(self, &handle, Right::Read, &path, |handle, _| {
-            handle.workspace.open_file(&path, changes)
+        let file = self.handle(&handle)?.act(Action::read("read", &path), |dirs| {
+            Ok(dirs.handle_for(dirs.workspace.open_file(&path, changes)?))
         })?;
-        self.hand_over(file)
+        Ok(match file {
+            Ok(file) => Ok(self.table.push(file)?),
+            Err(error) => Err(error),
+        })
     }
 
     fn write(&mut self, handle: Resource<Handle>, path: String, contents: Vec<u8>) -> Answer<bool> {
@@ -168,18 +163,17 @@ impl wit::HostDir for CallState {
         contents: Vec<u8>,
         options: wit::SaveOptions,
     ) -> Answer<wit::Saved> {
-        operate(self, &handle, Right::Write, &path, |handle, written| {
-            if options.expected.is_some() {
-                // A comparison would let a tool that can't read guess at the contents.
-                handle.slot.require(Right::Read.as_str())?;
-            }
+        // A comparison would let a tool that can't read guess at the contents.
+        let action = Action::write("write", &path).and(options.expected.as_ref().map(|_| "read"));
+        self.handle(&handle)?.act(action, |dirs| {
+            let written = before_change(self);
             let save = Save {
                 contents: &contents,
                 expected: options.expected.as_deref(),
                 executable: options.executable,
                 permanent: options.permanent,
             };
-            let saved = handle.workspace.write(&path, &save, &handle.recorder, written)?;
+            let saved = dirs.workspace.write(&path, &save, &dirs.recorder, written)?;
             Ok(wit::Saved {
                 created: saved.created,
                 other_names: saved.other_names.try_into().unwrap_or(u32::MAX),
@@ -194,14 +188,16 @@ impl wit::HostDir for CallState {
         path: String,
         executable: bool,
     ) -> Answer<bool> {
-        operate(self, &handle, Right::Write, &path, |handle, _| {
-            handle.workspace.set_executable(&path, executable, &handle.recorder)
+        self.handle(&handle)?.act(Action::write("write", &path), |dirs| {
+            before_change(self);
+            dirs.workspace.set_executable(&path, executable, &dirs.recorder)
         })
     }
 
     fn create_dir(&mut self, handle: Resource<Handle>, path: String) -> Answer<bool> {
-        operate(self, &handle, Right::Write, &path, |handle, written| {
-            handle.workspace.create_dir(&path, written)
+        self.handle(&handle)?.act(Action::write("write", &path), |dirs| {
+            let written = before_change(self);
+            dirs.workspace.create_dir(&path, written)
         })
     }
 
@@ -216,8 +212,9 @@ impl wit::HostDir for CallState {
             haft_types::text::clip(&source, 98),
             haft_types::text::clip(&destination, 98)
         );
-        operate(self, &handle, Right::Write, &target, |handle, written| {
-            handle.workspace.rename(&source, &destination, &handle.recorder, written)
+        self.handle(&handle)?.act(Action::write("write", &target), |dirs| {
+            let written = before_change(self);
+            dirs.workspace.rename(&source, &destination, &dirs.recorder, written)
         })
     }
 
@@ -228,9 +225,9 @@ impl wit::HostDir for CallState {
         recursive: bool,
         permanent: bool,
     ) -> Answer<wit::Removed> {
-        operate(self, &handle, Right::Write, &path, |handle, _| {
-            let removed =
-                handle.workspace.remove(&path, recursive, handle.recorder.step(permanent))?;
+        self.handle(&handle)?.act(Action::write("write", &path), |dirs| {
+            before_change(self);
+            let removed = dirs.workspace.remove(&path, recursive, dirs.recorder.step(permanent))?;
             Ok(wit::Removed {
                 files: removed.files,
                 directories: removed.directories,
@@ -241,8 +238,9 @@ impl wit::HostDir for CallState {
 
     fn undo(&mut self, handle: Resource<Handle>, trace: Option<String>) -> Answer<wit::Undone> {
         let target = format!("undo {}", trace.as_deref().unwrap_or("the last change"));
-        operate(self, &handle, Right::Write, &target, |handle, _| {
-            let undone = handle.workspace.undo(trace.as_deref(), &handle.recorder)?;
+        self.handle(&handle)?.act(Action::write("write", &target), |dirs| {
+            before_change(self);
+            let undone = dirs.workspace.undo(trace.as_deref(), &dirs.recorder)?;
             let paths = undone.paths.into_iter().map(|reverted| match reverted {
                 Reverted::Restored(path) => wit::Reverted::Restored(encode(path.as_os_str())),
                 Reverted::Removed(path) => wit::Reverted::Removed(encode(path.as_os_str())),
@@ -255,20 +253,20 @@ impl wit::HostDir for CallState {
     }
 
     fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+        self.close(handle)
     }
 }
 
 impl wit::HostFile for CallState {
-    fn size(&mut self, file: Resource<OpenFile>) -> wasmtime::Result<u64> {
-        Ok(self.table.get(&file)?.size)
+    fn size(&mut self, file: Resource<File>) -> wasmtime::Result<u64> {
+        Ok(self.handle(&file)?.describe(|file| file.size))
     }
 
-    fn read(&mut self, file: Resource<OpenFile>, offset: u64, length: u32) -> Answer<Vec<u8>> {
-        Ok(self.table.get(&file)?.read(offset, length).map_err(Error::from))
+    fn read(&mut self, file: Resource<File>, offset: u64, length: u32) -> Answer<Vec<u8>> {
+        self.handle(&file)?.act(Action::read_on("read"), |file| file.read(offset, length))
     }
 
-    fn drop(&mut self, file: Resource<OpenFile>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(file).map(drop)?)
+    fn drop(&mut self, file: Resource<File>) -> wasmtime::Result<()> {
+        self.close(file)
     }
 }

@@ -67,7 +67,7 @@ impl Workspace {
             })?;
         }
         note(&place.dir, &place.path, kind)?;
-        let kept = step.keep()?;
+        let kept = self.keep(step)?;
 
         let mut removed = Removed { files: 0, directories: 0, trace: kept.trace() };
         for (path, is_dir) in &doomed {

@@ -44,7 +44,7 @@ impl Workspace {
             step.create(&parent, Entry::Directory)?;
         }
         step.rename(&from.dir, from.name.as_ref(), &from.path, &to.path)?;
-        let kept = step.keep()?;
+        let kept = self.keep(step)?;
         files::rename_unless_taken((&from.dir, from.name.as_ref()), (&to.dir, to.name.as_ref()))
             .map_err(|error| {
                 kept.forget();

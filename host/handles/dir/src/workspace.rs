@@ -5,10 +5,11 @@ use std::{path::Path, sync::Arc};
 use cap_std::fs::Dir;
 use haft_sandbox::Stop;
 use haft_types::{Code, Freshness, Guard, ToolError};
+use haft_undo::{Kept, Step};
 
 use crate::{DirGrant, recent::Recent};
 
-/// Enforces the grants. The running tool's own rights are checked by the caller.
+/// Enforces the grants. The running tool's own rights are checked by the gate.
 pub struct Workspace {
     /// Never empty.
     pub(crate) roots: Vec<Root>,
@@ -46,6 +47,18 @@ impl Workspace {
         self.grants()
             .filter(|grant| path.starts_with(&grant.path))
             .max_by_key(|grant| (grant.path.as_os_str().len(), grant.access.len()))
+    }
+
+    /// Stores what undoing a change needs. That takes time, in which the call may lose its right to write.
+    pub(crate) fn keep(&self, step: Step<'_>) -> Result<Kept, ToolError> {
+        let kept = step.keep()?;
+        match self.stop.allow_write() {
+            Ok(()) => Ok(kept),
+            Err(error) => {
+                kept.forget();
+                Err(error)
+            }
+        }
     }
 
     /// For loops that could outlast the call.

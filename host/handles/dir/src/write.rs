@@ -92,13 +92,16 @@ impl Workspace {
         let executable = save.executable.unwrap_or(was_executable);
         let after = Entry::file(save.contents, executable);
         self.note_replacement(&mut step, &place.dir, &place.path, old.as_ref(), after)?;
-        let kept = step.keep()?;
+        let kept = self.keep(step)?;
 
         written.0 += cost;
+        let confirm = || self.stop.allow_write().map_err(io::Error::other);
+        let attributes = attributes.as_ref();
         if let Err(error) =
-            files::replace(&place.dir, name, save.contents, attributes.as_ref(), executable)
+            files::replace_if(&place.dir, name, save.contents, attributes, executable, confirm)
         {
             kept.forget();
+            self.stop.allow_write()?;
             return Err(from_io(asked, error));
         }
         // The file is in place by now, and some file systems can't sync a directory.
@@ -135,7 +138,7 @@ impl Workspace {
         let mode = files::with_executable(found.mode() & 0o1777, executable);
         let mut step = recorder.step(false);
         step.set_mode(&place.path, found.mode() & 0o7777, mode)?;
-        let kept = step.keep()?;
+        let kept = self.keep(step)?;
         files::set_mode(&place.dir, place.name.as_ref(), mode).map(|()| true).map_err(|error| {
             kept.forget();
             from_io(asked, error)

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{CallState, SharedTrail, SlotAccess, Stop};
-use haft_types::{ByteSize, Code, ToolError, text::clip};
+use haft_sandbox::{Action, CallState, Gate, Grant, Permit, SlotAccess};
+use haft_types::{ByteSize, ToolError, text::clip};
 use ureq::http::{self, HeaderMap, HeaderValue, Method, header};
 use url::Url;
 
@@ -47,14 +47,13 @@ pub(crate) type Response = http::Response<Vec<u8>>;
 #[derive(Clone)]
 pub struct Exchange {
     grants: Vec<(Arc<SlotAccess>, Arc<HttpGrant>)>,
-    trail: SharedTrail,
-    stop: Stop,
+    gate: Gate,
 }
 
 /// A request that a grant covers.
 pub(crate) struct Allowed {
-    slot: String,
-    right: &'static str,
+    pub permit: Permit,
+    writes: bool,
     pub grant: Arc<HttpGrant>,
 }
 
@@ -64,11 +63,8 @@ fn target(method: &Method, url: &Url) -> String {
 }
 
 impl Exchange {
-    pub(crate) fn new(
-        state: &mut CallState,
-        grants: Vec<(Arc<SlotAccess>, Arc<HttpGrant>)>,
-    ) -> Self {
-        Self { grants, trail: state.shared_trail(), stop: state.stop.clone() }
+    pub(crate) fn new(state: &CallState, grants: Vec<(Arc<SlotAccess>, Arc<HttpGrant>)>) -> Self {
+        Self { grants, gate: state.gate().clone() }
     }
 
     pub(crate) fn parse_url(&self, text: &str) -> Result<Url, ToolError> {
@@ -92,73 +88,65 @@ impl Exchange {
             })
     }
 
-    /// Notes the use at once, as the request may be on its way before its sender hears of it.
+    /// Finds the grant that covers a request, and takes the request through the gate.
     pub(crate) fn allow(&self, method: &Method, url: &Url) -> Result<Allowed, ToolError> {
+        let target = target(method, url);
         let covering = self.grants.iter().filter_map(|(slot, grant)| {
             let right = grant.right_for(method.as_str(), url).filter(|right| slot.has(right))?;
-            Some(Allowed { slot: slot.name.clone(), right, grant: grant.clone() })
+            Some((slot, grant, right))
         });
         // The narrowest has the secrets that belong to this URL.
-        let narrowest = covering.max_by_key(|allowed| {
-            (allowed.grant.pattern.exact().is_some(), allowed.grant.pattern.to_string().len())
+        let narrowest = covering.max_by_key(|(_, grant, _)| {
+            (grant.pattern.exact().is_some(), grant.pattern.to_string().len())
         });
-        let allowed = narrowest
-            .filter(|_| url.username().is_empty() && url.password().is_none())
-            .ok_or_else(|| {
-                if !url.username().is_empty() || url.password().is_some() {
-                    return ToolError::denied(
-                        "a URL can't hold a name or a password. Leave them out.",
-                    );
-                }
-                let granted: Vec<_> = self
-                    .grants
-                    .iter()
-                    .map(|(_, grant)| haft_sandbox::Grant::summary(&**grant))
-                    .collect();
+        let why = match narrowest {
+            _ if !url.username().is_empty() || url.password().is_some() => {
+                "a URL can't hold a name or a password. Leave them out.".into()
+            }
+            Some((slot, grant, right)) => {
+                // It becomes a write only when it is sent.
+                let permit = self.gate.admit(slot, Action::read(right, &target))?;
+                return Ok(Allowed { permit, writes: right != "read", grant: grant.clone() });
+            }
+            None => {
+                let granted: Vec<_> =
+                    self.grants.iter().map(|(_, grant)| grant.summary()).collect();
                 let granted = if granted.is_empty() { "no URL".into() } else { granted.join("; ") };
-                ToolError::denied(format!(
-                    "this tool may not {}. Its grants: {granted}.",
-                    clip(&target(method, url), 200)
-                ))
-            });
-        let (slot, right) = allowed
-            .as_ref()
-            .map_or((KIND, right_of(method.as_str())), |allowed| (&allowed.slot, allowed.right));
-        self.trail.note(slot, right, &target(method, url), &allowed);
-        allowed
+                format!("this tool may not {}. Its grants: {granted}.", clip(&target, 200))
+            }
+        };
+        let action = Action::read(right_of(method.as_str()), &target);
+        Err(self.gate.refuse(KIND, action, ToolError::denied(why)))
     }
 
     pub(crate) async fn send(
         &self,
-        allowed: Allowed,
+        Allowed { permit, writes, grant }: Allowed,
         request: Request,
     ) -> Result<Response, ToolError> {
-        let (grant, target) = (allowed.grant, target(&request.method, &request.url));
-        let header_bytes: usize =
-            request.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
-        if request.body.len() > grant.max_request.as_usize() || header_bytes > MAX_HEADER_BYTES {
-            return Err(too_large(grant.max_request));
-        }
-        let secrets = grant.secrets.read().await?;
-        let (outgoing, timeout, sender) = (
-            outgoing(request, &grant, &secrets)?,
-            self.stop.time_left().mul_f32(0.95),
-            grant.clone(),
-        );
-        let sent =
-            tokio::task::spawn_blocking(move || sender.transport.send(outgoing, timeout)).await;
-        let sent = sent
-            .unwrap_or_else(|_| Err(ToolError::failed("Haft itself failed during the request.")));
-        match &sent {
-            Ok(response) if response.status().is_server_error() => self.trail.note_outage(),
-            Ok(_) => {}
-            Err(error) if error.code == Code::Denied => {
-                self.trail.note(&allowed.slot, allowed.right, &target, &sent)
+        let (outgoing, secrets) = match prepare(request, &grant).await {
+            Ok(prepared) => prepared,
+            Err(error) => return permit.end(Err(error)),
+        };
+        let secrets = Arc::new(secrets);
+        let timeout = self.gate.stop().time_left().mul_f32(0.95);
+        let sender = grant.clone();
+        let scrubber = secrets.clone();
+        // The thread has the permit, as it goes on even if the call is cancelled.
+        let sent = tokio::task::spawn_blocking(move || {
+            let begun = if writes { permit.begin_write() } else { Ok(()) };
+            let sent = begun.and_then(|()| sender.transport.send(outgoing, timeout));
+            let status = sent.as_ref().map_or(0, |response| response.status().as_u16());
+            if status >= 500 {
+                permit.note_outage();
             }
-            Err(error) => self.trail.note_failure(allowed.right, error),
-        }
-        let mut response =
-            sent.map_err(|error| error.reworded(secrets.scrub_text(&error.message)))?;
+            // A proxy says with these that the server behind it gave no answer.
+            if writes && matches!(status, 502 | 504) {
+                permit.note_lost_answer();
+            }
+            permit.end(sent.map_err(|error| error.reworded(scrubber.scrub_text(&error.message))))
+        });
+        let mut response = sent.await.unwrap_or_else(|_| Err(ToolError::own_fault()))?;
 
         let headers = response.headers_mut();
         if let Some((real, location)) = secrets.url.as_ref().zip(headers.get_mut(header::LOCATION))
@@ -227,6 +215,20 @@ pub(crate) fn too_large(limit: ByteSize) -> ToolError {
         "the request's body is larger than {limit}, or its headers than 64KiB. Send less, or have \
          the operator raise `max_request`."
     ))
+}
+
+/// Checks a request's size, and adds the grant's secrets to it.
+async fn prepare(
+    request: Request,
+    grant: &HttpGrant,
+) -> Result<(http::Request<Vec<u8>>, Revealed), ToolError> {
+    let header_bytes: usize =
+        request.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    if request.body.len() > grant.max_request.as_usize() || header_bytes > MAX_HEADER_BYTES {
+        return Err(too_large(grant.max_request));
+    }
+    let secrets = grant.secrets.read().await?;
+    Ok((outgoing(request, grant, &secrets)?, secrets))
 }
 
 /// The request as the server gets it.

@@ -1,12 +1,15 @@
 //! `haft:plugin/http` for guests.
 
-use haft_sandbox::{Answer, CallState, leave_event_loop};
+use haft_sandbox::{Answer, CallState};
 use haft_types::{ToolError, text::clip};
 use ureq::http::{HeaderMap, HeaderName, HeaderValue};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::http as wit;
-use crate::exchange::{Exchange, Request};
+use crate::{
+    exchange::{Exchange, Request},
+    grant::HttpGrant,
+};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -15,7 +18,7 @@ mod bindings {
         imports: { default: async | trappable },
         with: {
             "haft:plugin/types": haft_sandbox::bindings::types,
-            "haft:plugin/http.http": crate::exchange::Exchange,
+            "haft:plugin/http.http": super::Handle,
         },
     });
 }
@@ -23,6 +26,8 @@ mod bindings {
 pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
+
+pub type Handle = haft_sandbox::Handle<Exchange>;
 
 fn header_map(headers: Vec<(String, String)>) -> Result<HeaderMap, ToolError> {
     let mut map = HeaderMap::new();
@@ -42,24 +47,26 @@ fn header_map(headers: Vec<(String, String)>) -> Result<HeaderMap, ToolError> {
 impl wit::Host for CallState {}
 
 impl wit::HostHttp for CallState {
-    async fn open(&mut self, slot: String) -> Answer<Resource<Exchange>> {
-        leave_event_loop().await;
-        let opened = self.slot(&slot).map(|(slot, grants)| {
-            Exchange::new(self, grants.into_iter().map(|grant| (slot.clone(), grant)).collect())
-        });
-        self.hand_over(opened.map_err(Into::into))
+    async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
+        self.open_slot::<HttpGrant, _>(&slot, "", |opening| {
+            let mut grants = opening.state.wasi_grants();
+            grants.retain(|(held, _)| held.name == slot);
+            Ok(Exchange::new(opening.state, grants))
+        })
+        .await
     }
 
     async fn send(
         &mut self,
-        handle: Resource<Exchange>,
+        handle: Resource<Handle>,
         method: String,
         url: String,
         headers: Vec<(String, String)>,
         body: Vec<u8>,
         redirects: u8,
     ) -> Answer<wit::Response> {
-        let exchange = self.table.get(&handle)?.clone();
+        // It goes to the gate itself, once for each redirect.
+        let exchange = self.handle(&handle)?.describe(Exchange::clone);
         let result = async {
             let method = method
                 .to_uppercase()
@@ -85,7 +92,7 @@ impl wit::HostHttp for CallState {
         Ok(result.await.map_err(|error: ToolError| error.into()))
     }
 
-    async fn drop(&mut self, handle: Resource<Exchange>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+    async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
+        self.close(handle)
     }
 }

@@ -38,7 +38,7 @@ struct Hooks {
 fn view(state: &mut CallState) -> WasiHttpCtxView<'_> {
     type Local = Option<(Hooks, WasiHttpCtx)>;
     if state.local::<Local>().is_none() {
-        let exchange = Exchange::new(state, state.all_grants());
+        let exchange = Exchange::new(state, state.wasi_grants());
         let [turns, room] =
             [AT_ONCE, UNREAD_KIB as usize].map(|permits| Arc::new(Semaphore::new(permits)));
         *state.local::<Local>() = Some((Hooks { exchange, turns, room }, WasiHttpCtx::new()));
@@ -65,10 +65,9 @@ impl WasiHttpHooks for Hooks {
         let sent = async move {
             let (allowed, url) = checked?;
             let (limit, _turn) = (allowed.grant.max_request, turns.acquire().await);
-            let body = Limited::new(body, limit.as_usize())
-                .collect()
-                .await
-                .map_err(|_| too_large(limit))?;
+            let Ok(body) = Limited::new(body, limit.as_usize()).collect().await else {
+                return allowed.permit.end(Err(too_large(limit)));
+            };
             let request = Request {
                 method: parts.method,
                 url,

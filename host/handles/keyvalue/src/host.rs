@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Answer, CallState, Grant, SlotAccess, leave_event_loop};
+use haft_sandbox::{Action, Answer, CallState};
 use haft_store::Store;
 use haft_types::{ToolError, id};
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -32,12 +32,13 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-#[derive(Clone)]
-pub struct Handle {
-    slot: Arc<SlotAccess>,
+pub type Handle = haft_sandbox::Handle<Space>;
+
+/// The values of one plugin, namespace and caller.
+pub struct Space {
     grant: Arc<KeyValueGrant>,
     store: Store,
-    space: String,
+    name: String,
 }
 
 impl From<Entry> for wit::Entry {
@@ -46,7 +47,7 @@ impl From<Entry> for wit::Entry {
     }
 }
 
-impl Handle {
+impl Space {
     /// Returns what the store did, unless that was to refuse it for its size.
     async fn change(
         &self,
@@ -63,14 +64,16 @@ impl Handle {
         let expires_at = lifetime.map(|lifetime| id::now_ms().saturating_add_unsigned(lifetime));
         let only_at = only_at.map(|version| version.map(|version| version as i64));
         let change = Change {
-            space: &self.space,
+            space: &self.name,
             key,
             value,
             expires_at,
             only_at,
             quota: self.grant.quota.0,
         };
-        match self.store.change_value(change).await? {
+        // The connection to the state may have been lost after its commit.
+        let lost = |error| ToolError { answer_lost: true, ..ToolError::from(error) };
+        match self.store.change_value(change).await.map_err(lost)? {
             Changed::OverQuota => Err(ToolError::denied(format!(
                 "this would take `{}` past its quota of {}. Delete something, or have the \
                  operator raise `quota`.",
@@ -81,58 +84,39 @@ impl Handle {
     }
 }
 
-/// Checks the rights and the key, and notes the last of the rights.
-async fn operate<T>(
-    state: &mut CallState,
-    handle: &Resource<Handle>,
-    rights: &[&'static str],
-    key: &str,
-    work: impl AsyncFnOnce(Handle) -> Result<T, ToolError>,
-) -> Answer<T> {
-    let handle = state.table.get(handle)?.clone();
-    let (slot, right) = (handle.slot.name.clone(), rights[rights.len() - 1]);
-    let allowed = rights.iter().try_for_each(|right| match handle.slot.require(right) {
-        Ok(()) if !handle.grant.allows(right) => {
-            Err(ToolError::denied(format!("the grant has no `{right}` right.")))
-        }
-        other => other,
-    });
-    // Noted before the wait, during which the call may be cancelled.
-    state.trail.note(&slot, right, key, &allowed);
-    let result = match allowed {
-        Ok(()) if key.len() > MAX_KEY_BYTES || key.contains('\0') => {
-            Err(ToolError::invalid(format!("a key has at most {MAX_KEY_BYTES} bytes, and no NUL.")))
-        }
-        Ok(()) => work(handle).await,
-        Err(error) => Err(error),
-    };
-    Ok(result.map_err(Into::into))
+fn check_key(key: &str) -> Result<&str, ToolError> {
+    if key.len() > MAX_KEY_BYTES || key.contains('\0') {
+        return Err(ToolError::invalid(format!(
+            "a key has at most {MAX_KEY_BYTES} bytes, and no NUL."
+        )));
+    }
+    Ok(key)
 }
 
 impl wit::Host for CallState {}
 
 impl wit::HostKeyvalue for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
-        leave_event_loop().await;
-        let opened = self.slot::<KeyValueGrant>(&slot).and_then(|(slot, grants)| {
-            let grant = grants[0].clone();
+        self.open_slot::<KeyValueGrant, _>(&slot, "", |opening| {
+            let grant = opening.bind(0);
             let store = grant
                 .store
                 .clone()
                 .ok_or_else(|| ToolError::unavailable("Haft's state isn't open."))?;
-            let owner = (!grant.shared).then(|| self.caller.owner());
-            let space =
-                serde_json::json!([self.origin().plugin, grant.namespace, owner]).to_string();
-            Ok(Handle { slot, grant, store, space })
-        });
-        self.hand_over(opened.map_err(Into::into))
+            let owner = (!grant.shared).then(|| opening.state.caller.owner());
+            let space = serde_json::json!([opening.state.origin().plugin, grant.namespace, owner])
+                .to_string();
+            Ok(Space { grant, store, name: space })
+        })
+        .await
     }
 
     async fn get(&mut self, handle: Resource<Handle>, key: String) -> Answer<Option<wit::Entry>> {
-        operate(self, &handle, &["read"], &key, async |handle| {
-            Ok(handle.store.value(&handle.space, &key).await?.map(Into::into))
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::read("read", &key), async |space| {
+                Ok(space.store.value(&space.name, check_key(&key)?).await?.map(Into::into))
+            })
+            .await
     }
 
     async fn scan(
@@ -142,14 +126,20 @@ impl wit::HostKeyvalue for CallState {
         after: Option<String>,
         limit: u32,
     ) -> Answer<Vec<wit::Entry>> {
-        operate(self, &handle, &["read"], &prefix, async |handle| {
-            let found = handle
-                .store
-                .scan_values(&handle.space, &prefix, &after.unwrap_or_default(), limit.min(1000))
-                .await?;
-            Ok(found.into_iter().map(Into::into).collect())
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::read("read", &prefix), async |space| {
+                let found = space
+                    .store
+                    .scan_values(
+                        &space.name,
+                        check_key(&prefix)?,
+                        &after.unwrap_or_default(),
+                        limit.min(1000),
+                    )
+                    .await?;
+                Ok(found.into_iter().map(Into::into).collect())
+            })
+            .await
     }
 
     async fn set(
@@ -159,17 +149,19 @@ impl wit::HostKeyvalue for CallState {
         value: Vec<u8>,
         lifetime: Option<u64>,
     ) -> Answer<()> {
-        operate(self, &handle, &["write"], &key, async |handle| {
-            handle.change(&key, Some(&value), lifetime, None).await.map(drop)
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::write("write", &key), async |space| {
+                space.change(check_key(&key)?, Some(&value), lifetime, None).await.map(drop)
+            })
+            .await
     }
 
     async fn delete(&mut self, handle: Resource<Handle>, key: String) -> Answer<bool> {
-        operate(self, &handle, &["write"], &key, async |handle| {
-            Ok(handle.change(&key, None, None, None).await? == Changed::Existing)
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::write("write", &key), async |space| {
+                Ok(space.change(check_key(&key)?, None, None, None).await? == Changed::Existing)
+            })
+            .await
     }
 
     async fn swap(
@@ -180,14 +172,17 @@ impl wit::HostKeyvalue for CallState {
         value: Option<Vec<u8>>,
         lifetime: Option<u64>,
     ) -> Answer<bool> {
-        operate(self, &handle, &["read", "write"], &key, async |handle| {
-            Ok(handle.change(&key, value.as_deref(), lifetime, Some(expected)).await?
-                != Changed::OtherVersion)
-        })
-        .await
+        self.handle(&handle)?
+            .act_async(Action::write("write", &key).and("read"), async |space| {
+                Ok(space
+                    .change(check_key(&key)?, value.as_deref(), lifetime, Some(expected))
+                    .await?
+                    != Changed::OtherVersion)
+            })
+            .await
     }
 
     async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+        self.close(handle)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Grant, Origin, SlotAccess};
+use haft_sandbox::{Grant, Origin};
 use haft_types::{
     Caller, ToolError,
     text::{clip, suggest},
@@ -16,9 +16,9 @@ use crate::{
     session::Lease,
 };
 
-#[derive(Clone)]
-pub struct Handle {
-    pub(crate) slot: Arc<SlotAccess>,
+pub type Handle = haft_sandbox::Handle<OpenMailboxes>;
+
+pub struct OpenMailboxes {
     pub(crate) grants: Vec<Arc<MailboxGrant>>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) origin: Arc<Origin>,
@@ -35,13 +35,12 @@ pub(crate) enum Wanted<'a> {
     OfDraft(&'a str),
 }
 
-impl Handle {
+impl OpenMailboxes {
     pub(crate) async fn author(
         &self,
         rights: &[&str],
         wanted: Wanted<'_>,
     ) -> Result<Author, ToolError> {
-        rights.iter().try_for_each(|right| self.slot.require(right))?;
         let able: Vec<_> = self
             .grants
             .iter()

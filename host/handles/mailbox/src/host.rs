@@ -1,9 +1,9 @@
-//! `haft:plugin/mailbox` for guests: the tool's rights, the audit trail, and conversions.
+//! `haft:plugin/mailbox` for guests.
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use haft_sandbox::{Answer, CallState, leave_event_loop};
-use haft_types::{ByteSize, Code, ToolError, json};
+use haft_sandbox::{Action, Answer, CallState, Grant, Held};
+use haft_types::{ByteSize, ToolError, json};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
@@ -12,7 +12,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use self::bindings::haft::plugin::mailbox as wit;
 use crate::{
     account::PROVIDERS,
-    handle::{Handle, Leases, Wanted},
+    handle::{Handle, Leases, OpenMailboxes, Wanted},
     imap::Part,
     place::Place,
     probe::probe,
@@ -47,8 +47,9 @@ fn encode(value: impl Serialize) -> String {
     serde_json::to_string(&value).expect("its maps have only string keys")
 }
 
-/// Runs one operation under the grant that `wanted` picks, if the tool holds `rights`, and notes it for the audit log.
-async fn operate<T, F>(
+/// Does `operation` under the grant that `wanted` picks, with the call's connection to that mailbox.
+/// The first of `rights` is the one that is recorded.
+async fn in_mailbox<T, F>(
     state: &mut CallState,
     handle: &Resource<Handle>,
     rights: &[&'static str],
@@ -59,25 +60,19 @@ async fn operate<T, F>(
 where
     F: Future<Output = (Lease, Result<T, ToolError>)>,
 {
-    let handle = state.table.get(handle)?.clone();
-    let author = async { handle.author(rights, wanted?).await }.await;
-    // Noted before the wait, during which the call may be cancelled.
-    state.trail.note(&handle.slot.name, rights[0], target, &author);
-    let author = match author {
-        Ok(author) => author,
-        Err(error) => return Ok(Err(error.into())),
+    let action = match rights[0] {
+        right @ ("read" | "preview") => Action::read(right, target),
+        right => Action::write(right, target),
     };
-    let lease = state.local::<Leases>().take(&author.grant.account);
-    let (lease, result) = operation(author, lease).await;
-    state.local::<Leases>().keep(lease);
-    match &result {
-        Err(error) if error.code == Code::Denied => {
-            state.trail.note(&handle.slot.name, rights[0], target, &result)
-        }
-        Err(error) if error.code == Code::ApprovalRequired => state.awaits_approval = true,
-        _ => {}
-    }
-    Ok(result.map_err(Into::into))
+    let handle = state.handle(handle)?;
+    let work = async |open: Held<OpenMailboxes>| {
+        let author = open.author(rights, wanted?).await?;
+        let lease = state.local::<Leases>().take(&author.grant.account);
+        let (lease, result) = operation(author, lease).await;
+        state.local::<Leases>().keep(lease);
+        result
+    };
+    handle.act_async(action.and(rights.get(1).copied()), work).await
 }
 
 /// An `operation` that is safe to repeat, and so is repeated once if the connection drops under it.
@@ -101,7 +96,7 @@ macro_rules! reading {
     };
 }
 
-/// With a bad id the place is a blank, as `operate` fails before it is needed.
+/// With a bad id the place is a blank, as `in_mailbox` fails before it is needed.
 fn locate(id: &str) -> (Result<Wanted<'_>, ToolError>, Place) {
     match Place::parse(id) {
         Ok((account, place)) => (Ok(Wanted::Account(Some(account))), place),
@@ -119,27 +114,21 @@ impl wit::Host for CallState {
 
 impl wit::HostMailbox for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
-        leave_event_loop().await;
-        let opened = self.slot(&slot).map(|(slot, grants)| Handle {
-            slot,
-            grants,
-            caller: self.caller.clone(),
-            origin: Arc::new(self.origin().clone()),
-            opened: Instant::now(),
-        });
-        self.hand_over(opened.map_err(Into::into))
+        self.open_slot(&slot, "", |opening| {
+            Ok(OpenMailboxes {
+                grants: opening.grants.clone(),
+                caller: opening.state.caller.clone(),
+                origin: Arc::new(opening.state.origin().clone()),
+                opened: Instant::now(),
+            })
+        })
+        .await
     }
 
     async fn accounts(&mut self, handle: Resource<Handle>) -> wasmtime::Result<String> {
-        use haft_sandbox::Grant;
-        Ok(encode(
-            self.table
-                .get(&handle)?
-                .grants
-                .iter()
-                .map(|grant| grant.describe())
-                .collect::<Vec<_>>(),
-        ))
+        Ok(self.handle(&handle)?.describe(|open| {
+            encode(open.grants.iter().map(|grant| grant.describe()).collect::<Vec<_>>())
+        }))
     }
 
     async fn folders(
@@ -148,7 +137,7 @@ impl wit::HostMailbox for CallState {
         account: Option<String>,
     ) -> Answer<String> {
         let wanted = Ok(Wanted::Account(account.as_deref()));
-        operate(
+        in_mailbox(
             self,
             &handle,
             &["read"],
@@ -168,7 +157,7 @@ impl wit::HostMailbox for CallState {
                 None => Ok(Wanted::Account(filter.account.as_deref())),
             });
         let target = filter.folder.as_deref().unwrap_or("INBOX");
-        operate(
+        in_mailbox(
             self,
             &handle,
             &["read"],
@@ -181,7 +170,7 @@ impl wit::HostMailbox for CallState {
 
     async fn summary(&mut self, handle: Resource<Handle>, id: String) -> Answer<String> {
         let (wanted, ref place) = locate(&id);
-        operate(
+        in_mailbox(
             self,
             &handle,
             &["read"],
@@ -202,7 +191,7 @@ impl wit::HostMailbox for CallState {
                 json!({ "messages": reader.summaries(visible).await?, "complete": thread.complete }),
             ))
         });
-        operate(self, &handle, &["read"], &id, wanted, operation).await
+        in_mailbox(self, &handle, &["read"], &id, wanted, operation).await
     }
 
     async fn parts(&mut self, handle: Resource<Handle>, id: String) -> Answer<Vec<wit::Part>> {
@@ -220,7 +209,7 @@ impl wit::HostMailbox for CallState {
             .into_iter()
             .map(convert)
             .collect()));
-        operate(self, &handle, &["read"], &id, wanted, operation).await
+        in_mailbox(self, &handle, &["read"], &id, wanted, operation).await
     }
 
     async fn read(
@@ -231,7 +220,7 @@ impl wit::HostMailbox for CallState {
         limit: u32,
     ) -> Answer<Vec<u8>> {
         let ((wanted, ref place), section) = (locate(&id), &section);
-        operate(
+        in_mailbox(
             self,
             &handle,
             &["read"],
@@ -246,7 +235,7 @@ impl wit::HostMailbox for CallState {
 
     async fn label(&mut self, handle: Resource<Handle>, id: String, label: String) -> Answer<bool> {
         let ((wanted, ref place), label) = (locate(&id), &label);
-        operate(
+        in_mailbox(
             self,
             &handle,
             &["label"],
@@ -266,7 +255,7 @@ impl wit::HostMailbox for CallState {
         let (wanted, ref place) = locate(&id);
         let label = &label;
         let operation = reading!(place.folder, |author, reader| reader.unlabel(place, label).await);
-        operate(self, &handle, &["label"], &id, wanted, operation).await
+        in_mailbox(self, &handle, &["label"], &id, wanted, operation).await
     }
 
     async fn move_to(
@@ -286,7 +275,7 @@ impl wit::HostMailbox for CallState {
             let moved = moved.await;
             (lease, moved)
         };
-        operate(self, &handle, &["organize"], &target, wanted, operation).await
+        in_mailbox(self, &handle, &["organize"], &target, wanted, operation).await
     }
 
     async fn mark(
@@ -299,7 +288,7 @@ impl wit::HostMailbox for CallState {
         let (wanted, ref place) = locate(&id);
         let operation =
             reading!(place.folder, |author, reader| reader.mark(place, read, flagged).await);
-        operate(self, &handle, &["organize"], &id, wanted, operation).await
+        in_mailbox(self, &handle, &["organize"], &id, wanted, operation).await
     }
 
     async fn probe(
@@ -313,7 +302,7 @@ impl wit::HostMailbox for CallState {
             let (lease, account) = (lease.released(), &author.grant.account);
             (lease, Ok(encode(probe(account, incoming, outgoing).await)))
         };
-        operate(
+        in_mailbox(
             self,
             &handle,
             &["read"],
@@ -330,7 +319,7 @@ impl wit::HostMailbox for CallState {
             .claim(&mut reader, place)
             .await
             .map(encode));
-        operate(self, &handle, &["draft", "read"], &id, wanted, operation).await
+        in_mailbox(self, &handle, &["draft", "read"], &id, wanted, operation).await
     }
 
     async fn draft(
@@ -361,8 +350,8 @@ impl wit::HostMailbox for CallState {
             content,
         };
         let attachments: Vec<_> = attachments.into_iter().map(convert).collect();
-        let opened = self.table.get(&handle)?.opened;
-        let goes_on_to_send = self.table.get(&handle)?.slot.has("send");
+        let opened = self.handle(&handle)?.describe(|open| open.opened);
+        let goes_on_to_send = self.handle(&handle)?.slot().has("send");
         let operation = |author: Author, mut lease: Lease| async move {
             let account = &author.grant.account;
             let drafting = author.draft(&mut lease, request, attachments);
@@ -374,29 +363,28 @@ impl wit::HostMailbox for CallState {
             };
             (lease, result.map(encode))
         };
-        operate(self, &handle, rights, &target, wanted, operation).await
+        in_mailbox(self, &handle, rights, &target, wanted, operation).await
     }
 
     async fn preview(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {
         let draft = draft.trim();
         let operation =
             |author: Author, lease| async move { (lease, author.preview(draft).await.map(encode)) };
-        operate(self, &handle, &["preview"], draft, Ok(Wanted::OfDraft(draft)), operation).await
+        in_mailbox(self, &handle, &["preview"], draft, Ok(Wanted::OfDraft(draft)), operation).await
     }
 
     async fn commit(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {
-        use haft_sandbox::Grant;
-        let (draft, declared) = (draft.trim(), self.table.get(&handle)?.slot.has("send"));
-        let opened = self.table.get(&handle)?.opened;
+        let (draft, declared) = (draft.trim(), self.handle(&handle)?.slot().has("send"));
+        let opened = self.handle(&handle)?.describe(|open| open.opened);
         let operation = |author: Author, lease: Lease| async move {
             let may_send = declared && author.grant.allows("send");
             let deadline = opened + author.grant.account.wait.0;
             (lease.released(), author.commit(draft, may_send, deadline).await.map(encode))
         };
-        operate(self, &handle, &["draft"], draft, Ok(Wanted::OfDraft(draft)), operation).await
+        in_mailbox(self, &handle, &["draft"], draft, Ok(Wanted::OfDraft(draft)), operation).await
     }
 
     async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+        self.close(handle)
     }
 }

@@ -1,9 +1,9 @@
-//! `haft:plugin/repository` for guests: the tool's rights and the audit trail.
+//! `haft:plugin/repository` for guests.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use haft_sandbox::{Answer, CallState, Grant, SlotAccess};
-use haft_types::{Freshness, ToolError, text::clip};
+use haft_sandbox::{Action, Answer, CallState, Held, Stop};
+use haft_types::{Freshness, ToolError, lock, text::clip};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 pub(crate) use self::bindings::haft::plugin::repository as wit;
@@ -37,46 +37,48 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-pub struct Handle {
-    slot: Arc<SlotAccess>,
+pub type Handle = haft_sandbox::Handle<OpenRepository>;
+
+pub struct OpenRepository {
     grant: Arc<RepositoryGrant>,
+    stop: Stop,
     /// What the last operation left out.
-    omissions: Vec<Omission>,
+    omissions: Mutex<Vec<Omission>>,
 }
 
-impl Handle {
-    /// The tool may hold a right because another grant in its slot gives it.
-    fn require(&self, right: &str) -> Result<(), ToolError> {
-        self.slot.require(right)?;
-        let path = self.grant.path.display();
-        self.grant.allows(right).then_some(()).ok_or_else(|| {
-            ToolError::denied(format!("`{right}` is not granted for {path}. Ask the operator."))
-        })
+impl OpenRepository {
+    fn with_repo<T>(
+        &self,
+        freshness: Freshness,
+        work: impl FnOnce(&Repo<'_>) -> repo::Result<T>,
+    ) -> Result<T, ToolError> {
+        lock(&self.omissions).clear();
+        let repo = Repo::open(&self.grant, &self.stop, freshness)?;
+        let result = repo.keep_going().and_then(|()| work(&repo));
+        *lock(&self.omissions) = repo.omitted.borrow().describe();
+        result.map_err(|failure| repo.explain(failure))
     }
 }
 
-/// Runs one operation, if the tool holds its right, and notes it for the audit log.
-fn operate<T>(
-    state: &mut CallState,
-    handle: &Resource<Handle>,
-    right: &'static str,
+fn look<T>(
+    handle: Handle,
     target: &str,
-    operation: impl FnOnce(&Repo<'_>) -> repo::Result<T>,
+    work: impl FnOnce(&Repo<'_>) -> repo::Result<T>,
 ) -> Answer<T> {
-    let handle = state.table.get_mut(handle)?;
-    let mut omissions = Vec::new();
-    let result = handle.require(right).and_then(|()| {
-        let _turn =
-            (right != "read" && right != "push").then(|| haft_types::lock(&handle.grant.writing));
-        let freshness = if right == "read" { Freshness::Recent } else { Freshness::Now };
-        let repo = Repo::open(&handle.grant, &state.stop, freshness)?;
-        let result = repo.keep_going().and_then(|()| operation(&repo));
-        omissions = repo.omitted.borrow().describe();
-        result.map_err(|failure| repo.explain(failure))
-    });
-    handle.omissions = omissions;
-    state.trail.note(&handle.slot.name, right, target, &result);
-    Ok(result.map_err(Into::into))
+    handle.act(Action::read("read", target), |open| open.with_repo(Freshness::Recent, work))
+}
+
+/// Changes to one repository take turns.
+fn change<T>(
+    handle: Handle,
+    action: Action<'_>,
+    work: impl FnOnce(&Repo<'_>) -> repo::Result<T>,
+) -> Answer<T> {
+    handle.act(action, |open| {
+        let _turn = lock(&open.grant.writing);
+        open.stop.allow_write()?;
+        open.with_repo(Freshness::Now, work)
+    })
 }
 
 fn few(paths: &[String]) -> Result<&[String], ToolError> {
@@ -89,19 +91,15 @@ fn few(paths: &[String]) -> Result<&[String], ToolError> {
     }
 }
 
-fn choose(
-    grants: Vec<Arc<RepositoryGrant>>,
-    path: &str,
-) -> Result<Arc<RepositoryGrant>, ToolError> {
+/// The index of the innermost grant that holds `path`.
+fn choose(grants: &[Arc<RepositoryGrant>], path: &str) -> Result<usize, ToolError> {
     let wanted = without_dots(&grants[0].path.join(path));
-    let holds = |grant: &&Arc<RepositoryGrant>| {
+    let holds = |grant: &RepositoryGrant| {
         [&grant.path, &grant.spelled].iter().any(|root| wanted.starts_with(root))
     };
-    grants
-        .iter()
-        .filter(holds)
-        .max_by_key(|grant| grant.path.as_os_str().len())
-        .cloned()
+    (0..grants.len())
+        .filter(|at| holds(&grants[*at]))
+        .max_by_key(|at| grants[*at].path.as_os_str().len())
         .ok_or_else(|| {
             let granted: Vec<_> = grants.iter().map(|grant| grant.path.to_string_lossy()).collect();
             ToolError::denied(format!(
@@ -116,25 +114,23 @@ impl wit::Host for CallState {}
 
 impl wit::HostRepository for CallState {
     async fn open(&mut self, slot: String, path: Option<String>) -> Answer<Resource<Handle>> {
-        // Every other function here blocks, and none can be reached but through this one.
-        haft_sandbox::leave_event_loop().await;
         let path = path.unwrap_or_default();
-        let handle = self.slot::<RepositoryGrant>(&slot).and_then(|(slot, grants)| {
-            let grant = choose(grants, &path);
-            if grant.is_err() {
-                self.trail.note(&slot.name, "open", &path, &grant);
-            }
-            Ok(Handle { slot, grant: grant?, omissions: Vec::new() })
-        });
-        self.hand_over(handle.map_err(Into::into))
+        self.open_slot(&slot, &path, |opening| {
+            Ok(OpenRepository {
+                grant: opening.bind(choose(&opening.grants, &path)?),
+                stop: opening.state.stop().clone(),
+                omissions: Mutex::default(),
+            })
+        })
+        .await
     }
 
     fn omissions(&mut self, handle: Resource<Handle>) -> wasmtime::Result<Vec<Omission>> {
-        Ok(self.table.get(&handle)?.omissions.clone())
+        Ok(self.handle(&handle)?.describe(|open| lock(&open.omissions).clone()))
     }
 
     fn status(&mut self, handle: Resource<Handle>) -> Answer<WorkTree> {
-        operate(self, &handle, "read", "status", |repo| repo.status())
+        look(self.handle(&handle)?, "status", |repo| repo.status())
     }
 
     fn diff(
@@ -147,7 +143,7 @@ impl wit::HostRepository for CallState {
         first: u32,
         bytes: u32,
     ) -> Answer<Comparison> {
-        operate(self, &handle, "read", format!("diff {}", paths.join(" ")).trim_end(), |repo| {
+        look(self.handle(&handle)?, format!("diff {}", paths.join(" ")).trim_end(), |repo| {
             repo.diff(&old, &new, few(&paths)?, context, first as usize, bytes as usize)
         })
     }
@@ -176,7 +172,7 @@ impl wit::HostRepository for CallState {
     ) -> Answer<Vec<CommitInfo>> {
         let times = since.unwrap_or(i64::MIN)..=until.unwrap_or(i64::MAX);
         let target = format!("log {revision} {}", paths.join(" "));
-        operate(self, &handle, "read", target.trim_end(), |repo| {
+        look(self.handle(&handle)?, target.trim_end(), |repo| {
             repo.log(&revision, few(&paths)?, times, skip as usize, count as usize)
         })
     }
@@ -188,7 +184,7 @@ impl wit::HostRepository for CallState {
         path: String,
     ) -> Answer<Contents> {
         let target = format!("show {}:{path}", revision.as_deref().unwrap_or_default());
-        operate(self, &handle, "read", &target, |repo| repo.read(revision.as_deref(), &path))
+        look(self.handle(&handle)?, &target, |repo| repo.read(revision.as_deref(), &path))
     }
 
     fn branches(
@@ -197,25 +193,31 @@ impl wit::HostRepository for CallState {
         contains: Option<String>,
         lacks: Option<String>,
     ) -> Answer<Vec<BranchInfo>> {
-        operate(self, &handle, "read", "branches", |repo| {
+        look(self.handle(&handle)?, "branches", |repo| {
             repo.branches(contains.as_deref(), lacks.as_deref())
         })
     }
 
     fn add(&mut self, handle: Resource<Handle>, paths: Vec<String>) -> Answer<Vec<Change>> {
-        operate(self, &handle, "commit", &format!("add {}", paths.join(" ")), |repo| {
-            repo.add(few(&paths)?)
-        })
+        change(
+            self.handle(&handle)?,
+            Action::write("commit", &format!("add {}", paths.join(" "))),
+            |repo| repo.add(few(&paths)?),
+        )
     }
 
     fn reset(&mut self, handle: Resource<Handle>) -> Answer<Vec<Change>> {
-        operate(self, &handle, "commit", "reset", |repo| repo.unstage(&[]))
+        change(self.handle(&handle)?, Action::write("commit", "reset"), |repo| repo.unstage(&[]))
     }
 
     fn unstage(&mut self, handle: Resource<Handle>, paths: Vec<String>) -> Answer<Vec<Change>> {
-        operate(self, &handle, "commit", &format!("reset {}", paths.join(" ")), |repo| {
-            if paths.is_empty() { Ok(Vec::new()) } else { repo.unstage(few(&paths)?) }
-        })
+        change(
+            self.handle(&handle)?,
+            Action::write("commit", &format!("reset {}", paths.join(" "))),
+            |repo| {
+                if paths.is_empty() { Ok(Vec::new()) } else { repo.unstage(few(&paths)?) }
+            },
+        )
     }
 
     /// It needs both rights, as with both a caller could already commit a change and switch away.
@@ -226,19 +228,19 @@ impl wit::HostRepository for CallState {
         source: Option<String>,
         permanent: bool,
     ) -> Answer<Restored> {
-        let held = self.table.get(&handle)?;
-        let may_switch = held.require("branch");
-        let recorder = held.grant.journal.clone().recorder(self);
+        let handle = self.handle(&handle)?;
+        let recorder = handle.describe(|open| open.grant.journal.clone()).recorder(self);
         let from = source.as_deref().unwrap_or("the index");
         let target = format!("restore {} from {from}", paths.join(" "));
-        operate(self, &handle, "commit", &target, |repo| {
-            may_switch?;
+        change(handle, Action::write("commit", &target).and("branch"), |repo| {
             repo.restore(few(&paths)?, source.as_deref(), recorder.step(permanent))
         })
     }
 
     fn commit(&mut self, handle: Resource<Handle>, message: String) -> Answer<CommitInfo> {
-        operate(self, &handle, "commit", "commit", |repo| repo.commit_staged(&message))
+        change(self.handle(&handle)?, Action::write("commit", "commit"), |repo| {
+            repo.commit_staged(&message)
+        })
     }
 
     fn create_branch(
@@ -247,35 +249,39 @@ impl wit::HostRepository for CallState {
         name: String,
         base: String,
     ) -> Answer<bool> {
-        operate(self, &handle, "branch", &format!("create {name}"), |repo| {
+        change(self.handle(&handle)?, Action::write("branch", &format!("create {name}")), |repo| {
             repo.create_branch(&name, &base)
         })
     }
 
     fn checkout(&mut self, handle: Resource<Handle>, branch: String) -> Answer<()> {
-        operate(self, &handle, "branch", &format!("checkout {branch}"), |repo| {
-            repo.checkout(&branch)
-        })
+        change(
+            self.handle(&handle)?,
+            Action::write("branch", &format!("checkout {branch}")),
+            |repo| repo.checkout(&branch),
+        )
     }
 
     fn delete_branch(&mut self, handle: Resource<Handle>, name: String) -> Answer<String> {
-        operate(self, &handle, "delete", &name, |repo| repo.delete_branch(&name))
-    }
-
-    async fn push(&mut self, handle: Resource<Handle>, branch: Option<String>) -> Answer<bool> {
-        let held = self.table.get(&handle)?;
-        let grant = held.grant.clone();
-        let allowed = held.require("push").is_ok();
-        let authorization = match grant.remote.as_ref().filter(|_| allowed) {
-            Some(remote) => remote.authorization().await,
-            None => Ok(None),
-        };
-        operate(self, &handle, "push", branch.as_deref().unwrap_or("HEAD"), |repo| {
-            repo.push(branch.clone(), authorization?)
+        change(self.handle(&handle)?, Action::write("delete", &name), |repo| {
+            repo.delete_branch(&name)
         })
     }
 
+    async fn push(&mut self, handle: Resource<Handle>, branch: Option<String>) -> Answer<bool> {
+        let push = async |open: Held<OpenRepository>| {
+            let authorization = match &open.grant.remote {
+                Some(remote) => remote.authorization().await,
+                None => Ok(None),
+            };
+            open.stop.allow_write()?;
+            open.with_repo(Freshness::Now, |repo| repo.push(branch.clone(), authorization?))
+        };
+        let action = Action::write("push", branch.as_deref().unwrap_or("HEAD"));
+        self.handle(&handle)?.act_async(action, push).await
+    }
+
     fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+        self.close(handle)
     }
 }

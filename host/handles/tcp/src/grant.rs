@@ -10,7 +10,7 @@ use serde::Deserialize;
 use url::Host;
 use wasmtime_wasi::WasiCtxBuilder;
 
-use crate::{KIND, RIGHT, gate};
+use crate::{KIND, RIGHT, destinations};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -83,7 +83,7 @@ impl WasiGrant for TcpGrant {
         state: &mut CallState,
         wasi: &mut WasiCtxBuilder,
     ) -> Result<(), ToolError> {
-        gate::Gate::of(state).guard(wasi);
+        destinations::Destinations::of(state).guard(wasi);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@
 //! assert_eq!(haft_tcp::Sockets.kind(), "tcp");
 //! ```
 
-mod gate;
+mod destinations;
 mod grant;
 mod lookup;
 mod provider;

@@ -9,7 +9,7 @@ use wasmtime_wasi::p2::{
     bindings::sockets::network::{ErrorCode, IpAddress},
 };
 
-use crate::gate::Gate;
+use crate::destinations::Destinations;
 
 /// It must be wasmtime's version, to replace it. With another, no name could be looked up.
 const INTERFACE: &str = "wasi:sockets/ip-name-lookup@0.2.12";
@@ -34,8 +34,8 @@ pub(crate) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
         "resolve-addresses",
         |mut store, (_, name): (Resource<Network>, String)| {
             Box::new(async move {
-                let gate = Gate::of(store.data_mut());
-                Ok((match gate.resolve(&name).await {
+                let granted = Destinations::of(store.data_mut());
+                Ok((match granted.resolve(&name).await {
                     None => Err(ErrorCode::AccessDenied),
                     Some(addresses) if addresses.is_empty() => Err(ErrorCode::NameUnresolvable),
                     Some(addresses) => {

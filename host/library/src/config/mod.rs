@@ -59,6 +59,8 @@ pub struct Options {
     pub auth: Option<AuthTable>,
     pub http: HttpOptions,
     pub rate: Option<Rate>,
+    /// The most that all running calls may have together. The default is a quarter of the machine's.
+    pub memory: Option<haft_types::ByteSize>,
     pub drain: Option<Span>,
     pub log: LogFormat,
     pub debug: bool,

@@ -37,7 +37,7 @@ impl Candidate {
             Failure::failed(format!("{}: {why}{stop}", origin.source))
         };
         let wasm = Arc::new(origin.latest().await.map_err(refuse)?);
-        let sheet = Sheet::of(&host::bare_sandbox(config)?, &wasm, file_stem(origin.source))
+        let sheet = Sheet::of(&host::bare_runtime(config)?, &wasm, file_stem(origin.source))
             .await
             .map_err(refuse)?;
         Ok(Self { wasm, sheet })

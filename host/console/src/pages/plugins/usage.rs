@@ -81,9 +81,7 @@ impl Usage {
             *latest = (*at).max(*latest);
         }
         let calls = self.tools.entry(record.tool.clone()).or_default();
-        let is_broken =
-            detail["error"].as_str().is_some_and(|error| error.contains(haft_dispatch::PAUSED));
-        calls.latest = calls.latest.max((*at, is_broken));
+        calls.latest = calls.latest.max((*at, detail["paused"] == true));
         let tally = calls.days.entry(at / DAY_MS).or_default();
         tally.calls += 1;
         tally.failures += u64::from(!matches!(&*record.outcome, "ok" | "approval_required"));

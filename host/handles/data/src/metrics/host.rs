@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Answer, CallState, SlotAccess, leave_event_loop};
+use haft_sandbox::{Action, Answer, CallState, Held};
 use haft_types::{Code, ToolError};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -26,14 +26,14 @@ pub(super) fn link(linker: &mut Linker<CallState>) -> wasmtime::Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-#[derive(Clone)]
-pub struct Handle {
-    slot: Arc<SlotAccess>,
+pub type Handle = haft_sandbox::Handle<OpenMetrics>;
+
+pub struct OpenMetrics {
     /// Each with what the caller may see through it.
-    grants: Arc<[(Arc<MetricsGrant>, Guard)]>,
+    grants: Vec<(Arc<MetricsGrant>, Guard)>,
 }
 
-impl Handle {
+impl OpenMetrics {
     /// The first grant that has the metric.
     fn grant(&self, metric: &str) -> &(Arc<MetricsGrant>, Guard) {
         self.grants
@@ -43,7 +43,6 @@ impl Handle {
     }
 
     async fn access(&self, metric: &str) -> Result<Access<'_>, ToolError> {
-        self.slot.require("read")?;
         let (grant, guard) = self.grant(metric);
         Access::new(grant, guard, metric).await
     }
@@ -60,67 +59,50 @@ impl Handle {
     }
 }
 
-fn conclude(
-    state: &mut CallState,
-    handle: &Handle,
-    metric: &str,
-    result: Result<impl serde::Serialize, ToolError>,
-) -> Answer<String> {
-    state.trail.note(&handle.slot.name, "read", metric, &result);
-    let json = result.and_then(|answer| {
-        serde_json::to_string(&answer).map_err(|error| ToolError::failed(error.to_string()))
-    });
-    Ok(json.map_err(Into::into))
+fn encode(answer: impl serde::Serialize) -> Result<String, ToolError> {
+    serde_json::to_string(&answer).map_err(|error| ToolError::failed(error.to_string()))
 }
 
 impl wit::Host for CallState {}
 
 impl wit::HostMetrics for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
-        leave_event_loop().await;
         let role = self.restrictions.clone().unwrap_or_default();
         let guarded =
-            |grant: Arc<MetricsGrant>| (grant.clone(), Guard::new(&grant.restrictions, &role));
-        let opened = self.slot(&slot).map(|(slot, grants)| Handle {
-            slot,
-            grants: grants.into_iter().map(guarded).collect(),
-        });
-        self.hand_over(opened.map_err(Into::into))
+            |grant: &Arc<MetricsGrant>| (grant.clone(), Guard::new(&grant.restrictions, &role));
+        self.open_slot(&slot, "", |opening| {
+            Ok(OpenMetrics { grants: opening.grants.iter().map(guarded).collect() })
+        })
+        .await
     }
 
     async fn catalog(&mut self, handle: Resource<Handle>) -> Answer<String> {
-        let handle = self.table.get(&handle)?.clone();
-        let names: std::collections::BTreeSet<_> =
-            handle.grants.iter().flat_map(|(grant, _)| grant.metrics.keys()).collect();
-        let outlines = async {
-            handle.slot.require("read")?;
-            let each =
-                futures::future::join_all(names.into_iter().map(|name| handle.outline(name)));
-            Ok(each.await.into_iter().flatten().collect::<Vec<_>>())
-        }
-        .await;
-        conclude(self, &handle, "the catalog", outlines)
+        let catalog = async |open: Held<OpenMetrics>| {
+            let names: std::collections::BTreeSet<_> =
+                open.grants.iter().flat_map(|(grant, _)| grant.metrics.keys()).collect();
+            let outlines: Vec<_> = names.into_iter().map(|name| open.outline(name)).collect();
+            let outlines = futures::future::join_all(outlines).await;
+            encode(outlines.into_iter().flatten().collect::<Vec<_>>())
+        };
+        self.handle(&handle)?.act_async(Action::read("read", "the catalog"), catalog).await
     }
 
     async fn describe(&mut self, handle: Resource<Handle>, metric: String) -> Answer<String> {
-        let handle = self.table.get(&handle)?.clone();
-        let result = async { handle.access(&metric).await?.describe().await }.await;
-        conclude(self, &handle, &metric, result)
+        let describe =
+            async |open: Held<OpenMetrics>| encode(open.access(&metric).await?.describe().await?);
+        self.handle(&handle)?.act_async(Action::read("read", &metric), describe).await
     }
 
     async fn query(&mut self, handle: Resource<Handle>, request: String) -> Answer<String> {
-        let (handle, request) =
-            (self.table.get(&handle)?.clone(), crate::parse::<Request>(&request));
-        let metric = request.as_ref().map(|request| request.metric.clone()).unwrap_or_default();
-        let result = async {
-            let request = request?;
-            handle.access(&metric).await?.query(&request).await
-        }
-        .await;
-        conclude(self, &handle, &metric, result)
+        let query = async |open: Held<OpenMetrics>| {
+            let request = crate::parse::<Request>(&request)?;
+            open.permit().set_target(&request.metric);
+            encode(open.access(&request.metric).await?.query(&request).await?)
+        };
+        self.handle(&handle)?.act_async(Action::read("read", ""), query).await
     }
 
     async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {
-        Ok(self.table.delete(handle).map(drop)?)
+        self.close(handle)
     }
 }

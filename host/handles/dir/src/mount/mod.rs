@@ -25,19 +25,22 @@ use crate::{DirGrant, Workspace, rules::Right};
 
 const MAX_ENTRIES: usize = 1_000_000;
 
-/// A call's mounts, and the directories that it has opened in them.
+/// A call's mounts, and what it has opened in them.
 #[derive(Default)]
 struct Mounts {
     all: Vec<Mount>,
     /// By descriptor: the index of its mount, and its absolute path.
     directories: HashMap<u32, (usize, PathBuf)>,
+    /// The same for files.
+    files: HashMap<u32, (usize, PathBuf)>,
 }
 
 struct Mount {
     grant: Arc<DirGrant>,
-    slot: String,
+    dir: Arc<cap_std::fs::Dir>,
+    slot: Arc<SlotAccess>,
     writable: bool,
-    /// Opened at first use, off the event loop.
+    /// Opened at first use.
     workspace: Option<Arc<Workspace>>,
 }
 
@@ -131,20 +134,18 @@ pub(crate) fn check_contents(grant: &DirGrant) -> Result<(), String> {
 /// Gives the call its mount, if the grant has one.
 pub(crate) fn open(
     grant: Arc<DirGrant>,
-    slot: &SlotAccess,
+    slot: &Arc<SlotAccess>,
     state: &mut CallState,
 ) -> Result<(), ToolError> {
     let Some(mount) = grant.mount.as_ref().filter(|_| slot.has("read")) else { return Ok(()) };
     let writable = grant.reach(slot).effects.writes;
     // `current_dir` refuses a path that a link has taken the place of.
-    let opened = grant.current_dir().map(drop).map_err(|error| {
+    let dir = grant.current_dir().map_err(|error| {
         ToolError::unavailable(format!(
             "the directory for {mount} can't be opened ({error}). Ask the operator to check it."
         ))
-    });
-    // The audit log has the mount as a whole, and each path that is refused.
-    state.trail.note(&slot.name, if writable { "write" } else { "read" }, mount, &opened);
-    let mount = Mount { grant, slot: slot.name.clone(), writable, workspace: None };
+    })?;
+    let mount = Mount { grant, dir, slot: slot.clone(), writable, workspace: None };
     state.local::<Mounts>().all.push(mount);
-    opened
+    Ok(())
 }

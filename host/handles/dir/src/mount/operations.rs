@@ -20,7 +20,7 @@ use crate::{
     resolve::{LastLink, Place, names_directory},
 };
 
-/// A refusal by the rules goes into the audit log. Any other failure is only the guest's business.
+/// A refusal by the rules is recorded as a denial, and any other failure as a use.
 pub(super) enum Failure {
     Refused(ToolError),
     Failed(ErrorCode),

@@ -1,15 +1,17 @@
 //! `wasi:filesystem`, in place of wasmtime's own, which gives a guest all of a preopen.
 //!
-//! Whatever takes a path goes through `operations`. What acts on an open descriptor is wasmtime's.
+//! Whatever takes a path goes through the gate and `operations`. What acts on an open descriptor is
+//! wasmtime's. A call with a mount has left the event loop before it starts, so all of this may block.
 
 use std::{
     os::fd::AsFd,
+    path::{Path, PathBuf},
     pin::pin,
     sync::Arc,
     task::{Context, Poll, Waker},
 };
 
-use haft_sandbox::CallState;
+use haft_sandbox::{Action, CallState, SlotAccess};
 use haft_types::ToolError;
 use wasmtime::component::{HasData, Linker, Resource};
 use wasmtime_wasi::{
@@ -29,7 +31,7 @@ use wasmtime_wasi::{
 };
 
 use super::{
-    Mounts,
+    Mount, Mounts,
     operations::{Failure, MountPath, Result},
 };
 use crate::{
@@ -74,34 +76,41 @@ fn at_once<T>(operation: impl Future<Output = FsResult<T>>) -> Result<T> {
 }
 
 impl Guarded<'_> {
-    /// Runs an operation on a path, off the event loop, and notes a refusal for the audit log.
-    async fn on_path<T>(
+    /// Runs an operation on a path, if the gate lets it through. `right` is `read` or `write`.
+    fn on_path<T>(
         &mut self,
         fd: &Fd,
         path: &str,
         right: &'static str,
         operation: impl FnOnce(&mut Self, &MountPath) -> Result<T>,
     ) -> FsResult<T> {
-        haft_sandbox::leave_event_loop().await;
-        match self.locate(fd, path).and_then(|located| operation(self, &located)) {
-            Ok(value) => Ok(value),
-            Err(Failure::Failed(code)) => Err(code.into()),
-            Err(Failure::Refused(error)) => {
-                self.note_refusal(fd, right, path, error);
-                Err(ErrorCode::NotPermitted.into())
-            }
-        }
+        let (slot, target) = self.in_mount(fd, path).ok_or(ErrorCode::NotDirectory)?;
+        let action = match right {
+            "write" => Action::write(right, &target),
+            _ => Action::read(right, &target),
+        };
+        let permit = self.0.gate().admit(&slot, action).map_err(|_| ErrorCode::NotPermitted)?;
+        let (error, code) = match self.locate(fd, path).and_then(|found| operation(self, &found)) {
+            Ok(value) => return Ok(permit.end(Ok(value)).map_err(|_| ErrorCode::Io)?),
+            Err(Failure::Failed(code)) => (ToolError::failed(code.name()), code),
+            Err(Failure::Refused(error)) => (error, ErrorCode::NotPermitted),
+        };
+        Ok(permit.end(Err(error)).map_err(|_| code)?)
     }
 
-    fn note_refusal(&mut self, fd: &Fd, right: &'static str, path: &str, error: ToolError) {
-        let mounts = self.0.local::<Mounts>();
-        let slot = mounts.directories.get(&fd.rep()).map(|(at, _)| mounts.all[*at].slot.clone());
-        self.0.trail.note::<()>(&slot.unwrap_or_default(), right, path, &Err(error));
+    /// The slot of the mount that a descriptor is in, and a path from there as the guest would write it in full.
+    fn in_mount(&mut self, fd: &Fd, path: &str) -> Option<(Arc<SlotAccess>, String)> {
+        let Mounts { all, directories, files } = self.0.local();
+        let (index, directory) = directories.get(&fd.rep()).or(files.get(&fd.rep()))?;
+        let Mount { grant, slot, .. } = &all[*index];
+        let inner = directory.strip_prefix(&grant.path).unwrap_or(directory);
+        let whole = Path::new(grant.mount.as_deref()?).join(inner).join(path);
+        Some((slot.clone(), whole.components().collect::<PathBuf>().to_string_lossy().into()))
     }
 
     fn locate(&mut self, fd: &Fd, path: &str) -> Result<MountPath> {
-        let stop = self.0.stop.clone();
-        let Mounts { all, directories } = self.0.local();
+        let stop = self.0.stop().clone();
+        let Mounts { all, directories, .. } = self.0.local();
         let (index, directory) =
             directories.get(&fd.rep()).ok_or(Failure::Failed(ErrorCode::NotDirectory))?;
         let mount = &mut all[*index];
@@ -134,10 +143,10 @@ impl Guarded<'_> {
 
 impl preopens::Host for Guarded<'_> {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
-        let (Mounts { all, directories }, table) = self.0.local_and_table();
+        let (Mounts { all, directories, .. }, table) = self.0.local_and_table();
         let mut preopens = Vec::new();
         for (index, mount) in all.iter().enumerate() {
-            let dir = mount.grant.current_dir()?.open(".")?.into_std();
+            let dir = mount.dir.open(".")?.into_std();
             let mode = if mount.writable { OpenMode::all() } else { OpenMode::READ };
             let fd =
                 table.push(Descriptor::Dir(Dir::new(dir, perms(mount.writable), mode, false)))?;
@@ -198,7 +207,6 @@ impl HostDescriptor for Guarded<'_> {
         get_flags(fd: Fd) -> FsResult<DescriptorFlags>;
         get_type(fd: Fd) -> FsResult<DescriptorType>;
         set_size(fd: Fd, size: Filesize) -> FsResult<()>;
-        set_times(fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()>;
         read(fd: Fd, length: Filesize, offset: Filesize) -> FsResult<(Vec<u8>, bool)>;
         write(fd: Fd, bytes: Vec<u8>, offset: Filesize) -> FsResult<Filesize>;
         stat(fd: Fd) -> FsResult<DescriptorStat>;
@@ -213,8 +221,26 @@ impl HostDescriptor for Guarded<'_> {
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        self.0.local::<Mounts>().directories.remove(&fd.rep());
+        let mounts = self.0.local::<Mounts>();
+        mounts.directories.remove(&fd.rep());
+        mounts.files.remove(&fd.rep());
         HostDescriptor::drop(&mut self.0.filesystem(), fd)
+    }
+
+    /// Even a descriptor that was opened for reading can do this, so it passes the gate by itself.
+    async fn set_times(
+        &mut self,
+        fd: Fd,
+        accessed: NewTimestamp,
+        modified: NewTimestamp,
+    ) -> FsResult<()> {
+        let (slot, target) = self.in_mount(&fd, ".").ok_or(ErrorCode::BadDescriptor)?;
+        let permit = self.0.gate().admit(&slot, Action::write("write", &target));
+        let permit = permit.map_err(|_| ErrorCode::NotPermitted)?;
+        let result = self.0.filesystem().set_times(fd, accessed, modified).await;
+        let failed = |_| ToolError::failed("its times can't be set.");
+        let _ = permit.end(result.as_ref().map_err(failed));
+        result
     }
 
     async fn open_at(
@@ -241,20 +267,23 @@ impl HostDescriptor for Guarded<'_> {
             })?;
             if let Ok(Descriptor::Dir(_)) = this.0.table.get(&opened) {
                 this.0.local::<Mounts>().directories.insert(opened.rep(), (path.mount, place.path));
+            } else {
+                this.0.local::<Mounts>().files.insert(opened.rep(), (path.mount, place.path));
             }
             Ok(opened)
         })
-        .await
     }
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<ReaddirIterator>> {
         let listing = self.on_path(&fd, ".", "read", |_, path| {
             Ok(path.workspace.list(&path.asked, false, &Default::default())?)
         });
-        let listing = listing.await?;
-        if listing.withheld > 0 {
+        let listing = listing?;
+        if listing.withheld > 0
+            && let Some((slot, target)) = self.in_mount(&fd, ".")
+        {
             let error = ToolError::denied(format!("{} entries were withheld.", listing.withheld));
-            self.note_refusal(&fd, "read", ".", error);
+            self.0.gate().refuse(&slot.name, Action::read("read", &target), error);
         }
         let entries = self.0.table.push(Entries(listing.entries.into_iter()))?;
         Ok(Resource::new_own(entries.rep()))
@@ -271,7 +300,6 @@ impl HostDescriptor for Guarded<'_> {
                 at_once(state.filesystem().stat_at(dir, PathFlags::empty(), name))
             })
         })
-        .await
     }
 
     async fn metadata_hash_at(
@@ -285,7 +313,6 @@ impl HostDescriptor for Guarded<'_> {
                 at_once(state.filesystem().metadata_hash_at(dir, PathFlags::empty(), name))
             })
         })
-        .await
     }
 
     async fn set_times_at(
@@ -309,7 +336,6 @@ impl HostDescriptor for Guarded<'_> {
                 ))
             })
         })
-        .await
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
@@ -318,23 +344,22 @@ impl HostDescriptor for Guarded<'_> {
                 at_once(state.filesystem().readlink_at(dir, name))
             })
         })
-        .await
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |_, path| path.create_directory()).await
+        self.on_path(&fd, &path, "write", |_, path| path.create_directory())
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |_, path| path.remove(true)).await
+        self.on_path(&fd, &path, "write", |_, path| path.remove(true))
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |_, path| path.remove(false)).await
+        self.on_path(&fd, &path, "write", |_, path| path.remove(false))
     }
 
     async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |_, path| path.symlink(&target)).await
+        self.on_path(&fd, &path, "write", |_, path| path.symlink(&target))
     }
 
     async fn link_at(
@@ -351,7 +376,6 @@ impl HostDescriptor for Guarded<'_> {
         self.on_path(&fd, &path, "write", |this, path| {
             path.hard_link(&this.locate(&new_fd, &new_path)?)
         })
-        .await
     }
 
     async fn rename_at(
@@ -373,7 +397,6 @@ impl HostDescriptor for Guarded<'_> {
             }
             Ok(())
         })
-        .await
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use haft_sandbox::{CallState, SharedTrail};
+use haft_sandbox::{Action, CallState, Gate, SlotAccess};
 use haft_types::ToolError;
 use tokio::sync::OnceCell;
 use url::Host;
@@ -13,13 +13,13 @@ use wasmtime_wasi::{WasiCtxBuilder, sockets::SocketAddrUse};
 
 use crate::{RIGHT, TcpGrant};
 
-pub(crate) struct Gate {
-    destinations: Vec<Destination>,
-    trail: SharedTrail,
+pub(crate) struct Destinations {
+    all: Vec<Destination>,
+    gate: Gate,
 }
 
 struct Destination {
-    slot: String,
+    slot: Arc<SlotAccess>,
     grant: Arc<TcpGrant>,
     /// Looked up once, so that the guest and the check see the same.
     addresses: OnceCell<Vec<IpAddr>>,
@@ -46,32 +46,29 @@ fn denied(what: &str) -> ToolError {
     ))
 }
 
-impl Gate {
+impl Destinations {
     pub(crate) fn of(state: &mut CallState) -> Arc<Self> {
-        if let Some(gate) = state.local::<Option<Arc<Self>>>() {
-            return gate.clone();
+        if let Some(granted) = state.local::<Option<Arc<Self>>>() {
+            return granted.clone();
         }
-        let held = state.all_grants::<TcpGrant>().into_iter().filter(|(slot, _)| slot.has(RIGHT));
-        let destinations = held.map(|(slot, grant)| Destination {
-            slot: slot.name.clone(),
-            grant,
-            addresses: OnceCell::new(),
-        });
-        let gate =
-            Arc::new(Self { destinations: destinations.collect(), trail: state.shared_trail() });
-        state.local::<Option<Arc<Self>>>().insert(gate).clone()
+        let held = state.wasi_grants::<TcpGrant>().into_iter().filter(|(slot, _)| slot.has(RIGHT));
+        let destinations =
+            held.map(|(slot, grant)| Destination { slot, grant, addresses: OnceCell::new() });
+        let granted = Arc::new(Self { all: destinations.collect(), gate: state.gate().clone() });
+        state.local::<Option<Arc<Self>>>().insert(granted).clone()
     }
 
     pub(crate) fn guard(self: Arc<Self>, wasi: &mut WasiCtxBuilder) {
         wasi.allow_tcp(true).socket_addr_check(move |address, purpose| {
-            let gate = self.clone();
+            let granted = self.clone();
             // WASI wants a future that is `Sync`, and a task's handle is.
-            let verdict = tokio::spawn(async move { gate.allows(address, purpose).await });
+            let verdict = tokio::spawn(async move { granted.allows(address, purpose).await });
             Box::pin(async move { verdict.await.unwrap_or(false) })
         });
     }
 
     async fn allows(&self, address: SocketAddr, purpose: SocketAddrUse) -> bool {
+        let target = address.to_string();
         match purpose {
             // Every connection starts with this.
             SocketAddrUse::TcpBind if address.ip().is_unspecified() && address.port() == 0 => {
@@ -79,22 +76,19 @@ impl Gate {
             }
             SocketAddrUse::TcpConnect => {
                 for destination in
-                    self.destinations.iter().filter(|known| known.grant.port == address.port())
+                    self.all.iter().filter(|known| known.grant.port == address.port())
                 {
                     if destination.addresses().await.contains(&address.ip()) {
-                        self.trail.note(&destination.slot, RIGHT, &address.to_string(), &Ok(()));
-                        return true;
+                        // The host can't tell what the bytes will mean, so each connection is a write.
+                        let permit =
+                            self.gate.admit(&destination.slot, Action::write(RIGHT, &target));
+                        return permit.and_then(|permit| permit.end(Ok(()))).is_ok();
                     }
                 }
             }
             _ => {}
         }
-        self.trail.note::<()>(
-            crate::KIND,
-            RIGHT,
-            &address.to_string(),
-            &Err(denied(&address.to_string())),
-        );
+        self.refuse(&target);
         false
     }
 
@@ -105,11 +99,16 @@ impl Gate {
         }
         let host = Host::parse(name).ok();
         let Some(destination) =
-            self.destinations.iter().find(|known| Some(&known.grant.host) == host.as_ref())
+            self.all.iter().find(|known| Some(&known.grant.host) == host.as_ref())
         else {
-            self.trail.note::<()>(crate::KIND, RIGHT, name, &Err(denied(name)));
+            self.refuse(name);
             return None;
         };
-        Some(destination.addresses().await.to_vec())
+        let permit = self.gate.admit(&destination.slot, Action::read(RIGHT, name)).ok()?;
+        permit.end(Ok(destination.addresses().await.to_vec())).ok()
+    }
+
+    fn refuse(&self, target: &str) {
+        self.gate.refuse(crate::KIND, Action::read(RIGHT, target), denied(target));
     }
 }

@@ -1,0 +1,204 @@
+//! The memory that all running calls may have together.
+//!
+//! A call takes its part as it grows, and waits when there is none. If all calls could do that to
+//! the last byte, each might wait for ever on what the others hold. So the total has three layers:
+//!
+//! - The lowest is for any call.
+//! - The next is only for small calls, so that quick tools answer while large ones wait.
+//! - The top is for one call at a time. That call never waits for memory again, so it ends, and frees its part.
+
+use std::{
+    pin::pin,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+};
+
+use haft_types::{ByteSize, Limits};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+use crate::MAX_RUNNING;
+
+/// The most that a small call has.
+const SMALL: usize = 4 << 20;
+
+pub(crate) struct Memory {
+    total: AtomicUsize,
+    /// The size of the top layer.
+    top: AtomicUsize,
+    used: AtomicUsize,
+    freed: Notify,
+    /// The right to use the top layer.
+    top_seat: Arc<Semaphore>,
+}
+
+/// Why a call didn't get more memory. Each has the total.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Shortage {
+    #[error("one call needed more than all may have")]
+    Beyond(ByteSize),
+    #[error("other calls hold the memory")]
+    Taken(ByteSize),
+}
+
+/// A quarter of what this process may have, or half on a small machine. The rest is for results on
+/// their way out, for compiling, and for other programs.
+fn usual_total() -> ByteSize {
+    static OWN: LazyLock<u64> = LazyLock::new(|| {
+        let Ok(mut system) = System::new() else { return 0 };
+        system.refresh_memory();
+        let own = Pid::from_u32(std::process::id());
+        let only_own = ProcessesToUpdate::Some(&[own]);
+        system.refresh_processes_specifics(only_own, false, ProcessRefreshKind::nothing());
+        let group = system.process(own).and_then(|process| process.cgroup_limits());
+        group.map_or(u64::MAX, |group| group.total_memory).min(system.total_memory())
+    });
+    ByteSize(*OWN / 4).max(ByteSize(*OWN / 2).min(ByteSize::mib(512)))
+}
+
+impl Memory {
+    pub(crate) fn new() -> Self {
+        let memory = Self {
+            total: 0.into(),
+            top: 0.into(),
+            used: 0.into(),
+            freed: Notify::new(),
+            top_seat: Arc::new(Semaphore::new(1)),
+        };
+        memory.limit(None, Limits::default().memory);
+        memory
+    }
+
+    /// `largest` is the most that any one call may have. The usual total is never less than that.
+    pub(crate) fn limit(&self, total: Option<ByteSize>, largest: ByteSize) {
+        let total = total.unwrap_or_else(|| usual_total().max(largest)).as_usize();
+        self.total.store(total, SeqCst);
+        self.top.store(largest.as_usize().min(total / 2), SeqCst);
+        self.freed.notify_waiters();
+    }
+
+    pub(crate) fn total(&self) -> ByteSize {
+        ByteSize(self.total.load(SeqCst) as u64)
+    }
+
+    /// How far a call of this size may fill the total without the top layer.
+    fn ceiling(&self, size: usize) -> usize {
+        let total = self.total.load(SeqCst);
+        let below_top = total.saturating_sub(self.top.load(SeqCst));
+        let for_small = (total / 4).min(SMALL * MAX_RUNNING as usize);
+        if size <= SMALL { below_top } else { below_top.saturating_sub(for_small) }
+    }
+}
+
+/// One call's part of the total. Dropping it gives that back.
+pub(crate) struct Share {
+    memory: Arc<Memory>,
+    bytes: usize,
+    top_seat: Option<OwnedSemaphorePermit>,
+    is_waiting: bool,
+}
+
+impl Share {
+    pub(crate) fn new(memory: Arc<Memory>) -> Self {
+        Self { memory, bytes: 0, top_seat: None, is_waiting: false }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The shortage, if the call was waiting for memory when it was stopped.
+    pub(crate) fn shortage(&self) -> Option<Shortage> {
+        self.is_waiting.then(|| Shortage::Taken(self.memory.total()))
+    }
+
+    /// Moves all that it holds into a new share.
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.memory.clone()))
+    }
+
+    pub(crate) async fn grow_to(&mut self, size: usize) -> Result<(), Shortage> {
+        let total = self.memory.total();
+        if size > total.as_usize() {
+            return Err(Shortage::Beyond(total));
+        }
+        if self.top_seat.is_none() && !self.try_grow(size, self.memory.ceiling(size)) {
+            self.is_waiting = true;
+            Box::pin(self.wait_for(size)).await;
+            self.is_waiting = false;
+        }
+        if self.try_grow(size, total.as_usize()) { Ok(()) } else { Err(Shortage::Taken(total)) }
+    }
+
+    /// Returns once it has grown to `size`, or may use the top layer.
+    async fn wait_for(&mut self, size: usize) {
+        let memory = self.memory.clone();
+        let mut seat = pin!(memory.top_seat.clone().acquire_owned());
+        loop {
+            let freed = memory.freed.notified();
+            if self.try_grow(size, memory.ceiling(size)) {
+                return;
+            }
+            tokio::select! {
+                biased;
+                seat = &mut seat => return self.top_seat = seat.ok(),
+                () = freed => {}
+            }
+        }
+    }
+
+    fn try_grow(&mut self, size: usize, ceiling: usize) -> bool {
+        let more = size.saturating_sub(self.bytes);
+        let add = |used: usize| Some(used + more).filter(|used| *used <= ceiling);
+        let has_grown = more == 0 || self.memory.used.fetch_update(SeqCst, SeqCst, add).is_ok();
+        if has_grown {
+            self.bytes += more;
+        }
+        has_grown
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        if self.bytes > 0 {
+            self.memory.used.fetch_sub(self.bytes, SeqCst);
+            self.memory.freed.notify_waiters();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn random_calls_all_end_and_never_pass_the_total() {
+        haft_random::cases(200, |random| {
+            let largest = 1 + random.index(256);
+            let total = (2 * largest + random.index(1024)) << 20;
+            let memory = Arc::new(Memory::new());
+            memory.limit(Some(ByteSize(total as u64)), ByteSize::mib(largest as u64));
+            let mut calls = tokio::task::JoinSet::new();
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+            runtime.unwrap().block_on(async {
+                for _ in 0..1 + random.index(128) {
+                    let size = 1 + random.index(largest << 20);
+                    let steps = 1 + random.index(6);
+                    let mut share = Share::new(memory.clone());
+                    calls.spawn(async move {
+                        for step in 1..=steps {
+                            share.grow_to(size * step / steps).await.unwrap();
+                            assert!(share.memory.used.load(SeqCst) <= total);
+                            tokio::task::yield_now().await;
+                        }
+                    });
+                }
+                let patience = std::time::Duration::from_secs(60);
+                tokio::time::timeout(patience, calls.join_all()).await.expect("they deadlocked");
+            });
+            assert_eq!(memory.used.load(SeqCst), 0);
+        });
+    }
+}

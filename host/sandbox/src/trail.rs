@@ -1,0 +1,241 @@
+//! The record of what a call did with its handles. Only the gate adds to it.
+
+use std::sync::{Arc, Mutex};
+
+use haft_types::{Code, ToolError, lock, text::clip};
+use serde::{Deserialize, Serialize};
+
+const MAX_TARGETS: usize = 8;
+const MAX_DENIALS: usize = 16;
+const TARGET_CHARS: usize = 200;
+
+/// What is known of a call's writes. The gate saw each of them, so a plugin has no say in this.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Writes {
+    /// No write went through.
+    #[default]
+    None,
+    /// It wrote, each write was answered, and the tool ran to its end.
+    Done,
+    /// It wrote, and was then stopped or crashed, so it may have done only a part of its job.
+    Partial,
+    /// A write was begun and got no answer, so it may or may not have taken effect.
+    Unanswered,
+}
+
+impl Writes {
+    /// Whether only a look at the thing itself can tell what state the call left it in.
+    pub fn is_uncertain(self) -> bool {
+        matches!(self, Self::Partial | Self::Unanswered)
+    }
+}
+
+/// One call's record, over all of its attempts. It is shared, so that it outlasts a call that is stuck or has panicked.
+#[derive(Clone, Default)]
+pub struct Trail(Arc<Mutex<Log>>);
+
+#[derive(Default)]
+struct Log {
+    handles: HandleUses,
+    under_way: Vec<(u64, Operation)>,
+    begun: u64,
+    /// The target of the last write that went through.
+    written: Option<String>,
+    /// Whether a write was let through, whatever became of it.
+    tried_to_write: bool,
+    /// Whether a write went out and the server gave no answer.
+    lost_answer: bool,
+    /// Whether a write was given up halfway.
+    abandoned_write: bool,
+    met_outage: bool,
+    approval: Option<String>,
+}
+
+/// One use of a handle.
+#[derive(Clone)]
+pub(crate) struct Operation {
+    pub slot: String,
+    pub right: &'static str,
+    pub target: String,
+    pub writes: bool,
+    /// False for a part of a use that is already recorded. Then only a denial is.
+    pub is_counted: bool,
+}
+
+/// The handles that a call used and was denied, as the audit log has them. Its size is bounded.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct HandleUses {
+    used: Vec<Use>,
+    denied: Vec<Denial>,
+    /// Denials beyond those listed.
+    #[serde(skip_serializing_if = "is_zero")]
+    more_denied: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Use {
+    slot: String,
+    right: &'static str,
+    count: u64,
+    /// The first few.
+    targets: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Denial {
+    slot: String,
+    right: &'static str,
+    target: String,
+    reason: String,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+pub(crate) fn short(target: &str) -> String {
+    clip(target, TARGET_CHARS).into()
+}
+
+impl Trail {
+    /// All that was used and denied, with what is still under way.
+    pub fn handles(&self) -> HandleUses {
+        let log = lock(&self.0);
+        let mut handles = log.handles.clone();
+        for (_, operation) in &log.under_way {
+            handles.add_use(operation);
+        }
+        handles
+    }
+
+    /// `is_cut_short` is whether the tool was kept from giving its own answer.
+    pub fn writes(&self, is_cut_short: bool) -> Writes {
+        let log = lock(&self.0);
+        if log.lost_answer
+            || log.abandoned_write
+            || log.under_way.iter().any(|(_, operation)| operation.writes)
+        {
+            return Writes::Unanswered;
+        }
+        match log.written {
+            None => Writes::None,
+            Some(_) if is_cut_short => Writes::Partial,
+            Some(_) => Writes::Done,
+        }
+    }
+
+    /// Whether a write went out and the server gave no answer.
+    pub fn has_lost_answer(&self) -> bool {
+        lock(&self.0).lost_answer
+    }
+
+    /// The target of the last write that went through.
+    pub fn last_written(&self) -> Option<String> {
+        lock(&self.0).written.clone()
+    }
+
+    /// Whether what is behind a handle was down since this was last asked.
+    pub fn take_outage(&self) -> bool {
+        std::mem::take(&mut lock(&self.0).met_outage)
+    }
+
+    pub(crate) fn tried_to_write(&self) -> bool {
+        let log = lock(&self.0);
+        log.tried_to_write || log.under_way.iter().any(|(_, operation)| operation.writes)
+    }
+
+    /// The last approval that an operation was queued for.
+    pub(crate) fn approval(&self) -> Option<String> {
+        lock(&self.0).approval.clone()
+    }
+
+    pub(crate) fn note_outage(&self) {
+        lock(&self.0).met_outage = true;
+    }
+
+    pub(crate) fn note_lost_answer(&self) {
+        lock(&self.0).lost_answer = true;
+    }
+
+    pub(crate) fn deny(&self, operation: &Operation, error: &ToolError) {
+        lock(&self.0).handles.add_denial(operation, error);
+    }
+
+    /// Returns the number by which the operation is known until it ends.
+    pub(crate) fn begin(&self, operation: Operation) -> u64 {
+        let mut log = lock(&self.0);
+        log.begun += 1;
+        let number = log.begun;
+        log.under_way.push((number, operation));
+        number
+    }
+
+    pub(crate) fn amend(&self, number: u64, change: impl FnOnce(&mut Operation)) {
+        let mut log = lock(&self.0);
+        if let Some((_, operation)) = log.under_way.iter_mut().find(|(own, _)| *own == number) {
+            change(operation);
+        }
+    }
+
+    /// `result` is `None` for an operation that was abandoned halfway. One that has already ended is left as it is.
+    pub(crate) fn end(&self, number: u64, result: Option<Result<(), &ToolError>>) {
+        let mut log = lock(&self.0);
+        let Some(at) = log.under_way.iter().position(|(own, _)| *own == number) else { return };
+        let (_, operation) = log.under_way.remove(at);
+        let error = result.and_then(Result::err);
+        match error {
+            Some(error) if error.code == Code::Denied && !error.answer_lost => {
+                return log.handles.add_denial(&operation, error);
+            }
+            Some(error) if error.code == Code::Unavailable => log.met_outage = true,
+            Some(error) if error.approval.is_some() => log.approval = error.approval.clone(),
+            _ => {}
+        }
+        log.handles.add_use(&operation);
+        if operation.writes {
+            log.tried_to_write = true;
+            match result {
+                Some(Ok(())) => log.written = Some(operation.target),
+                Some(Err(error)) if error.answer_lost => log.lost_answer = true,
+                Some(Err(error)) if error.code != Code::Timeout => {}
+                _ => log.abandoned_write = true,
+            }
+        }
+    }
+}
+
+impl HandleUses {
+    pub fn is_empty(&self) -> bool {
+        self.used.is_empty() && self.denied.is_empty()
+    }
+
+    fn add_denial(&mut self, operation: &Operation, error: &ToolError) {
+        if self.denied.len() == MAX_DENIALS {
+            self.more_denied += 1;
+            return;
+        }
+        self.denied.push(Denial {
+            slot: operation.slot.clone(),
+            right: operation.right,
+            target: operation.target.clone(),
+            reason: clip(&error.message, 300).into(),
+        });
+    }
+
+    fn add_use(&mut self, Operation { slot, right, target, is_counted, .. }: &Operation) {
+        if !is_counted {
+            return;
+        }
+        let used = match self.used.iter().position(|it| it.slot == *slot && it.right == *right) {
+            Some(at) => &mut self.used[at],
+            None => {
+                self.used.push_mut(Use { slot: slot.clone(), right, count: 0, targets: Vec::new() })
+            }
+        };
+        used.count += 1;
+        if used.targets.len() < MAX_TARGETS && !used.targets.contains(target) {
+            used.targets.push(target.clone());
+        }
+    }
+}
