@@ -108,8 +108,9 @@ fn recall(
     let (notes, query, task) = (Notes::new(&store, &settings), given(args.query), given(args.task));
     let visible = notes.all()?.into_iter().filter(|note| note.task.is_none() || note.task == task);
     let ranked = search::rank(visible.collect(), query.as_deref());
+    let asked_at = now();
     let (found, archived): (Vec<_>, Vec<_>) =
-        ranked.into_iter().partition(|note| args.archived || !notes.is_archived(note));
+        ranked.into_iter().partition(|note| args.archived || !notes.is_archived(note, asked_at));
 
     let total = found.len();
     let shown = found.into_iter().take(args.limit.unwrap_or(10)).map(|note| Shown {

@@ -80,8 +80,8 @@ impl<'a> Notes<'a> {
             .collect())
     }
 
-    pub fn is_archived(&self, note: &Note) -> bool {
-        Duration::from_millis(now().saturating_sub(note.last_used)) > self.archive_after
+    pub fn is_archived(&self, note: &Note, now: u64) -> bool {
+        Duration::from_millis(now.saturating_sub(note.last_used)) > self.archive_after
     }
 
     /// Tries again if another call got there first. When `change` returns `None`, nothing is written.

@@ -92,3 +92,49 @@ fn endings_and_accents_do_not_hide_a_note() {
         assert_eq!(recall(client, json!({ "query": query })).len(), 1, "{query}");
     }
 }
+
+#[test]
+fn an_accent_matches_however_it_is_written_and_scripts_may_be_mixed() {
+    let world = World::with_config(CONFIG);
+    let client = &mut world.serve(&[]);
+    let text = "CAFE\u{301}S，Ёлка：发票VAT号码。か\u{3099}き";
+    client.call("remember", json!({ "text": text })).ok();
+    for query in ["café", "ёлка", "vat", "票", "号码", "がき"] {
+        assert_eq!(recall(client, json!({ "query": query })).len(), 1, "{query}");
+    }
+    for query in ["va", "票号", "かき"] {
+        assert!(recall(client, json!({ "query": query })).is_empty(), "{query}");
+    }
+}
+
+#[test]
+fn with_the_quota_full_the_longest_query_needs_under_a_tenth_of_recall_s_fuel() {
+    // Copies the one note until the quota is full. Remembering each would take minutes.
+    const FILL: &str = "
+        WITH RECURSIVE copies (number) AS (
+            SELECT 1 UNION ALL SELECT number + 1 FROM copies
+            WHERE (number + 2) * (SELECT size FROM value_spaces) <= 16777216)
+        INSERT INTO value_entries (space, key, value, size, version)
+        SELECT space, CAST(printf('%016x', number) AS BLOB), value, size, version
+        FROM copies, value_entries;
+        UPDATE value_spaces SET size = (SELECT sum(size) FROM value_entries)";
+    let han = |from: u32, count: u32| -> String {
+        (from..from + count).map(|number| char::from_u32(0x4e00 + number).unwrap()).collect()
+    };
+    let words: String = (0..180).map(|number| format!("w{number} ")).collect();
+    let cases = [
+        ("The invoices are due in 30 days. ".repeat(120), format!("{words} the invoice is due")),
+        (han(0, 4000), han(3500, 1000)),
+    ];
+    for (note, query) in cases {
+        let world = World::with_config(&format!(
+            "{CONFIG}tools.recall.limits = {{ fuel = 10_000_000_000, timeout = '2m' }}"
+        ));
+        let client = &mut world.serve(&[]);
+        client.call("remember", json!({ "text": note })).ok();
+        world.sql(FILL);
+        let another = json!({ "text": note.chars().rev().collect::<String>() });
+        assert_contains(client.call("remember", another).fails("denied"), "quota");
+        assert_eq!(recall(client, json!({ "query": query, "limit": 1 })).len(), 1);
+    }
+}
