@@ -49,7 +49,7 @@ pub(crate) async fn load_linked(
     let capabilities = config.providers().build(config, &context)?;
     let mut specs = Vec::new();
     for table in &tables {
-        match table.to_spec(&capabilities, &config.lock, &locations.shelf()).await? {
+        match table.to_spec(&capabilities, &config.lock, &locations.downloads()).await? {
             // Someone who names a directory on the command line is there to correct it.
             Err(broken) if table.document.path.is_none() => {
                 return Err(Error::invalid(format!("{}.", broken.reason)));

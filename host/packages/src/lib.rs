@@ -1,13 +1,13 @@
 //! Where plugins come from, and how they stay the same.
 //!
-//! A [`Remote`] is an HTTPS URL or an OCI reference. What is fetched goes on a [`Shelf`], under its
+//! A [`Remote`] is an HTTPS URL or an OCI reference. What is fetched goes into [`Downloads`], under its
 //! digest. A [`Lock`] pins each source to a digest, so a later start needs no network and accepts no
 //! other bytes. Everything here blocks, and its errors are sentences for the operator.
 //!
 //! ```no_run
 //! # fn example() -> Result<(), String> {
 //! let bytes = haft_packages::Remote::parse("oci://registry.example/tools/lines:1.0")?.fetch(None)?;
-//! haft_packages::Shelf("state/plugins".into()).put(&bytes)?;
+//! haft_packages::Downloads("state/plugins".into()).put(&bytes)?;
 //! # Ok(()) }
 //! ```
 
@@ -58,17 +58,17 @@ impl Remote {
 pub const CHANGED: &str = "its bytes are not those that haft.lock pins. To see what has changed \
                            and accept it, run `haft update`";
 
-/// A directory of fetched plugins.
-pub struct Shelf(pub PathBuf);
+/// A directory of fetched plugins, each named by its digest.
+pub struct Downloads(pub PathBuf);
 
-impl Shelf {
+impl Downloads {
     fn path(&self, digest: &str) -> PathBuf {
         self.0
             .join(digest.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
             .with_extension("wasm")
     }
 
-    /// Its taker checks the digest.
+    /// Returns the file that is kept under `digest`. The caller must check that its bytes still match.
     pub fn get(&self, digest: &str) -> Option<Vec<u8>> {
         std::fs::read(self.path(digest)).ok()
     }

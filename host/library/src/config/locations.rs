@@ -149,8 +149,8 @@ impl Locations {
     }
 
     /// Holds fetched plugins. It isn't in the cache, which may be cleared while there is no network.
-    pub fn shelf(&self) -> haft_packages::Shelf {
-        haft_packages::Shelf(self.database().with_added_extension("plugins"))
+    pub fn downloads(&self) -> haft_packages::Downloads {
+        haft_packages::Downloads(self.database().with_added_extension("plugins"))
     }
 
     /// The default places are hidden even when they aren't in use, as another Haft may use them.
@@ -167,7 +167,7 @@ impl Locations {
                 own.hide(path.as_ref());
             }
         }
-        [self.state.clone(), self.shelf().0]
+        [self.state.clone(), self.downloads().0]
             .into_iter()
             .chain(self.cache.clone())
             .chain(default_states())

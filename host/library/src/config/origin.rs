@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use haft_packages::{CHANGED, Lock, MAX_WASM, Pin, Remote, Shelf};
+use haft_packages::{CHANGED, Downloads, Lock, MAX_WASM, Pin, Remote};
 use haft_sandbox::Wasm;
 use haft_types::{config::resolve_path, text};
 
@@ -66,7 +66,12 @@ impl Origin<'_> {
     }
 
     /// What may be loaded for the plugin `name`.
-    pub async fn accepted(&self, name: &str, lock: &Lock, shelf: &Shelf) -> Result<Wasm, String> {
+    pub async fn accepted(
+        &self,
+        name: &str,
+        lock: &Lock,
+        downloads: &Downloads,
+    ) -> Result<Wasm, String> {
         let pin = self.pin(name, lock);
         if !self.is_remote() {
             let wasm = self.latest().await?;
@@ -84,12 +89,12 @@ impl Origin<'_> {
             )
         })?;
         if let Some(wasm) =
-            shelf.get(&pin.digest).map(Wasm::new).filter(|wasm| wasm.digest == pin.digest)
+            downloads.get(&pin.digest).map(Wasm::new).filter(|wasm| wasm.digest == pin.digest)
         {
             return Ok(wasm);
         }
         let wasm = self.fetch(Some(pin.digest.clone())).await?;
-        shelf.put(&wasm.bytes).unwrap_or_else(|why| tracing::warn!("{why}"));
+        downloads.put(&wasm.bytes).unwrap_or_else(|why| tracing::warn!("{why}"));
         Ok(wasm)
     }
 

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use haft_commands::Command;
 use haft_dispatch::{Broken, Mounts, PluginSpec, ToolSpec, is_valid_name};
-use haft_packages::{Lock, Shelf};
+use haft_packages::{Downloads, Lock};
 use haft_sandbox::{Capability, Grant, GrantError, GrantSite};
 use haft_types::{
     LimitOverrides, OwnFiles,
@@ -114,7 +114,7 @@ impl<'a> PluginTable<'a> {
         &self,
         capabilities: &[Arc<dyn Capability>],
         lock: &Lock,
-        shelf: &Shelf,
+        downloads: &Downloads,
     ) -> Result<std::result::Result<PluginSpec, Broken>> {
         let (mut grants, mut unavailable) = (BTreeMap::<_, Vec<_>>::new(), None);
         for (slot, tables) in &self.grants {
@@ -141,7 +141,7 @@ impl<'a> PluginTable<'a> {
             unavailable.map_or(Ok(()), Err)?;
             Ok(PluginSpec {
                 name: self.name.clone(),
-                wasm: self.origin().accepted(&self.name, lock, shelf).await?.into(),
+                wasm: self.origin().accepted(&self.name, lock, downloads).await?.into(),
                 commands,
                 prefix: self.prefix.clone(),
                 compat: self.keys.compat,

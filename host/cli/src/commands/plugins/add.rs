@@ -104,7 +104,7 @@ pub async fn add(config: &Config, path: &Path, args: &AddArgs) -> Result {
         edit.lock.plugins.insert(name.clone(), candidate.pin(&source));
     }
     if origin.is_remote() {
-        Locations::of(config)?.shelf().put(&candidate.wasm.bytes).map_err(Failure::failed)?;
+        Locations::of(config)?.downloads().put(&candidate.wasm.bytes).map_err(Failure::failed)?;
     }
     let registry = edit.try_out(name).await?;
     let own = || registry.tools().iter().filter(|tool| tool.plugin() == name);

@@ -72,7 +72,7 @@ async fn one(
         .cloned();
     let candidate = Candidate::at(config, &origin).await?;
     if origin.is_remote() {
-        Locations::of(config)?.shelf().put(&candidate.wasm.bytes).map_err(Failure::failed)?;
+        Locations::of(config)?.downloads().put(&candidate.wasm.bytes).map_err(Failure::failed)?;
     }
     if old.as_ref().is_some_and(|old| old.digest == candidate.wasm.digest && old.source == source) {
         print::line(format!("`{name}` is up to date."));
