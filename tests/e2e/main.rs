@@ -6,6 +6,7 @@ mod cache;
 mod cli;
 mod clients;
 mod config;
+mod config_schema;
 mod console;
 mod containers;
 mod dir_guards;

@@ -24,6 +24,7 @@
 mod context;
 mod flag;
 mod question;
+mod schema;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -32,6 +33,7 @@ pub use flag::{Flag, FlagArgs};
 use haft_sandbox::{Capability, GrantSite};
 use haft_store::{Retention, Tables};
 pub use question::{Answer, GrantTable, Slot, path_from};
+pub use schema::ConfigSchema;
 
 /// One capability for each of a provider's kinds, or a mistake in the config.
 pub type Built = Result<Vec<Arc<dyn Capability>>, Mistake>;
@@ -55,6 +57,9 @@ pub trait Provider: Send + Sync {
     fn state_tables(&self, _retention: &Retention) -> Option<Arc<dyn Tables>> {
         None
     }
+
+    /// Names the types that parse its grants and its tables, for the config's JSON Schema.
+    fn describe_config(&self, _schema: &mut ConfigSchema<'_>) {}
 
     /// The names that it passes to [`Context::state_folder`]. The host hides these from every tool.
     fn state_folders(&self) -> &'static [&'static str] {

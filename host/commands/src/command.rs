@@ -66,7 +66,7 @@ struct Group {
 }
 
 #[derive(JsonSchema)]
-#[schemars(rename = "command", with = "Table")]
+#[schemars(with = "Table")]
 pub struct Command {
     pub name: String,
     pub timeout: Option<Span>,

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Table")]
-#[schemars(rename = "constraint", with = "Table")]
+#[schemars(with = "Table")]
 pub(crate) struct Constraint {
     table: Table,
     pattern: Option<Regex>,
@@ -18,7 +18,7 @@ pub(crate) struct Constraint {
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { values = [\"a\", \"b\"] }")]
-#[schemars(extend("anyOf" = each_required(&["values", "min", "max", "pattern", "under"])))]
+#[schemars(rename = "constraint", extend("anyOf" = each_required(&["values", "min", "max", "pattern", "under"])))]
 struct Table {
     /// The values that pass.
     values: Option<Vec<Value>>,

@@ -1,19 +1,22 @@
 //! Which tools a role may see and call, with which arguments, how often, and on which data.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
 use globset::{Glob, GlobMatcher};
 use haft_types::{Caller, Mask, Restrictions, Scope};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error};
 
 use crate::{Rate, constraint::Constraint};
 
 /// One `[roles.NAME]` table.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Table")]
+#[schemars(rename = "role", with = "Table")]
 pub struct Role {
     tools: Vec<ToolGlob>,
     approval: Vec<ToolGlob>,
@@ -32,6 +35,32 @@ pub struct ConsoleRights {
     pub mailboxes: BTreeSet<String>,
 }
 
+/// It has only the keys that belong to no capability. The host adds the others.
+impl JsonSchema for ConsoleRights {
+    fn schema_name() -> Cow<'static, str> {
+        "console_rights".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "additionalProperties": false,
+            "properties": {
+                "view": {
+                    "description": "See the pages of runs, calls, plugins and monitors.",
+                    "type": "boolean",
+                    "default": false,
+                },
+                "approve": {
+                    "description": "Globs of the tools whose approvals it may decide, as PLUGIN.tool.",
+                    "type": "array",
+                    "items": generator.subschema_for::<ToolGlob>(),
+                },
+            },
+        })
+    }
+}
+
 impl ConsoleRights {
     pub fn approves(&self, tool_id: &str) -> bool {
         self.approve.iter().any(|glob| glob.0.is_match(tool_id))
@@ -42,19 +71,27 @@ impl ConsoleRights {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Table {
+    /// Globs of the tools that it lists and runs, as PLUGIN.tool.
     tools: Vec<ToolGlob>,
+    /// Globs of the tools whose calls wait for a person.
     #[serde(default)]
     approval: Vec<ToolGlob>,
+    /// Constraints, by a glob of tools and then by argument.
     #[serde(default)]
+    #[schemars(extend("propertyNames" = { "pattern": ToolGlob::PATTERN }))]
     arguments: BTreeMap<String, BTreeMap<String, Constraint>>,
+    /// How often each caller with this role may call.
     rate: Option<Rate>,
+    /// For each dimension, the values that metrics and statements show it.
     #[serde(default)]
     scope: Scope,
+    /// What metrics and statements hide from it, by column, or * for all.
     #[serde(default)]
     masks: BTreeMap<String, Mask>,
+    /// What a person with this role may do in the console.
     #[serde(default)]
     console: ConsoleRights,
 }
@@ -81,6 +118,9 @@ impl TryFrom<Table> for Role {
 struct ToolGlob(GlobMatcher);
 
 impl ToolGlob {
+    /// For the schema: a glob is `*`, or has a dot.
+    const PATTERN: &str = r"^\*$|\.";
+
     fn new(glob: &str) -> Result<Self, String> {
         if glob != "*" && !glob.contains('.') {
             return Err(format!(
@@ -88,6 +128,16 @@ impl ToolGlob {
             ));
         }
         Ok(Self(Glob::new(glob).map_err(|error| error.to_string())?.compile_matcher()))
+    }
+}
+
+impl JsonSchema for ToolGlob {
+    fn schema_name() -> Cow<'static, str> {
+        "tool_glob".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "pattern": Self::PATTERN })
     }
 }
 

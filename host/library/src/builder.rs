@@ -83,6 +83,11 @@ impl Builder {
         Self { providers: self.providers.clone(), ..Self::default() }
     }
 
+    /// The JSON Schema of a config, with the grants and tables of this builder's capabilities.
+    pub fn config_schema(&self) -> serde_json::Value {
+        crate::config::whole_schema(&self.providers)
+    }
+
     /// Reads and checks the config. It loads no plugin, and opens no state.
     pub fn load(&self) -> Result<Config> {
         self.providers.check()?;

@@ -1,7 +1,11 @@
 //! The part of the data that a role or a grant may see.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
@@ -79,6 +83,17 @@ impl Scope {
     }
 }
 
+impl JsonSchema for Scope {
+    fn schema_name() -> Cow<'static, str> {
+        "scope".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let values = json_schema!({ "type": "array", "items": { "type": ["string", "number"] } });
+        json_schema!({ "type": "object", "additionalProperties": values })
+    }
+}
+
 impl<'de> Deserialize<'de> for Scope {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let text = |value: Value| match value {
@@ -96,8 +111,9 @@ impl<'de> Deserialize<'de> for Scope {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum Personal {
     Phone,
     Id,
@@ -121,6 +137,18 @@ impl Serialize for Mask {
             Self::Each(kind) => kind.serialize(to),
             Self::Within(kinds) => kinds.serialize(to),
         }
+    }
+}
+
+impl JsonSchema for Mask {
+    fn schema_name() -> Cow<'static, str> {
+        "mask".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let each = generator.subschema_for::<Personal>();
+        let within = generator.subschema_for::<Vec<Personal>>();
+        json_schema!({ "anyOf": [each, { "enum": ["all"] }, within] })
     }
 }
 

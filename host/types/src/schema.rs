@@ -10,7 +10,7 @@ use schemars::{
     JsonSchema, Schema, SchemaGenerator,
     generate::SchemaSettings,
     json_schema,
-    transform::{RecursiveTransform, ReplacePrefixItems},
+    transform::{RecursiveTransform, ReplacePrefixItems, Transform},
 };
 use serde_json::{Value, json};
 
@@ -66,16 +66,20 @@ pub fn in_any_case(words: &[&str]) -> Schema {
     json_schema!({ "anyOf": [{ "enum": words }, { "type": "string", "pattern": pattern }] })
 }
 
-/// Makes schemas of TOML files, in draft 7, which is what TOML editors read.
+/// Makes schemas of TOML files, in draft 7, which is what editors read. [`finish`] completes them.
 pub fn generator() -> SchemaGenerator {
-    let mut settings = SchemaSettings::draft07();
-    settings.transforms = vec![
-        Box::new(RecursiveTransform(remove_null)),
-        Box::new(RecursiveTransform(tidy_notes)),
-        Box::new(RecursiveTransform(set_reference_apart)),
-        Box::new(ReplacePrefixItems::default()),
-    ];
-    settings.into_generator()
+    SchemaSettings::draft07().into_generator()
+}
+
+/// Fits a whole schema, with its definitions, to TOML and to editors.
+pub fn finish(mut whole: Value) -> Value {
+    if let Ok(schema) = <&mut Schema>::try_from(&mut whole) {
+        RecursiveTransform(remove_null).transform(schema);
+        RecursiveTransform(tidy_notes).transform(schema);
+        RecursiveTransform(set_reference_apart).transform(schema);
+        ReplacePrefixItems::default().transform(schema);
+    }
+    whole
 }
 
 /// Takes out the `null` that an `Option` allows, as TOML has none.

@@ -7,6 +7,7 @@ use haft_sandbox::{
     Capability, Effects, Grant, GrantError, GrantSite, Interface, Reach, SlotAccess,
 };
 use haft_types::text;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Catalog, Link};
@@ -18,19 +19,24 @@ pub struct Workflows {
     pub link: Link,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "workflows_grant")]
+pub(crate) struct Table {
+    /// Globs of the names of `[workflows.NAME]` tables.
     workflows: Vec<String>,
+    /// What the plugin may do with runs. It can always read.
     #[serde(default)]
+    #[schemars(extend("default" = ["read"]))]
     access: Vec<Right>,
-    /// Those that a plan may call. With none, it takes no plans.
+    /// Globs of the tools that an agent's own plan may call. With none, it takes no plans.
     #[serde(default)]
     tools: Vec<String>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum Right {
     Read,
     Start,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Answer, Built, Context, GrantTable, Provider};
+use haft_capability::{Answer, Built, ConfigSchema, Context, GrantTable, Provider};
 use haft_store::{Retention, Tables};
 
 use crate::{Catalog, Link, Workflows, capability::KIND};
@@ -20,6 +20,10 @@ impl Provider for WorkflowProvider {
         let catalog = context.service::<Arc<Catalog>>().cloned().unwrap_or_default();
         let link = context.service::<Link>().cloned().unwrap_or_default();
         Ok(vec![Arc::new(Workflows { catalog, link })])
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::capability::Table>(KIND);
     }
 
     fn state_tables(&self, retention: &Retention) -> Option<Arc<dyn Tables>> {

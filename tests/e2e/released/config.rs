@@ -46,7 +46,6 @@ fn keys<'a>(value: &'a Value, under: Option<&str>, found: &mut BTreeSet<&'a Stri
 
 #[test]
 fn the_schema_has_only_keys_that_haft_takes_and_refuses_others() {
-    assert_eq!(World::new().haft(&["schema"]).exits(0).json(), *schema::SCHEMA);
     let config: Value = toml::from_str(CONFIG).unwrap();
     assert_eq!(schema::mistakes(&config), [""; 0]);
     let newer: Value = toml::from_str(NEW_KEYS).unwrap();

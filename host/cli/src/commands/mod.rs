@@ -214,7 +214,7 @@ pub async fn run(args: Args) -> Result {
         }
         Command::Demo { .. } => demo::run().await,
         Command::Schema => {
-            print::line(include_str!("../../../../docs/haft.schema.json").trim_end());
+            print::line(format!("{:#}", Builder::new().config_schema()));
             Ok(())
         }
         Command::Completions { shell } => {

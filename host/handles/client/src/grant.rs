@@ -2,13 +2,17 @@
 
 use haft_sandbox::{Exposure, Grant, GrantSite, Reach, SlotAccess};
 use haft_types::config::ConfigError;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{KIND, question::Right};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "client_grant")]
 pub(crate) struct ClientGrant {
+    /// What the plugin may ask the MCP client for.
+    #[schemars(length(min = 1))]
     client: Vec<Right>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Answer, Built, Context, GrantTable, Provider, Slot};
+use haft_capability::{Answer, Built, ConfigSchema, Context, GrantTable, Provider, Slot};
 
 use crate::{Clients, KIND};
 
@@ -16,6 +16,10 @@ impl Provider for ClientProvider {
 
     fn build(&self, _: &Context<'_>) -> Built {
         Ok(vec![Arc::new(Clients)])
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::grant::ClientGrant>(KIND);
     }
 
     fn question(&self, slot: &Slot<'_>) -> String {

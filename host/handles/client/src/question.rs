@@ -2,6 +2,7 @@
 
 use haft_types::{ToolError, json, text::clip};
 use jsonschema::{PatternOptions, Validator};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -9,8 +10,9 @@ const MAX_QUESTIONS: usize = 16;
 const MAX_BYTES: usize = 1 << 20;
 const MAX_FORM_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub(crate) enum Right {
     Elicit,
     Sample,

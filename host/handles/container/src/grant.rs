@@ -9,6 +9,7 @@ use haft_types::{
     config::{ConfigError, Node},
     text::suggest,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -22,13 +23,18 @@ pub(crate) const KIND: &str = "container";
 /// For a patient call's turn, and its container's creation and removal.
 const OVERHEAD: Duration = Duration::from_secs(300);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "container_grant")]
+pub(crate) struct Table {
+    /// The name of a `[containers.NAME]` profile.
     container: String,
+    /// Only these of its commands. The default is all.
     commands: Option<Vec<String>>,
+    /// Programs that may be run with any arguments. This grants whatever the container can do.
     #[serde(default)]
     programs: Vec<String>,
+    /// Let those programs write to the writable mounts.
     #[serde(default)]
     writable_programs: bool,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Built, ConfigTable, Context, Mistake, Provider, Slot};
+use haft_capability::{Built, ConfigSchema, ConfigTable, Context, Mistake, Provider, Slot};
 
 use crate::{Containers, Setup, grant::KIND};
 
@@ -39,6 +39,11 @@ impl Provider for ContainerProvider {
 
     fn config_tables(&self) -> &'static [ConfigTable] {
         const { &[ConfigTable::new(TABLE)] }
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::grant::Table>(KIND);
+        schema.table::<crate::profile::Options>(TABLE, "Container profiles, by name.");
     }
 
     fn state_folders(&self) -> &'static [&'static str] {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Answer, Built, ConfigTable, Context, GrantTable, Mistake, Provider, Slot};
+use haft_capability::{
+    Answer, Built, ConfigSchema, ConfigTable, Context, GrantTable, Mistake, Provider, Slot,
+};
 use haft_store::{Retention, Tables};
 
 use crate::{Catalog, Metrics, Queries, Setup};
@@ -51,6 +53,12 @@ impl Provider for DataProvider {
 
     fn config_tables(&self) -> &'static [ConfigTable] {
         &TABLES
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::metrics::grant::Table>("metrics");
+        schema.grant::<crate::queries::grant::Table>("queries");
+        crate::define::describe_tables(schema);
     }
 
     fn state_folders(&self) -> &'static [&'static str] {

@@ -14,26 +14,43 @@ use cap_std::{
 use haft_sandbox::{
     CallState, Checks, Effects, Grant, GrantError, GrantSite, Reach, SlotAccess, Subject, WasiGrant,
 };
-use haft_types::{ByteSize, Lists, OwnFiles, Protection, Rules, config::resolve_path, fold_name};
+use haft_types::{
+    ByteSize, Lists, OwnFiles, Protection, Rules, config::resolve_path, fold_name,
+    schema::AbsolutePath,
+};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Shared, mount, rules::Right};
 
 pub(crate) const KIND: &str = "dir";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "dir_grant")]
+pub(crate) struct Table {
+    /// The directory.
+    #[schemars(length(min = 1))]
     dir: PathBuf,
+    /// A label that the agent sees.
     name: Option<String>,
+    /// What the plugin may do there.
+    #[schemars(extend("default" = ["read"]))]
     access: Option<Vec<Right>>,
+    /// Globs, as in .gitignore, for what no tool may see, read or change.
     #[serde(default)]
     deny: Vec<String>,
+    /// Globs for secrets, read-only files and denied files that this grant may use after all.
     #[serde(default)]
     allow: Vec<String>,
+    /// Globs for what no tool may create, change, move or delete.
     #[serde(default)]
     read_only: Vec<String>,
+    /// What one call may write.
+    #[schemars(extend("default" = "64MiB"))]
     max_write: Option<ByteSize>,
+    /// Where the plugin also sees it as a WASI preopen. It rules out `deny` and `max_write`.
+    #[schemars(with = "Option<AbsolutePath>")]
     mount: Option<String>,
 }
 

@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use haft_capability::{Answer, Built, Context, Flag, FlagArgs, GrantTable, Provider, Slot};
+use haft_capability::{
+    Answer, Built, ConfigSchema, Context, Flag, FlagArgs, GrantTable, Provider, Slot,
+};
 use haft_sandbox::GrantSite;
 use haft_types::config::resolve_path;
 use haft_undo::Journal;
@@ -21,6 +23,10 @@ impl Provider for DirProvider {
     fn build(&self, context: &Context<'_>) -> Built {
         let journal = Journal::new(context.store.clone(), context.config_name.clone());
         Ok(vec![Arc::new(Dirs::new(context.fences.clone(), journal))])
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::grant::Table>(KIND);
     }
 
     fn granted_directory(&self, grant: &GrantSite<'_>) -> Option<PathBuf> {

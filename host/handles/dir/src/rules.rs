@@ -4,12 +4,14 @@ use std::path::Path;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use haft_types::{Closed, ToolError, fold_path, is_within};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Workspace, errors::quote};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub(crate) enum Right {
     Read,
     Write,

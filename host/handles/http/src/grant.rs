@@ -1,17 +1,22 @@
 //! One `{ http = … }` table, checked.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use haft_net::Trust;
 use haft_sandbox::{Effects, Exposure, Grant, GrantSite, Reach, SlotAccess, Subject};
-use haft_types::{ByteSize, SharedFences, config::ConfigError};
+use haft_types::{
+    ByteSize, SecretRef, SharedFences,
+    config::ConfigError,
+    schema::{AbsolutePath, TextOr, in_any_case},
+};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, de::IgnoredAny};
 use url::Url;
 
 use crate::{
     network::{Network, Resolver},
     pattern::{Pattern, is_under, may_climb},
-    secrets::Secrets,
+    secrets::{SecretHeader, Secrets},
     transport::Transport,
 };
 
@@ -19,23 +24,46 @@ pub(crate) const KIND: &str = "http";
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
-#[derive(Deserialize)]
+fn methods_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "array", "items": in_any_case(&METHODS) })
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "http_grant")]
+pub(crate) struct Table {
+    /// A base URL. *. before the host means its subdomains, and "*" any URL.
     http: String,
+    /// For the plugin to tell several grants apart.
     name: Option<String>,
-    methods: Option<Vec<String>>,
+    /// The methods allowed. Any but GET and HEAD counts as writing.
     #[serde(default)]
+    #[schemars(schema_with = "methods_schema", extend("default" = ["GET", "HEAD"]))]
+    methods: Option<Vec<String>>,
+    /// Exact paths after the base URL where a POST is allowed and only reads.
+    #[serde(default)]
+    #[schemars(with = "Vec<AbsolutePath>")]
     read_posts: Vec<String>,
+    /// Kinds of non-public address where a name may lead.
     #[serde(default)]
     networks: Vec<Network>,
+    /// The largest request body, up to 256MiB.
+    #[schemars(extend("default" = "1MiB"))]
     max_request: Option<ByteSize>,
+    /// The largest response body, up to 256MiB.
+    #[schemars(extend("default" = "10MiB"))]
     max_response: Option<ByteSize>,
+    /// Trust only the certificate authorities in this file.
     ca_file: Option<PathBuf>,
+    /// The URL of an HTTP proxy that takes CONNECT, with no password.
     proxy: Option<String>,
+    /// Headers that the host adds. Each is text, or a secret.
     #[serde(rename = "headers")]
-    _headers: Option<std::collections::BTreeMap<String, IgnoredAny>>,
+    #[schemars(with = "Option<BTreeMap<String, TextOr<SecretHeader>>>")]
+    _headers: Option<BTreeMap<String, IgnoredAny>>,
+    /// A secret URL, such as a webhook's, for which `http` is then an alias.
     #[serde(rename = "url")]
+    #[schemars(with = "Option<SecretRef>")]
     _url: Option<IgnoredAny>,
 }
 

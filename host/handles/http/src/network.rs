@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Host;
 
@@ -16,8 +17,9 @@ pub(crate) fn system(name: &str) -> io::Result<Vec<IpAddr>> {
 }
 
 /// The kinds of address that aren't on the public internet.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
 pub(crate) enum Network {
     Loopback,
     Private,

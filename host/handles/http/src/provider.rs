@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Answer, Built, Context, GrantTable, Provider, Slot};
+use haft_capability::{Answer, Built, ConfigSchema, Context, GrantTable, Provider, Slot};
 
 use crate::{Web, grant::KIND};
 
@@ -16,6 +16,10 @@ impl Provider for HttpProvider {
 
     fn build(&self, context: &Context<'_>) -> Built {
         Ok(vec![Arc::new(Web::new(context.fences.clone()))])
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::grant::Table>(KIND);
     }
 
     fn question(&self, slot: &Slot<'_>) -> String {

@@ -9,7 +9,9 @@ use haft_types::{
     SecretRef, SharedFences, ToolError,
     config::{ConfigError, Node},
     redact::{MARK, is_distinct, is_words},
+    schema::each_required,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 use ureq::http::{HeaderName, HeaderValue};
@@ -21,12 +23,17 @@ const SHORTEST_PART: usize = 12;
 /// From this length, a part of a secret URL is no ordinary word, even if it is written like one.
 const NO_WORD_FROM: usize = 20;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct SecretHeader {
+#[schemars(rename = "secret_header", extend("oneOf" = each_required(&SecretRef::KEYS)))]
+pub(crate) struct SecretHeader {
+    /// The environment variable that holds the secret.
     env: Option<String>,
+    /// The file that holds the secret.
     file: Option<PathBuf>,
+    /// A program that prints the secret, and its arguments. It runs with no shell.
     command: Option<Vec<String>>,
+    /// Text that goes before the secret, such as "Bearer ".
     #[serde(default)]
     prefix: String,
 }

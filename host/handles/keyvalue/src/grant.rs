@@ -3,26 +3,33 @@
 use haft_sandbox::{Effects, Grant, GrantSite, Reach, SlotAccess, Subject};
 use haft_store::Store;
 use haft_types::{ByteSize, config::ConfigError};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::KIND;
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum Right {
     Read,
     Write,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "keyvalue_grant")]
 pub(crate) struct KeyValueGrant {
+    /// A name for the namespace, which belongs to this plugin.
     #[serde(rename = "keyvalue")]
     pub namespace: String,
+    /// What the plugin may do with the values.
     #[serde(default = "least")]
     access: Vec<Right>,
+    /// All callers have one set of values. Otherwise each has its own.
     #[serde(default)]
     pub shared: bool,
+    /// The most that each set of values may hold.
     #[serde(default = "usual_quota")]
     pub quota: ByteSize,
     #[serde(skip)]

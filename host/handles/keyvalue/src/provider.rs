@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Built, Context, Provider};
+use haft_capability::{Built, ConfigSchema, Context, Provider};
 use haft_store::{Retention, Tables};
 
 use crate::{KIND, KeyValues};
@@ -17,6 +17,10 @@ impl Provider for KeyValueProvider {
 
     fn build(&self, context: &Context<'_>) -> Built {
         Ok(vec![Arc::new(KeyValues(context.store.clone()))])
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::grant::KeyValueGrant>(KIND);
     }
 
     fn state_tables(&self, retention: &Retention) -> Option<Arc<dyn Tables>> {

@@ -9,6 +9,7 @@ use haft_types::{
     id,
     text::{clip, suggest, wildcard},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -20,8 +21,9 @@ use crate::{
 
 pub(crate) const KIND: &str = "mailbox";
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum Right {
     Read,
     Label,
@@ -30,13 +32,22 @@ enum Right {
     Organize,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "mailbox_grant")]
+pub(crate) struct Table {
+    /// The name of a `[mailboxes.NAME]` account.
     mailbox: String,
+    /// What the plugin may do. Without send, which needs draft, every draft waits for a person.
+    #[schemars(extend("default" = ["read"]))]
     access: Option<Vec<Right>>,
+    /// Folders that can be read, labelled and moved between: names, with * as a wildcard, or roles
+    /// such as inbox. The default is all.
     folders: Option<Vec<String>>,
+    /// Who may be written to: ann@a.example, *@a.example or *@*.a.example. The default is anyone.
     recipients: Option<Vec<String>>,
+    /// The most mails sent in an hour, approved ones included.
+    #[schemars(range(min = 1), extend("default" = 60))]
     sends_per_hour: Option<u32>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Built, ConfigTable, Context, Flag, Mistake, Provider, Slot};
+use haft_capability::{Built, ConfigSchema, ConfigTable, Context, Flag, Mistake, Provider, Slot};
 use haft_store::{Retention, Tables};
 
 use crate::{Mailboxes, Setup, flag::MailFlag, grant::KIND};
@@ -30,6 +30,15 @@ impl Provider for MailboxProvider {
 
     fn config_tables(&self) -> &'static [ConfigTable] {
         const { &[ConfigTable::new(TABLE)] }
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::grant::Table>(KIND);
+        schema.table::<crate::account::Table>(TABLE, "Mail accounts, by name.");
+        schema.console_list(
+            TABLE,
+            "The mailboxes for which it may view and approve, by their names in the config.",
+        );
     }
 
     /// It leaves out `preview`, which comes with `draft`.

@@ -11,6 +11,7 @@ use globset::{Glob, GlobSet};
 use haft_sandbox::{Effects, Exposure, Grant, GrantError, GrantSite, Reach, SlotAccess, Subject};
 use haft_types::{Lists, Rules, SharedFences, ToolError, config::resolve_path, text::clip};
 use haft_undo::Journal;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{hooks, push::Remote};
@@ -20,8 +21,9 @@ pub(crate) const KIND: &str = "repository";
 /// Added to a push's timeout. With the usual 30 s, it answers before clients give up, at about 60 s.
 const PUSH_TIME: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Deserialize, PartialEq, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum Right {
     Read,
     Commit,
@@ -36,21 +38,33 @@ impl Right {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "repository_grant")]
+pub(crate) struct Table {
+    /// The work tree: the directory that holds .git.
     repository: PathBuf,
+    /// What the plugin may do there.
+    #[schemars(extend("default" = ["read"]))]
     access: Option<Vec<Right>>,
+    /// Globs of the branches that can be committed to, created, pushed and deleted.
+    #[schemars(extend("default" = ["*"]))]
     branches: Option<Vec<String>>,
+    /// Globs, as in .gitignore, for what no tool may see, read or change.
     #[serde(default)]
     deny: Vec<String>,
+    /// Globs for secrets, read-only files and denied files that this grant may use after all.
     #[serde(default)]
     allow: Vec<String>,
+    /// Globs for what no tool may change, stage or restore.
     #[serde(default)]
     read_only: Vec<String>,
+    /// `Name <address>`. The default is git's user.name and user.email.
     author: Option<String>,
+    /// Commit even where git's commit.gpgsign is set. Haft can't sign.
     #[serde(default)]
     unsigned_commits: bool,
+    /// Where to push. It goes with the push right.
     push: Option<crate::push::Table>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Answer, Built, Context, GrantTable, Provider, Slot};
+use haft_capability::{Answer, Built, ConfigSchema, Context, GrantTable, Provider, Slot};
 use haft_undo::Journal;
 
 use crate::{Repositories, grant::KIND};
@@ -18,6 +18,10 @@ impl Provider for RepositoryProvider {
     fn build(&self, context: &Context<'_>) -> Built {
         let journal = Journal::new(context.store.clone(), context.config_name.clone());
         Ok(vec![Arc::new(Repositories::new(context.fences.clone(), journal))])
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::grant::Table>(KIND);
     }
 
     fn question(&self, slot: &Slot<'_>) -> String {

@@ -6,16 +6,20 @@ use haft_sandbox::{
     CallState, Effects, Exposure, Grant, GrantSite, Reach, SlotAccess, Subject, WasiGrant,
 };
 use haft_types::{ToolError, config::ConfigError};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Host;
 use wasmtime_wasi::WasiCtxBuilder;
 
 use crate::{KIND, RIGHT, destinations};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "tcp_grant")]
+pub(crate) struct Table {
+    /// One host and one port, such as "cache.example:6379".
     tcp: String,
+    /// For the plugin to tell several grants apart.
     name: Option<String>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Built, Context, Provider, Slot};
+use haft_capability::{Built, ConfigSchema, Context, Provider, Slot};
 
 use crate::{KIND, Sockets};
 
@@ -16,6 +16,10 @@ impl Provider for TcpProvider {
 
     fn build(&self, _: &Context<'_>) -> Built {
         Ok(vec![Arc::new(Sockets)])
+    }
+
+    fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.grant::<crate::grant::Table>(KIND);
     }
 
     fn question(&self, _: &Slot<'_>) -> String {

@@ -5,6 +5,7 @@ mod include;
 mod locations;
 mod origin;
 mod plugin;
+mod schema;
 mod settings;
 mod source;
 mod workflows;
@@ -22,13 +23,16 @@ use haft_mcp::HttpOptions;
 use haft_packages::Lock;
 use haft_store::Retention;
 use haft_types::{
-    LimitOverrides, Span,
+    LimitOverrides, SecretRef, Span,
     config::{ConfigError, Node},
+    schema::{Named, TextOr},
     text,
 };
 pub use locations::{Locations, State, StateUrl};
 pub use origin::Origin;
 pub use plugin::PluginTable;
+pub(crate) use schema::whole_schema;
+use schemars::JsonSchema;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -42,8 +46,9 @@ pub const DEFAULT_NAME: &str = "haft.toml";
 const MAX_BYTES: u64 = 4 << 20;
 
 /// How logs are written.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum LogFormat {
     #[default]
     Text,
@@ -52,23 +57,47 @@ pub enum LogFormat {
 }
 
 /// The config's top level, without the tables that belong to capabilities.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(
+    title = "haft.toml",
+    description = "Haft's config. Relative paths start at the file, and ~ is the home directory."
+)]
 pub struct Options {
+    /// A directory, a file that ends in .db, or a postgres:// URL, which is a secret if it has a
+    /// password.
+    #[schemars(with = "Option<TextOr<SecretRef>>")]
     pub state: Option<State>,
+    /// Makes every request to /mcp need a bearer token, even if it is empty.
     pub auth: Option<AuthTable>,
+    /// TLS, a proxy and the public URL, for `haft serve --http`.
     pub http: HttpOptions,
+    /// How often each caller may call. Without it, there is no limit.
     pub rate: Option<Rate>,
-    /// The most that all running calls may have together. The default is a quarter of the machine's.
+    /// The most memory that all running calls may have together. The default is a quarter of the
+    /// machine's.
     pub memory: Option<haft_types::ByteSize>,
+    /// How long running calls have to finish after SIGTERM.
+    #[schemars(extend("default" = "25s"))]
     pub drain: Option<Span>,
+    /// The log's format. With json, each line is an object, and each call has one.
+    #[schemars(extend("default" = "text"))]
     pub log: LogFormat,
+    /// Log every protocol message.
     pub debug: bool,
+    /// Files, or folders of .toml files, with more databases, views, metrics and queries.
     pub include: Vec<PathBuf>,
+    /// Limits for each call of every plugin.
     pub limits: LimitOverrides,
+    /// How long things are kept in the state.
     pub retention: Retention,
+    /// What callers may do, by role.
     pub roles: BTreeMap<String, Role>,
+    /// Workflows and their triggers, by name.
+    #[schemars(with = "Named<haft_workflow::Table>")]
     pub workflows: BTreeMap<String, haft_workflow::Table>,
+    /// The plugins, by name.
+    #[schemars(schema_with = "schema::plugins")]
     plugins: BTreeMap<String, IgnoredAny>,
 }
 

@@ -12,29 +12,48 @@ use haft_sandbox::{Capability, Grant, GrantError, GrantSite};
 use haft_types::{
     LimitOverrides, OwnFiles,
     config::{ConfigError, Node},
+    schema::Named,
     text,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Document, Origin, settings::Settings};
+use super::{
+    Document, Origin,
+    schema::Grants,
+    settings::{Setting, Settings},
+};
 use crate::{McpClient, Providers, Result};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+#[schemars(rename = "plugin")]
+pub(super) struct Keys {
+    /// builtin:NAME, a path, or an https:// or oci:// source that the lock file pins.
     source: String,
+    /// Goes before each tool's name, with _. The default is the plugin's name, and "" drops it.
+    #[schemars(pattern("^([A-Za-z][A-Za-z0-9_-]*)?$"))]
     prefix: Option<String>,
+    /// Also offer the plugin's aliases, such as read_file.
     #[serde(default)]
     compat: bool,
+    /// Limits for each call of this plugin.
     #[serde(default)]
     limits: LimitOverrides,
+    /// Options for single tools, by their names without the prefix.
     #[serde(default)]
     tools: BTreeMap<String, ToolSpec>,
+    /// What the plugin may reach: for each slot, a grant or an array of them.
     #[serde(default, rename = "grants")]
+    #[schemars(with = "BTreeMap<String, Grants>")]
     _grants: BTreeMap<String, IgnoredAny>,
+    /// The plugin's own settings. A table with `env`, `file` or `command` is a secret.
     #[serde(default, rename = "settings")]
+    #[schemars(with = "BTreeMap<String, Setting>")]
     _settings: BTreeMap<String, IgnoredAny>,
+    /// The tools of a WASI command, by name.
     #[serde(default, rename = "commands")]
+    #[schemars(with = "Named<Command>")]
     _commands: BTreeMap<String, IgnoredAny>,
 }
 

@@ -1,30 +1,53 @@
 //! A plugin's `settings` table, in which a value may be a secret.
 
-use std::path::{Path, PathBuf};
+use std::{
+    borrow::Cow,
+    path::{Path, PathBuf},
+};
 
 use haft_types::{
     OwnFiles, SecretRef,
     config::{ConfigError, Node},
+    schema::each_required,
 };
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::Value;
 
 #[derive(Default)]
 pub struct Settings(Vec<(String, Setting)>);
 
-enum Setting {
+pub(super) enum Setting {
     Plain(Value),
     Secret { source: SecretRef, expose: bool },
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "secret_setting", extend("oneOf" = each_required(&SecretRef::KEYS)))]
 struct SecretTable {
+    /// The environment variable that holds the secret.
     env: Option<String>,
+    /// The file that holds the secret.
     file: Option<PathBuf>,
+    /// A program that prints the secret, and its arguments. It runs with no shell.
     command: Option<Vec<String>>,
+    /// Let the plugin see this secret. Without that, the plugin is left out.
     #[serde(default)]
     expose: bool,
+}
+
+impl JsonSchema for Setting {
+    fn schema_name() -> Cow<'static, str> {
+        "setting".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "if": { "type": "object", "anyOf": each_required(&SecretRef::KEYS) },
+            "then": generator.subschema_for::<SecretTable>(),
+        })
+    }
 }
 
 impl Settings {

@@ -10,6 +10,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 pub(crate) use database::{Database, Engine};
 pub(crate) use formula::Formula;
+use haft_capability::ConfigSchema;
 use haft_types::{
     config::{ConfigError, Node},
     text::suggest,
@@ -38,6 +39,18 @@ struct View {
     /// The plain names of the tables and views that it reads.
     #[serde(skip)]
     reads: Vec<String>,
+}
+
+/// Adds the top-level tables that a [`Catalog`] reads to the config's schema.
+pub(crate) fn describe_tables(schema: &mut ConfigSchema<'_>) {
+    schema
+        .table::<database::Table>("databases", "Files, SQLite, PostgreSQL or Prometheus, by name.");
+    schema.table::<View>("views", "SELECTs that metrics and statements read as tables, by name.");
+    schema.table::<metric::Table>("metrics", "Metrics, by name.");
+    schema.table::<statement::Table>(
+        "queries",
+        "Named SQL statements. The sql plugin makes a tool of each.",
+    );
 }
 
 pub struct Catalog {

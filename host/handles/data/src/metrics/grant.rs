@@ -7,6 +7,7 @@ use haft_types::{
     Code, Mask, Restrictions, Scope,
     config::{ConfigError, Node},
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -19,12 +20,16 @@ use crate::{
 
 pub(super) const KIND: &str = "metrics";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "metrics_grant")]
+pub(crate) struct Table {
+    /// Names of `[metrics.NAME]` tables, with * as a wildcard.
     metrics: Vec<String>,
+    /// For each dimension, the values that may be seen.
     #[serde(default)]
     scope: Scope,
+    /// What is hidden, by dimension, or * for all.
     #[serde(default)]
     masks: BTreeMap<String, Mask>,
 }

@@ -7,7 +7,7 @@ mod access;
 mod cache;
 mod describe;
 mod fetch;
-mod grant;
+pub(crate) mod grant;
 mod host;
 mod levels;
 mod quality;

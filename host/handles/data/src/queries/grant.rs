@@ -7,6 +7,7 @@ use haft_types::{
     Code, Mask, Restrictions, Scope,
     config::{ConfigError, Node},
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -14,20 +15,27 @@ use crate::{Catalog, define::Statement, guard::Guard};
 
 pub(super) const KIND: &str = "queries";
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Deserialize, PartialEq, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum Right {
     Read,
     Write,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Table {
+#[schemars(rename = "queries_grant")]
+pub(crate) struct Table {
+    /// Names of `[queries.NAME]` tables, with * as a wildcard.
     queries: Vec<String>,
+    /// A statement that writes needs write, and any other read.
+    #[schemars(extend("default" = ["read"]))]
     access: Option<Vec<Right>>,
+    /// For each dimension, the values that may be seen.
     #[serde(default)]
     scope: Scope,
+    /// What is hidden, by column, or * for all.
     #[serde(default)]
     masks: BTreeMap<String, Mask>,
 }

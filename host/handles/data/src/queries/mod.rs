@@ -1,6 +1,6 @@
 //! The `queries` capability: each of the operator's statements, run with bound values.
 
-mod grant;
+pub(crate) mod grant;
 mod host;
 mod run;
 

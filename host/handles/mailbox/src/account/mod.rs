@@ -26,7 +26,7 @@ use crate::{Setup, address::Address, folder::Role, session::Pool};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "mailbox", extend("oneOf" = each_required(&["password", "token", "oauth"])))]
-struct Table {
+pub(crate) struct Table {
     /// What mail is sent from.
     address: String,
     /// Who signs in. The default is the address.

@@ -17,6 +17,7 @@ use std::{
 
 use git2::{Oid, Revwalk};
 use haft_types::{Code, SecretRef, SharedFences, ToolError, config::resolve_path, text};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::protocol::{Advertised, Report};
@@ -28,12 +29,18 @@ use crate::{
 /// How long before the call's timeout a push gives up, so that it can say how far it got.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "push")]
 pub(crate) struct Table {
+    /// An https:// or ssh:// URL, user@host:path, or the path of a bare repository.
     url: String,
+    /// For HTTPS: the name that goes with the token.
+    #[schemars(extend("default" = "x-access-token"))]
     username: Option<String>,
+    /// For HTTPS: the token or password.
     token: Option<SecretRef>,
+    /// For HTTPS: trust only the certificate authorities in this file.
     ca_file: Option<PathBuf>,
 }
 
