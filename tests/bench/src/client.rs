@@ -3,7 +3,7 @@
 use std::{
     io::{BufRead, BufReader, Write},
     path::Path,
-    process::{Child, ChildStdin, ChildStdout, Command, Stdio},
+    process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio},
 };
 
 use serde_json::{Value, json};
@@ -16,6 +16,13 @@ pub struct Client {
     stdout: BufReader<ChildStdout>,
     line: String,
     sent: u64,
+}
+
+/// How a call ended.
+pub struct Ending {
+    /// `ok`, or the error's code.
+    pub code: String,
+    pub text: String,
 }
 
 /// Haft with a config, a state and a cache of its own in `scratch`.
@@ -69,6 +76,15 @@ impl Client {
         &self.line
     }
 
+    /// The next call to end, however it does.
+    pub fn next_ending(&mut self) -> Ending {
+        let message: Value = serde_json::from_str(self.next_line()).unwrap();
+        let result = &message["result"];
+        let text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{message}"));
+        let code = if result["isError"] == true { text.split(':').next().unwrap() } else { "ok" };
+        Ending { code: code.into(), text: text.into() }
+    }
+
     /// Waits for a result, which must be a success that has `expected` in it.
     pub fn receive(&mut self, expected: &str) -> &str {
         self.next_line();
@@ -115,6 +131,11 @@ impl Client {
         self.child.kill().and_then(|()| self.child.wait()).unwrap();
     }
 
+    /// Waits for the server to exit by itself.
+    pub fn wait(mut self) -> ExitStatus {
+        self.child.wait().unwrap()
+    }
+
     pub fn close(mut self) {
         drop(self.stdin);
         assert!(self.child.wait().unwrap().success());
@@ -122,9 +143,13 @@ impl Client {
 }
 
 pub fn resident_mib(process: &Child) -> f64 {
-    let ps =
-        Command::new("ps").args(["-o", "rss=", "-p", &process.id().to_string()]).output().unwrap();
-    String::from_utf8_lossy(&ps.stdout).trim().parse::<f64>().unwrap() / 1024.0
+    resident_mib_of(process.id()).unwrap()
+}
+
+/// `None` if there is no such process.
+pub fn resident_mib_of(pid: u32) -> Option<f64> {
+    let ps = Command::new("ps").args(["-o", "rss=", "-p", &pid.to_string()]).output().unwrap();
+    Some(String::from_utf8_lossy(&ps.stdout).trim().parse::<f64>().ok()? / 1024.0)
 }
 
 /// Writes `haft.toml` with these definitions and the metrics plugin, and gives the command for it.

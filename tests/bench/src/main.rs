@@ -38,7 +38,14 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("imports", imports::run),
     ("workflows", workflows::run),
     ("console", console::run),
-    (soak::NAME, soak::run),
+];
+
+/// The soak's phases. Each can be named, and `soak` names them all.
+const SOAK: &[(&str, Benchmark)] = &[
+    ("stalled", soak::stalled::run),
+    ("memory", soak::memory::run),
+    ("suspension", soak::suspension::run),
+    ("mixed", soak::mixed::run),
 ];
 
 fn main() {
@@ -51,17 +58,17 @@ fn main() {
         return native::serve_http();
     }
     let haft = Path::new(first).canonicalize().expect("the path of the haft binary");
+    let mut chosen = if names.is_empty() { BENCHMARKS.to_vec() } else { Vec::new() };
     for name in names {
-        assert!(
-            BENCHMARKS.iter().any(|(known, _)| known == name),
-            "there is no benchmark `{name}`"
-        );
-    }
-    for (name, benchmark) in BENCHMARKS {
-        if (names.is_empty() && *name != soak::NAME) || names.iter().any(|wanted| wanted == name) {
-            // Beside the binary, since the temporary directory may be in memory, where syncing is free.
-            let scratch = tempfile::tempdir_in(haft.parent().unwrap()).unwrap();
-            benchmark(&haft, scratch.path());
+        match BENCHMARKS.iter().chain(SOAK).find(|(known, _)| known == name) {
+            Some(benchmark) => chosen.push(*benchmark),
+            None if name == "soak" => chosen.extend(SOAK),
+            None => panic!("there is no benchmark `{name}`"),
         }
+    }
+    for (_, benchmark) in chosen {
+        // Beside the binary, since the temporary directory may be in memory, where syncing is free.
+        let scratch = tempfile::tempdir_in(haft.parent().unwrap()).unwrap();
+        benchmark(&haft, scratch.path());
     }
 }
