@@ -6,9 +6,34 @@ use haft_capability::{Built, ConfigTable, Context, FlagArgs, Provider};
 use haft_host::{Builder, Error};
 use serde_json::{Value, from_value, json};
 
-use crate::support::{World, assert_contains};
+use crate::support::{Client, World, assert_contains, target_dir};
 
 const FEATURES: [&str; 4] = ["containers", "data", "git", "mail"];
+
+#[test]
+fn the_example_serves_a_capability_of_its_own_through_the_gate() {
+    let example = target_dir().join("debug/examples/bell");
+    assert!(example.exists(), "build it first: cargo build --workspace --example bell");
+    let world = World::with_config(
+        "[plugins.butler]\nsource = '$BELL'\ngrants.bell = { bell = 'kitchen' }",
+    );
+    let mut client = Client::start(&mut world.program(example)).initialized();
+
+    let tools = client.tools();
+    let dinner = tools.iter().find(|tool| tool["name"] == "butler_dinner").unwrap();
+    assert_eq!(dinner["annotations"]["readOnlyHint"], false);
+    assert_eq!(client.call("butler_dinner", json!({})).ok(), json!({ "rang": true }));
+    client.call("butler_undeclared", json!({})).fails("denied");
+    assert_eq!(client.close().exits(0).stderr, "The kitchen bell rings: \"dinner\"\n");
+
+    let records = world.audit();
+    let handles = |tool: &str| {
+        let mut of_tool = records.iter().filter(|record| record["tool"] == tool);
+        of_tool.next_back().unwrap_or_else(|| panic!("{records:?}"))["handles"].clone()
+    };
+    assert_contains(handles("butler.dinner")["used"].to_string(), r#""right":"ring""#);
+    assert_eq!(handles("butler.undeclared")["denied"][0]["slot"], "bell");
+}
 
 /// A builder for this config, which keeps its state in `world`.
 fn builder(world: &World, config: &str) -> Builder {

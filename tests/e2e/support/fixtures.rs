@@ -6,7 +6,7 @@ use std::{
     sync::LazyLock,
 };
 
-pub const NAMES: [&str; 5] = ["command", "conformance", "plain", "rogue", "sample"];
+pub const NAMES: [&str; 6] = ["bell", "command", "conformance", "plain", "rogue", "sample"];
 
 pub fn target_dir() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()

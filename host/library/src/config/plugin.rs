@@ -190,10 +190,10 @@ fn check_grant(
     if let [capability] = named[..] {
         return capability.grant(&GrantSite { table, base });
     }
-    let slip = table.entries().into_iter().find_map(|(key, _)| {
+    let typo = table.entries().into_iter().find_map(|(key, _)| {
         Some((text::nearest(&key, kinds()).filter(|_| named.is_empty())?, key))
     });
-    let message = match slip {
+    let message = match typo {
         Some((kind, key)) => format!("unknown key `{key}`. Did you mean `{kind}`?"),
         None => format!(
             "a grant is a table with exactly one of these keys: {}. For example: {{ dir = \
