@@ -35,6 +35,9 @@ pub(crate) fn verify(found: Option<Token>, audience: &str) -> Result<Verified, R
         }
         Some(token) if token.revoked_at.is_some() => "the token was revoked",
         Some(token) if token.expires_at <= id::now_ms() => "the token has expired",
+        Some(token) if token.is_postdated() => {
+            "the token is dated in the future, so a clock is or was wrong"
+        }
         Some(token) => {
             return Ok((
                 Caller::new(Caller::HAFT, &token.subject, Some(token.role)),

@@ -68,6 +68,7 @@ impl Keys {
             token.audience == self.audience(kind, &token.role)
                 && token.revoked_at.is_none()
                 && token.expires_at > id::now_ms()
+                && !token.is_postdated()
         }))
     }
 

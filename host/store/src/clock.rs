@@ -14,6 +14,10 @@ const DAY: i64 = 24 * 60 * MINUTE;
 /// A longer step between two readings is a jump.
 pub(crate) const LONGEST_STEP: i64 = 120 * MINUTE;
 
+/// How far the clocks of processes that share a state may differ. What is dated further ahead than
+/// this was made while a clock was wrong.
+pub(crate) const MOST_SKEW: i64 = 60 * MINUTE;
+
 /// A shorter step isn't written down, which spares most calls a write.
 const SHORTEST_STEP: i64 = 10 * MINUTE;
 

@@ -3,7 +3,7 @@
 use haft_types::id;
 use sqlx::{Row, any::AnyRow};
 
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, clock::MOST_SKEW};
 
 #[derive(Clone, Debug)]
 pub struct Token {
@@ -14,6 +14,13 @@ pub struct Token {
     pub created_at: i64,
     pub expires_at: i64,
     pub revoked_at: Option<i64>,
+}
+
+impl Token {
+    /// Whether it was issued in the future, by a clock that was ahead. It would outlast its lifetime.
+    pub fn is_postdated(&self) -> bool {
+        self.created_at > id::now_ms() + MOST_SKEW
+    }
 }
 
 impl Store {

@@ -567,7 +567,12 @@ async fn a_copy_is_whole_and_has_nothing_left_to_happen(stores: Vec<Store>) {
     from.add_token(&token(i64::MAX), "digest").await.unwrap();
     from.unlock(
         "",
-        &Unlock { issuer: "i".into(), subject: "s".into(), tool: "t".into(), expires_at: i64::MAX },
+        &Unlock {
+            issuer: "i".into(),
+            subject: "s".into(),
+            tool: "t".into(),
+            expires_at: id::now_ms() + HOUR.as_ms(),
+        },
     )
     .await
     .unwrap();

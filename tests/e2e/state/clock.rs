@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::{
     support::{Background, Ran, World, assert_contains, eventually},
+    team::service::Service,
     workflows::runs,
 };
 
@@ -87,4 +88,21 @@ fn a_trigger_goes_on_when_the_clock_is_corrected() {
     let database = rusqlite::Connection::open(world.path("state/haft.db")).unwrap();
     let since = database.query_row("SELECT since FROM triggers", [], |row| row.get::<_, i64>(0));
     assert!(since.unwrap() <= haft_types::id::now_ms(), "it would see no new event for a year");
+}
+
+#[test]
+fn a_token_or_an_unlock_from_a_year_ahead_does_not_last_a_year() {
+    let world = World::with_rogue("tools.bare.hidden = true\n[auth]\n[roles.all]\ntools = ['*']");
+    let ahead = |args: &[&str]| Ran::from(a_year_ahead(&world, args).output().unwrap()).exits(0);
+    let postdated = ahead(&["token", "--role", "all", "--subject", "ann"]).stdout;
+    let token = crate::team::token(&world, "all", "ann");
+    let unlock = ["unlock", "bare", "--subject", "ann", "--issuer", "haft"];
+    ahead(&unlock);
+
+    let service = Service::start(&world);
+    assert_eq!(service.agent(postdated.trim()).list().status, 401);
+    let is_open = || service.agent(&token).tool_names().contains(&"bare".into());
+    assert!(!is_open());
+    world.haft(&unlock).exits(0);
+    assert!(is_open());
 }

@@ -12,7 +12,7 @@ use crate::{
     host, print, state,
 };
 
-const LONGEST: Span = Span::seconds(86_400);
+const LONGEST: Span = Unlock::LONGEST;
 
 pub async fn run(config: &Config, args: &UnlockArgs) -> Result {
     if args.lasts > LONGEST {
