@@ -656,7 +656,8 @@ async fn a_build_without_an_owner_copies_its_tables_and_the_owner_disarms_them_l
     let with_parcels = async |store: &Store, version| {
         store.clone().with_tables(vec![Arc::new(Parcels(version))]).await
     };
-    let first = with_parcels(&open("first.db").await, 1).await.unwrap();
+    let first = with_all_tables(open("first.db").await).await;
+    let first = with_parcels(&first, 1).await.unwrap();
     let add = "INSERT INTO parcels (id, realm, state) VALUES ('p', 'here', 'due')";
     sqlx::query(add).execute(first.pool()).await.unwrap();
     with_parcels(&first, 2).await.unwrap();

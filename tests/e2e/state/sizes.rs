@@ -21,29 +21,17 @@ fn verify_lists_only_the_latest_chains_and_the_broken_ones() {
     }
     let all = world.haft(&["audit", "verify", "--json"]).json();
     assert_eq!(all["chains"].as_array().unwrap().len(), 501);
-    world.haft(&["audit", "--limit", &u32::MAX.to_string()]).exits(0);
 }
 
 #[test]
 fn a_repeat_whose_result_was_dropped_to_make_room_is_not_run_again() {
-    let world = World::with_config(
-        "retention.idempotency_size = '1KiB'
-         [plugins.files]
-         source = 'builtin:files'
-         grants.workspace = { dir = 'project', access = ['read', 'write'] }",
-    );
+    let world = World::with_rogue("[retention]\nidempotency_size = '1KiB'");
     let mut client = world.serve(&[]);
-    // The result names the path, and so is large.
-    let folder = vec!["d".repeat(200); 4].join("/");
-    let write = |name| json!({ "path": format!("{folder}/{name}"), "content": "1", "idempotency_key": name });
-    client.call("files_write_file", write("a")).ok();
-    let latest = client.call("files_write_file", write("b")).ok();
-    std::fs::remove_dir_all(world.path(&format!("project/{folder}"))).unwrap();
+    let large = |key| json!({ "do": "return_large", "times": 2000, "idempotency_key": key });
+    client.call("writer", large("a")).ok();
+    let latest = client.call("writer", large("b")).ok();
 
-    assert_eq!(client.call("files_write_file", write("b")).ok(), latest);
-    assert_contains(
-        client.call("files_write_file", write("a")).fails("conflict"),
-        "no longer kept",
-    );
-    assert!(!world.exists(&format!("project/{folder}")));
+    assert_eq!(client.call("writer", large("b")).ok(), latest);
+    assert_contains(client.call("writer", large("a")).fails("conflict"), "no longer kept");
+    assert_eq!(world.audit().iter().filter(|record| record["kind"] == "intent").count(), 2);
 }

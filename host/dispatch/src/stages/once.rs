@@ -78,6 +78,7 @@ impl Key {
                      again. Its result is no longer kept. Check what it did before you use a new \
                      key."
                 );
+                call.record.facts.writes = Writes::Unanswered;
                 call.record.facts.replay_of = Some(trace);
                 return Ok(Some(Err(ToolError::conflict(message))));
             }
