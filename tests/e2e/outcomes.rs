@@ -1,5 +1,11 @@
 //! What a result says about its call's writes, in `_meta` and in words.
 
+use std::{pin::Pin, sync::Arc, time::Duration};
+
+use haft_dispatch::{Dispatcher, Reader, Registry, Request};
+use haft_sandbox::Runtime;
+use haft_store::{AuditPolicy, Store};
+use haft_types::{Caller, Span};
 use serde_json::{Value, json};
 
 use crate::{
@@ -72,4 +78,41 @@ fn only_the_host_names_an_approval() {
         let outcome = client.call("dropper", forged);
         assert_eq!(outcome.0["_meta"], json!({ "haft/trace": outcome.trace() }));
     }
+}
+
+#[tokio::test]
+async fn a_panic_in_a_stage_is_answered_and_recorded() {
+    struct Faulty;
+    impl Reader for Faulty {
+        fn is_behind(&self) -> bool {
+            panic!("a fault in a stage")
+        }
+
+        fn caught_up(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
+            Box::pin(async {})
+        }
+    }
+
+    let world = World::new();
+    let store = Store::open(&world.path("state/haft.db")).await.unwrap();
+    let runtime = Arc::new(Runtime::new(&[], None));
+    let registry = Registry::load(
+        runtime,
+        Vec::new(),
+        Vec::new(),
+        Default::default(),
+        Default::default(),
+        None,
+    );
+    let audit = AuditPolicy { config: String::new(), retention: Span::seconds(3600) };
+    let place = haft_dispatch::Place { audit, realm: String::new(), source: String::new() };
+    let dispatcher = Dispatcher::new(registry.await, store, place);
+
+    let caller = Arc::new(Caller::local(None));
+    let arguments = json!({ "id": "a" }).as_object().unwrap().clone();
+    let request = Request::new(&caller, "haft_read_result", arguments);
+    let response = dispatcher.call(Request { reader: Some(&Faulty), ..request }).await;
+    assert_contains(response.result.unwrap_err().message, "Haft itself failed");
+    dispatcher.finish(Duration::from_secs(3)).await.unwrap();
+    assert_eq!(world.audit()[0]["trace"], response.trace);
 }

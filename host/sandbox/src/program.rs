@@ -175,7 +175,9 @@ async fn run_in(store: &mut Store<CallState>, linked: &Linked, entry: Entry) -> 
             Err(verdict::too_much_output("returned", &limits))
         }
         // It may only be passing on that the gate refused it.
-        Ok(Err(_)) if stop.is_due() => Err(verdict::stopped(&stop, &limits)),
+        Ok(Err(error)) if stop.is_cancelled() || (stop.is_due() && error.code != Code::Timeout) => {
+            Err(verdict::stopped(&stop, &limits))
+        }
         Ok(answer) => Ok(answer),
         Err(trap) if trap.is::<Stopped>() => Err(match state.meter.share.shortage() {
             Some(shortage) if !stop.is_cancelled() => verdict::short_of_memory(&shortage),

@@ -99,13 +99,13 @@ impl MountPath {
         Ok(())
     }
 
+    pub(super) fn exists(&self) -> Result<bool> {
+        Ok(self.resolve(LastLink::Keep)?.metadata(&self.asked)?.is_some())
+    }
+
     pub(super) fn create_directory(&self) -> Result<()> {
         let _no_moves = self.workspace.hold_moves();
         let place = self.resolve(LastLink::Keep)?;
-        // Programs make every directory of a path, and go on if it is there.
-        if place.metadata(&self.asked)?.is_some() {
-            return Err(Failure::Failed(ErrorCode::Exist));
-        }
         self.require_writable()?;
         self.workspace.may_create_dir(&self.asked, &place.path)?;
         Ok(place.dir.create_dir(&place.name)?)

@@ -347,6 +347,10 @@ impl HostDescriptor for Guarded<'_> {
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        // Programs make every directory of a path, and go on if it is there, even in a read-only mount.
+        if self.on_path(&fd, &path, "read", |_, path| path.exists())? {
+            return Err(ErrorCode::Exist.into());
+        }
         self.on_path(&fd, &path, "write", |_, path| path.create_directory())
     }
 
