@@ -89,6 +89,7 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
         rows.extend([
             ("outcome", record.outcome.clone()),
             ("error", text(&json["error"])),
+            ("writes", text(&json["writes"])),
             ("result", text(&json["result_hash"])),
             ("cost", cost),
         ]);
