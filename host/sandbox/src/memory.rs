@@ -13,6 +13,7 @@ use std::{
         Arc, LazyLock,
         atomic::{AtomicUsize, Ordering::SeqCst},
     },
+    time::{Duration, Instant},
 };
 
 use haft_types::{ByteSize, Limits};
@@ -97,21 +98,24 @@ pub(crate) struct Share {
     memory: Arc<Memory>,
     bytes: usize,
     top_seat: Option<OwnedSemaphorePermit>,
-    is_waiting: bool,
+    /// When its present wait began, and how long the earlier ones took.
+    waiting_since: Option<Instant>,
+    waited: Duration,
 }
 
 impl Share {
     pub(crate) fn new(memory: Arc<Memory>) -> Self {
-        Self { memory, bytes: 0, top_seat: None, is_waiting: false }
+        Self { memory, bytes: 0, top_seat: None, waiting_since: None, waited: Duration::ZERO }
     }
 
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// The shortage, if the call was waiting for memory when it was stopped.
-    pub(crate) fn shortage(&self) -> Option<Shortage> {
-        self.is_waiting.then(|| Shortage::Taken(self.memory.total()))
+    /// For a call that ran out of its `time`: the shortage, if waiting for memory took a tenth of that.
+    pub(crate) fn shortage(&self, time: Duration) -> Option<Shortage> {
+        let waited = self.waited + self.waiting_since.map_or(Duration::ZERO, |it| it.elapsed());
+        (waited >= time / 10).then(|| Shortage::Taken(self.memory.total()))
     }
 
     /// Moves all that it holds into a new share.
@@ -125,9 +129,10 @@ impl Share {
             return Err(Shortage::Beyond(total));
         }
         if self.top_seat.is_none() && !self.try_grow(size, self.memory.ceiling(size)) {
-            self.is_waiting = true;
+            let since = *self.waiting_since.insert(Instant::now());
             Box::pin(self.wait_for(size)).await;
-            self.is_waiting = false;
+            self.waiting_since = None;
+            self.waited += since.elapsed();
         }
         if self.try_grow(size, total.as_usize()) { Ok(()) } else { Err(Shortage::Taken(total)) }
     }
@@ -195,7 +200,7 @@ mod tests {
                         }
                     });
                 }
-                let patience = std::time::Duration::from_secs(60);
+                let patience = Duration::from_secs(60);
                 tokio::time::timeout(patience, calls.join_all()).await.expect("they deadlocked");
             });
             assert_eq!(memory.used.load(SeqCst), 0);

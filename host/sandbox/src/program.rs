@@ -179,10 +179,12 @@ async fn run_in(store: &mut Store<CallState>, linked: &Linked, entry: Entry) -> 
             Err(verdict::stopped(&stop, &limits))
         }
         Ok(answer) => Ok(answer),
-        Err(trap) if trap.is::<Stopped>() => Err(match state.meter.share.shortage() {
-            Some(shortage) if !stop.is_cancelled() => verdict::short_of_memory(&shortage),
-            _ => verdict::stopped(&stop, &limits),
-        }),
+        Err(trap) if trap.is::<Stopped>() => {
+            Err(match state.meter.share.shortage(limits.timeout.0) {
+                Some(shortage) if !stop.is_cancelled() => verdict::short_of_memory(&shortage),
+                _ => verdict::stopped(&stop, &limits),
+            })
+        }
         Err(trap) => Err(verdict::trapped(&trap, &limits)),
     };
     let usage = Usage {
