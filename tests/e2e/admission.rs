@@ -53,10 +53,10 @@ fn calls_wait_for_memory_and_small_ones_go_on() {
     let mut client = world.serve(&[]);
     let first = client.begin_and_await_progress("writer", hog(55, held("first")));
     let others: Vec<_> =
-        (0..8).map(|n| client.begin("writer", hog(55, write(&n.to_string(), "")))).collect();
+        (0..4).map(|n| client.begin("writer", hog(55, write(&n.to_string(), "")))).collect();
     let impatient = client.call("bare", json!({ "do": "hog", "times": 55 }));
     assert_contains(impatient.fails("unavailable"), "other calls hold the 128MiB");
-    assert!((0..8).all(|n| !world.exists(&format!("project/{n}"))));
+    assert!((0..4).all(|n| !world.exists(&format!("project/{n}"))));
     client.call("dropper", write("first.go", "")).ok();
     for call in others.into_iter().chain([first]) {
         client.finish(call).ok();

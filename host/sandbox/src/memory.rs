@@ -9,14 +9,11 @@
 
 use std::{
     pin::pin,
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicUsize, Ordering::SeqCst},
-    },
+    sync::{Arc, LazyLock, Mutex},
     time::{Duration, Instant},
 };
 
-use haft_types::{ByteSize, Limits};
+use haft_types::{ByteSize, Limits, lock};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
@@ -26,13 +23,21 @@ use crate::MAX_RUNNING;
 const SMALL: usize = 4 << 20;
 
 pub(crate) struct Memory {
-    total: AtomicUsize,
-    /// The size of the top layer.
-    top: AtomicUsize,
-    used: AtomicUsize,
+    layers: Mutex<Layers>,
     freed: Notify,
     /// The right to use the top layer.
     top_seat: Arc<Semaphore>,
+}
+
+/// All in bytes.
+#[derive(Default)]
+struct Layers {
+    total: usize,
+    top_size: usize,
+    /// All that the call in the top layer has.
+    in_top: usize,
+    /// What the other calls have.
+    below: usize,
 }
 
 /// Why a call didn't get more memory. Each has the total.
@@ -62,9 +67,7 @@ fn usual_total() -> ByteSize {
 impl Memory {
     pub(crate) fn new() -> Self {
         let memory = Self {
-            total: 0.into(),
-            top: 0.into(),
-            used: 0.into(),
+            layers: Mutex::default(),
             freed: Notify::new(),
             top_seat: Arc::new(Semaphore::new(1)),
         };
@@ -75,20 +78,22 @@ impl Memory {
     /// `largest` is the most that any one call may have. The usual total is never less than that.
     pub(crate) fn limit(&self, total: Option<ByteSize>, largest: ByteSize) {
         let total = total.unwrap_or_else(|| usual_total().max(largest)).as_usize();
-        self.total.store(total, SeqCst);
-        self.top.store(largest.as_usize().min(total / 2), SeqCst);
+        let mut layers = lock(&self.layers);
+        layers.total = total;
+        layers.top_size = largest.as_usize().min(total / 2);
         self.freed.notify_waiters();
     }
 
-    pub(crate) fn total(&self) -> ByteSize {
-        ByteSize(self.total.load(SeqCst) as u64)
+    fn total(&self) -> ByteSize {
+        ByteSize(lock(&self.layers).total as u64)
     }
+}
 
-    /// How far a call of this size may fill the total without the top layer.
+impl Layers {
+    /// How far a call of this size may fill what is below the top layer.
     fn ceiling(&self, size: usize) -> usize {
-        let total = self.total.load(SeqCst);
-        let below_top = total.saturating_sub(self.top.load(SeqCst));
-        let for_small = (total / 4).min(SMALL * MAX_RUNNING as usize);
+        let below_top = self.total.saturating_sub(self.top_size.max(self.in_top));
+        let for_small = (self.total / 4).min(SMALL * MAX_RUNNING as usize);
         if size <= SMALL { below_top } else { below_top.saturating_sub(for_small) }
     }
 }
@@ -124,59 +129,82 @@ impl Share {
     }
 
     pub(crate) async fn grow_to(&mut self, size: usize) -> Result<(), Shortage> {
+        if self.try_grow(size) {
+            return Ok(());
+        }
         let total = self.memory.total();
         if size > total.as_usize() {
             return Err(Shortage::Beyond(total));
         }
-        if self.top_seat.is_none() && !self.try_grow(size, self.memory.ceiling(size)) {
+        if self.top_seat.is_none() {
             let since = *self.waiting_since.insert(Instant::now());
             Box::pin(self.wait_for(size)).await;
             self.waiting_since = None;
             self.waited += since.elapsed();
         }
-        if self.try_grow(size, total.as_usize()) { Ok(()) } else { Err(Shortage::Taken(total)) }
+        if self.try_grow(size) { Ok(()) } else { Err(Shortage::Taken(total)) }
     }
 
-    /// Returns once it has grown to `size`, or may use the top layer.
+    /// Returns once it has grown to `size`, or has moved into the top layer.
     async fn wait_for(&mut self, size: usize) {
         let memory = self.memory.clone();
         let mut seat = pin!(memory.top_seat.clone().acquire_owned());
-        loop {
+        self.top_seat = loop {
             let freed = memory.freed.notified();
-            if self.try_grow(size, memory.ceiling(size)) {
+            if self.try_grow(size) {
                 return;
             }
             tokio::select! {
                 biased;
-                seat = &mut seat => return self.top_seat = seat.ok(),
+                // It is never closed.
+                Ok(seat) = &mut seat => break Some(seat),
                 () = freed => {}
             }
-        }
+        };
+        let mut layers = lock(&memory.layers);
+        layers.below -= self.bytes;
+        layers.in_top = self.bytes;
+        memory.freed.notify_waiters();
     }
 
-    fn try_grow(&mut self, size: usize, ceiling: usize) -> bool {
-        let more = size.saturating_sub(self.bytes);
-        let add = |used: usize| Some(used + more).filter(|used| *used <= ceiling);
-        let has_grown = more == 0 || self.memory.used.fetch_update(SeqCst, SeqCst, add).is_ok();
-        if has_grown {
-            self.bytes += more;
+    fn try_grow(&mut self, size: usize) -> bool {
+        if size <= self.bytes {
+            return true;
         }
-        has_grown
+        let mut layers = lock(&self.memory.layers);
+        let below = layers.below + (size - self.bytes);
+        match self.top_seat {
+            Some(_) if size <= layers.total.saturating_sub(layers.below) => layers.in_top = size,
+            None if below <= layers.ceiling(size) => layers.below = below,
+            _ => return false,
+        }
+        self.bytes = size;
+        true
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        if self.bytes > 0 {
-            self.memory.used.fetch_sub(self.bytes, SeqCst);
-            self.memory.freed.notify_waiters();
+        if self.bytes == 0 {
+            return;
         }
+        let mut layers = lock(&self.memory.layers);
+        match self.top_seat {
+            Some(_) => layers.in_top = 0,
+            None => layers.below -= self.bytes,
+        }
+        self.memory.freed.notify_waiters();
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn used(memory: &Memory) -> usize {
+        let layers = lock(&memory.layers);
+        layers.below + layers.in_top
+    }
 
     #[test]
     fn random_calls_all_end_and_never_pass_the_total() {
@@ -195,7 +223,7 @@ mod tests {
                     calls.spawn(async move {
                         for step in 1..=steps {
                             share.grow_to(size * step / steps).await.unwrap();
-                            assert!(share.memory.used.load(SeqCst) <= total);
+                            assert!(used(&share.memory) <= total);
                             tokio::task::yield_now().await;
                         }
                     });
@@ -203,7 +231,7 @@ mod tests {
                 let patience = Duration::from_secs(60);
                 tokio::time::timeout(patience, calls.join_all()).await.expect("they deadlocked");
             });
-            assert_eq!(memory.used.load(SeqCst), 0);
+            assert_eq!(used(&memory), 0);
         });
     }
 }
