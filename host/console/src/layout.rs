@@ -123,7 +123,7 @@ pub(crate) fn fact(name: &str, value: &str) -> Markup {
 
 pub(crate) fn tone(state: &str) -> &'static str {
     match state {
-        "ok" | "done" | "sent" | "approved" | "used" => "good",
+        "ok" | "done" | "approved" | "used" => "good",
         "running" | "started" => "busy",
         "paused" | "waiting" | "pending" | "unknown" | "approval_required" => "warn",
         "skipped" | "cancelled" | "stopped" | "expired" | "not begun" => "quiet",

@@ -17,14 +17,12 @@ mod pages;
 mod person;
 mod routes;
 mod sign_in;
-mod thread;
 mod visit;
 
 use std::sync::Arc;
 
 use haft_workflow::Engine;
 pub use keys::{Keys, is_key};
-pub use thread::{ReadMessage, read_thread};
 
 pub struct Console {
     pub keys: Keys,

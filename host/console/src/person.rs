@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use haft_dispatch::{Registry, Role};
 use haft_store::{Approval, Token};
-use haft_types::{Caller, Sight, id};
-use serde_json::Value;
+use haft_types::{Asset, Caller, Visibility, id};
 
 pub(crate) struct Person {
     pub caller: Arc<Caller>,
@@ -44,41 +43,36 @@ impl Person {
         self.role.as_ref().is_none_or(|role| role.console.approves(tool))
     }
 
-    pub(crate) fn has_mailbox(&self, name: &str) -> bool {
-        self.role.as_ref().is_none_or(|role| role.console.mailboxes.contains(name))
+    pub(crate) fn has(&self, asset: &Asset) -> bool {
+        self.role.as_ref().is_none_or(|role| role.console.assets.contains(asset))
     }
 
+    /// Whether they may see an approval and decide it. One whose assets aren't known is only the operator's.
     pub(crate) fn may_decide(&self, registry: &Registry, approval: &Approval) -> bool {
-        let account = || {
-            serde_json::from_str::<Value>(&approval.detail).unwrap_or_default()["account"].take()
-        };
-        let tool = &approval.binding.tool;
-        self.may_approve(tool)
-            && match approval.kind == Approval::CALL {
-                true => {
-                    self.covers_data_of(registry, &approval.binding.caller)
-                        && registry
-                            .get(tool)
-                            .into_iter()
-                            .flat_map(|tool| tool.mailboxes())
-                            .all(|name| self.has_mailbox(&name))
-                }
-                false => self.has_mailbox(account().as_str().unwrap_or_default()),
-            }
+        if self.is_operator() {
+            return true;
+        }
+        let Some(assets) = registry.assets_of_approval(approval) else { return false };
+        // A call's arguments may quote data. Other kinds keep that apart, as evidence.
+        let may_read = approval.kind != Approval::CALL
+            || self.covers_data_of(registry, &approval.binding.caller);
+        self.may_approve(&approval.binding.tool)
+            && may_read
+            && assets.iter().all(|asset| self.has(&asset))
     }
 
-    /// By scope and masks alone.
+    /// Whether they can see all the data that `caller` can, by scope and masks alone.
     pub(crate) fn covers_data_of(&self, registry: &Registry, caller: &Caller) -> bool {
-        let restrictions = registry.sight_of(caller).unwrap_or_default().restrictions;
-        self.covers(Some(&Sight { restrictions, ..Sight::default() }))
+        let restrictions = registry.visibility_of(caller).unwrap_or_default().restrictions;
+        self.covers(Some(&Visibility { restrictions, ..Visibility::default() }))
     }
 
-    /// Whether they may see what was fetched with this sight. One that isn't known could have been any.
-    pub(crate) fn covers(&self, producer: Option<&Sight>) -> bool {
+    /// Whether they may see what a caller with this visibility fetched. One that isn't known could have been any.
+    pub(crate) fn covers(&self, producer: Option<&Visibility>) -> bool {
         self.role.as_ref().is_none_or(|role| {
-            let own = Sight {
+            let own = Visibility {
                 restrictions: (*role.restrictions).clone(),
-                mailboxes: role.console.mailboxes.clone(),
+                assets: role.console.assets.clone(),
             };
             producer.is_some_and(|producer| own.covers(producer))
         })

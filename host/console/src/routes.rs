@@ -16,7 +16,7 @@ use crate::{
     visit::{Answer, Fields, Problem, Visit, go_to},
 };
 
-/// A draft's 1 MiB of text, when every byte of it is escaped.
+/// Holds an edit's 1 MiB of text, when every byte of it is escaped.
 const MAX_FORM_BYTES: usize = 4 << 20;
 const FORM_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -114,10 +114,12 @@ async fn route(visit: &Visit, is_post: bool) -> Answer {
         (false, ["approvals"]) => approvals::list(visit).await,
         (false, ["approvals", id]) => approvals::one(visit, id).await,
         (false, ["approvals", id, "html"]) => approvals::html(visit, id).await,
-        (false, ["approvals", id, "message.eml"]) => approvals::message(visit, id).await,
+        (false, ["approvals", id, file]) if file.contains('.') => {
+            approvals::download(visit, id, file).await
+        }
         (true, ["approvals", id, verb]) => approvals::decide(visit, id, verb).await,
-        (true, ["sends", draft]) => approvals::settle(visit, draft).await,
         (true, ["todos", plugin]) => approvals::close_todo(visit, plugin).await,
+        (true, [path, id]) => approvals::settle(visit, path, id).await,
         _ if !visit.person.may_view() => Err(Problem::closed(
             "Your role may not view this. The operator can give it console.view = true.",
         )),

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Approvals, Usage};
+use haft_sandbox::{
+    Approvals, Usage,
+    review::{ApprovalKind, Edit},
+};
 use haft_store::{Approval, AuditLog, AuditPolicy, Store, StoreError};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
 
 use crate::{Output, Registry, Tool, stages::audit::CallRecord};
 
-/// No tool can reach this. It is for the command line and the console.
+/// Lets one person approve, edit, reject and settle. It is for the command line and the console, and no tool can reach it.
 pub struct Decisions {
     store: Store,
     audit: AuditLog,
@@ -41,8 +44,8 @@ impl Decisions {
         Ok(())
     }
 
-    /// Its caller can then make the call, once.
-    pub async fn approve_call(
+    /// Lets its caller make the call, once.
+    async fn approve_call(
         &self,
         registry: &Registry,
         approval: &Approval,
@@ -75,11 +78,16 @@ impl Decisions {
     }
 
     /// Carries out what was approved, if all that it was bound to still holds. Returns what happened.
+    ///
+    /// A call isn't run here, but when its caller repeats it.
     pub async fn approve(
         &self,
         registry: &Registry,
         approval: &Approval,
     ) -> Result<String, ToolError> {
+        if approval.kind == Approval::CALL {
+            return self.approve_call(registry, approval).await;
+        }
         self.recorded("haft.approve", describe(approval), async {
             self.refuse_own(&approval.binding.caller)?;
             grant_of(registry, approval)?.carry_out(&approval.id, &self.person.subject).await
@@ -92,7 +100,7 @@ impl Decisions {
         &self,
         registry: &Registry,
         approval: &Approval,
-        edit: Value,
+        edit: Edit,
     ) -> Result<String, ToolError> {
         self.recorded("haft.edit", describe(approval), async {
             self.refuse_own(&approval.binding.caller)?;
@@ -115,22 +123,19 @@ impl Decisions {
         .await
     }
 
-    /// Says whether a mail whose outcome was unknown went out.
-    pub async fn settle(&self, draft: &str, sent: bool) -> Result<String, ToolError> {
-        let note = format!(
-            "{} found that it was {}sent",
-            self.person.subject,
-            if sent { "" } else { "not " }
-        );
-        self.recorded("haft.settle", json!({ "draft": draft, "sent": sent }), async {
-            match self.store.settle_send(draft, sent, &note).await? {
-                true => Ok(format!("Recorded that {note}.")),
-                false => Err(ToolError::not_found(
-                    "no send with that id has an unknown outcome. `haft mail unknown` lists them.",
-                )),
-            }
-        })
-        .await
+    /// Records whether an action whose outcome was unknown has happened.
+    pub async fn settle(
+        &self,
+        kind: &dyn ApprovalKind,
+        id: &str,
+        happened: bool,
+    ) -> Result<String, ToolError> {
+        let Some(settling) = kind.settling() else {
+            return Err(ToolError::not_found("nothing of that kind has an unknown outcome."));
+        };
+        let arguments = json!({ settling.id_key: id, settling.happened.value: happened });
+        let work = kind.settle(&self.store, id, happened, &self.person.subject);
+        self.recorded("haft.settle", arguments, work).await
     }
 
     /// Does `work` once its intent is in the audit log. What it returns is recorded only as a hash.
@@ -154,8 +159,11 @@ impl Decisions {
     }
 }
 
-/// Voids the approval if what it covers has gone stale.
+/// Voids the approval if what it covers has gone stale. A call's arguments can't.
 pub async fn recheck(registry: &Registry, approval: &Approval) -> Result<(), ToolError> {
+    if approval.kind == Approval::CALL {
+        return Ok(());
+    }
     grant_of(registry, approval)?.recheck(&approval.id).await
 }
 

@@ -1,7 +1,7 @@
 //! What a role can do, all told.
 
 use haft_sandbox::Exposure;
-use haft_types::{Caller, Sight};
+use haft_types::Caller;
 use serde::Serialize;
 
 use crate::{Kind, Registry, Tool};
@@ -61,48 +61,5 @@ impl Powers {
         [&self.reads_private_data, &self.reads_outside_content, &self.sends_outward]
             .iter()
             .all(|tools| !tools.is_empty())
-    }
-}
-
-impl Tool {
-    /// Those that its calls can reach, by their names in the config.
-    pub fn mailboxes(&self) -> impl Iterator<Item = String> {
-        let grants = self.grants().filter(|grant| grant.kind() == "mailbox");
-        grants.filter_map(|grant| Some(grant.describe()["account"].as_str()?.into()))
-    }
-}
-
-impl Registry {
-    /// The config's names for the mailboxes with this address that a plugin is granted. Another config may share the state.
-    pub fn mailboxes_at(&self, plugin: &str, address: &str) -> Vec<String> {
-        let plugins = self.plugins.iter().filter(|known| known.name == plugin);
-        let grants = plugins.flat_map(|plugin| plugin.grants.values().flatten());
-        let mailboxes =
-            grants.filter(|grant| grant.kind() == "mailbox").map(|grant| grant.describe());
-        mailboxes
-            .filter(|mailbox| {
-                mailbox["address"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(address))
-            })
-            .filter_map(|mailbox| Some(mailbox["account"].as_str()?.into()))
-            .collect()
-    }
-
-    /// `None` if the caller's role is no longer in the config.
-    pub fn sight_of(&self, caller: &Caller) -> Option<Sight> {
-        let mut sight = Sight::default();
-        if let Some(name) = &caller.role {
-            let role = self.roles.get(name)?;
-            sight = Sight {
-                restrictions: (*role.restrictions_for(caller)).clone(),
-                mailboxes: role.console.mailboxes.clone(),
-            };
-        }
-        sight.mailboxes.extend(
-            self.tools()
-                .iter()
-                .filter(|tool| self.role_allows(caller, tool))
-                .flat_map(Tool::mailboxes),
-        );
-        Some(sight)
     }
 }

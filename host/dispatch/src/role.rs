@@ -1,15 +1,14 @@
 //! Which tools a role may see and call, with which arguments, how often, and on which data.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use globset::{Glob, GlobMatcher};
-use haft_types::{Caller, Mask, Restrictions, Scope};
+use haft_types::{Assets, Caller, Mask, Restrictions, Scope};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, MapAccess, Visitor},
+};
 
 use crate::{Rate, constraint::Constraint};
 
@@ -27,12 +26,45 @@ pub struct Role {
 }
 
 /// What a person with the role may do in the console. An agent with it gains nothing.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Default)]
 pub struct ConsoleRights {
     pub view: bool,
     approve: Vec<ToolGlob>,
-    pub mailboxes: BTreeSet<String>,
+    /// From the table's other keys, each of which must be a capability's kind of asset.
+    pub assets: Assets,
+}
+
+// Not derived with `flatten`, which would lose the line of a mistake.
+impl<'de> Deserialize<'de> for ConsoleRights {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for ConsoleRights {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a table")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut table: A) -> Result<Self, A::Error> {
+        while let Some(key) = table.next_key::<String>()? {
+            match key.as_str() {
+                "view" => self.view = table.next_value()?,
+                "approve" => self.approve = table.next_value()?,
+                _ => {
+                    let names = table.next_value().map_err(|_| {
+                        A::Error::custom(format!(
+                            "`{key}` is not `view` or `approve`, so it must be a list of names"
+                        ))
+                    })?;
+                    self.assets.0.insert(key, names);
+                }
+            }
+        }
+        Ok(self)
+    }
 }
 
 /// It has only the keys that belong to no capability. The host adds the others.

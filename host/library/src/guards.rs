@@ -27,6 +27,7 @@ pub async fn idle_guards(registry: &Registry) -> Vec<String> {
             )
         })
         .collect();
+    mistakes.extend(registry.unknown_console_keys());
     let of_roles = registry
         .roles
         .iter()

@@ -38,6 +38,6 @@ pub use config::Config;
 pub use error::{ConfigMistake, Error, Result};
 pub use guards::idle_guards;
 pub use host::{Host, PATIENCE, Purpose, authenticator, start_dispatcher, warn_of_plugins};
-pub use load::{bare_runtime, load_registry};
+pub use load::{approval_kinds, bare_runtime, load_registry};
 pub use providers::Providers;
 pub use server::{Mode, Server};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use haft_dispatch::Registry;
-use haft_sandbox::Runtime;
+use haft_dispatch::{ApprovalKinds, Registry};
+use haft_sandbox::{Capability, Runtime};
 use haft_store::Store;
 use haft_types::SharedFences;
 use haft_workflow::Link;
@@ -18,10 +18,20 @@ use crate::{
 /// A runtime with every interface and nothing to grant, in which to look at a plugin.
 pub fn bare_runtime(config: &Config) -> Result<Arc<Runtime>> {
     let locations = Locations::of(config)?;
-    let empty = config.builder.without_config().load()?;
-    let context = empty.context(&locations, SharedFences::default(), None)?;
-    let capabilities = empty.providers().build(&empty, &context)?;
+    let capabilities = bare_capabilities(config, &locations)?;
     Ok(Arc::new(Runtime::new(&capabilities, locations.cache)))
+}
+
+/// The kinds of approval that this program can show. They need no plugin, grant or password.
+pub fn approval_kinds(config: &Config) -> Result<ApprovalKinds> {
+    Ok(ApprovalKinds::of(&bare_capabilities(config, &Locations::of(config)?)?))
+}
+
+/// Every capability, as an empty config has it.
+fn bare_capabilities(config: &Config, locations: &Locations) -> Result<Vec<Arc<dyn Capability>>> {
+    let empty = config.builder.without_config().load()?;
+    let context = empty.context(locations, SharedFences::default(), None)?;
+    empty.providers().build(&empty, &context)
 }
 
 /// Loads the config's plugins. Without `running`, their tools are only to be looked at.

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use haft_types::config::{ConfigError, Node};
 use wasmtime::component::Linker;
 
-use crate::{CallState, Grant};
+use crate::{CallState, Grant, review::ApprovalKind};
 
 /// One kind of thing that a plugin can be granted, such as directories.
 ///
@@ -19,6 +19,11 @@ pub trait Capability: Send + Sync {
     fn interface(&self) -> Interface;
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError>;
+
+    /// How to show what its grants queue for approval, if they queue anything.
+    fn approval_kind(&self) -> Option<&'static dyn ApprovalKind> {
+        None
+    }
 
     /// For `haft check`: gets ready whatever a tool must never fetch, and tries it out.
     async fn prepare(&self, _afresh: bool) -> Vec<Finding> {

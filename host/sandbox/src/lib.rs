@@ -34,6 +34,7 @@ mod plain;
 mod preview1;
 mod printed;
 mod program;
+pub mod review;
 mod schedule;
 mod settings;
 mod shape;

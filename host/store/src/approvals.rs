@@ -20,7 +20,7 @@ pub struct Binding {
 pub struct Approval {
     pub id: String,
     pub kind: String,
-    /// The id of the thing to approve, such as a draft.
+    /// The id of the thing to approve, in the tables of the capability that queued it.
     pub item: String,
     pub binding: Binding,
     /// A JSON object that says where the asking process had its config from.
@@ -44,7 +44,7 @@ pub struct Decision {
 }
 
 impl Approval {
-    pub const DRAFT: &str = "draft";
+    /// The kind of a call that waits. Each other kind is a capability's.
     pub const CALL: &str = "call";
 
     /// `pending`, `expired`, or the decision.

@@ -22,7 +22,6 @@ mod clock;
 mod dialect;
 mod kept;
 mod keyed;
-pub mod mail;
 mod migrate;
 mod pool;
 pub mod postgres;

@@ -16,11 +16,13 @@ use std::{
 use futures::future::join_all;
 use haft_data::definitions::{DefinitionStore, DefinitionTables};
 use haft_keyvalue::values::{Change, Changed, ValueStore, ValueTables};
+use haft_mailbox::store::{
+    Blocked, ClaimRecord, DraftRecord, DraftState, DraftStore, Holder, MailTables, NoteStore,
+    SendOrder, SendStore,
+};
 use haft_store::{
     Approval, AuditFilter, AuditLog, AuditPolicy, Binding, Layout, Record, Store, StoreError,
-    Tables, Token, Transaction, Unlock, Upkeep,
-    mail::{Blocked, ClaimRecord, DraftRecord, DraftState, Holder, MailTables, SendOrder},
-    sqlx,
+    Tables, Token, Transaction, Unlock, Upkeep, sqlx,
 };
 use haft_types::{ByteSize, Caller, Span, id};
 use haft_undo::store::{Call, UndoStore, UndoTables};

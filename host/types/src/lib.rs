@@ -37,6 +37,7 @@ mod secret;
 mod survey;
 pub mod text;
 pub mod time;
+mod visibility;
 
 pub use caller::Caller;
 pub use closed::Closed;
@@ -49,7 +50,8 @@ pub use limits::{LimitOverrides, Limits};
 pub use locks::{lock, read_lock, write_lock};
 pub use own_files::{OwnFiles, Protection, fold_name, fold_path, is_within};
 pub use quantity::{ByteSize, Span};
-pub use restrictions::{Mask, Personal, Restrictions, Scope, Sight};
+pub use restrictions::{Mask, Personal, Restrictions, Scope};
 pub use rules::{Lists, Rules};
 pub use secret::SecretRef;
 pub use survey::Freshness;
+pub use visibility::{Asset, Assets, Visibility};

@@ -1,40 +1,10 @@
 //! The part of the data that a role or a grant may see.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{borrow::Cow, collections::BTreeMap};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
-
-/// All that a caller can see of what others may not. As JSON this is a stored format.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-pub struct Sight {
-    pub restrictions: Restrictions,
-    /// By their names in the config.
-    pub mailboxes: BTreeSet<String>,
-}
-
-impl Sight {
-    /// Whether this is at least as open as `other`.
-    pub fn covers(&self, other: &Self) -> bool {
-        let (own, theirs) = (&self.restrictions, &other.restrictions);
-        let hides_all = |column: &str| theirs.masks.get(column) == Some(&Mask::All);
-        own.scope.iter().all(|(name, values)| {
-            theirs
-                .scope
-                .0
-                .get(name)
-                .is_some_and(|seen| seen.iter().all(|value| values.contains(value)))
-        }) && own
-            .masks
-            .iter()
-            .all(|(column, mask)| theirs.masks.get(column) == Some(mask) || hides_all(column))
-            && self.mailboxes.is_superset(&other.mailboxes)
-    }
-}
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Restrictions {

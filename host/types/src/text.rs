@@ -79,7 +79,7 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     }
 }
 
-/// Only `*` is special, as there are names such as `[Gmail]/Sent Mail`.
+/// Only `*` is special, as there are names with brackets, such as `[Old]/Sent`.
 pub fn wildcard(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));

@@ -41,7 +41,7 @@ pub(crate) struct Step {
     /// Whether the workflow can do without its tool.
     pub optional: bool,
     pub after: Vec<String>,
-    /// Whether a trigger starts the workflow again for the same mail, if this step met an outage.
+    /// Whether a trigger starts the workflow again for the same event, if this step met an outage.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub try_again: bool,
 }
@@ -70,6 +70,11 @@ impl Definition {
 
     pub(crate) fn tries_again(&self) -> bool {
         self.steps.values().any(|step| step.try_again)
+    }
+
+    /// Whether its `[result]` table has this key.
+    pub fn has_result(&self, key: &str) -> bool {
+        self.result.as_ref().is_some_and(|result| result.contains_key(key))
     }
 
     pub fn step_count(&self) -> usize {

@@ -224,7 +224,7 @@ impl Engine {
             definition: json!(plan.definition).to_string(),
             inputs,
             flags: json!(flags).to_string(),
-            sight: json!(self.dispatcher.registry().sight_of(caller)).to_string(),
+            sight: json!(self.dispatcher.registry().visibility_of(caller)).to_string(),
             state: String::new(),
             note: String::new(),
             result: None,

@@ -119,7 +119,15 @@ struct List {
     cursor: Option<String>,
 }
 
+// `x-haft-todos` has the console show these, under its Approvals page.
 #[derive(Serialize, JsonSchema)]
+#[schemars(extend("x-haft-todos" = {
+    "close": "close",
+    "sections": [
+        { "title": "To review", "list": "review", "empty": "Mail that triage couldn't sort appears here." },
+        { "title": "To-dos", "empty": "No to-do is open." },
+    ],
+}))]
 struct Listed {
     summary: String,
     todos: Vec<Todo>,

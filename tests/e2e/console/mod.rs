@@ -3,6 +3,7 @@
 mod approving;
 mod browser;
 mod inspecting;
+mod renamed;
 mod rights;
 
 use std::{

@@ -167,3 +167,61 @@ fn evidence_is_shown_only_to_a_role_that_is_as_open_as_its_producer_s_was() {
     }
     assert_contains(console.operator().page(&format!("runs/{}", id_of(&runs[1]))), "the figure");
 }
+
+#[test]
+fn what_a_mailbox_s_plugin_was_asked_stays_closed_while_the_plugin_does_not_load() {
+    let mut office = Office::new("access = ['read', 'draft']");
+    office.add_config(&format!("tools.create_draft.approval = true\n{ROLES}"));
+    let mail = json!({ "to": ["ann@customer.test"], "subject": "Credit" });
+    let refusal = office.try_draft(mail).fails("approval_required");
+    let approval = format!("approvals/{}", &refusal.split("haft approve ").nth(1).unwrap()[..32]);
+    let config = office.world.read("haft.toml");
+    // This ends the server, so that its audit log is written.
+    office.write_config(&config);
+    let record = office.world.audit().pop().unwrap();
+    let call = format!("calls/{}", record["trace"].as_str().unwrap());
+
+    for config in [config.clone(), config.replace("prefix = ''", "settings.unknown = 1")] {
+        office.write_config(&config);
+        let console = Console::start(&office.world);
+        let operator = console.operator();
+        assert_contains(operator.page(&approval), "It is paid.");
+        assert_contains(operator.page(&call), "It is paid.");
+        let approver = console.guest(&office.world, "kim", "approver");
+        let viewer = console.guest(&office.world, "lee", "viewer");
+        let seen = [approver.get(&approval), viewer.get(&call)];
+        assert_eq!(seen.map(|reply| reply.body.contains("It is paid.")), [false, false]);
+    }
+}
+
+#[test]
+fn a_console_key_that_no_capability_has_is_refused() {
+    let world = World::new();
+    for (key, why) in [
+        ("mailboxs = ['support']", "`console` has no key `mailboxs`. Did you mean `mailboxes`?"),
+        ("veiw = true", "`veiw` is not `view` or `approve`"),
+    ] {
+        world.write_config("haft.toml", &format!("[roles.desk]\ntools = []\nconsole.{key}"));
+        assert_contains(world.haft(&["serve"]).exits(2).stderr, why);
+    }
+}
+
+#[test]
+fn an_approval_whose_mailbox_is_not_known_is_closed_to_an_approver() {
+    let mut office = Office::new("access = ['read', 'draft']");
+    office.add_config(NARROW);
+    let draft = office.reply_to_new("a");
+    let path = format!("approvals/{}", office.queue(&draft));
+    let console = Console::start(&office.world);
+    let operator = console.operator();
+    let approver = console.guest(&office.world, "kim", "narrow");
+    assert_eq!(approver.get(&path).status, 200);
+    for change in [
+        "UPDATE approvals SET kind = 'parcel'",
+        "UPDATE approvals SET kind = 'draft', detail = '{}'",
+    ] {
+        office.world.sql(change);
+        assert_eq!(approver.get(&path).status, 404);
+        assert_contains(operator.page("approvals"), &path);
+    }
+}

@@ -131,7 +131,7 @@ pub(crate) async fn one(visit: &Visit, trace: &str) -> Answer {
                 @if let Some(run) = &run { dt { "Run" } dd { a href={ "/console/runs/" (run.id) } { (run.id) } } }
             }
         }
-        @if visit.person.covers(visit.registry.sight_of(&producer).as_ref()) { (contents(&detail)) }
+        @if visit.person.covers(visit.registry.visibility_of_call(&producer, &record.tool).as_ref()) { (contents(&detail)) }
         @else { (notice("quiet", "Its arguments, handles and logs are closed to you, as its caller could see more than your role can.")) }
     };
     page(visit, &record.tool, content)

@@ -18,11 +18,22 @@ use crate::{
 const MAX_RUNS: u32 = 1000;
 const MAX_CHANGES: usize = 20;
 
-/// The shipped monitor, or a copy of it that has kept these.
+/// Whether a workflow declares the result that this page reads. Its name and its steps' names don't matter.
 fn is_monitor(entry: &Entry) -> bool {
-    ["snapshot", "compare", "status"]
-        .iter()
-        .all(|name| entry.plan.outline().iter().any(|step| step.name == *name))
+    ["metric", "is_off"].iter().all(|key| entry.plan.definition.has_result(key))
+}
+
+/// The output of a run's first step that gave a series of periods.
+async fn series_of(visit: &Visit, run: &Run, entry: &Entry) -> Result<Value, Problem> {
+    for step in entry.plan.outline() {
+        if let Some(row) = visit.store().step(&run.row.id, step.name, -1).await? {
+            let output = Record::from(row).evidence.output;
+            if output["rows"][0]["period"].is_string() {
+                return Ok(output);
+            }
+        }
+    }
+    Ok(Value::Null)
 }
 
 pub(crate) async fn page(visit: &Visit) -> Answer {
@@ -66,12 +77,7 @@ async fn card(visit: &Visit, name: &str, entry: &Entry) -> Result<Markup, Proble
             html! { .card { h3 { (name) } (empty("It has no run yet that you may see.")) } },
         );
     };
-    let snapshot = visit
-        .store()
-        .step(&latest.row.id, "snapshot", -1)
-        .await?
-        .map(Record::from)
-        .unwrap_or_default();
+    let series = series_of(visit, latest, entry).await?;
     let (result, (tone, state)) = (latest.result(), standing(latest));
     let is_change = |(index, run): &(usize, &Run)| {
         notified(&run.result())
@@ -106,7 +112,7 @@ async fn card(visit: &Visit, name: &str, entry: &Entry) -> Result<Markup, Proble
                     (fact("Runs", &entry.trigger.as_ref().map_or("only when it is started".into(), ToString::to_string)))
                     dt { "Last run" } dd { a href={ "/console/runs/" (latest.row.id) } { (layout::time(latest.row.created_at)) } }
                 }
-                div { (chart(&with_baseline(&snapshot.evidence.output, &result), name)) }
+                div { (chart(&with_baseline(&series, &result), name)) }
             }
             @if changes.is_empty() { p.dim { "It had no incident in its last " (runs.len()) " runs." } }
             @else { (table(&["Since", "State", "Notification", "Why"], rows)) }
@@ -114,9 +120,9 @@ async fn card(visit: &Visit, name: &str, entry: &Entry) -> Result<Markup, Proble
     })
 }
 
-fn with_baseline(snapshot: &Value, result: &Value) -> Value {
+fn with_baseline(series: &Value, result: &Value) -> Value {
     let point = |row: &Value, line: &Value, value: &Value| serde_json::json!({ "period": row["period"], "line": line, "value": value });
-    let points = crate::visit::each(&snapshot["rows"]).flat_map(|row| {
+    let points = crate::visit::each(&series["rows"]).flat_map(|row| {
         [
             point(row, &result["metric"], &row["value"]),
             point(row, &"baseline".into(), &result["verdict"]["reference"]),

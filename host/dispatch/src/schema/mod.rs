@@ -74,6 +74,11 @@ impl Schema {
             .join(" "))
     }
 
+    /// The value of a keyword at its top that JSON Schema gives no meaning to.
+    pub(crate) fn annotation(&self, keyword: &str) -> Option<&Value> {
+        self.expanded.get(keyword)
+    }
+
     pub(crate) fn has_property(&self, name: &str) -> bool {
         self.expanded["properties"].get(name).is_some()
     }

@@ -14,6 +14,7 @@ use crate::{
     grant::MailboxGrant,
     sending::{Author, holder},
     session::Lease,
+    store::DraftStore,
 };
 
 pub type Handle = haft_sandbox::Handle<OpenMailboxes>;

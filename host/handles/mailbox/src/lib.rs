@@ -30,12 +30,14 @@ mod reading;
 mod sending;
 mod session;
 mod smtp;
+pub mod store;
 mod wire;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 pub use account::{Endpoint, PROVIDERS, Preset, Protocol, Provider};
 pub use address::Address;
+pub use approvals::DraftApprovals;
 use haft_sandbox::{Capability, Finding, Grant, GrantError, GrantSite, Interface};
 use haft_store::Store;
 use haft_types::{
@@ -112,6 +114,10 @@ impl Capability for Mailboxes {
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {
         Ok(Arc::new(MailboxGrant::check(site.table, &self.accounts)?))
+    }
+
+    fn approval_kind(&self) -> Option<&'static dyn haft_sandbox::review::ApprovalKind> {
+        Some(&DraftApprovals)
     }
 
     async fn prepare(&self, _afresh: bool) -> Vec<Finding> {

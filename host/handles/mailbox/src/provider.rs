@@ -22,7 +22,7 @@ impl Provider for MailboxProvider {
     }
 
     fn state_tables(&self, retention: &Retention) -> Option<Arc<dyn Tables>> {
-        Some(Arc::new(haft_store::mail::MailTables {
+        Some(Arc::new(crate::store::MailTables {
             drafts: retention.drafts,
             labels: retention.labels,
         }))

@@ -1,4 +1,4 @@
-//! What waits for a person: approvals, sends whose outcome is unknown, and runs that are stuck on such a step.
+//! What waits for a person: approvals, actions whose outcome is unknown, and runs that are stuck on such a step.
 
 use haft_types::ToolError;
 use serde_json::json;
@@ -26,19 +26,15 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
             ));
         }
     }
-    let own_drafts = tick.entry.caller(&tick.row.workflow).owner();
+    let owner = tick.entry.caller(&tick.row.workflow).owner();
     let registry = tick.engine.dispatcher.registry();
-    for draft in tick.store.unknown_sends().await? {
-        if !registry.mailboxes_at(&draft.holder.plugin, &draft.account).is_empty()
-            && draft.holder.owner != own_drafts
-            && draft.created_at > tick.now - MEMORY_MS / 2
-        {
-            events.push(event(
-                "unknown_send",
-                &draft.id,
-                &draft.summary,
-                "haft mail unknown".into(),
-            ));
+    for (kind, settling) in registry.approval_kinds().settling() {
+        for action in kind.unsettled(tick.store).await? {
+            let is_here = registry.assets_of_unsettled(&action).iter().next().is_some();
+            if is_here && action.owner != owner && action.created_at > tick.now - MEMORY_MS / 2 {
+                let command = settling.command.into();
+                events.push(event(settling.event, &action.id, &action.summary, command));
+            }
         }
     }
     for row in tick.store.runs(&place.realm, "paused", u32::MAX).await? {

@@ -4,7 +4,7 @@ mod show;
 
 use std::{io::Write, path::Path, sync::Arc, time::Duration};
 
-use haft_dispatch::{Decisions, Dispatcher};
+use haft_dispatch::{Decisions, Dispatcher, read_context};
 use haft_store::{Approval, Store};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
@@ -15,14 +15,15 @@ use crate::{
     host, print, state,
 };
 
-/// How long a person waits for the mail that a draft answers.
+/// How long a person waits for the text of a review's context.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn list(config: &Config, json: bool) -> Result {
-    let (mut pending, mut unknown) = (Vec::new(), Vec::new());
-    if let Some(store) = state::open_if_any(config).await? {
-        (pending, unknown) = (store.pending_approvals().await?, store.unknown_sends().await?);
-    }
+    let store = state::open_if_any(config).await?;
+    let pending = match &store {
+        Some(store) => store.pending_approvals().await?,
+        None => Vec::new(),
+    };
     if json {
         print::json(&pending.iter().map(show::to_json).collect::<Value>());
         return Ok(());
@@ -32,33 +33,43 @@ pub async fn list(config: &Config, json: bool) -> Result {
             "Nothing waits for approval in {}.",
             Locations::of(config)?.describe()
         ));
-    } else {
-        show::table(&pending);
+    }
+    let Some(store) = store else { return Ok(()) };
+    let kinds = host::approval_kinds(config)?;
+    if !pending.is_empty() {
+        show::table(&kinds, &pending);
         print::line("\nSee one and decide with `haft approve ID`, or `haft reject ID`.");
     }
-    if !unknown.is_empty() {
-        print::line(format!(
-            "{} may or may not have gone: see `haft mail unknown`.",
-            print::count(unknown.len(), "mail")
-        ));
+    for (kind, settling) in kinds.settling() {
+        let unsettled = kind.unsettled(&store).await?;
+        if !unsettled.is_empty() {
+            let count = print::count(unsettled.len(), kind.wording().label);
+            print::line(format!("{count} {}: see `{}`.", settling.doubt, settling.command));
+        }
     }
     Ok(())
 }
 
-pub async fn one(config: &Config, id: &str, eml: bool, json: bool) -> Result {
+/// With `exact`, it prints the bytes that would be sent.
+pub async fn one(config: &Config, id: &str, exact: bool, json: bool) -> Result {
     let (store, approval) = find(config, id).await?;
-    if eml {
-        let (_, message) = store
-            .frozen(&approval.item)
-            .await?
-            .ok_or_else(|| Failure::failed("it has no message."))?;
-        let _ = std::io::stdout().write_all(&message);
+    if exact {
+        let missing = || Failure::failed("it has no message.");
+        let kind =
+            host::approval_kinds(config)?.find(&approval).map_err(failed)?.ok_or_else(missing)?;
+        let bytes = kind.download(&store, &approval).await?.ok_or_else(missing)?;
+        let _ = std::io::stdout().write_all(&bytes);
     } else if json {
         print::json(&show::to_json(&approval));
     } else {
-        show::lines(&approval, None).iter().for_each(print::line);
+        let review = host::approval_kinds(config)?.review(&approval).map_err(failed)?;
+        show::lines(&approval, &review, None).iter().for_each(print::line);
     }
     Ok(())
+}
+
+fn failed(error: ToolError) -> Failure {
+    Failure::failed(error.to_string())
 }
 
 /// `named` is the config that was given on the command line.
@@ -71,37 +82,33 @@ pub async fn approve(
 ) -> Result {
     let (store, approval) = find(config, id).await?;
     let is_call = approval.kind == Approval::CALL;
-    // A second approval of a draft reports what became of the first.
+    // Unless it is a call's, a second approval reports what became of the first.
     if approval.state() != "pending" && (is_call || approval.state() != "approved") {
         return Err(Failure::failed(format!(
             "conflict: this can't be approved, as {}.",
             show::verdict(&approval)
         )));
     }
+    let review = host::approval_kinds(config)?.review(&approval).map_err(failed)?;
     let theirs = Config::from_source(&approval.setup, named)?;
     let registry = host::load_registry(&theirs, Some((&store, host::Purpose::OneCall))).await?;
     let dispatcher = Arc::new(Dispatcher::new(registry, store, state::place(&theirs)?));
     if approval.state() == "pending" && !(json && yes) {
-        let thread =
-            haft_console::read_thread(dispatcher.clone(), &person(), &approval, PATIENCE).await;
-        for line in show::lines(&approval, Some(&thread)) {
+        let excerpts =
+            read_context(dispatcher.clone(), &person(), &approval, &review, PATIENCE).await;
+        for line in show::lines(&approval, &review, Some(&excerpts)) {
             if json { print::note(&line) } else { print::line(line) }
         }
     }
-    let question = if is_call { "Let it run?" } else { "Send it?" };
-    if approval.state() == "pending" && !yes && !print::confirm(question) {
+    if approval.state() == "pending" && !yes && !print::confirm(review.wording.question) {
         dispatcher.finish(host::PATIENCE).await?;
-        let what = if is_call { "approved" } else { "sent" };
         return Err(Failure::failed(format!(
-            "nothing was {what}, and it still waits. Answer y, or pass --yes."
+            "nothing was {}, and it still waits. Answer y, or pass --yes.",
+            review.wording.done
         )));
     }
     let decisions = dispatcher.decisions(person().into());
-    let registry = dispatcher.registry();
-    let result = match is_call {
-        true => decisions.approve_call(&registry, &approval).await,
-        false => decisions.approve(&registry, &approval).await,
-    };
+    let result = decisions.approve(&dispatcher.registry(), &approval).await;
     let reported = report(&approval.id, result, json);
     dispatcher.finish(host::PATIENCE).await?;
     reported

@@ -1,17 +1,16 @@
 //! An approval, for a person to read.
 
-use haft_console::ReadMessage;
+use haft_dispatch::{
+    ApprovalKinds,
+    review::{Context, Excerpt, Review},
+};
 use haft_store::Approval;
-use haft_types::{ByteSize, text::one_line, time};
+use haft_types::{text::one_line, time};
 use serde_json::{Value, json};
 
 use crate::print;
 
-fn detail(approval: &Approval) -> Value {
-    serde_json::from_str(&approval.detail).unwrap_or_default()
-}
-
-/// Its own fields, and the item's.
+/// The approval's own fields, and all that its capability stored with it.
 pub fn to_json(approval: &Approval) -> Value {
     let (binding, caller) = (&approval.binding, &approval.binding.caller);
     let mut json = json!({
@@ -29,16 +28,18 @@ pub fn to_json(approval: &Approval) -> Value {
     if let Some(decision) = &approval.decision {
         json["decision"] = json!({ "by": decision.by, "at": time::instant(decision.at), "reason": decision.reason });
     }
-    if let (Value::Object(all), Value::Object(fields)) = (&mut json, detail(approval)) {
+    if let Value::Object(all) = &mut json
+        && let Ok(Value::Object(fields)) = serde_json::from_str(&approval.detail)
+    {
         all.extend(fields);
     }
     json
 }
 
-pub fn table(approvals: &[Approval]) {
+pub fn table(kinds: &ApprovalKinds, approvals: &[Approval]) {
     let rows = approvals.iter().map(|approval| {
-        let mut codes: Vec<_> =
-            each(&detail(approval)["warnings"]).map(|warning| text(&warning["code"])).collect();
+        let warnings = kinds.review(approval).map(|review| review.warnings).unwrap_or_default();
+        let mut codes: Vec<_> = warnings.iter().map(|warning| one_line(&warning.code)).collect();
         codes.dedup();
         [
             approval.id.clone(),
@@ -77,18 +78,10 @@ pub fn verdict(approval: &Approval) -> String {
     }
 }
 
-fn each(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> String {
-    one_line(value.as_str().unwrap_or_default())
-}
-
+/// Renders a review for a terminal. `excerpts` is what could be read of its context, if that was tried.
+///
 /// An agent's words are fenced off, so that they can't pass for Haft's. Who gets it comes last, next to the question.
-/// `thread` is what could be read of a draft's thread, if that was tried.
-pub fn lines(approval: &Approval, thread: Option<&[ReadMessage]>) -> Vec<String> {
-    let draft = detail(approval);
+pub fn lines(approval: &Approval, review: &Review, excerpts: Option<&[Excerpt]>) -> Vec<String> {
     let mut lines = vec![format!(
         "Approval {}, asked for through {}: {}.",
         approval.id,
@@ -103,58 +96,42 @@ pub fn lines(approval: &Approval, thread: Option<&[ReadMessage]>) -> Vec<String>
             caller.subject, caller.issuer
         ));
     }
-    if approval.kind == Approval::CALL {
-        lines.push("\nArguments".into());
-        lines.extend(format!("{:#}", draft["arguments"]).lines().map(|line| format!(" | {line}")));
-        return lines;
+    if let Some(context) = review.context.as_ref().filter(|context| !context.entries.is_empty()) {
+        lines.extend(context_lines(context, excerpts));
     }
-    if each(&draft["thread"]).next().is_some() {
-        lines.push("\nThread".into());
-        for message in each(&draft["thread"]) {
-            let mark = if message["id"] == draft["replies_to"] { "->" } else { "  " };
-            let [date, from, subject] = ["date", "from", "subject"].map(|key| text(&message[key]));
-            lines.push(format!("{mark} {date}  {from}  {subject}"));
-            match thread.map(|thread| thread.iter().find(|read| message["id"] == read.id)) {
-                Some(Some(read)) => {
-                    lines.extend(read.text.lines().map(|line| format!("    | {line}")));
-                    lines.extend(read.notes.iter().map(|note| format!("    ({})", one_line(note))));
-                }
-                Some(None) => lines.push("    (Its text couldn't be read.)".into()),
-                None => {}
+    for block in review.evidence.iter().chain(&review.body) {
+        lines.push(format!("\n{}", block.title));
+        lines.extend(block.text.lines().map(|line| format!(" | {line}")));
+    }
+    let mut rows = Vec::new();
+    for field in review.fields.iter().chain(&review.parties) {
+        let tag = field.tag.map(|tag| format!("  ({tag})")).unwrap_or_default();
+        rows.push(format!("{:9} {}{tag}", field.name, one_line(&field.value)));
+    }
+    for warning in &review.warnings {
+        rows.push(format!("{:9} {}", "WARNING", one_line(&warning.message)));
+    }
+    if !rows.is_empty() {
+        lines.push(String::new());
+        lines.extend(rows);
+    }
+    lines
+}
+
+fn context_lines(context: &Context, excerpts: Option<&[Excerpt]>) -> Vec<String> {
+    let mut lines = vec![format!("\n{}", context.title)];
+    for entry in &context.entries {
+        let mark = if entry.mark.is_some() { "->" } else { "  " };
+        let heading = [&entry.time, &entry.author, &entry.title].map(|part| one_line(part));
+        lines.push(format!("{mark} {}", heading.join("  ")));
+        let Some(excerpts) = excerpts else { continue };
+        match excerpts.iter().find(|excerpt| excerpt.id == entry.id) {
+            Some(excerpt) => {
+                lines.extend(excerpt.text.lines().map(|line| format!("    | {line}")));
+                lines.extend(excerpt.notes.iter().map(|note| format!("    ({})", one_line(note))));
             }
+            None => lines.push("    (Its text couldn't be read.)".into()),
         }
     }
-    for (title, key) in [
-        ("The agent's evidence, which is not sent", "evidence"),
-        ("Text", "text"),
-        ("HTML, which most recipients see in place of the text", "html"),
-    ] {
-        if let Some(words) = draft[key].as_str() {
-            lines.push(format!("\n{title}"));
-            lines.extend(words.lines().map(|line| format!(" | {line}")));
-        }
-    }
-    lines.push(String::new());
-    let mut row = |name: &str, value: String| lines.push(format!("{name:9} {value}"));
-    row("Subject", text(&draft["subject"]));
-    for file in each(&draft["attachments"]) {
-        row(
-            "Attached",
-            format!(
-                "{} ({}, {})",
-                text(&file["name"]),
-                text(&file["media_type"]),
-                ByteSize(file["size"].as_u64().unwrap_or(0))
-            ),
-        );
-    }
-    row("From", text(&draft["from"]));
-    for (name, key) in [("To", "to"), ("Cc", "cc"), ("Bcc", "bcc")] {
-        for address in each(&draft[key]) {
-            let external = each(&draft["external"]).any(|external| external == address);
-            row(name, format!("{}{}", text(address), if external { "  (external)" } else { "" }));
-        }
-    }
-    each(&draft["warnings"]).for_each(|warning| row("WARNING", text(&warning["message"])));
     lines
 }

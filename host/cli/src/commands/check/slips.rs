@@ -54,15 +54,8 @@ pub(super) fn warnings(
         }
     }
     let ids: Vec<_> = registry.tools().iter().map(|tool| tool.id.as_str()).collect();
-    let mailboxes =
-        registry.sight_of(&haft_types::Caller::local(None)).unwrap_or_default().mailboxes;
+    warnings.extend(registry.idle_console_assets());
     for (name, role) in &registry.roles {
-        warnings.extend(role.console.mailboxes.difference(&mailboxes).map(|mailbox| {
-            format!(
-                "in the role `{name}`, `console.mailboxes` has `{mailbox}`, and no tool has a \
-                 mailbox of that name"
-            )
-        }));
         warnings.extend(
             role.unmatched(&ids)
                 .map(|glob| format!("in the role `{name}`, `{glob}` matches no tool")),

@@ -2,6 +2,7 @@
 
 mod setup;
 
+use haft_mailbox::store::SendStore;
 use haft_types::{SharedFences, text, time};
 use serde_json::{Value, json};
 pub use setup::run as setup;
@@ -78,6 +79,6 @@ pub async fn unknown(config: &Config, json: bool) -> Result {
 
 pub async fn settle(config: &Config, draft: &str, sent: bool, json: bool) -> Result {
     let decisions = approvals::decisions(config, state::open_existing(config).await?);
-    let result = decisions.settle(draft.trim(), sent).await;
+    let result = decisions.settle(&haft_mailbox::DraftApprovals, draft.trim(), sent).await;
     approvals::conclude(decisions, draft, result, json).await
 }

@@ -1,41 +1,66 @@
 //! One approval, and the decision on it.
 
 use axum::response::IntoResponse;
+use haft_dispatch::review::{Outcome, OutcomeState, Review};
 use haft_store::Approval;
 use haft_types::{ToolError, text};
 use maud::{Markup, html};
 
-use super::{detail, draft, find};
+use super::{
+    find,
+    review::{self, PATIENCE},
+};
 use crate::{
-    layout::{badge, form, notice, page, time, tone},
+    layout::{badge, form, notice, page, time},
     visit::{Answer, Problem, Visit, go_to},
 };
 
 pub(crate) async fn one(visit: &Visit, id: &str) -> Answer {
     let approval = find(visit, id).await?;
-    let trouble = draft::recheck(visit, &approval).await;
+    let trouble = recheck(visit, &approval).await;
     show(visit, &find(visit, &approval.id).await?, trouble).await
 }
 
+/// Voids an approval that has gone stale. Returns why it couldn't be checked, if it couldn't.
+async fn recheck(visit: &Visit, approval: &Approval) -> Option<String> {
+    if approval.state() != "pending" {
+        return None;
+    }
+    match tokio::time::timeout(PATIENCE, haft_dispatch::recheck(&visit.registry, approval)).await {
+        Ok(checked) => checked.err().map(|error| error.message),
+        Err(_) => {
+            Some("Its server is slow to answer. It is checked again when you approve it.".into())
+        }
+    }
+}
+
 pub(crate) async fn decide(visit: &Visit, id: &str, verb: &str) -> Answer {
-    let (approval, decisions) = (find(visit, id).await?, visit.decisions());
-    // A draft's id leads to its latest approval, which may not be the one that was shown.
+    let approval = find(visit, id).await?;
+    // An item's id leads to its latest approval, which may not be the one that was shown.
     if approval.id != id {
         return Err(Problem::missing("approval"));
     }
+    let registry = &visit.registry;
+    let review = registry.approval_kinds().review(&approval)?;
+    let decisions = visit.decisions();
+    let is_pending = approval.state() == "pending";
     let same = |_| approval.id.clone();
-    let decided = match (verb, approval.kind == Approval::CALL) {
-        ("edit", _) if approval.state() != "pending" => {
-            Err(ToolError::conflict("your edit was not saved, as the draft no longer waits."))
+    let decided = match (verb, &review.editor) {
+        ("edit", Some(_)) if !is_pending => Err(ToolError::conflict(format!(
+            "your edit was not saved, as the {} no longer waits.",
+            review.wording.noun
+        ))),
+        _ if !is_pending => Ok(approval.id.clone()),
+        ("approve", _) => decisions.approve(registry, &approval).await.map(same),
+        ("reject", _) => {
+            let reason = text::prefix(visit.fields.text("reason"), 2000);
+            decisions.reject(&approval, reason).await.map(same)
         }
-        _ if approval.state() != "pending" => Ok(approval.id.clone()),
-        ("approve", true) => decisions.approve_call(&visit.registry, &approval).await.map(same),
-        ("approve", false) => decisions.approve(&visit.registry, &approval).await.map(same),
-        ("reject", _) => decisions
-            .reject(&approval, text::prefix(visit.fields.text("reason"), 2000))
-            .await
-            .map(same),
-        ("edit", false) => decisions.revise(&visit.registry, &approval, draft::edit(visit)).await,
+        ("edit", Some(editor)) => {
+            let keys = editor.inputs.iter().map(|input| input.key);
+            let edit = keys.map(|key| (key, visit.fields.text(key).to_owned())).collect();
+            decisions.revise(registry, &approval, edit).await
+        }
         _ => return Err(Problem::missing("page")),
     };
     match decided {
@@ -43,22 +68,19 @@ pub(crate) async fn decide(visit: &Visit, id: &str, verb: &str) -> Answer {
         // The page comes again with what was typed, so that nothing is lost.
         Err(error) => {
             let Problem(status, why) = error.into();
-            Ok((
-                status,
-                show(visit, &find(visit, id).await?, Some(draft::for_a_person(&why))).await?,
-            )
-                .into_response())
+            Ok((status, show(visit, &find(visit, id).await?, Some(why)).await?).into_response())
         }
     }
 }
 
 async fn show(visit: &Visit, approval: &Approval, trouble: Option<String>) -> Answer {
-    let (is_call, is_pending) = (approval.kind == Approval::CALL, approval.state() == "pending");
-    let (caller, action) =
-        (&approval.binding.caller, |verb: &str| format!("approvals/{}/{verb}", approval.id));
+    let review = visit.registry.approval_kinds().review(approval)?;
+    let is_pending = approval.state() == "pending";
+    let caller = &approval.binding.caller;
+    let action = |verb: &str| format!("approvals/{}/{verb}", approval.id);
     let controls = html! {
         @if is_pending {
-            (form(visit, &action("approve"), html! { .row { button.primary #approve { @if is_call { "Approve" } @else { "Approve and send" } } } }))
+            (form(visit, &action("approve"), html! { .row { button.primary #approve { (review.wording.button) } } }))
             details {
                 summary { "Reject" }
                 (form(visit, &action("reject"), html! {
@@ -74,8 +96,8 @@ async fn show(visit: &Visit, approval: &Approval, trouble: Option<String>) -> An
         @if is_pending {
             @if let Some(trouble) = &trouble { (notice("bad", trouble)) }
         } @else {
-            (verdict(visit, approval).await?)
-            @if let Some((trouble, typed)) = trouble.zip(visit.fields.given("text")) { (notice("bad", &trouble)) pre { (typed) } }
+            (verdict(visit, approval, &review).await?)
+            @if let Some((trouble, typed)) = trouble.zip(typed_text(visit, &review)) { (notice("bad", &trouble)) pre { (typed) } }
         }
         p.dim {
             (badge(approval.state())) " Asked for by " (caller.subject)
@@ -83,50 +105,50 @@ async fn show(visit: &Visit, approval: &Approval, trouble: Option<String>) -> An
             " at " (time(approval.created_at)) "."
             @if is_pending { " It expires at " (time(approval.expires_at)) "." }
         }
-        @if is_call {
-            h2 { "Its exact arguments" }
-            pre.whole { (text::printable(&format!("{:#}", detail(approval)["arguments"]))) }
-            (controls)
-        } @else {
-            (draft::review(visit, approval, controls).await)
-        }
+        (review::render(visit, approval, &review, controls).await)
     };
-    page(visit, if is_call { &approval.binding.tool } else { &approval.summary }, content)
+    page(visit, &review.title, content)
 }
 
-async fn verdict(visit: &Visit, approval: &Approval) -> Result<Markup, Problem> {
+/// The long text of an edit that came too late, so that its author can copy it.
+fn typed_text(visit: &Visit, review: &Review) -> Option<String> {
+    let input = review.editor.as_ref()?.inputs.iter().find(|input| input.is_multiline)?;
+    visit.fields.given(input.key)
+}
+
+async fn verdict(visit: &Visit, approval: &Approval, review: &Review) -> Result<Markup, Problem> {
     let Some(decision) = &approval.decision else {
         return Ok(notice(
             "quiet",
             "Nobody decided in time, so nothing was done. The agent can ask again.",
         ));
     };
-    let (by, reason) = (&decision.by, decision.reason.trim_end_matches('.'));
-    let draft = visit.store().draft(&approval.item).await?;
-    if let Some((person, edited)) = draft.as_ref().and_then(|draft| draft.replacement()) {
-        return Ok(
-            html! { p.notice.quiet { (person) " replaced it with " a href={ "/console/approvals/" (edited) } { "an edited draft" } "." } },
-        );
-    }
-    Ok(match (&*decision.state, draft) {
+    let by = &decision.by;
+    let reason = decision.reason.trim_end_matches('.');
+    let kind = visit.registry.approval_kinds().find(approval)?;
+    let outcome = match kind {
+        Some(kind) => kind.outcome(visit.store(), approval).await?,
+        None => None,
+    };
+    Ok(match (&*decision.state, outcome) {
+        (_, Some(Outcome::Replaced { person, item })) => html! {
+            p.notice.quiet { (person) " replaced it with " a href={ "/console/approvals/" (item) } { "an edited " (review.wording.noun) } "." }
+        },
         ("void", _) => notice("bad", &format!("This can no longer be approved: {reason}.")),
         ("rejected", _) => notice("quiet", &format!("{by} rejected it. {reason}")),
         ("used", _) => notice("good", &format!("{by} approved it, and the call has run.")),
-        (_, None) if approval.kind == Approval::CALL => {
+        (_, None) if kind.is_none() => {
             notice("good", &format!("{by} approved it. It runs once, when its caller repeats it."))
         }
         (_, None) => notice("quiet", &format!("{by} approved it.")),
-        (_, Some(draft)) => {
-            let outcome = match draft.state.as_str() {
-                "sent" => "it was sent",
-                "sending" => "it is being sent",
-                "unknown" => "its outcome is unknown",
-                _ => "it was not sent",
+        (_, Some(Outcome::Reached { state, clause, note })) => {
+            let tone = match state {
+                OutcomeState::Done => "good",
+                OutcomeState::UnderWay => "busy",
+                OutcomeState::Unknown => "warn",
+                OutcomeState::NotDone => "bad",
             };
-            notice(
-                tone(draft.state.as_str()),
-                &format!("{by} approved it, and {outcome}. {}", draft.note),
-            )
+            notice(tone, &format!("{by} approved it, and {clause}. {note}"))
         }
     })
 }

@@ -1,30 +1,26 @@
 //! All that waits for a person.
 
-mod draft;
 mod item;
-mod sends;
+mod review;
 mod todos;
+mod unsettled;
 
-pub(crate) use draft::{html, message};
+use haft_dispatch::ApprovalKinds;
 use haft_store::Approval;
 use haft_types::text;
 pub(crate) use item::{decide, one};
-use maud::html;
-pub(crate) use sends::settle;
-use serde_json::Value;
+use maud::{Markup, html};
+pub(crate) use review::{download, html};
 pub(crate) use todos::close as close_todo;
+pub(crate) use unsettled::settle;
 
 use crate::{
-    layout::{empty, page, prose, tag, time, words},
-    visit::{Answer, Problem, Visit, each},
+    layout::{empty, page, prose, tag, time},
+    visit::{Answer, Problem, Visit},
 };
 
 /// The oldest are shown, and the rest as those are decided.
 const MAX_LISTED: usize = 200;
-
-fn detail(approval: &Approval) -> Value {
-    serde_json::from_str(&approval.detail).unwrap_or_default()
-}
 
 /// One that was asked for under another config can't be checked against this one.
 fn is_here(visit: &Visit, approval: &Approval) -> bool {
@@ -45,25 +41,32 @@ pub(crate) async fn list(visit: &Visit) -> Answer {
     let (mut own, others): (Vec<_>, Vec<_>) =
         pending.into_iter().partition(|approval| is_here(visit, approval));
     own.retain(|approval| visit.person.may_decide(&visit.registry, approval));
-    let (sends, todos) = (sends::section(visit).await?, todos::sections(visit).await);
+    let unsettled = unsettled::sections(visit).await?;
+    let todos = todos::sections(visit).await;
+    let kinds = visit.registry.approval_kinds();
     let content = html! {
-        @if own.is_empty() { (empty("Nothing waits for your approval. Drafts of mail appear here, and calls of tools that have `approval = true`.")) }
-        @for approval in own.iter().take(MAX_LISTED) {
-            @let detail = detail(approval);
-            a.card href={ "/console/approvals/" (approval.id) } {
-                h3 { (text::one_line(&approval.summary)) }
-                (tag("busy", if approval.kind == Approval::CALL { "call" } else { "mail" })) " "
-                @if each(&detail["external"]).next().is_some() { (tag("warn", "external")) " " }
-                @for warning in each(&detail["warnings"]).take(5) { (tag("bad", &words(&warning["code"]).replace('_', " "))) " " }
-                span.dim { "From " (approval.binding.caller.subject) ", " (time(approval.created_at)) }
-            }
-        }
+        @if own.is_empty() { (empty(&format!("Nothing waits for your approval. This is where you will find {}.", kinds.plurals().join(", and ")))) }
+        @for approval in own.iter().take(MAX_LISTED) { (card(&kinds, approval)) }
         @if own.len() > MAX_LISTED { p.dim { (own.len() - MAX_LISTED) " newer ones wait behind these." } }
         @if visit.person.is_operator() && !others.is_empty() {
             p.dim { (prose(&format!("Under other configs, {} more wait. `haft approvals` lists them.", others.len()))) }
         }
-        (sends)
+        (unsettled)
         (todos)
     };
     page(visit, "Approvals", content)
+}
+
+fn card(kinds: &ApprovalKinds, approval: &Approval) -> Markup {
+    html! {
+        a.card href={ "/console/approvals/" (approval.id) } {
+            h3 { (text::one_line(&approval.summary)) }
+            @if let Ok(review) = kinds.review(approval) {
+                (tag("busy", review.wording.label)) " "
+                @for words in &review.tags { (tag("warn", words)) " " }
+                @for warning in review.warnings.iter().take(5) { (tag("bad", &text::one_line(&warning.code).replace('_', " "))) " " }
+            }
+            span.dim { "From " (approval.binding.caller.subject) ", " (time(approval.created_at)) }
+        }
+    }
 }

@@ -20,10 +20,11 @@ use crate::{
     visit::{Answer, Problem, Visit, download, each},
 };
 
-/// A role may have been narrowed since the run began, or widened while it ran.
+/// Whether this person may see a run. Its starter's role counts both as it was and as it is, since it may have been narrowed since the run began, or widened while it ran.
 pub(crate) fn is_open(visit: &Visit, row: &RunRow) -> bool {
-    let sights = [serde_json::from_str(&row.sight).ok(), visit.registry.sight_of(&row.caller)];
-    sights.iter().all(|sight| visit.person.covers(sight.as_ref()))
+    let then = serde_json::from_str(&row.sight).ok();
+    let now = visit.registry.visibility_of(&row.caller);
+    visit.person.covers(then.as_ref()) && visit.person.covers(now.as_ref())
 }
 
 async fn find(visit: &Visit, id: &str, with_evidence: bool) -> Result<Run, Problem> {
@@ -33,7 +34,7 @@ async fn find(visit: &Visit, id: &str, with_evidence: bool) -> Result<Run, Probl
         .ok_or_else(|| {
             Problem::closed(
                 "This run's starter could see more than your role can: a wider scope, fewer \
-                 masks, or another mailbox.",
+                 masks, or an account that your role doesn't list.",
             )
         })
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{Account, Provider};
-use crate::Setup;
+use crate::{Setup, store::NoteStore};
 
 const ISSUER_TIMEOUT: Duration = Duration::from_secs(20);
 

@@ -6,7 +6,7 @@ use haft_types::{
 };
 
 use super::Reader;
-use crate::{account::Account, header::Header, place::Place, session::Session};
+use crate::{account::Account, header::Header, place::Place, session::Session, store::NoteStore};
 
 const MAX_CHARS: usize = 64;
 const MAX_PER_MESSAGE: usize = 50;

@@ -18,6 +18,7 @@ use crate::{
     header::Header,
     imap::{Ability, Criteria, Imap, TextKey},
     session::Session,
+    store::NoteStore,
 };
 
 /// Each message whose structure can't be read costs a new connection. This many are made for one page.

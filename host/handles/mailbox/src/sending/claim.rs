@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use haft_store::mail::ClaimRecord;
 use haft_types::{ToolError, id};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,6 +12,7 @@ use crate::{
     header::Header,
     place::Place,
     reading::{Reader, Thread},
+    store::{ClaimRecord, DraftStore},
 };
 
 const MAX_LIVE: i64 = 10_000;

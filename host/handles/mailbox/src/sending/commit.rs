@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use haft_store::{Approval, Binding, mail::DraftState};
+use haft_sandbox::review::ApprovalKind;
+use haft_store::{Approval, Binding};
 use haft_types::{ToolError, id};
 use tokio::time::{Instant, timeout_at};
 
@@ -17,7 +18,12 @@ use super::{
     transmit::transmit,
     warnings,
 };
-use crate::{grant::MailboxGrant, session::Lease};
+use crate::{
+    approvals::DraftApprovals,
+    grant::MailboxGrant,
+    session::Lease,
+    store::{DraftState, DraftStore},
+};
 
 const KEPT: &str = "The draft is kept, so commit it again later";
 
@@ -97,7 +103,7 @@ impl Author {
         let (account, now) = (&self.grant.account, id::now_ms());
         Approval {
             id: id::new(),
-            kind: Approval::DRAFT.into(),
+            kind: DraftApprovals.name().into(),
             item: draft.record.id.clone(),
             binding: Binding {
                 caller: (*self.caller).clone(),

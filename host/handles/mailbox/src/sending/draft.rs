@@ -1,6 +1,5 @@
 //! Making a draft: its recipients, its frozen bytes, and its copy in Drafts.
 
-use haft_store::mail::{DraftRecord, DraftState};
 use haft_types::{ToolError, id, text::clip};
 use serde_json::Value;
 
@@ -24,6 +23,7 @@ use crate::{
     imap::Imap,
     reading::Reader,
     session::{Lease, Session},
+    store::{DraftRecord, DraftState, DraftStore},
 };
 
 const MAX_UNSENT: i64 = 2000;

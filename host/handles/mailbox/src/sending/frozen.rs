@@ -1,11 +1,15 @@
 //! A draft as it is stored. Nothing in it changes once it is made.
 
-use haft_store::{Store, mail::DraftRecord};
+use haft_store::Store;
 use haft_types::{ToolError, id};
 use serde::{Deserialize, Serialize};
 
 use super::{claim::Claim, from_json, marks::Marks, sources::Sources, to_json, warnings::Warning};
-use crate::{address::Address, place::Place};
+use crate::{
+    address::Address,
+    place::Place,
+    store::{DraftRecord, DraftStore},
+};
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Envelope {

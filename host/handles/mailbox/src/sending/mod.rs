@@ -29,13 +29,13 @@ use std::sync::Arc;
 pub(crate) use commit::approve;
 pub(crate) use compose::Attachment;
 use haft_sandbox::Origin;
-use haft_store::mail::Holder;
 use haft_types::{Caller, ToolError};
 pub(crate) use outcome::too_slow;
 pub(crate) use request::Request;
 pub(crate) use revise::{recheck, revise};
+pub(crate) use warnings::Warning;
 
-use crate::grant::MailboxGrant;
+use crate::{grant::MailboxGrant, store::Holder};
 
 /// Who is drafting, through which plugin, and under which grant.
 #[derive(Clone)]

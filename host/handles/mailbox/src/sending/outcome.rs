@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use haft_store::mail::{DraftRecord, DraftState};
 use haft_types::{Code, ToolError};
 use serde::Serialize;
 use tokio::time::Instant;
 
 use super::{frozen::Frozen, instant};
-use crate::{account::Account, address::Address, grant::MailboxGrant};
+use crate::{
+    account::Account,
+    address::Address,
+    grant::MailboxGrant,
+    store::{DraftRecord, DraftState, DraftStore},
+};
 
 const POLL: Duration = Duration::from_millis(100);
 

@@ -174,10 +174,13 @@ impl Request {
             let start = taken.len();
             for text in texts {
                 let address = Address::parse(text).map_err(|why| {
-                    ToolError::invalid(format!(
-                        "{why}. If it comes from the thread, give `to` and `cc` yourself, without \
-                         `reply_all`."
-                    ))
+                    ToolError::invalid(match self.is_edit {
+                        true => format!("{why}."),
+                        false => format!(
+                            "{why}. If it comes from the thread, give `to` and `cc` yourself, \
+                             without `reply_all`."
+                        ),
+                    })
                 })?;
                 if !taken.iter().any(|known| known.is(address.as_str())) {
                     taken.push(address);

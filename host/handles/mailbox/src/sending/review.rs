@@ -1,6 +1,5 @@
 //! What a reviewer is shown. The words are read back from the frozen bytes.
 
-use haft_store::mail::DraftState;
 use haft_text::{
     header::{Fields, parameter},
     transfer,
@@ -10,7 +9,12 @@ use mail_parser::MessageParser;
 use serde_json::{Value, json};
 
 use super::{Attachment, Author, claim::Claim, frozen::Frozen, instant, warnings};
-use crate::grant::MailboxGrant;
+use crate::{
+    address::Address,
+    approvals::{Attached, Detail, Earlier},
+    grant::MailboxGrant,
+    store::{DraftState, DraftStore},
+};
 
 impl Author {
     pub(crate) async fn preview(&self, draft: &str) -> Result<Value, ToolError> {
@@ -49,38 +53,47 @@ impl Author {
     }
 }
 
-/// All that doesn't change.
+/// All that doesn't change, as the JSON of a [`Detail`].
 pub(super) fn describe(draft: &Frozen, grant: &MailboxGrant) -> Value {
-    let (account, facts, envelope) = (&grant.account, &draft.facts, &draft.facts.envelope);
-    let (fields, contents) = (Fields::parse(&draft.message), Contents::of(&draft.message));
+    let account = &grant.account;
+    let facts = &draft.facts;
+    let envelope = &facts.envelope;
+    let contents = Contents::of(&draft.message);
     let visible = facts.claim.as_ref().map(Claim::visible).unwrap_or_default();
-    let thread = visible.iter().map(|header| {
-        json!({ "id": header.place.id(&account.name), "date": header.date(), "from": header.sender(), "subject": header.subject })
+    let thread = visible.iter().map(|header| Earlier {
+        id: header.place.id(&account.name),
+        date: header.date(),
+        from: header.sender().into(),
+        subject: header.subject.clone(),
     });
-    let attachments = contents.attachments.iter().map(|Attachment { name, media_type, content, .. }| {
-        json!({ "name": name, "media_type": media_type, "size": content.len(), "digest": id::digest([&content[..]]) })
+    let attachments = contents.attachments.into_iter().map(|file| Attached {
+        size: file.content.len() as u64,
+        digest: id::digest([&file.content[..]]),
+        name: file.name,
+        media_type: file.media_type,
     });
     let mut external = envelope.recipients();
     external.retain(|address| !account.is_internal(address.as_str()));
-    json!({
-        "draft": draft.record.id,
-        "account": account.name,
-        "from": envelope.from,
-        "to": envelope.to,
-        "cc": envelope.cc,
-        "bcc": envelope.bcc,
-        "external": external,
-        "subject": fields.text("subject").unwrap_or_default(),
-        "message_id": draft.record.message_id,
-        "text": contents.text,
-        "html": contents.html,
-        "attachments": attachments.collect::<Value>(),
-        "replies_to": facts.claim.as_ref().map(|claim| claim.parent.place.id(&account.name)),
-        "forwards": facts.sources.forwarded.as_ref().map(|header| header.place.id(&account.name)),
-        "thread": thread.collect::<Value>(),
-        "last_message_at": visible.last().map(|header| header.date()),
-        "warnings": warnings::all(draft, grant),
-        "evidence": facts.evidence,
+    let texts = |addresses: &[Address]| addresses.iter().map(Address::to_string).collect();
+    json!(Detail {
+        draft: draft.record.id.clone(),
+        account: account.name.clone(),
+        from: envelope.from.to_string(),
+        to: texts(&envelope.to),
+        cc: texts(&envelope.cc),
+        bcc: texts(&envelope.bcc),
+        external: external.into_iter().map(Address::to_string).collect(),
+        subject: Fields::parse(&draft.message).text("subject").unwrap_or_default(),
+        message_id: draft.record.message_id.clone(),
+        text: contents.text,
+        html: contents.html,
+        attachments: attachments.collect(),
+        replies_to: facts.claim.as_ref().map(|claim| claim.parent.place.id(&account.name)),
+        forwards: facts.sources.forwarded.as_ref().map(|header| header.place.id(&account.name)),
+        thread: thread.collect(),
+        last_message_at: visible.last().map(|header| header.date()),
+        warnings: warnings::all(draft, grant),
+        evidence: facts.evidence.clone(),
     })
 }
 

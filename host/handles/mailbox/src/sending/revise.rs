@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use haft_sandbox::Origin;
-use haft_store::{
-    Approval,
-    mail::{DraftRecord, DraftState},
-};
+use haft_store::Approval;
 use haft_types::{ToolError, text::prefix};
 use serde_json::Value;
 
@@ -19,7 +16,11 @@ use super::{
     review::Contents,
     warnings::Warning,
 };
-use crate::{grant::MailboxGrant, session::Lease};
+use crate::{
+    grant::MailboxGrant,
+    session::Lease,
+    store::{DraftRecord, DraftState, DraftStore},
+};
 
 const HTML_DROPPED: &str = "html_dropped";
 

@@ -1,9 +1,6 @@
 //! The one attempt to send a draft. Its outcome goes into the state, where every caller reads it.
 
-use haft_store::{
-    Store,
-    mail::{Blocked, DraftState, Permit, SIGN_OF_LIFE, SendOrder},
-};
+use haft_store::Store;
 use haft_types::ToolError;
 use tokio::sync::oneshot::Sender;
 
@@ -12,6 +9,7 @@ use crate::{
     grant::MailboxGrant,
     session::Lease,
     smtp::{Smtp, Unsent},
+    store::{Blocked, DraftState, DraftStore, Permit, SIGN_OF_LIFE, SendOrder, SendStore},
 };
 
 /// An error means that this attempt sent nothing. `approval` is its id, and who gave it.

@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Clone, Deserialize, Serialize)]
-pub(super) struct Warning {
+pub(crate) struct Warning {
     pub code: String,
     pub message: String,
 }

@@ -1,10 +1,12 @@
 //! Claims and drafts, before anything is sent.
 
+use haft_store::{
+    Approval, Store, StoreError, approvals,
+    sqlx::{self, Row, any::AnyRow},
+};
 use haft_types::id;
-use sqlx::{Row, any::AnyRow};
 
 use super::sending::PRESUMED_DEAD_MS;
-use crate::{Approval, Store, StoreError, approvals};
 
 /// Whose a claim or a draft is. It works for nobody else, and through no other plugin.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,8 +75,11 @@ impl DraftRecord {
     }
 }
 
-impl Store {
-    pub async fn add_claim(&self, holder: &Holder, claim: &ClaimRecord) -> Result<(), StoreError> {
+/// Keeps and finds claims and drafts in the state.
+#[easy_ext::ext(DraftStore)]
+#[allow(async_fn_in_trait)]
+pub impl Store {
+    async fn add_claim(&self, holder: &Holder, claim: &ClaimRecord) -> Result<(), StoreError> {
         sqlx::query(
             "INSERT INTO mail_claims (id, owner, plugin, account, expires_at, facts) VALUES ($1, \
              $2, $3, $4, $5, $6)",
@@ -85,16 +90,12 @@ impl Store {
         .bind(&claim.account)
         .bind(claim.expires_at)
         .bind(&claim.facts)
-        .execute(&self.pool)
+        .execute(self.pool())
         .await?;
         Ok(())
     }
 
-    pub async fn claim(
-        &self,
-        holder: &Holder,
-        id: &str,
-    ) -> Result<Option<ClaimRecord>, StoreError> {
+    async fn claim(&self, holder: &Holder, id: &str) -> Result<Option<ClaimRecord>, StoreError> {
         let row: Option<(String, i64, String)> = sqlx::query_as(
             "SELECT account, expires_at, facts FROM mail_claims WHERE id = $1 AND owner = $2 AND \
              plugin = $3",
@@ -102,7 +103,7 @@ impl Store {
         .bind(id)
         .bind(&holder.owner)
         .bind(&holder.plugin)
-        .fetch_optional(&self.pool)
+        .fetch_optional(self.pool())
         .await?;
         Ok(row.map(|(account, expires_at, facts)| ClaimRecord {
             id: id.into(),
@@ -112,24 +113,24 @@ impl Store {
         }))
     }
 
-    pub async fn live_claims(&self, account: &str) -> Result<i64, StoreError> {
+    async fn live_claims(&self, account: &str) -> Result<i64, StoreError> {
         let count = sqlx::query_scalar(
             "SELECT COUNT(*) FROM mail_claims WHERE account = $1 AND expires_at > $2",
         );
-        Ok(count.bind(account).bind(id::now_ms()).fetch_one(&self.pool).await?)
+        Ok(count.bind(account).bind(id::now_ms()).fetch_one(self.pool()).await?)
     }
 
     /// The number and the total size of the drafts that weren't sent and haven't expired.
-    pub async fn unsent_drafts(&self, account: &str) -> Result<(i64, i64), StoreError> {
+    async fn unsent_drafts(&self, account: &str) -> Result<(i64, i64), StoreError> {
         let sums = sqlx::query_as(
             "SELECT COUNT(*), CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM mail_drafts
              WHERE account = $1 AND started_at IS NULL AND expires_at > $2",
         );
-        Ok(sums.bind(account).bind(id::now_ms()).fetch_one(&self.pool).await?)
+        Ok(sums.bind(account).bind(id::now_ms()).fetch_one(self.pool()).await?)
     }
 
     /// Drafts that share one of the `topics` are never both sent unless one knew of the other.
-    pub async fn add_draft(
+    async fn add_draft(
         &self,
         draft: &DraftRecord,
         facts: &str,
@@ -170,26 +171,22 @@ impl Store {
     }
 
     /// Anyone's. The caller checks the holder.
-    pub async fn draft(&self, id: &str) -> Result<Option<DraftRecord>, StoreError> {
+    async fn draft(&self, id: &str) -> Result<Option<DraftRecord>, StoreError> {
         let draft = sqlx::query_as("SELECT * FROM mail_drafts WHERE id = $1").bind(id);
-        Ok(draft.fetch_optional(&self.pool).await?)
+        Ok(draft.fetch_optional(self.pool()).await?)
     }
 
     /// Everyone's, newest first.
-    pub async fn drafts_on(
-        &self,
-        account: &str,
-        topic: &str,
-    ) -> Result<Vec<DraftRecord>, StoreError> {
+    async fn drafts_on(&self, account: &str, topic: &str) -> Result<Vec<DraftRecord>, StoreError> {
         let drafts = sqlx::query_as(
             "SELECT mail_drafts.* FROM mail_drafts JOIN mail_topics ON draft = id
              WHERE account = $1 AND topic = $2 ORDER BY id DESC",
         );
-        Ok(drafts.bind(account).bind(topic).fetch_all(&self.pool).await?)
+        Ok(drafts.bind(account).bind(topic).fetch_all(self.pool()).await?)
     }
 
     /// Whether the last that became of another draft on one of its topics was a rejection.
-    pub async fn follows_rejection(&self, draft: &DraftRecord) -> Result<bool, StoreError> {
+    async fn follows_rejection(&self, draft: &DraftRecord) -> Result<bool, StoreError> {
         let last = sqlx::query_scalar(
             "SELECT state FROM mail_drafts WHERE account = $2 AND id <> $1 AND state IN \
              ('rejected', 'sent')
@@ -198,18 +195,18 @@ impl Store {
              ORDER BY alive_at DESC LIMIT 1",
         );
         let last: Option<String> =
-            last.bind(&draft.id).bind(&draft.account).fetch_optional(&self.pool).await?;
+            last.bind(&draft.id).bind(&draft.account).fetch_optional(self.pool()).await?;
         Ok(last.is_some_and(|state| state == "rejected"))
     }
 
     /// A draft's facts and its message.
-    pub async fn frozen(&self, id: &str) -> Result<Option<(String, Vec<u8>)>, StoreError> {
+    async fn frozen(&self, id: &str) -> Result<Option<(String, Vec<u8>)>, StoreError> {
         let frozen = sqlx::query_as("SELECT facts, message FROM mail_frozen WHERE draft = $1");
-        Ok(frozen.bind(id).fetch_optional(&self.pool).await?)
+        Ok(frozen.bind(id).fetch_optional(self.pool()).await?)
     }
 
     /// Queues an open draft, which then lasts as long as its approval. `None` if it is no longer open.
-    pub async fn queue_draft(&self, wanted: Approval) -> Result<Option<Approval>, StoreError> {
+    async fn queue_draft(&self, wanted: Approval) -> Result<Option<Approval>, StoreError> {
         let mut transaction = self.begin_write().await?;
         let approval = approvals::request(&mut transaction, wanted).await?;
         let update =
@@ -223,7 +220,7 @@ impl Store {
     }
 
     /// Ends an open draft for good, with its approval. Returns whether it was open.
-    pub async fn close_draft(&self, id: &str, reason: &str) -> Result<bool, StoreError> {
+    async fn close_draft(&self, id: &str, reason: &str) -> Result<bool, StoreError> {
         let mut transaction = self.begin_write().await?;
         let update = sqlx::query(
             "UPDATE mail_drafts SET state = 'closed', note = $2 WHERE id = $1 AND state = 'open'",

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use haft_store::{Store, StoreError, approvals, sqlx};
 use haft_types::id;
 
 use super::{DraftRecord, DraftState};
-use crate::{Store, StoreError, approvals};
 
 /// How often a sender says that it is still at work.
 pub const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
@@ -42,8 +42,11 @@ pub enum Blocked {
     Rate { until: i64 },
 }
 
-impl Store {
-    pub async fn begin_send(
+/// Records the sending of drafts in the state.
+#[easy_ext::ext(SendStore)]
+#[allow(async_fn_in_trait)]
+pub impl Store {
+    async fn begin_send(
         &self,
         order: SendOrder<'_>,
     ) -> Result<Result<Permit, Blocked>, StoreError> {
@@ -108,15 +111,15 @@ impl Store {
         }))
     }
 
-    pub async fn still_sending(&self, permit: &Permit) -> Result<(), StoreError> {
+    async fn still_sending(&self, permit: &Permit) -> Result<(), StoreError> {
         let update = sqlx::query("UPDATE mail_drafts SET alive_at = $2 WHERE id = $1");
-        update.bind(&permit.draft).bind(id::now_ms()).execute(&self.pool).await?;
+        update.bind(&permit.draft).bind(id::now_ms()).execute(self.pool()).await?;
         Ok(())
     }
 
     /// Records how a send ended. `Open` is for a server that said "not now": the draft and its
     /// approval can then be used again.
-    pub async fn end_send(
+    async fn end_send(
         &self,
         permit: &Permit,
         state: DraftState,
@@ -149,17 +152,17 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn unknown_sends(&self) -> Result<Vec<DraftRecord>, StoreError> {
+    async fn unknown_sends(&self) -> Result<Vec<DraftRecord>, StoreError> {
         let unsettled = sqlx::query_as(
             "SELECT * FROM mail_drafts WHERE state IN ('sending', 'unknown') ORDER BY id",
         );
-        let mut drafts: Vec<DraftRecord> = unsettled.fetch_all(&self.pool).await?;
+        let mut drafts: Vec<DraftRecord> = unsettled.fetch_all(self.pool()).await?;
         drafts.retain(|draft| draft.state == DraftState::Unknown);
         Ok(drafts)
     }
 
     /// Takes a person's word on a send whose outcome is unknown. Returns whether it was such a one.
-    pub async fn settle_send(&self, id: &str, sent: bool, note: &str) -> Result<bool, StoreError> {
+    async fn settle_send(&self, id: &str, sent: bool, note: &str) -> Result<bool, StoreError> {
         let state = if sent { DraftState::Sent } else { DraftState::Closed };
         let update = sqlx::query(
             "UPDATE mail_drafts SET state = $2, note = $3, alive_at = $4
@@ -168,6 +171,6 @@ impl Store {
         let now = id::now_ms();
         let update =
             update.bind(id).bind(state.as_str()).bind(note).bind(now).bind(now - PRESUMED_DEAD_MS);
-        Ok(update.execute(&self.pool).await?.rows_affected() == 1)
+        Ok(update.execute(self.pool()).await?.rows_affected() == 1)
     }
 }

@@ -1,8 +1,7 @@
 //! The upkeep of the mail tables.
 
+use haft_store::{Approval, Layout, Pruning, Tables, Transaction, Upkeep, sqlx};
 use haft_types::{Span, id};
-
-use crate::{Approval, Layout, Pruning, Tables, Transaction, Upkeep};
 
 /// Claims, drafts, labels and renewed tokens in the state, and how long they are kept.
 #[derive(Clone)]
