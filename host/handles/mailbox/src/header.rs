@@ -6,7 +6,7 @@ use jiff::{Timestamp, tz::Offset};
 use mail_parser::{DateTime, parsers::MessageStream};
 use serde::{Deserialize, Serialize};
 
-use crate::{address::Address, place::Place};
+use crate::{address::Address, location::MessageLocation};
 
 /// All that [`Header::parse`] looks at.
 pub(crate) const FIELDS: &str = "DATE FROM TO CC BCC REPLY-TO SUBJECT MESSAGE-ID IN-REPLY-TO \
@@ -42,7 +42,7 @@ pub(crate) struct Flags {
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Header {
-    pub place: Place,
+    pub place: MessageLocation,
     /// A digest of the fields that are the same in every copy.
     pub key: String,
     pub size: u64,
@@ -70,7 +70,7 @@ pub(crate) struct Header {
 impl Header {
     /// Without `arrived`, the time comes from the latest `Received` field.
     pub(crate) fn parse(
-        place: Place,
+        place: MessageLocation,
         block: &[u8],
         size: u64,
         arrived: Option<i64>,
@@ -219,7 +219,7 @@ mod tests {
     const ARRIVED: i64 = 1_700_000_000;
 
     fn parse(block: &str) -> Header {
-        let place = Place { folder: "INBOX".into(), validity: 1, uid: 1 };
+        let place = MessageLocation { folder: "INBOX".into(), validity: 1, uid: 1 };
         Header::parse(place, block.as_bytes(), 0, Some(ARRIVED), Flags::default())
     }
 
@@ -277,7 +277,8 @@ mod tests {
             b"Date: 5 Jan 26 10:00 GMT\r\nAuto-Submitted: auto-replied\r\nReturn-Path: <>\r\nReply-To: =?x?Q?=0D=0ABcc:_a?= <i@j.test>",
         ];
         haft_random::fuzz(3000, &examples, |block| {
-            let header = Header::parse(Place::default(), block, 0, None, Flags::default());
+            let header =
+                Header::parse(MessageLocation::default(), block, 0, None, Flags::default());
             let people =
                 header.from.iter().chain(&header.to).chain(&header.cc).chain(&header.reply_to);
             let texts = people.flat_map(|person| [&person.name, &person.address]);

@@ -14,7 +14,7 @@ use crate::{
     account::PROVIDERS,
     handle::{Handle, Leases, OpenMailboxes, Wanted},
     imap::Part,
-    place::Place,
+    location::MessageLocation,
     probe::probe,
     reading::{Filter, Reader, Thread},
     sending::{Attachment, Author, Request, too_slow},
@@ -97,10 +97,10 @@ macro_rules! reading {
 }
 
 /// With a bad id the place is a blank, as `in_mailbox` fails before it is needed.
-fn locate(id: &str) -> (Result<Wanted<'_>, ToolError>, Place) {
-    match Place::parse(id) {
+fn locate(id: &str) -> (Result<Wanted<'_>, ToolError>, MessageLocation) {
+    match MessageLocation::parse(id) {
         Ok((account, place)) => (Ok(Wanted::Account(Some(account))), place),
-        Err(error) => (Err(error), Place::default()),
+        Err(error) => (Err(error), MessageLocation::default()),
     }
 }
 

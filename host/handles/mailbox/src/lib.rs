@@ -22,7 +22,7 @@ mod handle;
 mod header;
 mod host;
 mod imap;
-mod place;
+mod location;
 mod pop3;
 mod probe;
 mod provider;

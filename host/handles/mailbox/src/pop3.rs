@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use crate::{
     account::Account,
     header::{Flags, Header},
-    place::Place,
+    location::MessageLocation,
     wire::Wire,
 };
 
@@ -86,7 +86,7 @@ impl<W: AsyncRead + AsyncWrite + Unpin> Pop3<W> {
                 continue;
             }
             let block = self.block(&format!("TOP {number} 0")).await?;
-            let place = Place { folder: "INBOX".into(), validity: 0, uid };
+            let place = MessageLocation { folder: "INBOX".into(), validity: 0, uid };
             let header = Header::parse(place, &block, size, None, Flags::default());
             let mut cache = haft_types::lock(&self.cache);
             if cache.len() >= MAX_CACHED {

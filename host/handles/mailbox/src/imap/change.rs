@@ -6,7 +6,7 @@ use super::{Command, Criteria, Imap};
 use crate::{
     folder::Folder,
     header::{Flags, Header},
-    place::Place,
+    location::MessageLocation,
     reading::{Keyword, gone},
 };
 
@@ -15,7 +15,7 @@ impl Imap {
     pub(crate) async fn add_keyword(
         &mut self,
         folder: &Folder,
-        place: &Place,
+        place: &MessageLocation,
         keyword: &Keyword,
     ) -> Result<bool, ToolError> {
         if !self.select(folder, true).await?.keeps_keywords {
@@ -33,7 +33,7 @@ impl Imap {
     pub(crate) async fn set_flag(
         &mut self,
         folder: &Folder,
-        place: &Place,
+        place: &MessageLocation,
         flag: &str,
         is_set: bool,
     ) -> Result<Flags, ToolError> {
@@ -44,7 +44,11 @@ impl Imap {
         Ok(self.headers(&[place.uid]).await?.pop().ok_or_else(gone)?.flags)
     }
 
-    async fn select_for_change(&mut self, folder: &Folder, place: &Place) -> Result<(), ToolError> {
+    async fn select_for_change(
+        &mut self,
+        folder: &Folder,
+        place: &MessageLocation,
+    ) -> Result<(), ToolError> {
         let is_same = self.select(folder, true).await?.validity == place.validity;
         is_same.then_some(()).ok_or_else(gone)
     }
@@ -55,7 +59,7 @@ impl Imap {
         message: &Header,
         source: &Folder,
         destination: &Folder,
-    ) -> Result<Option<Place>, ToolError> {
+    ) -> Result<Option<MessageLocation>, ToolError> {
         let can_move = self.can("MOVE");
         if !can_move && !self.can("UIDPLUS") {
             return Err(ToolError::failed(
@@ -117,7 +121,11 @@ impl Imap {
     }
 
     /// Only for Haft's own copy of a draft once it is sent, and for a message whose copy is in its new folder.
-    pub(crate) async fn remove(&mut self, folder: &Folder, place: &Place) -> Result<(), ToolError> {
+    pub(crate) async fn remove(
+        &mut self,
+        folder: &Folder,
+        place: &MessageLocation,
+    ) -> Result<(), ToolError> {
         if self.select(folder, true).await?.validity != place.validity {
             return Ok(());
         }

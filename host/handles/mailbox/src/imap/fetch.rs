@@ -8,7 +8,7 @@ use haft_types::ToolError;
 use super::{Command, Imap, command::set, folders::unescape};
 use crate::{
     header::{FIELDS, Flags, Header},
-    place::Place,
+    location::MessageLocation,
 };
 
 const HEADERS_TOGETHER: usize = 200;
@@ -31,7 +31,7 @@ pub(super) fn uid_of(items: &[AttributeValue<'_>]) -> Option<u64> {
     })
 }
 
-fn header(place: Place, items: &[AttributeValue<'_>]) -> Option<Header> {
+fn header(place: MessageLocation, items: &[AttributeValue<'_>]) -> Option<Header> {
     let mut block = None;
     let mut size = 0;
     let mut arrived = None;
@@ -106,7 +106,7 @@ impl Imap {
                 if let Response::Fetch(_, items) = response
                     && let Some(uid) = uid_of(items).filter(|uid| batch.contains(uid))
                     && let Some(header) =
-                        header(Place { folder: folder.clone(), validity, uid }, items)
+                        header(MessageLocation { folder: folder.clone(), validity, uid }, items)
                 {
                     found.insert(uid, header);
                 }

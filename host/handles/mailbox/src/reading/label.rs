@@ -6,7 +6,9 @@ use haft_types::{
 };
 
 use super::Reader;
-use crate::{account::Account, header::Header, place::Place, session::Session, store::NoteStore};
+use crate::{
+    account::Account, header::Header, location::MessageLocation, session::Session, store::NoteStore,
+};
 
 const MAX_CHARS: usize = 64;
 const MAX_PER_MESSAGE: usize = 50;
@@ -61,7 +63,11 @@ pub(super) async fn add_kept(account: &Account, headers: &mut [Header]) -> Resul
 
 impl Reader<'_> {
     /// Returns whether the server keeps it, so that people's mail programs show it too.
-    pub(crate) async fn label(&mut self, place: &Place, label: &str) -> Result<bool, ToolError> {
+    pub(crate) async fn label(
+        &mut self,
+        place: &MessageLocation,
+        label: &str,
+    ) -> Result<bool, ToolError> {
         let (label, account) = (check(label)?, &self.grant.account);
         let (folder, mut header) = self.header(place).await?;
         add_kept(account, std::slice::from_mut(&mut header)).await?;
@@ -80,7 +86,11 @@ impl Reader<'_> {
     }
 
     /// Takes a label off, wherever it is kept. Returns whether the message had it.
-    pub(crate) async fn unlabel(&mut self, place: &Place, label: &str) -> Result<bool, ToolError> {
+    pub(crate) async fn unlabel(
+        &mut self,
+        place: &MessageLocation,
+        label: &str,
+    ) -> Result<bool, ToolError> {
         let label = check(label)?;
         let account = &self.grant.account;
         let (folder, mut header) = self.header(place).await?;

@@ -9,7 +9,7 @@ use super::{Filter, Reader, SEARCH_TIME, Summary, sift::Doubts};
 use crate::{
     folder::{Folder, Role},
     header::Header,
-    place::Place,
+    location::MessageLocation,
 };
 
 const MAX_LIMIT: usize = 200;
@@ -64,8 +64,12 @@ impl Reader<'_> {
     pub(crate) async fn list(&mut self, filter: &Filter) -> Result<Page, ToolError> {
         let account = &self.grant.account;
         filter.check(account)?;
-        let cursor =
-            filter.before.as_deref().map(Place::parse).transpose()?.map(|(_, place)| place);
+        let cursor = filter
+            .before
+            .as_deref()
+            .map(MessageLocation::parse)
+            .transpose()?
+            .map(|(_, place)| place);
         let (name, mut searched) = self.folders_to_search(filter, cursor.as_ref())?;
         let start = self.resume_at(&searched, cursor.as_ref()).await?;
         let folders = searched.split_off(start);
@@ -92,7 +96,7 @@ impl Reader<'_> {
             // No message comes before UID 1, so that cursor goes on with the next folder.
             let stops_here = progress.is_over() && index + 1 < folders.len();
             if let Some(uid) = rest.or(stops_here.then_some(1)) {
-                next = Some(Place { folder: folder.name.clone(), validity, uid });
+                next = Some(MessageLocation { folder: folder.name.clone(), validity, uid });
                 break;
             }
             progress.searched.push(folder.clone());
@@ -120,7 +124,7 @@ impl Reader<'_> {
     fn folders_to_search(
         &self,
         filter: &Filter,
-        cursor: Option<&Place>,
+        cursor: Option<&MessageLocation>,
     ) -> Result<(String, Vec<Folder>), ToolError> {
         let mut folders = self.session.folders();
         let name = filter.folder.as_ref().or(cursor.map(|place| &place.folder));
@@ -140,7 +144,7 @@ impl Reader<'_> {
     async fn resume_at(
         &mut self,
         folders: &[Folder],
-        cursor: Option<&Place>,
+        cursor: Option<&MessageLocation>,
     ) -> Result<usize, ToolError> {
         let Some(cursor) = cursor else { return Ok(0) };
         let current = self.enter(cursor).await?;

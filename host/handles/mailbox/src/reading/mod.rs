@@ -21,7 +21,7 @@ use crate::{
     grant::MailboxGrant,
     header::{Header, Person},
     imap::{Counts, Part},
-    place::Place,
+    location::MessageLocation,
     session::Session,
 };
 
@@ -106,7 +106,7 @@ impl Reader<'_> {
     }
 
     /// Opens a message's folder, if it is granted and its numbers still mean what they did.
-    async fn enter(&mut self, place: &Place) -> Result<Folder, ToolError> {
+    async fn enter(&mut self, place: &MessageLocation) -> Result<Folder, ToolError> {
         let folder = self.grant.folder(self.session.folders(), &place.folder)?;
         if self.session.open(&folder).await? != place.validity {
             return Err(ToolError::conflict(format!(
@@ -118,12 +118,15 @@ impl Reader<'_> {
         Ok(folder)
     }
 
-    pub(crate) async fn header(&mut self, place: &Place) -> Result<(Folder, Header), ToolError> {
+    pub(crate) async fn header(
+        &mut self,
+        place: &MessageLocation,
+    ) -> Result<(Folder, Header), ToolError> {
         let folder = self.enter(place).await?;
         Ok((folder, self.session.headers(&[place.uid]).await?.pop().ok_or_else(gone)?))
     }
 
-    pub(crate) async fn summary(&mut self, place: &Place) -> Result<Summary, ToolError> {
+    pub(crate) async fn summary(&mut self, place: &MessageLocation) -> Result<Summary, ToolError> {
         let (_, header) = self.header(place).await?;
         self.summaries(vec![header]).await?.pop().ok_or_else(gone)
     }
@@ -136,7 +139,7 @@ impl Reader<'_> {
         Ok(headers.into_iter().map(|header| Summary::new(header, self.grant)).collect())
     }
 
-    pub(crate) async fn parts(&mut self, place: &Place) -> Result<Vec<Part>, ToolError> {
+    pub(crate) async fn parts(&mut self, place: &MessageLocation) -> Result<Vec<Part>, ToolError> {
         self.header(place).await?;
         match self.session {
             Session::Imap(imap) => imap.parts(place.uid).await,
@@ -146,7 +149,7 @@ impl Reader<'_> {
 
     pub(crate) async fn read(
         &mut self,
-        place: &Place,
+        place: &MessageLocation,
         section: &str,
         limit: usize,
     ) -> Result<Vec<u8>, ToolError> {

@@ -4,11 +4,15 @@ use haft_types::{Code, ToolError};
 use serde_json::{Value, json};
 
 use super::Reader;
-use crate::{folder::Role, imap::Imap, place::Place, session::Session};
+use crate::{folder::Role, imap::Imap, location::MessageLocation, session::Session};
 
 impl Reader<'_> {
     /// `name` is a folder's name or role. The result is as `wit/mailbox.wit` describes it.
-    pub(crate) async fn move_to(&mut self, place: &Place, name: &str) -> Result<Value, ToolError> {
+    pub(crate) async fn move_to(
+        &mut self,
+        place: &MessageLocation,
+        name: &str,
+    ) -> Result<Value, ToolError> {
         self.imap()?;
         let (source, header) = self.header(place).await?;
         let folders = self.session.folders();
@@ -42,7 +46,7 @@ impl Reader<'_> {
 
     pub(crate) async fn mark(
         &mut self,
-        place: &Place,
+        place: &MessageLocation,
         read: Option<bool>,
         flagged: Option<bool>,
     ) -> Result<(), ToolError> {

@@ -9,7 +9,7 @@ use crate::{
     folder::{Folder, Role},
     header::Header,
     imap::Criteria,
-    place::Place,
+    location::MessageLocation,
     session::Session,
 };
 
@@ -130,7 +130,7 @@ impl Search {
 }
 
 impl Reader<'_> {
-    pub(crate) async fn thread(&mut self, place: &Place) -> Result<Thread, ToolError> {
+    pub(crate) async fn thread(&mut self, place: &MessageLocation) -> Result<Thread, ToolError> {
         let (home, start) = self.header(place).await?;
         let mut folders = self.session.folders();
         // Rules and colleagues file mail anywhere. The folders with a role come first.

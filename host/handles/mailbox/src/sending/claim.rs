@@ -10,7 +10,7 @@ use super::{Author, instant, marks::Marks, to_json};
 use crate::{
     account::Account,
     header::Header,
-    place::Place,
+    location::MessageLocation,
     reading::{Reader, Thread},
     store::{ClaimRecord, DraftStore},
 };
@@ -71,7 +71,7 @@ impl Author {
     pub(crate) async fn claim(
         &self,
         reader: &mut Reader<'_>,
-        place: &Place,
+        place: &MessageLocation,
     ) -> Result<Value, ToolError> {
         let (account, store) = (&self.grant.account, self.grant.account.store()?);
         if store.live_claims(&account.key()).await? >= MAX_LIVE {

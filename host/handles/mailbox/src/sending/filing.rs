@@ -8,7 +8,7 @@ use super::{frozen::Frozen, marks::Marks};
 use crate::{
     account::Account,
     folder::Role,
-    place::Place,
+    location::MessageLocation,
     session::{Lease, Session},
 };
 
@@ -63,7 +63,7 @@ async fn mark_answered(draft: &Frozen, marks: &Marks, lease: &mut Lease) -> Resu
 }
 
 /// Returns whether the message is still there.
-async fn mark_at(place: &Place, session: &mut Session) -> Result<bool, ToolError> {
+async fn mark_at(place: &MessageLocation, session: &mut Session) -> Result<bool, ToolError> {
     let folder = session.folders().into_iter().find(|folder| folder.name == place.folder);
     let (Session::Imap(imap), Some(folder)) = (session, folder) else { return Ok(false) };
     match imap.set_flag(&folder, place, "\\Answered", true).await {

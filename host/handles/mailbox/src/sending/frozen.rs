@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{claim::Claim, from_json, marks::Marks, sources::Sources, to_json, warnings::Warning};
 use crate::{
     address::Address,
-    place::Place,
+    location::MessageLocation,
     store::{DraftRecord, DraftStore},
 };
 
@@ -33,7 +33,7 @@ impl Envelope {
 /// The copy in the Drafts folder.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Filed {
-    pub place: Place,
+    pub place: MessageLocation,
     /// Of the copy as the server returned it, since some rewrite what they are given.
     pub digest: String,
 }

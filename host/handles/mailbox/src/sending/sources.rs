@@ -13,7 +13,7 @@ use crate::{
     folder::Role,
     header::{Header, Person},
     imap::Part,
-    place::Place,
+    location::MessageLocation,
     reading::Reader,
 };
 
@@ -42,7 +42,7 @@ pub(super) struct Sources {
     others: Vec<Header>,
     /// Those that are drafts, and so never reached the people whom they name.
     #[serde(default)]
-    unsent: Vec<Place>,
+    unsent: Vec<MessageLocation>,
 }
 
 impl Forward {
@@ -77,7 +77,7 @@ pub(super) async fn fetch(
     let mut headers = BTreeMap::new();
     let mut unsent = Vec::new();
     for id in request.source_ids().collect::<BTreeSet<_>>() {
-        let (account, place) = Place::parse(id)?;
+        let (account, place) = MessageLocation::parse(id)?;
         if account != reader.grant.account.name {
             return Err(ToolError::denied(format!(
                 "a draft can take only from its own mailbox, `{}`, and `{}` is in another.",
@@ -109,7 +109,7 @@ pub(super) async fn fetch(
 /// `room` is how many bytes it may have.
 async fn fetch_copy(
     reader: &mut Reader<'_>,
-    place: &Place,
+    place: &MessageLocation,
     parts: &[Part],
     copy: &Copied,
     room: usize,

@@ -4,7 +4,7 @@ use haft_types::{ToolError, text::clip};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
-pub(crate) struct Place {
+pub(crate) struct MessageLocation {
     pub folder: String,
     /// The folder's UIDVALIDITY. It is 0 with POP3.
     pub validity: u32,
@@ -12,13 +12,13 @@ pub(crate) struct Place {
     pub uid: u64,
 }
 
-impl Place {
-    /// The mailbox's name is part of it, as two accounts often have the same numbers.
+impl MessageLocation {
+    /// The message's id. The mailbox's name is part of it, as two accounts often have the same numbers.
     pub(crate) fn id(&self, mailbox: &str) -> String {
         format!("{mailbox}:{}:{}:{}", self.folder, self.validity, self.uid)
     }
 
-    /// The mailbox's name, and the place.
+    /// Splits an id into the mailbox's name and the location.
     pub(crate) fn parse(id: &str) -> Result<(&str, Self), ToolError> {
         let parts = || {
             let (mailbox, rest) = id.trim().split_once(':')?;
