@@ -119,7 +119,7 @@ struct List {
     cursor: Option<String>,
 }
 
-// `x-haft-todos` has the console show these, under its Approvals page.
+// `x-haft-todos` puts these on the console's Approvals page. See docs/console.md.
 #[derive(Serialize, JsonSchema)]
 #[schemars(extend("x-haft-todos" = {
     "close": "close",

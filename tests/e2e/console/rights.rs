@@ -172,12 +172,11 @@ fn evidence_is_shown_only_to_a_role_that_is_as_open_as_its_producer_s_was() {
 fn what_a_mailbox_s_plugin_was_asked_stays_closed_while_the_plugin_does_not_load() {
     let mut office = Office::new("access = ['read', 'draft']");
     office.add_config(&format!("tools.create_draft.approval = true\n{ROLES}"));
-    let mail = json!({ "to": ["ann@customer.test"], "subject": "Credit" });
-    let refusal = office.try_draft(mail).fails("approval_required");
-    let approval = format!("approvals/{}", &refusal.split("haft approve ").nth(1).unwrap()[..32]);
+    let mail = json!({ "to": ["ann@customer.test"], "subject": "Credit", "text": "It is paid.", "evidence": "None." });
+    office.world.haft(&["call", "create_draft", &mail.to_string()]).exits(1);
+    let waiting = office.world.haft(&["approvals", "--json"]).json();
+    let approval = format!("approvals/{}", waiting[0]["id"].as_str().unwrap());
     let config = office.world.read("haft.toml");
-    // This ends the server, so that its audit log is written.
-    office.write_config(&config);
     let record = office.world.audit().pop().unwrap();
     let call = format!("calls/{}", record["trace"].as_str().unwrap());
 
