@@ -24,6 +24,7 @@
 mod context;
 mod flag;
 mod question;
+mod retention;
 mod schema;
 
 use std::{path::PathBuf, sync::Arc};
@@ -31,8 +32,8 @@ use std::{path::PathBuf, sync::Arc};
 pub use context::{Context, Document, Mistake};
 pub use flag::{Flag, FlagArgs};
 use haft_sandbox::{Capability, GrantSite};
-use haft_store::{Retention, Tables};
 pub use question::{Answer, GrantTable, Slot, path_from};
+pub use retention::{RetentionTable, StateTables};
 pub use schema::ConfigSchema;
 
 /// One capability for each of a provider's kinds, or a mistake in the config.
@@ -53,9 +54,14 @@ pub trait Provider: Send + Sync {
         &[]
     }
 
+    /// The keys of `[retention]` that are its own.
+    fn retention_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Its own tables in the state. The host makes, migrates, prunes and backs them up.
-    fn state_tables(&self, _retention: &Retention) -> Option<Arc<dyn Tables>> {
-        None
+    fn state_tables(&self, _retention: &RetentionTable<'_>) -> StateTables {
+        Ok(None)
     }
 
     /// Names the types that parse its grants and its tables, for the config's JSON Schema.

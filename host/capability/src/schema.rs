@@ -13,6 +13,7 @@ pub struct ConfigSchema<'a> {
     grants: HashMap<&'static str, Schema>,
     tables: HashMap<&'static str, Schema>,
     console_lists: BTreeMap<&'static str, Schema>,
+    retention: Vec<Schema>,
 }
 
 impl<'a> ConfigSchema<'a> {
@@ -23,6 +24,7 @@ impl<'a> ConfigSchema<'a> {
             grants: HashMap::new(),
             tables: HashMap::new(),
             console_lists: BTreeMap::new(),
+            retention: Vec::new(),
         }
     }
 
@@ -41,6 +43,16 @@ impl<'a> ConfigSchema<'a> {
     pub fn console_list(&mut self, key: &'static str, description: &str) {
         let list = self.described::<Vec<String>>(description);
         self.console_lists.insert(key, list);
+    }
+
+    /// Says that its keys of `[retention]` are parsed as a `T`.
+    pub fn retention<T: JsonSchema>(&mut self) {
+        self.retention.push(T::json_schema(self.generator));
+    }
+
+    /// The schemas whose keys `[retention]` has, beside the store's own.
+    pub fn of_retention(&self) -> &[Schema] {
+        &self.retention
     }
 
     /// The schema of a grant of this kind.

@@ -6,7 +6,9 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Built, ConfigTable, Context, Flag, FlagArgs, Provider};
+use haft_capability::{
+    Built, ConfigTable, Context, Flag, FlagArgs, Provider, RetentionTable, StateTables,
+};
 use haft_sandbox::{CallState, Capability, Grant, GrantError, GrantSite, Interface};
 use wasmtime::component::{Linker, ResourceType, Val};
 use wit_parser::{SourceMap, TypeDefKind};
@@ -30,6 +32,7 @@ pub(crate) struct Absent {
     links: &'static [Link],
     tables: &'static [ConfigTable],
     folders: &'static [&'static str],
+    retention_keys: &'static [&'static str],
     /// Whether it has a flag, which is named as its feature is.
     has_flag: bool,
 }
@@ -40,6 +43,7 @@ pub(crate) const CONTAINERS: Absent = Absent {
     links: &[|linker| link(linker, "container", include_str!("../../../wit/container.wit"))],
     tables: &[ConfigTable::new("containers")],
     folders: &["leases", "containers"],
+    retention_keys: &[],
     has_flag: false,
 };
 
@@ -57,6 +61,7 @@ pub(crate) const DATA: Absent = Absent {
         ConfigTable::includable("queries"),
     ],
     folders: &["derived"],
+    retention_keys: &[],
     has_flag: false,
 };
 
@@ -66,6 +71,7 @@ pub(crate) const GIT: Absent = Absent {
     links: &[|linker| link(linker, "repository", include_str!("../../../wit/repository.wit"))],
     tables: &[],
     folders: &[],
+    retention_keys: &[],
     has_flag: false,
 };
 
@@ -75,6 +81,7 @@ pub(crate) const MAIL: Absent = Absent {
     links: &[|linker| link(linker, "mailbox", include_str!("../../../wit/mailbox.wit"))],
     tables: &[ConfigTable::new("mailboxes")],
     folders: &[],
+    retention_keys: &["drafts", "labels"],
     has_flag: true,
 };
 
@@ -102,6 +109,19 @@ impl Provider for Absent {
 
     fn config_tables(&self) -> &'static [ConfigTable] {
         self.tables
+    }
+
+    fn retention_keys(&self) -> &'static [&'static str] {
+        self.retention_keys
+    }
+
+    fn state_tables(&self, RetentionTable(table): &RetentionTable<'_>) -> StateTables {
+        for key in self.retention_keys {
+            if let Some(value) = table.as_ref().and_then(|table| table.get(key)) {
+                return Err(value.error(without_feature(&format!("`{key}`"), self.feature)));
+            }
+        }
+        Ok(None)
     }
 
     fn state_folders(&self) -> &'static [&'static str] {

@@ -141,10 +141,9 @@ async fn reload(
             )));
         }
     }
-    let fixed = |options: &Options| {
-        (options.state.clone(), options.debug, options.log, options.drain, options.retention)
-    };
-    if fixed(new) != fixed(old) {
+    let fixed =
+        |options: &Options| (options.state.clone(), options.debug, options.log, options.drain);
+    if fixed(new) != fixed(old) || !config.retains_as(first) {
         tracing::warn!(
             "`state`, `debug`, `log`, `drain` and `retention` change only at the next start"
         );

@@ -1,11 +1,9 @@
 //! Opening the state, wherever the config says that it is.
 
-use std::sync::Arc;
-
 use haft_dispatch::Place;
-use haft_store::{AuditPolicy, Store, Tables};
+use haft_store::{AuditPolicy, Store};
 use haft_types::id;
-use haft_undo::{Journal, store::UndoTables};
+use haft_undo::Journal;
 
 use crate::{
     Error, Result,
@@ -19,16 +17,7 @@ pub async fn open(config: &Config) -> Result<Store> {
         None => Store::open(&locations.database()).await?,
     };
     store.retention = config.options.retention;
-    Ok(store.with_tables(tables(config)).await?)
-}
-
-/// The providers' tables, and those of `undo`, which several of them share.
-fn tables(config: &Config) -> Vec<Arc<dyn Tables>> {
-    let retention = &config.options.retention;
-    let mut tables: Vec<_> =
-        config.providers().iter().filter_map(|provider| provider.state_tables(retention)).collect();
-    tables.push(Arc::new(UndoTables { retention: retention.undo, size: retention.undo_size }));
-    tables
+    Ok(store.with_tables(config.state_tables()?).await?)
 }
 
 /// For commands that only look, and shouldn't leave a new file behind.

@@ -7,9 +7,14 @@ use haft_types::{ByteSize, Span, id};
 const MAX_CALL_BYTES: u64 = 512 << 20;
 
 /// The table of earlier contents, with how long they are kept and how much of them in all.
-#[derive(Clone)]
+#[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
+#[serde(default)]
 pub struct UndoTables {
+    /// What files held before a tool changed them.
+    #[serde(rename = "undo")]
     pub retention: Span,
+    /// How much of that is kept in all. One call keeps at most a quarter of it.
+    #[serde(rename = "undo_size")]
     pub size: ByteSize,
 }
 
@@ -20,6 +25,9 @@ impl Default for UndoTables {
 }
 
 impl UndoTables {
+    /// Its keys in `[retention]`.
+    pub const KEYS: [&str; 2] = ["undo", "undo_size"];
+
     /// The most that is kept for one call, so that no call pushes all the others out.
     pub(crate) fn call_limit(&self) -> u64 {
         (self.size.0 / 4).min(MAX_CALL_BYTES)

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Answer, Built, ConfigSchema, Context, GrantTable, Provider};
-use haft_store::{Retention, Tables};
+use haft_capability::{
+    Answer, Built, ConfigSchema, Context, GrantTable, Provider, RetentionTable, StateTables,
+};
 
 use crate::{Catalog, Link, Workflows, capability::KIND};
 
@@ -23,11 +24,16 @@ impl Provider for WorkflowProvider {
     }
 
     fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.retention::<crate::store::RunTables>();
         schema.grant::<crate::capability::Table>(KIND);
     }
 
-    fn state_tables(&self, retention: &Retention) -> Option<Arc<dyn Tables>> {
-        Some(Arc::new(crate::store::RunTables { retention: retention.runs }))
+    fn retention_keys(&self) -> &'static [&'static str] {
+        &["runs"]
+    }
+
+    fn state_tables(&self, retention: &RetentionTable<'_>) -> StateTables {
+        retention.tables::<crate::store::RunTables>()
     }
 
     fn grant_for(&self, answer: &Answer<'_>) -> GrantTable {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use haft_capability::{
-    Answer, Built, ConfigSchema, ConfigTable, Context, GrantTable, Mistake, Provider, Slot,
+    Answer, Built, ConfigSchema, ConfigTable, Context, GrantTable, Mistake, Provider,
+    RetentionTable, Slot, StateTables,
 };
-use haft_store::{Retention, Tables};
 
 use crate::{Catalog, Metrics, Queries, Setup};
 
@@ -47,8 +47,8 @@ impl Provider for DataProvider {
         Ok(vec![Arc::new(Metrics(catalog.clone())), Arc::new(Queries(catalog))])
     }
 
-    fn state_tables(&self, _: &Retention) -> Option<Arc<dyn Tables>> {
-        Some(Arc::new(crate::definitions::DefinitionTables))
+    fn state_tables(&self, _: &RetentionTable<'_>) -> StateTables {
+        Ok(Some(Arc::new(crate::definitions::DefinitionTables)))
     }
 
     fn config_tables(&self) -> &'static [ConfigTable] {

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Built, ConfigSchema, Context, Provider};
-use haft_store::{Retention, Tables};
+use haft_capability::{Built, ConfigSchema, Context, Provider, RetentionTable, StateTables};
 
 use crate::{KIND, KeyValues};
 
@@ -20,10 +19,15 @@ impl Provider for KeyValueProvider {
     }
 
     fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.retention::<crate::values::ValueTables>();
         schema.grant::<crate::grant::KeyValueGrant>(KIND);
     }
 
-    fn state_tables(&self, retention: &Retention) -> Option<Arc<dyn Tables>> {
-        Some(Arc::new(crate::values::ValueTables { retention: retention.values }))
+    fn retention_keys(&self) -> &'static [&'static str] {
+        &["values"]
+    }
+
+    fn state_tables(&self, retention: &RetentionTable<'_>) -> StateTables {
+        retention.tables::<crate::values::ValueTables>()
     }
 }

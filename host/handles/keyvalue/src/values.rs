@@ -14,9 +14,11 @@ const PAGE_BYTES: usize = 4 << 20;
 const BATCH: usize = 500;
 
 /// The tables of values in the state.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Deserialize, schemars::JsonSchema)]
+#[serde(default)]
 pub struct ValueTables {
-    /// How long a value is kept after its last write. `None` is for ever.
+    /// Plugins' stored values, from their last write. Without it, for ever.
+    #[serde(rename = "values")]
     pub retention: Option<Span>,
 }
 

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use haft_capability::{Built, ConfigSchema, ConfigTable, Context, Flag, Mistake, Provider, Slot};
-use haft_store::{Retention, Tables};
+use haft_capability::{
+    Built, ConfigSchema, ConfigTable, Context, Flag, Mistake, Provider, RetentionTable, Slot,
+    StateTables,
+};
 
 use crate::{Mailboxes, Setup, flag::MailFlag, grant::KIND};
 
@@ -21,11 +23,12 @@ impl Provider for MailboxProvider {
         Ok(vec![Arc::new(Mailboxes::read(context)?)])
     }
 
-    fn state_tables(&self, retention: &Retention) -> Option<Arc<dyn Tables>> {
-        Some(Arc::new(crate::store::MailTables {
-            drafts: retention.drafts,
-            labels: retention.labels,
-        }))
+    fn retention_keys(&self) -> &'static [&'static str] {
+        &["drafts", "labels"]
+    }
+
+    fn state_tables(&self, retention: &RetentionTable<'_>) -> StateTables {
+        retention.tables::<crate::store::MailTables>()
     }
 
     fn config_tables(&self) -> &'static [ConfigTable] {
@@ -33,6 +36,7 @@ impl Provider for MailboxProvider {
     }
 
     fn describe_config(&self, schema: &mut ConfigSchema<'_>) {
+        schema.retention::<crate::store::MailTables>();
         schema.grant::<crate::grant::Table>(KIND);
         schema.table::<crate::account::Table>(TABLE, "Mail accounts, by name.");
         schema.console_list(

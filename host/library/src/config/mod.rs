@@ -5,6 +5,7 @@ mod include;
 mod locations;
 mod origin;
 mod plugin;
+mod retention;
 mod schema;
 mod settings;
 mod source;
@@ -90,6 +91,7 @@ pub struct Options {
     /// Limits for each call of every plugin.
     pub limits: LimitOverrides,
     /// How long things are kept in the state.
+    #[serde(deserialize_with = "retention::for_later")]
     pub retention: Retention,
     /// What callers may do, by role.
     pub roles: BTreeMap<String, Role>,
@@ -104,7 +106,10 @@ pub struct Options {
 impl Options {
     fn read(root: &Node<'_>, providers: &Providers) -> Result<Self, ConfigError> {
         let tables: Vec<_> = providers.config_tables().map(|table| table.name).collect();
-        let options: Self = parse_beside(root, &tables)?;
+        let mut options: Self = parse_beside(root, &tables)?;
+        if let Some(table) = root.get("retention") {
+            options.retention = retention::read(table, providers)?;
+        }
         let roles: Vec<_> = options.roles.keys().map(String::as_str).collect();
         let http = &options.http;
         match options.auth.as_ref().zip(root.get("auth")) {

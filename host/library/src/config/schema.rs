@@ -22,16 +22,24 @@ pub(crate) fn whole_schema(providers: &Providers) -> Value {
     for provider in providers.iter() {
         provider.describe_config(&mut parts);
     }
+    parts.retention::<haft_undo::store::UndoTables>();
     for table in providers.config_tables() {
         whole["properties"][table.name] = parts.of_table(table.name).into();
     }
     let grant = any_grant(providers, &parts);
     let console_lists = parts.of_console_lists().clone();
 
+    let retention = parts.of_retention().to_vec();
+
     let mut definitions = generator.take_definitions(false);
     definitions.insert("grant".into(), grant);
     for (key, list) in console_lists {
         definitions["console_rights"]["properties"][key] = list.into();
+    }
+    for part in retention.iter().filter_map(|part| part.get("properties")?.as_object()) {
+        for (key, schema) in part {
+            definitions["retention"]["properties"][key] = schema.clone();
+        }
     }
     definitions.sort_keys();
     whole["definitions"] = definitions.into();

@@ -15,9 +15,11 @@ pub use steps::{StepRow, StepStore};
 pub use triggers::{TriggerRow, TriggerStore};
 
 /// The tables of runs and triggers.
-#[derive(Clone)]
+#[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
+#[serde(default)]
 pub struct RunTables {
-    /// How long a run is kept after it has ended.
+    /// Workflow runs and their evidence, after they have ended.
+    #[serde(rename = "runs")]
     pub retention: Span,
 }
 

@@ -79,7 +79,7 @@ pub impl Store {
 
         let oldest_that_counts: Option<i64> = sqlx::query_scalar(
             "SELECT started_at FROM mail_drafts
-             WHERE account = $1 AND plugin = $2 AND started_at > $3 AND id <> $4
+             WHERE account = $1 AND plugin = $2 AND started_at > $3 AND started_at <= $6 AND id <> $4
              ORDER BY started_at DESC LIMIT 1 OFFSET $5",
         )
         .bind(&draft.account)
@@ -87,6 +87,8 @@ pub impl Store {
         .bind(now - HOUR_MS)
         .bind(&draft.id)
         .bind(i64::from(order.per_hour) - 1)
+        // A later one was sent while the clock was ahead, and would count until that date.
+        .bind(now + HOUR_MS)
         .fetch_optional(&mut *transaction)
         .await?;
         if let Some(started_at) = oldest_that_counts {

@@ -2,14 +2,23 @@
 
 use haft_store::{Approval, Layout, Pruning, Tables, Transaction, Upkeep, sqlx};
 use haft_types::{Span, id};
+use serde::{Deserialize, Deserializer, de::Error};
 
 /// Claims, drafts, labels and renewed tokens in the state, and how long they are kept.
-#[derive(Clone)]
+#[derive(Clone, Deserialize, schemars::JsonSchema)]
+#[serde(default)]
 pub struct MailTables {
-    /// How long a draft or a claim is kept after it has expired.
+    /// Drafts of mail and claims, after they have expired. At least 1d.
+    #[serde(deserialize_with = "a_day_or_more")]
     pub drafts: Span,
-    /// How long a label is kept. `None` is for ever.
+    /// Mail labels that Haft keeps, from their last write. Without it, for ever.
     pub labels: Option<Span>,
+}
+
+fn a_day_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Span, D::Error> {
+    Some(Span::deserialize(from)?).filter(|span| *span >= Span::seconds(86_400)).ok_or_else(|| {
+        D::Error::custom("`drafts` must be at least \"1d\", as they keep a mail from going twice")
+    })
 }
 
 impl Default for MailTables {
