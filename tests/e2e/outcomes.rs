@@ -105,8 +105,9 @@ async fn a_panic_in_a_stage_is_answered_and_recorded() {
         None,
     );
     let audit = AuditPolicy { config: String::new(), retention: Span::seconds(3600) };
-    let place = haft_dispatch::Place { audit, realm: String::new(), source: String::new() };
-    let dispatcher = Dispatcher::new(registry.await, store, place);
+    let deployment =
+        haft_dispatch::Deployment { audit, realm: String::new(), source: String::new() };
+    let dispatcher = Dispatcher::new(registry.await, store, deployment);
 
     let caller = Arc::new(Caller::local(None));
     let arguments = json!({ "id": "a" }).as_object().unwrap().clone();

@@ -13,7 +13,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{
-    Place,
+    FileView,
     parameter::{Kind, Parameter},
     script::Scripts,
     template::{self, Piece},
@@ -79,7 +79,7 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn parse(name: String, node: &Node<'_>, place: &dyn Place) -> Result<Self, ConfigError> {
+    pub fn parse(name: String, node: &Node<'_>, view: &dyn FileView) -> Result<Self, ConfigError> {
         let table: Table = node.parse()?;
         if !template::is_name(&name.replace('-', "_")) {
             return Err(node.error(
@@ -92,11 +92,11 @@ impl Command {
                 "`scratch` throws a command's changes away, and `writable` keeps them. Choose one",
             ));
         }
-        if table.scratch && !place.offers_scratch() {
+        if table.scratch && !view.offers_scratch() {
             return Err(node
                 .error_at("scratch", "only a container's command can have `scratch`. Remove it"));
         }
-        if table.writable && !place.has_writable_mount() {
+        if table.writable && !view.has_writable_mount() {
             return Err(node.error_at(
                 "writable",
                 "there is no writable mount. Give one `writable = true` in a container, or \
@@ -140,7 +140,7 @@ impl Command {
                 .as_ref()
                 .filter(|default| parameter.kind != Kind::Path || !default.is_string())
             {
-                parameter.render(&name, default, false, place).map_err(|error| {
+                parameter.render(&name, default, false, view).map_err(|error| {
                     table.error_at(
                         "default",
                         error.message.replace(" Correct it and call again.", ""),
@@ -219,11 +219,11 @@ impl Command {
     }
 
     /// The JSON Schema of its parameters.
-    pub fn schema(&self, place: &dyn Place) -> Value {
+    pub fn schema(&self, view: &dyn FileView) -> Value {
         let properties: Object = self
             .parameters
             .iter()
-            .map(|(name, parameter)| (name.clone(), parameter.schema(place.workdir())))
+            .map(|(name, parameter)| (name.clone(), parameter.schema(view.workdir())))
             .collect();
         let required: Vec<_> = self
             .parameters
@@ -234,7 +234,7 @@ impl Command {
         json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
     }
 
-    pub fn argv(&self, arguments: &Object, place: &dyn Place) -> Result<Vec<String>, ToolError> {
+    pub fn argv(&self, arguments: &Object, view: &dyn FileView) -> Result<Vec<String>, ToolError> {
         if let Some(unknown) = arguments.keys().find(|name| self.parameter(name).is_none()) {
             return Err(ToolError::invalid(format!(
                 "`{}` is not known. {}",
@@ -244,7 +244,7 @@ impl Command {
         }
         let mut argv = Vec::new();
         for group in &self.groups {
-            argv.extend(self.render(group, arguments, place)?.unwrap_or_default());
+            argv.extend(self.render(group, arguments, view)?.unwrap_or_default());
         }
         Ok(argv)
     }
@@ -254,7 +254,7 @@ impl Command {
         &self,
         group: &Group,
         arguments: &Object,
-        place: &dyn Place,
+        view: &dyn FileView,
     ) -> Result<Option<Vec<String>>, ToolError> {
         let (mut words, mut kept) = (Vec::new(), true);
         for pieces in &group.words {
@@ -286,7 +286,7 @@ impl Command {
                     .filter(|value| !value.is_null() && (parameter.is_required() || *value != ""));
                 match given.or(parameter.default.as_ref()) {
                     Some(value) => {
-                        let rendered = parameter.render(name, value, word.is_empty(), place)?;
+                        let rendered = parameter.render(name, value, word.is_empty(), view)?;
                         word.push_str(&rendered);
                         is_switch =
                             group.is_list && pieces.len() == 1 && parameter.kind == Kind::Boolean;
@@ -312,7 +312,7 @@ mod tests {
 
     struct Nowhere;
 
-    impl Place for Nowhere {
+    impl FileView for Nowhere {
         fn workdir(&self) -> &str {
             "/"
         }

@@ -1,11 +1,11 @@
 //! Commands that an operator declares, for a container or a WASI program.
 //!
 //! A [`Command`] is an argv with typed parameters in it. It gives a schema, and for a caller's
-//! arguments the words to run. No shell is involved. Its [`Place`] says what a path means there.
+//! arguments the words to run. No shell is involved. Its [`FileView`] says what a path means there.
 //!
 //! ```no_run
-//! # fn example(command: haft_commands::Command, place: &dyn haft_commands::Place) -> Result<(), haft_types::ToolError> {
-//! let argv = command.argv(&serde_json::from_str(r#"{"path": "tests"}"#).unwrap(), place)?;
+//! # fn example(command: haft_commands::Command, view: &dyn haft_commands::Place) -> Result<(), haft_types::ToolError> {
+//! let argv = command.argv(&serde_json::from_str(r#"{"path": "tests"}"#).unwrap(), view)?;
 //! # Ok(()) }
 //! ```
 
@@ -17,8 +17,8 @@ mod template;
 pub use command::Command;
 use haft_types::ToolError;
 
-/// Where a command runs.
-pub trait Place {
+/// The files as a command sees them.
+pub trait FileView {
     /// Where a relative path starts.
     fn workdir(&self) -> &str;
 

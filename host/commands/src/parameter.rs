@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::Place;
+use crate::FileView;
 
 const MAX_CHARS: usize = 4096;
 
@@ -131,7 +131,7 @@ impl Parameter {
         name: &str,
         value: &Value,
         starts_word: bool,
-        place: &dyn Place,
+        view: &dyn FileView,
     ) -> Result<String, ToolError> {
         let wrong = |rule: &str| {
             Err(ToolError::invalid(format!("`{name}` {rule}. Correct it and call again.")))
@@ -167,7 +167,7 @@ impl Parameter {
                 "must be one of: {}",
                 self.values.as_deref().unwrap_or_default().join(", ")
             )),
-            (Kind::Path, Value::String(path)) => place.path_argument(path),
+            (Kind::Path, Value::String(path)) => view.path_argument(path),
             (_, Value::String(text)) if starts_word && text.starts_with(['-', '+', '@']) => {
                 wrong("can't start with -, + or @, as the program could take it for an option")
             }

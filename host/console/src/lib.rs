@@ -34,7 +34,7 @@ pub struct Console {
 
 impl Console {
     pub fn new(engine: Arc<Engine>, is_secure: bool) -> Arc<Self> {
-        let keys = Keys::new(engine.dispatcher.store(), &engine.dispatcher.place().realm);
+        let keys = Keys::new(engine.dispatcher.store(), &engine.dispatcher.deployment().realm);
         Arc::new(Self { keys, engine, is_secure, usage: Default::default() })
     }
 }

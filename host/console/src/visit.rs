@@ -95,12 +95,12 @@ impl Visit {
     }
 
     pub(crate) fn realm(&self) -> &str {
-        &self.dispatcher().place().realm
+        &self.dispatcher().deployment().realm
     }
 
     /// Whose audit records these pages show. A PostgreSQL state is all one team's.
     pub(crate) fn config(&self) -> Option<String> {
-        (!self.realm().is_empty()).then(|| self.dispatcher().place().audit.config.clone())
+        (!self.realm().is_empty()).then(|| self.dispatcher().deployment().audit.config.clone())
     }
 
     pub(crate) fn decisions(&self) -> Decisions {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_commands::{Place, normalize};
+use haft_commands::{FileView, normalize};
 use haft_sandbox::{Grant, Plain, Program, Runtime};
 use haft_types::{ToolError, is_within, text::clip};
 use serde_json::json;
@@ -146,7 +146,7 @@ impl Mounts {
     }
 }
 
-impl Place for Mounts {
+impl FileView for Mounts {
     fn workdir(&self) -> &str {
         self.targets.first().map_or("/", String::as_str)
     }

@@ -1,6 +1,6 @@
 //! A plugin's code, loaded no sooner than it must be.
 //!
-//! What a [steady](Wasm::is_steady) plugin says about itself is kept in the compile cache. So a warm
+//! What a [built-in](Wasm::is_steady) plugin says about itself is kept in the compile cache. So a warm
 //! start lists its tools without loading it, and a plugin that is never called costs next to nothing.
 
 use std::sync::Arc;
@@ -30,14 +30,14 @@ impl Code {
         wasm: &Arc<Wasm>,
         stack: ByteSize,
     ) -> Result<Self, String> {
-        if !wasm.is_steady {
+        if !wasm.is_built_in {
             return compile(runtime, wasm, stack).await.map(Self::Loaded);
         }
         let (runtime, wasm) = (runtime.clone(), wasm.clone());
         Ok(Self::Deferred { runtime, wasm, stack, program: OnceCell::new() })
     }
 
-    /// `None` for a steady one, which is always of Haft's own kind.
+    /// `None` for a built-in one, which is always of Haft's own kind.
     pub(crate) fn loaded(&self) -> Option<&Program> {
         if let Self::Loaded(program) = self { Some(program) } else { None }
     }

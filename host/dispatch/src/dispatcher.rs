@@ -20,7 +20,7 @@ use crate::{
         Call,
         audit::{CallRecord, Facts},
         authorize, explain, once,
-        pace::Paces,
+        pace::CallerLimits,
         queue::Queues,
         turn::Turns,
     },
@@ -34,11 +34,11 @@ const MAX_IN_FLIGHT: usize = 4096;
 const SHUT_DOWN: Duration = Duration::from_secs(30);
 
 /// How many seconds a write that follows a call's effect is tried for.
-const INSISTENCE: u32 = 3600;
+const RETRY_SECONDS: u32 = 3600;
 
-/// Where a dispatcher's config is from.
+/// One config at work in one state: what tells its records from those of other configs.
 #[derive(Clone)]
-pub struct Place {
+pub struct Deployment {
     pub audit: AuditPolicy,
     /// Names this config's share of a state that others may use too. Replicas have the same.
     pub realm: String,
@@ -51,32 +51,32 @@ pub struct Dispatcher {
     registry: RwLock<Arc<Registry>>,
     changes: broadcast::Sender<Change>,
     /// What goes on after a call or a reload, and is waited for at the end.
-    pub(crate) chores: TaskTracker,
+    pub(crate) background: TaskTracker,
     pub(crate) store: Store,
-    pub(crate) place: Place,
+    pub(crate) deployment: Deployment,
     pub(crate) turns: Turns,
     queues: Queues,
     audit: AuditLog,
-    paces: Paces,
+    caller_limits: CallerLimits,
     meters: OnceLock<Meters>,
     /// Closed once no new call is taken.
     in_flight: TaskTracker,
 }
 
 impl Dispatcher {
-    pub fn new(mut registry: Registry, store: Store, place: Place) -> Self {
+    pub fn new(mut registry: Registry, store: Store, deployment: Deployment) -> Self {
         let queues = Queues::default();
         registry.take_effect(&queues);
         Self {
             registry: RwLock::new(registry.into()),
             changes: broadcast::Sender::new(256),
-            chores: TaskTracker::new(),
-            audit: AuditLog::start(store.clone(), place.audit.clone()),
+            background: TaskTracker::new(),
+            audit: AuditLog::start(store.clone(), deployment.audit.clone()),
             store,
-            place,
+            deployment,
             turns: Turns::default(),
             queues,
-            paces: Paces::default(),
+            caller_limits: CallerLimits::default(),
             meters: OnceLock::new(),
             in_flight: TaskTracker::new(),
         }
@@ -95,8 +95,8 @@ impl Dispatcher {
         crate::Decisions::within(self.store.clone(), self.audit.clone(), person)
     }
 
-    pub fn place(&self) -> &Place {
-        &self.place
+    pub fn deployment(&self) -> &Deployment {
+        &self.deployment
     }
 
     /// Calls are counted from when this is first asked for.
@@ -119,7 +119,7 @@ impl Dispatcher {
         registry.take_effect(&self.queues);
         let old = std::mem::replace(&mut *haft_types::write_lock(&self.registry), registry.into());
         self.announce_lists();
-        self.chores.spawn(async move {
+        self.background.spawn(async move {
             while Arc::strong_count(&old) > 1 {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
@@ -193,7 +193,7 @@ impl Dispatcher {
             ));
         }
         let caller = request.caller;
-        let admitted = self.paces.admit(caller, registry.rate_of(caller))?;
+        let admitted = self.caller_limits.admit(caller, registry.rate_of(caller))?;
         if self.in_flight.len() > MAX_IN_FLIGHT {
             return Err(ToolError::unavailable(format!(
                 "{MAX_IN_FLIGHT} calls are already under way. Try again when some have finished."
@@ -222,7 +222,10 @@ impl Dispatcher {
     }
 
     /// For a write that must follow an effect. If it fails, it goes on being tried, and this returns false.
-    pub(crate) async fn insist<F>(&self, write: impl Fn(Store) -> F + Send + 'static) -> bool
+    pub(crate) async fn write_or_keep_trying<F>(
+        &self,
+        write: impl Fn(Store) -> F + Send + 'static,
+    ) -> bool
     where
         F: Future<Output = Result<(), StoreError>> + Send,
     {
@@ -231,8 +234,8 @@ impl Dispatcher {
         if first.await.is_ok() {
             return true;
         }
-        self.chores.spawn(async move {
-            for _ in 0..INSISTENCE {
+        self.background.spawn(async move {
+            for _ in 0..RETRY_SECONDS {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 let again = bounded(write(store.clone()));
                 if again.await.is_ok() {
@@ -269,8 +272,8 @@ impl Dispatcher {
             self.registry().capabilities.iter().map(|capability| capability.tidy()),
         )
         .await;
-        self.paces.forget_the_idle();
-        if let Err(error) = self.store.prune_within(&self.place.audit, time).await {
+        self.caller_limits.forget_the_idle();
+        if let Err(error) = self.store.prune_within(&self.deployment.audit, time).await {
             tracing::warn!("can't prune the state: {error}");
         }
     }
@@ -286,9 +289,9 @@ impl Dispatcher {
     /// Drains, and then writes the rest of the audit log.
     pub async fn finish(&self, patience: Duration) -> Result<(), StoreError> {
         self.drain(patience).await;
-        self.chores.close();
+        self.background.close();
         let registry = self.registry();
-        let endings = futures::future::join(shut_down(&registry), self.chores.wait());
+        let endings = futures::future::join(shut_down(&registry), self.background.wait());
         // The log is written first, as a client may kill a server that is slow to exit.
         let (flushed, _) =
             tokio::join!(self.audit.flush(), tokio::time::timeout(SHUT_DOWN, endings));

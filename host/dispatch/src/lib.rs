@@ -49,12 +49,12 @@ mod uri;
 
 pub use adapt::Mounts;
 pub use decisions::{Decisions, recheck};
-pub use dispatcher::{Dispatcher, Place};
+pub use dispatcher::{Deployment, Dispatcher};
 pub use haft_sandbox::{Conversation, Level, Notice, Progress, Writes, review};
 pub use manifest::{Manifest, Slot};
 pub use meters::Meters;
 pub use output::{Content, Output, Speaker};
-pub use policy::{Rate, Serialize, ToolSpec};
+pub use policy::{Rate, ToolSpec, TurnTaking};
 pub use powers::Powers;
 pub use registry::{Broken, Plugin, Registry};
 pub use request::{Change, Changed, Request, Response, Verb};

@@ -7,7 +7,7 @@ use haft_types::{LimitOverrides, Limits, text};
 use serde_json::Value;
 
 use crate::{
-    Kind, Manifest, Mounts, Plugin, PluginSpec, Serialize, Tool, ToolSpec, Uri, Withheld, adapt,
+    Kind, Manifest, Mounts, Plugin, PluginSpec, Tool, ToolSpec, TurnTaking, Uri, Withheld, adapt,
     code::Code,
     is_valid_name,
     listing::Asker,
@@ -152,7 +152,7 @@ fn check_policy(tool: &Tool, own: &ToolSpec, asks: bool) -> Result<(), String> {
                  with an `idempotency_key`"
                 .into())
         }
-        Serialize::By(name) if tool.lacks_argument(name) => {
+        TurnTaking::By(name) if tool.lacks_argument(name) => {
             Err(format!("has no argument `{name}`. Correct `serialize`"))
         }
         _ => Ok(()),

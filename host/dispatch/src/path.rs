@@ -8,7 +8,7 @@ use futures::future::OptionFuture;
 use haft_types::{Code, Span, ToolError};
 
 use crate::{
-    Output, Request, Serialize,
+    Output, Request, TurnTaking,
     stages::{
         Call, approval, arguments,
         breaker::Pass,
@@ -53,7 +53,7 @@ pub(crate) async fn follow(
         reader::wait(call).await?;
         let in_order = pin!(async {
             let turn = match tool.serialize {
-                Serialize::Never => None,
+                TurnTaking::Never => None,
                 _ => Some(Box::pin(turn::take(call)).await?),
             };
             let lease = turn.as_ref().map(|turn| (turn.cancel.clone(), turn.expiry.clone()));

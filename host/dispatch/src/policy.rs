@@ -32,18 +32,18 @@ pub struct ToolSpec {
     pub cache: Option<Span>,
     /// Calls run one at a time: true for all, or an argument's name for those with the same value.
     #[schemars(with = "Value", extend("type" = ["boolean", "string"]), extend("default" = false))]
-    pub serialize: Serialize,
+    pub serialize: TurnTaking,
 }
 
 #[derive(Clone, Default, PartialEq)]
-pub enum Serialize {
+pub enum TurnTaking {
     #[default]
     Never,
     Always,
     By(String),
 }
 
-impl<'de> Deserialize<'de> for Serialize {
+impl<'de> Deserialize<'de> for TurnTaking {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         match Value::deserialize(from)? {
             Value::Bool(on) => Ok(if on { Self::Always } else { Self::Never }),

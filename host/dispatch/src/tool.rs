@@ -7,7 +7,7 @@ use haft_sandbox::{Access, Effects, Exposure, Grant, Subject};
 use haft_types::{Limits, Span, json};
 
 use crate::{
-    Mounts, Serialize, Uri,
+    Mounts, TurnTaking, Uri,
     code::Code,
     schema::Schema,
     settings::LiveSettings,
@@ -33,7 +33,7 @@ pub struct Tool {
     pub unlockable: bool,
     pub(crate) approval: Option<Span>,
     pub(crate) cache: Option<Span>,
-    pub(crate) serialize: Serialize,
+    pub(crate) serialize: TurnTaking,
     /// What its grants name, and those of them that it can write to while some cached tool reads them.
     pub(crate) uses: Vec<Subject>,
     pub(crate) clears: Vec<Subject>,

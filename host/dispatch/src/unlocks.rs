@@ -15,7 +15,7 @@ impl Dispatcher {
         if !registry.tools().iter().any(|tool| tool.unlockable) {
             return Vec::new();
         }
-        haft_store::bounded(self.store.unlocks(&self.place.realm)).await.unwrap_or_default()
+        haft_store::bounded(self.store.unlocks(&self.deployment.realm)).await.unwrap_or_default()
     }
 
     /// What `tools/list` shows this caller now.

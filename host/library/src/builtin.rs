@@ -22,7 +22,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 pub fn get(wanted: &str) -> Option<Result<Wasm, String>> {
     Some(match BUILTIN.iter().find(|(name, _)| *name == wanted)?.1 {
         Plugin::Embedded(digest, bytes) => {
-            Ok(Wasm { bytes: bytes.into(), digest: digest.into(), is_steady: true })
+            Ok(Wasm { bytes: bytes.into(), digest: digest.into(), is_built_in: true })
         }
         Plugin::Needs(feature) => Err(without_feature(&format!("`builtin:{wanted}`"), feature)),
     })

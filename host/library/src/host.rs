@@ -90,7 +90,7 @@ pub async fn start_dispatcher(config: &Config, purpose: Purpose, link: Link) -> 
     let registry = load_linked(config, Some((&store, purpose)), link, None).await?;
     refuse_idle_guards(&registry).await?;
     warn_of_plugins(&registry);
-    Ok(Dispatcher::new(registry, store, state::place(config)?))
+    Ok(Dispatcher::new(registry, store, state::deployment(config)?))
 }
 
 /// What checks callers' tokens, if the config has `[auth]`.

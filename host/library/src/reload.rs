@@ -2,7 +2,7 @@
 
 use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
 
-use haft_mcp::Gate;
+use haft_mcp::Authentication;
 use haft_workflow::Engine;
 
 use crate::{
@@ -54,8 +54,13 @@ impl Snapshot {
     }
 }
 
-/// `seen` is from before the dispatcher's registry was loaded. There is a `gate` on HTTP.
-pub async fn watch(engine: &Engine, gate: Option<&Gate>, first: &Config, mut seen: Snapshot) {
+/// `seen` is from before the dispatcher's registry was loaded. There is a `authentication` on HTTP.
+pub async fn watch(
+    engine: &Engine,
+    authentication: Option<&Authentication>,
+    first: &Config,
+    mut seen: Snapshot,
+) {
     loop {
         tokio::time::sleep(EVERY).await;
         let now = seen.again();
@@ -77,7 +82,7 @@ pub async fn watch(engine: &Engine, gate: Option<&Gate>, first: &Config, mut see
                     *stamp = *old;
                 }
             }
-            reload(engine, gate, first, &config).await
+            reload(engine, authentication, first, &config).await
         };
         match reloaded.await {
             Ok(()) => tracing::info!("reloaded the config and its plugins"),
@@ -108,13 +113,15 @@ async fn off_event_loop<T: Send + 'static>(
 
 async fn reload(
     engine: &Engine,
-    gate: Option<&Gate>,
+    authentication: Option<&Authentication>,
     first: &Config,
     config: &Arc<Config>,
 ) -> Result {
     let dispatcher = &engine.dispatcher;
     let (old, new) = (&first.options, &config.options);
-    if gate.is_some() && (old.auth.is_some() != new.auth.is_some() || old.http != new.http) {
+    if authentication.is_some()
+        && (old.auth.is_some() != new.auth.is_some() || old.http != new.http)
+    {
         return Err(Error::failed(
             "[http] has changed, or [auth] was added or removed. Restart Haft for that.",
         ));
@@ -148,8 +155,10 @@ async fn reload(
             "`state`, `debug`, `log`, `drain` and `retention` change only at the next start"
         );
     }
-    if let Some((gate, auth)) = gate.zip(host::authenticator(config, dispatcher.store())?) {
-        gate.replace(auth);
+    if let Some((authentication, auth)) =
+        authentication.zip(host::authenticator(config, dispatcher.store())?)
+    {
+        authentication.replace(auth);
     }
     host::warn_of_plugins(&registry);
     engine.replace(config.workflows.clone());

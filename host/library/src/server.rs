@@ -4,7 +4,7 @@ use std::{io::IsTerminal, sync::Arc, time::Duration};
 
 use haft_console::Console;
 use haft_dispatch::Dispatcher;
-use haft_mcp::{Gate, Listener, Pages, ServeError};
+use haft_mcp::{Authentication, Listener, Pages, ServeError};
 use haft_types::{Caller, Span};
 use tokio_util::sync::CancellationToken;
 
@@ -45,7 +45,7 @@ pub struct Server<'a> {
     mode: Mode<'a>,
     listener: Option<Listener>,
     console: Option<Arc<Console>>,
-    gate: Arc<Gate>,
+    authentication: Arc<Authentication>,
 }
 
 impl<'a> Server<'a> {
@@ -63,11 +63,13 @@ impl<'a> Server<'a> {
         let host = Host::start(config, Purpose::Serving).await?;
         let caller = Arc::new(caller);
         let auth = authenticator(config, host.dispatcher().store())?;
-        let gate = Arc::new(auth.map_or_else(|| Gate::Open(caller.clone()), Gate::guarded));
+        let authentication = Arc::new(
+            auth.map_or_else(|| Authentication::Open(caller.clone()), Authentication::guarded),
+        );
         let console = listener
             .as_ref()
             .map(|listener| Console::new(host.engine.clone(), listener.is_secure()));
-        Ok(Self { host, config, seen, caller, mode, listener, console, gate })
+        Ok(Self { host, config, seen, caller, mode, listener, console, authentication })
     }
 
     /// The console and its origin, if the server listens on an address.
@@ -82,7 +84,7 @@ impl<'a> Server<'a> {
 }
 
 async fn serve(server: Server<'_>) -> Result {
-    let Server { host, config, seen, caller, mode, listener, console, gate } = server;
+    let Server { host, config, seen, caller, mode, listener, console, authentication } = server;
     let Host { engine, drain, stop } = &host;
     let dispatcher = host.dispatcher();
     let is_http = matches!(mode, Mode::Http(_));
@@ -121,7 +123,13 @@ async fn serve(server: Server<'_>) -> Result {
                 tracing::info!("serving {tools} at {}", listener.url());
                 let pages = pages.filter(|_| config.options.http.console);
                 listener
-                    .serve(dispatcher.clone(), gate.clone(), pages, drain.clone(), stop.clone())
+                    .serve(
+                        dispatcher.clone(),
+                        authentication.clone(),
+                        pages,
+                        drain.clone(),
+                        stop.clone(),
+                    )
                     .await;
             }
         }
@@ -130,7 +138,7 @@ async fn serve(server: Server<'_>) -> Result {
     let background = async {
         let reloading = async {
             if config.path().is_some() {
-                reload::watch(engine, is_http.then_some(&*gate), config, seen).await;
+                reload::watch(engine, is_http.then_some(&*authentication), config, seen).await;
             }
         };
         // Each desktop client starts a server of its own, and none of those is sure to be running.

@@ -1,6 +1,6 @@
 //! Opening the state, wherever the config says that it is.
 
-use haft_dispatch::Place;
+use haft_dispatch::Deployment;
 use haft_store::{AuditPolicy, Store};
 use haft_types::id;
 use haft_undo::Journal;
@@ -55,7 +55,7 @@ pub fn journal(config: &Config, store: Option<&Store>) -> Journal {
 
 /// A user's configs share one SQLite state, and each has its own part of it. A PostgreSQL state
 /// is one team's, wherever each replica has the config.
-pub fn place(config: &Config) -> Result<Place> {
+pub fn deployment(config: &Config) -> Result<Deployment> {
     let audit = audit_policy(config);
     let realm = match (Locations::of(config)?.url, config.path()) {
         (Some(_), _) => String::new(),
@@ -73,12 +73,12 @@ pub fn place(config: &Config) -> Result<Place> {
                 .flat_map(|flag| [flag.base.as_os_str().as_encoded_bytes(), flag.text.as_bytes()]),
         ),
     };
-    Ok(Place { audit, realm, source: config.source() })
+    Ok(Deployment { audit, realm, source: config.source() })
 }
 
 /// What Haft's own tokens are issued for.
 pub fn audience(config: &Config) -> Result<String> {
-    config.options.http.url.clone().map_or_else(|| Ok(place(config)?.realm), Ok)
+    config.options.http.url.clone().map_or_else(|| Ok(deployment(config)?.realm), Ok)
 }
 
 /// Has new connections use the URL as it is now. It returns at once if that can't change.

@@ -2,7 +2,7 @@
 //!
 //! A [`Server`] answers for one caller, in both the `initialize` lifecycle of the 2025 revisions
 //! and the stateless one of 2026-07-28. [`serve_stdio`] puts it on stdio. A [`Listener`] serves HTTP,
-//! with a [`Gate`] to say who each request is from.
+//! with a [`Authentication`] to say who each request is from.
 //! Both refuse a request that is too large or too deep before rmcp parses it. Both start no call
 //! for a client that has left too much unread, and close one that has stopped reading.
 //!
@@ -27,7 +27,7 @@ mod stall;
 mod stdio;
 
 pub use convert::{result as to_mcp_result, tool as to_mcp_tool};
-pub use http::{Gate, HttpOptions, Listener, Pages};
+pub use http::{Authentication, HttpOptions, Listener, Pages};
 pub use server::Server;
 pub use stdio::serve_stdio;
 

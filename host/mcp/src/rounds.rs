@@ -44,7 +44,7 @@ pub(crate) struct Asking<'a> {
     pub state: Option<String>,
 }
 
-pub(crate) enum Turn {
+pub(crate) enum RoundEnd {
     Done(Box<Response>),
     Asks(InputRequiredResult),
 }
@@ -83,19 +83,19 @@ impl Server {
         &self,
         asking: Asking<'_>,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Turn, ErrorData> {
+    ) -> Result<RoundEnd, ErrorData> {
         if self.dispatcher.may_ask(&self.caller, asking.verb, asking.name) {
             return Box::pin(self.in_rounds(asking, context)).await;
         }
         let request = self.request(asking.verb, asking.name, asking.arguments, context);
-        Ok(Turn::Done(self.dispatch(request, context).await?.into()))
+        Ok(RoundEnd::Done(self.dispatch(request, context).await?.into()))
     }
 
     async fn in_rounds(
         &self,
         asking: Asking<'_>,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Turn, ErrorData> {
+    ) -> Result<RoundEnd, ErrorData> {
         let request = |arguments| self.request(asking.verb, asking.name, arguments, context);
         let mut arguments = Value::Object(asking.arguments.clone());
         arguments.sort_all_objects();
@@ -148,10 +148,10 @@ impl Server {
                 .dispatch(Request { conversation, ..request(asking.arguments.clone()) }, context)
                 .await?;
             let Some(questions) = response.asked.take() else {
-                return Ok(Turn::Done(response.into()));
+                return Ok(RoundEnd::Done(response.into()));
             };
             let fail =
-                |error| Ok(Turn::Done(Box::new(Response { result: Err(error), ..response })));
+                |error| Ok(RoundEnd::Done(Box::new(Response { result: Err(error), ..response })));
 
             let is_needed =
                 |method: &str| questions.values().any(|question| question["method"] == method);
@@ -195,7 +195,7 @@ impl Server {
                     &state,
                     &SealOptions::new().associated_data(bound.as_bytes()).ttl(PATIENCE),
                 );
-                return Ok(Turn::Asks(InputRequiredResult::new(Some(questions), sealed.ok())));
+                return Ok(RoundEnd::Asks(InputRequiredResult::new(Some(questions), sealed.ok())));
             }
             for (key, question) in questions {
                 match ask(question, context).await {

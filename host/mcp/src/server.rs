@@ -23,7 +23,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     backlog::Backlog,
     convert::{self, same},
-    rounds::{Asking, Turn},
+    rounds::{Asking, RoundEnd},
     session::Session,
 };
 
@@ -110,8 +110,8 @@ impl ServerHandler for Server {
             state: params.request_state,
         };
         Ok(match Box::pin(self.converse(asking, &context)).await? {
-            Turn::Done(response) => convert::result(*response).into(),
-            Turn::Asks(questions) => questions.into(),
+            RoundEnd::Done(response) => convert::result(*response).into(),
+            RoundEnd::Asks(questions) => questions.into(),
         })
     }
 
@@ -144,8 +144,8 @@ impl ServerHandler for Server {
             state: params.request_state,
         };
         Ok(match Box::pin(self.converse(asking, &context)).await? {
-            Turn::Done(response) => convert::resource(*response, &params.uri)?.into(),
-            Turn::Asks(questions) => questions.into(),
+            RoundEnd::Done(response) => convert::resource(*response, &params.uri)?.into(),
+            RoundEnd::Asks(questions) => questions.into(),
         })
     }
 
@@ -168,8 +168,8 @@ impl ServerHandler for Server {
             state: params.request_state,
         };
         Ok(match Box::pin(self.converse(asking, &context)).await? {
-            Turn::Done(response) => convert::prompt(*response)?.into(),
-            Turn::Asks(questions) => questions.into(),
+            RoundEnd::Done(response) => convert::prompt(*response)?.into(),
+            RoundEnd::Asks(questions) => questions.into(),
         })
     }
 

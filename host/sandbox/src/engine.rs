@@ -43,7 +43,7 @@ pub struct Wasm {
     /// `sha256:…` of the bytes.
     pub digest: String,
     /// It is known to link, and to describe itself the same whenever it has the same grants and settings.
-    pub is_steady: bool,
+    pub is_built_in: bool,
 }
 
 impl Wasm {
@@ -52,7 +52,7 @@ impl Wasm {
     }
 
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: id::digest([&bytes[..]]), bytes: bytes.into(), is_steady: false }
+        Self { digest: id::digest([&bytes[..]]), bytes: bytes.into(), is_built_in: false }
     }
 }
 

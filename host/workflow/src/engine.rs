@@ -84,7 +84,7 @@ impl Engine {
     }
 
     pub(crate) fn realm(&self) -> &str {
-        &self.dispatcher.place().realm
+        &self.dispatcher.deployment().realm
     }
 
     /// Returns the run's id once it is on disk.

@@ -19,7 +19,7 @@ use crate::{
     Plan, Record, Run,
     capability::KIND,
     store::{Lease, LeaseStore, StepStore},
-    walk::{AT_ONCE, Called, Ending, Ground, Halt, Walk, Work},
+    walk::{AT_ONCE, Called, Ending, Executor, Halt, Walk, Work},
 };
 
 /// In seconds, for a call that a rate, a queue or a breaker has turned away.
@@ -70,7 +70,8 @@ pub(crate) async fn carry_on(
     stop: &CancellationToken,
 ) -> Result<(), StoreError> {
     let store = dispatcher.store();
-    let Some(run) = Run::load(store, &dispatcher.place().realm, &lease.run, true).await? else {
+    let Some(run) = Run::load(store, &dispatcher.deployment().realm, &lease.run, true).await?
+    else {
         return Ok(());
     };
     let plan = match run.plan() {
@@ -105,7 +106,8 @@ pub(crate) async fn carry_on(
         );
     }
     if matches!(state, "done" | "failed") && live.caller.issuer == "trigger" {
-        crate::triggers::note_if_due(store, &dispatcher.place().realm, &lease.run, &plan).await?;
+        crate::triggers::note_if_due(store, &dispatcher.deployment().realm, &lease.run, &plan)
+            .await?;
     }
     store.release_run(lease, state, &note, result.as_deref()).await
 }
@@ -122,7 +124,7 @@ impl Live<'_> {
     }
 
     /// Tries until the store answers, or the lease is lost.
-    async fn insist<T, F: Future<Output = Result<T, StoreError>>>(
+    async fn keep_trying<T, F: Future<Output = Result<T, StoreError>>>(
         &self,
         ask: impl Fn() -> F,
     ) -> Result<T, Halt> {
@@ -142,7 +144,7 @@ impl Live<'_> {
 }
 
 #[async_trait::async_trait]
-impl Ground for Live<'_> {
+impl Executor for Live<'_> {
     async fn writes(&self, tool: &str, _: &str) -> Option<bool> {
         let registry = self.dispatcher.registry();
         let tool = self.dispatcher.tool_for(&registry, &self.caller, tool).await?;
@@ -191,7 +193,9 @@ impl Ground for Live<'_> {
         let row = record.to_row();
         self.bytes.fetch_add(row.evidence.len(), Ordering::Relaxed);
         let is_held = self
-            .insist(|| self.store.save_step(self.lease, &row, began.elapsed().as_millis() as i64))
+            .keep_trying(|| {
+                self.store.save_step(self.lease, &row, began.elapsed().as_millis() as i64)
+            })
             .await?;
         if !is_held {
             self.stop.cancel();
@@ -201,7 +205,7 @@ impl Ground for Live<'_> {
 
     async fn approval(&self, id: &str) -> Result<String, Halt> {
         Ok(self
-            .insist(|| self.store.approval(id))
+            .keep_trying(|| self.store.approval(id))
             .await?
             .map_or("expired".into(), |approval| approval.state().into()))
     }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Plan, Record, Run, State, live, model,
-    walk::{Called, Ending, Ground, Halt, Walk, Work},
+    walk::{Called, Ending, Executor, Halt, Walk, Work},
 };
 
 const MAX_SHOWN: usize = 10;
@@ -126,7 +126,7 @@ fn compare(at: String, before: &Value, after: &Value, found: &mut Vec<Difference
 }
 
 #[async_trait::async_trait]
-impl Ground for Snapshots<'_> {
+impl Executor for Snapshots<'_> {
     async fn writes(&self, tool: &str, step: &str) -> Option<bool> {
         let lacked =
             self.recorded.get(step).filter(|record| record.evidence.tool == tool).is_some_and(

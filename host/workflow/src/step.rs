@@ -17,7 +17,7 @@ use crate::{
     model,
     record::Evidence,
     reference,
-    walk::{AT_ONCE, Called, Ground, Halt, Walk, Work},
+    walk::{AT_ONCE, Called, Executor, Halt, Walk, Work},
 };
 
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
@@ -52,7 +52,7 @@ impl Walk<'_> {
                 Err(error) => self.fall_back(step, blank, &Value::Null, error),
             },
         };
-        self.ground.save(&record, began).await.map(|()| record)
+        self.executor.save(&record, began).await.map(|()| record)
     }
 
     async fn is_wanted(
@@ -70,7 +70,7 @@ impl Walk<'_> {
                     evidence: Evidence { tool, arguments, ..Evidence::default() },
                     ..blank.clone()
                 };
-                self.ground
+                self.executor
                     .call(&asked, Work::Expression)
                     .await?
                     .result
@@ -123,7 +123,7 @@ impl Walk<'_> {
             Ok(_) => failed(blank, wrong("its `for_each` is not a list")),
             Err(why) => failed(blank, wrong(why)),
         };
-        self.ground.save(&record, began).await.map(|()| record)
+        self.executor.save(&record, began).await.map(|()| record)
     }
 
     async fn each(&self, step: &Step, blank: Record, items: &[Value]) -> Result<Record, Halt> {
@@ -176,7 +176,7 @@ impl Walk<'_> {
         let record = match earlier.state {
             State::Done | State::Skipped | State::Failed | State::Unknown => return Ok(earlier),
             State::Writing => unknown(earlier, "Haft stopped while it ran"),
-            State::Waiting => match &*self.ground.approval(&earlier.approval).await? {
+            State::Waiting => match &*self.executor.approval(&earlier.approval).await? {
                 "pending" => return Ok(earlier),
                 "expired" => self.fall_back(
                     step,
@@ -188,7 +188,7 @@ impl Walk<'_> {
             },
             State::Pending | State::Running => self.attempt(step, earlier, item, began).await?,
         };
-        self.ground.save(&record, began).await.map(|()| record)
+        self.executor.save(&record, began).await.map(|()| record)
     }
 
     async fn attempt(
@@ -202,7 +202,7 @@ impl Walk<'_> {
         let evidence: Vec<_> = evidence.filter(|record| record.state == State::Done).collect();
         record.evidence =
             Evidence { tool: self.plan.definition.tool_of(step), ..Evidence::default() };
-        let Some(writes) = self.ground.writes(&record.evidence.tool, &record.step).await else {
+        let Some(writes) = self.executor.writes(&record.evidence.tool, &record.step).await else {
             let lack = format!("there is no tool `{}` for this run.", record.evidence.tool);
             if step.optional && step.fallback.is_none() {
                 record.flags.push(Flag::new("skipped", format!("Skipped: {lack}")));
@@ -227,7 +227,7 @@ impl Walk<'_> {
         }
 
         let Called { result, trace, writes: wrote, caveats, .. } =
-            call(self.ground, &record, work, writes, began).await?;
+            call(self.executor, &record, work, writes, began).await?;
         record.evidence.trace = trace;
         let has_answered = result.is_ok();
         let result = result.and_then(fits).and_then(|mut answer| match work {
@@ -293,7 +293,7 @@ impl Walk<'_> {
 }
 
 async fn call(
-    ground: &dyn Ground,
+    executor: &dyn Executor,
     record: &Record,
     work: Work,
     writes: bool,
@@ -301,18 +301,20 @@ async fn call(
 ) -> Result<Called, Halt> {
     let marked = |state| record.clone().with(state, "");
     if writes {
-        ground.save(&marked(State::Writing), began).await?;
-        let called = ground.call(record, work).await;
+        executor.save(&marked(State::Writing), began).await?;
+        let called = executor.call(record, work).await;
         if called.is_err() {
             // It halts only if nothing was written.
-            ground.save(&marked(State::Pending), began).await?;
+            executor.save(&marked(State::Pending), began).await?;
         }
         return called;
     }
-    let mut call = pin!(ground.call(record, work));
+    let mut call = pin!(executor.call(record, work));
     match tokio::time::timeout(NOTICEABLE, call.as_mut()).await {
         Ok(called) => called,
-        Err(_) => futures::future::join(call, ground.save(&marked(State::Running), began)).await.0,
+        Err(_) => {
+            futures::future::join(call, executor.save(&marked(State::Running), began)).await.0
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Takes a plan through its steps, each as soon as those that it needs are through.
 //!
-//! It does nothing to the world itself. A [`Ground`] makes the calls and keeps the records, for real or for a replay.
+//! It does nothing to the world itself. A [`Executor`] makes the calls and keeps the records, for real or for a replay.
 
 use std::{
     collections::HashMap,
@@ -41,7 +41,7 @@ pub(crate) enum Work {
 }
 
 #[async_trait::async_trait]
-pub(crate) trait Ground: Sync {
+pub(crate) trait Executor: Sync {
     /// Whether the tool can write. `None` if the caller has no such tool.
     async fn writes(&self, tool: &str, step: &str) -> Option<bool>;
 
@@ -56,7 +56,7 @@ pub(crate) trait Ground: Sync {
 
 pub(crate) struct Walk<'a> {
     pub plan: &'a Plan,
-    pub ground: &'a dyn Ground,
+    pub executor: &'a dyn Executor,
     /// `inputs` and `run`.
     pub given: Value,
     /// What earlier holders left.
@@ -75,7 +75,7 @@ pub(crate) enum Ending {
 impl<'a> Walk<'a> {
     pub(crate) fn new(
         plan: &'a Plan,
-        ground: &'a dyn Ground,
+        executor: &'a dyn Executor,
         given: Value,
         earlier: Vec<Record>,
     ) -> Self {
@@ -85,7 +85,7 @@ impl<'a> Walk<'a> {
             .collect();
         Self {
             plan,
-            ground,
+            executor,
             given,
             earlier,
             through: plan.nodes.iter().map(|_| OnceLock::new()).collect(),

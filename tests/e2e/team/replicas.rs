@@ -70,7 +70,7 @@ impl Cluster {
 }
 
 /// Repeats a call with its key, as a careful client would, until it has a result or is told that there is none.
-fn insist(agent: &Agent, name: &str) -> Option<Outcome> {
+fn keep_trying(agent: &Agent, name: &str) -> Option<Outcome> {
     let mut last = None;
     eventually("the call has an end", || {
         let message =
@@ -89,7 +89,7 @@ fn under_load_a_killed_replica_and_a_restarted_database_double_nothing_and_lose_
     let work = |worker: usize| {
         let names = (0..).map(|n| format!("{worker}-{n}")).take_while(|_| !ending.load(SeqCst));
         names
-            .map(|name| (insist(&agent, &name), name))
+            .map(|name| (keep_trying(&agent, &name), name))
             .inspect(|_| _ = done.fetch_add(1, SeqCst))
             .collect::<Vec<_>>()
     };

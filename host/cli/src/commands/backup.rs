@@ -31,7 +31,7 @@ pub async fn backup(config: &Config, file: &Path) -> Result {
     let beside = std::path::absolute(file).map_err(failed)?;
     let scratch = tempfile::tempdir_in(beside.parent().unwrap_or(&beside)).map_err(failed)?;
     let partial = scratch.path().join("backup.db");
-    let realm = state::place(config)?.realm;
+    let realm = state::deployment(config)?.realm;
     let copied = async {
         let copy = Store::open(&partial).await?;
         let rows = store.copy_to(&copy, [&realm, ""]).await?;
@@ -63,7 +63,7 @@ pub async fn restore(config: &Config, file: Option<&Path>) -> Result {
             let store = state::open(config).await?;
             let backup = backup.with_tables(store.tables().to_vec()).await?;
             let place = Locations::of(config)?.describe();
-            let copied = backup.copy_to(&store, ["", &state::place(config)?.realm]).await;
+            let copied = backup.copy_to(&store, ["", &state::deployment(config)?.realm]).await;
             let rows = copied.map_err(|error| match error {
                 StoreError::Uncopied(why) => Failure::failed(format!(
                     "can't write to {place}: {why}. Nothing was restored. Check that it has room."

@@ -31,7 +31,8 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
         print::json(&records.iter().map(audit::to_json).collect::<Value>());
     } else if is_parent {
         if let Some(run) =
-            haft_workflow::Run::load(&store, &state::place(config)?.realm, id.trim(), false).await?
+            haft_workflow::Run::load(&store, &state::deployment(config)?.realm, id.trim(), false)
+                .await?
         {
             super::runs::show::whole(&run);
             print::line("");

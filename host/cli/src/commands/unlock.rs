@@ -38,7 +38,7 @@ pub async fn run(config: &Config, args: &UnlockArgs) -> Result {
         expires_at,
     };
 
-    let (store, realm) = (state::open(config).await?, state::place(config)?.realm);
+    let (store, realm) = (state::open(config).await?, state::deployment(config)?.realm);
     let decisions = approvals::decisions(config, store.clone());
     let (Unlock { issuer, subject, tool, .. }, lasts) =
         (&unlock, (!args.end).then(|| args.lasts.to_string()));

@@ -57,8 +57,8 @@ pub(crate) async fn require(call: &Call<'_>) -> Result<Option<String>, ToolError
 }
 
 fn wanted(call: &Call<'_>, lasts: Span) -> Approval {
-    let (caller, tool, place, now) =
-        (call.request.caller, call.tool, &call.host.place, id::now_ms());
+    let (caller, tool, deployment, now) =
+        (call.request.caller, call.tool, &call.host.deployment, id::now_ms());
     let binding = Binding {
         caller: (**caller).clone(),
         tool: tool.id.clone(),
@@ -75,14 +75,14 @@ fn wanted(call: &Call<'_>, lasts: Span) -> Approval {
         id: id::new(),
         kind: Approval::CALL.into(),
         item: fingerprint(json!([
-            place.realm,
+            deployment.realm,
             caller.owner(),
             tool.id,
             plugin_digest,
             grant_digest,
             payload_digest
         ])),
-        setup: place.source.clone(),
+        setup: deployment.source.clone(),
         summary: text::clip(&summary, 80).into(),
         detail: detail.to_string(),
         binding,

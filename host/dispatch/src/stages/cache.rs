@@ -43,7 +43,7 @@ pub(crate) struct Vacancy {
 }
 
 fn subjects(call: &Call<'_>, named: &[Subject]) -> Vec<String> {
-    named.iter().map(|subject| fingerprint(json!([call.host.place.realm, subject]))).collect()
+    named.iter().map(|subject| fingerprint(json!([call.host.deployment.realm, subject]))).collect()
 }
 
 pub(crate) async fn find(call: &Call<'_>) -> Found {
@@ -106,7 +106,7 @@ pub(crate) async fn clear(call: &Call<'_>) {
             let subject = subject.clone();
             async move { store.count_write(&subject).await }
         };
-        if !call.host.insist(count).await {
+        if !call.host.write_or_keep_trying(count).await {
             *lock(&call.registry.cache.0) = Entries::default();
         }
     }

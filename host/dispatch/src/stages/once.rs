@@ -56,7 +56,7 @@ impl Key {
         let caller = call.request.caller;
         Self {
             id: haft_store::Key {
-                realm: call.host.place.realm.clone(),
+                realm: call.host.deployment.realm.clone(),
                 id: fingerprint(json!([caller.identity(), key])),
             },
             request: fingerprint(json!([caller.owner(), call.tool.id, *call.arguments])),
@@ -149,7 +149,7 @@ impl Claim {
                 }
             }
         };
-        host.insist(write).await;
+        host.write_or_keep_trying(write).await;
     }
 }
 

@@ -19,16 +19,16 @@ const MAX_IN_FLIGHT: usize = 1024;
 const MAX_RUNNING: usize = haft_sandbox::MAX_RUNNING as usize / 4 * 3;
 
 #[derive(Default)]
-pub(crate) struct Paces(Mutex<HashMap<String, Pace>>);
+pub(crate) struct CallerLimits(Mutex<HashMap<String, CallerLoad>>);
 
-struct Pace {
+struct CallerLoad {
     /// When its allowance will be whole again.
     rested_at: Instant,
     in_flight: usize,
     share: Arc<Semaphore>,
 }
 
-pub(crate) struct Admitted<'a>(&'a Paces, String, Arc<Semaphore>);
+pub(crate) struct Admitted<'a>(&'a CallerLimits, String, Arc<Semaphore>);
 
 impl Admitted<'_> {
     pub(crate) async fn share(&self) -> Option<OwnedSemaphorePermit> {
@@ -36,7 +36,7 @@ impl Admitted<'_> {
     }
 }
 
-impl Paces {
+impl CallerLimits {
     pub(crate) fn admit(
         &self,
         caller: &Caller,
@@ -46,7 +46,7 @@ impl Paces {
             return Ok(None);
         }
         let (mut all, who, now) = (lock(&self.0), caller.identity(), Instant::now());
-        let pace = all.entry(who.clone()).or_insert_with(|| Pace {
+        let pace = all.entry(who.clone()).or_insert_with(|| CallerLoad {
             rested_at: now,
             in_flight: 0,
             share: Semaphore::new(MAX_RUNNING).into(),

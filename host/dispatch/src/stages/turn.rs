@@ -15,7 +15,7 @@ use tokio_util::{
 };
 
 use super::{Call, lock};
-use crate::Serialize;
+use crate::TurnTaking;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
@@ -33,11 +33,11 @@ pub(crate) struct Turn {
 
 pub(crate) async fn take(call: &Call<'_>) -> Result<Turn, ToolError> {
     let value = match &call.tool.serialize {
-        Serialize::By(argument) => call.arguments.get(argument).cloned().unwrap_or_default(),
+        TurnTaking::By(argument) => call.arguments.get(argument).cloned().unwrap_or_default(),
         _ => Default::default(),
     };
     let host = call.host;
-    let queue = super::fingerprint(serde_json::json!([host.place.realm, call.tool.id, value]));
+    let queue = super::fingerprint(serde_json::json!([host.deployment.realm, call.tool.id, value]));
     let line = {
         let mut lines = lock(&host.turns.0);
         lines.retain(|_, line| line.strong_count() > 0);
@@ -60,7 +60,7 @@ pub(crate) async fn take(call: &Call<'_>) -> Result<Turn, ToolError> {
         ended,
         lost: turn.cancel.clone(),
     };
-    holder.join(&host.chores, queue.clone()).await?;
+    holder.join(&host.background, queue.clone()).await?;
     while !host.store.has_turn(&queue, &ticket).await? {
         turn.cancel.run_until_cancelled(tokio::time::sleep(LOOK_EVERY)).await.ok_or_else(lost)?;
     }
@@ -85,9 +85,9 @@ struct Holder {
 }
 
 impl Holder {
-    async fn join(self, chores: &TaskTracker, queue: String) -> Result<(), ToolError> {
+    async fn join(self, background: &TaskTracker, queue: String) -> Result<(), ToolError> {
         let (joined, answer) = tokio::sync::oneshot::channel();
-        chores.spawn(async move {
+        background.spawn(async move {
             let _ = joined.send(bounded(self.store.join_queue(&queue, &self.ticket)).await);
             if self
                 .ended

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use haft_commands::Place;
+use haft_commands::FileView;
 use haft_sandbox::{Checks, Effects, Exposure, Grant, Reach, SlotAccess, Subject};
 use haft_types::{
     Span,

@@ -53,16 +53,16 @@ impl Workspace {
         sizes: bool,
         is_alive: &AtomicBool,
     ) -> Result<Listing, ToolError> {
-        let (place, metadata) = self.find(asked)?;
+        let (location, metadata) = self.find(asked)?;
         if !metadata.is_dir() {
             return Err(ToolError::invalid(format!(
                 "{} is not a directory. Read it, or list its parent.",
                 quote(asked)
             )));
         }
-        let entries = place.dir.open_dir_nofollow(&place.name).and_then(|dir| dir.entries());
+        let entries = location.dir.open_dir_nofollow(&location.name).and_then(|dir| dir.entries());
         let mut listing = Listing { entries: Vec::new(), withheld: 0 };
-        let mut path = place.path;
+        let mut path = location.path;
         let is_open = self.guard.hides(&path).is_none();
         for (count, entry) in entries.map_err(|error| from_io(asked, error))?.enumerate() {
             if count == MAX_ENTRIES {

@@ -14,7 +14,7 @@ use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
     recent::{Changes, Recent},
-    resolve::{LastLink, Place},
+    resolve::{LastLink, Location},
     rules::Right,
 };
 
@@ -78,7 +78,7 @@ pub(crate) fn require_file(asked: &str, metadata: &Metadata) -> Result<(), ToolE
     )))
 }
 
-impl Place {
+impl Location {
     /// `None` when nothing is there.
     pub(crate) fn metadata(&self, asked: &str) -> Result<Option<Metadata>, ToolError> {
         if !self.missing.is_empty() {
@@ -95,7 +95,7 @@ impl Place {
 impl Workspace {
     /// Where the path leads, and what is there.
     pub fn stat(&self, asked: &str) -> Result<(PathBuf, Metadata), ToolError> {
-        self.find(asked).map(|(place, metadata)| (place.path, metadata))
+        self.find(asked).map(|(location, metadata)| (location.path, metadata))
     }
 
     pub fn open_file(&self, asked: &str, changes: Changes) -> Result<OpenFile, ToolError> {
@@ -105,24 +105,26 @@ impl Workspace {
         {
             return Ok(file);
         }
-        let (place, metadata) = self.find(asked)?;
-        let file = self.open_place(asked, &place, &metadata)?;
-        *recent = Recent::above(place, changes, &self.guard);
+        let (location, metadata) = self.find(asked)?;
+        let file = self.open_location(asked, &location, &metadata)?;
+        *recent = Recent::above(location, changes, &self.guard);
         Ok(file)
     }
 
-    pub(crate) fn open_place(
+    pub(crate) fn open_location(
         &self,
         asked: &str,
-        place: &Place,
+        location: &Location,
         seen: &Metadata,
     ) -> Result<OpenFile, ToolError> {
         require_file(asked, seen)?;
         self.refuse_hidden_name(asked, seen)?;
         let mut options = OpenOptions::new();
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
-        let file =
-            place.dir.open_with(&place.name, &options).map_err(|error| from_io(asked, error))?;
+        let file = location
+            .dir
+            .open_with(&location.name, &options)
+            .map_err(|error| from_io(asked, error))?;
         // Something else may have taken its place since it was looked at.
         let opened = file.metadata().map_err(|error| from_io(asked, error))?;
         require_file(asked, &opened)?;
@@ -130,7 +132,7 @@ impl Workspace {
         Ok(OpenFile { size: opened.len(), file: file.into_std(), asked: asked.into() })
     }
 
-    pub(crate) fn find(&self, asked: &str) -> Result<(Place, Metadata), ToolError> {
+    pub(crate) fn find(&self, asked: &str) -> Result<(Location, Metadata), ToolError> {
         self.find_exactly(asked).map_err(|error| match self.in_another_root(asked, &error) {
             Some(other) => ToolError::not_found(format!(
                 "{} does not exist in {}, where relative paths start. Did you mean {}?",
@@ -142,11 +144,11 @@ impl Workspace {
         })
     }
 
-    fn find_exactly(&self, asked: &str) -> Result<(Place, Metadata), ToolError> {
-        let place = self.resolve(asked, LastLink::Follow)?;
-        self.require(Right::Read, asked, &place.path)?;
-        let metadata = place.metadata(asked)?.ok_or_else(|| not_found(asked))?;
-        Ok((place, metadata))
+    fn find_exactly(&self, asked: &str) -> Result<(Location, Metadata), ToolError> {
+        let location = self.resolve(asked, LastLink::Follow)?;
+        self.require(Right::Read, asked, &location.path)?;
+        let metadata = location.metadata(asked)?.ok_or_else(|| not_found(asked))?;
+        Ok((location, metadata))
     }
 
     fn in_another_root(&self, asked: &str, error: &ToolError) -> Option<String> {

@@ -10,7 +10,7 @@ use std::{
 use cap_std::fs::Dir;
 use haft_types::Guard;
 
-use crate::{Workspace, names, read::OpenFile, resolve::Place, rules::Right};
+use crate::{Workspace, names, read::OpenFile, resolve::Location, rules::Right};
 
 /// Another process may move a directory just after any walk has opened it. This makes that gap no
 /// longer than the scheduler can.
@@ -29,8 +29,8 @@ pub(crate) struct Recent {
 }
 
 impl Recent {
-    pub(crate) fn above(place: Place, changes: Changes, guard: &Guard) -> Option<Self> {
-        let Place { mut path, dir, .. } = place;
+    pub(crate) fn above(location: Location, changes: Changes, guard: &Guard) -> Option<Self> {
+        let Location { mut path, dir, .. } = location;
         path.pop();
         guard.hides(&path).is_none().then(|| Self { path, dir, walked_at: Instant::now(), changes })
     }
@@ -57,13 +57,13 @@ impl Workspace {
         if !self.guard.is_ordinary_entry(path) || !self.has_right(path, Right::Read) {
             return None;
         }
-        let place = Place {
+        let location = Location {
             path: path.into(),
             dir: recent.dir.clone(),
             missing: Vec::new(),
             name: name.into(),
         };
-        let metadata = place.metadata(asked).ok()??;
-        self.open_place(asked, &place, &metadata).ok()
+        let metadata = location.metadata(asked).ok()??;
+        self.open_location(asked, &location, &metadata).ok()
     }
 }

@@ -13,7 +13,7 @@ use haft_undo::{Entry, Step};
 use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
-    resolve::{LastLink, Place, names_directory},
+    resolve::{LastLink, Location, names_directory},
 };
 
 const MAX_ENTRIES: usize = 1_000_000;
@@ -33,11 +33,11 @@ impl Workspace {
         mut step: Step<'_>,
     ) -> Result<Removed, ToolError> {
         let _alone = self.hold_alone();
-        let place = self.resolve(asked, LastLink::Keep)?;
-        self.may_change(asked, &place.path)?;
-        let kind = place.metadata(asked)?.ok_or_else(|| not_found(asked))?.file_type();
-        self.may_change_entry(asked, &place.path, kind.is_symlink())?;
-        if place.name == "." || asked.trim_end_matches('/').ends_with("/.") {
+        let location = self.resolve(asked, LastLink::Keep)?;
+        self.may_change(asked, &location.path)?;
+        let kind = location.metadata(asked)?.ok_or_else(|| not_found(asked))?.file_type();
+        self.may_change_entry(asked, &location.path, kind.is_symlink())?;
+        if location.name == "." || asked.trim_end_matches('/').ends_with("/.") {
             return Err(ToolError::invalid(
                 "a path that ends in `.` or `..` can't be deleted. Name the directory itself.",
             ));
@@ -60,18 +60,18 @@ impl Workspace {
             self.note_replacement(&mut step, dir, path, found.as_ref(), Entry::Absent)
         };
         if kind.is_dir() {
-            self.require_removable(asked, &place, recursive)?;
-            self.walk(asked, &place.dir, &place.path, &mut |dir, path, kind| {
+            self.require_removable(asked, &location, recursive)?;
+            self.walk(asked, &location.dir, &location.path, &mut |dir, path, kind| {
                 self.may_change_inside(asked, "holds", path, kind.is_symlink())?;
                 note(dir, path, kind)
             })?;
         }
-        note(&place.dir, &place.path, kind)?;
+        note(&location.dir, &location.path, kind)?;
         let kept = self.keep(step)?;
 
         let mut removed = Removed { files: 0, directories: 0, trace: kept.trace() };
         for (path, is_dir) in &doomed {
-            if let Err(error) = remove_entry(&place, path, *is_dir) {
+            if let Err(error) = remove_entry(&location, path, *is_dir) {
                 let mut error = from_io(&path.to_string_lossy(), error);
                 match removed.files + removed.directories {
                     0 => kept.forget(),
@@ -87,10 +87,10 @@ impl Workspace {
     fn require_removable(
         &self,
         asked: &str,
-        place: &Place,
+        location: &Location,
         recursive: bool,
     ) -> Result<(), ToolError> {
-        let entries = place.dir.open_dir_nofollow(&place.name).and_then(|dir| dir.entries());
+        let entries = location.dir.open_dir_nofollow(&location.name).and_then(|dir| dir.entries());
         if recursive || entries.map_err(|error| from_io(asked, error))?.next().is_none() {
             return Ok(());
         }
@@ -103,7 +103,7 @@ impl Workspace {
 }
 
 /// Removes an entry at or under `top`, following no link on the way there.
-fn remove_entry(top: &Place, path: &Path, is_dir: bool) -> io::Result<()> {
+fn remove_entry(top: &Location, path: &Path, is_dir: bool) -> io::Result<()> {
     let mut names = path.iter().skip(top.path.iter().count() - 1).peekable();
     let mut inner: Option<Dir> = None;
     while let Some(name) = names.next() {

@@ -8,7 +8,7 @@ use haft_undo::{Entry, Recorder, files};
 use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
-    resolve::{LastLink, Place, names_directory},
+    resolve::{LastLink, Location, names_directory},
     rules::Right,
     write::Written,
 };
@@ -61,8 +61,8 @@ impl Workspace {
     /// caller's spelling of it.
     pub(crate) fn may_move(
         &self,
-        (source, from): (&str, &Place),
-        (destination, to): (&str, &Place),
+        (source, from): (&str, &Location),
+        (destination, to): (&str, &Location),
     ) -> Result<(), ToolError> {
         self.may_change(source, &from.path)?;
         let moved = from.metadata(source)?.ok_or_else(|| not_found(source))?;

@@ -29,7 +29,7 @@ const MAX_LINKS: usize = 40;
 pub(crate) const MAX_DEPTH: usize = 256;
 
 /// Where a path led. Nothing need exist there.
-pub(crate) struct Place {
+pub(crate) struct Location {
     /// Absolute, with no links.
     pub(crate) path: PathBuf,
     /// The deepest directory on the way that exists.
@@ -57,7 +57,7 @@ fn steps(path: &Path) -> impl Iterator<Item = OsString> {
 }
 
 impl Workspace {
-    pub(crate) fn resolve(&self, asked: &str, last_link: LastLink) -> Result<Place, ToolError> {
+    pub(crate) fn resolve(&self, asked: &str, last_link: LastLink) -> Result<Location, ToolError> {
         if asked.len() > MAX_PATH_BYTES || asked.contains('\0') {
             return Err(ToolError::invalid(format!(
                 "{} is not a path: a path has at most {MAX_PATH_BYTES} bytes, and no NUL.",
@@ -154,10 +154,11 @@ impl Workspace {
             .ok_or_else(|| self.outside(asked))?;
         let mut missing: Vec<OsString> = path.iter().skip(depth + 1).map(OsString::from).collect();
         let name = missing.pop().unwrap_or_else(|| ".".into());
-        let place = Place { path, dir, missing, name };
-        let is_dir = || place.metadata(asked).is_ok_and(|it| it.is_none_or(|found| found.is_dir()));
-        self.refuse(self.hiding(&place.path, is_dir), asked, &place.path)?;
-        Ok(place)
+        let location = Location { path, dir, missing, name };
+        let is_dir =
+            || location.metadata(asked).is_ok_and(|it| it.is_none_or(|found| found.is_dir()));
+        self.refuse(self.hiding(&location.path, is_dir), asked, &location.path)?;
+        Ok(location)
     }
 
     /// Refuses a closed name on the way. The refusal names the `allow` for the whole path, whose

@@ -20,7 +20,7 @@ use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
     read::require_file,
-    resolve::{LastLink, Place, names_directory},
+    resolve::{LastLink, Location, names_directory},
     rules::Right,
 };
 
@@ -59,46 +59,46 @@ impl Workspace {
         written: &mut Written,
     ) -> Result<Saved, ToolError> {
         let _no_moves = self.hold_moves();
-        let mut place = self.resolve(asked, LastLink::Follow)?;
-        if names_directory(asked) || place.metadata(asked)?.is_some_and(|found| found.is_dir()) {
+        let mut location = self.resolve(asked, LastLink::Follow)?;
+        if names_directory(asked) || location.metadata(asked)?.is_some_and(|found| found.is_dir()) {
             return Err(from_io(asked, io::ErrorKind::IsADirectory));
         }
-        self.may_change(asked, &place.path)?;
+        self.may_change(asked, &location.path)?;
         if save.expected.is_some() {
-            self.require(Right::Read, asked, &place.path)?;
-            place.metadata(asked)?.ok_or_else(|| not_found(asked))?;
+            self.require(Right::Read, asked, &location.path)?;
+            location.metadata(asked)?.ok_or_else(|| not_found(asked))?;
         }
-        let cost = self.afford(asked, &place, save.contents.len() as u64, written)?;
+        let cost = self.afford(asked, &location, save.contents.len() as u64, written)?;
         let mut step = recorder.step(save.permanent);
-        for parent in self.create_parents(asked, &mut place)? {
+        for parent in self.create_parents(asked, &mut location)? {
             step.create(&parent, Entry::Directory)?;
         }
 
-        let parent = self.lock(&place.dir)?;
-        let name = Path::new(&place.name);
-        let old = place.metadata(asked)?;
+        let parent = self.lock(&location.dir)?;
+        let name = Path::new(&location.name);
+        let old = location.metadata(asked)?;
         if let Some(old) = &old {
             require_file(asked, old)?;
             // Replacing needs only the directory's permission, but a read-only file means "leave it".
-            rustix::fs::accessat(&*place.dir, name, Access::WRITE_OK, AtFlags::empty())
+            rustix::fs::accessat(&*location.dir, name, Access::WRITE_OK, AtFlags::empty())
                 .map_err(|error| from_io(asked, error))?;
         }
         if let Some(expected) = save.expected {
-            self.require_unchanged(asked, &place, old.as_ref(), expected)?;
+            self.require_unchanged(asked, &location, old.as_ref(), expected)?;
         }
-        let attributes = old.as_ref().map(|_| Attributes::at(&place.dir, name));
+        let attributes = old.as_ref().map(|_| Attributes::at(&location.dir, name));
         let attributes = attributes.transpose().map_err(|error| from_io(asked, error))?;
         let was_executable = old.as_ref().is_some_and(|old| files::is_executable(old.mode()));
         let executable = save.executable.unwrap_or(was_executable);
         let after = Entry::file(save.contents, executable);
-        self.note_replacement(&mut step, &place.dir, &place.path, old.as_ref(), after)?;
+        self.note_replacement(&mut step, &location.dir, &location.path, old.as_ref(), after)?;
         let kept = self.keep(step)?;
 
         written.0 += cost;
         let confirm = || self.stop.allow_write().map_err(io::Error::other);
         let attributes = attributes.as_ref();
         if let Err(error) =
-            files::replace_if(&place.dir, name, save.contents, attributes, executable, confirm)
+            files::replace_if(&location.dir, name, save.contents, attributes, executable, confirm)
         {
             kept.forget();
             self.stop.allow_write()?;
@@ -121,9 +121,9 @@ impl Workspace {
         recorder: &Recorder,
     ) -> Result<bool, ToolError> {
         let _no_moves = self.hold_moves();
-        let place = self.resolve(asked, LastLink::Follow)?;
-        self.may_change(asked, &place.path)?;
-        let found = place.metadata(asked)?.ok_or_else(|| not_found(asked))?;
+        let location = self.resolve(asked, LastLink::Follow)?;
+        self.may_change(asked, &location.path)?;
+        let found = location.metadata(asked)?.ok_or_else(|| not_found(asked))?;
         require_file(asked, &found)?;
         if files::is_executable(found.mode()) == executable {
             return Ok(false);
@@ -137,12 +137,14 @@ impl Workspace {
         }
         let mode = files::with_executable(found.mode() & 0o1777, executable);
         let mut step = recorder.step(false);
-        step.set_mode(&place.path, found.mode() & 0o7777, mode)?;
+        step.set_mode(&location.path, found.mode() & 0o7777, mode)?;
         let kept = self.keep(step)?;
-        files::set_mode(&place.dir, place.name.as_ref(), mode).map(|()| true).map_err(|error| {
-            kept.forget();
-            from_io(asked, error)
-        })
+        files::set_mode(&location.dir, location.name.as_ref(), mode).map(|()| true).map_err(
+            |error| {
+                kept.forget();
+                from_io(asked, error)
+            },
+        )
     }
 
     /// Adds to `step` that `after` takes the place of `old`, which is at `path` in `dir`.
@@ -165,16 +167,16 @@ impl Workspace {
     /// Returns whether the directory is new.
     pub fn create_dir(&self, asked: &str, written: &mut Written) -> Result<bool, ToolError> {
         let _no_moves = self.hold_moves();
-        let mut place = self.resolve(asked, LastLink::Follow)?;
-        self.may_create_dir(asked, &place.path)?;
-        if place.metadata(asked)?.is_some_and(|found| found.is_dir()) {
+        let mut location = self.resolve(asked, LastLink::Follow)?;
+        self.may_create_dir(asked, &location.path)?;
+        if location.metadata(asked)?.is_some_and(|found| found.is_dir()) {
             return Ok(false);
         }
-        written.0 += self.afford(asked, &place, 0, written)?;
-        self.create_parents(asked, &mut place)?;
-        match place.dir.create_dir(&place.name) {
+        written.0 += self.afford(asked, &location, 0, written)?;
+        self.create_parents(asked, &mut location)?;
+        match location.dir.create_dir(&location.name) {
             Ok(()) => Ok(true),
-            Err(_) if place.metadata(asked)?.is_some_and(|found| found.is_dir()) => Ok(false),
+            Err(_) if location.metadata(asked)?.is_some_and(|found| found.is_dir()) => Ok(false),
             Err(error) => Err(from_io(asked, error)),
         }
     }
@@ -187,12 +189,13 @@ impl Workspace {
     pub(crate) fn afford(
         &self,
         asked: &str,
-        place: &Place,
+        location: &Location,
         bytes: u64,
         written: &Written,
     ) -> Result<u64, ToolError> {
-        let limit = self.grant_of(&place.path).unwrap_or(self.first()).max_write;
-        let cost = bytes.max(ENTRY_BYTES.min(limit.0)) + place.missing.len() as u64 * ENTRY_BYTES;
+        let limit = self.grant_of(&location.path).unwrap_or(self.first()).max_write;
+        let cost =
+            bytes.max(ENTRY_BYTES.min(limit.0)) + location.missing.len() as u64 * ENTRY_BYTES;
         if written.0 + cost > limit.0 {
             return Err(ToolError::denied(format!(
                 "writing {} would pass the limit of {limit} for one call. Write less, or have the \
@@ -207,19 +210,19 @@ impl Workspace {
     pub(crate) fn create_parents(
         &self,
         asked: &str,
-        place: &mut Place,
+        location: &mut Location,
     ) -> Result<Vec<PathBuf>, ToolError> {
-        let missing = place.path.ancestors().skip(1).take(place.missing.len());
+        let missing = location.path.ancestors().skip(1).take(location.missing.len());
         let mut parents: Vec<_> = missing.map(Path::to_path_buf).collect();
         parents.reverse();
         for parent in &parents {
             self.may_create_dir(asked, parent)?;
         }
-        for name in std::mem::take(&mut place.missing) {
+        for name in std::mem::take(&mut location.missing) {
             // Another call may have made it first, so only the opening has to succeed.
-            let created = place.dir.create_dir(&name);
-            let opened = place.dir.open_dir_nofollow(&name);
-            place.dir =
+            let created = location.dir.create_dir(&name);
+            let opened = location.dir.open_dir_nofollow(&name);
+            location.dir =
                 Arc::new(opened.map_err(|error| from_io(asked, created.err().unwrap_or(error)))?);
         }
         Ok(parents)
@@ -240,12 +243,12 @@ impl Workspace {
     fn require_unchanged(
         &self,
         asked: &str,
-        place: &Place,
+        location: &Location,
         old: Option<&Metadata>,
         expected: &[u8],
     ) -> Result<(), ToolError> {
         const CHUNK: usize = 1 << 20;
-        let file = self.open_place(asked, place, old.ok_or_else(|| not_found(asked))?)?;
+        let file = self.open_location(asked, location, old.ok_or_else(|| not_found(asked))?)?;
         let mut same = file.size == expected.len() as u64;
         for (index, chunk) in expected.chunks(CHUNK).enumerate() {
             same = same && file.read((index * CHUNK) as u64, CHUNK as u32)? == chunk;

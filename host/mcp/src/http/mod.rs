@@ -1,8 +1,8 @@
 //! Streamable HTTP at `/mcp`, and what a load balancer, Prometheus and an OAuth client ask for.
 
+mod authentication;
 mod endpoint;
 mod exchange;
-mod gate;
 mod listen;
 mod options;
 mod probes;
@@ -12,6 +12,7 @@ mod tls;
 
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
+pub use authentication::Authentication;
 use axum::{
     body::Body,
     extract::Request,
@@ -20,7 +21,6 @@ use axum::{
 };
 pub(crate) use exchange::Exchange;
 use futures::{FutureExt, StreamExt, future::BoxFuture};
-pub use gate::Gate;
 use haft_dispatch::Dispatcher;
 use haft_types::Caller;
 pub use options::HttpOptions;
@@ -98,7 +98,7 @@ impl Listener {
     pub async fn serve(
         self,
         dispatcher: Arc<Dispatcher>,
-        gate: Arc<Gate>,
+        authentication: Arc<Authentication>,
         console: Option<Pages>,
         drain: CancellationToken,
         stop: CancellationToken,
@@ -106,9 +106,9 @@ impl Listener {
         let site = Arc::new(Site {
             endpoint: endpoint::Endpoint::new(&self, dispatcher.clone(), stop.clone()),
             probes: probes::Probes::new(&self, dispatcher.clone()),
-            origin: gate::Origin::of(&self),
+            origin: authentication::Origin::of(&self),
             dispatcher,
-            gate,
+            authentication,
         });
         let pages = move |request: Request| match &console {
             Some(console) if Path::new(request.uri().path()).starts_with("/console") => {
@@ -125,8 +125,8 @@ impl Listener {
 
 struct Site {
     dispatcher: Arc<Dispatcher>,
-    gate: Arc<Gate>,
-    origin: gate::Origin,
+    authentication: Arc<Authentication>,
+    origin: authentication::Origin,
     endpoint: endpoint::Endpoint,
     probes: probes::Probes,
 }
@@ -137,7 +137,7 @@ impl Site {
         let listens = parts.method == Method::GET
             || parts.headers.get("mcp-method").is_some_and(|name| name == "subscriptions/listen");
         let (token, is_delete) = (
-            gate::bearer(&parts.headers).filter(|_| listens).map(String::from),
+            authentication::bearer(&parts.headers).filter(|_| listens).map(String::from),
             parts.method == Method::DELETE,
         );
         let mut response = self.endpoint.answer(caller.clone(), parts, body).await;
@@ -148,7 +148,8 @@ impl Site {
         let Some(token) = token else { return response };
         response.map(|body| {
             Body::from_stream(
-                body.into_data_stream().take_until(self.gate.clone().lapse(token, caller)),
+                body.into_data_stream()
+                    .take_until(self.authentication.clone().lapse(token, caller)),
             )
         })
     }
@@ -157,7 +158,11 @@ impl Site {
         let (parts, body) = request.into_parts();
         match parts.uri.path() {
             "/mcp" | "/mcp/" => {
-                match self.gate.admit(&parts.headers, &self.origin, &self.dispatcher).await {
+                match self
+                    .authentication
+                    .admit(&parts.headers, &self.origin, &self.dispatcher)
+                    .await
+                {
                     Ok(caller) => self.serve(caller, parts, body).await,
                     Err(refusal) => {
                         self.dispatcher.meters().count_refusal(refusal.status().as_u16());
@@ -169,8 +174,8 @@ impl Site {
             "/healthz" => "ok\n".into_response(),
             "/readyz" => self.probes.readiness().await,
             "/metrics" => self.probes.metrics(&parts.headers).await,
-            path if Path::new(path).starts_with(gate::METADATA) => {
-                self.gate.metadata(&parts.headers, &self.origin)
+            path if Path::new(path).starts_with(authentication::METADATA) => {
+                self.authentication.metadata(&parts.headers, &self.origin)
             }
             _ => (StatusCode::NOT_FOUND, "Haft serves MCP at /mcp.\n").into_response(),
         }

@@ -13,7 +13,7 @@ use haft_dispatch::Dispatcher;
 use haft_types::id;
 use tokio::sync::Mutex;
 
-use super::{HttpOptions, Listener, gate};
+use super::{HttpOptions, Listener, authentication};
 
 /// Anyone can ask, so an answer is used for this long.
 const READY_FOR: Duration = Duration::from_millis(250);
@@ -60,13 +60,13 @@ impl Probes {
                     .map(|token| digest(token.trim()))
             };
             let expected = lately(&self.token, secret.fresh_for(), read).await;
-            if expected.is_none() || expected != gate::bearer(headers).map(digest) {
+            if expected.is_none() || expected != authentication::bearer(headers).map(digest) {
                 let message = "Send `http.metrics_token` as a bearer token.\n";
                 return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], message)
                     .into_response();
             }
         } else if !self.is_private
-            || !gate::host(headers).is_some_and(|host| is_own_name(host.host()))
+            || !authentication::host(headers).is_some_and(|host| is_own_name(host.host()))
         {
             return (
                 StatusCode::FORBIDDEN,

@@ -9,7 +9,7 @@ use crate::{Run, State, store::RunStore};
 pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
     let (own, place, mut events) = (
         tick.entry.caller(&tick.row.workflow).identity(),
-        tick.engine.dispatcher.place(),
+        tick.engine.dispatcher.deployment(),
         Vec::new(),
     );
     let event = |kind: &str, id: &str, summary: &str, command: String| json!({ "kind": kind, "id": id, "summary": summary, "command": command });

@@ -92,7 +92,7 @@ pub async fn approve(
     let review = host::approval_kinds(config)?.review(&approval).map_err(failed)?;
     let theirs = Config::from_source(&approval.setup, named)?;
     let registry = host::load_registry(&theirs, Some((&store, host::Purpose::OneCall))).await?;
-    let dispatcher = Arc::new(Dispatcher::new(registry, store, state::place(&theirs)?));
+    let dispatcher = Arc::new(Dispatcher::new(registry, store, state::deployment(&theirs)?));
     if approval.state() == "pending" && !(json && yes) {
         let excerpts =
             read_context(dispatcher.clone(), &person(), &approval, &review, PATIENCE).await;

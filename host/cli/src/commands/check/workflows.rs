@@ -32,7 +32,7 @@ pub(super) async fn check(
         report.warnings.extend(
             haft_workflow::triggers::warnings(
                 store,
-                &state::place(config)?.realm,
+                &state::deployment(config)?.realm,
                 &config.workflows,
             )
             .await?,

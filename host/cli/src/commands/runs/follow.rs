@@ -21,7 +21,7 @@ pub async fn until_it_stops(
     json: bool,
 ) -> Result {
     let (store, realm, mut shown) =
-        (engine.dispatcher.store(), &engine.dispatcher.place().realm, HashMap::new());
+        (engine.dispatcher.store(), &engine.dispatcher.deployment().realm, HashMap::new());
     print::note(&format!("Run {id}"));
     let run = loop {
         let is_here = tokio::time::timeout(LOOK_EVERY, engine.idle()).await.is_err();

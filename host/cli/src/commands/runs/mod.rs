@@ -22,7 +22,7 @@ use crate::{
 
 async fn find(config: &Config, id: &str) -> Result<(Store, Run)> {
     let store = state::open_existing(config).await?;
-    let run = Run::load(&store, &state::place(config)?.realm, id.trim(), true).await?;
+    let run = Run::load(&store, &state::deployment(config)?.realm, id.trim(), true).await?;
     let missing =
         || Failure::failed(format!("this config has no run `{id}`. `haft runs` lists the latest."));
     Ok((store, run.ok_or_else(missing)?))

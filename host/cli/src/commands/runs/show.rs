@@ -13,7 +13,7 @@ use crate::{
 pub async fn list(config: &Config, only: Option<&str>, limit: u32, json: bool) -> Result {
     let rows = match state::open_if_any(config).await? {
         Some(store) => {
-            store.runs(&state::place(config)?.realm, only.unwrap_or_default(), limit).await?
+            store.runs(&state::deployment(config)?.realm, only.unwrap_or_default(), limit).await?
         }
         None => Vec::new(),
     };

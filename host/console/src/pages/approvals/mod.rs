@@ -24,7 +24,7 @@ const MAX_LISTED: usize = 200;
 
 /// One that was asked for under another config can't be checked against this one.
 fn is_here(visit: &Visit, approval: &Approval) -> bool {
-    visit.realm().is_empty() || approval.setup == visit.dispatcher().place().source
+    visit.realm().is_empty() || approval.setup == visit.dispatcher().deployment().source
 }
 
 async fn find(visit: &Visit, id: &str) -> Result<Approval, Problem> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use haft_commands::{Place, normalize};
+use haft_commands::{FileView, normalize};
 use haft_types::{ToolError, is_within, text::clip};
 
 use super::Profile;
@@ -11,7 +11,7 @@ pub(super) fn nested(a: &str, b: &str) -> bool {
     is_within(a, b) || is_within(b, a)
 }
 
-impl Place for Profile {
+impl FileView for Profile {
     fn workdir(&self) -> &str {
         &self.workdir
     }

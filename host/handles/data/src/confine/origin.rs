@@ -13,11 +13,11 @@ use crate::sql::{
 pub(super) struct Origin {
     /// In the columns of its place.
     pub expression: Expr,
-    pub place: Place,
+    pub place: Producer,
 }
 
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum Producer {
     /// One read of the table that has this name.
     Read(usize, String),
     Select {
@@ -30,7 +30,7 @@ pub(super) enum Place {
     },
 }
 
-impl Place {
+impl Producer {
     fn id(&self) -> usize {
         let (Self::Read(id, _) | Self::Select { id, .. }) = self;
         *id
@@ -67,7 +67,7 @@ impl Origin {
     /// The origin of `outer`, whose one column has this origin.
     fn within(&self, outer: &Expr) -> Self {
         let mut place = self.place.clone();
-        if let Place::Select { under, descends, .. } = &mut place {
+        if let Producer::Select { under, descends, .. } = &mut place {
             *descends &= tidied(outer).is_some();
             if *descends {
                 *under = under.iter().map(|origin| origin.within(outer)).collect();
@@ -83,7 +83,7 @@ impl Walker<'_> {
         let here = |under, descends| {
             vec![Origin {
                 expression: expression.clone(),
-                place: Place::Select { id, under, descends },
+                place: Producer::Select { id, under, descends },
             }]
         };
         if !tables(expression).is_empty() {
@@ -105,7 +105,7 @@ impl Walker<'_> {
         let all: Vec<_> = columns.iter().flat_map(|column| column.origins.clone()).collect();
         let is_one_read = columns.iter().all(|column| column.origins.len() == 1)
             && all.iter().all(
-                |origin| matches!(origin.place, Place::Read(id, _) if id == all[0].place.id()),
+                |origin| matches!(origin.place, Producer::Read(id, _) if id == all[0].place.id()),
             );
         let traced = match columns[..] {
             _ if all.is_empty() || self.used(expression).relations.len() > 1 => {
@@ -135,7 +135,7 @@ impl Walker<'_> {
             for origin in self.origins(&scoped.expression, id) {
                 match origin.place {
                     // The statement has its own condition here, and it may be in an ON.
-                    Place::Select { id: own, under, descends: true } if own == id => {
+                    Producer::Select { id: own, under, descends: true } if own == id => {
                         for origin in under {
                             self.plan_for(dimension, origin, is_stated);
                         }
@@ -148,7 +148,7 @@ impl Walker<'_> {
 
     fn plan_for(&mut self, dimension: usize, origin: Origin, is_stated: bool) {
         match origin.place {
-            Place::Read(id, table) => {
+            Producer::Read(id, table) => {
                 let rule = Rule { expression: origin.expression, is_stated };
                 let keep_stated = |known: &mut Rule| {
                     if is_stated && !known.is_stated {
@@ -166,7 +166,7 @@ impl Walker<'_> {
                     .and_modify(keep_stated)
                     .or_insert(rule.clone());
             }
-            Place::Select { id, under, descends } => {
+            Producer::Select { id, under, descends } => {
                 self.plan.by_select.entry((dimension, id)).or_insert(origin.expression);
                 for origin in under {
                     if descends {
@@ -181,11 +181,11 @@ impl Walker<'_> {
 
     fn keep_whole(&mut self, dimension: usize, origin: Origin, is_stated: bool) {
         match origin.place {
-            Place::Read(id, _) => {
+            Producer::Read(id, _) => {
                 let rule = Rule { expression: origin.expression, is_stated };
                 self.plan.whole.insert((dimension, id), rule);
             }
-            Place::Select { under, .. } => {
+            Producer::Select { under, .. } => {
                 for origin in under {
                     self.keep_whole(dimension, origin, is_stated);
                 }

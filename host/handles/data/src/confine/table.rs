@@ -4,7 +4,7 @@ use sqlparser::ast::{Expr, Ident, ObjectName};
 
 use super::{
     Probe, Rule, Unmasked, Walker,
-    origin::{Origin, Place},
+    origin::{Origin, Producer},
     shape::{Column, Primary, Reach, Shape, same},
 };
 use crate::{
@@ -145,7 +145,7 @@ impl Walker<'_> {
                 name: name.clone(),
                 origins: vec![Origin {
                     expression: Expr::Identifier(self.identifier(name)),
-                    place: Place::Read(read, table.clone()),
+                    place: Producer::Read(read, table.clone()),
                 }],
                 sources: vec![(read, name.clone())],
                 is_bare: true,

@@ -65,11 +65,11 @@ impl<'a> Access<'a> {
             Self { not_from_rollup: Some(Vec::new()), ..Self::by_name(grant, guard, name)? };
         grant.catalog.require_sound_masks(guard).await?;
         for part in &access.metric.parts {
-            let sight = part.sight(&access.guard).await?;
-            access.masked.extend(sight.masked);
+            let masking = part.masking(&access.guard).await?;
+            access.masked.extend(masking.masked);
             access.not_from_rollup = access
                 .not_from_rollup
-                .zip(sight.not_from_rollup)
+                .zip(masking.not_from_rollup)
                 .map(|both| [both.0, both.1].concat());
         }
         Ok(access)

@@ -26,7 +26,7 @@ pub(super) struct Select {
 
 /// What a caller's scope and masks make of a metric's dimensions.
 #[derive(Default)]
-pub(crate) struct Sight {
+pub(crate) struct Masking {
     /// A mask names them, or what they come from.
     pub masked: Vec<String>,
     /// A rollup has other values for them than the caller would see. `None` if it has other rows.
@@ -135,19 +135,19 @@ impl Measure {
     }
 
     /// It is denied if the caller may not use the metric at all.
-    pub(crate) async fn sight(&self, guard: &Guard) -> Result<Sight, ToolError> {
+    pub(crate) async fn masking(&self, guard: &Guard) -> Result<Masking, ToolError> {
         let names: Vec<_> = self.dimensions.iter().map(|(name, _)| name.as_str()).collect();
         let rows = match &self.origin {
             Origin::Table(rows) if !guard.is_empty() => rows,
             _ => {
                 let masked = names.iter().filter(|name| self.label_cover(name, guard).named);
                 let masked = masked.map(|name| (*name).into()).collect();
-                return Ok(Sight { masked, not_from_rollup: Some(Vec::new()) });
+                return Ok(Masking { masked, not_from_rollup: Some(Vec::new()) });
             }
         };
         self.require_clear(rows, &Ask::default()).await?;
         let (.., Some((_, confined))) = self.compile(rows, &names, guard).await? else {
-            return Ok(Sight::default());
+            return Ok(Masking::default());
         };
         let those = |test: &dyn Fn(usize) -> bool| {
             let places = names.iter().zip(confined.is_masked.len() - names.len()..);
@@ -156,7 +156,7 @@ impl Measure {
         let masks_text = !guard.cover(&[]).is_empty();
         let differs =
             |place: usize| confined.is_masked[place] || (masks_text && !confined.is_bare[place]);
-        Ok(Sight {
+        Ok(Masking {
             masked: those(&|place| confined.is_masked[place]),
             not_from_rollup: confined.is_row_wise.then(|| those(&differs)),
         })

@@ -17,7 +17,7 @@ use crate::{
     Workspace,
     errors::quote,
     names::encode,
-    resolve::{LastLink, Place, names_directory},
+    resolve::{LastLink, Location, names_directory},
 };
 
 /// A refusal by the rules is recorded as a denial, and any other failure as a use.
@@ -64,32 +64,32 @@ impl MountPath {
     }
 
     /// Where it leads. Unlike a handle, WASI makes no missing parents.
-    pub(super) fn resolve(&self, last_link: LastLink) -> Result<Place> {
-        let place = self.workspace.resolve(&self.asked, last_link)?;
-        if !place.missing.is_empty() {
+    pub(super) fn resolve(&self, last_link: LastLink) -> Result<Location> {
+        let location = self.workspace.resolve(&self.asked, last_link)?;
+        if !location.missing.is_empty() {
             return Err(Failure::Failed(ErrorCode::NoEntry));
         }
         if names_directory(&self.asked)
-            && place.metadata(&self.asked)?.is_some_and(|found| !found.is_dir())
+            && location.metadata(&self.asked)?.is_some_and(|found| !found.is_dir())
         {
             return Err(Failure::Failed(ErrorCode::NotDirectory));
         }
-        Ok(place)
+        Ok(location)
     }
 
-    /// Whether what is at `place` may be read.
-    pub(super) fn may_read(&self, place: &Place) -> Result<()> {
-        match place.metadata(&self.asked)? {
+    /// Whether what is at `location` may be read.
+    pub(super) fn may_read(&self, location: &Location) -> Result<()> {
+        match location.metadata(&self.asked)? {
             Some(found) => Ok(self.workspace.refuse_hidden_name(&self.asked, &found)?),
             None => Ok(()),
         }
     }
 
-    /// Whether what is at `place` may be changed where it is, and so under all of its names.
-    pub(super) fn may_write(&self, place: &Place) -> Result<()> {
+    /// Whether what is at `location` may be changed where it is, and so under all of its names.
+    pub(super) fn may_write(&self, location: &Location) -> Result<()> {
         self.require_writable()?;
-        self.workspace.may_change(&self.asked, &place.path)?;
-        let shared = place.metadata(&self.asked)?.filter(|it| it.is_file() && it.nlink() > 1);
+        self.workspace.may_change(&self.asked, &location.path)?;
+        let shared = location.metadata(&self.asked)?.filter(|it| it.is_file() && it.nlink() > 1);
         if shared.is_some_and(|file| self.workspace.guard.locks_file(file.dev(), file.ino())) {
             return Err(Failure::Refused(ToolError::denied(format!(
                 "{} is a hard link to a file that tools may not change.",
@@ -105,22 +105,22 @@ impl MountPath {
 
     pub(super) fn create_directory(&self) -> Result<()> {
         let _no_moves = self.workspace.hold_moves();
-        let place = self.resolve(LastLink::Keep)?;
+        let location = self.resolve(LastLink::Keep)?;
         self.require_writable()?;
-        self.workspace.may_create_dir(&self.asked, &place.path)?;
-        Ok(place.dir.create_dir(&place.name)?)
+        self.workspace.may_create_dir(&self.asked, &location.path)?;
+        Ok(location.dir.create_dir(&location.name)?)
     }
 
     pub(super) fn remove(&self, is_dir: bool) -> Result<()> {
         let _no_moves = self.workspace.hold_moves();
-        let place = self.resolve(LastLink::Keep)?;
-        let is_link = place.metadata(&self.asked)?.is_some_and(|found| found.is_symlink());
+        let location = self.resolve(LastLink::Keep)?;
+        let is_link = location.metadata(&self.asked)?.is_some_and(|found| found.is_symlink());
         self.require_writable()?;
-        self.workspace.may_change_entry(&self.asked, &place.path, is_link)?;
+        self.workspace.may_change_entry(&self.asked, &location.path, is_link)?;
         Ok(if is_dir {
-            place.dir.remove_dir(&place.name)
+            location.dir.remove_dir(&location.name)
         } else {
-            place.dir.remove_file(&place.name)
+            location.dir.remove_file(&location.name)
         }?)
     }
 
@@ -141,14 +141,14 @@ impl MountPath {
 
     pub(super) fn symlink(&self, target: &str) -> Result<()> {
         let _no_moves = self.workspace.hold_moves();
-        let place = self.resolve(LastLink::Keep)?;
+        let location = self.resolve(LastLink::Keep)?;
         self.require_writable()?;
-        self.workspace.may_change_entry(&self.asked, &place.path, true)?;
-        Ok(place.dir.symlink(target, &place.name)?)
+        self.workspace.may_change_entry(&self.asked, &location.path, true)?;
+        Ok(location.dir.symlink(target, &location.name)?)
     }
 
     /// The places of an entry and of its new name, if it may have that.
-    fn both(&self, new: &Self) -> Result<(Place, Place)> {
+    fn both(&self, new: &Self) -> Result<(Location, Location)> {
         self.require_writable()?;
         new.require_writable()?;
         let from = self.resolve(LastLink::Keep)?;

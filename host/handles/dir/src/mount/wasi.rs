@@ -36,7 +36,7 @@ use super::{
 };
 use crate::{
     Listed, Workspace,
-    resolve::{LastLink, Place},
+    resolve::{LastLink, Location},
 };
 
 type Fd = Resource<Descriptor>;
@@ -126,12 +126,12 @@ impl Guarded<'_> {
     /// Lends `operation` a descriptor for the directory that holds a place, and the place's name.
     fn beside<T>(
         &mut self,
-        place: &Place,
+        location: &Location,
         writable: bool,
         operation: impl FnOnce(&mut CallState, Fd, String) -> Result<T>,
     ) -> Result<T> {
-        let name = place.name.to_str().ok_or(Failure::Failed(ErrorCode::IllegalByteSequence))?;
-        let dir = place.dir.as_fd().try_clone_to_owned()?.into();
+        let name = location.name.to_str().ok_or(Failure::Failed(ErrorCode::IllegalByteSequence))?;
+        let dir = location.dir.as_fd().try_clone_to_owned()?.into();
         let dir = Descriptor::Dir(Dir::new(dir, perms(writable), OpenMode::READ, true));
         let lent =
             self.0.table.push(dir).map_err(|_| Failure::Failed(ErrorCode::InsufficientMemory))?;
@@ -255,20 +255,23 @@ impl HostDescriptor for Guarded<'_> {
             || flags.contains(DescriptorFlags::WRITE);
         self.on_path(&fd, &path, if writes { "write" } else { "read" }, |this, path| {
             let _no_moves = path.workspace.hold_moves();
-            let place = path.resolve(last_link(follow))?;
-            path.may_read(&place)?;
+            let location = path.resolve(last_link(follow))?;
+            path.may_read(&location)?;
             // Even a descriptor that is only for reading can set a file's times.
-            let writable = match path.may_write(&place) {
+            let writable = match path.may_write(&location) {
                 Err(refusal) if writes => return Err(refusal),
                 allowed => allowed.is_ok(),
             };
-            let opened = this.beside(&place, writable, |state, dir, name| {
+            let opened = this.beside(&location, writable, |state, dir, name| {
                 at_once(state.filesystem().open_at(dir, PathFlags::empty(), name, how, flags))
             })?;
             if let Ok(Descriptor::Dir(_)) = this.0.table.get(&opened) {
-                this.0.local::<Mounts>().directories.insert(opened.rep(), (path.mount, place.path));
+                this.0
+                    .local::<Mounts>()
+                    .directories
+                    .insert(opened.rep(), (path.mount, location.path));
             } else {
-                this.0.local::<Mounts>().files.insert(opened.rep(), (path.mount, place.path));
+                this.0.local::<Mounts>().files.insert(opened.rep(), (path.mount, location.path));
             }
             Ok(opened)
         })
@@ -324,9 +327,9 @@ impl HostDescriptor for Guarded<'_> {
         modified: NewTimestamp,
     ) -> FsResult<()> {
         self.on_path(&fd, &path, "write", |this, path| {
-            let place = path.resolve(last_link(follow))?;
-            path.may_write(&place)?;
-            this.beside(&place, true, |state, dir, name| {
+            let location = path.resolve(last_link(follow))?;
+            path.may_write(&location)?;
+            this.beside(&location, true, |state, dir, name| {
                 at_once(state.filesystem().set_times_at(
                     dir,
                     PathFlags::empty(),

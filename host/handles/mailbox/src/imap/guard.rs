@@ -10,7 +10,7 @@ const MAX_DEPTH: u32 = 32;
 const MAX_BYTES: usize = 96 << 20;
 
 #[derive(Default)]
-pub(crate) struct Guard {
+pub(crate) struct AnswerLimit {
     bytes: usize,
     depth: u32,
     quoted: bool,
@@ -22,7 +22,7 @@ pub(crate) struct Guard {
     pub too_deep: bool,
 }
 
-impl Guard {
+impl AnswerLimit {
     pub(super) fn begin_command(&mut self) {
         self.bytes = 0;
     }
@@ -75,7 +75,7 @@ mod tests {
     use super::*;
 
     fn passes(answer: &str) -> bool {
-        let mut guard = Guard::default();
+        let mut guard = AnswerLimit::default();
         answer.as_bytes().chunks(7).all(|chunk| guard.inspect(chunk).is_ok())
     }
 
@@ -94,7 +94,7 @@ mod tests {
         let deep = format!("* 1 FETCH (A \"\\\"((\" B {{3}}\r\n((( {})\r\n", "(".repeat(30));
         haft_random::fuzz(3000, &[deep.as_bytes()], |answer| {
             let verdicts = [1, 7, usize::MAX].map(|size| {
-                let mut guard = Guard::default();
+                let mut guard = AnswerLimit::default();
                 answer.chunks(size).all(|chunk| guard.inspect(chunk).is_ok())
             });
             assert_eq!(verdicts, [verdicts[0]; 3]);

@@ -21,7 +21,7 @@ use async_imap::{
 use command::Command;
 pub(crate) use fetch::Part;
 pub(crate) use folders::Counts;
-pub(crate) use guard::Guard;
+pub(crate) use guard::AnswerLimit;
 use haft_types::{ToolError, text::clip};
 pub(crate) use search::Criteria;
 use tokio::io::AsyncWriteExt;
@@ -54,7 +54,7 @@ fn lost(why: impl std::fmt::Display) -> ToolError {
 impl Imap {
     pub(crate) async fn connect(account: &Account) -> Result<Self, ToolError> {
         let mut wire = Wire::connect(account, &account.incoming).await?;
-        wire.guard = Some(Guard::default());
+        wire.guard = Some(AnswerLimit::default());
         let mut imap = Self {
             client: Client::new(wire),
             commands: 0,
@@ -192,7 +192,7 @@ impl Imap {
         if !std::mem::replace(&mut self.in_step, false) {
             return Err(lost("an earlier command didn't end"));
         }
-        self.client.get_mut().guard.iter_mut().for_each(Guard::begin_command);
+        self.client.get_mut().guard.iter_mut().for_each(AnswerLimit::begin_command);
         let mut lines = Vec::new();
         for command in commands {
             self.commands += 1;

@@ -46,10 +46,10 @@ pub(crate) struct Table {
 
 pub(crate) struct Remote {
     pub url: String,
-    place: Place,
+    destination: Destination,
 }
 
-enum Place {
+enum Destination {
     Http(http::Server),
     Ssh(ssh::Server),
     Local(PathBuf),
@@ -70,12 +70,12 @@ impl Remote {
         fences: &SharedFences,
     ) -> std::result::Result<Self, String> {
         let url = table.url.clone();
-        let place = if url.starts_with("https://") || url.starts_with("http://") {
-            Place::Http(http::Server::check(table, base, fences)?)
+        let destination = if url.starts_with("https://") || url.starts_with("http://") {
+            Destination::Http(http::Server::check(table, base, fences)?)
         } else if table.token.is_some() || table.username.is_some() || table.ca_file.is_some() {
             return Err("`token`, `username` and `ca_file` are only for an https:// URL".into());
         } else if let Some(server) = ssh::Server::parse(&url) {
-            Place::Ssh(server)
+            Destination::Ssh(server)
         } else if url.contains("::")
             || (url.contains(':') && !url.starts_with(['/', '.']) && !url.starts_with("file://"))
         {
@@ -86,14 +86,14 @@ impl Remote {
             let path = resolve_path(base, url.trim_start_matches("file://"));
             // Its objects hold every file, denied or not.
             fences.change(|fences| fences.own.hide(&path));
-            Place::Local(path)
+            Destination::Local(path)
         };
-        Ok(Self { url, place })
+        Ok(Self { url, destination })
     }
 
     /// The `Authorization` header. It is read for each push, as tokens expire.
     pub(crate) async fn authorization(&self) -> std::result::Result<Option<String>, ToolError> {
-        let Place::Http(server) = &self.place else { return Ok(None) };
+        let Destination::Http(server) = &self.destination else { return Ok(None) };
         server.authorization().await.map_err(|why| {
             ToolError::unavailable(format!(
                 "the token for pushing can't be read: {why}. Ask the operator."
@@ -127,14 +127,14 @@ impl Repo<'_> {
             ))
         };
 
-        let mut connection: Box<dyn Connection> = match &remote.place {
-            Place::Http(server) => {
+        let mut connection: Box<dyn Connection> = match &remote.destination {
+            Destination::Http(server) => {
                 Box::new(server.connect(authorization, deadline).map_err(unreachable)?)
             }
-            Place::Ssh(server) => {
+            Destination::Ssh(server) => {
                 Box::new(server.connect(self.stop, deadline).map_err(unreachable)?)
             }
-            Place::Local(path) => return self.push_locally(path, &reference, tip),
+            Destination::Local(path) => return self.push_locally(path, &reference, tip),
         };
         let Advertised { refs, side_band } = connection.advertisement().map_err(unreachable)?;
         let old = refs.get(&reference).copied();

@@ -15,7 +15,7 @@ use super::{Listener, options};
 
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
 
-pub enum Gate {
+pub enum Authentication {
     /// Everyone is this caller.
     Open(Arc<Caller>),
     /// A reload replaces it.
@@ -60,7 +60,7 @@ fn oauth_scopes(auth: &Authenticator) -> Vec<&str> {
     auth.issuers().flat_map(|issuer| &issuer.oauth_scopes).map(String::as_str).collect()
 }
 
-impl Gate {
+impl Authentication {
     pub fn guarded(auth: Authenticator) -> Self {
         Self::Guarded(RwLock::new(auth.into()))
     }
