@@ -140,7 +140,8 @@ fn processes_that_start_together_share_the_state_and_keep_a_chain_each() {
             });
         }
     });
-    let (report, records) = (verify(&world), world.audit());
+    let report = verify(&world);
+    let records = world.audit();
     let chains = report["chains"].as_array().unwrap();
     assert_eq!((&report["ok"], chains.len()), (&json!(true), 6));
     let printed = world.haft(&["audit", "verify"]).exits(0).stdout;

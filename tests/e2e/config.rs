@@ -145,7 +145,8 @@ fn a_plugin_that_cannot_load_is_reported_and_the_others_serve() {
     );
     client.call("demo_echo", json!({ "text": "" })).ok();
     assert_contains(client.call("secret_greet", json!({})).fails("unavailable"), "did not load");
-    let (log, check) = (client.close().exits(0).stderr, world.haft(&["check"]).exits(1).stdout);
+    let log = client.close().exits(0).stderr;
+    let check = world.haft(&["check"]).exits(1).stdout;
     for (name, _, reason) in cases {
         for report in [&log, &check] {
             let about_it = report

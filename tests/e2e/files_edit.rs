@@ -44,7 +44,8 @@ fn a_reader_never_sees_half_a_write() {
     let world = World::new();
     let versions = ["a", "b"].map(|letter| letter.repeat(1 << 20));
     world.write("project/file", &versions[0]);
-    let (mut client, done) = (world.serve_files(), AtomicBool::new(false));
+    let mut client = world.serve_files();
+    let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
@@ -68,10 +69,8 @@ fn a_reader_never_sees_half_a_write() {
 fn an_edit_keeps_the_encoding_the_bom_and_each_lines_ending() {
     let world = World::new();
     let mut client = world.serve_files();
-    let (before, after) = (
-        "标题：价格表\r\n苹果 五元\n香蕉 三元\r\n没有换行",
-        "标题：价格表\r\n苹果 $1 $& $$\n橙子 ${2}\r\n没有换行",
-    );
+    let before = "标题：价格表\r\n苹果 五元\n香蕉 三元\r\n没有换行";
+    let after = "标题：价格表\r\n苹果 $1 $& $$\n橙子 ${2}\r\n没有换行";
     for ((name, bytes), (_, expected)) in saved_forms(before).into_iter().zip(saved_forms(after)) {
         world.write(&format!("project/{name}"), bytes);
         client

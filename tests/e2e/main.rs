@@ -36,6 +36,7 @@ mod roles;
 mod sdk;
 mod state;
 mod stdio;
+mod style;
 mod support;
 mod team;
 mod unread;

@@ -9,7 +9,8 @@ fn returning(client: &mut Client, tool: &str, result: impl ToString) -> Outcome 
 }
 
 fn read_whole(client: &mut Client, id: &Value, offset: u64) -> String {
-    let (mut whole, mut offset) = (String::new(), json!(offset));
+    let mut whole = String::new();
+    let mut offset = json!(offset);
     while !offset.is_null() {
         let page = client.call("haft_read_result", json!({ "id": id, "offset": offset })).ok();
         assert!(page.get("haft_cut").is_none());
@@ -177,7 +178,8 @@ fn a_large_object_is_cut_to_the_budget_and_still_fits_the_advertised_schema() {
         assert_eq!(cut["count"], 7);
         assert_contains(cut["haft_cut"]["note"].as_str().unwrap(), "haft_read_result");
         jsonschema::validate(&advertised, &cut).unwrap();
-        let (kept, sent) = (read_whole(&mut client, &cut["haft_cut"]["id"], 0), whole.to_string());
+        let kept = read_whole(&mut client, &cut["haft_cut"]["id"], 0);
+        let sent = whole.to_string();
         assert!(kept == sent);
     }
 }
@@ -241,7 +243,8 @@ fn a_kept_result_expires() {
 
 #[test]
 fn random_results_fit_the_budget_and_can_be_read_whole() {
-    let (world, mut cuts) = (World::with_rogue("limits.result = 600"), 0);
+    let world = World::with_rogue("limits.result = 600");
+    let mut cuts = 0;
     let mut client = world.serve(&[]);
     haft_random::cases(150, |random| {
         let whole = json!({ "a": random.json(500), "b": random.json(500), "c": random.json(500) });

@@ -11,7 +11,8 @@ fn world() -> World {
 #[test]
 fn each_2025_and_older_revision_is_agreed_to() {
     for version in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
-        let (world, mut params) = (world(), Client::initialize_params());
+        let world = world();
+        let mut params = Client::initialize_params();
         let mut client = Client::start(&mut world.command(&["serve"]));
         params["protocolVersion"] = version.into();
         assert_eq!(client.request("initialize", params)["result"]["protocolVersion"], version);

@@ -64,7 +64,8 @@ pub(crate) async fn verify(
     validation.set_required_spec_claims(&["exp", "aud", "iss"]);
     validation.set_audience(&[&issuer.audience]);
     validation.set_issuer(&[&issuer.table.url]);
-    (validation.leeway, validation.validate_nbf) = (LEEWAY_SECONDS, true);
+    validation.leeway = LEEWAY_SECONDS;
+    validation.validate_nbf = true;
 
     let mut why = ErrorKind::InvalidSignature;
     for key in issuer.keys.candidates(&unverified.header, was_good).await? {

@@ -44,7 +44,8 @@ struct Shared {
 
 impl Keys {
     pub(crate) fn new(table: &IssuerTable, trust: Trust) -> Self {
-        let (issuer, jwks) = (table.url.clone(), table.jwks.clone());
+        let issuer = table.url.clone();
+        let jwks = table.jwks.clone();
         Self(Arc::new(Shared {
             issuer,
             jwks,
@@ -92,7 +93,8 @@ impl Keys {
             Some((began, _)) => tokio::time::sleep_until((began + AT_MOST_EVERY).into()).await,
             None => {}
         }
-        let (began, fetched) = (Instant::now(), self.fetch().await);
+        let began = Instant::now();
+        let fetched = self.fetch().await;
         *last = Some((began, fetched.is_ok()));
         match fetched {
             Ok(keys) => *haft_types::lock(&self.0.latest) = Some((began, keys)),

@@ -100,7 +100,9 @@ impl Authenticator {
                 (&other.table.url, &other.table.jwks, &other.table.ca_file)
                     == (&table.url, &table.jwks, &table.ca_file)
             };
-            old.issuers.iter().find(is_same).into_iter().for_each(|same| *keys = same.keys.clone());
+            if let Some(same) = old.issuers.iter().find(is_same) {
+                *keys = same.keys.clone();
+            }
         }
         let mut known = old.known().clone();
         known.retain(|_, known| known.caller.issuer == Caller::HAFT);
@@ -124,7 +126,8 @@ impl Authenticator {
         if token.len() > MAX_TOKEN_BYTES {
             return Err(Refusal::Invalid("the token is longer than 32KiB".into()));
         }
-        let (digest, now) = (id::digest([token.as_bytes()]), Instant::now());
+        let digest = id::digest([token.as_bytes()]);
+        let now = Instant::now();
         let known = {
             let mut all = self.known();
             let is_good = |known: &&mut Known| {

@@ -256,9 +256,11 @@ impl Command {
         arguments: &Object,
         view: &dyn FileView,
     ) -> Result<Option<Vec<String>>, ToolError> {
-        let (mut words, mut kept) = (Vec::new(), true);
+        let mut words = Vec::new();
+        let mut kept = true;
         for pieces in &group.words {
-            let (mut word, mut is_switch) = (String::new(), false);
+            let mut word = String::new();
+            let mut is_switch = false;
             for piece in pieces {
                 let (name, parameter) = match piece {
                     Piece::Parameter(name) if let Some(parameter) = self.parameter(name) => {
@@ -344,8 +346,9 @@ mod tests {
             let command =
                 Command::parse("c".into(), &Node::parse_document(&table).unwrap(), &Nowhere)
                     .unwrap();
-            let (a, b, n) =
-                (random.text(&PIECES, 3), random.text(&PIECES, 3), random.pick(&[-1, 0, 7]));
+            let a = random.text(&PIECES, 3);
+            let b = random.text(&PIECES, 3);
+            let n = random.pick(&[-1, 0, 7]);
             let arguments = json!({ "a": a, "b": b, "n": n });
             let Ok(argv) = command.argv(arguments.as_object().unwrap(), &Nowhere) else { return };
             built += 1;

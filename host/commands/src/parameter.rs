@@ -110,17 +110,14 @@ impl Parameter {
             self.description.iter().cloned().chain(hint).collect::<Vec<_>>().join(" ");
         schema["description"] = Some(description).filter(|text| !text.is_empty()).into();
         schema["default"] = self.default.clone().into();
-        schema
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        if let Some(fields) = schema.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
         if !self.is_required() {
             schema["type"] = json!([schema["type"], "null"]);
-            schema
-                .get_mut("enum")
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .for_each(|values| values.push(Value::Null));
+            if let Some(values) = schema.get_mut("enum").and_then(Value::as_array_mut) {
+                values.push(Value::Null);
+            }
         }
         schema
     }

@@ -8,7 +8,9 @@ pub(crate) enum Piece {
 
 /// Braces around anything but a name are text, as in `find`'s `{}`. So are `${NAME}`, and the inner pair of `{{name}}`.
 pub(crate) fn parse(word: &str) -> Vec<Piece> {
-    let (mut pieces, mut text, mut rest) = (Vec::new(), String::new(), word);
+    let mut pieces = Vec::new();
+    let mut text = String::new();
+    let mut rest = word;
     while let Some((before, after)) = rest.split_once('{') {
         text.push_str(before);
         let (name, tail) = after.split_once('}').unwrap_or_default();

@@ -65,7 +65,8 @@ pub(crate) async fn out(visit: &Visit) -> Answer {
 }
 
 fn set_cookie(console: &Console, key: &str, seconds: i64) -> Answer {
-    let (name, secure) = (console.keys.cookie(), if console.is_secure { "; Secure" } else { "" });
+    let name = console.keys.cookie();
+    let secure = if console.is_secure { "; Secure" } else { "" };
     let cookie =
         format!("{name}={key}; Path=/console; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/console/approvals")).into_response())

@@ -19,7 +19,8 @@ pub(crate) async fn compile(
     wasm: &Arc<Wasm>,
     stack: ByteSize,
 ) -> Result<Program, String> {
-    let (runtime, wasm) = (runtime.clone(), wasm.clone());
+    let runtime = runtime.clone();
+    let wasm = wasm.clone();
     let loaded = tokio::task::spawn_blocking(move || runtime.load(&wasm, stack)).await;
     loaded.map_err(|_| "the compiler failed on it")?.map_err(|error| error.to_string())
 }
@@ -33,7 +34,8 @@ impl Code {
         if !wasm.is_built_in {
             return compile(runtime, wasm, stack).await.map(Self::Loaded);
         }
-        let (runtime, wasm) = (runtime.clone(), wasm.clone());
+        let runtime = runtime.clone();
+        let wasm = wasm.clone();
         Ok(Self::Deferred { runtime, wasm, stack, program: OnceCell::new() })
     }
 

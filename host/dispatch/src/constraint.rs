@@ -83,7 +83,8 @@ impl Constraint {
             Value::Array(items) if items.is_empty() => *optional,
             Value::Array(items) => items.iter().all(|item| self.allows(item)),
             _ => {
-                let (text, number) = (value.as_str(), value.as_f64());
+                let text = value.as_str();
+                let number = value.as_f64();
                 let is_same = |other: &Value| {
                     other == value || (number.is_some() && other.as_f64() == number)
                 };

@@ -136,8 +136,10 @@ impl Dispatcher {
 
     /// Makes a call. To end one early, cancel it and keep waiting: dropping it would lose its record.
     pub async fn call(&self, mut request: Request<'_>) -> Response {
-        let (_in_flight, started) = (self.in_flight.token(), Instant::now());
-        let (registry, caller) = (self.registry(), request.caller);
+        let _in_flight = self.in_flight.token();
+        let started = Instant::now();
+        let registry = self.registry();
+        let caller = request.caller;
         if request.verb == Verb::Read {
             // For the audit log.
             request.arguments.insert("uri".into(), request.tool.into());
@@ -146,7 +148,8 @@ impl Dispatcher {
         let tool = registry.find(caller, request.verb, request.tool);
         let mut record = CallRecord::begin(&self.audit, caller, request.tool, tool, &arguments);
         record.facts.context = request.context.take();
-        let (mut usage, room) = (Usage::default(), record.make_room().await);
+        let mut usage = Usage::default();
+        let room = record.make_room().await;
         let is_recorded = room.is_ok();
         let mut result = match room {
             Ok(()) => {
@@ -160,7 +163,8 @@ impl Dispatcher {
             redact::in_place(&mut error.message);
         }
         if let Some(meters) = self.meters.get() {
-            let (id, error) = (tool.map_or("unknown", |tool| &tool.id), result.as_ref().err());
+            let id = tool.map_or("unknown", |tool| &tool.id);
+            let error = result.as_ref().err();
             meters.count(
                 id,
                 error.map(|error| error.code),
@@ -201,7 +205,8 @@ impl Dispatcher {
         }
         let tool = authorize::find(self, registry, &request).await?;
         let key = once::take_key(tool, &mut arguments)?;
-        let (json, arguments) = (arguments.to_string(), Arc::new(arguments));
+        let json = arguments.to_string();
+        let arguments = Arc::new(arguments);
         path::follow(
             &mut Call {
                 host: self,

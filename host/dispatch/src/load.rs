@@ -42,7 +42,8 @@ pub(crate) async fn load(
     let warnings = code.loaded().map(sheet::skipped).unwrap_or_default();
     // The code is loaded once for each stack size that its tools have.
     let mut codes = vec![(limits.stack, code)];
-    let (mut tools, digest) = (Vec::new(), Arc::<str>::from(&*spec.wasm.digest));
+    let mut tools = Vec::new();
+    let digest = Arc::<str>::from(&*spec.wasm.digest);
     for tool in declared {
         let own = spec.tools.get(&tool.name).cloned().unwrap_or_default();
         let command = spec.commands.iter().find(|command| command.name == tool.name);
@@ -166,7 +167,8 @@ async fn declarations(
     code: &Code,
     limits: Limits,
 ) -> Result<(Manifest, Vec<Declared>), String> {
-    let (asker, shape) = (Asker::new(code, limits), code.loaded().map(Program::shape));
+    let asker = Asker::new(code, limits);
+    let shape = code.loaded().map(Program::shape);
     if !spec.commands.is_empty() && !matches!(shape, Some(Shape::Command(_))) {
         return Err(
             "it has tools of its own, and `commands` is for a WASI command. Remove them".into()

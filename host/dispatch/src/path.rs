@@ -123,7 +123,8 @@ async fn run_once(call: &mut Call<'_>, key: &once::Key, pass: Pass<'_>) -> Outco
 
 /// The outer error is for a call that has done nothing.
 async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Outcome, ToolError> {
-    let (store, approval) = (&call.host.store, call.record.facts.approval.clone());
+    let store = &call.host.store;
+    let approval = call.record.facts.approval.clone();
     if call.tool.effects.writes {
         call.record.declare_intent().await?;
     }

@@ -27,8 +27,8 @@ pub struct Powers {
 
 impl Powers {
     pub fn of(registry: &Registry, name: Option<String>) -> Self {
-        let (caller, role) =
-            (Caller::local(name.clone()), name.as_ref().map(|name| &registry.roles[name]));
+        let caller = Caller::local(name.clone());
+        let role = name.as_ref().map(|name| &registry.roles[name]);
         let ids = |wanted: &dyn Fn(&Tool) -> bool| {
             registry
                 .offered_to(&caller)

@@ -69,7 +69,8 @@ impl Registry {
     ) -> Self {
         let loads = specs.into_iter().map(|spec| async {
             let spec = spec?;
-            let (name, prefix) = (spec.name.clone(), spec.prefix.clone());
+            let name = spec.name.clone();
+            let prefix = spec.prefix.clone();
             match load(runtime.clone(), spec, defaults).await {
                 Ok((plugin, tools)) => Ok((plugin, tools, prefix)),
                 Err(reason) => Err(Broken { name, prefix, reason }),

@@ -80,8 +80,8 @@ impl Sheet {
     /// `name` is for a program that doesn't say its own.
     pub async fn of(runtime: &Arc<Runtime>, wasm: &Arc<Wasm>, name: &str) -> Result<Self, String> {
         let program = compile(runtime, wasm, Limits::default().stack).await?;
-        let (guessed, mut warnings) =
-            (adapt::guessed_manifest(runtime, name, &program), skipped(&program));
+        let guessed = adapt::guessed_manifest(runtime, name, &program);
+        let mut warnings = skipped(&program);
         let (shape, tools, manifest) = match program.shape() {
             Shape::Plugin(_) => {
                 let code = Code::Loaded(program.clone());

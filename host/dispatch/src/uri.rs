@@ -21,7 +21,9 @@ impl Uri {
         if !has_scheme || text.len() > MAX_BYTES / 4 {
             return Err("must start with a scheme, such as notes://, and have at most 2,048 bytes");
         }
-        let (mut pattern, mut names, mut rest) = (String::from("^"), Vec::new(), &*text);
+        let mut pattern = String::from("^");
+        let mut names = Vec::new();
+        let mut rest = &*text;
         while let Some((before, after)) = rest.split_once('{') {
             let (variable, after) = after.split_once('}').unwrap_or_default();
             let name = variable.strip_prefix('+').unwrap_or(variable);

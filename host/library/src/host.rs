@@ -96,6 +96,7 @@ pub async fn start_dispatcher(config: &Config, purpose: Purpose, link: Link) -> 
 /// What checks callers' tokens, if the config has `[auth]`.
 pub fn authenticator(config: &Config, store: &Store) -> Result<Option<Authenticator>> {
     let Some(table) = &config.options.auth else { return Ok(None) };
-    let (http, audience) = (&config.options.http, state::audience(config)?);
+    let http = &config.options.http;
+    let audience = state::audience(config)?;
     Ok(Some(Authenticator::new(table, &http.base, http.url.as_deref(), audience, store.clone())))
 }

@@ -118,7 +118,8 @@ async fn reload(
     config: &Arc<Config>,
 ) -> Result {
     let dispatcher = &engine.dispatcher;
-    let (old, new) = (&first.options, &config.options);
+    let old = &first.options;
+    let new = &config.options;
     if authentication.is_some()
         && (old.auth.is_some() != new.auth.is_some() || old.http != new.http)
     {

@@ -58,7 +58,9 @@ fn answer<T: DeserializeOwned>(
                 Code::NotFound | Code::InvalidArguments | Code::Denied => ErrorCode::INVALID_PARAMS,
                 _ => ErrorCode::INTERNAL_ERROR,
             };
-            uri.into_iter().for_each(|uri| meta["uri"] = uri.into());
+            if let Some(uri) = uri {
+                meta["uri"] = uri.into();
+            }
             Err(ErrorData::new(code, error.to_string(), Some(meta)))
         }
     }

@@ -69,7 +69,8 @@ impl Server {
         token: Option<ProgressToken>,
         least: Option<Level>,
     ) -> Response {
-        let ((sender, mut notices), logger) = (mpsc::channel(256), request.tool);
+        let (sender, mut notices) = mpsc::channel(256);
+        let logger = request.tool;
         request.notices = Some(sender);
         let finished = CancellationToken::new();
         let call = async {
@@ -84,7 +85,8 @@ impl Server {
                     (Notice::Progress(report), Some(token)) => {
                         let mut notification =
                             ProgressNotificationParam::new(token.clone(), report.done);
-                        (notification.total, notification.message) = (report.total, report.message);
+                        notification.total = report.total;
+                        notification.message = report.message;
                         peer.notify_progress(notification).await
                     }
                     (Notice::Log(level, message), _)

@@ -174,7 +174,8 @@ impl Server {
                 }
                 None => {}
             }
-            (state.round, state.asked) = (state.round + 1, questions.keys().cloned().collect());
+            state.round += 1;
+            state.asked = questions.keys().cloned().collect();
             let questions = match serde_json::from_value::<InputRequests>(questions.into()) {
                 Ok(questions) if state.round <= MAX_ROUNDS => questions,
                 Ok(_) => {

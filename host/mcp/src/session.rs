@@ -86,8 +86,9 @@ impl Server {
 
     /// For the 2025 lifecycle, until the session ends.
     pub(crate) fn tell_of_changes(&self, peer: Peer<RoleServer>) {
-        let (mut changes, subscriptions, ended) =
-            (self.changes(), self.session.subscriptions.clone(), CancellationToken::new());
+        let mut changes = self.changes();
+        let subscriptions = self.session.subscriptions.clone();
+        let ended = CancellationToken::new();
         *lock(&self.session.telling) = Some(ended.clone().drop_guard());
         tokio::spawn(ended.run_until_cancelled_owned(async move {
             while let Some(all) = changes.next().await {
@@ -109,7 +110,8 @@ impl Server {
 
     /// For the stateless one. The sink drops what the client didn't ask for.
     pub(crate) async fn stream_changes(&self, context: SubscriptionContext) {
-        let (mut changes, sink) = (self.changes(), context.sink());
+        let mut changes = self.changes();
+        let sink = context.sink();
         while let Some(all) =
             tokio::select! { all = changes.next() => all, () = context.cancelled() => None }
         {

@@ -16,7 +16,8 @@ pub fn server(
     key: &Path,
     client_ca: Option<&Path>,
 ) -> Result<ServerConfig, String> {
-    let (chain, bytes) = (certificates(certificate, "certificate")?, read(key, "key")?);
+    let chain = certificates(certificate, "certificate")?;
+    let bytes = read(key, "key")?;
     let private = match haft_types::text::decode(&bytes) {
         Some(pem) => PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok(),
         None => PrivateKeyDer::try_from(bytes).ok(),

@@ -127,8 +127,8 @@ impl Reference {
             config["component"] = json!({ "exports": exports, "imports": imports });
         }
         let session = Session::open(self, "pull,push")?;
-        let (layer, config) =
-            (session.upload(LAYERS[0], wasm)?, session.upload(CONFIG, config.to_string().into())?);
+        let layer = session.upload(LAYERS[0], wasm)?;
+        let config = session.upload(CONFIG, config.to_string().into())?;
         let manifest = json!({ "schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer], "annotations": annotations }).to_string();
         session.ask(
             "PUT",
@@ -209,7 +209,8 @@ impl<'a> Session<'a> {
             self.authorization.replace(self.sign_in(challenge.to_str().unwrap_or_default())?);
             response = send(body)?;
         }
-        let (registry, status) = (&self.reference.registry, response.status());
+        let registry = &self.reference.registry;
+        let status = response.status();
         let said = serde_json::from_slice::<Value>(response.body()).ok().and_then(|body| {
             Some(format!(": {}", clip(body["errors"][0]["message"].as_str()?, 200)))
         });
@@ -298,7 +299,8 @@ impl<'a> Session<'a> {
 
     /// Returns its descriptor.
     fn upload(&self, media_type: &str, bytes: Vec<u8>) -> Result<Value, String> {
-        let (digest, size) = (id::digest([&bytes[..]]), bytes.len());
+        let digest = id::digest([&bytes[..]]);
+        let size = bytes.len();
         let started = self.ask("POST", "blobs/uploads/", &[], Vec::new())?;
         let location =
             started.headers().get("location").and_then(|to| self.base.join(to.to_str().ok()?).ok());

@@ -39,10 +39,8 @@ pub(crate) fn send(
         .http_config()?
         .timeout_global(Some(TIMEOUT))
         .timeout_connect(Some(CONNECT_TIMEOUT));
-    let (agent, first) = (
-        ureq::Agent::from(config.build()),
-        Url::parse(url).map_err(|error| format!("this is not a URL: {error}"))?,
-    );
+    let agent = ureq::Agent::from(config.build());
+    let first = Url::parse(url).map_err(|error| format!("this is not a URL: {error}"))?;
     let mut url = first.clone();
     for _ in 0..=MAX_REDIRECTS {
         check(url.as_str())?;

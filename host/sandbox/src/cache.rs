@@ -88,7 +88,8 @@ impl Cache {
     pub(crate) fn read_answer(&self, question: &str) -> Option<String> {
         let (name, path) = self.answer_entry(question);
         let mut bytes = fs::read(path).ok()?;
-        let (stored, mut sum) = (bytes.split_off(bytes.len().checked_sub(4)?), checksum(&name));
+        let stored = bytes.split_off(bytes.len().checked_sub(4)?);
+        let mut sum = checksum(&name);
         sum.update(&bytes);
         String::from_utf8(bytes).ok().filter(|_| stored == sum.finalize().to_le_bytes())
     }
@@ -192,7 +193,8 @@ fn read(engine: &Engine, path: &Path, name: &str) -> Option<Component> {
 /// Reads through a buffer, since checking the mapping would make every page of it resident.
 fn verify(file: &mut File, name: &str) -> io::Result<()> {
     let mut left = file.metadata()?.len().saturating_sub(4);
-    let (mut sum, mut buffer) = (checksum(name), vec![0; 64 << 10]);
+    let mut sum = checksum(name);
+    let mut buffer = vec![0; 64 << 10];
     while left > 0 {
         let length = left.min(buffer.len() as u64) as usize;
         file.read_exact(&mut buffer[..length])?;

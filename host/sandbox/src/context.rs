@@ -104,10 +104,8 @@ impl context::Host for CallState {
             return;
         }
         self.notices.logged += 1;
-        let (level, message) = (
-            serde_json::from_value(level.into()).unwrap_or(Level::Info),
-            clip(&redact::text(&message), 2000).into_owned(),
-        );
+        let level = serde_json::from_value(level.into()).unwrap_or(Level::Info);
+        let message = clip(&redact::text(&message), 2000).into_owned();
         let _ = self.stderr.push(format!("[{level:?}] {message}\n").as_bytes());
         if let Some(sink) = &self.notices.sink {
             let _ = sink.try_send(Notice::Log(level, message));

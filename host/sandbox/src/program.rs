@@ -30,7 +30,8 @@ pub(crate) struct Linked {
 
 /// The names of a component's imports, and of its exports.
 pub(crate) fn interfaces(component: &wasmtime::component::Component) -> [Vec<String>; 2] {
-    let (kind, engine) = (component.component_type(), component.engine());
+    let kind = component.component_type();
+    let engine = component.engine();
     [
         kind.imports(engine).map(|(name, _)| name.into()).collect(),
         kind.exports(engine).map(|(name, _)| name.into()).collect(),

@@ -141,8 +141,8 @@ async fn offered(
         ))
         .into()));
     };
-    let (arguments, mut results) =
-        (arguments.into_iter().map(Val::String).collect::<Vec<_>>(), [Val::Bool(false)]);
+    let arguments = arguments.into_iter().map(Val::String).collect::<Vec<_>>();
+    let mut results = [Val::Bool(false)];
     function.call_async(store, &arguments, &mut results).await?;
     let text = |value: Val| match value {
         Val::String(text) => Ok(text),
@@ -176,7 +176,8 @@ async fn command(
             Ok(result) => result.is_ok(),
             Err(trap) => trap.downcast_ref::<I32Exit>().map(|exit| exit.0 == 0).ok_or(trap)?,
         };
-    let (stdout, stderr) = (store.data().stdout.take(), store.data().stderr.text());
+    let stdout = store.data().stdout.take();
+    let stderr = store.data().stderr.text();
     if succeeded {
         let text = if stdout.is_empty() { "The command printed nothing." } else { &stdout };
         return Ok(Ok(json!({ "content": [{ "type": "text", "text": text }] }).to_string()));

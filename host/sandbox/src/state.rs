@@ -50,7 +50,8 @@ pub struct CallState {
 impl CallState {
     pub(crate) fn new(invocation: Invocation, gate: Gate, memory: Share) -> Self {
         let limits = invocation.limits;
-        let (stdout, stderr) = (Capture::new(limits.output), Capture::new(limits.output));
+        let stdout = Capture::new(limits.output);
+        let stderr = Capture::new(limits.output);
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.handles as usize);
         Self {

@@ -12,7 +12,8 @@ impl Store {
         wanted: Approval,
         most: i64,
     ) -> Result<Option<Approval>, StoreError> {
-        let (mut transaction, now) = (self.begin_write().await?, id::now_ms());
+        let mut transaction = self.begin_write().await?;
+        let now = id::now_ms();
         let standing = sqlx::query_as(
             "SELECT * FROM approvals WHERE item = $1 AND expires_at > $2
                 AND state IN ('pending', 'approved', 'rejected')",

@@ -54,7 +54,8 @@ impl Store {
         .bind(text.len() as i64)
         .execute(&mut *transaction)
         .await?;
-        let (mut rest, mut part) = (text, 0_i64);
+        let mut rest = text;
+        let mut part = 0_i64;
         while !rest.is_empty() {
             let body = text::prefix(rest, PART_CHARS);
             sqlx::query("INSERT INTO kept_parts (id, part, body) VALUES ($1, $2, $3)")
@@ -63,7 +64,8 @@ impl Store {
                 .bind(body.as_bytes())
                 .execute(&mut *transaction)
                 .await?;
-            (rest, part) = (&rest[body.len()..], part + 1);
+            rest = &rest[body.len()..];
+            part += 1;
         }
         Ok(transaction.commit().await?)
     }

@@ -102,7 +102,8 @@ const MOMENT: Span = Span(Duration::from_millis(1));
 const HOUR: Span = Span::seconds(3600);
 
 fn record(tool: &str, outcome: &str) -> Record {
-    let (tool, outcome) = (tool.into(), outcome.into());
+    let tool = tool.into();
+    let outcome = outcome.into();
     Record {
         trace: id::new(),
         kind: "call".into(),
@@ -126,7 +127,8 @@ fn approval(kind: &str, item: &str) -> Approval {
     let [tool, plugin_digest, grant_digest, payload_digest, setup, summary, detail] =
         Default::default();
     let binding = Binding { caller, tool, plugin_digest, grant_digest, payload_digest };
-    let (created_at, expires_at) = (id::now_ms(), id::now_ms() + HOUR.as_ms());
+    let created_at = id::now_ms();
+    let expires_at = id::now_ms() + HOUR.as_ms();
     Approval {
         id: id::new(),
         kind: kind.into(),
@@ -282,7 +284,8 @@ async fn a_jump_of_the_clock_leaves_no_long_lease_and_is_believed_after_a_week(s
 }
 
 async fn kept_text_is_paged_for_its_owner(stores: Vec<Store>) {
-    let (owner, text) = (Caller::local(None), "é\0".repeat(20_000) + "end");
+    let owner = Caller::local(None);
+    let text = "é\0".repeat(20_000) + "end";
     let id = stores[0].keep(&owner, &text, HOUR).await.unwrap();
     assert_eq!(stores[1].read_kept(&owner, &id, 39_999, 9).await.unwrap().unwrap().text, "\0end");
     assert!(
@@ -422,7 +425,8 @@ fn new_run() -> RunRow {
 }
 
 async fn a_run_has_one_holder_and_a_tick_one_owner(stores: Vec<Store>) {
-    let (store, run) = (&stores[0], new_run());
+    let store = &stores[0];
+    let run = new_run();
     assert!(store.add_run("r", &run, 1, 1).await.unwrap());
     assert!(!store.add_run("r", &new_run(), 1, 1).await.unwrap());
     assert_eq!(store.idle_runs("r", 9).await.unwrap(), [&*run.id]);
@@ -447,14 +451,16 @@ async fn a_run_has_one_holder_and_a_tick_one_owner(stores: Vec<Store>) {
     assert!(store.run("other", &run.id).await.unwrap().is_none());
 
     store.watch_trigger("r", "w", "every 1s", 1000).await.unwrap();
-    let (due, runs) = (store.triggers("r").await.unwrap().remove(0), [(); 4].map(|()| new_run()));
+    let due = store.triggers("r").await.unwrap().remove(0);
+    let runs = [(); 4].map(|()| new_run());
     let ticks = join_all(
         stores.iter().zip(&runs).map(|(store, run)| store.tick("r", &due, 2000, 3, Some(run))),
     )
     .await;
     assert_eq!(ticks.into_iter().map(Result::unwrap).filter(|own| *own).count(), 1);
     assert_eq!(store.triggers("r").await.unwrap()[0].missed, 3);
-    let (names, runs) = (["mail".to_owned()], [(); 4].map(|()| new_run()));
+    let names = ["mail".to_owned()];
+    let runs = [(); 4].map(|()| new_run());
     let handled =
         stores.iter().zip(&runs).map(|(store, run)| store.handle_event("r", &names, 9000, run));
     join_all(handled).await.into_iter().for_each(Result::unwrap);
@@ -686,8 +692,10 @@ async fn a_build_without_an_owner_copies_its_tables_and_the_owner_disarms_them_l
 /// Passes everything on, but when `armed` it hangs up in place of answering one COMMIT.
 fn relay(listener: UnixListener, server: String, armed: Arc<AtomicBool>) {
     for mut near in listener.incoming().flatten() {
-        let (mut far, armed) = (UnixStream::connect(&server).unwrap(), armed.clone());
-        let (mut back, mut forth) = (far.try_clone().unwrap(), near.try_clone().unwrap());
+        let mut far = UnixStream::connect(&server).unwrap();
+        let armed = armed.clone();
+        let mut back = far.try_clone().unwrap();
+        let mut forth = near.try_clone().unwrap();
         std::thread::spawn(move || std::io::copy(&mut back, &mut forth));
         std::thread::spawn(move || {
             let mut bytes = [0; 65_536];
@@ -705,13 +713,13 @@ fn relay(listener: UnixListener, server: String, armed: Arc<AtomicBool>) {
 
 #[tokio::test]
 async fn a_commit_whose_answer_is_lost_is_neither_doubled_nor_forgotten() {
-    let (mut server, dir) = (Postgres::start(), tempfile::tempdir().unwrap());
+    let mut server = Postgres::start();
+    let dir = tempfile::tempdir().unwrap();
     let real = server.url.split(['=', '&']).nth(1).unwrap().to_owned();
-    let (listener, armed) = (
-        UnixListener::bind(dir.path().join(".s.PGSQL.5432")).unwrap(),
-        Arc::new(AtomicBool::new(false)),
-    );
-    let (socket, trigger) = (format!("{real}/.s.PGSQL.5432"), armed.clone());
+    let listener = UnixListener::bind(dir.path().join(".s.PGSQL.5432")).unwrap();
+    let armed = Arc::new(AtomicBool::new(false));
+    let socket = format!("{real}/.s.PGSQL.5432");
+    let trigger = armed.clone();
     std::thread::spawn(move || relay(listener, socket, trigger));
     let store =
         Store::connect(&server.url.replace(&real, dir.path().to_str().unwrap())).await.unwrap();

@@ -30,7 +30,8 @@ pub fn request<T: serde::de::DeserializeOwned>(json: &str, most: ByteSize) -> Re
 
 /// Refuses JSON that is too deep or has too many values. Syntax is left to the parser.
 pub fn check_shape(json: &[u8]) -> Result<(), ShapeError> {
-    let (mut depth, mut values) = (0_usize, 0_usize);
+    let mut depth = 0_usize;
+    let mut values = 0_usize;
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {

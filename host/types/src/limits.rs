@@ -153,7 +153,9 @@ macro_rules! ranges {
     ($($name:ident: $type:ty = $least:expr, $most:expr;)*) => {
         $(
             fn $name<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<$type>, D::Error> {
-                let (value, least, most) = (<$type>::deserialize(from)?, $least, $most);
+                let value = <$type>::deserialize(from)?;
+                let least = $least;
+                let most = $most;
                 if (least..=most).contains(&value) {
                     return Ok(Some(value));
                 }

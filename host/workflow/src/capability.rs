@@ -70,8 +70,8 @@ impl Capability for Workflows {
                 .and_then(|()| set.build())
                 .map_err(|error| site.table.error_at(key, error.to_string()))
         };
-        let (wanted, known) =
-            (globs(KIND, &table.workflows)?, || self.catalog.entries.keys().map(String::as_str));
+        let wanted = globs(KIND, &table.workflows)?;
+        let known = || self.catalog.entries.keys().map(String::as_str);
         if let Some(name) = table
             .workflows
             .iter()

@@ -19,7 +19,8 @@ pub(crate) fn usable<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> HashMap<&
 
 /// `tools` are those that the caller is offered.
 pub fn problems<'a>(plan: &Plan, tools: impl IntoIterator<Item = &'a Tool>) -> Vec<Mistake> {
-    let (tools, definition) = (usable(tools), &plan.definition);
+    let tools = usable(tools);
+    let definition = &plan.definition;
     let mut outputs = HashMap::new();
     let mut check_field = |reference: &Reference| {
         let source = reference

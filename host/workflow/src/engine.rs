@@ -133,7 +133,8 @@ impl Engine {
             step.expr.iter().chain(step.condition()).map(move |text| (name, text))
         });
         let (steps, expressions): (Vec<_>, Vec<_>) = each.unzip();
-        let (tool, registry) = (plan.definition.tool_id("expr.check"), self.dispatcher.registry());
+        let tool = plan.definition.tool_id("expr.check");
+        let registry = self.dispatcher.registry();
         if steps.is_empty()
             || self
                 .dispatcher
@@ -167,7 +168,8 @@ impl Engine {
         };
         let run = run.to_owned();
         self.runs.spawn(async move {
-            let (Self { dispatcher, halt, stop, .. }, taken_at) = (&*engine, Instant::now());
+            let Self { dispatcher, halt, stop, .. } = &*engine;
+            let taken_at = Instant::now();
             let Ok(Some(lease)) = dispatcher.store().take_run(&run).await else { return };
             match live::carry_on(dispatcher, &lease, taken_at, halt, stop).await {
                 Ok(()) => engine.wake.notify_one(),

@@ -76,8 +76,8 @@ impl Runs {
         }
         json::check_shape(request.as_bytes())
             .map_err(|error| wrong(&format!("the request {error}")))?;
-        let (WorkflowGrant { catalog, names, tools, .. }, start) =
-            (&*self.grant, serde_json::from_str(request));
+        let WorkflowGrant { catalog, names, tools, .. } = &*self.grant;
+        let start = serde_json::from_str(request);
         match start.map_err(|error| wrong(&error))? {
             Start { workflow: Some(name), plan: None, inputs } => {
                 let entry =

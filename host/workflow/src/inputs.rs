@@ -67,7 +67,8 @@ impl Definition {
     /// Every input's value, and a flag for each default that was taken.
     pub(crate) fn bind(&self, mut given: Object) -> Result<(Object, Vec<Flag>), String> {
         self.check_given(&given)?;
-        let (mut all, mut flags) = (Object::new(), Vec::new());
+        let mut all = Object::new();
+        let mut flags = Vec::new();
         for (name, input) in &self.inputs {
             let value = match (given.remove(name).filter(|value| !value.is_null()), &input.default)
             {

@@ -152,7 +152,8 @@ impl Executor for Live<'_> {
     }
 
     async fn call(&self, record: &Record, _: Work) -> Result<Called, Halt> {
-        let (_seat, mut pauses) = (self.calls.acquire().await, PAUSES.into_iter());
+        let _seat = self.calls.acquire().await;
+        let mut pauses = PAUSES.into_iter();
         while !self.is_halted() {
             let context = TraceContext::parse(
                 &format!("00-{}-{}-01", self.lease.run, &id::new()[16..]),

@@ -100,7 +100,8 @@ impl Step {
 
     /// Those that decide whether and how often it runs, and those of its work.
     fn references(&self) -> Result<[Vec<Reference>; 2], String> {
-        let (mut outer, mut inner) = (Vec::new(), Vec::new());
+        let mut outer = Vec::new();
+        let mut inner = Vec::new();
         match self.condition() {
             Some(condition) => reference::in_expression(condition, &mut outer)?,
             None => reference::in_template(&json!(self.when), &mut outer)?,
@@ -256,7 +257,8 @@ impl Plan {
 
 fn node(definition: &Definition, step: &Step) -> Result<Node, String> {
     step.check()?;
-    let (mut node, [outer, inner]) = (Node::default(), step.references()?);
+    let mut node = Node::default();
+    let [outer, inner] = step.references()?;
     let has_item = outer.iter().map(|_| false).chain(std::iter::repeat(step.for_each.is_some()));
     for (reference, has_item) in outer.iter().chain(&inner).zip(has_item) {
         let index = target(definition, reference, has_item)?;

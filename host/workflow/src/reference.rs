@@ -98,7 +98,8 @@ pub(crate) fn is_lone(text: &str) -> bool {
 /// The `steps.NAME`, `inputs.NAME`, `run.NAME` and `item` in CEL. The host reads no more of it than that.
 pub(crate) fn in_expression(mut text: &str, found: &mut Vec<Reference>) -> Result<(), String> {
     let word = |text: &str| text.find(|c| !is_name(c)).unwrap_or(text.len());
-    let (mut is_member, mut is_raw) = (false, false);
+    let mut is_member = false;
+    let mut is_raw = false;
     while let Some(first) = text.chars().next() {
         let length = match first {
             '"' | '\'' => quoted(text, is_raw),
@@ -126,7 +127,9 @@ pub(crate) fn in_expression(mut text: &str, found: &mut Vec<Reference>) -> Resul
             }
             _ => {}
         }
-        (is_member, is_raw, text) = (token == ".", matches!(token, "r" | "R"), rest);
+        is_member = token == ".";
+        is_raw = matches!(token, "r" | "R");
+        text = rest;
     }
     Ok(())
 }
@@ -227,7 +230,8 @@ mod tests {
             ["a ${steps.a.rows[0].x?} $${item} ${ inputs.from }", "${item}", "$$${run.id}}"];
         let brought = json!("${inputs.secret}");
         haft_random::fuzz_text(5000, &examples, |text| {
-            let (mut checked, used) = (Vec::new(), std::cell::RefCell::new(Vec::new()));
+            let mut checked = Vec::new();
+            let used = std::cell::RefCell::new(Vec::new());
             let filled = fill(&json!(text), &|reference| {
                 used.borrow_mut().push(reference.clone());
                 Ok(&brought)

@@ -74,7 +74,8 @@ pub async fn replay(
         Ending::Halted => return Err("it was stopped".into()),
     };
 
-    let (Snapshots { mut recorded, made, .. }, mut differences) = (snapshots, Vec::new());
+    let Snapshots { mut recorded, made, .. } = snapshots;
+    let mut differences = Vec::new();
     let mut made = std::mem::take(&mut *haft_types::lock(&made));
     made.sort_by_key(|record| (plan.definition.steps.get_index_of(&record.step), record.item));
     for record in made {
@@ -93,8 +94,8 @@ pub async fn replay(
                 "output": (!is_list).then_some(&record.evidence.output),
             })
         };
-        let (before, mut own) =
-            (recorded.remove(&record.label()).map(facts).unwrap_or_default(), Vec::new());
+        let before = recorded.remove(&record.label()).map(facts).unwrap_or_default();
+        let mut own = Vec::new();
         compare(format!("steps.{}", record.label()), &before, &facts(&record), &mut own);
         differences.append(&mut own);
     }
@@ -146,7 +147,8 @@ impl Executor for Snapshots<'_> {
     }
 
     async fn call(&self, asked: &Record, work: Work) -> Result<Called, Halt> {
-        let (registry, tool) = (self.dispatcher.registry(), &asked.evidence.tool);
+        let registry = self.dispatcher.registry();
+        let tool = &asked.evidence.tool;
         let effects = registry.get(tool).map(|tool| tool.effects).unwrap_or_default();
         let result = match (
             work,

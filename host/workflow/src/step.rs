@@ -27,7 +27,8 @@ const NOTICEABLE: Duration = Duration::from_millis(200);
 
 impl Walk<'_> {
     pub(crate) async fn step(&self, index: usize) -> Result<Record, Halt> {
-        let ((name, step), began) = (self.plan.step(index), Instant::now());
+        let (name, step) = self.plan.step(index);
+        let began = Instant::now();
         let blank = Record { step: name.clone(), ..Record::default() };
         let earlier = self.earlier.get(&(name.clone(), None));
         if let Some(over) =
@@ -64,8 +65,8 @@ impl Walk<'_> {
             (None, _) => return Ok(Ok(true)),
             (Some(when), None) => self.fill(&json!(when), &Value::Null).map_err(wrong),
             (_, Some(condition)) => {
-                let (tool, arguments) =
-                    (self.plan.definition.evaluator(), self.to_evaluate(condition, &Value::Null));
+                let tool = self.plan.definition.evaluator();
+                let arguments = self.to_evaluate(condition, &Value::Null);
                 let asked = Record {
                     evidence: Evidence { tool, arguments, ..Evidence::default() },
                     ..blank.clone()
@@ -87,7 +88,8 @@ impl Walk<'_> {
 
     /// An expression gets only what it names.
     fn to_evaluate(&self, expression: &str, item: &Value) -> Value {
-        let (mut references, mut variables) = (Vec::new(), json!({}));
+        let mut references = Vec::new();
+        let mut variables = json!({});
         // The plan has been through this once.
         let _ = reference::in_expression(expression, &mut references);
         for reference in references {
@@ -240,10 +242,8 @@ impl Walk<'_> {
         });
         Ok(match result {
             Ok(reply) if work == Work::Model => {
-                let (summary, cut) = (
-                    model::summary(&reply),
-                    evidence.iter().filter(|shown| shown.is_summary_cut()),
-                );
+                let summary = model::summary(&reply);
+                let cut = evidence.iter().filter(|shown| shown.is_summary_cut());
                 record.flags.extend(cut.map(|shown| {
                     Flag::new(
                         "quality",
@@ -349,7 +349,9 @@ fn fits(output: Value) -> Result<Value, ToolError> {
 
 /// So that an optional input leaves an optional argument out.
 fn without_nulls(mut arguments: Value) -> Value {
-    arguments.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
+    if let Some(all) = arguments.as_object_mut() {
+        all.retain(|_, value| !value.is_null());
+    }
     arguments
 }
 

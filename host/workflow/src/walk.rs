@@ -98,8 +98,10 @@ impl<'a> Walk<'a> {
         let mut waits: Vec<_> = nodes.iter().map(|node| node.needs.len()).collect();
         let mut ready: std::collections::VecDeque<_> =
             (0..nodes.len()).filter(|index| waits[*index] == 0).collect();
-        let (mut under_way, mut failure, mut pause, mut halted) =
-            (FuturesUnordered::new(), None, None, false);
+        let mut under_way = FuturesUnordered::new();
+        let mut failure = None;
+        let mut pause = None;
+        let mut halted = false;
         loop {
             while under_way.len() < AT_ONCE
                 && failure.is_none()

@@ -78,8 +78,8 @@ pub fn read_log(r#box: Container<Follow>, args: ReadLog) -> Result<Page> {
             "`cursor` is not one that this log gave. Leave it out to start again.",
         )
     })?;
-    let (first_line, room) =
-        (1 + kept[..from].matches('\n').count(), context::result_budget().saturating_sub(ENVELOPE));
+    let first_line = 1 + kept[..from].matches('\n').count();
+    let room = context::result_budget().saturating_sub(ENVELOPE);
 
     let (found, text, used) = match args.pattern.as_deref().filter(|pattern| !pattern.is_empty()) {
         Some(pattern) => search(pattern, &kept[from..], first_line, room)?,
@@ -121,7 +121,10 @@ fn search(
             error.to_string().lines().last().unwrap_or_default()
         ))
     })?;
-    let (mut text, mut total, mut at, mut stopped_at) = (String::new(), 0_u64, 0, None);
+    let mut text = String::new();
+    let mut total = 0_u64;
+    let mut at = 0;
+    let mut stopped_at = None;
     for (number, whole) in (first_line..).zip(log.split_inclusive('\n')) {
         let line = whole.trim_end_matches(['\r', '\n']);
         if let Some(found) = regex.find(line) {
@@ -138,7 +141,10 @@ fn search(
                     fit::clip(&line[start..], LINE_CHARS)
                 );
                 match room.checked_sub(fit::cost(&shown)).or(text.is_empty().then_some(0)) {
-                    Some(left) => (room, text) = (left, text + &shown),
+                    Some(left) => {
+                        room = left;
+                        text += &shown;
+                    }
                     None => stopped_at = Some(at),
                 }
             }

@@ -51,7 +51,9 @@ pub fn convert(html: &str, url: &str) -> Result<(Option<String>, String)> {
         }
     }
     for id in select(&page, LEFT_OUT) {
-        page.tree.get_mut(id).into_iter().for_each(|mut node| node.detach());
+        if let Some(mut node) = page.tree.get_mut(id) {
+            node.detach();
+        }
     }
     // Or 10<sup>3</sup> would read as 103. One that holds a link is a footnote.
     for id in select(&page, "sup:not(:has(a))") {

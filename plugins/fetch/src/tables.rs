@@ -19,7 +19,8 @@ fn regular(table: ElementRef<'_>) -> Option<String> {
         return None;
     }
     // For each column, how many more rows a cell above covers, and what is in it.
-    let (mut rows, mut above) = (Vec::new(), Vec::<(usize, String)>::new());
+    let mut rows = Vec::new();
+    let mut above = Vec::<(usize, String)>::new();
     let mut has_header = false;
     let sections = children(table, &["thead", "tbody", "tfoot"]);
     for row in sections.flat_map(|section| children(section, &["tr"])) {
@@ -79,6 +80,7 @@ pub fn html_of(mut page: Html) -> String {
         table.insert_before(Node::Text(Text { text: "\0".into() }));
         table.detach();
     }
-    let (html, mut made) = (page.html(), made.into_iter().map(|(_, html)| html));
+    let html = page.html();
+    let mut made = made.into_iter().map(|(_, html)| html);
     html.split('\0').map(|part| part.to_owned() + &made.next().unwrap_or_default()).collect()
 }

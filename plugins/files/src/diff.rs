@@ -73,7 +73,10 @@ pub fn diff(before: &[u8], after: &[u8], newline: u8, mut room: usize) -> String
         });
         for line in [header].into_iter().chain(lines) {
             match room.checked_sub(cost(&line)) {
-                Some(left) => (room, text) = (left, text + &line),
+                Some(left) => {
+                    room = left;
+                    text += &line;
+                }
                 None => return text + "[The rest of the diff is left out.]\n",
             }
         }

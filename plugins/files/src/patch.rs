@@ -53,7 +53,8 @@ impl Editable {
         if encoding == UTF_8 {
             return Ok([&self.bom[..], &self.text].concat());
         }
-        let (text, mut bytes) = (String::from_utf8_lossy(&self.text), self.bom.clone());
+        let text = String::from_utf8_lossy(&self.text);
+        let mut bytes = self.bom.clone();
         if self.format.is_utf16() {
             bytes.extend(text.encode_utf16().flat_map(if encoding == UTF_16BE {
                 u16::to_be_bytes
@@ -142,7 +143,8 @@ fn unify(text: &[u8], lone_cr: bool) -> Cow<'_, [u8]> {
     if memchr::memchr(b'\r', text).is_none() {
         return text.into();
     }
-    let (mut unified, mut from) = (Vec::with_capacity(text.len()), 0);
+    let mut unified = Vec::with_capacity(text.len());
+    let mut from = 0;
     for at in memchr::memchr_iter(b'\r', text) {
         unified.extend_from_slice(&text[from..at]);
         if text.get(at + 1) != Some(&b'\n') {

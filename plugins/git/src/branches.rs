@@ -58,11 +58,9 @@ pub fn branch(repository: Repositories<Read>, args: ListBranches) -> Result<Bran
         Some(BranchType::Remote) => branch.remote,
         Some(BranchType::All) => true,
     });
-    let (total, skip, current) = (
-        found.len(),
-        page::skip(&args.cursor)?,
-        found.iter().find(|branch| branch.current).map(|branch| branch.name.clone()),
-    );
+    let total = found.len();
+    let skip = page::skip(&args.cursor)?;
+    let current = found.iter().find(|branch| branch.current).map(|branch| branch.name.clone());
     let mut branches: Vec<_> = found.into_iter().skip(skip).map(|branch| branch.name).collect();
     branches.truncate(page::fitting(
         &branches,
@@ -99,7 +97,8 @@ pub struct CreateBranch {
 /// Example: {"branch_name": "fix/login"}.
 #[tool]
 pub fn create_branch(repository: Repositories<Branch>, args: CreateBranch) -> Result<Done> {
-    let (name, base) = (&args.branch_name, given(&args.base_branch).unwrap_or("HEAD"));
+    let name = &args.branch_name;
+    let base = given(&args.base_branch).unwrap_or("HEAD");
     let is_new = repository.at(args.which.path())?.create_branch(name, base)?;
     Ok(Done {
         summary: if is_new {

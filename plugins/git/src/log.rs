@@ -42,8 +42,8 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(commit: CommitInfo, message_chars: usize) -> Self {
-        let (author, message) =
-            (fit::clip(&commit.author, 200), fit::clip(commit.message.trim_end(), message_chars));
+        let author = fit::clip(&commit.author, 200);
+        let message = fit::clip(commit.message.trim_end(), message_chars);
         Self { id: commit.id, author, date: time::show(commit.time, commit.offset), message }
     }
 

@@ -49,7 +49,8 @@ fn remember(
 ) -> Result<Remembered> {
     let text = given(Some(args.text))
         .ok_or_else(|| Error::invalid_arguments("`text` is blank. Say what to remember."))?;
-    let (note, mut was_known) = (Note::new(text, given(args.task)), false);
+    let note = Note::new(text, given(args.task));
+    let mut was_known = false;
     Notes::new(&store, &settings).change(&note.id, |old| {
         was_known = old.is_some();
         let mut note = Note { last_used: now(), ..old.unwrap_or_else(|| note.clone()) };
@@ -105,7 +106,9 @@ fn recall(
     settings: Settings<Lifetimes>,
     args: Recall,
 ) -> Result<Recalled> {
-    let (notes, query, task) = (Notes::new(&store, &settings), given(args.query), given(args.task));
+    let notes = Notes::new(&store, &settings);
+    let query = given(args.query);
+    let task = given(args.task);
     let visible = notes.all()?.into_iter().filter(|note| note.task.is_none() || note.task == task);
     let ranked = search::rank(visible.collect(), query.as_deref());
     let asked_at = now();

@@ -71,7 +71,8 @@ impl Combined {
 
     /// A check that is open is left undefined. CEL's `&&` and `||` pass over an error where the other side settles the result.
     fn evaluate(program: &Program, checks: &[Judged]) -> Result<bool, String> {
-        let (mut context, mut numbers) = (Context::default(), std::collections::HashMap::new());
+        let mut context = Context::default();
+        let mut numbers = std::collections::HashMap::new();
         for (name, fired, figures) in checks {
             fired.iter().for_each(|fired| context.add_variable_from_value(*name, *fired));
             let known = ["value", "reference", "measure"]
@@ -180,10 +181,8 @@ impl Check {
         request.last = rules.iter().map(|rule| rule.history(request.grain)).max();
         // No rows in a period is a count of 0, unless the data has stopped.
         let values = |answer: &Answer| -> Vec<_> {
-            let (first, is_count) = (
-                answer.series.iter().position(Option::is_some),
-                answer.metric.kind.starts_with("count") && !answer.quality.stale,
-            );
+            let first = answer.series.iter().position(Option::is_some);
+            let is_count = answer.metric.kind.starts_with("count") && !answer.quality.stale;
             let zero =
                 |period| (is_count && first.is_some_and(|first| period > first)).then_some(0.0);
             answer
@@ -217,7 +216,9 @@ impl Check {
 #[tool(fuel = 100_000_000_000)]
 pub fn check(metrics: Metrics<Read>, settings: Settings<Named>, args: Check) -> Result<Checked> {
     let to = given(args.to.clone()).unwrap_or("now".into());
-    let (mut verdicts, mut named_rules, mut answers) = (Vec::new(), Vec::new(), Vec::new());
+    let mut verdicts = Vec::new();
+    let mut named_rules = Vec::new();
+    let mut answers = Vec::new();
     match (given(args.metric.clone()), given(args.rule.clone())) {
         (Some(metric), None) => {
             let usual = [Rule::of(Kind::Seasonal)];

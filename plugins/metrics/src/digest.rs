@@ -69,7 +69,8 @@ fn splits(series: &[f64]) -> Vec<usize> {
         let middle = mean(values);
         values.iter().map(|value| (value - middle).powi(2)).sum::<f64>()
     };
-    let (mut bounds, count) = (vec![0, series.len()], series.len() as f64);
+    let mut bounds = vec![0, series.len()];
+    let count = series.len() as f64;
     for _ in 0..MAX_CHANGE_POINTS {
         let Some((gain, at)) = bounds
             .windows(2)
@@ -94,7 +95,9 @@ fn splits(series: &[f64]) -> Vec<usize> {
 
 /// By how much it lessens the squared error, and where it is.
 fn best_split(values: &[f64]) -> Option<(f64, usize)> {
-    let (middle, count, mut sum) = (mean(values), values.len(), 0.0);
+    let middle = mean(values);
+    let count = values.len();
+    let mut sum = 0.0;
     let gains = values.iter().zip(1..).map(|(value, left)| {
         sum += value - middle;
         (sum * sum * count as f64 / (left * (count - left).max(1)) as f64, left)

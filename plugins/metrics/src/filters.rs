@@ -78,9 +78,10 @@ impl<'a> Filtered<'a> {
                 }
                 Filter::Like(like) => {
                     let mut condition = Condition::default();
-                    (condition.not, condition.prefix) =
-                        (as_text(&like.not), Vec::from_iter(like.prefix.clone()));
-                    (condition.min, condition.max) = (like.min.clone(), like.max.clone());
+                    condition.not = as_text(&like.not);
+                    condition.prefix = Vec::from_iter(like.prefix.clone());
+                    condition.min = like.min.clone();
+                    condition.max = like.max.clone();
                     if filtered.conditions.insert(dimension.clone(), condition).is_some() {
                         return Err(haft_sdk::Error::invalid_arguments(format!(
                             "the rule has its own filter on `{dimension}`. Give a list of values for it, or leave it out."

@@ -39,9 +39,10 @@ pub struct Quality {
 
 impl From<&Answer> for Quality {
     fn from(answer: &Answer) -> Self {
-        let (facts, labels) = (&answer.quality, |periods: &[usize]| {
+        let facts = &answer.quality;
+        let labels = |periods: &[usize]| {
             periods.iter().take(LISTED).map(|period| answer.periods[*period].clone()).collect()
-        });
+        };
         Self {
             ok: caveats(answer).is_empty(),
             missing_count: facts.missing_periods.len(),
@@ -60,7 +61,8 @@ impl From<&Answer> for Quality {
 }
 
 fn caveats(answer: &Answer) -> Vec<String> {
-    let (facts, rows) = (&answer.quality, answer.total.rows);
+    let facts = &answer.quality;
+    let rows = answer.total.rows;
     let each = [
         (rows == 0).then(|| "there is no data in the range".into()),
         facts

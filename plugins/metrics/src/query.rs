@@ -104,7 +104,8 @@ pub struct Numbers {
 /// Example: {"metric": "revenue", "from": "2026-01-01", "to": "2026-04-01", "grain": "week", "group_by": ["region"]}. With no rows, the summary says where the data is.
 #[tool]
 pub fn query(metrics: Metrics<Read>, args: Query) -> Result<Numbers> {
-    let (mut question, mut skip) = (args.question, 0);
+    let mut question = args.question;
+    let mut skip = 0;
     if let Some(cursor) = given(args.cursor) {
         let parts = || {
             let mut parts = cursor.split('~');
@@ -113,7 +114,8 @@ pub fn query(metrics: Metrics<Read>, args: Query) -> Result<Numbers> {
         (skip, question.from, question.to) = parts().ok_or_else(fit::bad_cursor)?;
     }
     let sheet = question.ask(&metrics)?;
-    let (answer, digest) = (&sheet.answer, question.digest(&sheet.answer));
+    let answer = &sheet.answer;
+    let digest = question.digest(&sheet.answer);
     // Row against row, the two ranges are nearly the same one.
     let compare =
         sheet.earlier.as_ref().filter(|_| question.compare != Some(Compare::Row)).map(|earlier| {
@@ -133,7 +135,8 @@ pub fn query(metrics: Metrics<Read>, args: Query) -> Result<Numbers> {
         format!("{} {}", number(answer.total.value), answer.metric.unit).trim_end()
     );
     if let Some(earlier) = &compare {
-        let (total, change) = (number(earlier.total), signed(earlier.change));
+        let total = number(earlier.total);
+        let change = signed(earlier.change);
         summary += &format!(", against {total} {} ({change})", range(&earlier.from, &earlier.to));
     }
     summary += ".";

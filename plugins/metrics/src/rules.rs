@@ -229,11 +229,9 @@ impl Rule {
             (!sides.contains(&Some(None))).then_some(false)
         };
 
-        let (value, reference, measure) = (
-            back(series, 0),
-            references.last().copied().flatten(),
-            measures.last().copied().flatten(),
-        );
+        let value = back(series, 0);
+        let reference = references.last().copied().flatten();
+        let measure = measures.last().copied().flatten();
         let expected = expected
             .map(|range| Range { low: rounded(range.low, 6), high: rounded(range.high, 6) });
         let found = match self.kind {

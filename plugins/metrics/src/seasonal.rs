@@ -49,7 +49,8 @@ fn quantile(values: impl Iterator<Item = f64>, share: f64) -> Option<f64> {
     let mut values: Vec<_> = values.collect();
     values.sort_unstable_by(f64::total_cmp);
     let place = share * values.len().checked_sub(1)? as f64;
-    let (below, above) = (values[place.floor() as usize], values[place.ceil() as usize]);
+    let below = values[place.floor() as usize];
+    let above = values[place.ceil() as usize];
     Some(below + (above - below) * place.fract())
 }
 
@@ -128,8 +129,8 @@ pub fn expect(past: &[Option<f64>], cycles: &[usize]) -> Option<Expected> {
     let (_, forecast, misses, forecasts, cycle) = ways.min_by(|a, b| a.0.total_cmp(&b.0))?;
     // A median of one or two values follows an incident, which then shows as three misses.
     let echoes = past.len() < 4 * cycle;
-    let (value, mirrored) =
-        (restored(forecast), misses.iter().map(|miss| -miss).collect::<Vec<_>>());
+    let value = restored(forecast);
+    let mirrored = misses.iter().map(|miss| -miss).collect::<Vec<_>>();
     // A count that is nearly always 0 may well be 1 or 2.
     let is_small_count = values().all(|value| value.fract() == 0.0) && value < 10.0;
     let least =
@@ -210,9 +211,11 @@ mod tests {
             // For ordinary periods and for incidents: how many there were, and how many fired.
             let mut counts = [[0.0; 2]; 2];
             for seed in 1..=seeds {
-                let (mut random, mut series) = (Random(seed), Vec::new());
+                let mut random = Random(seed);
+                let mut series = Vec::new();
                 for at in 0..length {
-                    let (usual, is_incident) = (make(at, &mut random), random.one_in(40));
+                    let usual = make(at, &mut random);
+                    let is_incident = random.one_in(40);
                     let value = match name {
                         _ if !is_incident => usual,
                         "bursty" | "rare" | "signed" => {

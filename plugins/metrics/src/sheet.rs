@@ -222,7 +222,8 @@ impl Question {
         answer: &Answer,
         earlier: Option<&Answer>,
     ) -> Result<(Vec<String>, Vec<Vec<Value>>)> {
-        let (mut columns, mut rows) = (Vec::<String>::new(), vec![Vec::new(); lines.len()]);
+        let mut columns = Vec::<String>::new();
+        let mut rows = vec![Vec::new(); lines.len()];
         let mut add = |name: &str, cell: &dyn Fn(&Line<'_>) -> Value| {
             columns.push(name.into());
             for (row, line) in rows.iter_mut().zip(lines) {

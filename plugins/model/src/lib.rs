@@ -108,7 +108,8 @@ fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer
         if let (Err(why), 1..) = (&outcome, attempt) {
             exchange.push(json!({ "role": "user", "content": format!("That reply can't be used: {why}. Reply again, and correct that.") }));
         }
-        (request["model"], request["messages"]) = (model.as_str().into(), exchange.clone().into());
+        request["model"] = model.as_str().into();
+        request["messages"] = exchange.clone().into();
         let (text, is_cut) = endpoint.complete(&request)?;
         // Moonshot refuses a conversation that has an empty message.
         let said = if text.trim().is_empty() { "(no reply)" } else { &text };
@@ -125,8 +126,8 @@ fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer
     if let (Ok(reply), true) = (&mut outcome, args.claims) {
         claims::drop_repeated_citations(reply);
     }
-    let (attempts, tokens) =
-        (fit::count(exchange.len() / 2, "attempt", "attempts"), endpoint.tokens);
+    let attempts = fit::count(exchange.len() / 2, "attempt", "attempts");
+    let tokens = endpoint.tokens;
     let problem = outcome
         .as_ref()
         .err()

@@ -116,10 +116,8 @@ fn deliver(
         )?,
         (None, Some((mailbox, to))) => {
             let subject = Some(notice.title.split_whitespace().collect::<Vec<_>>().join(" "));
-            let (text, evidence) = (
-                format!("{}\n\n{}", notice.title, notice.text),
-                format!("A notification for the channel `{channel}`."),
-            );
+            let text = format!("{}\n\n{}", notice.title, notice.text);
+            let evidence = format!("A notification for the channel `{channel}`.");
             mailbox.commit(
                 &mailbox
                     .draft(

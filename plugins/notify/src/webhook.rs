@@ -28,8 +28,8 @@ fn cut(text: &str, bytes: usize) -> String {
 
 fn body(format: Format, Notice { title, text, data, .. }: &Notice) -> Value {
     let whole = format!("{title}\n{text}");
-    let (whole, inert) =
-        (whole.trim_end(), |bytes| cut(&whole.trim_end().replace('<', "＜"), bytes));
+    let whole = whole.trim_end();
+    let inert = |bytes| cut(&whole.replace('<', "＜"), bytes);
     match format {
         Format::Json => json!({ "title": title, "text": text, "data": data }),
         Format::Slack => {

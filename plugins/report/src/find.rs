@@ -89,15 +89,17 @@ impl Range {
                 })?
                 .start())
         };
-        let (from, to) = (parse(&self.from)?, parse(&self.to)?);
+        let from = parse(&self.from)?;
+        let to = parse(&self.to)?;
         if from >= to {
             return Err(Error::invalid_arguments(
                 "`to` isn't included, so it must be a later day than `from`.",
             ));
         }
         let template = template.map(|path| dir.stat(path)).transpose()?.map(|file| file.path);
-        let (mut found, mut dated, mut folders) =
-            (Found::default(), Vec::new(), vec![self.path.clone().unwrap_or(".".into())]);
+        let mut found = Found::default();
+        let mut dated = Vec::new();
+        let mut folders = vec![self.path.clone().unwrap_or(".".into())];
         while let Some(folder) = folders.pop() {
             // Word leaves a `~$` file beside one that is open.
             for entry in
@@ -157,7 +159,8 @@ impl Range {
 }
 
 pub fn text_of(dir: &Dir<Read>, path: &str) -> Result<String> {
-    let (file, mut text) = (dir.open(path)?, String::new());
+    let file = dir.open(path)?;
+    let mut text = String::new();
     if file.size() > MAX_FILE_BYTES {
         return Err(Error::invalid_arguments("it is larger than 20MiB."));
     }

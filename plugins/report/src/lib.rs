@@ -43,7 +43,8 @@ struct Gathered {
 fn gather(reports: Dir<Read>, args: Gather) -> Result<Gathered> {
     let skip = fit::skip(args.cursor.as_deref())?;
     let found = args.range.find(&reports, None)?;
-    let (summary, total) = (found.summary(), found.reports.len());
+    let summary = found.summary();
+    let total = found.reports.len();
     let room = context::result_budget().saturating_sub(summary.len() + 200);
     let mut page: Vec<_> = found.reports.into_iter().skip(skip).collect();
     for report in page.iter_mut().filter(|report| fit::cost(&report.text) > room / 2) {

@@ -27,10 +27,8 @@ struct Listed {
 fn list_workflows(workflows: Workflows<Read>) -> Result<Listed> {
     let takes_plans =
         context::grants::<Value>("workflows")?.iter().any(|grant| grant["plans"] == true);
-    let (all, plans) = (
-        workflows.available::<Value>()?,
-        if takes_plans { " You may also start a plan of your own." } else { "" },
-    );
+    let all = workflows.available::<Value>()?;
+    let plans = if takes_plans { " You may also start a plan of your own." } else { "" };
     Ok(Listed {
         summary: format!("{}.{plans}", fit::count(all.len(), "workflow", "workflows")),
         workflows: all,
@@ -100,7 +98,8 @@ struct Outcome {
 }
 
 fn follow<T: serde::de::DeserializeOwned>(workflows: &Workflows<Read>, args: &Follow) -> Result<T> {
-    let (started, mut pause) = (std::time::Instant::now(), std::time::Duration::from_millis(20));
+    let started = std::time::Instant::now();
+    let mut pause = std::time::Duration::from_millis(20);
     loop {
         let progress: Value = workflows.progress(&args.run)?;
         if progress["state"] != "running"

@@ -75,8 +75,8 @@ impl Family for Statements {
             .collect();
         rows.truncate(fit::items(&rows, context::result_budget().saturating_sub(300)));
 
-        let (next, all) =
-            (skip.saturating_add(rows.len()), fit::count(table.rows.len(), "row", "rows"));
+        let next = skip.saturating_add(rows.len());
+        let all = fit::count(table.rows.len(), "row", "rows");
         let cursor = (next < table.rows.len() && table.changed.is_none()).then(|| next.to_string());
         let summary = match table.changed {
             Some(changed) => format!("Changed {}.", fit::count(changed, "row", "rows")),

@@ -49,11 +49,9 @@ pub(crate) fn form_schema<T: JsonSchema>() -> Value {
         if let Some(Value::Array(kinds)) = field.get("type") {
             field["type"] = kinds[0].clone();
         }
-        field
-            .get_mut("enum")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .for_each(|values| values.retain(|value| !value.is_null()));
+        if let Some(values) = field.get_mut("enum").and_then(Value::as_array_mut) {
+            values.retain(|value| !value.is_null());
+        }
         let is_text = field.get("type").is_some_and(|kind| kind == "string");
         field.retain(|key, value| !value.is_null() && (key != "format" || is_text));
     }
@@ -82,7 +80,9 @@ fn generate<T: JsonSchema>(settings: SchemaSettings) -> Value {
 
 /// Joins the lines of a comment's paragraphs, leaving lists and code as they are.
 pub(crate) fn unwrapped(comment: &str) -> String {
-    let (mut text, mut fenced, mut joins) = (String::new(), false, false);
+    let mut text = String::new();
+    let mut fenced = false;
+    let mut joins = false;
     for line in comment.lines() {
         let fence = line.starts_with("```");
         let prose = !(fenced || fence || line.is_empty());
@@ -94,7 +94,8 @@ pub(crate) fn unwrapped(comment: &str) -> String {
             });
         }
         text.push_str(line);
-        (fenced, joins) = (fenced ^ fence, prose);
+        fenced = fenced ^ fence;
+        joins = prose;
     }
     text
 }

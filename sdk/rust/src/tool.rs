@@ -161,7 +161,8 @@ impl Definition {
             "compat": self.compat,
         });
         if let Kind::Resource { uri, mime_type } = self.kind {
-            (tool["uri"], tool["mimeType"]) = (uri.into(), mime_type.into());
+            tool["uri"] = uri.into();
+            tool["mimeType"] = mime_type.into();
         }
         tool["limits"] = (self.limits)();
         tool["inputSchema"] = (self.input_schema)();

@@ -41,8 +41,8 @@ pub fn call_params(tool: &str, arguments: Value) -> String {
 impl Client {
     pub fn start(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (stdin, stdout) =
-            (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
+        let stdin = child.stdin.take().unwrap();
+        let stdout = BufReader::new(child.stdout.take().unwrap());
         let mut client = Self { child, stdin, stdout, line: String::new(), sent: 0 };
         let info = json!({ "name": "bench", "version": "0" });
         client.send(

@@ -65,8 +65,8 @@ impl Console {
         );
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let url = format!("sqlite:{}", dir.join("state/haft.db").display());
-            let (mut state, realm) =
-                (SqliteConnection::connect(&url).await.unwrap(), dir.join("haft.toml"));
+            let mut state = SqliteConnection::connect(&url).await.unwrap();
+            let realm = dir.join("haft.toml");
             for statement in [RECORDS, "UPDATE audit_chains SET head_seq = $1"] {
                 sqlx::query(statement).bind(records).execute(&mut state).await.unwrap();
             }
@@ -88,7 +88,8 @@ impl Console {
     }
 
     fn ask(&self, method: &str, path: &str, body: &str) -> String {
-        let (Self { address, cookie, .. }, mut answer) = (self, String::new());
+        let Self { address, cookie, .. } = self;
+        let mut answer = String::new();
         let request = format!(
             "{method} /console/{path} HTTP/1.1\r\nhost: {address}\r\ncookie: \
              {cookie}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",

@@ -50,8 +50,8 @@ fn set_up(haft: &Path, scratch: &Path) {
     }
     // This fills the compile cache.
     let listed = haft_command(haft, scratch, "every.toml", &["tools"]).output().unwrap();
-    let (tools, log) =
-        (String::from_utf8_lossy(&listed.stdout), String::from_utf8_lossy(&listed.stderr));
+    let tools = String::from_utf8_lossy(&listed.stdout);
+    let log = String::from_utf8_lossy(&listed.stderr);
     for plugin in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../plugins")).unwrap()
     {
         let prefix = format!("{}_", plugin.unwrap().file_name().display());
@@ -131,7 +131,8 @@ fn measure(command: &mut Command, fewer: usize) -> Round {
     let idle_mib = client.resident_mib();
     let latencies = client.times(IN_TURN / fewer, &params, TEXT);
 
-    let (started, calls) = (Instant::now(), OVERLAPPED / fewer);
+    let started = Instant::now();
+    let calls = OVERLAPPED / fewer;
     for call in 0..calls + IN_FLIGHT {
         if call >= IN_FLIGHT {
             client.receive(TEXT);

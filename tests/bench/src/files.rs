@@ -48,7 +48,8 @@ fn write_tree(root: &Path) -> usize {
 
 pub fn run(haft: &Path, scratch: &Path) {
     let project = scratch.join("project");
-    let (bytes, small) = (write_tree(&project), project.join("crate_0/notes.txt"));
+    let bytes = write_tree(&project);
+    let small = project.join("crate_0/notes.txt");
     fs::write(&small, "the quick brown fox\n".repeat(50)).unwrap();
     fs::write(scratch.join("haft.toml"), CONFIG).unwrap();
     let mut clients =

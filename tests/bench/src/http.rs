@@ -53,9 +53,10 @@ fn call_in_turn(address: &str, token: &str) {
         "",
         &body,
     ];
-    let (request, mut stream) =
-        (head.join("\r\n"), BufReader::new(TcpStream::connect(address).unwrap()));
-    let (mut line, mut answer) = (String::new(), Vec::new());
+    let request = head.join("\r\n");
+    let mut stream = BufReader::new(TcpStream::connect(address).unwrap());
+    let mut line = String::new();
+    let mut answer = Vec::new();
     for _ in 0..CALLS_EACH {
         stream.get_mut().write_all(request.as_bytes()).unwrap();
         while stream.read_line(&mut line).unwrap() > 2 {

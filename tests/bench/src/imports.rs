@@ -45,7 +45,8 @@ fn import(haft: &Path, scratch: &Path, rows: usize) -> (f64, f64) {
     let mut file = BufWriter::new(File::create(scratch.join(format!("{rows}.csv"))).unwrap());
     writeln!(file, "at,customer,region,amount").unwrap();
     for row in 0..rows {
-        let (month, day) = (row * 12 / rows + 1, row % 28 + 1);
+        let month = row * 12 / rows + 1;
+        let day = row % 28 + 1;
         writeln!(
             file,
             "2025-{month:02}-{day:02} 10:30:00,{row:08},region {},{}.50",
@@ -57,7 +58,8 @@ fn import(haft: &Path, scratch: &Path, rows: usize) -> (f64, f64) {
     file.flush().unwrap();
     let mut command = with_metrics(haft, scratch, &definitions(rows), &["check"]);
     let (peak, time) = timed(|| {
-        let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn().unwrap(), 0.0);
+        let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+        let mut peak = 0.0;
         while child.try_wait().unwrap().is_none() {
             peak = resident_mib(&child).max(peak);
             std::thread::sleep(Duration::from_millis(20));

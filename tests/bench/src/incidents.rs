@@ -44,7 +44,8 @@ pub fn run(haft: &Path, scratch: &Path) {
     };
     let folder = Path::new(&folder).canonicalize().unwrap();
     println!("\nIncidents");
-    let (mut ranks, mut times) = (Vec::new(), Vec::new());
+    let mut ranks = Vec::new();
+    let mut times = Vec::new();
     for line in fs::read_to_string(folder.join("labels.jsonl")).unwrap().lines() {
         let label: Value = serde_json::from_str(line).unwrap();
         let file = label["file"].as_str().unwrap();

@@ -24,7 +24,8 @@ const PLAIN: &str = "SELECT date_trunc('day', at AT TIME ZONE 'UTC'), region, su
 
 pub fn run(haft: &Path, scratch: &Path) {
     let postgres = Postgres::start(&["shared_buffers=512MB", "max_wal_size=4GB"]);
-    let (url, runtime) = (&postgres.url, &postgres.runtime);
+    let url = &postgres.url;
+    let runtime = &postgres.runtime;
     postgres.execute(TABLE);
     postgres.execute("VACUUM ANALYZE t");
     let definitions = format!(

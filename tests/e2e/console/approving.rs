@@ -16,7 +16,8 @@ const GRANT: &str = "access = ['read', 'draft'], recipients = ['*@customer.test'
 
 #[test]
 fn on_a_phone_a_draft_is_read_approved_and_arrives_once_and_its_html_does_nothing() {
-    let (mut office, web) = (Office::new(GRANT), Web::start());
+    let mut office = Office::new(GRANT);
+    let web = Web::start();
     let id = office.receive(Letter::new("a").body("<b>Is it paid?</b>"));
     let html = web.expand(
         "<link rel=stylesheet href=$one/a.css><meta http-equiv=refresh content='0;$one/r'><p \

@@ -68,7 +68,8 @@ fn a_tool_s_text_is_no_markup_and_no_formula() {
     );
     let done = run(&web.world, "w", json!({})).exits(0).json();
     let console = Console::start(&web.world);
-    let (pat, path) = (console.operator(), format!("runs/{}", id_of(&done)));
+    let pat = console.operator();
+    let path = format!("runs/{}", id_of(&done));
     for page in ["runs".into(), path.clone(), format!("{path}/steps/a")].map(|path| pat.page(&path))
     {
         assert!(
@@ -98,7 +99,8 @@ fn calls_are_filtered_and_paged_and_a_grant_is_marked_only_after_thirty_unused_d
     let console = Console::start(&world);
     let pat = console.operator();
 
-    let (mut query, mut seen) = (Some("?outcome=ok&tool=rogue.reader".to_owned()), Vec::new());
+    let mut query = Some("?outcome=ok&tool=rogue.reader".to_owned());
+    let mut seen = Vec::new();
     while let Some(page) = query.map(|query| pat.page(&format!("calls{query}"))) {
         seen.extend(page.split("/console/calls/").skip(1).map(|rest| rest[..32].to_owned()));
         query = page
@@ -119,11 +121,13 @@ fn calls_are_filtered_and_paged_and_a_grant_is_marked_only_after_thirty_unused_d
 
 #[test]
 fn every_page_reads_a_state_in_postgresql() {
-    let (web, postgres) = (with_workflow(&posting("a", ""), ""), Postgres::start());
+    let web = with_workflow(&posting("a", ""), "");
+    let postgres = Postgres::start();
     prepend(&web.world, &format!("state = '{}'", postgres.url));
     let done = run(&web.world, "w", json!({})).exits(0).json();
     let console = Console::start(&web.world);
-    let (pat, id) = (console.operator(), id_of(&done));
+    let pat = console.operator();
+    let id = id_of(&done);
     let trace = between(&pat.page("calls?tool=rogue.post*"), "/console/calls/", "\"");
     for (page, part) in [
         ("runs", id),

@@ -38,7 +38,8 @@ fn a_link_works_once_and_neither_an_agent_s_token_nor_another_site_can_use_the_p
     let world = World::with_rogue(&format!("tools.bare.approval = true\n[auth]\n{ROLES}"));
     assert_eq!(Service::start(&world).agent("").get("/console/approvals").status, 404);
     prepend(&world, "http.console = true");
-    let (service, agent_s) = (Service::start(&world), token(&world, "approver", "ann"));
+    let service = Service::start(&world);
+    let agent_s = token(&world, "approver", "ann");
     let link = invite(&world, "kim", "approver");
     assert_eq!(service.agent("").get(&link).status, 200);
     let kim = Session::start(&service.url, &link);

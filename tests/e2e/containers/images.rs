@@ -31,7 +31,8 @@ fn with_no_engine_other_plugins_work_and_the_error_says_what_to_do() {
 
 #[test]
 fn the_engine_is_found_through_a_docker_context_or_podmans_variable() {
-    let (world, host) = (world(""), std::env::var("DOCKER_HOST").unwrap());
+    let world = world("");
+    let host = std::env::var("DOCKER_HOST").unwrap();
     let call = || {
         let mut command = world.command(&["call", "exec_run", &script("true").to_string()]);
         command.env_remove("DOCKER_HOST");

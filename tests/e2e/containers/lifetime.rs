@@ -124,10 +124,8 @@ fn a_started_containers_mounts_are_fixed() {
         "{mounts}\ncommands.change = {{ argv = ['touch', 'changed'], writable = true }}\n{narrow}"
     ));
     let mut client = world.serve(&[]);
-    let (read_only, writable) = (
-        start(&mut client),
-        client.call("exec_start", json!({ "writable": true })).ok()["id"].clone(),
-    );
+    let read_only = start(&mut client);
+    let writable = client.call("exec_start", json!({ "writable": true })).ok()["id"].clone();
     client.call("exec_change", json!({ "container": read_only })).fails("conflict");
     client.call("exec_run", within(&writable, "touch changed")).fails("conflict");
     client.call("look_start", json!({ "writable": true })).fails("denied");
@@ -176,7 +174,8 @@ fn a_hundred_calls_at_once_all_run_and_leave_no_container() {
 #[test]
 fn a_restart_removes_a_killed_hafts_containers_and_spares_a_live_ones() {
     let world = world("");
-    let (mut survivor, mut victim) = (world.serve(&[]), world.serve(&[]));
+    let mut survivor = world.serve(&[]);
+    let mut victim = world.serve(&[]);
     let kept = start(&mut survivor);
     start(&mut victim);
     victim.begin("exec_run", script("sleep 600"));
@@ -196,7 +195,8 @@ fn a_restart_removes_a_killed_hafts_containers_and_spares_a_live_ones() {
 #[test]
 fn another_process_says_that_a_started_container_is_not_its_own() {
     let world = world("");
-    let (mut one, mut arguments) = (world.serve(&[]), script("true"));
+    let mut one = world.serve(&[]);
+    let mut arguments = script("true");
     arguments["container"] = start(&mut one);
     assert_contains(
         world.serve(&[]).call("exec_run", arguments.clone()).fails("not_found"),

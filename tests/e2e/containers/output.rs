@@ -73,8 +73,8 @@ fn colour_codes_are_taken_out_even_when_they_come_in_pieces() {
 fn the_log_is_paged_and_searched_by_its_owner_alone_even_after_a_restart() {
     let world = world("[roles.other]\ntools = ['*']");
     let result = sh(&mut world.serve(&[]), "seq 30000; echo oops >&2");
-    let (head, tail) =
-        (result["stdout_head"].as_str().unwrap(), result["stdout_tail"].as_str().unwrap());
+    let head = result["stdout_head"].as_str().unwrap();
+    let tail = result["stdout_tail"].as_str().unwrap();
     assert!(
         head.starts_with("1\n2\n")
             && head.ends_with('\n')
@@ -82,7 +82,8 @@ fn the_log_is_paged_and_searched_by_its_owner_alone_even_after_a_restart() {
             && result["stderr_head"] == "oops\n"
     );
 
-    let (mut client, id) = (world.serve(&[]), &result["id"]);
+    let mut client = world.serve(&[]);
+    let id = &result["id"];
     let mut text = |arguments| {
         client
             .pages("exec_read_log", arguments)

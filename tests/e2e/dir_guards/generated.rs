@@ -45,7 +45,8 @@ fn random_paths_through_random_links_reach_nothing_that_is_closed() {
     let path = |random: &mut haft_random::Random| {
         (0..=random.below(3)).map(|_| random.pick(&NAMES)).collect::<Vec<_>>().join("/")
     };
-    let (world, mut opened) = (World::with_rogue(DENYING), 0);
+    let world = World::with_rogue(DENYING);
+    let mut opened = 0;
     let mut client = world.serve(&[]);
     haft_random::cases(40, |random| {
         for entry in fs::read_dir(world.path("project")).unwrap().map(|entry| entry.unwrap().path())
@@ -56,7 +57,8 @@ fn random_paths_through_random_links_reach_nothing_that_is_closed() {
         world.write("project/open.txt", "open").write("project/sub/open.txt", "open");
         for link in ["project/a", "project/b", "project/sub/a"] {
             // Also those that lead out stay inside this test's own directory.
-            let (closed, inside) = (random.pick(&CLOSED), path(random).replace("..", "."));
+            let closed = random.pick(&CLOSED);
+            let inside = path(random).replace("..", ".");
             match random.below(4) {
                 0 => world.link(link, world.path(closed)),
                 1 => world.link(link, world.path(closed).parent().unwrap()),

@@ -340,7 +340,8 @@ fn hafts_own_files_are_safe_inside_a_granted_project() {
         .write("project/staged/later.wasm", "");
     world.write("project/plugins/rogue.wasm", fs::read(crate::support::fixture("rogue")).unwrap());
     fs::create_dir(world.path("project/bin")).unwrap();
-    let (built, copy) = (env!("CARGO_BIN_EXE_haft"), world.path("project/bin/haft"));
+    let built = env!("CARGO_BIN_EXE_haft");
+    let copy = world.path("project/bin/haft");
     // Copying it in this process would race with other tests' forks, and give "text file busy".
     assert!(std::process::Command::new("cp").arg(built).arg(&copy).status().unwrap().success());
     let mut command = world.program(copy);

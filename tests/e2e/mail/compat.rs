@@ -11,7 +11,8 @@ const SERVERS: &str = "EMAIL_USER=support@corp.test EMAIL_CA_FILE=$ca EMAIL_SMTP
                        EMAIL_SMTP_PORT=$smtp EMAIL_SMTP_SECURE=false";
 
 fn command(office: &Office, args: &[&str], variables: &str) -> Command {
-    let (mut command, variables) = (office.world.command(args), office.expand(variables));
+    let mut command = office.world.command(args);
+    let variables = office.expand(variables);
     command
         .current_dir(office.world.path("project"))
         .env("EMAIL_PASSWORD", office.ports["password"].as_str().unwrap());

@@ -17,7 +17,8 @@ fn with_rogue(grant: &str) -> Office {
 
 #[track_caller]
 fn act(office: &mut Office, tool: &str, name: &str, mut arguments: Value) -> Outcome {
-    (arguments["do"], arguments["name"]) = ("mail".into(), name.into());
+    arguments["do"] = "mail".into();
+    arguments["name"] = name.into();
     office.call(tool, arguments)
 }
 
@@ -174,7 +175,8 @@ fn nothing_that_a_plugin_writes_becomes_a_command_or_a_header() {
 
     for media_type in ["text/plain\r\nX-Evil: 1", "multipart/mixed", "message/rfc822"] {
         let mut request = new_mail(json!({ "subject": media_type.replace(':', "") }));
-        (request["file"], request["type"]) = ("a.txt".into(), media_type.into());
+        request["file"] = "a.txt".into();
+        request["type"] = media_type.into();
         let draft = act(&mut office, "postman", "draft", request).ok();
         assert_eq!(draft["value"]["attachments"][0]["media_type"], "application/octet-stream");
     }
@@ -185,7 +187,8 @@ fn a_claim_and_a_draft_work_only_for_their_owner_and_plugin() {
     let mut office = with_rogue(ALL_RIGHTS);
     office.add_config("[roles.other]\ntools = ['*']");
     let id = office.receive(Letter::new("a"));
-    let (claim, draft) = (office.claim(&id), office.reply(&id, json!({})));
+    let claim = office.claim(&id);
+    let draft = office.reply(&id, json!({}));
     act(&mut office, "postman", "draft", new_mail(json!({ "claim": claim }))).fails("not_found");
     for name in ["preview", "commit"] {
         act(&mut office, "postman", name, json!({ "id": draft["draft"] })).fails("not_found");

@@ -172,7 +172,8 @@ fn quotes_and_the_signature_are_set_apart_and_paged_without_loss() {
         ["Yes.", "Ann", "On Monday, Bob wrote:\n\n> Paid?"]
     );
 
-    let (text, quoted) = ("第\"一\"行\n".repeat(6000) + "end", "> old\n".repeat(5000) + "> end");
+    let text = "第\"一\"行\n".repeat(6000) + "end";
+    let quoted = "> old\n".repeat(5000) + "> end";
     office.put("Sent", Letter::new("r").body(quoted.replace("> ", "")));
     let reply = Letter::new("b").answering(&["r"]);
     let id = office.receive(reply.body(format!("{text}\n-- \nAnn\n{quoted}")));

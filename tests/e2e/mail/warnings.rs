@@ -67,10 +67,8 @@ fn a_mail_with_no_claim_is_stopped_if_it_looks_like_a_reply() {
 #[test]
 fn a_colleague_s_words_do_not_reach_the_customer_unnoticed() {
     let mut office = Office::new(ALL_RIGHTS);
-    let (question, secret) = (
-        "Could you tell me whether invoice 1042 is paid?",
-        "She always complains, so stall her until March.",
-    );
+    let question = "Could you tell me whether invoice 1042 is paid?";
+    let secret = "She always complains, so stall her until March.";
     let id = office.receive(Letter::new("a").body(question));
     let wrapped = format!("{}\r\n> {question}", secret.replace("stall ", "stall\r\n"));
     office.put(

@@ -135,14 +135,16 @@ fn config(database: &str, (zone, week_start, _): (&str, &str, Weekday), rollups:
 
 #[test]
 fn every_source_agrees_with_the_reference() {
-    let (postgres, world) = (Database::postgres(), World::new());
+    let postgres = Database::postgres();
+    let world = World::new();
     let sqlite = Database::sqlite(&world);
     let pooled = Database::Postgres(Postgres::behind_pgbouncer());
     let mariadb = Database::mariadb();
     mariadb.execute("ALTER DATABASE test CHARACTER SET utf8mb4");
     for (seed, calendar) in (1..).zip(ZONES) {
         let mut random = Random(seed);
-        let (rows, zone) = (rows(&mut random), TimeZone::get(calendar.0).unwrap());
+        let rows = rows(&mut random);
+        let zone = TimeZone::get(calendar.0).unwrap();
         let lines = |quote: char, null: &str| -> Vec<String> {
             let text = |text: Option<String>| {
                 text.map_or(null.into(), |text| {
@@ -207,10 +209,8 @@ fn every_source_agrees_with_the_reference() {
                 .chain(RATIOS.iter().map(|(name, ..)| *name))
                 .chain(["unpaid"])
                 .collect();
-            let (metric, grain) = (
-                random.pick(&names),
-                random.pick(&["", "hour", "day", "day", "week", "month", "quarter"]),
-            );
+            let metric = random.pick(&names);
+            let grain = random.pick(&["", "hour", "day", "day", "week", "month", "quarter"]);
             let start = (random.pick(&AROUND).parse::<jiff::civil::Date>().unwrap()
                 - (random.below(3) as i64).days())
             .at(random.pick(&[0, 0, 0, 13]), 0, 0, 0);
@@ -234,8 +234,8 @@ fn every_source_agrees_with_the_reference() {
                     && kept.is_none_or(|kept| kept.contains(&row.keys[0]) != is_negated)
                     && (metric != "paid" || row.paid)
             };
-            let (all, mut groups): (Vec<_>, _) =
-                (rows.iter().filter(wanted).collect(), BTreeMap::<String, Vec<&Row>>::new());
+            let all: Vec<_> = rows.iter().filter(wanted).collect();
+            let mut groups = BTreeMap::<String, Vec<&Row>>::new();
             for row in &all {
                 let period = Some(grain)
                     .filter(|grain| !grain.is_empty())

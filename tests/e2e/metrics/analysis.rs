@@ -11,8 +11,8 @@ type Planted = fn(&str, &str, &str) -> (f64, f64);
 
 /// Explains 5 days against the 10 before, with `noise` percent of scatter in each row.
 fn explain(metric_name: &str, seed: u64, noise: u64, planted: Planted) -> Value {
-    let (mut random, mut csv) =
-        (Random(seed), String::from("at,region,device,channel,visits,orders\n"));
+    let mut random = Random(seed);
+    let mut csv = String::from("at,region,device,channel,visits,orders\n");
     for day in 1..=15 {
         for (region, size) in [("north", 5.0), ("south", 2.0), ("east", 1.0), ("west", 1.0)] {
             for (device, channel, rate) in [

@@ -255,7 +255,8 @@ fn a_column_that_is_generated_from_a_masked_one_is_hidden() {
 
 #[test]
 fn a_whole_row_has_its_masks() {
-    let (world, database) = (World::new(), Database::postgres());
+    let world = World::new();
+    let database = Database::postgres();
     database.execute(TABLES);
     let statements = [
         "SELECT row_to_json(t) AS v FROM t WHERE :scope",

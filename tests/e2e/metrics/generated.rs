@@ -89,7 +89,8 @@ impl Maker<'_> {
         let one = self.query(depth - 1);
         let less = self.random.below(depth.into()) as u32;
         let other = self.query(less);
-        let (x, y) = (format!("({one}) x"), format!("({other}) y"));
+        let x = format!("({one}) x");
+        let y = format!("({other}) y");
         let full = self.database.pick(["FULL JOIN", "FULL JOIN", "RIGHT JOIN"]);
         match self.random.below(10) {
             0 | 1 => {

@@ -79,7 +79,8 @@ fn start(world: &World, first: i64, config: &str) -> (Background, String) {
 
 #[test]
 fn labels_are_dimensions_and_a_scope_needs_its_label() {
-    let (world, first) = (World::new(), (jiff::Timestamp::now().as_second() / 86_400 - 6) * 86_400);
+    let world = World::new();
+    let first = (jiff::Timestamp::now().as_second() / 86_400 - 6) * 86_400;
     let (server, url) = start(&world, first, "global: { query_log_file: queries }");
     let metrics = [
         ("sold", "promql = 'sum by (region) (sold - sold offset $step)'"),
@@ -106,7 +107,8 @@ fn labels_are_dimensions_and_a_scope_needs_its_label() {
     };
     let question = |metric, more| {
         let mut question = super::question(metric, more);
-        (question["from"], question["to"]) = (day(0).into(), day(3).into());
+        question["from"] = day(0).into();
+        question["to"] = day(3).into();
         question
     };
     let mut client = world.serve(&[]);

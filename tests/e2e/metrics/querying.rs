@@ -190,8 +190,8 @@ fn export_writes_every_row_and_no_formula() {
         world.read("haft.toml")
             + "grants.exports = { dir = 'project', access = ['read', 'write'] }",
     );
-    let (mut client, arguments) =
-        (world.serve(&[]), question("sales", json!({ "group_by": ["region"], "path": "out.csv" })));
+    let mut client = world.serve(&[]);
+    let arguments = question("sales", json!({ "group_by": ["region"], "path": "out.csv" }));
     assert_eq!(client.call("export", arguments.clone()).ok()["rows"], 61);
     let written = world.read("project/out.csv");
     assert!(
@@ -204,7 +204,8 @@ fn export_writes_every_row_and_no_formula() {
 
 #[test]
 fn a_ratio_spans_sources_and_views_clean_and_join() {
-    let (world, postgres) = (World::new(), Database::postgres());
+    let world = World::new();
+    let postgres = Database::postgres();
     postgres.execute(
         "CREATE TABLE raw (at date, shop int, \"Amount\" numeric); CREATE TABLE shops (id int, \
          region text);

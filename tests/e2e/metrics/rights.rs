@@ -148,7 +148,8 @@ fn two_grants_share_a_cache_and_not_their_answers() {
                   ['n'], scope = { city = ['Rome'] }, masks = { note = 'all' } \
                   }\n[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = '.' }";
     world.write("haft.toml", world.read("haft.toml") + narrow);
-    let (mut client, asked) = (world.serve(&[]), question("n", json!({ "group_by": ["note"] })));
+    let mut client = world.serve(&[]);
+    let asked = question("n", json!({ "group_by": ["note"] }));
     assert_eq!(client.call("query", asked.clone()).ok()["total"], 543);
     assert_eq!(
         client.call("narrow_query", asked.clone()).ok()["rows"],
@@ -207,8 +208,8 @@ fn a_view_gives_no_masked_value_a_new_name() {
         &(metrics.replace("'t'", "'v'") + view),
         roles,
     );
-    let (mut client, by_tel) =
-        (world.serve(&["--role", "masked"]), question("n", json!({ "group_by": ["tel"] })));
+    let mut client = world.serve(&["--role", "masked"]);
+    let by_tel = question("n", json!({ "group_by": ["tel"] }));
     assert_contains(world.serve(&[]).call("query", by_tel.clone()).text(), "1234-5678");
     assert!(!client.call("query", by_tel).ok().to_string().contains("5678"));
     client.call("query", question("pay", json!({}))).fails("denied");
@@ -249,8 +250,9 @@ fn random_questions_get_just_the_caller_s_rows_with_nothing_masked_in_them() {
     ];
     for (world, database) in Database::each() {
         set_up(&world, &database);
-        let (mut open, mut north, mut answered) =
-            (world.serve(&[]), world.serve(&["--role", "north"]), 0);
+        let mut open = world.serve(&[]);
+        let mut north = world.serve(&["--role", "north"]);
+        let mut answered = 0;
         haft_random::cases(150, |random| {
             let filters = random.some(2, |random| {
                 let (name, values) = random.pick(&VALUES);

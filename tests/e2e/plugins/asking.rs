@@ -8,8 +8,8 @@ use crate::support::{Client, World, assert_contains};
 const GRANT: &str = "grants.client.client = ['elicit']";
 
 fn able_client(world: &World) -> Client {
-    let (mut client, mut params) =
-        (Client::start(&mut world.command(&["serve"])), Client::initialize_params());
+    let mut client = Client::start(&mut world.command(&["serve"]));
+    let mut params = Client::initialize_params();
     params["capabilities"] = json!({ "elicitation": {}, "sampling": {} });
     client.request("initialize", params);
     client.notify("notifications/initialized", json!({}));
@@ -111,16 +111,16 @@ fn a_typed_form_can_be_filled_in_or_declined() {
 #[test]
 fn a_request_state_is_good_only_for_the_request_that_it_came_from() {
     let world = World::with_config(CONFORMANCE);
-    let (mut client, mut meta) =
-        (Client::start(&mut world.command(&["serve"])), Client::stateless_meta());
+    let mut client = Client::start(&mut world.command(&["serve"]));
+    let mut meta = Client::stateless_meta();
     meta["io.modelcontextprotocol/clientCapabilities"] = json!({ "elicitation": {} });
     let mut call = |name: &str, state: &Value, responses: Value| {
         let mut params = json!({ "name": name, "_meta": meta, "inputResponses": responses });
         state.as_str().into_iter().for_each(|state| params["requestState"] = state.into());
         client.request("tools/call", params)
     };
-    let (tool, name) =
-        ("test_input_required_result_multi_round", |name| accepted(json!({ "name": name })));
+    let tool = "test_input_required_result_multi_round";
+    let name = |name| accepted(json!({ "name": name }));
     let first = call(tool, &Value::Null, json!({}))["result"]["requestState"].take();
     let second =
         call(tool, &first, json!({ "step1": name("Ada") }))["result"]["requestState"].take();

@@ -10,8 +10,8 @@ use crate::{
 
 fn passes(revision: &str, scenarios: usize) {
     let world = World::with_config(CONFORMANCE);
-    let (server, modules) =
-        (Server::start(&world, &[]), in_repository("tests/conformance/node_modules"));
+    let server = Server::start(&world, &[]);
+    let modules = in_repository("tests/conformance/node_modules");
     let mut suite = Command::new(modules.join(".bin/node"));
     suite.arg(modules.join(".bin/conformance")).current_dir(&world.root).env("NO_COLOR", "1");
     suite.args([

@@ -46,8 +46,8 @@ fn a_page_becomes_markdown_with_whole_links_and_nothing_hidden() {
 
 #[test]
 fn long_text_is_paged_and_other_kinds_are_named() {
-    let (web, long) =
-        (Web::start(), (0..9000).map(|line| format!("\"行\" {line}\n")).collect::<String>());
+    let web = Web::start();
+    let long = (0..9000).map(|line| format!("\"行\" {line}\n")).collect::<String>();
     web.world
         .write("site/long.txt", &long)
         .write("site/a.png", b"\x89PNG\r\n\x1a\n")

@@ -138,7 +138,8 @@ fn changed_bytes_are_refused_until_an_update_has_shown_what_differs() {
 #[test]
 fn a_downloaded_plugin_is_pinned_and_starts_offline() {
     let web = Web::start();
-    let (world, url) = (&web.world, web.expand("$tls/?status=302&location=/lines.wasm"));
+    let world = &web.world;
+    let url = web.expand("$tls/?status=302&location=/lines.wasm");
     let trusting = |args: &[&str]| {
         Ran::from(world.command(args).env("SSL_CERT_FILE", world.path("ca.pem")).output().unwrap())
     };

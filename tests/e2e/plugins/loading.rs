@@ -4,7 +4,8 @@ use crate::support::{World, assert_contains, fixture};
 
 #[test]
 fn inspecting_a_wrong_file_names_the_cause() {
-    let (world, whole) = (World::new(), std::fs::read(fixture("sample")).unwrap());
+    let world = World::new();
+    let whole = std::fs::read(fixture("sample")).unwrap();
     let text = |wat: &str| wat::parse_str(wat).unwrap();
     let spinning = r#"(component
         (core module $m

@@ -42,7 +42,8 @@ fn resources_and_prompts_go_by_roles_and_into_the_audit_log() {
 #[test]
 fn a_prompt_s_arguments_are_listed_checked_and_completed() {
     let world = World::with_config(CONFORMANCE);
-    let (mut client, name) = (world.serve(&[]), "test_prompt_with_arguments");
+    let mut client = world.serve(&[]);
+    let name = "test_prompt_with_arguments";
     let listed = client.request("prompts/list", json!({}))["result"]["prompts"][1].take();
     assert_eq!(
         listed["arguments"][0],

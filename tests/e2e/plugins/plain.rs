@@ -150,11 +150,9 @@ fn a_mount_gives_its_directory_with_its_rights_and_nothing_else() {
 
 #[test]
 fn a_mount_that_would_give_away_too_much_is_refused_with_the_fix() {
-    let (write, denier) = (
-        "access = ['read', 'write']",
-        "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = 'project', deny = \
-         ['**/.env'] }",
-    );
+    let write = "access = ['read', 'write']";
+    let denier = "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace = { dir = 'project', deny = \
+         ['**/.env'] }";
     for (grant, file, code, advice) in [
         ("{ dir = 'project' }".into(), "a", 1, "Add mount = \"/data\""),
         ("{ dir = 'project', mount = 'data' }".into(), "a", 2, "absolute path"),

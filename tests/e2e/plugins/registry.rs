@@ -91,8 +91,10 @@ fn a_pushed_plugin_is_added_with_docker_s_credentials_and_stays_as_it_was_pinned
 
 #[test]
 fn a_registry_that_wants_a_token_gets_one_and_its_bytes_are_checked() {
-    let (web, digest) = (Web::start(), haft_types::id::digest([&original()[..]]));
-    let (world, host) = (&web.world, format!("127.0.0.1:{}", web.ports["one"]));
+    let web = Web::start();
+    let digest = haft_types::id::digest([&original()[..]]);
+    let world = &web.world;
+    let host = format!("127.0.0.1:{}", web.ports["one"]);
     world.write(
         "home/.docker/config.json",
         json!({ "auths": { &host: { "auth": "Y2k6eA==" } } }).to_string(),

@@ -56,8 +56,8 @@ fn a_new_build_is_loaded_and_a_bad_one_leaves_the_old_one_serving() {
 #[test]
 fn a_listening_client_hears_of_a_plugin_that_is_added() {
     let world = World::with_config("");
-    let (mut client, meta) =
-        (Client::start(&mut world.command(&["serve"])), Client::stateless_meta());
+    let mut client = Client::start(&mut world.command(&["serve"]));
+    let meta = Client::stateless_meta();
     client.send(
         "subscriptions/listen",
         json!({ "_meta": meta, "notifications": { "toolsListChanged": true } }),

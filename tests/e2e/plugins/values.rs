@@ -7,7 +7,9 @@ use crate::support::{Client, Outcome, World, assert_contains, eventually};
 const BOTH: &str = "keyvalue = 'n', access = ['read', 'write']";
 
 fn act(client: &mut Client, tool: &str, name: &str, key: &str, mut more: Value) -> Outcome {
-    (more["do"], more["name"], more["key"]) = ("value".into(), name.into(), key.into());
+    more["do"] = "value".into();
+    more["name"] = name.into();
+    more["key"] = key.into();
     client.call(tool, more)
 }
 

@@ -15,8 +15,9 @@ fn rogue(web: &Web, grant: &str) -> Client {
 
 fn send(web: &Web, client: &mut Client, tool: &str, request: &str, mut more: Value) -> Outcome {
     let (method, url) = request.split_once(' ').unwrap();
-    (more["do"], more["method"], more["url"]) =
-        ("http".into(), method.into(), web.expand(url).into());
+    more["do"] = "http".into();
+    more["method"] = method.into();
+    more["url"] = web.expand(url).into();
     client.call(tool, more)
 }
 

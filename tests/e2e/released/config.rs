@@ -54,7 +54,8 @@ fn the_schema_has_only_keys_that_haft_takes_and_refuses_others() {
     world.run("git", &["init", "--quiet"]);
     let listed = world.haft(&["tools"]).exits(0);
     assert!(!listed.stderr.contains("left out"), "{}", listed.stderr);
-    let (mut described, mut used) = (BTreeSet::new(), BTreeSet::new());
+    let mut described = BTreeSet::new();
+    let mut used = BTreeSet::new();
     keys(&schema::SCHEMA, Some("properties"), &mut described);
     keys(&config, None, &mut used);
     keys(&newer, None, &mut used);

@@ -47,7 +47,8 @@ fn prepare(world: &World) {
 
 /// Returns the state and the lock.
 fn make() -> [Vec<u8>; 2] {
-    let (mut office, grant) = (Office::new(""), "access = ['read', 'label', 'draft']");
+    let mut office = Office::new("");
+    let grant = "access = ['read', 'label', 'draft']";
     office.configure("draft_lifetime = '36500d'", grant);
     prepare(&office.world);
     office.write_config(&format!("{CONFIG}{}", office.world.read("haft.toml")));

@@ -17,7 +17,8 @@ fn approve_as(world: &World, person: &str, id: &str) -> Ran {
 #[test]
 fn an_approval_covers_that_caller_s_exact_arguments_once() {
     let web = with_backend(&format!("tools.poster.approval = true\n{TEAM}"));
-    let (world, service) = (&web.world, Service::start(&web.world));
+    let world = &web.world;
+    let service = Service::start(&web.world);
     let [ann, bob] =
         ["ann@corp.test", "bob"].map(|subject| service.agent(&token(world, "all", subject)));
     let ask = |agent: &Agent, url: &str| agent.call("poster", post(url, ""));
@@ -74,8 +75,10 @@ fn it_lapses_with_time_or_a_changed_grant() {
 fn a_refusal_on_the_way_does_not_use_it_up_and_a_key_replays_without_another() {
     let web =
         with_backend("tools.poster = { approval = true, limits = { concurrency = 1, queue = 0 } }");
-    let (world, mut client) = (&web.world, web.world.serve(&[]));
-    let (slow, keyed) = (json!({ "do": "sleep" }), post("/pay", "k"));
+    let world = &web.world;
+    let mut client = web.world.serve(&[]);
+    let slow = json!({ "do": "sleep" });
+    let keyed = post("/pay", "k");
     for arguments in [&slow, &keyed] {
         approve_as(world, "pat", &queued(client.call("poster", Value::clone(arguments)))).exits(0);
     }

@@ -17,8 +17,8 @@ fn a_restore_has_the_log_and_never_resends_what_went_out_after_the_backup() {
     let draft = office.reply_to_new("a");
     let approval = office.queue(&draft);
     office.world.haft(&["backup", "backup.db"]).exits(0);
-    let (backup, recorded) =
-        (std::fs::read(office.world.path("backup.db")).unwrap(), office.world.audit());
+    let backup = std::fs::read(office.world.path("backup.db")).unwrap();
+    let recorded = office.world.audit();
     office.write_config(&office.world.read("haft.toml"));
     postgres.order("CREATE DATABASE snapshot TEMPLATE postgres");
     office.world.haft(&["approve", &approval, "--yes"]).exits(0);

@@ -22,7 +22,9 @@ fn an_entry_is_one_caller_s_and_a_write_in_any_process_clears_it() {
     world.write("apart/a", "");
     let [one, two] = [(); 2].map(|()| Service::start(&world));
     let [ann, bob] = ["ann", "bob"].map(|subject| token(&world, "all", subject));
-    let (ann, bob, far) = (one.agent(&ann), one.agent(&bob), two.agent(&bob));
+    let ann = one.agent(&ann);
+    let far = two.agent(&bob);
+    let bob = one.agent(&bob);
 
     ann.call("reader", json!({ "do": "read", "path": "a" })).fails("not_found");
     world.write("project/a", "1");

@@ -74,7 +74,8 @@ fn the_breaker_opens_after_five_failures_of_the_backend_and_not_the_caller_s() {
 fn one_probe_goes_through_after_the_pause_and_its_success_closes_it() {
     let world = World::with_rogue("tools.writer.limits = { breaker = 1, breaker_pause = '1ms' }");
     let service = Service::start(&world);
-    let (agent, state) = (service.agent(""), "haft_breaker_state{tool=\"rogue.writer\"}");
+    let agent = service.agent("");
+    let state = "haft_breaker_state{tool=\"rogue.writer\"}";
     agent.call("writer", json!({ "do": "fail", "code": "unavailable" })).fails("unavailable");
     eventually("the pause is over", || agent.metric(state) == Some(2.0));
     let probe = agent.begin("writer", held("probe"));

@@ -127,7 +127,8 @@ fn a_new_key_is_fetched_and_a_withdrawn_one_stops_working() {
     assert_eq!(service.agent(&new).list().status, 200);
     eventually("the old key doesn't", || service.agent(&old).list().status == 401);
 
-    let (before, started) = (web.requests().len(), std::time::Instant::now());
+    let before = web.requests().len();
+    let started = std::time::Instant::now();
     std::thread::scope(|scope| {
         (0..30).for_each(|_| _ = scope.spawn(|| assert_eq!(service.agent(&old).list().status, 401)))
     });

@@ -64,7 +64,8 @@ fn a_real_prometheus_scrapes_it_with_its_token() {
 fn logs_are_json_and_a_caller_s_trace_finds_its_calls() {
     let world = World::with_rogue("");
     let service = Service::with(&world, &["--http", "0", "--log", "json"]);
-    let (id, agent) = ("4bf92f3577b34da6a3ce929d0e0e4736", service.agent(""));
+    let id = "4bf92f3577b34da6a3ce929d0e0e4736";
+    let agent = service.agent("");
     let parent = format!("00-{id}-00f067aa0ba902b7-01");
     let write = super::write("a", "");
     agent
@@ -139,7 +140,8 @@ fn the_audit_log_is_filtered_and_says_which_arguments_go_wrong() {
     }
 
     let stats = world.haft(&["audit", "stats", "--json", "--role", "all"]).exits(0).json();
-    let (tool, wrong) = (&stats["tools"][0], &stats["wrong_arguments"]);
+    let tool = &stats["tools"][0];
+    let wrong = &stats["wrong_arguments"];
     assert_eq!(
         json!([tool["tool"], tool["calls"], tool["errors"]]),
         json!(["files.read_text_file", 4, { "invalid_arguments": 3 }])

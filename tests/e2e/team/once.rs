@@ -13,7 +13,8 @@ fn with(mut arguments: Value, name: &str, value: &str) -> Value {
 #[test]
 fn the_same_key_returns_the_first_result_also_after_a_restart() {
     let web = with_backend(TEAM);
-    let (world, mut service) = (&web.world, Service::start(&web.world));
+    let world = &web.world;
+    let mut service = Service::start(&web.world);
     let [ann, bob] = ["ann", "bob"].map(|subject| token(world, "all", subject));
     let racers: Vec<_> =
         (0..6).map(|_| service.agent(&ann).begin("poster", post("/pay?delay=0.2", "k"))).collect();

@@ -26,8 +26,8 @@ struct Cluster {
 
 impl Cluster {
     fn start(more: &str) -> Self {
-        let (web, postgres) =
-            (with_backend(&format!("limits.timeout = '2m'\n{more}\n{TEAM}")), Postgres::start());
+        let web = with_backend(&format!("limits.timeout = '2m'\n{more}\n{TEAM}"));
+        let postgres = Postgres::start();
         let world = &web.world;
         prepend(world, &format!("state = '{}'\nhttp.proxy = true", postgres.url));
         let replicas = [(); 2].map(|()| Service::start(world));
@@ -84,8 +84,9 @@ fn keep_trying(agent: &Agent, name: &str) -> Option<Outcome> {
 #[test]
 fn under_load_a_killed_replica_and_a_restarted_database_double_nothing_and_lose_nothing() {
     let mut cluster = Cluster::start("");
-    let (agent, done, ending) =
-        (Agent::new(&cluster.front, &cluster.token), AtomicUsize::new(0), AtomicBool::new(false));
+    let agent = Agent::new(&cluster.front, &cluster.token);
+    let done = AtomicUsize::new(0);
+    let ending = AtomicBool::new(false);
     let work = |worker: usize| {
         let names = (0..).map(|n| format!("{worker}-{n}")).take_while(|_| !ending.load(SeqCst));
         names
@@ -163,7 +164,8 @@ fn what_one_replica_has_begun_the_other_goes_on_with() {
         "tools.dropper.approval = true\ngrants.store = { keyvalue = 'n', access = ['read', \
          'write'] }\ngrants.client.client = ['elicit']",
     );
-    let ([one, two], world) = (cluster.direct(), &cluster.web.world);
+    let [one, two] = cluster.direct();
+    let world = &cluster.web.world;
     let cut = one.call("bare", json!({ "do": "return_large", "times": 50_000 })).ok();
     two.call("haft_read_result", json!({ "id": cut["haft_cut"]["id"] })).ok();
     one.call("keeper", json!({ "do": "value", "name": "set", "key": "k", "value": "v" })).ok();

@@ -11,7 +11,8 @@ const SECRET: &str = "sk-live-\"9f3/a1";
 fn no_result_error_record_or_log_has_a_secret_that_haft_has_read() {
     let world = World::with_rogue("settings.key = { file = 'key', expose = true }");
     let service = Service::with(world.write("key", SECRET), &["--http", "0", "--debug"]);
-    let (agent, said) = (service.agent(""), format!("{}{SECRET}.", "x".repeat(150)));
+    let agent = service.agent("");
+    let said = format!("{}{SECRET}.", "x".repeat(150));
     let result = json!({ "content": [{ "type": "text", "text": said }], "structuredContent": { SECRET: [said] } });
     let seen = [
         json!({ "do": "return", "text": result.to_string() }),
@@ -41,7 +42,8 @@ fn a_setting_s_secret_is_read_again_when_it_rotates() {
 
 #[test]
 fn the_state_s_password_rotates_too() {
-    let (world, mut postgres) = (World::with_rogue(""), Postgres::start());
+    let world = World::with_rogue("");
+    let mut postgres = Postgres::start();
     let url = postgres.url.replace("user=test", "user=guarded&password=");
     postgres.order("CREATE ROLE guarded SUPERUSER LOGIN PASSWORD 'First-1234'");
     prepend(&world, "state = { file = 'project/url' }");

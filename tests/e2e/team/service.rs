@@ -199,7 +199,8 @@ impl Agent {
     }
 
     fn exchange(&self, path: &str, body: Option<String>) -> Reply {
-        let (url, headers) = (format!("{}{path}", self.url), self.headers.iter());
+        let url = format!("{}{path}", self.url);
+        let headers = self.headers.iter();
         let sent = match body {
             Some(body) => headers
                 .fold(self.http.post(url), |request, (name, value)| request.header(name, value))

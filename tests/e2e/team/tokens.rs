@@ -9,7 +9,8 @@ use crate::support::{Client, World, assert_contains, eventually};
 fn an_empty_auth_table_asks_for_a_token_and_the_call_is_recorded_under_its_subject() {
     let world = World::with_rogue(TEAM);
     let service = Service::start(&world);
-    let (stranger, known) = (service.agent(""), "/.well-known/oauth-protected-resource/mcp");
+    let stranger = service.agent("");
+    let known = "/.well-known/oauth-protected-resource/mcp";
     let refused = stranger.list();
     assert_eq!(
         (refused.status, refused.header("www-authenticate")),
@@ -55,8 +56,10 @@ fn a_token_that_is_made_up_expired_revoked_or_another_config_s_fails() {
     assert!(is_refused(&issue(&["--ttl", "1ms"]), "has expired"));
     assert!(is_refused(&issue(&["--config", "other.toml"]), "another server"));
 
-    let [by_text, by_subject, kept, gone] =
-        [issue(&[]), token(&world, "all", "cy"), issue(&[]), token(&world, "gone", "di")];
+    let by_text = issue(&[]);
+    let by_subject = token(&world, "all", "cy");
+    let kept = issue(&[]);
+    let gone = token(&world, "gone", "di");
     for (text, which) in [(&by_text, &*by_text), (&by_subject, "cy")] {
         assert_eq!(service.agent(text).list().status, 200);
         world.haft(&["token", "revoke", which]).exits(0);

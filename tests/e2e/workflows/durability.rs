@@ -51,7 +51,8 @@ fn an_interrupted_write_pauses_it_until_a_person_says_what_happened() {
     {
         let web = three_steps("rogue.writer");
         crash(&web);
-        let (world, id) = (&web.world, id_of(&runs(&web.world, "running")[0]).to_owned());
+        let world = &web.world;
+        let id = id_of(&runs(&web.world, "running")[0]).to_owned();
         for _ in 0..2 {
             let paused = world.haft(&["resume", &id, "--json"]).exits(1).json();
             assert_eq!(
@@ -106,7 +107,8 @@ fn a_step_that_needs_approval_pauses_it_and_a_server_goes_on_once_that_is_decide
 #[test]
 fn cancelling_stops_the_running_step_and_begins_no_other() {
     let web = three_steps("rogue.reader");
-    let (mut client, running) = (begin(&web), await_run(&web.world, "running"));
+    let mut client = begin(&web);
+    let running = await_run(&web.world, "running");
     let which = json!({ "run": running["run"] });
     assert_eq!(client.call("get_progress", which.clone()).ok()["steps"][0]["state"], "done");
     assert_eq!(client.call("cancel", which.clone()).ok()["cancelled"], true);
@@ -121,7 +123,8 @@ fn cancelling_stops_the_running_step_and_begins_no_other() {
 
 #[test]
 fn a_replica_that_wakes_without_its_lease_does_nothing_more() {
-    let (web, postgres) = (three_steps("rogue.reader"), Postgres::start());
+    let web = three_steps("rogue.reader");
+    let postgres = Postgres::start();
     let world = &web.world;
     prepend(world, &format!("state = '{}'", postgres.url));
     let first = Service::start(world);

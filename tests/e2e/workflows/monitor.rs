@@ -27,7 +27,8 @@ inputs.metric = 'orders'
 pub fn orders(north: i32) -> String {
     let today = Timestamp::now().in_tz("UTC").unwrap().date();
     let rows = (0..21).map(|ago: i32| {
-        let (day, usual) = (today - ago.days(), 100 + ago % 3);
+        let day = today - ago.days();
+        let usual = 100 + ago % 3;
         format!("{day},north,{}\n{day},south,{usual}\n", if ago <= 1 { north } else { usual })
     });
     rows.fold("day,region,orders\n".into(), |all, row| all + &row)

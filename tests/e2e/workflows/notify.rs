@@ -7,12 +7,10 @@ use crate::{mail::office::Office, plugins::servers::Web, support::assert_contain
 
 #[test]
 fn each_chat_gets_its_own_form_in_which_text_stays_text() {
-    let (web, mut config) = (
-        Web::start(),
-        String::from(
-            "[plugins.notify]\nsource = 'builtin:notify'\nsettings.formats = { slack = 'slack', \
+    let web = Web::start();
+    let mut config = String::from(
+        "[plugins.notify]\nsource = 'builtin:notify'\nsettings.formats = { slack = 'slack', \
              feishu = 'feishu', dingtalk = 'dingtalk', wecom = 'wecom' }\n",
-        ),
     );
     let channels = ["json", "slack", "feishu", "dingtalk", "wecom"];
     for name in channels {

@@ -33,7 +33,8 @@ fn it_gathers_a_range_s_reports_as_people_save_them_and_fills_a_template_with_so
     assert_eq!(gathered["reports"][0]["kind"], "weekly");
     assert!(!gathered["reports"][3]["text"].as_str().unwrap().is_empty());
 
-    (range["kind"], range["to"]) = ("daily".into(), "2026-03-11".into());
+    range["kind"] = "daily".into();
+    range["to"] = "2026-03-11".into();
     range["template"] =
         "{% for r in reports %}- {{ r.text }} [{{ r.source }}]\n{% endfor %}".into();
     assert_eq!(

@@ -24,8 +24,8 @@ fn data_moves_by_references_with_conditions_lists_and_flagged_fallbacks() {
         "#,
         "",
     );
-    let (world, inputs) =
-        (&web.world, json!({ "whole": 5, "numbers": [1, 2, 3], "word": "${inputs.factor}" }));
+    let world = &web.world;
+    let inputs = json!({ "whole": 5, "numbers": [1, 2, 3], "word": "${inputs.factor}" });
     let ran = run(world, "w", inputs).exits(0);
     let done = ran.json();
     assert_eq!(done["result"], json!({ "half": 2.5, "large": [20, 30], "never": null }));

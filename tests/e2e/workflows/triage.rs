@@ -29,8 +29,8 @@ inputs = { facts = 'We open at nine.', channel = 'ops' }
 
 /// Its grant could send, to show that triage never does so by itself.
 fn desk() -> (Office, Web, Service) {
-    let (mut office, web) =
-        (Office::new("access = ['read', 'label', 'draft', 'send']"), Web::start());
+    let mut office = Office::new("access = ['read', 'label', 'draft', 'send']");
+    let web = Web::start();
     office.add_config(&web.expand(&[CONFIG, EXPR, HOOK, MODEL].concat()));
     let service = start(&office);
     (office, web, service)

@@ -20,7 +20,8 @@ fn checked(world: &World) -> String {
 
 #[test]
 fn with_two_replicas_each_tick_has_one_run_with_the_trigger_s_role() {
-    let (web, postgres) = (with_workflow(&posting("a", ""), EVERY_SECOND), Postgres::start());
+    let web = with_workflow(&posting("a", ""), EVERY_SECOND);
+    let postgres = Postgres::start();
     let world = &web.world;
     prepend(world, &format!("state = '{}'", postgres.url));
     let replicas = [Service::start(world), Service::start(world)];
@@ -45,7 +46,8 @@ fn check_says_when_nothing_runs_a_trigger_and_missed_ticks_are_reported() {
     let daily = "cron = '0 0 1 1 *'\ntimezone = 'Asia/Shanghai'\nrole = \
                  'clock'\n[roles.clock]\ntools = ['*']";
     let web = with_workflow(&posting("a", ""), daily);
-    let (world, idle) = (&web.world, "nothing runs the trigger");
+    let world = &web.world;
+    let idle = "nothing runs the trigger";
     assert_contains(checked(world), idle);
     let headless = Service::headless(world);
     eventually("it is watched", || !checked(world).contains(idle));
@@ -94,7 +96,8 @@ fn a_person_is_told_once_of_an_approval_that_waits() {
         web.world.haft(&["call", "bare", &json!({ "text": text }).to_string()]).exits(1);
         eventually("a person is told", || runs(&web.world, "done").len() >= count);
     }
-    let (told, waiting) = (bodies(&web, "/hook"), web.world.haft(&["approvals", "--json"]).json());
+    let told = bodies(&web, "/hook");
+    let waiting = web.world.haft(&["approvals", "--json"]).json();
     assert_eq!(told.len(), 2);
     assert_contains(
         told[0]["text"].as_str().unwrap(),
@@ -107,7 +110,8 @@ fn a_person_is_told_once_of_an_approval_that_waits() {
 fn a_paused_run_holds_later_ticks_back_and_a_failed_one_is_reported() {
     let web =
         with_workflow(&posting("a", ""), &format!("{EVERY_SECOND}approval = ['rogue.poster']"));
-    let (world, service) = (&web.world, Service::headless(&web.world));
+    let world = &web.world;
+    let service = Service::headless(&web.world);
     eventually("ticks pass", || service.log().matches("had no run").count() >= 3);
     let waiting = world.haft(&["approvals", "--json"]).json();
     assert_eq!(runs(world, "paused").len(), 1);

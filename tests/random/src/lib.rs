@@ -78,7 +78,8 @@ fn setting(name: &str, usual: u64) -> u64 {
 }
 
 pub fn cases(count: u64, mut check: impl FnMut(&mut Random)) {
-    let (seed, effort) = (setting("HAFT_SEED", 0), setting("HAFT_EFFORT", 1));
+    let seed = setting("HAFT_SEED", 0);
+    let effort = setting("HAFT_EFFORT", 1);
     let mut random = Random(seed);
     for case in 0..count * effort {
         let _trying = Trying(|| format!("case {case}, with HAFT_SEED={seed} HAFT_EFFORT={effort}"));

@@ -26,8 +26,8 @@ pub async fn invite(
         )));
     }
     let store = state::open(config).await?;
-    let (keys, decisions) =
-        (Keys::new(&store, &state::deployment(config)?.realm), approvals::decisions(config, store));
+    let keys = Keys::new(&store, &state::deployment(config)?.realm);
+    let decisions = approvals::decisions(config, store);
     let arguments = json!({ "name": name, "role": role, "ttl": ttl.to_string() });
     let invited = decisions
         .recorded("haft.invite", arguments, async { Ok(keys.invite(name, role, *ttl).await?) })

@@ -25,8 +25,8 @@ pub(super) fn check(config: &Config, subject: &str, role: &str, ttl: Span) -> Re
 }
 
 pub async fn issue(config: &Config, args: &TokenArgs) -> Result {
-    let (role, subject) =
-        (args.role.clone().unwrap_or_default(), args.subject.clone().unwrap_or_default());
+    let role = args.role.clone().unwrap_or_default();
+    let subject = args.subject.clone().unwrap_or_default();
     if config.options.auth.is_none() {
         return Err(Failure::usage(
             "the config has no [auth] table, so nothing would ask for a token. Add one; it may be \
@@ -34,7 +34,8 @@ pub async fn issue(config: &Config, args: &TokenArgs) -> Result {
         ));
     }
     check(config, &subject, &role, args.ttl)?;
-    let (store, now) = (state::open(config).await?, id::now_ms());
+    let store = state::open(config).await?;
+    let now = id::now_ms();
     let audience = state::audience(config)?;
     let token = Token {
         id: id::new(),
@@ -108,7 +109,8 @@ pub async fn list(config: &Config, of_console: bool, json: bool) -> Result {
 
 /// `which` is an id, a subject, or a token itself, as when one is found where it shouldn't be.
 pub async fn revoke(config: &Config, which: &str, of_console: bool, json: bool) -> Result {
-    let (store, which) = (state::open_existing(config).await?, which.trim());
+    let store = state::open_existing(config).await?;
+    let which = which.trim();
     let mut tokens = store.tokens().await?;
     tokens.retain(|token| {
         token.id == which || (token.subject == which && haft_console::is_key(token) == of_console)

@@ -16,10 +16,12 @@ const MAX_RECORDS: u32 = 10_000;
 
 pub async fn run(config: &Config, id: &str, json: bool) -> Result {
     let store = state::open_existing(config).await?;
-    let (mut records, mut is_parent) = (store.trace(id.trim()).await?, false);
+    let mut records = store.trace(id.trim()).await?;
+    let mut is_parent = false;
     if records.is_empty() {
         let filter = AuditFilter { parent: Some(id.trim().into()), ..AuditFilter::default() };
-        (records, is_parent) = (store.recent_audit(&filter, MAX_RECORDS).await?, true);
+        records = store.recent_audit(&filter, MAX_RECORDS).await?;
+        is_parent = true;
     }
     let Some(last) = records.last() else {
         return Err(Failure::failed(format!(
@@ -45,7 +47,8 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
 }
 
 fn show(stored: &Stored, intent: Option<&Stored>) {
-    let (record, json) = (&stored.record, audit::to_json(stored));
+    let record = &stored.record;
+    let json = audit::to_json(stored);
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let each = |list: &str| json["handles"][list].as_array().cloned().unwrap_or_default();
 

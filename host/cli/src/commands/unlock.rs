@@ -38,10 +38,11 @@ pub async fn run(config: &Config, args: &UnlockArgs) -> Result {
         expires_at,
     };
 
-    let (store, realm) = (state::open(config).await?, state::deployment(config)?.realm);
+    let store = state::open(config).await?;
+    let realm = state::deployment(config)?.realm;
     let decisions = approvals::decisions(config, store.clone());
-    let (Unlock { issuer, subject, tool, .. }, lasts) =
-        (&unlock, (!args.end).then(|| args.lasts.to_string()));
+    let Unlock { issuer, subject, tool, .. } = &unlock;
+    let lasts = (!args.end).then(|| args.lasts.to_string());
     let arguments = json!({ "tool": tool, "issuer": issuer, "subject": subject, "for": lasts });
     let result = decisions.recorded("haft.unlock", arguments, async {
         if args.end {

@@ -100,8 +100,8 @@ pub(crate) async fn one(visit: &Visit, trace: &str) -> Answer {
         .await?
         .pop()
         .ok_or_else(|| Problem::missing("call"))?;
-    let (record, detail) =
-        (&stored.record, serde_json::from_str::<Value>(&stored.record.detail).unwrap_or_default());
+    let record = &stored.record;
+    let detail = serde_json::from_str::<Value>(&stored.record.detail).unwrap_or_default();
     let producer = Caller {
         scope: serde_json::from_value(detail["scope"].clone()).unwrap_or_default(),
         ..Caller::new(
@@ -138,7 +138,8 @@ pub(crate) async fn one(visit: &Visit, trace: &str) -> Answer {
 }
 
 fn contents(detail: &Value) -> Markup {
-    let (used, denied) = (&detail["handles"]["used"], &detail["handles"]["denied"]);
+    let used = &detail["handles"]["used"];
+    let denied = &detail["handles"]["denied"];
     html! {
         @if let Some(error) = detail["error"].as_str() { (notice("bad", error)) }
         h2 { "Arguments, in short" }

@@ -37,7 +37,8 @@ async fn series_of(visit: &Visit, run: &Run, entry: &Entry) -> Result<Value, Pro
 }
 
 pub(crate) async fn page(visit: &Visit) -> Answer {
-    let (catalog, mut cards) = (visit.console.engine.catalog(), Vec::new());
+    let catalog = visit.console.engine.catalog();
+    let mut cards = Vec::new();
     for (name, entry) in &catalog.entries {
         if is_monitor(entry) {
             cards.push(card(visit, name, entry).await?);
@@ -78,7 +79,8 @@ async fn card(visit: &Visit, name: &str, entry: &Entry) -> Result<Markup, Proble
         );
     };
     let series = series_of(visit, latest, entry).await?;
-    let (result, (tone, state)) = (latest.result(), standing(latest));
+    let result = latest.result();
+    let (tone, state) = standing(latest);
     let is_change = |(index, run): &(usize, &Run)| {
         notified(&run.result())
             || standing(run).1 != runs.get(index + 1).map_or("normal", |before| standing(before).1)

@@ -49,8 +49,8 @@ impl Expander<'_> {
         }
         // Before 2020-12, a tuple's schemas were an array under `items`.
         if fields.get("items").is_some_and(Value::is_array) {
-            let (tuple, rest) =
-                (fields.shift_remove("items"), fields.shift_remove("additionalItems"));
+            let tuple = fields.shift_remove("items");
+            let rest = fields.shift_remove("additionalItems");
             fields.extend(
                 [("prefixItems", tuple), ("items", rest)]
                     .into_iter()

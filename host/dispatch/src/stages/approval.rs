@@ -13,7 +13,8 @@ const MAX_WAITING: i64 = 100;
 
 /// The id of the approval that covers this call, if it needs one.
 pub(crate) async fn require(call: &Call<'_>) -> Result<Option<String>, ToolError> {
-    let (caller, tool) = (call.request.caller, call.tool);
+    let caller = call.request.caller;
+    let tool = call.tool;
     let Some(lasts) = call.registry.approval_for(caller, tool) else { return Ok(None) };
     if matches!(call.request.verb, Verb::CompletePrompt | Verb::CompleteTemplate) {
         return Err(ToolError::denied("what needs an approval has no completion. Type the value."));
@@ -57,8 +58,10 @@ pub(crate) async fn require(call: &Call<'_>) -> Result<Option<String>, ToolError
 }
 
 fn wanted(call: &Call<'_>, lasts: Span) -> Approval {
-    let (caller, tool, deployment, now) =
-        (call.request.caller, call.tool, &call.host.deployment, id::now_ms());
+    let caller = call.request.caller;
+    let tool = call.tool;
+    let deployment = &call.host.deployment;
+    let now = id::now_ms();
     let binding = Binding {
         caller: (**caller).clone(),
         tool: tool.id.clone(),

@@ -10,8 +10,9 @@ use crate::{Kind, Verb};
 
 pub(crate) async fn check(call: &mut Call<'_>) -> Result<(), ToolError> {
     if matches!(call.request.verb, Verb::Call | Verb::Prompt) {
-        let (schema, arguments, bytes) =
-            (call.tool.input.clone(), Arc::clone(&call.arguments), call.json.len());
+        let schema = call.tool.input.clone();
+        let arguments = Arc::clone(&call.arguments);
+        let bytes = call.json.len();
         let mistakes = super::sized(bytes, Some(&call.tool.input), move || {
             schema.compile().map_err(|why| {
                 ToolError::failed(format!(

@@ -9,7 +9,9 @@ pub(crate) async fn find<'a>(
     registry: &'a Registry,
     request: &Request<'_>,
 ) -> Result<&'a Tool, ToolError> {
-    let (caller, verb, name) = (request.caller, request.verb, request.tool);
+    let caller = request.caller;
+    let verb = request.verb;
+    let name = request.tool;
     let Some(tool) =
         registry.find(caller, verb, name).filter(|tool| registry.role_allows(caller, tool))
     else {

@@ -60,7 +60,8 @@ pub(crate) async fn fit(
         let text = match &output.structured {
             Some(cut) if output.mirrored => Value::to_string(cut),
             _ => {
-                let (shown, total) = (budget - NOTE_CHARS, whole_text.chars().count());
+                let shown = budget - NOTE_CHARS;
+                let total = whole_text.chars().count();
                 let advice = advice(keep(&whole_text).await.as_deref(), shown);
                 format!(
                     "{}\n\n[Cut at {shown} of {total} characters. {advice}]",

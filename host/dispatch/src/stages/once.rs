@@ -115,8 +115,10 @@ impl Key {
         if !bounded(host.store.claim_key(&self.id, &self.request, trace)).await? {
             return Ok(None);
         }
-        let (ended, store) = (CancellationToken::new(), host.store.clone());
-        let (id, trace) = (self.id.clone(), trace.to_owned());
+        let ended = CancellationToken::new();
+        let store = host.store.clone();
+        let id = self.id.clone();
+        let trace = trace.to_owned();
         let claim =
             Claim { id: id.clone(), trace: trace.clone(), alive: ended.clone().drop_guard() };
         tokio::spawn(ended.run_until_cancelled_owned(async move {
@@ -141,7 +143,10 @@ impl Claim {
         });
         let Self { id, trace, alive } = self;
         let write = move |store: Store| {
-            let (id, trace, result, _alive) = (id.clone(), trace.clone(), result.clone(), &alive);
+            let id = id.clone();
+            let trace = trace.clone();
+            let result = result.clone();
+            let _alive = &alive;
             async move {
                 match result {
                     Some(result) => store.settle_key(&id, &trace, &result).await,

@@ -45,7 +45,9 @@ impl CallerLimits {
         if caller.is_local() && rate.is_none() {
             return Ok(None);
         }
-        let (mut all, who, now) = (lock(&self.0), caller.identity(), Instant::now());
+        let mut all = lock(&self.0);
+        let who = caller.identity();
+        let now = Instant::now();
         let pace = all.entry(who.clone()).or_insert_with(|| CallerLoad {
             rested_at: now,
             in_flight: 0,

@@ -46,7 +46,9 @@ pub(super) async fn run(
     let run = call.code.program().await.map_err(unloaded)?.run(entry, invocation).await;
     add_attempt(usage, run.usage);
     let caveats = std::mem::take(&mut usage.caveats);
-    let (json, schema, writes) = (run.result?, tool.output.clone(), tool.effects.writes);
+    let json = run.result?;
+    let schema = tool.output.clone();
+    let writes = tool.effects.writes;
     let always_structured = tool.always_structured;
     let checked = super::sized(json.len(), tool.output.as_deref(), move || {
         let mut output = returned::parse(verb, &json, schema.as_deref()).map_err(|why| {
@@ -87,9 +89,8 @@ fn entry(
     request: &Request<'_>,
     arguments: String,
 ) -> Result<Entry, ToolError> {
-    let (name, object) = (call.name.clone(), || {
-        serde_json::from_str::<json::Object>(&arguments).unwrap_or_default()
-    });
+    let name = call.name.clone();
+    let object = || serde_json::from_str::<json::Object>(&arguments).unwrap_or_default();
     let offered =
         |interface, function, arguments| Entry::Offered { interface, function, arguments };
     Ok(match (request.verb, &tool.kind, &call.command) {

@@ -70,7 +70,8 @@ pub(crate) fn shrink(value: &Value, room: usize) -> Option<Value> {
             for (slot, (key, value)) in kept.iter_mut().zip(fields) {
                 let cost = overhead(key) + json_chars(value);
                 if cost <= SMALL.min(left) {
-                    (*slot, left) = (Some(value.clone()), left - cost);
+                    *slot = Some(value.clone());
+                    left -= cost;
                 }
             }
             let mut large = kept.iter().filter(|slot| slot.is_none()).count();

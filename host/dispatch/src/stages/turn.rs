@@ -45,7 +45,8 @@ pub(crate) async fn take(call: &Call<'_>) -> Result<Turn, ToolError> {
         lines.insert(queue.clone(), Arc::downgrade(&line));
         line
     };
-    let (ticket, ended) = (id::new(), CancellationToken::new());
+    let ticket = id::new();
+    let ended = CancellationToken::new();
     let first_here = line.lock_owned().await;
     let turn = Turn {
         _ended: ended.clone().drop_guard(),

@@ -82,7 +82,8 @@ impl Commands {
     }
 
     fn program(&self, argv: Vec<String>, stdin: Option<Vec<u8>>) -> Result<Order, ToolError> {
-        let (program, granted) = (argv.first().map_or("", String::as_str), &self.grant.programs);
+        let program = argv.first().map_or("", String::as_str);
+        let granted = &self.grant.programs;
         if !granted.iter().any(|known| known == program) {
             return Err(ToolError::denied(format!(
                 "`{}` is not a granted program. {}",
@@ -113,7 +114,8 @@ impl Commands {
     }
 
     async fn launch(&self, order: Order, started: Option<String>) -> Result<Report, ToolError> {
-        let (runner, profile) = (&self.grant.runner, &self.grant.profile);
+        let runner = &self.grant.runner;
+        let profile = &self.grant.profile;
         let started = started
             .map(|id| runner.started_for(&id, &self.caller, profile, order.access))
             .transpose()?;
@@ -124,7 +126,8 @@ impl Commands {
     }
 
     async fn follow(&self, id: &str, wait: bool) -> Result<Report, ToolError> {
-        let (runner, profile) = (&self.grant.runner, &self.grant.profile);
+        let runner = &self.grant.runner;
+        let profile = &self.grant.profile;
         match runner.running_job(id, &self.caller, profile) {
             Some(job) if wait => job.wait(profile.wait(runner.setup.patient)).await,
             Some(job) => job.report(),
@@ -149,7 +152,8 @@ impl Commands {
     }
 
     async fn stop(&self, id: &str) -> Result<(), ToolError> {
-        let (runner, profile) = (&self.grant.runner, &self.grant.profile);
+        let runner = &self.grant.runner;
+        let profile = &self.grant.profile;
         if let Some(started) = runner.find_started(id, &self.caller, profile) {
             started.destroy("it was stopped").await;
             return Ok(());

@@ -130,8 +130,8 @@ impl Job {
         if let Some(result) = &progress.result {
             return result.clone();
         }
-        let ((stdout, bad_stdout), (stderr, bad_stderr)) =
-            (progress.stdout.output(), progress.stderr.output());
+        let (stdout, bad_stdout) = progress.stdout.output();
+        let (stderr, bad_stderr) = progress.stderr.output();
         let invalid = (bad_stdout || bad_stderr)
             .then(|| "Bytes that aren't UTF-8 are shown as \u{fffd}.".into());
         let (duration_ms, image) = progress
@@ -157,7 +157,8 @@ impl Job {
         let mut report = Report { running: false, ..self.report()? };
         match ending {
             Ending::Exited { code, oom_killed } => {
-                (report.exit_code, report.oom_killed) = (Some(code), oom_killed)
+                report.exit_code = Some(code);
+                report.oom_killed = oom_killed;
             }
             Ending::TimedOut => report.timed_out = true,
             Ending::Stopped => {}
@@ -226,9 +227,11 @@ impl Runner {
             order,
         });
         jobs.insert(job.id.clone(), job.clone());
-        let (runner, task_job) = (self.clone(), job.clone());
+        let runner = self.clone();
+        let task_job = job.clone();
         self.tasks.spawn(async move {
-            let (job, _done) = (&task_job, task_job.done.drop_guard_ref());
+            let job = &task_job;
+            let _done = task_job.done.drop_guard_ref();
             let ending = match started {
                 Some(started) => started.exec(&runner, job).await,
                 None => one_shot::run(&runner, job).await,

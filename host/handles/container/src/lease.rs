@@ -27,7 +27,8 @@ pub(crate) struct Lease {
 impl Lease {
     pub(crate) fn take(dir: &Path) -> io::Result<Self> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-        let (dir, process) = (dir.canonicalize()?, id::new());
+        let dir = dir.canonicalize()?;
+        let process = id::new();
         // Locked before it has its name, so that no sweep can take it for a dead process's.
         let file = tempfile::NamedTempFile::new_in(&dir)?;
         file.as_file().lock()?;

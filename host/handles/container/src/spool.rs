@@ -46,7 +46,8 @@ impl Spool {
     /// Also says whether some bytes weren't UTF-8.
     pub(crate) fn output(&self) -> (Output, bool) {
         let (front, back) = self.tail.as_slices();
-        let (mut head, mut tail) = (self.head.clone(), [front, back].concat());
+        let mut head = self.head.clone();
+        let mut tail = [front, back].concat();
         if (head.len() + tail.len()) as u64 == self.bytes {
             head.append(&mut tail);
         } else {

@@ -207,7 +207,8 @@ impl Calendar {
 
     /// In months if the range is whole months, or else in days, or else in seconds.
     pub(crate) fn length(&self, from: i64, to: i64) -> Span {
-        let (start, end) = (self.at(from), self.at(to));
+        let start = self.at(from);
+        let end = self.at(to);
         let whole = |grain| [from, to].iter().all(|time| self.floor(*time, grain) == *time);
         if whole(Grain::Month) {
             let months = |at: &ZonedDateTime| i32::from(at.year()) * 12 + i32::from(at.month());

@@ -73,7 +73,8 @@ impl Filter {
     }
 
     pub(crate) fn sql(&self, expression: &str, bound: &mut Bound) -> String {
-        let (dialect, mut all) = (bound.dialect, vec!["1 = 1".to_owned()]);
+        let dialect = bound.dialect;
+        let mut all = vec!["1 = 1".to_owned()];
         let text = dialect.exact_text(expression);
         if let Some(values) = &self.one_of {
             all.push(bound.one_of(expression, values));

@@ -213,7 +213,8 @@ fn days(text: &str) -> [Option<Date>; 2] {
     if text.bytes().filter(u8::is_ascii_digit).nth(1).is_none() {
         return [None; 2];
     }
-    let (lower, make) = (text.to_lowercase(), make_date);
+    let lower = text.to_lowercase();
+    let make = make_date;
     let words: Vec<_> = lower
         .split(['-', '/', '.', ' ', ',', '\'', '年', '月', '日'])
         .filter(|word| !word.is_empty() && starts(&DAYS, word).is_none())
@@ -260,10 +261,8 @@ fn quarter<'a>(year: &'a str, word: &str) -> Option<(&'a str, &'static str)> {
 
 fn with_clock(day: Date, clock: &str) -> Option<Moment> {
     let lower = clock.to_lowercase();
-    let (afternoon, morning) = (
-        lower.contains("pm") || lower.contains("下午"),
-        lower.contains("am") || lower.contains("上午"),
-    );
+    let afternoon = lower.contains("pm") || lower.contains("下午");
+    let morning = lower.contains("am") || lower.contains("上午");
     let bare = ["am", "pm", "上午", "下午", " ", "\u{202f}"]
         .iter()
         .fold(lower, |text, word| text.replace(word, ""));
@@ -271,8 +270,9 @@ fn with_clock(day: Date, clock: &str) -> Option<Moment> {
         bare.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(bare.len()),
     );
     let mut numbers = time.split(['.', ',']).next()?.split(':').map(str::parse::<i8>);
-    let (hour, minute, second) =
-        (numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(0)).ok()?);
+    let hour = numbers.next()?.ok()?;
+    let minute = numbers.next()?.ok()?;
+    let second = numbers.next().unwrap_or(Ok(0)).ok()?;
     let hour = if afternoon || morning { hour % 12 + if afternoon { 12 } else { 0 } } else { hour };
     let time = day.to_datetime(Time::new(hour, minute, second, 0).ok()?);
     if zone.is_empty() {

@@ -185,8 +185,10 @@ impl Tally {
         let pick = if aggregate == Aggregate::Min { f64::min } else { f64::max };
         self.extreme = self.extreme.into_iter().chain(other.extreme).reduce(pick);
         self.latest = self.latest.into_iter().chain(other.latest).reduce(Latest::later);
-        (self.counted, self.rows) = (self.counted + other.counted, self.rows + other.rows);
-        (self.first, self.last) = (self.first.min(other.first), self.last.max(other.last));
+        self.counted += other.counted;
+        self.rows += other.rows;
+        self.first = self.first.min(other.first);
+        self.last = self.last.max(other.last);
     }
 
     /// As [`Tally::new`] takes it.

@@ -19,7 +19,8 @@ pub(crate) fn not_found(asked: &str) -> ToolError {
 }
 
 pub(crate) fn from_io(asked: &str, error: impl Into<io::Error>) -> ToolError {
-    let (path, error) = (quote(asked), error.into());
+    let path = quote(asked);
+    let error = error.into();
     match error.kind() {
         ErrorKind::NotFound => not_found(asked),
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => ToolError::denied(format!(

@@ -150,7 +150,8 @@ impl DirGrant {
 
     /// The directory that is at the granted path now. People do delete a project and clone it again.
     pub(crate) fn current_dir(&self) -> io::Result<Arc<Dir>> {
-        let (held, now) = (self.dir.dir_metadata()?, self.path.metadata()?);
+        let held = self.dir.dir_metadata()?;
+        let now = self.path.metadata()?;
         if (held.dev(), held.ino()) == (now.dev(), now.ino()) {
             return Ok(self.dir.clone());
         }

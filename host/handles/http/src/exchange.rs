@@ -201,7 +201,8 @@ impl Exchange {
             if (status == 303 && request.method != Method::HEAD)
                 || (status < 303 && request.method == Method::POST)
             {
-                (request.method, request.body) = (Method::GET, Vec::new());
+                request.method = Method::GET;
+                request.body = Vec::new();
                 request.headers.remove(header::CONTENT_TYPE);
             }
             request.url = self.parse_url(next.as_str())?;
@@ -241,10 +242,8 @@ fn outgoing(
     if let Some(real) = &secrets.url {
         let rest = grant.pattern.rest(&url).filter(|rest| !crate::pattern::may_climb(rest));
         let rest = rest.ok_or_else(|| ToolError::denied("that path leads out of the alias."))?;
-        let (mut real, query) = (
-            real.clone(),
-            real.query().into_iter().chain(url.query()).collect::<Vec<_>>().join("&"),
-        );
+        let query = real.query().into_iter().chain(url.query()).collect::<Vec<_>>().join("&");
+        let mut real = real.clone();
         if rest.len() > 1 {
             real.set_path(&format!("{}{rest}", real.path().trim_end_matches('/')));
         }

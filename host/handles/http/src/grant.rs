@@ -84,7 +84,8 @@ impl HttpGrant {
         fences: &SharedFences,
         resolver: Resolver,
     ) -> Result<Self, ConfigError> {
-        let (node, table): (_, Table) = (site.table, site.table.parse()?);
+        let node = site.table;
+        let table: Table = site.table.parse()?;
         let pattern = Pattern::parse(&table.http).map_err(|why| node.error_at(KIND, why))?;
         let methods: Vec<_> = table
             .methods

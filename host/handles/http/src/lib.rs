@@ -59,14 +59,16 @@ impl Capability for Web {
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError> {
         let grant = Arc::new(grant::HttpGrant::check(site, &self.fences, self.resolver.clone())?);
-        self.grants.lock().into_iter().for_each(|mut grants| grants.push(grant.clone()));
+        if let Ok(mut grants) = self.grants.lock() {
+            grants.push(grant.clone());
+        }
         Ok(grant)
     }
 
     /// Reads each secret and CA file. It sends nothing, as any request may have an effect.
     async fn prepare(&self, _afresh: bool) -> Vec<Finding> {
-        let (grants, mut findings) =
-            (self.grants.lock().map(|grants| grants.clone()).unwrap_or_default(), Vec::new());
+        let grants = self.grants.lock().map(|grants| grants.clone()).unwrap_or_default();
+        let mut findings = Vec::new();
         for grant in grants {
             let errors = [grant.secrets.read().await.err(), grant.transport.agent().err()];
             let errors = errors.into_iter().flatten().map(|error| error.message).collect();

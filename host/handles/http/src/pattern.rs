@@ -31,8 +31,8 @@ impl Pattern {
         if text == "*" {
             return Ok(Self::Any);
         }
-        let (base, subdomains) =
-            (Url::parse(&text.replacen("://*.", "://", 1)), text.contains("://*."));
+        let base = Url::parse(&text.replacen("://*.", "://", 1));
+        let subdomains = text.contains("://*.");
         let base = base
             .ok()
             .filter(|base| {
@@ -63,8 +63,9 @@ impl Pattern {
     /// The rest of the path, if it covers the URL.
     pub(crate) fn rest<'a>(&self, url: &'a Url) -> Option<&'a str> {
         let Self::Under { base, subdomains } = self else { return Some(url.path()) };
-        let (host, granted, start) =
-            (url.host_str()?, base.host_str()?, base.path().trim_end_matches('/'));
+        let host = url.host_str()?;
+        let granted = base.host_str()?;
+        let start = base.path().trim_end_matches('/');
         let is_host = match subdomains {
             true => url
                 .domain()?
@@ -129,7 +130,8 @@ mod tests {
     /// The first name in a path, to a server that decodes it so many times and then follows its `..`.
     fn first_name(path: &str, decodings: usize, separators: &[char]) -> Option<String> {
         let decode = |text: String, _| percent_decode_str(&text).decode_utf8_lossy().into_owned();
-        let (path, mut names) = ((0..decodings).fold(path.to_owned(), decode), Vec::new());
+        let path = (0..decodings).fold(path.to_owned(), decode);
+        let mut names = Vec::new();
         for name in path.split(separators).filter_map(|name| name.split(';').next()) {
             match name {
                 "" | "." => {}
@@ -150,7 +152,8 @@ mod tests {
         let mut covered = [0; 2];
         haft_random::cases(20_000, |random| {
             let scheme = random.pick(&["https", "https", "HTTPS", "http"]);
-            let (before, after) = (random.pick(&AROUND), random.pick(&AROUND));
+            let before = random.pick(&AROUND);
+            let after = random.pick(&AROUND);
             let text = format!("{scheme}://{before}api.test{after}/v1{}", random.text(&PATH, 6));
             let Ok(url) = Url::parse(&text) else { return };
             for which in (0..2).filter(|which| patterns[*which].rest(&url).is_some()) {

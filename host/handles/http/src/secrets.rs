@@ -137,9 +137,11 @@ impl Secrets {
                 "the grant's {what} can't be used: {why}. Ask the operator."
             ))
         };
-        let (mut revealed, mut secrets) = (Revealed::default(), Vec::new());
+        let mut revealed = Revealed::default();
+        let mut secrets = Vec::new();
         for (name, prefix, source) in &self.headers {
-            let (what, mut value) = (format!("header {name}"), prefix.clone());
+            let what = format!("header {name}");
+            let mut value = prefix.clone();
             if let Some(source) = source {
                 let secret = source.read(&self.base).await.map_err(|why| unusable(&what, &why))?;
                 value += secret.trim();

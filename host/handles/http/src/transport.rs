@@ -85,10 +85,9 @@ impl resolver::Resolver for Checking {
         _: &Config,
         _: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let (port, mut found) = (
-            uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 }),
-            self.empty(),
-        );
+        let port =
+            uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
+        let mut found = self.empty();
         let addresses = self.addresses(uri).map_err(|error| ureq::Error::Other(error.into()))?;
         addresses
             .into_iter()
@@ -145,7 +144,8 @@ impl Transport {
                 agent.run(agent.configure_request(request).timeout_global(Some(timeout)).build())
             }
         };
-        let ((parts, body), mut bytes) = (response.map_err(failed)?.into_parts(), Vec::new());
+        let (parts, body) = response.map_err(failed)?.into_parts();
+        let mut bytes = Vec::new();
         body.into_reader()
             .take(self.max_response.0 + 1)
             .read_to_end(&mut bytes)
@@ -204,9 +204,10 @@ mod tests {
 
     /// A server on loopback, and how many connections it has had.
     fn server() -> (u16, Arc<AtomicUsize>) {
-        let (listener, count) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
-        let (port, counted) = (listener.local_addr().unwrap().port(), count.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let count = Arc::new(AtomicUsize::new(0));
+        let port = listener.local_addr().unwrap().port();
+        let counted = count.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 counted.fetch_add(1, Ordering::SeqCst);
@@ -242,7 +243,8 @@ mod tests {
 
     #[test]
     fn a_name_that_leads_to_loopback_is_refused_unless_that_is_granted() {
-        let ((port, connections), lookups) = (server(), Arc::new(AtomicUsize::new(0)));
+        let (port, connections) = server();
+        let lookups = Arc::new(AtomicUsize::new(0));
         let counted = lookups.clone();
         let resolver: Resolver = Arc::new(move |_| {
             counted.fetch_add(1, Ordering::SeqCst);

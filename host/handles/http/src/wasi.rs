@@ -57,14 +57,17 @@ impl WasiHttpHooks for Hooks {
         _: Option<RequestOptions>,
         _: Done,
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Done), Error>> + Send> {
-        let ((parts, body), exchange) = (request.into_parts(), self.exchange.clone());
+        let (parts, body) = request.into_parts();
+        let exchange = self.exchange.clone();
         let checked = exchange
             .parse_url(&parts.uri.to_string())
             .and_then(|url| Ok((exchange.allow(&parts.method, &url)?, url)));
-        let (turns, room) = (self.turns.clone(), self.room.clone());
+        let turns = self.turns.clone();
+        let room = self.room.clone();
         let sent = async move {
             let (allowed, url) = checked?;
-            let (limit, _turn) = (allowed.grant.max_request, turns.acquire().await);
+            let limit = allowed.grant.max_request;
+            let _turn = turns.acquire().await;
             let Ok(body) = Limited::new(body, limit.as_usize()).collect().await else {
                 return allowed.permit.end(Err(too_large(limit)));
             };

@@ -100,7 +100,8 @@ pub impl Store {
         .bind(id::now_ms())
         .bind(i64::from(limit))
         .fetch(self.pool());
-        let (mut entries, mut bytes) = (Vec::new(), 0);
+        let mut entries = Vec::new();
+        let mut bytes = 0;
         while bytes < PAGE_BYTES
             && let Some((key, value, version, expires_at)) = rows.try_next().await?
         {

@@ -111,7 +111,8 @@ fn server(protocol: Protocol, usual: Option<&str>) -> Result<Option<String>, Str
     let port = variable(&name("PORT")).map(|port| {
         port.parse().map_err(|_| format!("{} is `{port}`, but must be a port number", name("PORT")))
     });
-    let (port, secure) = (port.transpose()?, truth(&name("SECURE"))?);
+    let port = port.transpose()?;
+    let secure = truth(&name("SECURE"))?;
     let host = match (variable(&name("HOST")), usual) {
         (Some(host), _) => host,
         (None, Some(usual)) if port.is_some() => Endpoint::parse(protocol, usual)?.host,

@@ -105,7 +105,8 @@ impl MailboxGrant {
             .map(|patterns| patterns.iter().map(|pattern| Pattern::parse(pattern)).collect());
         let recipients: Option<Vec<_>> =
             recipients.transpose().map_err(|why| node.error_at("recipients", why))?;
-        let (folders, sends_per_hour) = (table.folders, table.sends_per_hour.unwrap_or(60));
+        let folders = table.folders;
+        let sends_per_hour = table.sends_per_hour.unwrap_or(60);
         let servers = [Some(&account.incoming), account.smtp.as_ref()]
             .map(|server| server.map(ToString::to_string));
         let meaning = json!([
@@ -146,8 +147,8 @@ impl MailboxGrant {
         if let Some(folder) = exact.or_else(loose).filter(|folder| self.sees(folder)) {
             return Ok(folder.clone());
         }
-        let (shown, next) =
-            (clip(name, 100), suggest(name, granted.iter().map(|folder| &*folder.name)));
+        let shown = clip(name, 100);
+        let next = suggest(name, granted.iter().map(|folder| &*folder.name));
         Err(match self.sees(&Folder::named(name)) {
             true => ToolError::not_found(format!("there is no folder `{shown}`. {next}")),
             false => ToolError::denied(format!("the folder `{shown}` was not granted. {next}")),

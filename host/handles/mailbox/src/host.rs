@@ -149,7 +149,8 @@ impl wit::HostMailbox for CallState {
     }
 
     async fn search(&mut self, handle: Resource<Handle>, filter: String) -> Answer<String> {
-        let (parsed, unparsed) = (parse::<Filter>(&filter), Filter::default());
+        let parsed = parse::<Filter>(&filter);
+        let unparsed = Filter::default();
         let filter = parsed.as_ref().unwrap_or(&unparsed);
         let wanted =
             parsed.as_ref().map_err(Clone::clone).and_then(|filter| match &filter.before {
@@ -219,7 +220,8 @@ impl wit::HostMailbox for CallState {
         section: String,
         limit: u32,
     ) -> Answer<Vec<u8>> {
-        let ((wanted, ref place), section) = (locate(&id), &section);
+        let (wanted, ref place) = locate(&id);
+        let section = &section;
         in_mailbox(
             self,
             &handle,
@@ -234,7 +236,8 @@ impl wit::HostMailbox for CallState {
     }
 
     async fn label(&mut self, handle: Resource<Handle>, id: String, label: String) -> Answer<bool> {
-        let ((wanted, ref place), label) = (locate(&id), &label);
+        let (wanted, ref place) = locate(&id);
+        let label = &label;
         in_mailbox(
             self,
             &handle,
@@ -299,7 +302,8 @@ impl wit::HostMailbox for CallState {
         outgoing: bool,
     ) -> Answer<String> {
         let operation = |author: Author, lease: Lease| async move {
-            let (lease, account) = (lease.released(), &author.grant.account);
+            let lease = lease.released();
+            let account = &author.grant.account;
             (lease, Ok(encode(probe(account, incoming, outgoing).await)))
         };
         in_mailbox(
@@ -328,7 +332,8 @@ impl wit::HostMailbox for CallState {
         request: String,
         attachments: Vec<wit::Attachment>,
     ) -> Answer<String> {
-        let (parsed, unparsed) = (parse::<Request>(&request), Request::default());
+        let parsed = parse::<Request>(&request);
+        let unparsed = Request::default();
         let request = parsed.as_ref().unwrap_or(&unparsed);
         let source = request.source_ids().next();
         let wanted = parsed.as_ref().map_err(Clone::clone).and_then(|request| {
@@ -374,7 +379,8 @@ impl wit::HostMailbox for CallState {
     }
 
     async fn commit(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {
-        let (draft, declared) = (draft.trim(), self.handle(&handle)?.slot().has("send"));
+        let draft = draft.trim();
+        let declared = self.handle(&handle)?.slot().has("send");
         let opened = self.handle(&handle)?.describe(|open| open.opened);
         let operation = |author: Author, lease: Lease| async move {
             let may_send = declared && author.grant.allows("send");

@@ -23,7 +23,8 @@ impl MessageLocation {
         let parts = || {
             let (mailbox, rest) = id.trim().split_once(':')?;
             let mut parts = rest.rsplitn(3, ':');
-            let (uid, validity) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+            let uid = parts.next()?.parse().ok()?;
+            let validity = parts.next()?.parse().ok()?;
             Some((mailbox, Self { folder: parts.next()?.into(), validity, uid }))
         };
         parts().ok_or_else(|| {

@@ -39,7 +39,8 @@ impl Pop3 {
     pub(crate) async fn connect(account: &Account, cache: Cache) -> Result<Self, ToolError> {
         let mut pop3 = Self::over(Wire::connect(account, &account.incoming).await?, cache);
         pop3.line().await?;
-        let (credential, username) = (account.credential().await?, &account.login.username);
+        let credential = account.credential().await?;
+        let username = &account.login.username;
         let (first, second) = match credential.is_token {
             true => ("AUTH XOAUTH2".into(), credential.sasl(username).1),
             false => (format!("USER {username}"), format!("PASS {}", credential.secret)),

@@ -61,11 +61,13 @@ impl Session {
         before: Option<u64>,
         count: usize,
     ) -> Result<(Vec<u64>, Option<u64>), ToolError> {
-        let (mut uids, mut rest) = (Vec::new(), None);
+        let mut uids = Vec::new();
+        let mut rest = None;
         match self {
             Self::Imap(imap) => {
                 let (_, next) = imap.open(folder).await?;
-                let (mut high, mut step) = (before.unwrap_or(next).min(next), count as u64 + 1);
+                let mut high = before.unwrap_or(next).min(next);
+                let mut step = count as u64 + 1;
                 let started = std::time::Instant::now();
                 while high > 1
                     && uids.len() <= count
@@ -73,7 +75,8 @@ impl Session {
                 {
                     let low = high.saturating_sub(step).max(1);
                     uids.extend(imap.matching(criteria, low, high).await?.into_iter().rev());
-                    (high, step) = (low, step * 4);
+                    high = low;
+                    step *= 4;
                 }
                 rest = Some(high).filter(|high| *high > 1);
             }

@@ -19,8 +19,10 @@ impl Repo<'_> {
         let id = |revision: Option<&str>| {
             revision.map(|revision| Ok(self.commit(revision)?.id())).transpose()
         };
-        let (contains, lacks): (Result<_>, Result<_>) = (id(contains), id(lacks));
-        let (conditions, mut found) = ([(contains?, true), (lacks?, false)], Vec::new());
+        let contains: Result<_> = id(contains);
+        let lacks: Result<_> = id(lacks);
+        let conditions = [(contains?, true), (lacks?, false)];
+        let mut found = Vec::new();
         for branch in self.git.branches(None)? {
             self.keep_going()?;
             let (branch, kind) = branch?;

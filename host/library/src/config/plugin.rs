@@ -135,7 +135,8 @@ impl<'a> PluginTable<'a> {
         lock: &Lock,
         downloads: &Downloads,
     ) -> Result<std::result::Result<PluginSpec, Broken>> {
-        let (mut grants, mut unavailable) = (BTreeMap::<_, Vec<_>>::new(), None);
+        let mut grants = BTreeMap::<_, Vec<_>>::new();
+        let mut unavailable = None;
         for (slot, tables) in &self.grants {
             for table in tables.one_or_many() {
                 match check_grant(&table, &self.document.base, capabilities) {

@@ -16,9 +16,8 @@ pub(super) fn catalog(config: &Document, options: &Options) -> Result<Catalog> {
     let mut catalog = Catalog::default();
     for (name, node) in config.root()?.get("workflows").map(|all| all.entries()).unwrap_or_default()
     {
-        let (table, refuse) = (&options.workflows[&name], |key: &str, why: String| {
-            config.blame(node.error_at(key, why))
-        });
+        let table = &options.workflows[&name];
+        let refuse = |key: &str, why: String| config.blame(node.error_at(key, why));
         if !haft_dispatch::is_valid_name(&name) {
             return Err(refuse(
                 "",

@@ -165,7 +165,8 @@ fn refusal(
     why: &str,
 ) -> Response {
     tracing::debug!("a request was refused: {why}");
-    let ((origin, path), scopes) = (options::split(url), oauth_scopes(auth).join(" "));
+    let (origin, path) = options::split(url);
+    let scopes = oauth_scopes(auth).join(" ");
     let parameters = [
         ("error", code.map(String::from)),
         (

@@ -45,7 +45,8 @@ impl Endpoint {
         dispatcher: Arc<Dispatcher>,
         stop: CancellationToken,
     ) -> Self {
-        let (bound, url) = (listener.address.ip(), listener.options.url.as_deref());
+        let bound = listener.address.ip();
+        let url = listener.options.url.as_deref();
         // Any other Host is a rebound DNS name, and any other Origin is a page from elsewhere.
         let hosts = ["localhost", "127.0.0.1", "[::1]"]
             .map(String::from)
@@ -138,7 +139,8 @@ pub(super) async fn discard(body: Body) {
 }
 
 async fn read(body: Body) -> Result<Vec<u8>, Response> {
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
     while let Some(chunk) = chunks.next().await {
         bytes.extend_from_slice(&chunk.map_err(|_| StatusCode::BAD_REQUEST.into_response())?);
         if bytes.len() > MAX_MESSAGE_BYTES {

@@ -41,8 +41,9 @@ pub(super) async fn accept(
             continue;
         }
         let stream = prepare(stream);
-        let (acceptor, site, drain) =
-            (tls.as_mut().map(Tls::acceptor), site.clone(), drain.clone());
+        let acceptor = tls.as_mut().map(Tls::acceptor);
+        let site = site.clone();
+        let drain = drain.clone();
         connections.spawn(async move {
             let Some(acceptor) = acceptor else { return converse(stream, &site, &drain).await };
             match tokio::time::timeout(HANDSHAKE, acceptor.accept(stream)).await {

@@ -136,10 +136,8 @@ impl Site {
     async fn serve(&self, caller: Arc<Caller>, parts: Parts, body: Body) -> Response {
         let listens = parts.method == Method::GET
             || parts.headers.get("mcp-method").is_some_and(|name| name == "subscriptions/listen");
-        let (token, is_delete) = (
-            authentication::bearer(&parts.headers).filter(|_| listens).map(String::from),
-            parts.method == Method::DELETE,
-        );
+        let token = authentication::bearer(&parts.headers).filter(|_| listens).map(String::from);
+        let is_delete = parts.method == Method::DELETE;
         let mut response = self.endpoint.answer(caller.clone(), parts, body).await;
         // The official Python client takes rmcp's 202 for a failure.
         if is_delete && response.status() == StatusCode::ACCEPTED {

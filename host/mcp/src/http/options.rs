@@ -96,7 +96,8 @@ impl HttpOptions {
     }
 
     fn tls_files(&self) -> Option<TlsFiles> {
-        let (files, whole) = (self.tls.as_ref()?, |path: &Path| resolve_path(&self.base, path));
+        let files = self.tls.as_ref()?;
+        let whole = |path: &Path| resolve_path(&self.base, path);
         Some(TlsFiles {
             certificate: whole(&files.certificate),
             key: whole(&files.key),

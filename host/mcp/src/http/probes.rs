@@ -32,7 +32,8 @@ pub(super) struct Probes {
 impl Probes {
     pub(super) fn new(listener: &Listener, dispatcher: Arc<Dispatcher>) -> Self {
         dispatcher.meters();
-        let (options, is_private) = (listener.options.clone(), listener.is_private());
+        let options = listener.options.clone();
+        let is_private = listener.is_private();
         Self { dispatcher, options, is_private, trouble: Mutex::default(), token: Mutex::default() }
     }
 

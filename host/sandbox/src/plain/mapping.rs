@@ -316,7 +316,8 @@ mod tests {
                 ),
             },
             case => {
-                let ((kind, value), is_result) = (inner(random), case == 11);
+                let (kind, value) = inner(random);
+                let is_result = case == 11;
                 let [with, without] = if is_result { ["ok", "err"] } else { ["a", "b-c"] };
                 let value = if random.one_in(3) {
                     json!({ "tag": without })

@@ -43,7 +43,8 @@ fn short_name(interface: &str) -> &str {
 
 impl Plain {
     pub(crate) fn of(component: &Component, bytes: &[u8]) -> Self {
-        let (engine, docs) = (component.engine(), docs::Docs::find(bytes));
+        let engine = component.engine();
+        let docs = docs::Docs::find(bytes);
         let mut plain = Self { functions: Vec::new(), skipped: Vec::new() };
         let mut add = |interface: Option<&str>, name: &str, item: &ComponentItem| {
             let ComponentItem::ComponentFunc(signature) = item else { return };
@@ -96,7 +97,8 @@ impl Function {
             other => (map(other)?, None),
         };
         let parameters = Mapped::record(signature.params())?;
-        let (name, interface) = (name.into(), interface.map(String::from));
+        let name = name.into();
+        let interface = interface.map(String::from);
         Ok(Self { name, description, interface, index, parameters, output, failure })
     }
 

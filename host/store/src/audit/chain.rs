@@ -48,7 +48,9 @@ pub(super) struct Chain {
 
 impl Chain {
     pub(super) fn new(store: Store, policy: AuditPolicy) -> Self {
-        let (id, hash, inserts) = (id::new(), String::new(), inserts(&store));
+        let id = id::new();
+        let hash = String::new();
+        let inserts = inserts(&store);
         Self { store, policy, inserts, id, seq: 0, hash, unsure: Vec::new(), committing: false }
     }
 
@@ -79,7 +81,8 @@ impl Chain {
 
     async fn append(&mut self, records: &[Pending]) -> sqlx::Result<()> {
         let Some(first) = records.first() else { return Ok(()) };
-        let (mut seq, mut hash) = (self.seq, self.hash.clone());
+        let mut seq = self.seq;
+        let mut hash = self.hash.clone();
         let mut transaction = self.store.begin_own_rows().await?;
         let mut rest = records;
         while let Some((count, statement)) =
@@ -120,7 +123,8 @@ impl Chain {
         .await?;
         self.committing = true;
         transaction.commit().await?;
-        (self.seq, self.hash) = (seq, hash);
+        self.seq = seq;
+        self.hash = hash;
         Ok(())
     }
 }

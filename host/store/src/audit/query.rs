@@ -75,7 +75,8 @@ pub struct Tally {
 impl AuditFilter {
     /// `statement`, with this filter in place of `FILTER`.
     fn apply(&self, statement: &str) -> sqlx::Result<(AssertSqlSafe<String>, AnyArguments)> {
-        let (mut conditions, mut arguments) = (String::from("1 = 1"), AnyArguments::default());
+        let mut conditions = String::from("1 = 1");
+        let mut arguments = AnyArguments::default();
         let literal = |text: &str| text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
         let is_any_error = self.outcome.as_deref() == Some("error");
         let parent = |id: &str| format!("%\"traceparent\":\"__-{}-%", literal(id));

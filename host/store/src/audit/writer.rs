@@ -174,7 +174,8 @@ async fn write_forever(mut chain: Chain, guard: StopGuard) {
 
         let mut queue = shared.queue();
         records.retain(|pending| failing && pending.retry);
-        (queue.bytes, queue.failing) = (queue.bytes - taken + size(&records), failing);
+        queue.bytes = queue.bytes - taken + size(&records);
+        queue.failing = failing;
         if failing {
             records.append(&mut queue.records);
             queue.records = records;

@@ -74,7 +74,8 @@ impl Chart {
 
     /// In block characters, which survive being pasted anywhere.
     pub(super) fn text(&self) -> String {
-        let ((low, high), [first, last]) = (self.range(), self.ends());
+        let (low, high) = self.range();
+        let [first, last] = self.ends();
         let bar = |value: &Option<f64>| {
             value
                 .and_then(|value| {
@@ -92,7 +93,8 @@ impl Chart {
 
     /// All text in it is escaped.
     pub fn svg(&self) -> String {
-        let ((low, high), [first, last]) = (self.range(), self.ends().map(escape));
+        let (low, high) = self.range();
+        let [first, last] = self.ends().map(escape);
         let x = |index: usize| 60.0 + 570.0 * index as f64 / (self.periods.len() - 1) as f64;
         let y = |value: f64| 170.0 - 155.0 * (value - low) / (high - low);
         let mut svg = format!(
@@ -113,11 +115,14 @@ impl Chart {
         );
         let mut legend = String::new();
         for (line, (label, values)) in self.lines.iter().enumerate() {
-            let (mut path, mut dots) = (String::new(), String::new());
+            let mut path = String::new();
+            let mut dots = String::new();
             for (index, value) in
                 values.iter().enumerate().filter_map(|(index, value)| Some((index, (*value)?)))
             {
-                let (x, y, joins) = (x(index), y(value), index > 0 && values[index - 1].is_some());
+                let x = x(index);
+                let y = y(value);
+                let joins = index > 0 && values[index - 1].is_some();
                 let _ = write!(path, "{}{x:.1} {y:.1}", if joins { 'L' } else { 'M' });
                 let _ = write!(
                     dots,

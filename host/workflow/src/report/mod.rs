@@ -45,7 +45,9 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn blocks(run: &Run) -> Vec<Block> {
-    let (row, result, definition) = (&run.row, run.result(), run.definition());
+    let row = &run.row;
+    let result = run.result();
+    let definition = run.definition();
     let mut blocks = vec![
         Block::Title(result["title"].as_str().unwrap_or(run.name()).into()),
         Block::Aside(format!(
@@ -97,7 +99,8 @@ fn blocks(run: &Run) -> Vec<Block> {
 }
 
 fn evidence(run: &Run, record: &Record, blocks: &mut Vec<Block>) {
-    let (evidence, took) = (&record.evidence, record.changed_at - record.started_at);
+    let evidence = &record.evidence;
+    let took = record.changed_at - record.started_at;
     let is_expression = evidence.arguments["variables"].is_object();
     blocks.push(Block::Text(record.summary.clone()));
     blocks.extend(

@@ -136,7 +136,8 @@ pub(super) async fn insert_run(
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 'running', NOW)",
     ));
     let Caller { issuer, subject, role, scope } = &run.caller;
-    let (role, scope) = (role.as_deref().unwrap_or_default(), serde_json::json!(scope).to_string());
+    let role = role.as_deref().unwrap_or_default();
+    let scope = serde_json::json!(scope).to_string();
     let texts =
         [&*run.id, realm, &run.workflow, issuer, subject, role, &scope, &run.flags, &run.sight];
     let insert = texts.into_iter().fold(insert, |insert, text| insert.bind(text));

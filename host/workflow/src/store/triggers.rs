@@ -156,7 +156,8 @@ pub impl Store {
         keep_ms: i64,
         run: &RunRow,
     ) -> Result<(), StoreError> {
-        let (mut transaction, mut is_new) = (self.begin_write().await?, true);
+        let mut transaction = self.begin_write().await?;
+        let mut is_new = true;
         for name in names {
             is_new &= sqlx::query(self.timed(NOTE_EVENT))
                 .bind(name)

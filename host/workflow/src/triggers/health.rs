@@ -18,7 +18,9 @@ pub async fn warnings(
     realm: &str,
     catalog: &Catalog,
 ) -> Result<Vec<String>, StoreError> {
-    let (now, rows, mut warnings) = (store.now().await?, store.triggers(realm).await?, Vec::new());
+    let now = store.now().await?;
+    let rows = store.triggers(realm).await?;
+    let mut warnings = Vec::new();
     for (name, trigger) in
         catalog.entries.iter().filter_map(|(name, entry)| Some((name, entry.trigger.as_ref()?)))
     {

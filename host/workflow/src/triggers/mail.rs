@@ -15,10 +15,8 @@ const MAX_STARTED: usize = 200;
 pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
     let caller = Arc::new(tick.entry.caller(&tick.row.workflow));
     let call = async |tool: &str, mut arguments: Value| {
-        let (tool, mut arguments) = (
-            tick.entry.plan.definition.tool_id(tool),
-            arguments.as_object_mut().map(std::mem::take).unwrap_or_default(),
-        );
+        let tool = tick.entry.plan.definition.tool_id(tool);
+        let mut arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
         arguments.retain(|_, value| !value.is_null());
         live::invoke(&tick.engine.dispatcher, Request::new(&caller, &tool, arguments)).await.result
     };
@@ -38,7 +36,8 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
         if page["cursor"].is_null() || page["cursor"] == question["cursor"] {
             break;
         }
-        (question["cursor"], question["limit"]) = (page["cursor"].clone(), 200.into());
+        question["cursor"] = page["cursor"].clone();
+        question["limit"] = 200.into();
     }
     if !fresh.is_empty() {
         tick.check().await?;

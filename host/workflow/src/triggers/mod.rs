@@ -100,12 +100,14 @@ impl std::fmt::Display for Trigger {
 
 /// Fires this config's triggers, until the engine is halted. A slow one holds up no other.
 pub async fn watch(engine: &Arc<Engine>) {
-    let (mut firing, mut announced) = (HashMap::<String, JoinHandle<()>>::new(), None);
+    let mut firing = HashMap::<String, JoinHandle<()>>::new();
+    let mut announced = None;
     while engine.halt.run_until_cancelled(tokio::time::sleep(LOOK_EVERY)).await.is_some() {
         firing.retain(|_, task| !task.is_finished());
         let catalog = engine.catalog();
         for (row, now) in due(engine, &catalog, &mut announced).await.unwrap_or_default() {
-            let (engine, catalog) = (engine.clone(), catalog.clone());
+            let engine = engine.clone();
+            let catalog = catalog.clone();
             firing.entry(row.workflow.clone()).or_insert_with(|| {
                 tokio::spawn(async move { fire(&engine, &catalog, &row, now).await })
             });
@@ -126,8 +128,10 @@ async fn due(
     if triggers.is_empty() {
         return Ok(Vec::new());
     }
-    let (store, realm) = (engine.dispatcher.store(), engine.realm());
-    let (now, rows) = (store.now().await?, store.triggers(realm).await?);
+    let store = engine.dispatcher.store();
+    let realm = engine.realm();
+    let now = store.now().await?;
+    let rows = store.triggers(realm).await?;
     let is_time = announced.is_none_or(|at| at.elapsed() > SIGN_OF_LIFE);
     let mut due = Vec::new();
     for (name, trigger) in triggers {
@@ -162,7 +166,8 @@ struct Tick<'a> {
 }
 
 async fn fire(engine: &Engine, catalog: &Catalog, row: &TriggerRow, now: i64) {
-    let (store, entry) = (engine.dispatcher.store(), &catalog.entries[&row.workflow]);
+    let store = engine.dispatcher.store();
+    let entry = &catalog.entries[&row.workflow];
     let Some(trigger) = &entry.trigger else { return };
     let trouble = match (Tick { engine, store, entry, trigger, row, now }).act().await {
         Ok(false) => return,
@@ -182,9 +187,11 @@ async fn fire(engine: &Engine, catalog: &Catalog, row: &TriggerRow, now: i64) {
 impl Tick<'_> {
     /// Returns whether the tick was this process's.
     async fn act(&self) -> Result<bool, ToolError> {
-        let (realm, name, schedule) =
-            (self.engine.realm(), &self.row.workflow, &self.trigger.schedule);
-        let (next, caller) = (schedule.after(self.now), Arc::new(self.entry.caller(name)));
+        let realm = self.engine.realm();
+        let name = &self.row.workflow;
+        let schedule = &self.trigger.schedule;
+        let next = schedule.after(self.now);
+        let caller = Arc::new(self.entry.caller(name));
         if let Some(source) = self.trigger.source {
             // A look that was missed loses nothing, as the next finds the same.
             if !self.store.tick(realm, self.row, next, 0, None).await? {
@@ -250,8 +257,8 @@ impl Tick<'_> {
             .map(|source| (source.input().into(), snapshot))
             .into_iter()
             .collect();
-        let (name, names) =
-            (&self.row.workflow, names.iter().map(|name| self.name_of(name)).collect::<Vec<_>>());
+        let names = names.iter().map(|name| self.name_of(name)).collect::<Vec<_>>();
+        let name = &self.row.workflow;
         let run = self
             .engine
             .new_run(

@@ -7,11 +7,9 @@ use super::{MEMORY_MS, Tick};
 use crate::{Run, State, store::RunStore};
 
 pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
-    let (own, place, mut events) = (
-        tick.entry.caller(&tick.row.workflow).identity(),
-        tick.engine.dispatcher.deployment(),
-        Vec::new(),
-    );
+    let own = tick.entry.caller(&tick.row.workflow).identity();
+    let place = tick.engine.dispatcher.deployment();
+    let mut events = Vec::new();
     let event = |kind: &str, id: &str, summary: &str, command: String| json!({ "kind": kind, "id": id, "summary": summary, "command": command });
     // What this workflow's own runs wait for would start it again, without end.
     for approval in tick.store.pending_approvals().await? {

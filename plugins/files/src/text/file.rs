@@ -56,7 +56,8 @@ impl TextFile {
     }
 
     pub fn not_text(&self) -> Error {
-        let (path, size) = (clip(&self.path, 200), size(self.size));
+        let path = clip(&self.path, 200);
+        let size = size(self.size);
         Error::invalid_arguments(format!(
             "`{path}` is a binary file ({size}), not text. Use read_media_file for its bytes, or \
              get_file_info."
@@ -78,13 +79,16 @@ impl TextFile {
 
     /// Where line `number` starts, counting from 1, or else how many lines there are.
     pub fn find_line(&self, number: u64) -> Result<std::result::Result<u64, u64>> {
-        let (mut offset, mut line, mut line_start) = (self.text_start(), 1, self.text_start());
+        let mut offset = self.text_start();
+        let mut line = 1;
+        let mut line_start = self.text_start();
         while line < number && offset < self.size {
             let chunk = self.bytes(offset, CHUNK_BYTES)?;
             for end in
                 self.format.line_ends(&chunk).take((number - line).min(CHUNK_BYTES as u64) as usize)
             {
-                (line, line_start) = (line + 1, offset + end as u64);
+                line += 1;
+                line_start = offset + end as u64;
             }
             offset += CHUNK_BYTES as u64;
         }
@@ -119,8 +123,10 @@ impl TextFile {
 
     /// Passes on the text in blocks of whole lines, each with its first line's number, while `visit` returns true.
     pub fn for_each_block(&mut self, mut visit: impl FnMut(&str, u64) -> bool) -> Result<()> {
-        let (mut offset, mut line, mut length, mut format) =
-            (self.text_start(), 1, CHUNK_BYTES, self.format);
+        let mut offset = self.text_start();
+        let mut line = 1;
+        let mut length = CHUNK_BYTES;
+        let mut format = self.format;
         while offset < self.size {
             let chunk = self.bytes(offset, length)?;
             let is_last = chunk.len() < length || offset + length as u64 == self.size;

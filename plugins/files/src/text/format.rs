@@ -24,12 +24,14 @@ impl Format {
         if let Some((encoding, length)) = Encoding::for_bom(start) {
             // UTF-32's mark begins with UTF-16's.
             format.binary = start.starts_with(b"\xff\xfe\0\0");
-            (format.encoding, format.bom_bytes) = (Some(encoding), length);
+            format.encoding = Some(encoding);
+            format.bom_bytes = length;
         } else if let Some(label) = label {
             format.encoding = Some(by_label(label)?);
         } else if memchr::memchr(0, start).is_some() {
             format.encoding = Some(detect(start, is_all));
-            (format.binary, format.guessed) = (!format.is_utf16(), true);
+            format.binary = !format.is_utf16();
+            format.guessed = true;
         } else {
             format.settle(start, is_all);
             format.binary = format.guessed
@@ -52,7 +54,8 @@ impl Format {
     pub fn settle(&mut self, bytes: &[u8], whole: bool) {
         if self.encoding.is_none() && !bytes.is_ascii() {
             let encoding = detect(bytes, whole);
-            (self.encoding, self.guessed) = (Some(encoding), encoding != UTF_8);
+            self.encoding = Some(encoding);
+            self.guessed = encoding != UTF_8;
         }
     }
 
@@ -69,7 +72,8 @@ impl Format {
         &self,
         bytes: &'a [u8],
     ) -> impl DoubleEndedIterator<Item = usize> + use<'a> {
-        let (utf16, low_byte) = (self.is_utf16(), usize::from(self.encoding() == UTF_16BE));
+        let utf16 = self.is_utf16();
+        let low_byte = usize::from(self.encoding() == UTF_16BE);
         memchr::memchr_iter(self.newline, bytes).filter_map(move |at| match utf16 {
             false => Some(at + 1),
             true => (at % 2 == low_byte && bytes.get(at ^ 1) == Some(&0)).then_some((at | 1) + 1),

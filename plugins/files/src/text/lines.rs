@@ -35,7 +35,8 @@ pub fn regex(pattern: &str) -> Result<Regex> {
 /// Searching the block at once is far quicker than trying each line, so only the lines that a match
 /// touches are tried.
 pub fn each_match(regex: &Regex, block: &str, first: u64, mut visit: impl FnMut(MatchingLine<'_>)) {
-    let (mut from, mut number) = (0, first);
+    let mut from = 0;
+    let mut number = first;
     while from < block.len()
         && let Some(found) = regex.find_at(block, from)
     {

@@ -118,7 +118,8 @@ impl TextFile {
         let mut window =
             Window { first_line: Some(line).filter(|line| *line > 0), ..Window::default() };
 
-        let (mut used, mut left) = (0, room);
+        let mut used = 0;
+        let mut left = room;
         let unterminated = (offset + bytes.len() as u64 == self.size).then_some(bytes.len());
         for end in format.line_ends(&bytes).chain(unterminated) {
             if window.lines == wanted || end == used {
@@ -127,12 +128,15 @@ impl TextFile {
             let text = decode(&bytes[used..end]);
             let Some(rest) = left.checked_sub(cost(&text)) else { break };
             window.text.push_str(&text);
-            (used, left, window.lines) = (end, rest, window.lines + 1);
+            used = end;
+            left = rest;
+            window.lines += 1;
         }
         let whole_lines = window.lines;
         if used == 0 && wanted > 0 && !bytes.is_empty() {
             // Not even one line fits. Take what does, back to where a character ends.
-            let (mut fits, mut too_long) = (1, bytes.len());
+            let mut fits = 1;
+            let mut too_long = bytes.len();
             while too_long - fits > 1 {
                 let middle = fits.midpoint(too_long);
                 if cost(&decode(&bytes[..middle])) <= room {
@@ -146,8 +150,9 @@ impl TextFile {
                 .take(MAX_CHAR_BYTES)
                 .find(|end| !decode(&bytes[..*end]).ends_with('\u{fffd}'))
                 .unwrap_or(fits);
-            (window.text, window.lines, window.ends_inside_line) =
-                (decode(&bytes[..used]).into_owned(), 1, true);
+            window.text = decode(&bytes[..used]).into_owned();
+            window.lines = 1;
+            window.ends_inside_line = true;
         }
 
         let offset = offset + used as u64;
@@ -187,12 +192,17 @@ impl TextFile {
         format.settle(candidate, true);
         let decode = |bytes| format.encoding().decode_without_bom_handling(bytes).0;
 
-        let (mut start, mut left, mut lines) = (bytes.len(), room, 0);
+        let mut start = bytes.len();
+        let mut left = room;
+        let mut lines = 0;
         for earlier in starts {
             let Some(rest) = left.checked_sub(cost(&decode(&bytes[earlier..start]))) else { break };
-            (start, left, lines) = (earlier, rest, lines + 1);
+            start = earlier;
+            left = rest;
+            lines += 1;
         }
-        let (text, offset_shown) = (decode(&bytes[start..]).into_owned(), from + start as u64);
+        let text = decode(&bytes[start..]).into_owned();
+        let offset_shown = from + start as u64;
         let is_all = Some(start) == first;
         self.format = format;
         if lines == 0 && wanted > 0 && !is_all {

@@ -49,17 +49,22 @@ pub struct Passage {
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn get_file_context(workspace: Dir<Read>, args: GetContext) -> Result<Matches<Passage>> {
     let mut file = TextFile::open(&workspace, &args.path, None)?.require_text()?;
-    let (keyword, range) =
-        (regex(&format!("(?i){}", regex::escape(&args.keyword)))?, args.range.unwrap_or(5));
-    let (skip, keep) = (args.paging.skip()?, worth_keeping(&args.paging)?);
+    let keyword = regex(&format!("(?i){}", regex::escape(&args.keyword)))?;
+    let range = args.range.unwrap_or(5);
+    let skip = args.paging.skip()?;
+    let keep = worth_keeping(&args.paging)?;
 
     // First the line numbers, then the text of only those passages that could be on this page.
-    let (mut passages, mut current) = (Vec::new(), None::<Passage>);
-    let (mut lines, mut total, mergeable) = (0_u64, 0, (room() / LINE_CHARS) as u64);
+    let mut passages = Vec::new();
+    let mut current = None::<Passage>;
+    let mut lines = 0_u64;
+    let mut total = 0;
+    let mergeable = (room() / LINE_CHARS) as u64;
     file.for_each_block(|block, first| {
         each_match(&keyword, block, first, |found| {
             lines += 1;
-            let (line, first_line) = (found.number, found.number.saturating_sub(range).max(1));
+            let line = found.number;
+            let first_line = found.number.saturating_sub(range).max(1);
             match &mut current {
                 Some(near)
                     if first_line <= near.last_line + 1
@@ -83,12 +88,15 @@ pub fn get_file_context(workspace: Dir<Read>, args: GetContext) -> Result<Matche
     })?;
     passages.extend(current.filter(|_| total <= keep));
 
-    let (mut next, room, mut filled) = (skip.min(passages.len()), room().saturating_sub(80), 0);
+    let mut next = skip.min(passages.len());
+    let room = room().saturating_sub(80);
+    let mut filled = 0;
     let mut used = vec![0; passages.len()];
     file.for_each_block(|block, first| {
         for (number, line) in (first..).zip(block.lines()) {
             while passages.get(next).is_some_and(|passage| passage.last_line < number) {
-                (filled, next) = (filled + used[next], next + 1);
+                filled += used[next];
+                next += 1;
             }
             if next == passages.len() || filled > room {
                 return false;
@@ -145,7 +153,8 @@ impl Passage {
         while number <= self.line && self.first_line < number && *used > room / 2 {
             let dropped: String =
                 self.text.drain(..=self.text.find('\n').unwrap_or_default()).collect();
-            (*used, self.first_line) = (*used - cost(&dropped), self.first_line + 1);
+            *used -= cost(&dropped);
+            self.first_line += 1;
         }
     }
 }

@@ -74,8 +74,8 @@ struct Applied {
 /// An empty `diff` means that the edits change nothing.
 #[tool(fuel = 100_000_000_000)]
 pub fn edit_file(workspace: Dir<ReadWrite>, args: EditFile) -> Result<Edited> {
-    let (path, label) =
-        (clip(&args.path, 200), args.encoding.as_deref().filter(|name| !name.is_empty()));
+    let path = clip(&args.path, 200);
+    let label = args.encoding.as_deref().filter(|name| !name.is_empty());
     let mut attempts = 0;
     loop {
         let file = TextFile::open(&workspace, &args.path, label)?.require_text()?;
@@ -85,7 +85,8 @@ pub fn edit_file(workspace: Dir<ReadWrite>, args: EditFile) -> Result<Edited> {
                 size(file.size)
             )));
         }
-        let (before, mut format) = (file.bytes(0, MAX_BYTES as usize)?, file.format);
+        let before = file.bytes(0, MAX_BYTES as usize)?;
+        let mut format = file.format;
         format.settle(&before, true);
         let Applied { bytes, diff, replacements } = apply(&args, &before, format)?;
 
@@ -127,7 +128,8 @@ pub fn edit_file(workspace: Dir<ReadWrite>, args: EditFile) -> Result<Edited> {
 }
 
 fn apply(args: &EditFile, bytes: &[u8], format: Format) -> Result<Applied> {
-    let (path, encoding) = (clip(&args.path, 200), format.encoding().name());
+    let path = clip(&args.path, 200);
+    let encoding = format.encoding().name();
     let mut file = Editable::decode(bytes, format).ok_or_else(|| {
         Error::invalid_arguments(format!(
             "`{path}` is not wholly valid {encoding}, so saving it could damage it. Name its \

@@ -51,12 +51,14 @@ pub struct Media {
 pub fn read_media_file(workspace: Dir<Read>, args: ReadMedia) -> Result<Reply<Media>> {
     let file = workspace.open(&args.path)?;
     if file.size() > MAX_BYTES as u64 {
-        let (path, size) = (clip(&args.path, 200), size(file.size()));
+        let path = clip(&args.path, 200);
+        let size = size(file.size());
         return Err(Error::invalid_arguments(format!(
             "`{path}` is {size}, and the limit for media is 10 MiB. Use a smaller copy."
         )));
     }
-    let (bytes, name) = (file.read_at(0, MAX_BYTES)?, args.path.to_ascii_lowercase());
+    let bytes = file.read_at(0, MAX_BYTES)?;
+    let name = args.path.to_ascii_lowercase();
     let by_signature = SIGNATURES
         .iter()
         .find(|(at, mark, _)| bytes.get(*at..).is_some_and(|rest| rest.starts_with(mark)))

@@ -175,8 +175,8 @@ pub fn read_multiple_files(workspace: Dir<Read>, args: ReadMultiple) -> Result<T
         });
         match window {
             Ok(window) => {
-                (entry.content, entry.cursor) =
-                    (Some(window.text), window.rest.map(|rest| rest.to_string()))
+                entry.content = Some(window.text);
+                entry.cursor = window.rest.map(|rest| rest.to_string());
             }
             Err(error) => entry.error = Some(clip(&error.to_string(), (left / remaining).max(40))),
         }
@@ -184,10 +184,8 @@ pub fn read_multiple_files(workspace: Dir<Read>, args: ReadMultiple) -> Result<T
             .saturating_sub(entry.content.iter().chain(&entry.error).map(|text| cost(text)).sum());
     }
 
-    let (failed, cut) = (
-        files.iter().filter(|file| file.error.is_some()).count(),
-        files.iter().filter(|file| file.cursor.is_some()).count(),
-    );
+    let failed = files.iter().filter(|file| file.error.is_some()).count();
+    let cut = files.iter().filter(|file| file.cursor.is_some()).count();
     let mut summary =
         format!("Read {} of {}.", files.len() - failed, count(files.len(), "file", "files"));
     if cut > 0 {

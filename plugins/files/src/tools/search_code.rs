@@ -131,13 +131,12 @@ impl Best {
 /// Example: {"pattern": "fn parse_\\w+", "glob": "*.rs", "context": 2}.
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn search_code(workspace: Dir<Read>, args: SearchCode) -> Result<Matches<Match>> {
-    let (regex, shown, keep) =
-        (regex(&args.pattern)?, Shown::new(&workspace), worth_keeping(&args.paging)?);
+    let regex = regex(&args.pattern)?;
+    let shown = Shown::new(&workspace);
+    let keep = worth_keeping(&args.paging)?;
     let glob = args.glob.as_deref().filter(|glob| !glob.is_empty());
-    let (negated, globs) = (
-        glob.is_none_or(|glob| glob.starts_with('!')),
-        Globs::new(glob.map(|glob| glob.trim_start_matches('!')))?,
-    );
+    let negated = glob.is_none_or(|glob| glob.starts_with('!'));
+    let globs = Globs::new(glob.map(|glob| glob.trim_start_matches('!')))?;
     let wanted = |found: &Found<'_>| {
         let is_absolute = glob.is_some_and(|glob| glob.trim_start_matches('!').starts_with('/'));
         let whole = if is_absolute { found.absolute } else { shown.path(found.absolute) };

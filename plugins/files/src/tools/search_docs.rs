@@ -54,7 +54,9 @@ pub struct Paragraph {
 /// Example: {"query": "rotate api key"}. A total of 0 means that no document has any of the words.
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn search_docs(workspace: Dir<Read>, args: SearchDocs) -> Result<Matches<Paragraph>> {
-    let (mut index, shown, mut documents) = (Index::new(&args.query)?, Shown::new(&workspace), 0);
+    let mut index = Index::new(&args.query)?;
+    let shown = Shown::new(&workspace);
+    let mut documents = 0;
     let left_out =
         text_files(&workspace, args.path.as_deref(), is_document, |path, mut file, has_time| {
             let mut heading = String::new();
@@ -64,7 +66,8 @@ pub fn search_docs(workspace: Dir<Read>, args: SearchDocs) -> Result<Matches<Par
                 has_time()
             })
         })?;
-    let (total, documents) = (index.matching, count(documents, "document", "documents"));
+    let total = index.matching;
+    let documents = count(documents, "document", "documents");
     let found = format!(
         "{} in {documents} searched.{left_out}",
         count(total, "matching paragraph", "matching paragraphs")
@@ -152,7 +155,9 @@ impl Index {
 
     fn add_block(&mut self, path: &str, heading: &mut String, block: &str, first: u64) {
         let lines: Vec<&str> = block.lines().collect();
-        let (mut at, mut fenced, mut under_heading) = (0, false, false);
+        let mut at = 0;
+        let mut fenced = false;
+        let mut under_heading = false;
         while at < lines.len() {
             let line = lines[at].trim();
             let underlined = lines
@@ -167,8 +172,8 @@ impl Index {
                 if under_heading {
                     self.add(path, heading, "", first + at as u64 - 1, true);
                 }
-                (*heading, under_heading) =
-                    (clip(line.trim_start_matches(['#', '=', ' ']), 100), true);
+                *heading = clip(line.trim_start_matches(['#', '=', ' ']), 100);
+                under_heading = true;
                 at += if marked { 1 } else { 2 };
             } else {
                 let continues = |line: &&&str| !line.trim().is_empty() && !line.starts_with('#');

@@ -59,8 +59,8 @@ impl Layout {
         self.letters += 1;
 
         let at = place * Point::ORIGIN;
-        let (along, up) =
-            (place * Point::new(1000.0, 0.0) - at, place * Point::new(0.0, 1000.0) - at);
+        let along = place * Point::new(1000.0, 0.0) - at;
+        let up = place * Point::new(0.0, 1000.0) - at;
         let em = along * (up.length() / along.length().max(1e-9));
         let ems = advance
             .filter(|advance| *advance > 0.0)
@@ -70,8 +70,8 @@ impl Layout {
         let end = at + along * ems;
         if let Some(run) = self.runs.last_mut() {
             let size = run.em.length_squared().max(1e-9);
-            let (gap, drift) =
-                ((at - run.end).dot(run.em) / size, (at - run.end).cross(run.em) / size);
+            let gap = (at - run.end).dot(run.em) / size;
+            let drift = (at - run.end).cross(run.em) / size;
             // Bold is often faked by drawing each letter again.
             if run.text.ends_with(&text) && (at - run.last).length_squared() < size / 100.0 {
                 return;
@@ -80,7 +80,8 @@ impl Layout {
             if drift.abs() < 0.3 && !is_raised && (-0.6..1.5).contains(&gap) {
                 run.text += separator(&run.text, gap, &text);
                 run.text += &text;
-                (run.last, run.end) = (at, end);
+                run.last = at;
+                run.end = end;
                 return;
             }
         }

@@ -54,15 +54,16 @@ pub fn read(bytes: Vec<u8>, cursor: Option<&str>, mut room: usize) -> Result<Ext
         LoadPdfError::Decryption(_) => Error::failed("it is locked with a password"),
         LoadPdfError::Invalid => Error::failed("it is a damaged PDF"),
     })?;
-    let (pages, (first, offset)) =
-        (pdf.pages(), cursor.unwrap_or("0:0").split_once(':').ok_or_else(bad_cursor)?);
+    let pages = pdf.pages();
+    let (first, offset) = cursor.unwrap_or("0:0").split_once(':').ok_or_else(bad_cursor)?;
     let first: usize = first.parse().map_err(|_| bad_cursor())?;
     let mut extract = Extract {
         kind: format!("PDF, {}", fit::count(pages.len(), "page", "pages")),
         ..Extract::default()
     };
-    let (trouble, cache, mut unreadable) =
-        (Arc::<Trouble>::default(), InterpreterCache::new(), Vec::new());
+    let trouble = Arc::<Trouble>::default();
+    let cache = InterpreterCache::new();
+    let mut unreadable = Vec::new();
     let settings = settings(&trouble);
     let mut looked_at = 0;
     let mut has_remarks = false;
@@ -129,8 +130,9 @@ pub fn read(bytes: Vec<u8>, cursor: Option<&str>, mut room: usize) -> Result<Ext
 
 fn settings(trouble: &Arc<Trouble>) -> InterpreterSettings {
     let usual = InterpreterSettings::default();
-    let (resolve, fonts, warnings) =
-        (usual.font_resolver.clone(), trouble.clone(), trouble.clone());
+    let resolve = usual.font_resolver.clone();
+    let fonts = trouble.clone();
+    let warnings = trouble.clone();
     InterpreterSettings {
         font_resolver: Arc::new(move |query| {
             resolve(query).inspect(|(data, _)| {

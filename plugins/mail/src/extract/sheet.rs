@@ -71,8 +71,8 @@ pub fn read_xls(bytes: &[u8], window: &mut Window) -> Result<(), String> {
     let unknown = |_| "it has a password, is damaged, or is a .doc or .msg file".to_owned();
     let mut book = Xls::new(Cursor::new(bytes)).map_err(unknown)?;
     for sheet in worksheets(book.sheets_metadata()) {
-        let (mut rows, range) =
-            (Rows::begin(&sheet, window), book.worksheet_range(&sheet.name).map_err(unknown)?);
+        let mut rows = Rows::begin(&sheet, window);
+        let range = book.worksheet_range(&sheet.name).map_err(unknown)?;
         let (top, left) = range.start().unwrap_or_default();
         for (row, column, value) in range.used_cells() {
             rows.add((top + row as u32, left + column as u32), value);

@@ -118,7 +118,8 @@ fn nested<'i, T: Default>(parser: &mut Parser<'i>, read: impl FnOnce(&mut Parser
 }
 
 fn declarations(parser: &mut Parser<'_>) -> Vec<Declaration> {
-    let (mut all, mut words) = (Vec::new(), Vec::<String>::new());
+    let mut all = Vec::new();
+    let mut words = Vec::<String>::new();
     loop {
         match parser.next().cloned() {
             Ok(Token::Colon | Token::Delim('!')) => {}

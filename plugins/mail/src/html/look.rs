@@ -61,7 +61,8 @@ impl Look {
 
     /// The look inside `element`, which stands in this one.
     pub fn within(self, element: ElementRef<'_>, sheet: &Sheet) -> Self {
-        let (name, mut look) = (element.value().name(), self);
+        let name = element.value().name();
+        let mut look = self;
         let attribute = |key| element.attr(key).map(|value| value.trim().to_ascii_lowercase());
         look.gone |= matches!(
             name,
@@ -85,8 +86,11 @@ impl Look {
         look.paint(attribute("bgcolor").as_slice());
         look.background = look.background.filter(|_| element.attr("background").is_none());
 
-        let (mut undisplayed, mut faded, mut flat, mut clips, mut away) =
-            (element.attr("hidden").is_some(), false, false, false, false);
+        let mut undisplayed = element.attr("hidden").is_some();
+        let mut faded = false;
+        let mut flat = false;
+        let mut clips = false;
+        let mut away = false;
         for declaration in sheet.declarations(element) {
             let words = &declaration.words;
             let Some(word) = words.first() else { continue };

@@ -35,8 +35,8 @@ pub fn render(source: &str) -> Rendered {
     let sheet = Sheet::of(&document);
 
     // A stack of its own, as the sender chooses the depth.
-    let (mut writer, mut steps) =
-        (Writer::default(), vec![Step::Enter(document.root_element(), Look::default())]);
+    let mut writer = Writer::default();
+    let mut steps = vec![Step::Enter(document.root_element(), Look::default())];
     while let Some(step) = steps.pop() {
         match step {
             Step::Text(text, look) if look.shows_text() => writer.text(text, look),

@@ -84,7 +84,10 @@ impl Writer {
         match name {
             "table" => self.inner_tables = self.inner_tables.saturating_sub(1),
             "tr" | "thead" | "tbody" | "tfoot" if self.inner_tables > 0 => {}
-            "tr" => (self.row, self.bars) = (None, 0),
+            "tr" => {
+                self.row = None;
+                self.bars = 0;
+            }
             "thead" | "tbody" | "tfoot" => drop(self.grids.pop()),
             "ol" | "ul" => drop(self.lists.pop()),
             "li" | "sup" => self.marker.clear(),
@@ -143,8 +146,8 @@ impl Writer {
         {
             self.word("[picture]");
         }
-        let (words, url) =
-            (self.rendered.text[start..].trim(), url.strip_prefix("mailto:").unwrap_or(url));
+        let words = self.rendered.text[start..].trim();
+        let url = url.strip_prefix("mailto:").unwrap_or(url);
         if words.is_empty() || words.ends_with(url.trim_end_matches('/')) {
             return;
         }
@@ -174,7 +177,8 @@ impl Writer {
     }
 
     pub fn text(&mut self, text: &str, look: Look) {
-        let (text, keeps_lines) = (clean(text), look.keeps_spaces && self.row.is_none());
+        let text = clean(text);
+        let keeps_lines = look.keeps_spaces && self.row.is_none();
         let separates =
             |c: char| if keeps_lines { c == '\n' } else { c.is_whitespace() && c != '\u{3000}' };
         for (index, word) in text.split(separates).enumerate() {

@@ -218,7 +218,8 @@ pub fn setup_email_account(args: SetUp) -> Result<Steps> {
         email.zip(email.and_then(|email| email.split_once('@'))).ok_or_else(|| {
             Error::invalid_arguments("`email` is not a plain address, such as ann@example.com.")
         })?;
-    let (all, domain) = (providers(domain)?, domain.to_lowercase());
+    let all = providers(domain)?;
+    let domain = domain.to_lowercase();
     let servers = match given(args.provider) {
         None => all.iter().find(|known| known.domains.contains(&domain)),
         Some(name) => {

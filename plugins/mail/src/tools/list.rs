@@ -34,10 +34,8 @@ pub struct Folders {
 /// Example: {}. No folders means that none of the granted ones exists.
 #[tool]
 pub fn list_folders(mailbox: Mailbox<Read>, args: ListFolders) -> Result<Folders> {
-    let (all, skip) = (
-        mailbox.folders(given(args.account).as_deref())?,
-        haft_sdk::fit::skip(args.cursor.as_deref())?,
-    );
+    let all = mailbox.folders(given(args.account).as_deref())?;
+    let skip = haft_sdk::fit::skip(args.cursor.as_deref())?;
     let accounts: Vec<_> = mailbox
         .accounts()?
         .iter()

@@ -47,8 +47,8 @@ pub struct Message {
 /// Example: {"id": "support:INBOX:1735000000:42"}. Empty `text` on the first page means that it has only attachments or pictures.
 #[tool]
 pub fn get_message(mailbox: Mailbox<Read>, args: Which) -> Result<Message> {
-    let (start, message) =
-        (haft_sdk::fit::skip(args.cursor.as_deref())?, mailbox.summary(&args.id)?);
+    let start = haft_sdk::fit::skip(args.cursor.as_deref())?;
+    let message = mailbox.summary(&args.id)?;
     let Opened { heading, pieces, notes } = open(&mailbox, &message, None)?;
     let mut summary = format!(
         "A message in {}, with {}.",
@@ -66,15 +66,17 @@ pub fn get_message(mailbox: Mailbox<Read>, args: Which) -> Result<Message> {
     }
 
     // The cursor counts through the three pieces as if they were one text.
-    let (mut room, mut passed, mut next) =
-        (room_beside(&(&summary, UNTRUSTED, &heading, &message.message_id)).max(100), 0, None);
+    let mut room = room_beside(&(&summary, UNTRUSTED, &heading, &message.message_id)).max(100);
+    let mut passed = 0;
+    let mut next = None;
     let [text, signature, quoted] = [pieces.text, pieces.signature, pieces.quoted].map(|piece| {
         let skipped = piece.ceil_char_boundary(start.saturating_sub(passed));
         let shown = if next.is_some() { "" } else { fit::start(&piece[skipped..], room) };
         if skipped + shown.len() < piece.len() {
             next = next.or(Some(passed + skipped + shown.len()));
         }
-        (room, passed) = (room - fit::cost(shown), passed + piece.len());
+        room -= fit::cost(shown);
+        passed += piece.len();
         shown.to_owned()
     });
     if next.is_some() {
@@ -121,14 +123,16 @@ pub struct Conversation {
 /// Example: {"id": "support:INBOX:1735000000:42"}. One message means that nobody has answered yet.
 #[tool]
 pub fn get_thread(mailbox: Mailbox<Read>, args: Which) -> Result<Conversation> {
-    let (skip, thread) = (haft_sdk::fit::skip(args.cursor.as_deref())?, mailbox.thread(&args.id)?);
+    let skip = haft_sdk::fit::skip(args.cursor.as_deref())?;
+    let thread = mailbox.thread(&args.id)?;
     let mut summary =
         format!("{} in this thread.", fit::count(thread.messages.len(), "message", "messages"));
     if !thread.complete {
         summary += " Not all of the mailbox could be searched, so some may be missing.";
     }
     let rest = thread.messages.get(skip..).unwrap_or_default();
-    let (mut room, mut messages) = (room_beside(&(&summary, UNTRUSTED)), Vec::new());
+    let mut room = room_beside(&(&summary, UNTRUSTED));
+    let mut messages = Vec::new();
     for (index, message) in rest.iter().enumerate() {
         let Opened { mut heading, pieces, mut notes } =
             open(&mailbox, message, Some(&thread.messages))?;

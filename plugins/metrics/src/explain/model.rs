@@ -95,8 +95,8 @@ impl Model {
         } else {
             stretch
         };
-        let (mut indexes, mut leaves) =
-            (vec![HashMap::new(); dimensions.len()], BTreeMap::<Vec<u32>, Amounts>::new());
+        let mut indexes = vec![HashMap::new(); dimensions.len()];
+        let mut leaves = BTreeMap::<Vec<u32>, Amounts>::new();
         for (range, answer) in answers.iter().enumerate() {
             for row in &answer.rows {
                 let keys = row.keys.iter().zip(&mut indexes).map(|(key, known)| {

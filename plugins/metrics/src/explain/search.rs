@@ -142,7 +142,8 @@ impl<'a> Search<'a> {
             .zip(&self.sums)
             .filter(|(leaf, _)| !holds(&start.slices, &leaf.keys))
             .collect();
-        let (mut found, mut groups) = (Vec::new(), HashMap::<[u32; MAX_CONDITIONS], Sums>::new());
+        let mut found = Vec::new();
+        let mut groups = HashMap::<[u32; MAX_CONDITIONS], Sums>::new();
         let departure = |sums: &Sums| sums.actual - sums.expected;
         for cuboid in &self.cuboids {
             for (leaf, sums) in &rest {
@@ -151,17 +152,15 @@ impl<'a> Search<'a> {
                         cuboid.get(at).map_or(0, |dimension| leaf.keys[*dimension])
                     }))
                     .or_default();
-                *group = *group + **sums;
+                *group += **sums;
             }
             for (values, sums) in groups.drain() {
                 // A further slice must go the same way, and matter.
                 if !start.slices.is_empty() && departure(&sums) / departure(&start.sums) < 0.1 {
                     continue;
                 }
-                let (score, slice) = (
-                    self.score(start.sums + sums),
-                    cuboid.iter().copied().zip(values).collect::<Slice>(),
-                );
+                let score = self.score(start.sums + sums);
+                let slice = cuboid.iter().copied().zip(values).collect::<Slice>();
                 if score > 0.0
                     && !start
                         .slices
@@ -196,8 +195,8 @@ impl<'a> Search<'a> {
         let others = (self.total.tempered_actual - sums.tempered_actual)
             / (self.total.tempered_expected - sums.tempered_expected);
         let drift = if others.is_finite() && (others - 1.0) * way > 0.0 { others } else { 1.0 };
-        let (actual, expected) =
-            (sums.tempered_actual, sums.tempered_expected * drift + sums.tempered_actual * 0.001);
+        let actual = sums.tempered_actual;
+        let expected = sums.tempered_expected * drift + sums.tempered_actual * 0.001;
         let surprise = if actual > 0.0 { actual * (actual / expected).ln() } else { 0.0 }
             - (actual - expected);
         surprise * ((sums.actual - sums.expected * drift) * way).max(0.0)
@@ -213,7 +212,8 @@ pub fn stands_out(leaves: &[Leaf], slices: &[Slice]) -> bool {
     let sum = |leaves: &[&Leaf]| {
         leaves.iter().fold((0.0, 0.0), |sums, leaf| (sums.0 + leaf.actual, sums.1 + leaf.expected))
     };
-    let ((actual, expected), (others_actual, others_expected)) = (sum(&inside), sum(&others));
+    let (actual, expected) = sum(&inside);
+    let (others_actual, others_expected) = sum(&others);
     let drift = if others_expected > 0.0 { others_actual / others_expected } else { 1.0 };
     let expected = expected * drift;
     let gap = actual - expected;

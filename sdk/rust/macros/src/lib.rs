@@ -93,7 +93,8 @@ fn expand(noun: Noun, options: TokenStream, item: TokenStream) -> TokenStream {
 
 fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens> {
     let Options { compat, limits, uri, mime_type, complete } = options;
-    let (signature, visibility) = (&function.sig, &function.vis);
+    let signature = &function.sig;
+    let visibility = &function.vis;
     let ident = &signature.ident;
     if signature.asyncness.is_some() || !signature.generics.params.is_empty() {
         return Err(Error::new_spanned(
@@ -113,8 +114,9 @@ fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens
     }
 
     let sdk = quote!(::haft_sdk::__private);
-    let (mut arguments, mut needs, mut values) =
-        (quote!(#sdk::NoArguments), Vec::new(), Vec::new());
+    let mut arguments = quote!(#sdk::NoArguments);
+    let mut needs = Vec::new();
+    let mut values = Vec::new();
     for input in &signature.inputs {
         let (name, kind) = match input {
             FnArg::Typed(typed) if let Pat::Ident(name) = &*typed.pat => {
@@ -141,7 +143,8 @@ fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens
         Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),
     });
-    let (result, no_schema) = (quote!(#ident(#(#values),*)?), quote!(::core::option::Option::None));
+    let result = quote!(#ident(#(#values),*)?);
+    let no_schema = quote!(::core::option::Option::None);
     let (kind, output_schema, call) = match noun {
         Noun::Tool => {
             let schema = quote!({

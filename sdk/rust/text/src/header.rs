@@ -94,7 +94,8 @@ struct Piece {
 /// neighbouring words are joined before they become text, as mailers split characters over them.
 fn pieces(value: &[u8], hint: Option<&str>) -> Vec<Piece> {
     let mut runs: Vec<(Option<String>, Vec<u8>)> = Vec::new();
-    let (mut plain, mut at) = (0, 0);
+    let mut plain = 0;
+    let mut at = 0;
     while at < value.len() {
         let Some((charset, bytes, length)) = encoded_word(&value[at..]) else {
             at += 1;
@@ -144,7 +145,8 @@ fn encoded_word(rest: &[u8]) -> Option<(String, Vec<u8>, usize)> {
 
 /// One parameter of a value such as `attachment; filename*0*=utf-8''a; filename*1=b` (RFC 2231).
 pub fn parameter(value: &[u8], name: &str, hint: Option<&str>) -> Option<String> {
-    let (mut plain, mut numbered) = (None, BTreeMap::new());
+    let mut plain = None;
+    let mut numbered = BTreeMap::new();
     for (key, bytes) in parameters(value) {
         match key.strip_prefix(name).map(|rest| rest.strip_prefix('*').ok_or(rest)) {
             Some(Err("")) => plain = plain.or(Some(bytes)),
@@ -158,7 +160,8 @@ pub fn parameter(value: &[u8], name: &str, hint: Option<&str>) -> Option<String>
     if numbered.is_empty() {
         return Some(text(&plain?, hint));
     }
-    let (mut charset, mut joined) = (None, Vec::new());
+    let mut charset = None;
+    let mut joined = Vec::new();
     for (index, (escaped, bytes)) in numbered.into_values().enumerate() {
         let parts: Vec<_> = bytes.splitn(3, |byte| *byte == b'\'').collect();
         match parts[..] {
@@ -174,7 +177,9 @@ pub fn parameter(value: &[u8], name: &str, hint: Option<&str>) -> Option<String>
 }
 
 fn parameters(value: &[u8]) -> Vec<(String, Vec<u8>)> {
-    let (mut found, mut current, mut quoted) = (Vec::new(), Vec::new(), false);
+    let mut found = Vec::new();
+    let mut current = Vec::new();
+    let mut quoted = false;
     let mut bytes = value.iter().copied().peekable();
     while let Some(byte) = bytes.next() {
         match byte {

@@ -39,7 +39,8 @@ pub fn are_bounded(what: &str, readings: &[Reading]) -> bool {
     let verdicts = std::array::from_fn::<_, 5, _>(|which| {
         let peak = |half: &[Reading]| half.iter().map(|reading| reading[which]).fold(0.0, f64::max);
         let (first, second) = readings.split_at(readings.len() / 2);
-        let (first, second) = (peak(first), peak(second));
+        let first = peak(first);
+        let second = peak(second);
         let is_bounded = second <= first * 1.5 + SLACK[which];
         println!(
             "  {:30}{first:>12.0}{second:>13.0}{}",

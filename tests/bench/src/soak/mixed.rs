@@ -64,7 +64,8 @@ impl Books {
         while self.open.len() > open {
             let message: Value = serde_json::from_str(client.next_line()).unwrap();
             let Some(id) = message["id"].as_u64() else { continue };
-            let (call, result) = (self.open.remove(&id).unwrap(), &message["result"]);
+            let call = self.open.remove(&id).unwrap();
+            let result = &message["result"];
             let text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{message}"));
             let ending =
                 if result["isError"] == true { text.split(':').next().unwrap() } else { "ok" };
@@ -82,22 +83,29 @@ impl Books {
 }
 
 pub fn run(haft: &Path, scratch: &Path) {
-    let (mut postgres, web, started) = (Postgres::start(&[]), flaky_web_server(), Instant::now());
+    let mut postgres = Postgres::start(&[]);
+    let web = flaky_web_server();
+    let started = Instant::now();
     postgres.execute("CREATE TABLE entries (number BIGINT)");
     let config =
         include_str!("haft.toml").replace("$DATABASE", &postgres.url).replace("$WEB", &web);
     fs::create_dir_all(scratch.join("project/written")).unwrap();
     fs::write(scratch.join("project/a.txt"), "a line\n".repeat(100)).unwrap();
     fs::write(scratch.join("haft.toml"), &config).unwrap();
-    let (log, strangers) = (File::create(scratch.join("log")).unwrap(), gauges::containers());
+    let log = File::create(scratch.join("log")).unwrap();
+    let strangers = gauges::containers();
     let start = || {
         Client::start(
             haft_command(haft, scratch, "haft.toml", &["serve"]).stderr(log.try_clone().unwrap()),
         )
     };
 
-    let (mut client, mut books, mut random) = (start(), Books::default(), Random(1));
-    let (mut readings, mut kills, mut repeated) = (Vec::new(), 0, 0);
+    let mut client = start();
+    let mut books = Books::default();
+    let mut random = Random(1);
+    let mut readings = Vec::new();
+    let mut kills = 0;
+    let mut repeated = 0;
     for number in 1..=CALLS {
         books.send(&mut client, Call::pick(&mut random, number, &web));
         books.settle_down_to(&mut client, IN_FLIGHT);
@@ -122,7 +130,8 @@ pub fn run(haft: &Path, scratch: &Path) {
                 std::thread::sleep(Duration::from_micros(500));
             }
             client.kill();
-            (client, kills) = (start(), kills + 1);
+            client = start();
+            kills += 1;
             // A careful agent repeats each write that got no answer, with its key.
             for call in
                 std::mem::take(&mut books.open).into_values().filter(|call| call.write().is_some())

@@ -12,7 +12,8 @@ use crate::print;
 
 /// The approval's own fields, and all that its capability stored with it.
 pub fn to_json(approval: &Approval) -> Value {
-    let (binding, caller) = (&approval.binding, &approval.binding.caller);
+    let binding = &approval.binding;
+    let caller = &approval.binding.caller;
     let mut json = json!({
         "id": approval.id,
         "kind": approval.kind,

@@ -30,7 +30,8 @@ pub async fn run(
     flags: &FilterArgs,
     json: bool,
 ) -> Result {
-    let (filter, is_narrowed) = (filter::parse(flags)?, *flags != FilterArgs::default());
+    let filter = filter::parse(flags)?;
+    let is_narrowed = *flags != FilterArgs::default();
     match command {
         None => list(config, &filter, is_narrowed, limit, json).await,
         Some(AuditCommand::Stats) => stats::run(config, &filter, json).await,

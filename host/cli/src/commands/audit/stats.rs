@@ -63,7 +63,8 @@ async fn uses(store: &Store, filter: &AuditFilter) -> Result<Vec<Use>> {
     let mut tools = BTreeMap::<String, (Use, i64)>::new();
     for tally in store.tally_audit(filter).await? {
         let (used, total_us) = tools.entry(tally.tool).or_default();
-        (used.calls, *total_us) = (used.calls + tally.calls, *total_us + tally.total_us);
+        used.calls += tally.calls;
+        *total_us += tally.total_us;
         used.errors.extend((tally.outcome != "ok").then_some((tally.outcome, tally.calls)));
     }
     let finish = |(tool, (used, total_us)): (_, (Use, i64))| Use {

@@ -117,7 +117,8 @@ fn describe_issuer(
 }
 
 fn describe_plugin(registry: &Registry, plugin: &Plugin) -> PluginReport {
-    let (mut tools, mut withheld) = (Vec::new(), Vec::new());
+    let mut tools = Vec::new();
+    let mut withheld = Vec::new();
     for tool in registry.tools().iter().filter(|tool| tool.plugin() == plugin.name) {
         match &tool.withheld {
             None => tools.push(tool.name.clone()),
@@ -148,10 +149,8 @@ fn describe_plugin(registry: &Registry, plugin: &Plugin) -> PluginReport {
 fn show(report: &Report) {
     print::line(format!("State: {}", report.state));
     for plugin in &report.plugins {
-        let (version, digest) = (
-            haft_types::text::one_line(&plugin.version),
-            haft_types::text::prefix(&plugin.digest, 19),
-        );
+        let version = haft_types::text::one_line(&plugin.version);
+        let digest = haft_types::text::prefix(&plugin.digest, 19);
         print::line(format!(
             "\nPlugin {} ({version}{}{digest}): {}",
             plugin.name,

@@ -12,7 +12,8 @@ pub fn who(powers: &Powers) -> String {
 }
 
 pub fn warnings(powers: &Powers, registry: &Registry) -> Vec<String> {
-    let (mut warnings, who) = (Vec::new(), who(powers));
+    let mut warnings = Vec::new();
+    let who = who(powers);
     if powers.reads.len() + powers.writes.len() > MANY_TOOLS {
         warnings.push(format!(
             "{who} sees more than {MANY_TOOLS} tools, and models choose better among fewer. Hide \

@@ -73,7 +73,8 @@ pub(super) fn warnings(
 pub(super) async fn refusals(registry: &Registry, report: &Report) -> Vec<String> {
     let mut warnings = Vec::new();
     for powers in &report.roles {
-        let (who, tools) = (roles::who(powers), || powers.reads.iter().chain(&powers.writes));
+        let who = roles::who(powers);
+        let tools = || powers.reads.iter().chain(&powers.writes);
         let role = powers.name.as_ref().and_then(|name| registry.roles.get(name));
         let restrictions = role.map(|role| role.restrictions.clone()).unwrap_or_default();
         let is_used =

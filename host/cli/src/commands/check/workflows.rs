@@ -15,7 +15,8 @@ pub(super) async fn check(
 ) -> Result {
     for (name, entry) in &config.workflows.entries {
         // One with no trigger has no role, and so every tool.
-        let (caller, subject) = (entry.caller(name), format!("Workflow {name}"));
+        let caller = entry.caller(name);
+        let subject = format!("Workflow {name}");
         let mistakes = haft_workflow::problems(&entry.plan, registry.tools_for(&caller));
         report.errors.extend(mistakes.iter().map(|mistake| format!("{subject}: {mistake}")));
         let steps = ["has".into(), print::count(entry.plan.definition.step_count(), "step")];

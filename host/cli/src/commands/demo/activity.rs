@@ -23,7 +23,8 @@ const CONFIG: &str = include_str!("activity.toml");
 pub async fn run() -> Result {
     let temporary =
         tempfile::Builder::new().prefix("haft-demo-").tempdir().map_err(Failure::failed)?;
-    let (dir, hook) = (temporary.path(), webhook().await.map_err(Failure::failed)?);
+    let dir = temporary.path();
+    let hook = webhook().await.map_err(Failure::failed)?;
     super::set_up(dir, &CONFIG.replace("HOOK", &hook)).map_err(Failure::failed)?;
     let config =
         host::Builder::new().config_file(dir.join("haft.toml")).ignore_state_variable().load()?;
@@ -50,7 +51,8 @@ async fn webhook() -> std::io::Result<String> {
 fn signups(yesterday: i32) -> String {
     let today = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date();
     let rows = (0..21).map(|ago: i32| {
-        let (day, usual) = (today - ago.days(), 100 + ago * 7 % 9);
+        let day = today - ago.days();
+        let usual = 100 + ago * 7 % 9;
         format!("{day},north,{}\n{day},south,{usual}\n", if ago == 1 { yesterday } else { usual })
     });
     rows.fold("day,region,signups\n".into(), |all, row| all + &row)

@@ -24,8 +24,9 @@ const NOTES: [(&str, &str); 2] = [
 
 /// Never overwrites.
 pub fn write_data(dir: &Path) -> io::Result<()> {
-    let (mut rows, mut state) =
-        (String::from("day,source,leads,follow_ups,quotes,deals,reply_hours,staff,discount\n"), 7);
+    let mut rows =
+        String::from("day,source,leads,follow_ups,quotes,deals,reply_hours,staff,discount\n");
+    let mut state = 7;
     for day in date(2026, 2, 2).series(1.day()).take(56) {
         let is_slow = day >= date(2026, 3, 2);
         for (source, usual, slow_rate) in
@@ -35,9 +36,10 @@ pub fn write_data(dir: &Path) -> io::Result<()> {
             let leads = about(usual).round();
             let follow_ups = about(leads * if is_slow { slow_rate } else { 0.23 }).round();
             let quotes = about(follow_ups * 0.5).round();
-            let (deals, hours) =
-                (about(quotes * 0.4).round(), about(if is_slow { 6.0 } else { 2.0 }));
-            let (staff, discount) = (if is_slow { 9 } else { 12 }, about(10.0));
+            let deals = about(quotes * 0.4).round();
+            let hours = about(if is_slow { 6.0 } else { 2.0 });
+            let staff = if is_slow { 9 } else { 12 };
+            let discount = about(10.0);
             let _ = writeln!(
                 rows,
                 "{day},{source},{leads},{follow_ups},{quotes},{deals},{hours:.2},{staff},\

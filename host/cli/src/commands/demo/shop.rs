@@ -20,12 +20,10 @@ pub fn random(state: &mut u64) -> f64 {
 pub fn write_data(dir: &Path) -> io::Result<()> {
     let mut traffic = String::from("day,region,device,channel,visits,carts\n");
     let mut orders = String::from("ordered_at,region,device,channel,status,amount\n");
-    let (mut state, groups) = (
-        1,
-        REGIONS.iter().flat_map(|region| {
-            DEVICES.iter().flat_map(move |device| CHANNELS.map(|channel| (region, device, channel)))
-        }),
-    );
+    let mut state = 1;
+    let groups = REGIONS.iter().flat_map(|region| {
+        DEVICES.iter().flat_map(move |device| CHANNELS.map(|channel| (region, device, channel)))
+    });
     for day in date(2026, 1, 1).series(1.day()).take(90) {
         for ((region, a), (device, b), (channel, c)) in groups.clone() {
             let visits = (200.0 * a * b * c * (0.9 + 0.2 * random(&mut state))) as usize;
@@ -38,8 +36,8 @@ pub fn write_data(dir: &Path) -> io::Result<()> {
             {
                 let [minute, amount, luck] =
                     [1440.0, 90.0, 1.0].map(|most| random(&mut state) * most);
-                let (status, minute) =
-                    (if luck < 0.04 { "refunded" } else { "paid" }, minute as u32);
+                let status = if luck < 0.04 { "refunded" } else { "paid" };
+                let minute = minute as u32;
                 let _ = writeln!(
                     orders,
                     "{day} {:02}:{:02},{region},{device},{channel},{status},{:.2}",

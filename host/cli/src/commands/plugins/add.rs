@@ -66,7 +66,8 @@ fn keys(config: &Config, args: &AddArgs, sheet: &Sheet, base: &Path) -> Result<S
 }
 
 pub async fn add(config: &Config, path: &Path, args: &AddArgs) -> Result {
-    let (mut edit, origin) = (Edit::open(path)?, on_command_line(&args.source));
+    let mut edit = Edit::open(path)?;
+    let origin = on_command_line(&args.source);
     let candidate = Candidate::at(config, &origin).await?;
     let name = args.name.as_ref().unwrap_or(&candidate.sheet.manifest.name);
     if !is_valid_name(name) || edit.plugins().is_some_and(|plugins| plugins.contains_key(name)) {

@@ -129,7 +129,8 @@ impl Edit {
 
     /// Files each pin under the plugins that it holds for today, whatever they were called.
     fn repin(&mut self) {
-        let (sources, base) = (self.sources(), self.base());
+        let sources = self.sources();
+        let base = self.base();
         let pins = sources.iter().filter_map(|(name, source)| {
             Some((name.clone(), Origin { source, base }.pin(name, &self.lock)?.clone()))
         });
@@ -141,10 +142,8 @@ impl Edit {
         self.document = self.text().parse().map_err(Failure::usage)?;
         self.appended.clear();
         self.repin();
-        let (text, lock_path) = (
-            self.text().replace('\n', if self.has_crlf { "\r\n" } else { "\n" }),
-            Config::lock_beside(&self.path),
-        );
+        let text = self.text().replace('\n', if self.has_crlf { "\r\n" } else { "\n" });
+        let lock_path = Config::lock_beside(&self.path);
         let config = || match std::fs::read(&self.path) {
             Ok(old) if old == text.as_bytes() => Ok(()),
             _ => replace_file(&self.path, text.as_bytes()),

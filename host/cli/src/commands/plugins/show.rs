@@ -103,14 +103,16 @@ fn facts(sheet: &Sheet) -> BTreeMap<String, String> {
 }
 
 pub fn difference(old: &Sheet, new: &Sheet) {
-    let (old, new) = (facts(old), facts(new));
+    let old = facts(old);
+    let new = facts(new);
     let changed: std::collections::BTreeSet<_> =
         old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
     if changed.is_empty() {
         print::line("Its needs, tools and descriptions are the same. Only its code differs.");
     }
     for key in changed {
-        let (before, after) = (old.get(key), new.get(key));
+        let before = old.get(key);
+        let after = new.get(key);
         print::line(format!(
             "{} {}",
             if before.is_none() {

@@ -22,7 +22,8 @@ pub async fn update(
         Some(name) => vec![(name.into(), edit.require(name)?)],
         None => edit.sources(),
     };
-    let (mut looked, mut failed) = (0, false);
+    let mut looked = 0;
+    let mut failed = false;
     for (plugin, written) in wanted {
         let origin = Origin { source: &written, base: edit.base() };
         if name.is_some() || origin.is_remote() || origin.pin(&plugin, &edit.lock).is_some() {

@@ -20,8 +20,9 @@ pub async fn until_it_stops(
     interrupted: &CancellationToken,
     json: bool,
 ) -> Result {
-    let (store, realm, mut shown) =
-        (engine.dispatcher.store(), &engine.dispatcher.deployment().realm, HashMap::new());
+    let store = engine.dispatcher.store();
+    let realm = &engine.dispatcher.deployment().realm;
+    let mut shown = HashMap::new();
     print::note(&format!("Run {id}"));
     let run = loop {
         let is_here = tokio::time::timeout(LOOK_EVERY, engine.idle()).await.is_err();

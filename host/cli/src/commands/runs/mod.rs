@@ -36,7 +36,8 @@ pub async fn start(
     inputs: Option<&str>,
     json: bool,
 ) -> Result {
-    let (given, from_file): (Object, _) = (call::parse_arguments(inputs)?, Path::new(workflow));
+    let given: Object = call::parse_arguments(inputs)?;
+    let from_file = Path::new(workflow);
     let own;
     let (name, plan, inputs) = match config.workflows.entries.get(workflow) {
         Some(entry) => (workflow, &entry.plan, entry.with_inputs(given)),

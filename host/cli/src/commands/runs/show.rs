@@ -20,7 +20,8 @@ pub async fn list(config: &Config, only: Option<&str>, limit: u32, json: bool) -
     let runs = rows.into_iter().rev().map(|row| Run { row, records: Vec::new() });
     if json {
         let each = runs.map(|run| {
-            let (row, started_at) = (&run.row, time::instant(run.row.created_at));
+            let row = &run.row;
+            let started_at = time::instant(run.row.created_at);
             json!({ "run": row.id, "workflow": run.name(), "state": row.state, "subject": row.caller.subject, "started_at": started_at, "note": row.note })
         });
         print::json(&each.collect::<Value>());
@@ -87,7 +88,8 @@ pub fn whole(run: &Run) {
 }
 
 pub fn outcome(run: &Run) {
-    let (result, id) = (run.result(), &run.row.id);
+    let result = run.result();
+    let id = &run.row.id;
     print::line(run.summary());
     for claim in result["claims"].as_array().into_iter().flatten() {
         let cites: Vec<_> =

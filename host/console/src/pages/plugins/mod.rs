@@ -27,7 +27,8 @@ pub(crate) async fn page(visit: &Visit) -> Answer {
     };
     // A younger log can't show that anything has gone unused for so long.
     let is_old = !visit.store().recent_audit(&filter, 1).await?.is_empty();
-    let (registry, trouble) = (&visit.registry, visit.dispatcher().trouble().await);
+    let registry = &visit.registry;
+    let trouble = visit.dispatcher().trouble().await;
     let content = html! {
         @if let Some(trouble) = trouble { (notice("bad", trouble)) }
         @for broken in &registry.broken { (notice("bad", &format!("The plugin `{}` is left out: {}.", broken.name, broken.reason))) }

@@ -47,7 +47,8 @@ pub(super) struct Tally {
 
 impl Usage {
     pub(super) async fn catch_up(&mut self, visit: &Visit) -> Result<(), StoreError> {
-        let (store, since) = (visit.store(), id::now_ms() - DAYS * DAY_MS);
+        let store = visit.store();
+        let since = id::now_ms() - DAYS * DAY_MS;
         let heads = store.chain_heads(visit.config().as_deref()).await?;
         for (chain, head) in &heads {
             let mut read = self.read.get(chain).copied().unwrap_or(0);
@@ -106,8 +107,8 @@ impl Calls {
     pub(super) fn total(&self) -> Tally {
         let mut total = Tally::default();
         for day in self.days.values() {
-            (total.calls, total.failures) =
-                (total.calls + day.calls, total.failures + day.failures);
+            total.calls += day.calls;
+            total.failures += day.failures;
             day.times
                 .iter()
                 .for_each(|(step, calls)| *total.times.entry(*step).or_default() += calls);

@@ -40,7 +40,8 @@ async fn find(visit: &Visit, id: &str, with_evidence: bool) -> Result<Run, Probl
 }
 
 pub(crate) async fn list(visit: &Visit) -> Answer {
-    let (workflow, before) = (visit.fields.given("workflow"), visit.fields.given("before"));
+    let workflow = visit.fields.given("workflow");
+    let before = visit.fields.given("before");
     let mut rows = visit
         .store()
         .runs_before(visit.realm(), workflow.as_deref(), before.as_deref(), PAGE + 1)
@@ -50,7 +51,8 @@ pub(crate) async fn list(visit: &Visit) -> Answer {
     let runs: Vec<_> = rows.into_iter().map(|row| Run { row, records: Vec::new() }).collect();
     let rows = html! {
         @for run in &runs {
-            @let (row, is_open) = (&run.row, is_open(visit, &run.row));
+            @let row = &run.row;
+            let is_open = is_open(visit, &run.row);
             tr {
                 td { (layout::time(row.created_at)) }
                 td { @if is_open { a href={ "/console/runs/" (row.id) } { (run.name()) } } @else { (run.name()) } }
@@ -81,7 +83,9 @@ fn cite(run: &Run, step: &str) -> Markup {
 
 pub(crate) async fn one(visit: &Visit, id: &str) -> Answer {
     let run = find(visit, id, false).await?;
-    let (row, result, flags) = (&run.row, run.result(), run.flags());
+    let row = &run.row;
+    let result = run.result();
+    let flags = run.flags();
     let content = html! {
         p.dim {
             (badge(&row.state)) " Started by " (row.caller.subject) " at " (layout::time(row.created_at))

@@ -34,7 +34,10 @@ pub(super) fn of(run: &Run) -> Markup {
     }
     let top = |index: usize| 2.0 + steps[index].depth as f64 * ROW;
     let line = |from: usize, to: usize| {
-        let (x1, y1, x2, y2) = (xs[from], top(from) + HEIGHT, xs[to], top(to));
+        let x1 = xs[from];
+        let y1 = top(from) + HEIGHT;
+        let x2 = xs[to];
+        let y2 = top(to);
         // One that passes a row bends round it.
         let bend = if y2 - y1 < ROW {
             0.0

@@ -33,7 +33,8 @@ pub(crate) async fn page(visit: &Visit, id: &str, step: &str) -> Answer {
         .filter_map(|record| record.item)
         .collect();
     items.sort_unstable();
-    let (first, mut records) = (visit.fields.text("from").parse().unwrap_or(0), Vec::new());
+    let first = visit.fields.text("from").parse().unwrap_or(0);
+    let mut records = Vec::new();
     // A list's items say all that it does.
     for item in items
         .iter()
@@ -54,7 +55,8 @@ pub(crate) async fn page(visit: &Visit, id: &str, step: &str) -> Answer {
 }
 
 fn evidence(run: &Run, record: &Record) -> Markup {
-    let (evidence, (columns, rows)) = (&record.evidence, grid(&record.evidence.output));
+    let evidence = &record.evidence;
+    let (columns, rows) = grid(&record.evidence.output);
     let item = record.item.map(|item| format!("?item={item}")).unwrap_or_default();
     html! {
         .card {

@@ -77,7 +77,8 @@ pub(crate) async fn prepare(
     afresh: bool,
 ) -> Result<(), ToolError> {
     profile.check_mounts(&runner.setup.fences).map_err(ToolError::unavailable)?;
-    let (engine, base) = (runner.engine().await?, profile.base_image());
+    let engine = runner.engine().await?;
+    let base = profile.base_image();
     match &profile.options.dockerfile {
         Some(dockerfile) => build(runner, profile, dockerfile, &base, afresh).await?,
         None if afresh || digest(engine, &base).await?.is_none() => pull(engine, &base).await?,
@@ -98,8 +99,8 @@ async fn pull(engine: &Engine, name: &str) -> Result<(), ToolError> {
         tag: (!tagged).then(|| "latest".into()),
         ..Default::default()
     };
-    let (mut events, mut shown) =
-        (engine.docker.create_image(Some(options), None, None), HashMap::new());
+    let mut events = engine.docker.create_image(Some(options), None, None);
+    let mut shown = HashMap::new();
     while let Some(event) = events.next().await {
         let event = event.map_err(|error| {
             ToolError::unavailable(format!(

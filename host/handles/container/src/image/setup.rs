@@ -30,7 +30,8 @@ pub(super) async fn run(
     argv: &[String],
     afresh: bool,
 ) -> Result<(), ToolError> {
-    let (engine, image) = (runner.engine().await?, profile.final_image());
+    let engine = runner.engine().await?;
+    let image = profile.final_image();
     let base = digest(engine, &profile.base_image()).await?.unwrap_or_default();
     let inputs = id::digest([base.as_bytes(), &expected_files(profile)]);
     let made_from = engine

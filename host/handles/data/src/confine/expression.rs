@@ -95,7 +95,8 @@ impl Scan<'_, '_> {
 
     /// Whether it may be, or is, a value that `"*"` masks.
     fn may_be_masked(&self, expression: &Expr) -> bool {
-        let (cover, mut has_one) = (self.walker.job.guard.cover(&[]), false);
+        let cover = self.walker.job.guard.cover(&[]);
+        let mut has_one = false;
         each_expression(expression, |part| {
             if let Expr::Value(value) = part {
                 has_one |= value
@@ -180,8 +181,8 @@ impl VisitorMut for Scan<'_, '_> {
         if self.depth > 1 {
             return ControlFlow::Continue(());
         }
-        let (role, mut shape) =
-            (std::mem::take(&mut self.expects), self.walker.query(query, Use::Value));
+        let role = std::mem::take(&mut self.expects);
+        let mut shape = self.walker.query(query, Use::Value);
         self.walker.found.mixes_rows = true;
         if let Subquery::List(listed) = &role {
             self.walker.unmask(&shape.sources(), Unmasked::Key);

@@ -126,7 +126,8 @@ impl Walker<'_> {
         };
         let new_names = alias.iter().flat_map(|alias| &alias.columns).map(|column| &column.name);
         self.rename(&mut shape, new_names);
-        let (id, name) = (self.next_id(), alias.map_or(Ident::new(""), |alias| alias.name));
+        let id = self.next_id();
+        let name = alias.map_or(Ident::new(""), |alias| alias.name);
         self.frame().relations.push(Relation { id, name, shape, is_optional: false });
     }
 
@@ -140,7 +141,8 @@ impl Walker<'_> {
         let own_name = own_name.unwrap_or(Ident::new(""));
         let unaliased =
             TableAlias { explicit: true, name: own_name.clone(), columns: Vec::new(), at: None };
-        let (name, alias) = (name.clone(), alias.take().unwrap_or(unaliased));
+        let name = name.clone();
+        let alias = alias.take().unwrap_or(unaliased);
 
         let named = (self.named.iter_mut().rev())
             .find(|named| !is_target && name.0.len() == 1 && same(&named.name, &own_name.value));

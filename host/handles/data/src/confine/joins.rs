@@ -107,7 +107,8 @@ impl Joins {
 
 /// The parts of `a AND b AND c`.
 fn conjuncts(condition: &mut Expr) -> Vec<&mut Expr> {
-    let (mut rest, mut parts) = (vec![condition], Vec::new());
+    let mut rest = vec![condition];
+    let mut parts = Vec::new();
     while let Some(part) = rest.pop() {
         match part {
             Expr::Nested(inner) => rest.push(inner),
@@ -169,7 +170,8 @@ impl Walker<'_> {
         let holds_for_all = optional.0.is_empty();
         for part in conjuncts(condition) {
             let column = |side: &Expr| as_column(side).and(self.resolve(side).0).map(|of| of.id);
-            let (mut required, mut listed) = (Vec::new(), None);
+            let mut required = Vec::new();
+            let mut listed = None;
             match &*part {
                 Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => {
                     if let (Some(one), Some(other)) = (self.key(left), self.key(right)) {

@@ -257,7 +257,8 @@ impl Job<'_> {
                 parts.drain(..parts.len().saturating_sub(2));
             }
         });
-        let (mut schemas, mut plan) = (HashMap::new(), Plan::default());
+        let mut schemas = HashMap::new();
+        let mut plan = Plan::default();
         let (_, found) = self.walk(&mut statement.clone(), (&schemas, &mut plan), bound, true);
         for name in found.missing {
             if let Entry::Vacant(place) = schemas.entry(name.to_string()) {

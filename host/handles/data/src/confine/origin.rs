@@ -89,7 +89,9 @@ impl Walker<'_> {
         if !tables(expression).is_empty() {
             return here(Vec::new(), false);
         }
-        let (mut columns, mut is_optional, mut is_known) = (Vec::<&Column>::new(), false, true);
+        let mut columns = Vec::<&Column>::new();
+        let mut is_optional = false;
+        let mut is_known = true;
         each_expression(expression, |part| match self.resolve(part) {
             (Some(relation), Some(column)) => {
                 is_optional |= relation.is_optional;

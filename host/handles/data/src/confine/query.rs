@@ -91,10 +91,8 @@ impl Walker<'_> {
             SetExpr::Select(select) => return self.select(select, ending, used_as),
             SetExpr::Query(query) => self.query(query, used_as),
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
-                let (mut first, mut second) = (
-                    self.body(left, Ending::NONE, used_as),
-                    self.body(right, Ending::NONE, used_as),
-                );
+                let mut first = self.body(left, Ending::NONE, used_as);
+                let mut second = self.body(right, Ending::NONE, used_as);
                 if first.is_open || second.is_open {
                     self.forget_columns(&mut first);
                     self.forget_columns(&mut second);
@@ -196,7 +194,10 @@ impl Shape {
             match (column.is_exposed, other.is_exposed) {
                 (false, false) if other.cover.includes(&column.cover) => {}
                 (false, false) => column.cover = Default::default(),
-                (false, true) => (column.cover, column.is_exposed) = (other.cover, true),
+                (false, true) => {
+                    column.cover = other.cover;
+                    column.is_exposed = true;
+                }
                 (true, _) if !other.is_exposed || column.cover.includes(&other.cover) => {}
                 (true, _) => column.cover.add(&haft_types::Mask::All, true),
             }

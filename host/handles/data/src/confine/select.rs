@@ -33,11 +33,13 @@ impl Walker<'_> {
         ending: Ending<'_>,
         used_as: Use,
     ) -> Shape {
-        let (id, mut joins) = (self.next_id(), Joins::default());
+        let id = self.next_id();
+        let mut joins = Joins::default();
         if select.into.is_some() {
             self.refuse_unknown("an INTO");
         }
-        let (mut from, mut selection) = (take(&mut select.from), select.selection.take());
+        let mut from = take(&mut select.from);
+        let mut selection = select.selection.take();
         let mut projection = take(&mut select.projection);
         let no_groups = GroupByExpr::Expressions(Vec::new(), Vec::new());
         let mut group_by = std::mem::replace(&mut select.group_by, no_groups.clone());
@@ -84,8 +86,10 @@ impl Walker<'_> {
             self.mix_rows(&shape);
         }
         self.frames.pop();
-        (select.from, select.selection) = (from, selection);
-        (select.projection, select.group_by) = (projection, group_by);
+        select.from = from;
+        select.selection = selection;
+        select.projection = projection;
+        select.group_by = group_by;
         shape
     }
 
@@ -129,7 +133,8 @@ impl Walker<'_> {
             let is_open = relations.is_empty()
                 || relations.iter().any(|relation| relation.shape.is_open)
                 || (joins.merges && table.is_none());
-            let (mut each, mut has_implicit) = (Vec::new(), false);
+            let mut each = Vec::new();
+            let mut has_implicit = false;
             for relation in relations {
                 for column in &relation.shape.columns {
                     has_implicit |= column.is_implicit;
@@ -237,7 +242,8 @@ impl Walker<'_> {
         if is_named && !column.cover.includes(&own) {
             covers.extend(take(&mut column.is_exposed).then(|| column.cover.clone()));
             covers.push(own.clone());
-            (column.cover, column.is_bare) = (own, false);
+            column.cover = own;
+            column.is_bare = false;
             column.masked.get_or_insert(name.clone());
         }
         if let (Some(masked), Some(Item::Number | Item::Counted | Item::Series)) =

@@ -100,7 +100,9 @@ impl Walker<'_> {
     /// `written` is the table as the statement has it, without its alias. One that `is_target` of
     /// a write can't be replaced, so its masks are applied at each use.
     pub(super) fn read(&mut self, name: &ObjectName, written: &str, is_target: bool) -> Reading {
-        let (read, table, schemas) = (self.next_id(), last_name(name), self.schemas);
+        let read = self.next_id();
+        let table = last_name(name);
+        let schemas = self.schemas;
         let mut reading =
             Reading { shape: Shape::open(), narrowed_by: Vec::new(), replacement: None };
         let Some(schema) = schemas.get(&name.to_string()) else {
@@ -126,7 +128,8 @@ impl Walker<'_> {
             [&["1 = 1".into()], &conditions[..]].concat().join(" AND ")
         );
 
-        let (mut items, mut has_mask) = (Vec::new(), false);
+        let mut items = Vec::new();
+        let mut has_mask = false;
         let copies = self.job.copies(schema);
         let has = |name: &str| schema.columns.iter().any(|(own, _)| same(own, name));
         let rowid = ("rowid".to_owned(), Holds::Other);
@@ -171,7 +174,8 @@ impl Walker<'_> {
                         item = format!("{} AS {quoted}", self.masked(&quoted, holds, &cover));
                     }
                     column.masked = cover.named.then(|| name.clone());
-                    (column.cover, has_mask) = (cover, true);
+                    column.cover = cover;
+                    has_mask = true;
                 }
             }
             items.push(item);

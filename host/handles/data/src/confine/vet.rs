@@ -93,7 +93,8 @@ fn expression_of(item: &SelectItem) -> Option<&Expr> {
 /// The SELECTs of a UNION, or the only one. `None` for any other query.
 fn branches(query: &mut Query) -> Option<Vec<&mut Select>> {
     let is_plain = query.with.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
-    let (mut rest, mut selects) = (vec![&mut *query.body], Vec::new());
+    let mut rest = vec![&mut *query.body];
+    let mut selects = Vec::new();
     while let Some(body) = rest.pop() {
         match body {
             SetExpr::Select(select) => selects.push(&mut **select),
@@ -240,7 +241,8 @@ impl Job<'_> {
             _ => return Err(unsafe_view("whose definition Haft can't read".into())),
         };
         self.vet_functions(&query).await?;
-        let (contents, mut tables) = (Contents::of(&query), Vec::new());
+        let contents = Contents::of(&query);
+        let mut tables = Vec::new();
         for table in
             sql::tables(&query).iter().filter(|table| !contents.series.contains(&last_name(table)))
         {

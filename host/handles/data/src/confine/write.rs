@@ -108,11 +108,13 @@ impl Walker<'_> {
         for (assignment, walked) in parts.assignments.iter_mut().zip(select.cluster_by) {
             assignment.value = walked;
         }
-        (*parts.selection, *parts.order) = (select.selection, select.sort_by);
+        *parts.selection = select.selection;
+        *parts.order = select.sort_by;
         *parts.returning = parts.returning.is_some().then_some(select.projection);
 
         let Some(Target { alias, narrowed_by }) = &self.target else { return shape };
-        let (alias, narrowed_by) = (alias.clone(), narrowed_by.clone());
+        let alias = alias.clone();
+        let narrowed_by = narrowed_by.clone();
         for (dimension, mut rule) in narrowed_by {
             for assignment in parts.assignments.iter() {
                 let columns = match &assignment.target {
@@ -192,7 +194,8 @@ impl Walker<'_> {
             _ => (&mut [], &mut no_selection),
         };
         let updates = !assignments.is_empty();
-        let (tables, returning) = (tables.iter_mut().collect(), &mut insert.returning);
+        let tables = tables.iter_mut().collect();
+        let returning = &mut insert.returning;
         let mut shape = self.change(Parts {
             tables,
             selection,

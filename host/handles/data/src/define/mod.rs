@@ -92,7 +92,8 @@ impl Catalog {
             }
             // A ratio or a formula may name metrics that come after it, so it is tried again.
             while !waiting.is_empty() {
-                let (count, mut first_error) = (waiting.len(), None);
+                let count = waiting.len();
+                let mut first_error = None;
                 for (index, name, node, base) in std::mem::take(&mut waiting) {
                     let Err(error) = catalog.add(section, &name, &node, base) else { continue };
                     if node.get("ratio").or(node.get("formula")).is_none() {
@@ -154,8 +155,8 @@ impl Catalog {
                 .is_some(),
             "views" => {
                 let view: View = node.parse()?;
-                let (database, wrong) =
-                    (self.sql_database(node, &view.database)?, |why| node.error_at("sql", why));
+                let database = self.sql_database(node, &view.database)?;
+                let wrong = |why| node.error_at("sql", why);
                 let sql = database.enclosable(&view.sql).map_err(wrong)?;
                 let reads = table_names(&database.parse_statement(&sql).map_err(wrong)?);
                 self.views.insert(name.into(), View { sql, reads, ..view }).is_some()
@@ -198,7 +199,8 @@ impl Catalog {
 
     /// `name AS (…)` for each view among `names`, after those that it needs itself.
     fn views_for(&self, database: &str, names: &[String]) -> Vec<String> {
-        let (mut seen, mut ordered) = (Vec::new(), Vec::new());
+        let mut seen = Vec::new();
+        let mut ordered = Vec::new();
         self.visit(database, names, &mut seen, &mut ordered);
         ordered
     }

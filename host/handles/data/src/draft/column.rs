@@ -75,8 +75,8 @@ pub(super) fn use_of(column: &str, values: &[&Value]) -> Use {
     let most = |test: &dyn Fn(&str) -> bool| {
         texts.iter().filter(|text| test(text)).count() * 10 > texts.len() * 8
     };
-    let (is_number, distinct) =
-        (values.iter().all(|value| value.is_number()), texts.iter().collect::<BTreeSet<_>>().len());
+    let is_number = values.iter().all(|value| value.is_number());
+    let distinct = texts.iter().collect::<BTreeSet<_>>().len();
 
     if most(&|text| Moment::parse(text).is_some() || Moment::readings(text) != [None; 2])
         && (says(column, TIMES) || !most(&|text| text.parse::<f64>().is_ok()))

@@ -45,15 +45,13 @@ pub async fn draft(from: &str, base: &Path, scratch: &Path) -> Result<String, To
     let dialect = database.dialect().await?;
     let tables = if files.is_empty() { database.table_names().await? } else { files };
 
-    let (mut config, mut masks, mut count) = (
-        format!(
-            "[databases.{}]\n{source}# timezone = \"Europe/Berlin\"    # where days begin; UTC by \
+    let mut config = format!(
+        "[databases.{}]\n{source}# timezone = \"Europe/Berlin\"    # where days begin; UTC by \
              default\n",
-            key(&name)
-        ),
-        BTreeSet::new(),
-        0,
+        key(&name)
     );
+    let mut masks = BTreeSet::new();
+    let mut count = 0;
     if tables.len() > MAX_TABLES {
         config += &format!(
             "\n# Only the first {MAX_TABLES} of its {} tables were looked at.\n",

@@ -23,7 +23,9 @@ impl Votes {
             [None, Some(_)] => Some(&mut self.only[1]),
             [one, other] => (one != other).then_some(&mut self.either),
         };
-        slot.into_iter().for_each(|first| *first = first.or(Some(row)));
+        if let Some(first) = slot {
+            *first = first.or(Some(row));
+        }
         self.count += 1;
         true
     }
@@ -58,7 +60,8 @@ impl ShortYears {
     /// Returns whether it is a date with its year first.
     fn add(&mut self, row: u64, text: &str, readings: [Option<Moment>; 2]) -> bool {
         if let Some((month, year)) = Moment::month_and_short_year(text) {
-            (self.months, self.numbers) = (self.months | 1 << month, self.numbers | 1 << year);
+            self.months |= 1 << month;
+            self.numbers |= 1 << year;
         }
         let Some(first) = Moment::with_year_first(text) else { return false };
         let is_otherwise_none = readings == [None; 2];
@@ -165,8 +168,9 @@ impl Evidence {
 /// What most of a column's values are, over all its files.
 pub(super) fn likely_type(files: &[&Evidence]) -> Type {
     let sum = |count: fn(&Evidence) -> u64| files.iter().map(|file| count(file)).sum::<u64>();
-    let (values, numbers, dates) =
-        (sum(|file| file.values), sum(|file| file.numbers.count), sum(|file| file.dates.count));
+    let values = sum(|file| file.values);
+    let numbers = sum(|file| file.numbers.count);
+    let dates = sum(|file| file.dates.count);
     if dates * 2 > values || (dates > 0 && files.iter().all(|file| file.no_date.is_none())) {
         Type::Date
     } else if numbers * 2 > values && !files.iter().any(|file| file.has_code && !file.has_fraction)

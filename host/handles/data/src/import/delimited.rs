@@ -86,8 +86,8 @@ pub(super) fn read(
     sink: Sink<'_>,
 ) -> Result<(), String> {
     let since_last_row = std::cell::Cell::new(0);
-    let (mut rows, mut row) =
-        (reader(Bounded(text, &since_last_row), delimiter), csv::StringRecord::new());
+    let mut rows = reader(Bounded(text, &since_last_row), delimiter);
+    let mut row = csv::StringRecord::new();
     let mut count = 0;
     while rows.read_record(&mut row).map_err(|error| format!("after row {count}, {error}"))? {
         since_last_row.set(0);

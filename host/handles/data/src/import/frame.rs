@@ -112,7 +112,8 @@ impl Framer<'_> {
             sample.get(index).is_some_and(|(_, row)| !filled(row).any(Cell::is_data))
         };
         let is_header = |index: &usize| {
-            let (count, is_before_words) = (counts[*index], is_words(index + 1));
+            let count = counts[*index];
+            let is_before_words = is_words(index + 1);
             let is_full = count + 1 >= usual && count * 2 > usual;
             // Several of its columns may have no name, if the data starts right under it.
             let is_partly_named = count >= 2
@@ -146,7 +147,8 @@ impl Framer<'_> {
 
     /// Words under or among the data, such as "Exported by,Ann".
     fn is_note(&self, row: &[Cell<'_>]) -> bool {
-        let (count, named) = (filled(row).count(), self.header.as_deref().map_or(0, width));
+        let count = filled(row).count();
+        let named = self.header.as_deref().map_or(0, width);
         let is_short = count == 2
             && named > 2
             && !row[0].is_empty()
@@ -161,7 +163,8 @@ impl Framer<'_> {
 
     fn pass(&mut self, number: u64, row: &[Cell<'_>]) -> Result<(), String> {
         let header = self.header.as_deref().unwrap_or_default();
-        let (named, used) = (width(header), width(row));
+        let named = width(header);
+        let used = width(row);
         if !self.is_grid && used > named && row.len() > header.len() {
             return Err(format!(
                 "row {number} has more cells than the header's {named}. A value with the delimiter in \

@@ -78,7 +78,8 @@ impl Columns {
 
 /// Any line may have a new key, so it reads to the end even when `sink` has had enough.
 pub(super) fn read(mut text: impl BufRead, sink: Sink<'_>) -> Result<Frame, String> {
-    let (mut columns, mut line) = (Columns::default(), String::new());
+    let mut columns = Columns::default();
+    let mut line = String::new();
     for number in 1.. {
         line.clear();
         let mut bounded = text.by_ref().take(MAX_ROW_BYTES as u64);

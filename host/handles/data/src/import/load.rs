@@ -41,8 +41,9 @@ pub(super) struct Survey {
 
 impl Survey {
     fn of(path: PathBuf, spec: &TableSpec, uses: &Uses) -> Result<Self, String> {
-        let (mut evidence, mut totals, mut numbers) =
-            (Vec::<Evidence>::new(), Totals::default(), Vec::new());
+        let mut evidence = Vec::<Evidence>::new();
+        let mut totals = Totals::default();
+        let mut numbers = Vec::new();
         let layout = rows::read(&path, spec, uses, &mut |number, row| {
             numbers.clear();
             numbers.extend(row.iter().map(|cell| cell.numbers()));
@@ -131,7 +132,8 @@ struct Column {
 
 impl Table<'_> {
     fn doubt(&mut self, column: Option<&str>, message: String) -> &mut Doubt {
-        let (table, column) = (self.spec.name.clone(), column.map(String::from));
+        let table = self.spec.name.clone();
+        let column = column.map(String::from);
         self.report.doubts.push_mut(Doubt {
             table,
             column,
@@ -149,7 +151,8 @@ impl Table<'_> {
             );
             self.doubt(Some(name), message).is_absent = true;
         }
-        let (spec, surveys) = (self.spec, &self.surveys);
+        let spec = self.spec;
+        let surveys = &self.surveys;
         let evidence: Vec<_> = surveys.iter().filter_map(|survey| survey.column(name)).collect();
         let kind = spec.types.get(name).copied().unwrap_or_else(|| likely_type(&evidence));
         let column = |declared, readings| Column {
@@ -226,7 +229,8 @@ impl Table<'_> {
     }
 
     fn load(mut self, connection: &Connection) -> Result<(), derived::Error> {
-        let (columns, table) = (self.columns(), quote(&self.spec.name));
+        let columns = self.columns();
+        let table = quote(&self.spec.name);
         if columns.is_empty() {
             self.doubt(None, unreadable(&self.spec.file, "it is empty"));
             return Ok(());

@@ -133,14 +133,17 @@ mod tests {
             b"PK\x03\x04",
             br#"{"at": "26-01-25", "a": {"b": [1], "c": "5 kr"}}"#,
         ];
-        let (file, spec) = (tempfile::NamedTempFile::new().unwrap(), TableSpec::default());
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let spec = TableSpec::default();
         let uses = Uses::default();
         haft_random::fuzz(3000, &examples, |bytes| {
             std::fs::write(&file, bytes).unwrap();
-            let (mut last, mut widest) = (0, 0);
+            let mut last = 0;
+            let mut widest = 0;
             let layout = read(file.path(), &spec, &uses, &mut |number, row| {
                 assert!(number > last);
-                (last, widest) = (number, widest.max(row.len()));
+                last = number;
+                widest = widest.max(row.len());
                 for cell in row {
                     super::super::column::Evidence::default().add(number, cell, cell.numbers());
                     assert!(cell.numbers().into_iter().flatten().all(f64::is_finite));

@@ -68,9 +68,12 @@ impl Book {
             self.sheets().iter().filter(is_shown).map(|sheet| sheet.name.clone()).collect();
         let mut all = Vec::new();
         for name in names {
-            let (mut widest, mut has_data, mut rows) = (0, false, 0);
+            let mut widest = 0;
+            let mut has_data = false;
+            let mut rows = 0;
             let mut look = |_, row: &[Cell<'_>]| {
-                (has_data, rows) = (has_data || row.iter().any(Cell::is_data), rows + 1);
+                has_data = has_data || row.iter().any(Cell::is_data);
+                rows += 1;
                 if rows < 20 { Ok(()) } else { Err(ENOUGH.into()) }
             };
             let framed = frame((spec, &Uses::default()), true, &mut look, |sink| {

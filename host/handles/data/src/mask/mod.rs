@@ -91,7 +91,8 @@ impl Cover {
     }
 
     fn hide(&self, found: &Captures<'_>) -> Option<String> {
-        let (text, wants) = (&found[0], |kind| self.kinds.contains(&kind));
+        let text = &found[0];
+        let wants = |kind| self.kinds.contains(&kind);
         if found.name("email").is_some() {
             let (local, domain) = text.split_once('@')?;
             // Some addresses are a phone number.

@@ -42,10 +42,12 @@ impl Cover {
         let wants = |kind| self.kinds.contains(&kind).to_string();
         let operator = if bound.dialect == Dialect::Mysql { "REGEXP" } else { "~" };
         let mut is = |pattern: &str| format!("{found} {operator} {}", bound.text(pattern));
-        let (is_time, is_social) = (is(&format!("^{TIME}$")), is("^[0-9]{3}-[0-9]{2}-[0-9]{4}$"));
+        let is_time = is(&format!("^{TIME}$"));
+        let is_social = is("^[0-9]{3}-[0-9]{2}-[0-9]{4}$");
         let has_number = is(&format!("^(?:[^@{DIGIT}]*[{DIGIT}]){{7}}"));
         let is_decimal = is("^[0-9]+[.][0-9]+$");
-        let (at, count) = (format!("position('@' IN {found})"), format!("char_length({digits})"));
+        let at = format!("position('@' IN {found})");
+        let count = format!("char_length({digits})");
         format!(
             "CASE WHEN {at} > 0 THEN CASE WHEN {email} OR {has_number} THEN \
                concat(left({found}, CASE WHEN {at} > 3 THEN 1 ELSE 0 END), '{HIDDEN}', \

@@ -80,9 +80,10 @@ impl<'a> Access<'a> {
     }
 
     pub(super) fn outline(&self) -> Value {
-        let (metric, dimensions) = (self.metric, self.metric.dimensions());
-        let (first, parts_add_up) =
-            (&metric.parts[0], metric.parts.iter().all(|part| part.adds_up()));
+        let metric = self.metric;
+        let dimensions = self.metric.dimensions();
+        let first = &metric.parts[0];
+        let parts_add_up = metric.parts.iter().all(|part| part.adds_up());
         let ((kind, aggregated), additive) = match &metric.formula {
             Formula::Plain => (first.kind(), parts_add_up || first.aggregate == Aggregate::Avg),
             Formula::Ratio => {

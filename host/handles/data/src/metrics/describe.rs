@@ -21,13 +21,13 @@ impl Access<'_> {
 
     /// `count` is null when the dimension is masked, or has more values than a result may have rows.
     async fn values(&self, dimension: &str) -> Result<Value, ToolError> {
-        let (cover, unlisted) =
-            (self.guard.cover(&[]), json!({ "name": dimension, "count": null, "commonest": [] }));
+        let cover = self.guard.cover(&[]);
+        let unlisted = json!({ "name": dimension, "count": null, "commonest": [] });
         if self.is_masked(dimension) {
             return Ok(unlisted);
         }
-        let (ask, mut rows) =
-            (self.ask(ALL_TIME.into(), &[dimension.into()], &[])?, HashMap::<_, u64>::new());
+        let ask = self.ask(ALL_TIME.into(), &[dimension.into()], &[])?;
+        let mut rows = HashMap::<_, u64>::new();
         for part in &self.metric.parts {
             let cells = match self.catalog.fetch(part, &ask).await {
                 Err(error) if error == ask.too_many() => return Ok(unlisted),

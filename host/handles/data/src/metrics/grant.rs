@@ -102,7 +102,8 @@ impl Grant for MetricsGrant {
 #[async_trait::async_trait]
 impl Checks for MetricsGrant {
     async fn refusals(self: Arc<Self>, role: &Restrictions) -> Vec<String> {
-        let (guard, mut refusals) = (Guard::new(&self.restrictions, role), Vec::new());
+        let guard = Guard::new(&self.restrictions, role);
+        let mut refusals = Vec::new();
         for name in self.metrics.keys().filter(|name| Access::by_name(&self, &guard, name).is_ok())
         {
             let error = Access::new(&self, &guard, name).await.err();

@@ -50,7 +50,8 @@ impl Access<'_> {
         }
         let cells = self.catalog.fetch(part, ask).await?;
         let rows = self.shown(&cells.by_place, ask.group_by.len(), aggregate);
-        let (mut by_period, mut whole) = (cells.clone(), cells.clone());
+        let mut by_period = cells.clone();
+        let mut whole = cells.clone();
         // Distinct counts and percentiles don't add up, so each level is worked out for itself.
         if !aggregate.merges() {
             if rows.len() < cells.by_place.len() {
@@ -58,8 +59,8 @@ impl Access<'_> {
                     "this metric can't be grouped by masked values. Leave that dimension out.",
                 ));
             }
-            let (ungrouped, (from, to)) =
-                (Ask { group_by: Vec::new(), ..ask.clone() }, ask.range());
+            let ungrouped = Ask { group_by: Vec::new(), ..ask.clone() };
+            let (from, to) = ask.range();
             if !ask.group_by.is_empty() {
                 by_period = self.catalog.fetch(part, &ungrouped).await?;
             }
@@ -110,7 +111,8 @@ impl Access<'_> {
             merged(cells.by_place.iter().map(|((_, keys), tally)| (keys, *tally)), Aggregate::Last);
         let mut periods: Vec<_> = series.keys().copied().collect();
         periods.sort_unstable();
-        let (mut total, mut expected) = (Tally::default(), 0);
+        let mut total = Tally::default();
+        let mut expected = 0;
         for account in accounts.values() {
             total.merge(&settle(account)?, Aggregate::Last);
             let first = ask.period(account.first).unwrap_or(0);

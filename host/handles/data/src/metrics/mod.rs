@@ -109,8 +109,8 @@ impl Metrics {
             .0
             .fetch(measure, &Ask { edges: ALL_TIME.into(), max_cells: 1, ..Ask::default() })
             .await?;
-        let (total, show) =
-            (all.total(measure.aggregate), |time| measure.calendar.show(time, true));
+        let total = all.total(measure.aggregate);
+        let show = |time| measure.calendar.show(time, true);
         let undated = if all.undated > 0 {
             format!("; {} more have no time that can be read", all.undated)
         } else {

@@ -49,7 +49,8 @@ impl Access<'_> {
         &self,
         filters: &[(String, Filter)],
     ) -> Result<Option<Span>, ToolError> {
-        let (ask, mut span) = (self.ask(ALL_TIME.into(), &[], filters)?, ALL_TIME);
+        let ask = self.ask(ALL_TIME.into(), &[], filters)?;
+        let mut span = ALL_TIME;
         for part in &self.metric.parts {
             let total = self.catalog.fetch(part, &ask).await?.total(part.aggregate);
             // A numerator with no rows at all is simply 0.
@@ -73,8 +74,9 @@ impl Access<'_> {
         parts: &[Levels],
         now: i64,
     ) -> Result<Quality, ToolError> {
-        let (calendar, measures, (from, to)) =
-            (self.metric.calendar(), &self.metric.parts, ask.range());
+        let calendar = self.metric.calendar();
+        let measures = &self.metric.parts;
+        let (from, to) = ask.range();
         let begun = ask.edges[..ask.edges.len() - 1].partition_point(|start| *start < now);
         let is_cut = |time: i64| grain.is_some_and(|grain| calendar.floor(time, grain) != time);
         let mut partial_periods: Vec<_> = [(0, from), (ask.edges.len() - 2, to)]

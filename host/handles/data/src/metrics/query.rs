@@ -115,9 +115,11 @@ impl Request {
 impl Access<'_> {
     pub(super) async fn query(&self, request: &Request) -> Result<Answer, ToolError> {
         // Rounded up, so that a range up to now has the row that was just written.
-        let (now, calendar) = (id::now_ms() / 1000 + 1, self.metric.calendar());
+        let now = id::now_ms() / 1000 + 1;
+        let calendar = self.metric.calendar();
         let range = request.range(calendar, now)?;
-        let (mut edges, mut counterparts) = (request.edges(calendar, range)?, Vec::new());
+        let mut edges = request.edges(calendar, range)?;
+        let mut counterparts = Vec::new();
         if let Some(shift) = request.shift {
             let step = Step::new(calendar, shift, range, request.grain)?;
             let earlier = request.edges(calendar, step.range(range))?;
@@ -153,7 +155,8 @@ impl Access<'_> {
         let size = |row: &Row| row.figure.value.unwrap_or(f64::NEG_INFINITY);
         rows.sort_by(|a, b| a.period.cmp(&b.period).then(size(b).total_cmp(&size(a))));
 
-        let ((from, to), starts) = (ask.range(), &ask.edges[..ask.edges.len() - 1]);
+        let (from, to) = ask.range();
+        let starts = &ask.edges[..ask.edges.len() - 1];
         let as_dates = request.grain.is_none_or(|grain| grain >= Grain::Day);
         let label = |start: &i64| {
             calendar.show(

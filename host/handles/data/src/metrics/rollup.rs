@@ -73,10 +73,8 @@ impl Rollup {
         measure: &Arc<Measure>,
         afresh: bool,
     ) -> Result<(), ToolError> {
-        let (nothing, version) = (
-            Ask { edges: ALL_TIME.into(), max_cells: 1, ..Ask::default() },
-            measure.database.version().await?,
-        );
+        let nothing = Ask { edges: ALL_TIME.into(), max_cells: 1, ..Ask::default() };
+        let version = measure.database.version().await?;
         match self.read(measure, &nothing, version).await? {
             Found::Cells(_, None) if !afresh => Ok(()),
             _ => self.build(measure).await,
@@ -90,9 +88,11 @@ impl Rollup {
             return;
         }
         *next = Some(Instant::now() + BUILD_TIMEOUT * 2);
-        let (rollup, measure) = (self.clone(), measure.clone());
+        let rollup = self.clone();
+        let measure = measure.clone();
         tokio::spawn(async move {
-            let (started, built) = (Instant::now(), rollup.build(&measure).await);
+            let started = Instant::now();
+            let built = rollup.build(&measure).await;
             let pause = started.elapsed() * 9
                 + built.as_ref().map_or(Duration::from_secs(60), |()| Duration::ZERO);
             *haft_types::lock(&rollup.next_build) = Some(Instant::now() + pause);
@@ -103,8 +103,9 @@ impl Rollup {
     }
 
     async fn build(&self, measure: &Arc<Measure>) -> Result<(), ToolError> {
-        let (version, now, calendar) =
-            (measure.database.version().await?, id::now_ms() / 1000, &measure.calendar);
+        let version = measure.database.version().await?;
+        let now = id::now_ms() / 1000;
+        let calendar = &measure.calendar;
         let days = calendar.edges(
             calendar.floor(FIRST_DAY, Grain::Day),
             calendar.floor(now + 400 * 86_400, Grain::Day),
@@ -127,7 +128,8 @@ impl Rollup {
                 false => error,
             }
         })?;
-        let (path, aggregate) = (self.path.clone(), measure.aggregate);
+        let path = self.path.clone();
+        let aggregate = measure.aggregate;
         let fill = move |connection: &rusqlite::Connection| {
             connection.execute_batch(
                 "CREATE TABLE cells (last, first, keys, part, counted, rows); CREATE INDEX \
@@ -175,7 +177,9 @@ impl Rollup {
         if version.is_none() && measure.database.settled_after.is_none() {
             return Ok(Found::Unfit);
         }
-        let (rollup, measure, ask) = (self.clone(), measure.clone(), ask.clone());
+        let rollup = self.clone();
+        let measure = measure.clone();
+        let ask = ask.clone();
         crate::blocking(move || {
             Ok(rollup.scan(&measure, &ask, &version).unwrap_or(Found::Outdated))
         })
@@ -191,7 +195,8 @@ impl Rollup {
         let connection = open_sqlite(&self.path, false)?;
         let (built_from, built_at, longest): (Option<String>, i64, i64) =
             connection.query_row("SELECT * FROM facts", [], |row| row.try_into())?;
-        let ((from, to), is_current) = (ask.range(), version.is_some() && built_from == *version);
+        let (from, to) = ask.range();
+        let is_current = version.is_some() && built_from == *version;
         let end = match measure.database.settled_after {
             _ if id::now_ms() / 1000 - built_at > MAX_AGE => return Ok(Found::Outdated),
             _ if is_current => to,
@@ -207,7 +212,8 @@ impl Rollup {
         }
         let as_of = (!is_current).then_some(built_at);
         let mut cells = Cells { as_of, from_rollup: true, ..Cells::default() };
-        let (scope, everywhere) = (ask.scope(&measure.dimensions), ask.guard.cover(&[]));
+        let scope = ask.scope(&measure.dimensions);
+        let everywhere = ask.guard.cover(&[]);
         let key = |keys: &Keys, name: &String| {
             self.dimensions
                 .iter()

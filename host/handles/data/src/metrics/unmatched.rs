@@ -25,7 +25,8 @@ impl Access<'_> {
         dimension: &str,
         filter: Option<Filter>,
     ) -> Result<HashSet<Option<String>>, ToolError> {
-        let ((from, to), mut values) = (ask.range(), HashSet::new());
+        let (from, to) = ask.range();
+        let mut values = HashSet::new();
         let filters: Vec<_> =
             filter.map(|filter| (dimension.to_owned(), filter)).into_iter().collect();
         let ask = self.ask(vec![from, to], &[dimension.into()], &filters)?;

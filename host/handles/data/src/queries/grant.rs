@@ -49,10 +49,8 @@ pub(super) struct QueriesGrant {
 impl QueriesGrant {
     pub(super) fn check(node: &Node<'_>, catalog: &Arc<Catalog>) -> Result<Self, ConfigError> {
         let Table { queries, access, scope, masks } = node.parse()?;
-        let (access, mut statements) = (
-            access.unwrap_or(vec![Right::Read]),
-            Catalog::matching(&catalog.statements, &queries, node, KIND)?,
-        );
+        let access = access.unwrap_or(vec![Right::Read]);
+        let mut statements = Catalog::matching(&catalog.statements, &queries, node, KIND)?;
         statements.retain(|_, statement| {
             access.contains(if statement.writes { &Right::Write } else { &Right::Read })
         });
@@ -128,7 +126,8 @@ impl Grant for QueriesGrant {
 #[async_trait::async_trait]
 impl Checks for QueriesGrant {
     async fn refusals(self: Arc<Self>, role: &Restrictions) -> Vec<String> {
-        let (guard, mut refusals) = (Guard::new(&self.restrictions, role), Vec::new());
+        let guard = Guard::new(&self.restrictions, role);
+        let mut refusals = Vec::new();
         for statement in self
             .statements
             .values()

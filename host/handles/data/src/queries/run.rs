@@ -17,7 +17,8 @@ async fn compile(
     guard: &Guard,
     values: Vec<Option<String>>,
 ) -> Result<Sql, ToolError> {
-    let (name, database) = (&statement.name, &statement.database);
+    let name = &statement.name;
+    let database = &statement.database;
     if matches!(database.engine, Engine::Files(_)) {
         let names: Vec<_> = statement
             .views
@@ -91,7 +92,8 @@ pub(super) async fn run(
     guard: &Guard,
     given: &json::Object,
 ) -> Result<Table, ToolError> {
-    let (name, everywhere) = (&statement.name, guard.cover(&[]));
+    let name = &statement.name;
+    let everywhere = guard.cover(&[]);
     guard.require_bound(name, &statement.dimensions())?;
     if let Some(unknown) =
         given.keys().find(|key| statement.parameters.iter().all(|(known, _)| known != *key))

@@ -59,7 +59,8 @@ impl Bound {
 
     /// `draft` with the database's own placeholders, and just the values that it uses.
     pub(crate) fn finish(&self, draft: &str) -> Sql {
-        let (mut sql, mut numbers) = (Sql::from(String::new()), vec![0; self.values.len()]);
+        let mut sql = Sql::from(String::new());
+        let mut numbers = vec![0; self.values.len()];
         let fill = |(place, piece): (usize, &str)| match self
             .parameters
             .iter()

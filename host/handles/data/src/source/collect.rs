@@ -136,6 +136,7 @@ fn percentile(mut values: Vec<(f64, u64)>, share: f64) -> Option<f64> {
             (passed > rank as u64).then_some(*value)
         })
     };
-    let (below, above) = (at(rank.floor())?, at(rank.ceil())?);
+    let below = at(rank.floor())?;
+    let above = at(rank.ceil())?;
     Some(below + (above - below) * rank.fract())
 }

@@ -174,7 +174,8 @@ impl Database {
         max_rows: usize,
     ) -> Result<Table, ToolError> {
         let Engine::Server(server) = &self.engine else {
-            let (path, database) = (self.file().await?, self.clone());
+            let path = self.file().await?;
+            let database = self.clone();
             return sqlite::stoppable(move |stop| {
                 sqlite::run(&database, &path, &sql, mode, max_rows, stop)
             })
@@ -210,7 +211,9 @@ impl Measure {
         self.require_clear(rows, ask).await?;
         let select = self.select(rows, ask).await?;
         let Engine::Server(server) = &database.engine else {
-            let (measure, ask, path) = (self.clone(), ask.clone(), database.file().await?);
+            let measure = self.clone();
+            let ask = ask.clone();
+            let path = database.file().await?;
             return sqlite::stoppable(move |stop| {
                 sqlite::read(&measure, &path, &select, &ask, timeout, stop)
             })

@@ -115,7 +115,8 @@ impl Database {
         };
         let mut parts =
             table.0.iter().rev().filter_map(|part| part.as_ident()).map(|part| part.value.as_str());
-        let (name, schema) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let name = parts.next().unwrap_or_default();
+        let schema = parts.next().unwrap_or_default();
         // Each row has a kind of fact, its value and, for a generated column, its SQL.
         let facts = match dialect {
             Dialect::Sqlite => {
@@ -223,7 +224,8 @@ impl Database {
         statement: &Statement,
         parameters: &'a [(String, Kind)],
     ) -> Result<Arithmetic<'a>, ToolError> {
-        let (dialect, mut texts) = (self.dialect().await?, Vec::new());
+        let dialect = self.dialect().await?;
+        let mut texts = Vec::new();
         let mut tables =
             if dialect == Dialect::Sqlite { sql::tables(statement) } else { Vec::new() };
         tables.sort_by_key(last_name);

@@ -52,7 +52,8 @@ impl Measure {
         dimensions: &[&str],
         guard: &Guard,
     ) -> Result<(String, Bound, Option<(Job<'_>, Confined)>), ToolError> {
-        let (database, dialect) = (&self.database, self.database.dialect().await?);
+        let database = &self.database;
+        let dialect = self.database.dialect().await?;
         let wrong = |why: String| {
             ToolError::failed(format!(
                 "the metric `{}` is defined wrongly: {} The operator must correct it.",
@@ -119,7 +120,8 @@ impl Measure {
         if let Some((job, confined)) = confined {
             confined.probe(&job, &bound).await?;
         }
-        let (dialect, everywhere) = (bound.dialect, ask.guard.cover(&[]));
+        let dialect = bound.dialect;
+        let everywhere = ask.guard.cover(&[]);
         let mut rows = format!("FROM ({inner}) AS haft_rows WHERE 1 = 1");
         for (name, filter) in &ask.filters {
             let mut value = dialect.quote(name);

@@ -69,8 +69,11 @@ impl Dialect {
 
     /// Without comments or a final semicolon, so that it can stand inside another statement.
     pub(crate) fn enclosable(self, text: &str) -> Result<String, String> {
-        let (mut kept, mut depth) = (String::new(), 0);
-        let (mut rest, mut place, mut has_ended) = (text.chars(), (1, 1), false);
+        let mut kept = String::new();
+        let mut depth = 0;
+        let mut rest = text.chars();
+        let mut place = (1, 1);
+        let mut has_ended = false;
         for TokenWithSpan { token, span } in self.tokens(text)? {
             let mut written = String::new();
             while place < (span.end.line, span.end.column)
@@ -103,7 +106,8 @@ impl Dialect {
         if views.is_empty() {
             return text.into();
         }
-        let (mut start, mut rest) = ("WITH", text);
+        let mut start = "WITH";
+        let mut rest = text;
         let tokens = self.tokens(text).unwrap_or_default();
         let words = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_)));
         for (word, keyword) in words.zip([Keyword::WITH, Keyword::RECURSIVE]) {

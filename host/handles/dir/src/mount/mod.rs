@@ -105,7 +105,8 @@ pub(crate) fn check_contents(grant: &DirGrant) -> Result<(), String> {
         return refuse(&grant.path, "hide");
     }
 
-    let (mut pending, mut seen) = (vec![grant.path.clone()], 0);
+    let mut pending = vec![grant.path.clone()];
+    let mut seen = 0;
     while let Some(directory) = pending.pop() {
         for entry in directory.read_dir().into_iter().flatten().flatten() {
             let path = entry.path();

@@ -40,7 +40,8 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn parse(protocol: Protocol, url: &str) -> Result<Self, String> {
-        let (key, (implicit, upgraded)) = (protocol.key(), protocol.ports());
+        let key = protocol.key();
+        let (implicit, upgraded) = protocol.ports();
         let wrong = || {
             format!(
                 "write \"{key}s://HOST:{implicit}\" for TLS, or \
@@ -91,7 +92,8 @@ impl Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (key, tls) = (self.protocol.key(), if self.starttls { "+starttls" } else { "s" });
+        let key = self.protocol.key();
+        let tls = if self.starttls { "+starttls" } else { "s" };
         match self.host.contains(':') {
             true => write!(f, "{key}{tls}://[{}]:{}", self.host, self.port),
             false => write!(f, "{key}{tls}://{}:{}", self.host, self.port),

@@ -190,8 +190,8 @@ impl Account {
     /// Some issuers replace the refresh token at each use, so the latest is kept in the state.
     async fn renew(&self, oauth: &OAuth, url: &str) -> Result<(String, Instant), String> {
         let configured = oauth.refresh_token.read(&self.setup.base).await?;
-        let (store, key) =
-            (self.setup.store.as_ref(), id::digest([url.as_bytes(), configured.as_bytes()]));
+        let store = self.setup.store.as_ref();
+        let key = id::digest([url.as_bytes(), configured.as_bytes()]);
         let renewed = match store {
             Some(store) => store.renewed_token(&key).await.map_err(|error| error.to_string())?,
             None => None,
@@ -230,7 +230,8 @@ impl Account {
         if let Some(secret) = &oauth.client_secret {
             form.push(("client_secret", secret.read(&self.setup.base).await?));
         }
-        let (agent, address) = (self.trust.http(ISSUER_TIMEOUT)?, url.to_owned());
+        let agent = self.trust.http(ISSUER_TIMEOUT)?;
+        let address = url.to_owned();
         let post = move || {
             agent
                 .post(address)

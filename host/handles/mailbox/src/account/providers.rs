@@ -123,7 +123,8 @@ impl Provider {
             pop3 = format!("pop3.{base}");
         }
         if self.name == "outlook" {
-            (imap, pop3) = (format!("outlook.{base}"), format!("outlook.{base}"));
+            imap = format!("outlook.{base}");
+            pop3 = format!("outlook.{base}");
             if is_its {
                 smtp = "smtp-mail.outlook.com".into();
             }

@@ -54,7 +54,8 @@ pub(super) fn unescape(name: &str) -> String {
 }
 
 fn folder(listed: &MailboxListData<'_>) -> Option<Folder> {
-    let (raw, mut role) = (unescape(&listed.name), None);
+    let raw = unescape(&listed.name);
+    let mut role = None;
     for attribute in &listed.name_attributes {
         role = role.or(match attribute {
             NameAttribute::Sent => Some(Role::Sent),

@@ -52,7 +52,8 @@ impl AnswerLimit {
             b'\n' => {
                 self.literal = announced.unwrap_or(0);
                 self.depth = if announced.is_some() { self.depth } else { 0 };
-                (self.quoted, self.escaped) = (false, false);
+                self.quoted = false;
+                self.escaped = false;
             }
             _ if self.escaped => self.escaped = false,
             b'"' => self.quoted = !self.quoted,

@@ -77,7 +77,8 @@ impl Imap {
     }
 
     async fn sign_in(&mut self, account: &Account) -> Result<(), ToolError> {
-        let (credential, username) = (account.credential().await?, &account.login.username);
+        let credential = account.credential().await?;
+        let username = &account.login.username;
         let ascii = credential.secret.is_ascii() && username.is_ascii();
         let command = if credential.is_token
             || (self.can("AUTH=PLAIN") && (!ascii || self.can("LOGINDISABLED")))

@@ -68,7 +68,8 @@ impl Reader<'_> {
         place: &MessageLocation,
         label: &str,
     ) -> Result<bool, ToolError> {
-        let (label, account) = (check(label)?, &self.grant.account);
+        let label = check(label)?;
+        let account = &self.grant.account;
         let (folder, mut header) = self.header(place).await?;
         add_kept(account, std::slice::from_mut(&mut header)).await?;
         if header.flags.labels.len() >= MAX_PER_MESSAGE && !has(&header, label) {

@@ -96,7 +96,8 @@ pub(super) async fn check(
 
 /// A message that was only moved is not new.
 fn new_in_thread<'a>(claim: &Claim, arrivals: &'a [Header]) -> Option<&'a Header> {
-    let (links, parent) = (claim.links(), &claim.parent);
+    let links = claim.links();
+    let parent = &claim.parent;
     let known: HashSet<_> = claim.thread.iter().map(Header::fingerprint).collect();
     // Nothing can refer to a message that has no Message-ID, so here the people and the subject have to do.
     let follows = |header: &Header| {

@@ -73,7 +73,8 @@ impl Author {
         reader: &mut Reader<'_>,
         place: &MessageLocation,
     ) -> Result<Value, ToolError> {
-        let (account, store) = (&self.grant.account, self.grant.account.store()?);
+        let account = &self.grant.account;
+        let store = self.grant.account.store()?;
         if store.live_claims(&account.key()).await? >= MAX_LIVE {
             return Err(ToolError::denied(format!(
                 "this mailbox has {MAX_LIVE} claims, which is the most. Each ends after {}.",

@@ -35,7 +35,8 @@ impl Author {
         may_send: bool,
         deadline: Instant,
     ) -> Result<Sent, ToolError> {
-        let (mut draft, mut preface) = (self.load(draft).await?, String::new());
+        let mut draft = self.load(draft).await?;
+        let mut preface = String::new();
         while let Some((person, edited)) = draft.record.replacement() {
             preface =
                 format!("{person} replaced it with an edited draft, and this is about that one. ");
@@ -100,7 +101,8 @@ impl Author {
     }
 
     pub(super) fn approval(&self, draft: &Frozen) -> Approval {
-        let (account, now) = (&self.grant.account, id::now_ms());
+        let account = &self.grant.account;
+        let now = id::now_ms();
         Approval {
             id: id::new(),
             kind: DraftApprovals.name().into(),
@@ -167,7 +169,8 @@ async fn send(
     // Dropped with the call. Until the task has gone ahead, that calls the send off.
     let (going_ahead, mut gone_ahead) = tokio::sync::oneshot::channel();
     let task = sends.spawn({
-        let (grant, draft) = (grant.clone(), draft.clone());
+        let grant = grant.clone();
+        let draft = draft.clone();
         async move { transmit(&grant, &draft, approval, going_ahead).await }
     });
     let ended = match deadline {

@@ -50,8 +50,8 @@ impl Letter<'_> {
         let convert = |address: &Address| {
             address.as_str().parse::<lettre::Address>().map_err(|error| unwritable(&error))
         };
-        let (from, all) =
-            (convert(&self.envelope.from)?, self.envelope.recipients().into_iter().map(convert));
+        let from = convert(&self.envelope.from)?;
+        let all = self.envelope.recipients().into_iter().map(convert);
         let envelope =
             lettre::address::Envelope::new(Some(from.clone()), all.collect::<Result<_, _>>()?);
         let mut builder = Message::builder()

@@ -73,8 +73,9 @@ impl Author {
         basis: Basis,
     ) -> Result<Value, ToolError> {
         let Basis { claim, sources, expires_at, mut warnings } = basis;
-        let (account, store, now) =
-            (&*self.grant.account, self.grant.account.store()?, id::now_ms());
+        let account = &*self.grant.account;
+        let store = self.grant.account.store()?;
+        let now = id::now_ms();
         let parent = claim.as_ref().map(|claim| &claim.parent);
         let envelope = request.envelope(account, parent)?;
         let subject = request.subject(parent, sources.forwarded.as_ref())?;
@@ -188,7 +189,9 @@ impl Author {
         topic: &str,
         is_reply: bool,
     ) -> Result<Option<DraftRecord>, ToolError> {
-        let (account, holder, now) = (&self.grant.account, self.holder(), id::now_ms());
+        let account = &self.grant.account;
+        let holder = self.holder();
+        let now = id::now_ms();
         let stands = |draft: &DraftRecord| match draft.state {
             DraftState::Sent => draft.started_at.is_some_and(|at| now - at < REPEAT_MS),
             // An unsent reply rests on its own claim, which may be older than this one.
@@ -208,14 +211,12 @@ fn content_topic(letter: &Letter<'_>) -> String {
         .iter()
         .map(|file| (&file.name, id::digest([&file.content[..]])))
         .collect();
-    let (people, words) = (
-        to_json(letter.envelope).to_ascii_lowercase(),
-        [letter.text]
-            .into_iter()
-            .chain(letter.below)
-            .flat_map(str::split_whitespace)
-            .collect::<Vec<_>>(),
-    );
+    let people = to_json(letter.envelope).to_ascii_lowercase();
+    let words = [letter.text]
+        .into_iter()
+        .chain(letter.below)
+        .flat_map(str::split_whitespace)
+        .collect::<Vec<_>>();
     let content = to_json(&(
         people,
         letter.subject,

@@ -25,7 +25,8 @@ pub(super) fn resembles(domain: &str, known: &str) -> bool {
     if is_within(domain, known) || is_within(known, domain) || is_public(domain) {
         return false;
     }
-    let (ours, theirs) = (name(known), name(domain));
+    let ours = name(known);
+    let theirs = name(domain);
     let siblings = domain
         .split_once('.')
         .map(|(_, parent)| parent)

@@ -49,10 +49,8 @@ pub(super) async fn outcome(
         DraftState::Sent => {
             let recipients: Vec<_> =
                 draft.facts.envelope.recipients().into_iter().cloned().collect();
-            let (names, sent_at) = (
-                recipients.iter().map(Address::as_str).collect::<Vec<_>>().join(", "),
-                instant(record.started_at.unwrap_or(0)),
-            );
+            let names = recipients.iter().map(Address::as_str).collect::<Vec<_>>().join(", ");
+            let sent_at = instant(record.started_at.unwrap_or(0));
             Ok(Sent {
                 summary: format!("Sent to {names} at {sent_at}; {note}."),
                 draft: record.id,

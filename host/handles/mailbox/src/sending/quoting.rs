@@ -59,7 +59,8 @@ fn snippets<'a>(letter: &Letter<'a>) -> Vec<&'a str> {
         .flat_map(|html| html.split('<'))
         .filter_map(|piece| Some(piece.split_once('>')?.1));
     let lines = letter.text.lines().chain(between_tags.flat_map(str::lines)).map(str::trim);
-    let (mut marked, mut unmarked) = (Vec::new(), Vec::new());
+    let mut marked = Vec::new();
+    let mut unmarked = Vec::new();
     for line in lines {
         let bare = line.trim_start_matches(['>', ' ']);
         if bare.len() < line.len() && bare.len() >= 12 {

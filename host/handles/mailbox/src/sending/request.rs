@@ -140,7 +140,8 @@ impl Request {
                 .filter(|address| !account.is_own(address))
                 .collect()
         };
-        let (mut to, mut cc) = (self.to.clone(), Vec::new());
+        let mut to = self.to.clone();
+        let mut cc = Vec::new();
         if let Some(parent) = parent {
             if to.is_empty() {
                 // Our own mail is followed up with those whom it went to.

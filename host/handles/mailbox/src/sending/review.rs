@@ -22,7 +22,8 @@ impl Author {
     }
 
     pub(super) async fn load(&self, id: &str) -> Result<Frozen, ToolError> {
-        let (account, store) = (&self.grant.account, self.grant.account.store()?);
+        let account = &self.grant.account;
+        let store = self.grant.account.store()?;
         let record = store
             .draft(id)
             .await?

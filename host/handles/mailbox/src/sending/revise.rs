@@ -40,7 +40,8 @@ pub(crate) async fn revise(
     person: &str,
     mut edit: Value,
 ) -> Result<String, ToolError> {
-    let (account, store) = (&grant.account, grant.account.store()?);
+    let account = &grant.account;
+    let store = grant.account.store()?;
     let (Approval { binding, .. }, Frozen { record, facts, message, .. }) =
         queued(&grant, approval).await?;
     let decided =

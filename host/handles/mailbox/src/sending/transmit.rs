@@ -20,8 +20,9 @@ pub(super) async fn transmit(
     approval: Option<(String, String)>,
     going_ahead: Sender<()>,
 ) -> Result<(), ToolError> {
-    let (account, store, envelope) =
-        (&grant.account, grant.account.store()?, &draft.facts.envelope);
+    let account = &grant.account;
+    let store = grant.account.store()?;
+    let envelope = &draft.facts.envelope;
     // Signing in comes first, so that the check is as late as it can be. Its verdict counts for more, though.
     let mut lease = Lease::new(account.clone());
     lease.take_seat().await;

@@ -30,7 +30,8 @@ impl Warning {
 
 pub(super) fn all(draft: &Frozen, grant: &MailboxGrant) -> Vec<Warning> {
     let facts = &draft.facts;
-    let (account, claim) = (&*grant.account, facts.claim.as_ref());
+    let account = &*grant.account;
+    let claim = facts.claim.as_ref();
     let mut recipients = facts.envelope.recipients();
     recipients.retain(|address| !account.is_own(address.as_str()));
     let mut warnings =
@@ -62,7 +63,8 @@ pub(super) fn all(draft: &Frozen, grant: &MailboxGrant) -> Vec<Warning> {
 }
 
 fn of_thread(claim: &Claim, recipients: &[&Address], account: &Account) -> Vec<Warning> {
-    let (parent, mut warnings) = (&claim.parent, Vec::new());
+    let parent = &claim.parent;
+    let mut warnings = Vec::new();
     for address in
         recipients.iter().filter(|address| !claim.participants().any(|known| address.is(known)))
     {

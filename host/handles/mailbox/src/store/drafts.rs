@@ -239,7 +239,8 @@ impl sqlx::FromRow<'_, AnyRow> for DraftRecord {
         let alive = row
             .try_get::<Option<i64>, _>("alive_at")?
             .is_some_and(|at| id::now_ms() - at < PRESUMED_DEAD_MS);
-        let (state, mut note) = (text("state")?, text("note")?);
+        let state = text("state")?;
+        let mut note = text("note")?;
         let state = match state.as_str() {
             "open" => DraftState::Open,
             "sending" if alive => DraftState::Sending,

@@ -51,7 +51,8 @@ pub impl Store {
         order: SendOrder<'_>,
     ) -> Result<Result<Permit, Blocked>, StoreError> {
         let mut transaction = self.begin_write().await?;
-        let (draft, now) = (order.draft, id::now_ms());
+        let draft = order.draft;
+        let now = id::now_ms();
         let begin = sqlx::query(
             "UPDATE mail_drafts SET state = 'sending', started_at = $2, alive_at = $2
              WHERE id = $1 AND state = 'open'",

@@ -82,7 +82,8 @@ pub(in crate::source) async fn read(
     select: &Select,
     ask: &Ask,
 ) -> Result<Cells, ToolError> {
-    let (database, mut collector) = (&*measure.database, Collector::new(measure, ask));
+    let database = &*measure.database;
+    let mut collector = Collector::new(measure, ask);
     let failed = |error| explain(database, error);
     let both = select.bound.finish(&format!("SELECT {TIME}, {VALUE} {}", select.rows));
     let types = columns(&mut transaction, &both.text).await.map_err(failed)?;

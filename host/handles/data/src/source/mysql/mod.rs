@@ -109,7 +109,8 @@ pub(super) async fn run(
     if mode == Mode::Check {
         return Ok(table);
     }
-    let (mut steps, mut changed) = (transaction.fetch_many(query(sql)), 0);
+    let mut steps = transaction.fetch_many(query(sql));
+    let mut changed = 0;
     while let Some(step) = steps.try_next().await.map_err(failed)? {
         match step {
             Either::Left(result) => changed += result.rows_affected(),
@@ -141,7 +142,8 @@ fn explain(database: &Database, error: sqlx::Error) -> ToolError {
     else {
         return server::lost(database, &error);
     };
-    let (name, message) = (&database.name, clip(said.message(), 300));
+    let name = &database.name;
+    let message = clip(said.message(), 300);
     // The rest quotes the value, which the caller may have no right to see.
     let start = message.split([':', '\'']).next().unwrap_or_default().trim();
     match (said.number(), said.code().and_then(|state| state.get(..2))) {

@@ -10,8 +10,8 @@ use crate::source::decimal;
 
 pub(super) fn json(row: &MySqlRow, index: usize) -> sqlx::Result<Value> {
     let raw = row.try_get_raw(index)?;
-    let (kind, bytes) =
-        (raw.type_info().name().to_owned(), || row.try_get_unchecked::<&[u8], _>(index));
+    let kind = raw.type_info().name().to_owned();
+    let bytes = || row.try_get_unchecked::<&[u8], _>(index);
     Ok(match kind.as_str() {
         _ if raw.is_null() && !["DATE", "DATETIME", "TIMESTAMP"].contains(&kind.as_str()) => {
             Value::Null

@@ -122,7 +122,8 @@ fn grouping(
         }
         Aggregate::Last => latest("v", 1),
     };
-    let ((from, to), [earliest, end]) = (ask.range(), ALL_TIME);
+    let (from, to) = ask.range();
+    let [earliest, end] = ALL_TIME;
     let asked = format!("t >= to_timestamp({from}) AND t < to_timestamp({to})");
     let undated = format!("t IS NULL OR t < to_timestamp({earliest}) OR t >= to_timestamp({end})");
     let [first, last] =
@@ -135,7 +136,9 @@ fn grouping(
         let [one, next] = [1, 2].map(|place| latest("concat(t, ' ', s)", place));
         results += &format!(", {time} AS latest, {one} = {next} AS is_tied");
     }
-    let (mut named, mut keys, mut positions) = (String::new(), String::new(), String::new());
+    let mut named = String::new();
+    let mut keys = String::new();
+    let mut positions = String::new();
     for (index, text) in select.dimensions.iter().enumerate() {
         named += &format!(", {text} AS d{index}");
         // Undated rows make one group, with no period and no keys, unless they are to be split.

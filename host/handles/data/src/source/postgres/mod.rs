@@ -103,7 +103,8 @@ fn explain(database: &Database, error: sqlx::Error) -> ToolError {
     let Some(said) = error.as_database_error() else {
         return super::server::lost(database, &error);
     };
-    let (code, message) = (said.code().unwrap_or_default(), clip(said.message(), 300));
+    let code = said.code().unwrap_or_default();
+    let message = clip(said.message(), 300);
     match code.get(..2).unwrap_or_default() {
         _ if code == "57014" => timed_out(database),
         "23" => ToolError::conflict(format!("nothing was changed: {message}.")),

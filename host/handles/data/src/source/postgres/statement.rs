@@ -33,7 +33,8 @@ pub(super) async fn fetch(
         sql.text,
         names.join("::text, ")
     );
-    let (mut rows, mut count) = (query(text, sql).fetch(&mut **transaction), 0);
+    let mut rows = query(text, sql).fetch(&mut **transaction);
+    let mut count = 0;
     while let Some(row) = rows.try_next().await? {
         let cells = types.iter().enumerate().map(|(index, kind)| {
             Ok(row

@@ -26,8 +26,8 @@ pub(super) fn narrow(
     let parsed = parser::parse(query).ok().filter(|_| !scope.is_empty() || !ask.filters.is_empty());
     let Some(mut expression) = parsed else { return Ok(query.into()) };
     for (index, (dimension, filter)) in scope.iter().chain(&ask.filters).enumerate() {
-        let (label, is_scope) =
-            (measure.expression(dimension).unwrap_or_default(), index < scope.len());
+        let label = measure.expression(dimension).unwrap_or_default();
+        let is_scope = index < scope.len();
         // Prometheus would match what a mask hides.
         if !is_scope
             && filter.is_partial()

@@ -89,11 +89,12 @@ impl Prometheus {
         step: i64,
         ask: &Ask,
     ) -> Result<Cells, ToolError> {
-        let (now, (from, to)) = (id::now_ms() / 1000, ask.range());
+        let now = id::now_ms() / 1000;
+        let (from, to) = ask.range();
         let from = if from == ALL_TIME[0] { now - HISTORY * step } else { from };
         let lag = if query.contains("$step") { step } else { 0 };
-        let (first, last) =
-            ((from + step - 1).div_euclid(step) * step + lag, (to - 1 + lag).min(now));
+        let first = (from + step - 1).div_euclid(step) * step + lag;
+        let last = (to - 1 + lag).min(now);
         if (last - first) / step > MAX_POINTS {
             return Err(ToolError::invalid(format!(
                 "that is more than {MAX_POINTS} steps of {step} s. Use a shorter range."
@@ -108,7 +109,8 @@ impl Prometheus {
         let scope = ask.scope(&measure.dimensions);
         let query =
             matchers::narrow(&query.replace("$step", &format!("{step}s")), measure, &scope, ask)?;
-        let (mut cells, started) = (Cells::default(), Instant::now());
+        let mut cells = Cells::default();
+        let started = Instant::now();
         for start in (first..=last).step_by((POINTS_AT_ONCE * step) as usize) {
             let times = [start, last.min(start + (POINTS_AT_ONCE - 1) * step), step];
             let (all, warnings) = self.fetch(measure, &query, times, started).await?;
@@ -142,10 +144,8 @@ impl Prometheus {
                 }
                 let mut place = (0, ask.group_by.iter().map(shown).collect());
                 for (time, value) in &series.values {
-                    let (time, value) = (
-                        *time as i64 - lag,
-                        value.parse::<f64>().ok().filter(|value| value.is_finite()),
-                    );
+                    let time = *time as i64 - lag;
+                    let value = value.parse::<f64>().ok().filter(|value| value.is_finite());
                     if let Some(period) = ask.period(time) {
                         place.0 = period;
                         cells.add(&place, &Tally::of_row(value, time), measure.aggregate, ask)?;

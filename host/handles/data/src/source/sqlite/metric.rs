@@ -30,7 +30,8 @@ pub(in crate::source) fn read(
     timeout: Duration,
     stop: CancellationToken,
 ) -> Result<Cells, ToolError> {
-    let (database, mut collector) = (&*measure.database, Collector::new(measure, ask));
+    let database = &*measure.database;
+    let mut collector = Collector::new(measure, ask);
     let failed = |error| explain(database, error);
     let keys: String = select.dimensions.iter().map(|key| format!(", {key}")).collect();
     let mut draft = format!("SELECT {TIME}, {VALUE}, {SEQUENCE}{keys} {}", select.rows);
@@ -43,8 +44,8 @@ pub(in crate::source) fn read(
             " AND (haft_day({TIME}) BETWEEN {first} AND {last} OR haft_day({TIME}) IS NULL)"
         );
     }
-    let (sql, connection) =
-        (select.bound.finish(&draft), connect(database, path, false, timeout, stop)?);
+    let sql = select.bound.finish(&draft);
+    let connection = connect(database, path, false, timeout, stop)?;
     let mut statement = connection.prepare(&sql.text).map_err(failed)?;
     let mut rows = statement.query(params_from_iter(values(&sql))).map_err(failed)?;
     while let Some(row) = rows.next().map_err(failed)? {

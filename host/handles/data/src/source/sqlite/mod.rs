@@ -56,8 +56,8 @@ fn connect(
             database.name
         ))
     };
-    let (mut connection, deadline) =
-        (open(path, writable).map_err(unopened)?, Instant::now() + timeout);
+    let mut connection = open(path, writable).map_err(unopened)?;
+    let deadline = Instant::now() + timeout;
     connection
         .progress_handler(10_000, Some(move || stop.is_cancelled() || Instant::now() > deadline))
         .map_err(unopened)?;
@@ -69,7 +69,8 @@ fn explain(database: &Database, error: rusqlite::Error) -> ToolError {
         rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
         other => other.to_string(),
     };
-    let (name, said) = (&database.name, clip(&said, 300));
+    let name = &database.name;
+    let said = clip(&said, 300);
     match error.sqlite_error_code() {
         Some(ErrorCode::OperationInterrupted) => timed_out(database),
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
