@@ -48,20 +48,22 @@ fn a_reload_keeps_a_tool_s_queue_and_can_change_its_size() {
 
 #[test]
 fn calls_wait_for_memory_and_small_ones_go_on() {
-    let world = World::with_rogue("limits.timeout = '2m'\ntools.bare.limits.timeout = '2s'");
-    prepend(&world, "memory = '128MiB'");
+    let world = World::with_rogue(
+        "limits.timeout = '2m'\ntools.bare.limits.timeout = '2s'\ntools.reader.limits.memory = '1GiB'",
+    );
+    prepend(&world, "memory = '256MiB'");
     let mut client = world.serve(&[]);
-    let first = client.begin_and_await_progress("writer", hog(55, held("first")));
+    let first = client.begin_and_await_progress("writer", hog(200, held("first")));
     let others: Vec<_> =
-        (0..4).map(|n| client.begin("writer", hog(55, write(&n.to_string(), "")))).collect();
-    let impatient = client.call("bare", json!({ "do": "hog", "times": 55 }));
-    assert_contains(impatient.fails("unavailable"), "other calls hold the 128MiB");
+        (0..4).map(|n| client.begin("writer", hog(200, write(&n.to_string(), "")))).collect();
+    let impatient = client.call("bare", json!({ "do": "hog", "times": 200 }));
+    assert_contains(impatient.fails("unavailable"), "other calls hold the 256MiB");
     assert!((0..4).all(|n| !world.exists(&format!("project/{n}"))));
     client.call("dropper", write("first.go", "")).ok();
     for call in others.into_iter().chain([first]) {
         client.finish(call).ok();
     }
-    let too_large = client.call("reader", json!({ "do": "hog", "times": 200 }));
+    let too_large = client.call("reader", json!({ "do": "hog", "times": 300 }));
     assert_contains(too_large.fails("out_of_memory"), "raise `memory`");
 }
 
@@ -126,4 +128,18 @@ fn a_cancelled_call_keeps_its_turn_until_its_write_has_ended() {
     assert_eq!(world.audit().iter().filter(|record| record["kind"] == "intent").count(), 1);
     request.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").unwrap();
     client.finish(second).ok();
+}
+
+#[test]
+fn a_waiting_call_does_not_run_under_a_grant_that_was_revoked() {
+    let world = World::with_rogue("limits = { concurrency = 1, timeout = '2m' }");
+    let mut client = world.serve(&[]);
+    let running = client.begin_and_await_progress("writer", held("a"));
+    let waiting = client.begin("writer", write("late.txt", ""));
+    world.write("haft.toml", world.read("haft.toml").replace(r#", "write""#, ""));
+    client.receive(|message| message["method"] == "notifications/tools/list_changed");
+    world.write("project/a.go", "");
+    client.finish(running).ok();
+    assert_contains(client.finish(waiting).fails("unavailable"), "changed while the call waited");
+    assert!(!world.exists("project/late.txt"));
 }

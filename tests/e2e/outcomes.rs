@@ -117,3 +117,12 @@ async fn a_panic_in_a_stage_is_answered_and_recorded() {
     dispatcher.finish(Duration::from_secs(3)).await.unwrap();
     assert_eq!(world.audit()[0]["trace"], response.trace);
 }
+
+#[test]
+fn a_write_that_fails_for_its_name_leaves_no_directory() {
+    let world = World::with_rogue("");
+    let path = format!("a/b/{}", "n".repeat(800));
+    let refused = world.serve(&[]).call("writer", write(&path, ""));
+    refused.fails("invalid_arguments");
+    assert!(refused.0["_meta"]["haft/writes"].is_null() && !world.exists("project/a"));
+}

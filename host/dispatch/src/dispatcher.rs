@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::FutureExt;
-use haft_sandbox::Usage;
+use haft_sandbox::{Ending, Usage};
 use haft_store::{AuditLog, AuditPolicy, Store, StoreError, bounded};
 use haft_types::{Caller, ToolError, redact};
 use serde_json::Value;
@@ -308,7 +308,7 @@ impl Dispatcher {
 
 /// The error for a call during which one of the stages panicked. It is recorded as any other is.
 fn after_panic(record: &mut CallRecord) -> ToolError {
-    record.facts.writes = record.trail.writes(true);
+    record.facts.writes = record.trail.writes(Ending::CutShort);
     explain::failure(&ToolError::own_fault(), record, "", usize::MAX)
 }
 

@@ -5,12 +5,13 @@
 use std::{pin::pin, time::Instant};
 
 use futures::future::OptionFuture;
+use haft_sandbox::Ending;
 use haft_types::{Code, Span, ToolError};
 
 use crate::{
     Output, Request, TurnTaking,
     stages::{
-        Call, approval, arguments,
+        Call, approval, arguments, authorize,
         breaker::Pass,
         cache::{self, Found},
         explain, fit, once,
@@ -72,6 +73,7 @@ pub(crate) async fn follow(
         call.request.cancel = cancel;
         call.request.expiries.push(expiry);
     }
+    authorize::confirm(call)?;
     let pass = pass_breaker(call)?;
 
     let outcome = match key {
@@ -142,9 +144,12 @@ async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Outcome, ToolError> 
         }
         return Err(error.clone());
     }
-    let is_cut_short =
-        call.usage.is_cut_short || outcome.as_ref().is_err_and(|error| error.code == Code::Timeout);
-    call.record.facts.writes = call.record.trail.writes(is_cut_short);
+    let ending = match &outcome {
+        Ok(_) => Ending::Succeeded,
+        Err(error) if call.usage.is_cut_short || error.code == Code::Timeout => Ending::CutShort,
+        Err(_) => Ending::Failed,
+    };
+    call.record.facts.writes = call.record.trail.writes(ending);
     cache::clear(call).await;
     let Request { caller, verb, whole, .. } = call.request;
     let budget = call.tool.limits.result as usize;

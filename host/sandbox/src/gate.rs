@@ -13,7 +13,7 @@ use haft_types::{ToolError, text::clip};
 
 use crate::{
     Admission, Grant, SlotAccess, Stop, Trail,
-    trail::{Operation, short},
+    trail::{Operation, WriteKind, short},
 };
 
 /// What an operation is about to do.
@@ -22,6 +22,7 @@ pub struct Action<'a> {
     right: &'static str,
     also: Option<&'static str>,
     writes: bool,
+    kind: WriteKind,
     /// `None` for a part of a use that is already recorded.
     target: Option<&'a str>,
 }
@@ -29,12 +30,24 @@ pub struct Action<'a> {
 impl<'a> Action<'a> {
     /// Something that changes nothing. `target` is what the audit log shows, such as a path.
     pub fn read(right: &'static str, target: &'a str) -> Self {
-        Self { right, also: None, writes: false, target: Some(target) }
+        Self { right, also: None, writes: false, kind: WriteKind::Whole, target: Some(target) }
     }
 
     /// Something that changes, or may change, what is behind the handle.
     pub fn write(right: &'static str, target: &'a str) -> Self {
         Self { writes: true, ..Self::read(right, target) }
+    }
+
+    /// A write that only prepares or takes notes, such as saving a draft. If the tool then fails,
+    /// that doesn't count as a job half done.
+    pub fn prepare(right: &'static str, target: &'a str) -> Self {
+        Self { kind: WriteKind::Preparing, ..Self::write(right, target) }
+    }
+
+    /// Opening a stream to write to, such as a socket. The gate can't see what becomes of the bytes,
+    /// so unless the tool succeeds, the write counts as unanswered.
+    pub fn open_stream(right: &'static str, target: &'a str) -> Self {
+        Self { kind: WriteKind::Opening, ..Self::write(right, target) }
     }
 
     /// More of a read that is already recorded, such as the next block of an open file.
@@ -47,12 +60,18 @@ impl<'a> Action<'a> {
         Self { also: right.into(), ..self }
     }
 
+    /// The rights that it needs. The first is the one that is recorded.
+    pub fn rights(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [self.right].into_iter().chain(self.also)
+    }
+
     fn in_slot(self, slot: &str) -> Operation {
         Operation {
             slot: clip(slot, 64).into(),
             right: self.right,
             target: short(self.target.unwrap_or_default()),
             writes: self.writes,
+            kind: self.kind,
             is_counted: self.target.is_some(),
         }
     }
@@ -86,8 +105,7 @@ impl Gate {
             slot: slot.clone(),
             admission: OnceLock::new(),
         };
-        let mut rights = [Some(action.right), action.also].into_iter().flatten();
-        let mut checked = rights.try_for_each(|right| require(slot, only, right));
+        let mut checked = action.rights().try_for_each(|right| require(slot, only, right));
         if checked.is_ok() && action.writes {
             checked = permit.begin_write();
         }

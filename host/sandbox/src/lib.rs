@@ -59,4 +59,4 @@ pub use schedule::leave_event_loop;
 pub use shape::{Entry, Shape};
 pub use state::{Answer, CallState};
 pub use stop::Stop;
-pub use trail::{HandleUses, Trail, Writes};
+pub use trail::{Ending, HandleUses, Trail, Writes};

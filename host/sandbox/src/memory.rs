@@ -80,7 +80,7 @@ impl Memory {
         let total = total.unwrap_or_else(|| usual_total().max(largest)).as_usize();
         let mut layers = lock(&self.layers);
         layers.total = total;
-        layers.top_size = largest.as_usize().min(total / 2);
+        layers.top_size = largest.as_usize().min(total / 4 * 3);
         self.freed.notify_waiters();
     }
 
@@ -93,7 +93,8 @@ impl Layers {
     /// How far a call of this size may fill what is below the top layer.
     fn ceiling(&self, size: usize) -> usize {
         let below_top = self.total.saturating_sub(self.top_size.max(self.in_top));
-        let for_small = (self.total / 4).min(SMALL * MAX_RUNNING as usize);
+        let for_small =
+            (self.total.saturating_sub(self.top_size) / 2).min(SMALL * MAX_RUNNING as usize);
         if size <= SMALL { below_top } else { below_top.saturating_sub(for_small) }
     }
 }
@@ -210,7 +211,7 @@ mod tests {
     fn random_calls_all_end_and_never_pass_the_total() {
         haft_random::cases(200, |random| {
             let largest = 1 + random.index(256);
-            let total = (2 * largest + random.index(1024)) << 20;
+            let total = (largest.div_ceil(3) * 4 + random.index(1024)) << 20;
             let memory = Arc::new(Memory::new());
             memory.limit(Some(ByteSize(total as u64)), ByteSize::mib(largest as u64));
             let mut calls = tokio::task::JoinSet::new();

@@ -16,9 +16,9 @@ pub enum Writes {
     /// No write went through.
     #[default]
     None,
-    /// It wrote, each write was answered, and the tool ran to its end.
+    /// It wrote, each write was answered, and the tool gave its own verdict on that.
     Done,
-    /// It wrote, and was then stopped or crashed, so it may have done only a part of its job.
+    /// It wrote, and was then stopped, crashed, or failed over a later step. It may have done only a part of its job.
     Partial,
     /// A write was begun and got no answer, so it may or may not have taken effect.
     Unanswered,
@@ -29,6 +29,24 @@ impl Writes {
     pub fn is_uncertain(self) -> bool {
         matches!(self, Self::Partial | Self::Unanswered)
     }
+}
+
+/// How a tool's run ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Succeeded,
+    /// With an error of its own.
+    Failed,
+    /// It was kept from giving its own answer.
+    CutShort,
+}
+
+/// What the gate can tell about a write.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum WriteKind {
+    Whole,
+    Preparing,
+    Opening,
 }
 
 /// One call's record, over all of its attempts. It is shared, so that it outlasts a call that is stuck or has panicked.
@@ -48,6 +66,12 @@ struct Log {
     lost_answer: bool,
     /// Whether a write was given up halfway.
     abandoned_write: bool,
+    /// Whether a write went through that was more than a preparation.
+    has_acted: bool,
+    /// Whether an operation failed or was denied after that.
+    failed_later: bool,
+    /// Whether a stream was opened, of whose writes the gate sees nothing.
+    has_open_stream: bool,
     met_outage: bool,
     approval: Option<String>,
 }
@@ -59,6 +83,7 @@ pub(crate) struct Operation {
     pub right: &'static str,
     pub target: String,
     pub writes: bool,
+    pub kind: WriteKind,
     /// False for a part of a use that is already recorded. Then only a denial is.
     pub is_counted: bool,
 }
@@ -109,19 +134,19 @@ impl Trail {
         handles
     }
 
-    /// `is_cut_short` is whether the tool was kept from giving its own answer.
-    pub fn writes(&self, is_cut_short: bool) -> Writes {
+    pub fn writes(&self, ending: Ending) -> Writes {
         let log = lock(&self.0);
-        if log.lost_answer
-            || log.abandoned_write
-            || log.under_way.iter().any(|(_, operation)| operation.writes)
-        {
+        let is_writing = log.under_way.iter().any(|(_, operation)| operation.writes);
+        if log.lost_answer || log.abandoned_write || is_writing {
             return Writes::Unanswered;
         }
-        match log.written {
-            None => Writes::None,
-            Some(_) if is_cut_short => Writes::Partial,
-            Some(_) => Writes::Done,
+        match ending {
+            _ if log.written.is_none() => Writes::None,
+            Ending::Succeeded => Writes::Done,
+            _ if log.has_open_stream => Writes::Unanswered,
+            // The tool has seen each answer, so its error is its verdict on them.
+            Ending::Failed if !log.failed_later => Writes::Done,
+            Ending::Failed | Ending::CutShort => Writes::Partial,
         }
     }
 
@@ -159,7 +184,9 @@ impl Trail {
     }
 
     pub(crate) fn deny(&self, operation: &Operation, error: &ToolError) {
-        lock(&self.0).handles.add_denial(operation, error);
+        let mut log = lock(&self.0);
+        log.failed_later |= log.has_acted;
+        log.handles.add_denial(operation, error);
     }
 
     /// Returns the number by which the operation is known until it ends.
@@ -184,6 +211,7 @@ impl Trail {
         let Some(at) = log.under_way.iter().position(|(own, _)| *own == number) else { return };
         let (_, operation) = log.under_way.remove(at);
         let error = result.and_then(Result::err);
+        log.failed_later |= log.has_acted && error.is_some_and(|error| error.approval.is_none());
         match error {
             Some(error) if error.code == Code::Denied && !error.answer_lost => {
                 return log.handles.add_denial(&operation, error);
@@ -196,7 +224,11 @@ impl Trail {
         if operation.writes {
             log.tried_to_write = true;
             match result {
-                Some(Ok(())) => log.written = Some(operation.target),
+                Some(Ok(())) => {
+                    log.written = Some(operation.target);
+                    log.has_acted |= operation.kind != WriteKind::Preparing;
+                    log.has_open_stream |= operation.kind == WriteKind::Opening;
+                }
                 Some(Err(error)) if error.answer_lost => log.lost_answer = true,
                 Some(Err(error)) if error.code != Code::Timeout => {}
                 _ => log.abandoned_write = true,

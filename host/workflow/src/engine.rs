@@ -96,6 +96,14 @@ impl Engine {
         inputs: Object,
     ) -> Result<String, ToolError> {
         self.check(caller, plan).await?;
+        let mut redacted = serde_json::json!(inputs);
+        haft_types::redact::json(&mut redacted);
+        if redacted.as_object() != Some(&inputs) {
+            return Err(ToolError::invalid(
+                "nothing has run, as an input holds one of Haft's secrets, and a run keeps and \
+                 shows its inputs. Give the secret to the plugin in its grant or settings instead.",
+            ));
+        }
         let run = self.new_run(caller, workflow, plan, inputs, None).map_err(|why| {
             ToolError::invalid(format!("nothing has run, as {}.", why.trim_end_matches('?')))
         })?;

@@ -45,3 +45,22 @@ fn only_the_granted_host_and_port_can_be_reached_or_looked_up() {
         "one host and one port",
     );
 }
+
+#[test]
+fn a_tool_that_fails_after_it_has_connected_may_have_written() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    let world = with_plain(&format!("grants.server.tcp = '{address}'"));
+    let mut client = world.serve(&[]);
+    let call = client.begin("converse", json!({ "address": address, "line": "PAY\n" }));
+    // Closing with a line unread resets the connection.
+    server.accept().unwrap().0.peek(&mut [0]).unwrap();
+    let outcome = client.finish(call);
+    assert_contains(outcome.fails("failed"), "may have taken effect");
+    assert_eq!(outcome.0["_meta"]["haft/writes"], "unanswered");
+    client.close();
+    assert_contains(
+        world.haft(&["trace", outcome.trace()]).stdout,
+        &format!("connect ×1: {address}"),
+    );
+}

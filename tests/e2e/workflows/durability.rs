@@ -172,6 +172,8 @@ fn a_step_is_unknown_by_what_the_gate_saw_and_not_by_any_words() {
     );
     for (arguments, state) in [
         (hushed, "unknown"),
+        (post("/a?status=303&location=/b%3Fdrop=1"), "unknown"),
+        (post("/a?status=303&location=http://other.test"), "unknown"),
         (then(post("/a?status=504"), declined), "unknown"),
         (then(post("/a"), "{ do = 'panic' }"), "unknown"),
         (then(post("/a"), "{ do = 'return', text = 'not JSON' }"), "unknown"),

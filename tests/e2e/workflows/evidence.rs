@@ -144,3 +144,15 @@ fn in_a_report_a_run_s_text_stays_text() {
     assert_contains(markdown, r"\<script\>alert(1)\</script\> !\[x\](");
     web.world.haft(&["export", id_of(&done), "r.html"]).exits(1);
 }
+
+#[test]
+fn a_secret_is_refused_as_an_input() {
+    let secret = "sk-live-9f3a1c77e0b2";
+    let web = super::with_workflow(
+        "inputs.x = { type = 'string' }\n[steps.a]\nexpr = 'inputs.x'",
+        "[plugins.rogue.settings]\nkey = { file = 'key', expose = true }",
+    );
+    let refused = run(web.world.write("key", secret), "w", json!({ "x": format!("a {secret}") }));
+    assert!(refused.stderr.contains("an input holds one of Haft's secrets"), "{}", refused.stderr);
+    assert!(super::runs(&web.world, "done").is_empty());
+}

@@ -6,7 +6,7 @@ use haft_types::{ToolError, text::clip};
 use serde_json::Value;
 
 use super::Call;
-use crate::{Kind, Verb};
+use crate::{Kind, Registry, Verb};
 
 pub(crate) async fn check(call: &mut Call<'_>) -> Result<(), ToolError> {
     if matches!(call.request.verb, Verb::Call | Verb::Prompt) {
@@ -30,13 +30,18 @@ pub(crate) async fn check(call: &mut Call<'_>) -> Result<(), ToolError> {
             return Err(ToolError::invalid(format!("{why} Correct the arguments and call again.")));
         }
     }
+    constrain(call, call.registry)
+}
+
+/// Checks the arguments against the constraints that the caller's role has in `registry`.
+pub(super) fn constrain(call: &Call<'_>, registry: &Registry) -> Result<(), ToolError> {
     let variables = match &call.tool.kind {
         Kind::Resource { uri, .. } if call.request.verb == Verb::Read => {
             uri.matches(call.request.tool)
         }
         _ => None,
     };
-    let role = call.registry.role_of(call.request.caller);
+    let role = registry.role_of(call.request.caller);
     for (name, constraint) in role.into_iter().flat_map(|role| role.constraints(&call.tool.id)) {
         let value = variables.as_ref().and_then(|all| all.get(name)).or(call.arguments.get(name));
         if !constraint.allows(value.unwrap_or(&Value::Null)) {

@@ -2,6 +2,7 @@
 
 use haft_types::{Caller, ToolError, text};
 
+use super::Call;
 use crate::{Dispatcher, Registry, Request, Tool, Verb, Withheld};
 
 pub(crate) async fn find<'a>(
@@ -38,6 +39,29 @@ pub(crate) async fn find<'a>(
             "`{name}` needs {needed}, which was not granted. Do without it, or ask the operator."
         ))),
     }
+}
+
+/// Refuses a call that has waited through a reload, unless the new config allows it just as the old did.
+pub(crate) fn confirm(call: &Call<'_>) -> Result<(), ToolError> {
+    let now = call.host.registry();
+    if std::ptr::eq(&*now, call.registry) {
+        return Ok(());
+    }
+    let caller = call.request.caller;
+    let terms = |registry: &Registry, tool: &Tool| {
+        let grants: Vec<_> = tool.grants().map(|it| (it.summary(), it.describe())).collect();
+        let role = registry.role_of(caller).map(|role| role.restrictions.to_string());
+        let is_held = registry.approval_for(caller, tool).is_some();
+        (registry.role_allows(caller, tool), tool.withheld.is_some(), is_held, role, grants)
+    };
+    let same = now.tools().iter().find(|tool| tool.id == call.tool.id);
+    if same.is_none_or(|tool| terms(&now, tool) != terms(call.registry, call.tool)) {
+        return Err(ToolError::unavailable(
+            "the tool's grants or your rights changed while the call waited, so it was not run. \
+             Call again.",
+        ));
+    }
+    super::arguments::constrain(call, &now)
 }
 
 /// A role gets the same answer for a tool that is closed to it as for one that doesn't exist.

@@ -19,7 +19,7 @@ pub(crate) fn failure(
 ) -> ToolError {
     let writes = match record.facts.writes {
         Writes::Unanswered if record.trail.has_lost_answer() => ToolError::ANSWER_LOST.into(),
-        Writes::Unanswered => "A write was under way, and may have taken effect. Check that \
+        Writes::Unanswered => "A write was begun, and may have taken effect. Check that \
                                before you repeat the call."
             .into(),
         Writes::Partial => format!(

@@ -27,6 +27,9 @@ use crate::{
 /// What an empty file or a directory counts as, so that a quota also bounds their number.
 const ENTRY_BYTES: u64 = 4096;
 
+/// No file system takes a longer name. macOS counts 255 characters, each of up to three bytes.
+const MAX_NAME_BYTES: usize = if cfg!(target_os = "linux") { 255 } else { 765 };
+
 /// Bytes written so far in one call, through any handle.
 #[derive(Default)]
 pub struct Written(pub(crate) u64);
@@ -212,6 +215,10 @@ impl Workspace {
         asked: &str,
         location: &mut Location,
     ) -> Result<Vec<PathBuf>, ToolError> {
+        // The system would say so only after the directories before that name had been made.
+        if location.missing.iter().chain([&location.name]).any(|name| name.len() > MAX_NAME_BYTES) {
+            return Err(from_io(asked, rustix::io::Errno::NAMETOOLONG));
+        }
         let missing = location.path.ancestors().skip(1).take(location.missing.len());
         let mut parents: Vec<_> = missing.map(Path::to_path_buf).collect();
         parents.reverse();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Action, Answer, CallState};
-use haft_store::Store;
+use haft_store::{Store, StoreError, sqlx};
 use haft_types::{ToolError, id};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -71,8 +71,11 @@ impl Space {
             only_at,
             quota: self.grant.quota.0,
         };
-        // The connection to the state may have been lost after its commit.
-        let lost = |error| ToolError { answer_lost: true, ..ToolError::from(error) };
+        // Only a broken connection leaves it open whether the change was committed.
+        let lost = |error: StoreError| ToolError {
+            answer_lost: matches!(error, StoreError::Database(sqlx::Error::Io(_))),
+            ..error.into()
+        };
         match self.store.change_value(change).await.map_err(lost)? {
             Changed::OverQuota => Err(ToolError::denied(format!(
                 "this would take `{}` past its quota of {}. Delete something, or have the \
@@ -150,7 +153,7 @@ impl wit::HostKeyvalue for CallState {
         lifetime: Option<u64>,
     ) -> Answer<()> {
         self.handle(&handle)?
-            .act_async(Action::write("write", &key), async |space| {
+            .act_async(Action::prepare("write", &key), async |space| {
                 space.change(check_key(&key)?, Some(&value), lifetime, None).await.map(drop)
             })
             .await
@@ -158,7 +161,7 @@ impl wit::HostKeyvalue for CallState {
 
     async fn delete(&mut self, handle: Resource<Handle>, key: String) -> Answer<bool> {
         self.handle(&handle)?
-            .act_async(Action::write("write", &key), async |space| {
+            .act_async(Action::prepare("write", &key), async |space| {
                 Ok(space.change(check_key(&key)?, None, None, None).await? == Changed::Existing)
             })
             .await
@@ -173,7 +176,7 @@ impl wit::HostKeyvalue for CallState {
         lifetime: Option<u64>,
     ) -> Answer<bool> {
         self.handle(&handle)?
-            .act_async(Action::write("write", &key).and("read"), async |space| {
+            .act_async(Action::prepare("write", &key).and("read"), async |space| {
                 Ok(space
                     .change(check_key(&key)?, value.as_deref(), lifetime, Some(expected))
                     .await?

@@ -48,31 +48,26 @@ fn encode(value: impl Serialize) -> String {
 }
 
 /// Does `operation` under the grant that `wanted` picks, with the call's connection to that mailbox.
-/// The first of `rights` is the one that is recorded.
 async fn in_mailbox<T, F>(
     state: &mut CallState,
     handle: &Resource<Handle>,
-    rights: &[&'static str],
-    target: &str,
+    action: Action<'_>,
     wanted: Result<Wanted<'_>, ToolError>,
     operation: impl FnOnce(Author, Lease) -> F,
 ) -> Answer<T>
 where
     F: Future<Output = (Lease, Result<T, ToolError>)>,
 {
-    let action = match rights[0] {
-        right @ ("read" | "preview") => Action::read(right, target),
-        right => Action::write(right, target),
-    };
     let handle = state.handle(handle)?;
+    let rights: Vec<_> = action.rights().collect();
     let work = async |open: Held<OpenMailboxes>| {
-        let author = open.author(rights, wanted?).await?;
+        let author = open.author(&rights, wanted?).await?;
         let lease = state.local::<Leases>().take(&author.grant.account);
         let (lease, result) = operation(author, lease).await;
         state.local::<Leases>().keep(lease);
         result
     };
-    handle.act_async(action.and(rights.get(1).copied()), work).await
+    handle.act_async(action, work).await
 }
 
 /// An `operation` that is safe to repeat, and so is repeated once if the connection drops under it.
@@ -140,8 +135,7 @@ impl wit::HostMailbox for CallState {
         in_mailbox(
             self,
             &handle,
-            &["read"],
-            "folders",
+            Action::read("read", "folders"),
             wanted,
             reading!("INBOX", |author, reader| reader.folders().await.map(encode)),
         )
@@ -161,8 +155,7 @@ impl wit::HostMailbox for CallState {
         in_mailbox(
             self,
             &handle,
-            &["read"],
-            target,
+            Action::read("read", target),
             wanted,
             reading!(target, |author, reader| reader.list(filter).await.map(encode)),
         )
@@ -174,8 +167,7 @@ impl wit::HostMailbox for CallState {
         in_mailbox(
             self,
             &handle,
-            &["read"],
-            &id,
+            Action::read("read", &id),
             wanted,
             reading!(place.folder, |author, reader| reader.summary(place).await.map(encode)),
         )
@@ -192,7 +184,7 @@ impl wit::HostMailbox for CallState {
                 json!({ "messages": reader.summaries(visible).await?, "complete": thread.complete }),
             ))
         });
-        in_mailbox(self, &handle, &["read"], &id, wanted, operation).await
+        in_mailbox(self, &handle, Action::read("read", &id), wanted, operation).await
     }
 
     async fn parts(&mut self, handle: Resource<Handle>, id: String) -> Answer<Vec<wit::Part>> {
@@ -210,7 +202,7 @@ impl wit::HostMailbox for CallState {
             .into_iter()
             .map(convert)
             .collect()));
-        in_mailbox(self, &handle, &["read"], &id, wanted, operation).await
+        in_mailbox(self, &handle, Action::read("read", &id), wanted, operation).await
     }
 
     async fn read(
@@ -225,8 +217,7 @@ impl wit::HostMailbox for CallState {
         in_mailbox(
             self,
             &handle,
-            &["read"],
-            &id,
+            Action::read("read", &id),
             wanted,
             reading!(place.folder, |author, reader| reader
                 .read(place, section, limit as usize)
@@ -241,8 +232,7 @@ impl wit::HostMailbox for CallState {
         in_mailbox(
             self,
             &handle,
-            &["label"],
-            &id,
+            Action::write("label", &id),
             wanted,
             reading!(place.folder, |author, reader| reader.label(place, label).await),
         )
@@ -258,7 +248,7 @@ impl wit::HostMailbox for CallState {
         let (wanted, ref place) = locate(&id);
         let label = &label;
         let operation = reading!(place.folder, |author, reader| reader.unlabel(place, label).await);
-        in_mailbox(self, &handle, &["label"], &id, wanted, operation).await
+        in_mailbox(self, &handle, Action::write("label", &id), wanted, operation).await
     }
 
     async fn move_to(
@@ -278,7 +268,7 @@ impl wit::HostMailbox for CallState {
             let moved = moved.await;
             (lease, moved)
         };
-        in_mailbox(self, &handle, &["organize"], &target, wanted, operation).await
+        in_mailbox(self, &handle, Action::write("organize", &target), wanted, operation).await
     }
 
     async fn mark(
@@ -291,7 +281,7 @@ impl wit::HostMailbox for CallState {
         let (wanted, ref place) = locate(&id);
         let operation =
             reading!(place.folder, |author, reader| reader.mark(place, read, flagged).await);
-        in_mailbox(self, &handle, &["organize"], &id, wanted, operation).await
+        in_mailbox(self, &handle, Action::write("organize", &id), wanted, operation).await
     }
 
     async fn probe(
@@ -309,8 +299,7 @@ impl wit::HostMailbox for CallState {
         in_mailbox(
             self,
             &handle,
-            &["read"],
-            "connection",
+            Action::read("read", "connection"),
             Ok(Wanted::Account(account.as_deref())),
             operation,
         )
@@ -323,7 +312,8 @@ impl wit::HostMailbox for CallState {
             .claim(&mut reader, place)
             .await
             .map(encode));
-        in_mailbox(self, &handle, &["draft", "read"], &id, wanted, operation).await
+        in_mailbox(self, &handle, Action::prepare("draft", &id).and("read"), wanted, operation)
+            .await
     }
 
     async fn draft(
@@ -343,7 +333,6 @@ impl wit::HostMailbox for CallState {
                 (None, account, _) => Ok(Wanted::Sender(account)),
             }
         });
-        let rights: &[_] = if source.is_some() { &["draft", "read"] } else { &["draft"] };
         let mut target = request.claim.clone().unwrap_or("a new mail".into());
         for id in request.source_ids().collect::<BTreeSet<_>>().into_iter().take(5) {
             target += &format!(", from {}", haft_types::text::clip(id, 200));
@@ -368,14 +357,28 @@ impl wit::HostMailbox for CallState {
             };
             (lease, result.map(encode))
         };
-        in_mailbox(self, &handle, rights, &target, wanted, operation).await
+        in_mailbox(
+            self,
+            &handle,
+            Action::prepare("draft", &target).and(source.map(|_| "read")),
+            wanted,
+            operation,
+        )
+        .await
     }
 
     async fn preview(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {
         let draft = draft.trim();
         let operation =
             |author: Author, lease| async move { (lease, author.preview(draft).await.map(encode)) };
-        in_mailbox(self, &handle, &["preview"], draft, Ok(Wanted::OfDraft(draft)), operation).await
+        in_mailbox(
+            self,
+            &handle,
+            Action::read("preview", draft),
+            Ok(Wanted::OfDraft(draft)),
+            operation,
+        )
+        .await
     }
 
     async fn commit(&mut self, handle: Resource<Handle>, draft: String) -> Answer<String> {
@@ -387,7 +390,14 @@ impl wit::HostMailbox for CallState {
             let deadline = opened + author.grant.account.wait.0;
             (lease.released(), author.commit(draft, may_send, deadline).await.map(encode))
         };
-        in_mailbox(self, &handle, &["draft"], draft, Ok(Wanted::OfDraft(draft)), operation).await
+        in_mailbox(
+            self,
+            &handle,
+            Action::write("draft", draft),
+            Ok(Wanted::OfDraft(draft)),
+            operation,
+        )
+        .await
     }
 
     async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {

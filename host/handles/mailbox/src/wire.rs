@@ -18,7 +18,7 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{
     account::{Account, Endpoint, Protocol},
-    imap::Guard,
+    imap::AnswerLimit,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -31,7 +31,7 @@ pub(crate) struct Wire {
     /// After STARTTLS a server doesn't greet again. This stands in, so that clients needn't know.
     greeting: &'static [u8],
     pub patience: Duration,
-    pub guard: Option<Guard>,
+    pub guard: Option<AnswerLimit>,
     waiting: Option<Pin<Box<Sleep>>>,
 }
 

@@ -81,7 +81,7 @@ impl Destinations {
                     if destination.addresses().await.contains(&address.ip()) {
                         // The host can't tell what the bytes will mean, so each connection is a write.
                         let permit =
-                            self.gate.admit(&destination.slot, Action::write(RIGHT, &target));
+                            self.gate.admit(&destination.slot, Action::open_stream(RIGHT, &target));
                         return permit.and_then(|permit| permit.end(Ok(()))).is_ok();
                     }
                 }

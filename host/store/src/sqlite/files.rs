@@ -34,7 +34,7 @@ impl Files {
 
     /// Notes which files are the database now.
     pub(super) fn note_identities(&mut self) {
-        for path in [self.database.clone(), self.with_suffix("-wal")] {
+        for path in [self.database.clone(), self.with_suffix("-wal"), self.with_suffix("-shm")] {
             if let Ok(identity) = identity(&path) {
                 self.identities.push((path, identity));
             }

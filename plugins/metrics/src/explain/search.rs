@@ -152,7 +152,7 @@ impl<'a> Search<'a> {
                         cuboid.get(at).map_or(0, |dimension| leaf.keys[*dimension])
                     }))
                     .or_default();
-                *group += **sums;
+                *group = *group + **sums;
             }
             for (values, sums) in groups.drain() {
                 // A further slice must go the same way, and matter.

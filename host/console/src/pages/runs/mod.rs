@@ -52,7 +52,7 @@ pub(crate) async fn list(visit: &Visit) -> Answer {
     let rows = html! {
         @for run in &runs {
             @let row = &run.row;
-            let is_open = is_open(visit, &run.row);
+            @let is_open = is_open(visit, &run.row);
             tr {
                 td { (layout::time(row.created_at)) }
                 td { @if is_open { a href={ "/console/runs/" (row.id) } { (run.name()) } } @else { (run.name()) } }

@@ -53,6 +53,13 @@ struct Guarded<'a>(&'a mut CallState);
 
 struct HasGuarded;
 
+/// What an operation does with its path.
+enum Purpose {
+    Read,
+    Change,
+    OpenToWrite,
+}
+
 impl HasData for HasGuarded {
     type Data<'a> = Guarded<'a>;
 }
@@ -76,18 +83,19 @@ fn at_once<T>(operation: impl Future<Output = FsResult<T>>) -> Result<T> {
 }
 
 impl Guarded<'_> {
-    /// Runs an operation on a path, if the gate lets it through. `right` is `read` or `write`.
+    /// Runs an operation on a path, if the gate lets it through.
     fn on_path<T>(
         &mut self,
         fd: &Fd,
         path: &str,
-        right: &'static str,
+        purpose: Purpose,
         operation: impl FnOnce(&mut Self, &MountPath) -> Result<T>,
     ) -> FsResult<T> {
         let (slot, target) = self.in_mount(fd, path).ok_or(ErrorCode::NotDirectory)?;
-        let action = match right {
-            "write" => Action::write(right, &target),
-            _ => Action::read(right, &target),
+        let action = match purpose {
+            Purpose::Read => Action::read("read", &target),
+            Purpose::Change => Action::write("write", &target),
+            Purpose::OpenToWrite => Action::open_stream("write", &target),
         };
         let permit = self.0.gate().admit(&slot, action).map_err(|_| ErrorCode::NotPermitted)?;
         let (error, code) = match self.locate(fd, path).and_then(|found| operation(self, &found)) {
@@ -253,32 +261,40 @@ impl HostDescriptor for Guarded<'_> {
     ) -> FsResult<Fd> {
         let writes = how.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
             || flags.contains(DescriptorFlags::WRITE);
-        self.on_path(&fd, &path, if writes { "write" } else { "read" }, |this, path| {
-            let _no_moves = path.workspace.hold_moves();
-            let location = path.resolve(last_link(follow))?;
-            path.may_read(&location)?;
-            // Even a descriptor that is only for reading can set a file's times.
-            let writable = match path.may_write(&location) {
-                Err(refusal) if writes => return Err(refusal),
-                allowed => allowed.is_ok(),
-            };
-            let opened = this.beside(&location, writable, |state, dir, name| {
-                at_once(state.filesystem().open_at(dir, PathFlags::empty(), name, how, flags))
-            })?;
-            if let Ok(Descriptor::Dir(_)) = this.0.table.get(&opened) {
-                this.0
-                    .local::<Mounts>()
-                    .directories
-                    .insert(opened.rep(), (path.mount, location.path));
-            } else {
-                this.0.local::<Mounts>().files.insert(opened.rep(), (path.mount, location.path));
-            }
-            Ok(opened)
-        })
+        self.on_path(
+            &fd,
+            &path,
+            if writes { Purpose::OpenToWrite } else { Purpose::Read },
+            |this, path| {
+                let _no_moves = path.workspace.hold_moves();
+                let location = path.resolve(last_link(follow))?;
+                path.may_read(&location)?;
+                // Even a descriptor that is only for reading can set a file's times.
+                let writable = match path.may_write(&location) {
+                    Err(refusal) if writes => return Err(refusal),
+                    allowed => allowed.is_ok(),
+                };
+                let opened = this.beside(&location, writable, |state, dir, name| {
+                    at_once(state.filesystem().open_at(dir, PathFlags::empty(), name, how, flags))
+                })?;
+                if let Ok(Descriptor::Dir(_)) = this.0.table.get(&opened) {
+                    this.0
+                        .local::<Mounts>()
+                        .directories
+                        .insert(opened.rep(), (path.mount, location.path));
+                } else {
+                    this.0
+                        .local::<Mounts>()
+                        .files
+                        .insert(opened.rep(), (path.mount, location.path));
+                }
+                Ok(opened)
+            },
+        )
     }
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<ReaddirIterator>> {
-        let listing = self.on_path(&fd, ".", "read", |_, path| {
+        let listing = self.on_path(&fd, ".", Purpose::Read, |_, path| {
             Ok(path.workspace.list(&path.asked, false, &Default::default())?)
         });
         let listing = listing?;
@@ -298,7 +314,7 @@ impl HostDescriptor for Guarded<'_> {
         follow: PathFlags,
         path: String,
     ) -> FsResult<DescriptorStat> {
-        self.on_path(&fd, &path, "read", |this, path| {
+        self.on_path(&fd, &path, Purpose::Read, |this, path| {
             this.beside(&path.resolve(last_link(follow))?, false, |state, dir, name| {
                 at_once(state.filesystem().stat_at(dir, PathFlags::empty(), name))
             })
@@ -311,7 +327,7 @@ impl HostDescriptor for Guarded<'_> {
         follow: PathFlags,
         path: String,
     ) -> FsResult<MetadataHashValue> {
-        self.on_path(&fd, &path, "read", |this, path| {
+        self.on_path(&fd, &path, Purpose::Read, |this, path| {
             this.beside(&path.resolve(last_link(follow))?, false, |state, dir, name| {
                 at_once(state.filesystem().metadata_hash_at(dir, PathFlags::empty(), name))
             })
@@ -326,7 +342,7 @@ impl HostDescriptor for Guarded<'_> {
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |this, path| {
+        self.on_path(&fd, &path, Purpose::Change, |this, path| {
             let location = path.resolve(last_link(follow))?;
             path.may_write(&location)?;
             this.beside(&location, true, |state, dir, name| {
@@ -342,7 +358,7 @@ impl HostDescriptor for Guarded<'_> {
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
-        self.on_path(&fd, &path, "read", |this, path| {
+        self.on_path(&fd, &path, Purpose::Read, |this, path| {
             this.beside(&path.resolve(LastLink::Keep)?, false, |state, dir, name| {
                 at_once(state.filesystem().readlink_at(dir, name))
             })
@@ -351,22 +367,22 @@ impl HostDescriptor for Guarded<'_> {
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
         // Programs make every directory of a path, and go on if it is there, even in a read-only mount.
-        if self.on_path(&fd, &path, "read", |_, path| path.exists())? {
+        if self.on_path(&fd, &path, Purpose::Read, |_, path| path.exists())? {
             return Err(ErrorCode::Exist.into());
         }
-        self.on_path(&fd, &path, "write", |_, path| path.create_directory())
+        self.on_path(&fd, &path, Purpose::Change, |_, path| path.create_directory())
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |_, path| path.remove(true))
+        self.on_path(&fd, &path, Purpose::Change, |_, path| path.remove(true))
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |_, path| path.remove(false))
+        self.on_path(&fd, &path, Purpose::Change, |_, path| path.remove(false))
     }
 
     async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |_, path| path.symlink(&target))
+        self.on_path(&fd, &path, Purpose::Change, |_, path| path.symlink(&target))
     }
 
     async fn link_at(
@@ -380,7 +396,7 @@ impl HostDescriptor for Guarded<'_> {
         if follow.contains(PathFlags::SYMLINK_FOLLOW) {
             return Err(ErrorCode::Invalid.into());
         }
-        self.on_path(&fd, &path, "write", |this, path| {
+        self.on_path(&fd, &path, Purpose::Change, |this, path| {
             path.hard_link(&this.locate(&new_fd, &new_path)?)
         })
     }
@@ -392,7 +408,7 @@ impl HostDescriptor for Guarded<'_> {
         new_fd: Fd,
         new_path: String,
     ) -> FsResult<()> {
-        self.on_path(&fd, &path, "write", |this, path| {
+        self.on_path(&fd, &path, Purpose::Change, |this, path| {
             let new = this.locate(&new_fd, &new_path)?;
             let [from, to] = path.rename(&new)?;
             // A directory that is open goes with its entry.
