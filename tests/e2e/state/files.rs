@@ -9,9 +9,10 @@ use crate::support::{Background, Ran, World, assert_contains, eventually};
 
 #[test]
 fn once_the_state_is_deleted_or_replaced_no_write_runs() {
-    let mishaps: [fn(&World); 3] = [
+    let mishaps: [fn(&World); 4] = [
         |world| fs::remove_dir_all(world.path("state")).unwrap(),
         |world| fs::remove_file(world.path("state/haft.db-wal")).unwrap(),
+        |world| fs::remove_file(world.path("state/haft.db-shm")).unwrap(),
         |world| {
             world.haft(&["backup", "backup.db"]).exits(0);
             fs::rename(world.path("backup.db"), world.path("state/haft.db")).unwrap();
