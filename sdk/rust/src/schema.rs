@@ -94,7 +94,7 @@ pub(crate) fn unwrapped(comment: &str) -> String {
             });
         }
         text.push_str(line);
-        fenced = fenced ^ fence;
+        fenced ^= fence;
         joins = prose;
     }
     text
