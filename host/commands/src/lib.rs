@@ -4,7 +4,7 @@
 //! arguments the words to run. No shell is involved. Its [`FileView`] says what a path means there.
 //!
 //! ```no_run
-//! # fn example(command: haft_commands::Command, view: &dyn haft_commands::Place) -> Result<(), haft_types::ToolError> {
+//! # fn example(command: haft_commands::Command, view: &dyn haft_commands::FileView) -> Result<(), haft_types::ToolError> {
 //! let argv = command.argv(&serde_json::from_str(r#"{"path": "tests"}"#).unwrap(), view)?;
 //! # Ok(()) }
 //! ```
