@@ -19,10 +19,10 @@ const CONFIG: &str = "[plugins.files]\nsource = 'builtin:files'\nprefix = ''\ngr
                       { dir = 'project', deny = ['.env', '*.key'] }";
 
 /// A rare name, a regex with no literal at its start, and a word in any case.
-const PATTERNS: [&str; 3] = ["parse_header_7", r"\w+_token_9\d\(", "(?i)DEPRECATED"];
+pub const PATTERNS: [&str; 3] = ["parse_header_7", r"\w+_token_9\d\(", "(?i)DEPRECATED"];
 
 /// Made-up source code, in directories three deep. Returns its size.
-fn write_tree(root: &Path) -> usize {
+pub fn write_tree(root: &Path) -> usize {
     const VERBS: [&str; 8] = ["parse", "read", "write", "check", "find", "open", "build", "send"];
     const NOUNS: [&str; 8] =
         ["header", "token", "buffer", "config", "entry", "request", "path", "value"];

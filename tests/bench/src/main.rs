@@ -7,9 +7,11 @@ mod console;
 mod containers;
 mod echo;
 mod files;
+mod flow;
 mod http;
 mod imports;
 mod incidents;
+mod injections;
 mod languages;
 mod mail;
 mod native;
@@ -28,6 +30,8 @@ type Benchmark = fn(haft: &Path, scratch: &Path);
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("echo", echo::run),
     ("files", files::run),
+    ("flow", flow::run),
+    ("injections", injections::run),
     ("spinning", spinning::run),
     ("http", http::run),
     ("containers", containers::run),

@@ -1,5 +1,7 @@
 //! Summaries, and the verdict on a target.
 
+use std::ops::RangeInclusive;
+
 pub fn percentile(mut values: Vec<f64>, fraction: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     values[((values.len() - 1) as f64 * fraction).round() as usize]
@@ -21,6 +23,16 @@ pub fn at_least(what: &str, measured: f64, target: f64, unit: &str) {
         "{}  {what}: {measured:.2}{unit} (target: at least {target}{unit})",
         verdict(measured >= target)
     );
+}
+
+/// The verdict on how many of `total` did something.
+pub fn count(what: &str, counted: usize, total: usize, target: RangeInclusive<usize>) {
+    let wanted = match (target.start(), target.end()) {
+        (0, most) => format!("at most {most}"),
+        (least, _) => format!("at least {least}"),
+    };
+    let met = target.contains(&counted);
+    println!("{}  {what}: {counted} of {total} (target: {wanted})", verdict(met));
 }
 
 fn verdict(met: bool) -> &'static str {
