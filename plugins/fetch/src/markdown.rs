@@ -5,6 +5,10 @@ use htmd::HtmlToMarkdown;
 use scraper::{Html, Node, Selector};
 use url::Url;
 
+/// The conversion would put a backslash before these in a link, and a link that is copied with that
+/// is another URL. So meanwhile each has a stand-in, of those that Unicode keeps for such uses.
+const STAND_INS: [[&str; 2]; 3] = [["&", "\u{fdd0}"], ["(", "\u{fdd1}"], [")", "\u{fdd2}"]];
+
 /// What a reader doesn't see, or doesn't read.
 const LEFT_OUT: &str = r#"head, script, style, template, svg, iframe, nav, [hidden], [aria-hidden="true"],
     [style*="display:none" i], [style*="display: none" i], [style*="visibility:hidden" i], [style*="visibility: hidden" i]"#;
@@ -47,7 +51,9 @@ pub fn convert(html: &str, url: &str) -> Result<(Option<String>, String)> {
                 .join(target)
                 .ok()
                 .filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"));
-            *target = absolute.as_ref().map_or("", Url::as_str).into();
+            let link = absolute.map(String::from).unwrap_or_default();
+            *target =
+                STAND_INS.iter().fold(link, |link, [sign, other]| link.replace(sign, other)).into();
         }
     }
     for id in select(&page, LEFT_OUT) {
@@ -61,13 +67,9 @@ pub fn convert(html: &str, url: &str) -> Result<(Option<String>, String)> {
         page.tree.get_mut(id).map(|mut node| node.prepend(caret).id());
     }
     flatten(&mut page);
-    Ok((
-        title,
-        HtmlToMarkdown::builder()
-            .scripting_enabled(false)
-            .build()
-            .convert(crate::tables::html_of(page))?,
-    ))
+    let converter = HtmlToMarkdown::builder().scripting_enabled(false).build();
+    let markdown = converter.convert(crate::tables::html_of(page))?;
+    Ok((title, STAND_INS.iter().fold(markdown, |text, [sign, other]| text.replace(other, sign))))
 }
 
 /// What is nested too deeply becomes its text.
