@@ -143,3 +143,21 @@ fn a_waiting_call_does_not_run_under_a_grant_that_was_revoked() {
     assert_contains(client.finish(waiting).fails("unavailable"), "changed while the call waited");
     assert!(!world.exists("project/late.txt"));
 }
+
+#[test]
+fn a_waiting_call_does_not_run_without_a_deny_that_another_plugin_has_gained() {
+    let world = World::with_rogue(
+        "limits = { concurrency = 1, timeout = '2m' }
+        grants.workspace = { dir = 'project', access = ['read', 'write'] }
+        [plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = 'project'",
+    );
+    let mut client = world.serve(&[]);
+    let running = client.begin_and_await_progress("writer", held("a"));
+    let waiting = client.begin("writer", write("late.txt", ""));
+    world.write("haft.toml", world.read("haft.toml") + "\ngrants.workspace.deny = ['late.txt']");
+    client.receive(|message| message["method"] == "notifications/tools/list_changed");
+    world.write("project/a.go", "");
+    client.finish(running).ok();
+    assert_ne!(client.finish(waiting).code(), "ok");
+    assert!(!world.exists("project/late.txt"));
+}

@@ -20,6 +20,7 @@ mod files_search;
 #[cfg(target_os = "linux")]
 mod files_stalled;
 mod files_undo;
+mod flow;
 mod gate;
 mod git;
 mod http;

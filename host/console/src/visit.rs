@@ -6,7 +6,7 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Redirect, Response},
 };
-use haft_dispatch::{Decisions, Dispatcher, Registry, Request};
+use haft_dispatch::{Decisions, Dispatcher, MarksOf, Registry, Request};
 use haft_store::{Store, StoreError};
 use haft_types::{Caller, Code, ToolError};
 use serde_json::Value;
@@ -116,7 +116,9 @@ impl Visit {
     ) -> Result<Value, ToolError> {
         let mut arguments = arguments.as_object().cloned().unwrap_or_default();
         arguments.retain(|_, value| !value.is_null());
-        let response = self.dispatcher().call(Request::new(caller, tool, arguments)).await;
+        let request =
+            Request { marks_of: MarksOf::Nobody, ..Request::new(caller, tool, arguments) };
+        let response = self.dispatcher().call(request).await;
         response.result.map(|output| output.structured.unwrap_or_default())
     }
 }

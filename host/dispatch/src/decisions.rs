@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use haft_sandbox::{
-    Approvals, Usage,
+    Approvals, FlowQuestion, Usage,
     review::{ApprovalKind, Edit},
 };
 use haft_store::{Approval, AuditLog, AuditPolicy, Store, StoreError};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
 
-use crate::{Output, Registry, Tool, stages::audit::CallRecord};
+use crate::{Output, Registry, Tool, reviews::flow_question_in, stages::audit::CallRecord};
 
 /// Lets one person approve, edit, reject and settle. It is for the command line and the console, and no tool can reach it.
 pub struct Decisions {
@@ -50,47 +50,63 @@ impl Decisions {
         registry: &Registry,
         approval: &Approval,
     ) -> Result<String, ToolError> {
-        self.recorded("haft.approve", describe(approval), async {
-            let binding = &approval.binding;
-            self.refuse_own(&binding.caller)?;
-            let is_same = |tool: &Tool| {
-                tool.digest() == Some(&binding.plugin_digest)
-                    && tool.grant_digest() == binding.grant_digest
-            };
-            if !registry.get(&binding.tool).is_some_and(is_same) {
-                return Err(ToolError::conflict(
-                    "its plugin or a grant has changed since it asked, or doesn't load here. \
+        let binding = &approval.binding;
+        let is_same = |tool: &Tool| {
+            tool.digest() == Some(&binding.plugin_digest)
+                && tool.grant_digest() == binding.grant_digest
+        };
+        if !registry.get(&binding.tool).is_some_and(is_same) {
+            return Err(ToolError::conflict(
+                "its plugin or a grant has changed since it asked, or doesn't load here. \
                      Check that this is the config that the agent used. If it is, have the agent \
                      ask again.",
-                ));
-            }
-            match self.store.approve_call(&approval.id, &self.person.subject).await? {
-                true => Ok(format!(
-                    "Approved. It runs once, when its caller repeats it: {}",
-                    approval.summary
-                )),
-                false => {
-                    Err(ToolError::conflict("it is already decided. See `haft approvals ID`."))
-                }
-            }
-        })
-        .await
+            ));
+        }
+        match self.store.approve_call(&approval.id, &self.person.subject).await? {
+            true => Ok(format!(
+                "Approved. It runs once, when its caller repeats it: {}",
+                approval.summary
+            )),
+            false => Err(ToolError::conflict("it is already decided. See `haft approvals ID`.")),
+        }
     }
 
     /// Carries out what was approved, if all that it was bound to still holds. Returns what happened.
     ///
-    /// A call isn't run here, but when its caller repeats it.
+    /// A call isn't run here, but when its caller repeats it. With `remember`, the destinations that the
+    /// flow guard asked about are allowed for as long as the caller's marks last.
     pub async fn approve(
         &self,
         registry: &Registry,
         approval: &Approval,
+        remember: bool,
     ) -> Result<String, ToolError> {
-        if approval.kind == Approval::CALL {
-            return self.approve_call(registry, approval).await;
+        let question =
+            flow_question_in(approval).filter(|it| remember && !it.destinations.is_empty());
+        let mut arguments = describe(approval);
+        if let Some(question) = &question {
+            arguments["remember"] = question.destinations.clone().into();
         }
-        self.recorded("haft.approve", describe(approval), async {
+        self.recorded("haft.approve", arguments, async {
             self.refuse_own(&approval.binding.caller)?;
-            grant_of(registry, approval)?.carry_out(&approval.id, &self.person.subject).await
+            if remember && question.is_none() {
+                return Err(ToolError::invalid(
+                    "it has no destination to remember, so it can be approved only once.",
+                ));
+            }
+            let mut summary = if approval.kind == Approval::CALL {
+                self.approve_call(registry, approval).await?
+            } else {
+                grant_of(registry, approval)?.carry_out(&approval.id, &self.person.subject).await?
+            };
+            if let Some(FlowQuestion { holder, destinations, .. }) = &question {
+                // What was approved has happened, so a failure here mustn't say otherwise.
+                summary += &match self.store.allow_destinations(holder, destinations).await {
+                    Ok(()) => format!("\nAllowed until the marks end: {}", destinations.join(", ")),
+                    Err(error) => format!("\nIts destinations couldn't be remembered: {error}"),
+                };
+            }
+            Ok(summary)
         })
         .await
     }
@@ -159,7 +175,7 @@ impl Decisions {
     }
 }
 
-/// Voids the approval if what it covers has gone stale. A call's arguments can't.
+/// Voids the approval if what it covers has gone stale. A call's is checked when the call is repeated.
 pub async fn recheck(registry: &Registry, approval: &Approval) -> Result<(), ToolError> {
     if approval.kind == Approval::CALL {
         return Ok(());

@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::FutureExt;
-use haft_sandbox::{Ending, Usage};
+use haft_sandbox::{Ending, Usage, Writes};
 use haft_store::{AuditLog, AuditPolicy, Store, StoreError, bounded};
 use haft_types::{Caller, ToolError, redact};
 use serde_json::Value;
@@ -15,7 +15,9 @@ use tokio::sync::broadcast;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    Change, Changed, Meters, Output, Registry, Request, Response, Tool, Verb, path,
+    Change, Changed, Meters, Output, Registry, Request, Response, Tool, Verb,
+    flow::{Flow, Guard},
+    path,
     stages::{
         Call,
         audit::{CallRecord, Facts},
@@ -56,7 +58,8 @@ pub struct Dispatcher {
     pub(crate) deployment: Deployment,
     pub(crate) turns: Turns,
     queues: Queues,
-    audit: AuditLog,
+    pub(crate) audit: AuditLog,
+    pub(crate) flow: Arc<Flow>,
     caller_limits: CallerLimits,
     meters: OnceLock<Meters>,
     /// Closed once no new call is taken.
@@ -72,6 +75,7 @@ impl Dispatcher {
             changes: broadcast::Sender::new(256),
             background: TaskTracker::new(),
             audit: AuditLog::start(store.clone(), deployment.audit.clone()),
+            flow: Flow::new(store.clone(), &deployment),
             store,
             deployment,
             turns: Turns::default(),
@@ -151,14 +155,28 @@ impl Dispatcher {
         let mut usage = Usage::default();
         let room = record.make_room().await;
         let is_recorded = room.is_ok();
+        let guard = tool
+            .filter(|tool| tool.concerns_flow() && registry.guards_flow(caller, request.marks_of))
+            .map(|tool| Arc::new(Guard::new(self, &registry, tool, &request, &record)));
         let mut result = match room {
             Ok(()) => {
-                let attempt = self.attempt(&registry, request, arguments, &mut record, &mut usage);
+                let guard = guard.clone();
+                let attempt =
+                    self.attempt(&registry, request, arguments, guard, &mut record, &mut usage);
                 let ended = AssertUnwindSafe(attempt).catch_unwind().await;
                 ended.unwrap_or_else(|_| Err(after_panic(&mut record)))
             }
             Err(error) => Err(error),
         };
+        // An error, a question or a printed line can hold data as well as a result can.
+        if let Some(guard) = &guard
+            && let Err(error) = guard.save_marks().await
+        {
+            result = Err(withheld(error, record.facts.writes));
+            usage = Usage { fuel: usage.fuel, peak_memory: usage.peak_memory, ..Usage::default() };
+        }
+        let marks = record.trail.marks();
+        record.facts.marks = marks.kinds();
         if let Err(error) = &mut result {
             redact::in_place(&mut error.message);
         }
@@ -180,7 +198,7 @@ impl Dispatcher {
         }) {
             let _ = self.changes.send(Change { owner: Some(caller.owner()), what });
         }
-        Response { trace, result, ran, writes, asked: usage.asked, printed: usage.printed }
+        Response { trace, result, ran, writes, marks, asked: usage.asked, printed: usage.printed }
     }
 
     async fn attempt(
@@ -188,6 +206,7 @@ impl Dispatcher {
         registry: &Registry,
         request: Request<'_>,
         mut arguments: Value,
+        guard: Option<Arc<Guard>>,
         record: &mut CallRecord,
         usage: &mut Usage,
     ) -> Result<Output, ToolError> {
@@ -218,6 +237,8 @@ impl Dispatcher {
                 record,
                 usage,
                 admission: None,
+                guard,
+                script: None,
                 advice: String::new(),
             },
             key,
@@ -310,6 +331,17 @@ impl Dispatcher {
 fn after_panic(record: &mut CallRecord) -> ToolError {
     record.facts.writes = record.trail.writes(Ending::CutShort);
     explain::failure(&ToolError::own_fault(), record, "", usize::MAX)
+}
+
+/// The error in place of a result whose marks couldn't be saved.
+fn withheld(error: ToolError, writes: Writes) -> ToolError {
+    match writes {
+        Writes::None => error,
+        _ => ToolError::conflict(
+            "the call has run and written, but its result is withheld, as Haft's state can't note \
+             what you have read. Check what it changed before you repeat it.",
+        ),
+    }
 }
 
 async fn shut_down(registry: &Registry) {

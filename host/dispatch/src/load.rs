@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::{
     Kind, Manifest, Mounts, Plugin, PluginSpec, Tool, ToolSpec, TurnTaking, Uri, Withheld, adapt,
     code::Code,
+    flow::sensitive::Sensitivity,
     is_valid_name,
     listing::Asker,
     manifest::{Declared, Noun},
@@ -92,6 +93,9 @@ pub(crate) async fn load(
         let made = Tool {
             unlockable: own.hidden && lacking.is_none(),
             approval: own.approval,
+            is_rehearsed: own.preview != Some(false)
+                && access.reaches().any(|reach| reach.effects.writes || reach.previews_reads),
+            sensitivity: Sensitivity::of(&own),
             cache: own.cache,
             serialize: own.serialize.clone(),
             uses: subjects(false),
@@ -142,7 +146,14 @@ pub(crate) async fn confirm(grants: &Grants) -> Result<(), String> {
 
 /// A setting that couldn't be kept is refused.
 fn check_policy(tool: &Tool, own: &ToolSpec, asks: bool) -> Result<(), String> {
+    if let Some(name) = own.sends_to.iter().find(|name| tool.lacks_argument(name)) {
+        return Err(format!("has no argument `{name}`. Correct `sends_to`"));
+    }
     match &own.serialize {
+        _ if !own.known.is_empty() && own.sends_to.is_empty() => {
+            Err("has `known` recipients, but no `sends_to`. Name the argument that holds them"
+                .into())
+        }
         _ if own.cache.is_some() && (tool.effects.writes || asks || own.approval.is_some()) => {
             Err("can write, asks the client or needs approval, so it can't be cached. Remove \
                  `cache`"
@@ -275,19 +286,18 @@ fn access(spec: &PluginSpec, tool: &Declared) -> Result<Access, String> {
                 .find(|item| !grants.iter().any(|grant| grant.has_item(item)))
                 .map(|item| format!("`{}` in `{}`", text::clip(item, 80), used.slot)),
         };
-        match (lacking, slots.iter_mut().find(|slot| slot.name == used.slot)) {
+        match (lacking, slots.iter().position(|slot| slot.name == used.slot)) {
             (Some(_), _) if used.optional => {}
             (Some(lacking), _) => return Err(lacking),
-            (None, Some(slot)) => {
-                slot.rights.extend_from_slice(&used.rights);
-                slot.items.extend_from_slice(&used.items);
+            (None, held) => {
+                let at = held.unwrap_or_else(|| {
+                    let trust = spec.trust.get(&used.slot).cloned().unwrap_or_default();
+                    slots.push(SlotAccess::new(used.slot.clone(), grants.to_vec(), trust));
+                    slots.len() - 1
+                });
+                slots[at].rights.extend_from_slice(&used.rights);
+                slots[at].items.extend_from_slice(&used.items);
             }
-            (None, None) => slots.push(SlotAccess {
-                name: used.slot.clone(),
-                rights: used.rights.clone(),
-                items: used.items.clone(),
-                grants: grants.to_vec(),
-            }),
         }
     }
     let origin = Origin {

@@ -5,13 +5,16 @@
 use std::{pin::pin, time::Instant};
 
 use futures::future::OptionFuture;
-use haft_sandbox::Ending;
+use haft_sandbox::{Ending, Writes};
 use haft_types::{Code, Span, ToolError};
 
 use crate::{
-    Output, Request, TurnTaking,
+    Output, TurnTaking,
+    flow::links,
     stages::{
-        Call, approval, arguments, authorize,
+        Call,
+        approval::{self, Granted, Obtained},
+        arguments, authorize,
         breaker::Pass,
         cache::{self, Found},
         explain, fit, once,
@@ -34,9 +37,9 @@ pub(crate) async fn follow(
     {
         return outcome;
     }
-    let approval = approval::require(call).await?;
-    let vacancy = match cache::find(call).await {
-        _ if approval.is_some() => None,
+    let need = approval::need(call).await?;
+    let found = if need.is_some() { Found::Uncached } else { cache::find(call).await };
+    let vacancy = match found {
         Found::Hit(output) => {
             call.record.facts.cached = true;
             return Ok(output);
@@ -44,7 +47,6 @@ pub(crate) async fn follow(
         Found::Miss(vacancy) => Some(vacancy),
         Found::Uncached => None,
     };
-    call.record.facts.approval = approval;
 
     // The breaker is asked twice: for a quick refusal, and because it may open during the wait.
     let tool = call.tool;
@@ -74,14 +76,24 @@ pub(crate) async fn follow(
         call.request.expiries.push(expiry);
     }
     authorize::confirm(call)?;
+    let granted = match need {
+        None => None,
+        Some(need) => match Box::pin(approval::obtain(call, *need)).await? {
+            Obtained::Granted(granted) => Some(granted),
+            Obtained::DryRun(outcome) => {
+                call.record.facts.ran = true;
+                return Box::pin(deliver(call, outcome)).await;
+            }
+        },
+    };
     let pass = pass_breaker(call)?;
 
     let outcome = match key {
-        Some(key) => Box::pin(run_once(call, &key, pass)).await,
-        None => run(call, pass).await.flatten(),
+        Some(key) => Box::pin(run_once(call, &key, pass, granted)).await,
+        None => run(call, pass, granted).await.flatten(),
     };
     if let (Some(vacancy), Ok(output)) = (vacancy, &outcome) {
-        call.registry.cache.fill(vacancy, output);
+        call.registry.cache.fill(vacancy, output, call.record.trail.marks());
     }
     outcome
 }
@@ -109,7 +121,12 @@ async fn wait<T>(
     }
 }
 
-async fn run_once(call: &mut Call<'_>, key: &once::Key, pass: Pass<'_>) -> Outcome {
+async fn run_once(
+    call: &mut Call<'_>,
+    key: &once::Key,
+    pass: Pass<'_>,
+    granted: Option<Box<Granted>>,
+) -> Outcome {
     let claim = loop {
         if let Some(claim) = key.claim(call.host, &call.record.trace).await? {
             break claim;
@@ -118,31 +135,38 @@ async fn run_once(call: &mut Call<'_>, key: &once::Key, pass: Pass<'_>) -> Outco
             return outcome;
         }
     };
-    let ran = run(call, pass).await;
-    claim.settle(call.host, ran.as_ref().ok(), call.record.facts.writes).await;
+    let ran = run(call, pass, granted).await;
+    let marks = call.record.trail.marks();
+    claim.settle(call.host, ran.as_ref().ok(), call.record.facts.writes, marks).await;
     ran.flatten()
 }
 
-/// The outer error is for a call that has done nothing.
-async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Outcome, ToolError> {
+/// The outer error is for a call that has done nothing, and so may be repeated.
+async fn run(
+    call: &mut Call<'_>,
+    pass: Pass<'_>,
+    granted: Option<Box<Granted>>,
+) -> Result<Outcome, ToolError> {
     let store = &call.host.store;
-    let approval = call.record.facts.approval.clone();
     if call.tool.effects.writes {
         call.record.declare_intent().await?;
     }
-    if let Some(approval) = &approval {
-        approval::spend(store, approval).await?;
+    if let Some(granted) = &granted {
+        approval::spend(store, &granted.id).await?;
     }
     call.record.facts.ran = true;
-    let outcome = retry::run(call, pass).await;
-    // A tool can't ask after it has written, and its next round is the same call.
-    if let Err(error) = &outcome
-        && error.code == Code::InputRequired
+    let mut outcome = retry::run(call, pass).await;
+    if let Some(granted) = &granted
+        && let Some(question) = Box::pin(approval::question_after_lapse(call, granted)).await
     {
-        if let Some(approval) = &approval {
-            haft_store::bounded(store.return_approval(approval)).await?;
-        }
-        return Err(error.clone());
+        return Err(question);
+    }
+    // The caller hears of this even if the tool has made light of it.
+    let held = approval::flow_question(call).await;
+    let was_held = held.is_some();
+    if let Some(question) = held {
+        outcome = Err(question);
+        call.advice.clear();
     }
     let ending = match &outcome {
         Ok(_) => Ending::Succeeded,
@@ -151,11 +175,26 @@ async fn run(call: &mut Call<'_>, pass: Pass<'_>) -> Result<Outcome, ToolError> 
     };
     call.record.facts.writes = call.record.trail.writes(ending);
     cache::clear(call).await;
-    let Request { caller, verb, whole, .. } = call.request;
+    // After a question, the next round is the same call. A tool can't ask its client after a write.
+    if let Err(error) = &outcome
+        && (was_held || error.code == Code::InputRequired)
+        && !call.record.facts.writes.is_uncertain()
+    {
+        if let Some(granted) = granted.filter(|_| call.record.facts.writes == Writes::None) {
+            haft_store::bounded(store.return_approval(&granted.id)).await?;
+        }
+        return Err(error.clone());
+    }
+    Ok(deliver(call, outcome).await)
+}
+
+/// Makes a tool's outcome ready for its caller.
+async fn deliver(call: &Call<'_>, outcome: Outcome) -> Outcome {
     let budget = call.tool.limits.result as usize;
-    Ok(match outcome {
-        Ok(output) if whole => Ok(output),
-        Ok(output) => fit::fit(store, caller, output, verb, budget, store.retention.results).await,
-        Err(error) => Err(explain::failure(&error, call.record, &call.advice, budget)),
-    })
+    let output =
+        outcome.map_err(|error| explain::failure(&error, call.record, &call.advice, budget))?;
+    if let Some(guard) = &call.guard {
+        links::remember(guard, call.registry, &output).await;
+    }
+    fit::fit(call, output).await
 }

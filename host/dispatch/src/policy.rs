@@ -7,6 +7,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
+use crate::KnownGlob;
+
 pub(crate) const APPROVAL_LASTS: Span = Span::seconds(86_400);
 
 /// One `tools.NAME` table.
@@ -26,6 +28,19 @@ pub struct ToolSpec {
     #[serde(deserialize_with = "approval")]
     #[schemars(schema_with = "switch_schema", extend("default" = false))]
     pub approval: Option<Span>,
+    /// With false, an approval shows and covers only the call's arguments, and not its effects.
+    #[schemars(with = "bool", extend("default" = true))]
+    pub preview: Option<bool>,
+    /// It can't be undone, so it waits for a person once its caller has read strangers' words.
+    pub sensitive: bool,
+    /// The argument that holds its recipients, or a list of such arguments.
+    ///
+    /// Once its caller has read private data, a call to one that isn't `known` waits for a person.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Value", extend("type" = ["string", "array"]), extend("items" = { "type": "string" }))]
+    pub sends_to: Vec<String>,
+    /// Globs of the recipients that it may send to unasked, such as *@example.com.
+    pub known: Vec<KnownGlob>,
     /// Reuse a read-only tool's successes: true for 60s, or a duration.
     #[serde(deserialize_with = "cache")]
     #[schemars(schema_with = "switch_schema", extend("default" = false))]
@@ -50,6 +65,14 @@ impl<'de> Deserialize<'de> for TurnTaking {
             Value::String(argument) => Ok(Self::By(argument)),
             _ => Err(D::Error::custom("`serialize` is true, or the name of an argument")),
         }
+    }
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    match Value::deserialize(from)? {
+        Value::String(name) => Ok(vec![name]),
+        list => serde_json::from_value(list)
+            .map_err(|_| D::Error::custom("this is the name of an argument, or a list of names")),
     }
 }
 

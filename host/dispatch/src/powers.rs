@@ -15,8 +15,12 @@ pub struct Powers {
     pub needs_approval: Vec<String>,
     pub reads_private_data: Vec<String>,
     pub reads_outside_content: Vec<String>,
-    /// With no approval.
+    /// With no `approval`. The flow guard may still hold them.
     pub sends_outward: Vec<String>,
+    /// Whether the flow guard is on.
+    pub flow: bool,
+    /// The tools that wait for a person once their caller has read outside content.
+    pub sensitive: Vec<String>,
     /// Each is a tool, an argument, and what that must be.
     pub constraints: Vec<[String; 3]>,
     pub rate: Option<String>,
@@ -50,6 +54,8 @@ impl Powers {
             reads_private_data: exposed(|exposure| exposure.private),
             reads_outside_content: exposed(|exposure| exposure.untrusted),
             sends_outward: ids(&|tool| tool.exposure().outward && !is_held(tool)),
+            flow: role.is_none_or(|role| role.flow),
+            sensitive: ids(&|tool| tool.sensitivity.is_sensitive),
             constraints: constraints.collect(),
             rate: registry.rate_of(&caller).map(|rate| rate.to_string()),
             restrictions: role.map(|role| role.restrictions.to_string()).unwrap_or_default(),
@@ -58,8 +64,7 @@ impl Powers {
 
     /// Whether a stranger's words could make an agent send private data out.
     pub fn can_leak(&self) -> bool {
-        [&self.reads_private_data, &self.reads_outside_content, &self.sends_outward]
-            .iter()
-            .all(|tools| !tools.is_empty())
+        let needed = [&self.reads_private_data, &self.reads_outside_content, &self.sends_outward];
+        !self.flow && needed.iter().all(|tools| !tools.is_empty())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::Effects;
+use haft_sandbox::{Effects, Trail};
 use haft_store::Store;
 use haft_types::{Caller, Limits, ToolError, text};
 use serde::Deserialize;
@@ -39,6 +39,8 @@ pub(crate) fn tool(limits: Limits) -> Tool {
         withheld: None,
         unlockable: false,
         approval: None,
+        is_rehearsed: false,
+        sensitivity: Default::default(),
         cache: None,
         serialize: Default::default(),
         uses: Vec::new(),
@@ -80,6 +82,7 @@ pub(crate) async fn call(
     caller: &Caller,
     arguments: &str,
     budget: usize,
+    trail: &Trail,
 ) -> Result<Output, ToolError> {
     let Arguments { id, offset } =
         serde_json::from_str(arguments).map_err(|error| ToolError::invalid(format!("{error}.")))?;
@@ -96,6 +99,7 @@ pub(crate) async fn call(
                 text::clip(&id, 64)
             ))
         })?;
+    trail.carry(&page.marks);
     let total = page.total_chars;
     if offset > total {
         return Err(ToolError::invalid(format!(

@@ -9,7 +9,7 @@ use haft_sandbox::{Capability, Runtime, Subject};
 use haft_types::{ByteSize, Caller, LimitOverrides, Limits, Span};
 
 use crate::{
-    Grants, Kind, Manifest, PluginSpec, Rate, Role, Tool, Verb,
+    FlowOptions, Grants, Kind, Manifest, MarksOf, PluginSpec, Rate, Role, Tool, Verb,
     load::{confirm, load},
     policy::APPROVAL_LASTS,
     read_result,
@@ -47,6 +47,13 @@ pub struct Registry {
     pub rate: Option<Rate>,
     /// For all running calls together. `None` is a share of the machine's.
     pub memory: Option<ByteSize>,
+    pub flow: FlowOptions,
+    /// Whether a local caller's own MCP client is asked for approvals.
+    pub approve_in_client: bool,
+    /// Whether any tool could follow a link to a server that no grant names.
+    pub(crate) follows_links: bool,
+    /// Whether a caller's marks could hold any call.
+    pub(crate) marks_matter: bool,
     /// The registry that replaces this one must be loaded into the same.
     pub runtime: Arc<Runtime>,
     pub(crate) cache: Cache,
@@ -85,6 +92,10 @@ impl Registry {
             capabilities,
             runtime: runtime.clone(),
             memory: None,
+            flow: FlowOptions::default(),
+            approve_in_client: false,
+            follows_links: false,
+            marks_matter: false,
             tools: Vec::new(),
             index: HashMap::new(),
         };
@@ -103,6 +114,10 @@ impl Registry {
             }
         }
         registry.add(read_result::tool(Limits::default().with(&defaults)));
+        let reaches: Vec<_> = registry.tools.iter().flat_map(Tool::reaches).collect();
+        registry.follows_links = reaches.iter().any(|reach| reach.follows_links);
+        registry.marks_matter = reaches.iter().any(|reach| reach.sends_anywhere)
+            || registry.tools.iter().any(|tool| tool.sensitivity.is_set());
         let cached = registry.tools.iter().filter(|tool| tool.cache.is_some());
         let cached: HashSet<_> = cached.flat_map(|tool| tool.uses.clone()).collect();
         for tool in &mut registry.tools {
@@ -227,6 +242,11 @@ impl Registry {
                 && self.role_of(caller).is_some_and(|role| role.needs_approval(&tool.id))
         };
         tool.approval.or_else(|| by_role().then_some(APPROVAL_LASTS))
+    }
+
+    /// Whether the flow guard is on for this call.
+    pub(crate) fn guards_flow(&self, caller: &Caller, marks_of: MarksOf<'_>) -> bool {
+        marks_of != MarksOf::Nobody && self.role_of(caller).is_none_or(|role| role.flow)
     }
 
     /// A role that doesn't exist allows nothing.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Conversation, Notice, Printed, Writes};
-use haft_types::{Caller, Expiry, ToolError, json};
+use haft_types::{Caller, Expiry, Marks, ToolError, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -17,6 +17,16 @@ pub enum Verb {
     /// The arguments of these two are `argument`, `typed` and `others`.
     CompletePrompt,
     CompleteTemplate,
+}
+
+/// Whose marks a call is judged by, and adds to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MarksOf<'a> {
+    Caller,
+    /// The run with this id.
+    Run(&'a str),
+    /// The result is for a person or for Haft itself, and no agent chose the call.
+    Nobody,
 }
 
 pub struct Request<'a> {
@@ -35,6 +45,7 @@ pub struct Request<'a> {
     pub context: Option<TraceContext>,
     /// Whether the result is for a program, and so is never cut.
     pub whole: bool,
+    pub marks_of: MarksOf<'a>,
 }
 
 impl<'a> Request<'a> {
@@ -51,6 +62,7 @@ impl<'a> Request<'a> {
             conversation: None,
             context: None,
             whole: false,
+            marks_of: MarksOf::Caller,
         }
     }
 }
@@ -63,10 +75,28 @@ pub struct Response {
     /// Whether the tool was entered. If not, the call has certainly done nothing.
     pub ran: bool,
     pub writes: Writes,
+    /// What the call has given its caller.
+    pub marks: Marks,
     /// Questions for the client. With their answers, the same request can go on.
     pub asked: Option<json::Object>,
     /// For the operator, and never for the caller.
     pub printed: Printed,
+}
+
+impl Response {
+    /// For a call that ends with a person's answer, and so with nothing that its tool returned.
+    pub fn made_by_host(trace: String, result: Result<Output, ToolError>, writes: Writes) -> Self {
+        let ran = writes != Writes::None;
+        Self {
+            trace,
+            result,
+            ran,
+            writes,
+            marks: Marks::default(),
+            asked: None,
+            printed: Printed::default(),
+        }
+    }
 }
 
 /// Something that clients should fetch again.

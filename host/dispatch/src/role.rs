@@ -23,6 +23,8 @@ pub struct Role {
     pub rate: Option<Rate>,
     pub restrictions: Arc<Restrictions>,
     pub console: ConsoleRights,
+    /// Whether the flow guard is on for it.
+    pub flow: bool,
 }
 
 /// What a person with the role may do in the console. An agent with it gains nothing.
@@ -126,13 +128,16 @@ struct Table {
     /// What a person with this role may do in the console.
     #[serde(default)]
     console: ConsoleRights,
+    /// With false, the flow guard is off for it, so a misled agent can send out what it has read.
+    #[schemars(with = "bool", default, extend("default" = true))]
+    flow: Option<bool>,
 }
 
 impl TryFrom<Table> for Role {
     type Error = String;
 
     fn try_from(table: Table) -> Result<Self, String> {
-        let Table { tools, approval, arguments, rate, scope, masks, console } = table;
+        let Table { tools, approval, arguments, rate, scope, masks, console, flow } = table;
         let arguments = arguments.into_iter().map(|(glob, each)| Ok((ToolGlob::new(&glob)?, each)));
         let arguments = arguments.collect::<Result<_, String>>()?;
         Ok(Self {
@@ -141,6 +146,7 @@ impl TryFrom<Table> for Role {
             arguments,
             rate,
             console,
+            flow: flow.unwrap_or(true),
             restrictions: Arc::new(Restrictions { scope, masks }),
         })
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use haft_sandbox::{Grant, Wasm};
+use haft_sandbox::{Grant, Trust, Wasm};
 use haft_types::LimitOverrides;
 
 use crate::{Settings, ToolSpec};
@@ -18,6 +18,8 @@ pub struct PluginSpec {
     pub prefix: String,
     pub compat: bool,
     pub grants: Grants,
+    /// What the operator said of each grant, in the same order.
+    pub trust: BTreeMap<String, Vec<Trust>>,
     /// The table as it was written. An approval holds only while it stays the same.
     pub definition: Arc<str>,
     pub settings: Settings,

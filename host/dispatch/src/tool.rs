@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use haft_commands::Command;
-use haft_sandbox::{Access, Effects, Exposure, Grant, Subject};
+use haft_sandbox::{Access, Effects, Exposure, Grant, Reach, SlotAccess, Subject};
 use haft_types::{Limits, Span, json};
 
 use crate::{
     Mounts, TurnTaking, Uri,
     code::Code,
+    flow::sensitive::Sensitivity,
     schema::Schema,
     settings::LiveSettings,
     stages::{self, breaker::Breaker, once, queue::Queue},
@@ -32,6 +33,9 @@ pub struct Tool {
     /// Whether it is hidden, and nothing else keeps it from being offered.
     pub unlockable: bool,
     pub(crate) approval: Option<Span>,
+    /// Whether a call that needs an approval is rehearsed, to show what it will do.
+    pub(crate) is_rehearsed: bool,
+    pub(crate) sensitivity: Sensitivity,
     pub(crate) cache: Option<Span>,
     pub(crate) serialize: TurnTaking,
     /// What its grants name, and those of them that it can write to while some cached tool reads them.
@@ -112,8 +116,8 @@ impl Tool {
 
     /// Whether its calls have this right on a grant of this kind.
     pub fn holds(&self, kind: &str, right: &str) -> bool {
-        let mut slots = self.plugin_call().into_iter().flat_map(|call| &call.access.slots);
-        slots.any(|slot| slot.has(right) && slot.grants.iter().any(|grant| grant.kind() == kind))
+        self.slots()
+            .any(|slot| slot.has(right) && slot.grants.iter().any(|grant| grant.kind() == kind))
     }
 
     /// Whether its breaker is open in this process.
@@ -123,8 +127,21 @@ impl Tool {
 
     /// The grants that its calls hold.
     pub fn grants(&self) -> impl Iterator<Item = &Arc<dyn Grant>> {
-        let slots = self.plugin_call().into_iter().flat_map(|call| &call.access.slots);
-        slots.flat_map(|slot| &slot.grants)
+        self.slots().flat_map(|slot| &slot.grants)
+    }
+
+    pub(crate) fn slots(&self) -> impl Iterator<Item = &Arc<SlotAccess>> {
+        self.plugin_call().into_iter().flat_map(|call| &call.access.slots)
+    }
+
+    /// Whether a call of it can give its caller a mark, or be held by one.
+    pub(crate) fn concerns_flow(&self) -> bool {
+        self.slots().next().is_some() || self.plugin_call().is_none() || self.sensitivity.is_set()
+    }
+
+    /// What each of its grants lets it do.
+    pub(crate) fn reaches(&self) -> impl Iterator<Item = Reach> {
+        self.plugin_call().into_iter().flat_map(|call| call.access.reaches())
     }
 
     pub fn exposure(&self) -> Exposure {

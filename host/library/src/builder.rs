@@ -22,6 +22,7 @@ pub struct Builder {
     flags: Vec<(String, FlagArgs)>,
     pub(crate) providers: Providers,
     role: Option<String>,
+    approves_in_client: bool,
     pub(crate) cache: Option<PathBuf>,
     pub(crate) ignores_state_variable: bool,
 }
@@ -73,6 +74,11 @@ impl Builder {
         Self { role: Some(role.into()), ..self }
     }
 
+    /// Turns `approve_in_client` on, whatever the config says.
+    pub fn approve_in_client(self) -> Self {
+        Self { approves_in_client: true, ..self }
+    }
+
     /// Keeps the state where the config says, even if `HAFT_STATE` is set.
     pub fn ignore_state_variable(self) -> Self {
         Self { ignores_state_variable: true, ..self }
@@ -102,6 +108,7 @@ impl Builder {
             let flag = self.providers.flag(name)?;
             config.add_flag(flag, flag.toml(args))?;
         }
+        config.options.approve_in_client |= self.approves_in_client;
         if let Some(role) = &self.role {
             config.require_role(role)?;
         }

@@ -78,6 +78,8 @@ pub(crate) async fn load_linked(
     )
     .await;
     registry.memory = config.options.memory;
+    registry.flow = config.options.flow;
+    registry.approve_in_client = config.options.approve_in_client;
     Ok(registry)
 }
 

@@ -43,7 +43,7 @@ fn answer<T: DeserializeOwned>(
     uri: Option<&str>,
     write: fn(Output) -> Value,
 ) -> Result<T, ErrorData> {
-    let mut meta = json!({ "haft/trace": response.trace });
+    let mut meta = Value::Object(meta(&response).0);
     match response.result {
         Ok(output) => {
             let mut result = write(output);
@@ -110,6 +110,9 @@ fn meta(response: &Response) -> MetaObject {
     meta.insert("haft/trace".into(), response.trace.clone().into());
     if response.writes != Writes::None {
         meta.insert("haft/writes".into(), json!(response.writes));
+    }
+    if !response.marks.is_empty() {
+        meta.insert("haft/marks".into(), json!(response.marks.kinds()));
     }
     match &response.result {
         Ok(output) if !output.caveats.is_empty() => {

@@ -13,6 +13,7 @@
 //! # }
 //! ```
 
+mod approval;
 mod backlog;
 mod convert;
 mod deferred;

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use crate::Server;
+use crate::{Server, approval};
 
 const MAX_ROUNDS: u8 = 10;
 
@@ -55,6 +55,8 @@ struct State {
     answers: json::Object,
     /// The keys of the questions that are open.
     asked: Vec<String>,
+    /// The approval that the open question is about, if it is Haft's own, and the trace of the call that asked.
+    approval: Option<[String; 2]>,
 }
 
 pub(crate) fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
@@ -84,7 +86,9 @@ impl Server {
         asking: Asking<'_>,
         context: &RequestContext<RoleServer>,
     ) -> Result<RoundEnd, ErrorData> {
-        if self.dispatcher.may_ask(&self.caller, asking.verb, asking.name) {
+        let may_approve = self.dispatcher.asks_in_client(&self.caller)
+            && context.client_capabilities().is_some_and(|able| able.elicitation.is_some());
+        if may_approve || self.dispatcher.may_ask(&self.caller, asking.verb, asking.name) {
             return Box::pin(self.in_rounds(asking, context)).await;
         }
         let request = self.request(asking.verb, asking.name, asking.arguments, context);
@@ -97,20 +101,17 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> Result<RoundEnd, ErrorData> {
         let request = |arguments| self.request(asking.verb, asking.name, arguments, context);
-        let mut arguments = Value::Object(asking.arguments.clone());
-        arguments.sort_all_objects();
         // A state is good for this caller's repeat of this very request.
-        let bound = id::digest([serde_json::json!([
-            self.caller.owner(),
-            asking.verb as u8,
-            asking.name,
-            arguments
-        ])
-        .to_string()
-        .as_bytes()]);
+        let bound = || {
+            let mut arguments = Value::Object(asking.arguments.clone());
+            arguments.sort_all_objects();
+            let whole =
+                serde_json::json!([self.caller.owner(), asking.verb as u8, asking.name, arguments]);
+            id::digest([whole.to_string().as_bytes()])
+        };
         let mut state = match &asking.state {
             Some(sealed) => {
-                self.codec().await?.open_json_with(sealed, bound.as_bytes()).map_err(|_| {
+                self.codec().await?.open_json_with(sealed, bound().as_bytes()).map_err(|_| {
                     ErrorData::invalid_params(
                         "`requestState` was changed, has expired, or is another request's. Make \
                          the request again without it.",
@@ -139,7 +140,20 @@ impl Server {
             .filter(|[_, capability, _]| is_able(capability))
             .map(|[right, ..]| *right)
             .collect();
+        let mut may_approve =
+            abilities.contains(&"elicit") && self.dispatcher.asks_in_client(&self.caller);
         loop {
+            if let Some([id, trace]) = state.approval.take() {
+                let answer = state.answers.remove(approval::KEY);
+                let Some(answer) = answer.as_ref().and_then(approval::read_answer) else {
+                    return Ok(RoundEnd::Done(approval::unanswered(&id, trace).into()));
+                };
+                let ended = self.dispatcher.take_client_answer(&self.caller, &id, answer, &trace);
+                if let Some(response) = ended.await {
+                    return Ok(RoundEnd::Done(response.into()));
+                }
+            }
+            may_approve &= state.round < MAX_ROUNDS;
             let conversation = Some(Arc::new(Conversation {
                 abilities: abilities.clone(),
                 answers: state.answers.clone(),
@@ -147,9 +161,13 @@ impl Server {
             let mut response = self
                 .dispatch(Request { conversation, ..request(asking.arguments.clone()) }, context)
                 .await?;
-            let Some(questions) = response.asked.take() else {
-                return Ok(RoundEnd::Done(response.into()));
-            };
+            let mut questions = response.asked.take();
+            if may_approve && let Some(question) = self.approval_question(&response).await {
+                state.answers.remove(approval::KEY);
+                questions = Some(approval::form(&question));
+                state.approval = Some([question.approval, response.trace.clone()]);
+            }
+            let Some(questions) = questions else { return Ok(RoundEnd::Done(response.into())) };
             let fail =
                 |error| Ok(RoundEnd::Done(Box::new(Response { result: Err(error), ..response })));
 
@@ -194,13 +212,15 @@ impl Server {
             if is_stateless(context) {
                 let sealed = self.codec().await?.seal_json_with(
                     &state,
-                    &SealOptions::new().associated_data(bound.as_bytes()).ttl(PATIENCE),
+                    &SealOptions::new().associated_data(bound().as_bytes()).ttl(PATIENCE),
                 );
                 return Ok(RoundEnd::Asks(InputRequiredResult::new(Some(questions), sealed.ok())));
             }
             for (key, question) in questions {
                 match ask(question, context).await {
                     Ok(answer) => state.answers.insert(key, answer),
+                    // It still waits, and can be approved elsewhere.
+                    Err(_) if state.approval.is_some() => None,
                     Err(error) => return fail(error),
                 };
             }

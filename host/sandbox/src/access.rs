@@ -1,8 +1,8 @@
 //! What a call may touch.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::{Effects, Exposure, Grant, Reach, Subject};
+use crate::{Effects, Exposure, Grant, Reach, Source, Subject, Trust};
 
 /// Everything that one tool declared and was granted.
 #[derive(Clone, Default)]
@@ -32,12 +32,12 @@ impl Access {
     }
 
     pub fn exposure(&self) -> Exposure {
-        let each = self.reaches().map(|reach| reach.exposure);
-        each.fold(Exposure::default(), |all, one| Exposure {
-            private: all.private | one.private,
-            untrusted: all.untrusted | one.untrusted,
-            outward: all.outward | one.outward,
-        })
+        let sources = || self.slots.iter().flat_map(|slot| slot.sources());
+        Exposure {
+            private: sources().any(|source| source.is_private),
+            untrusted: sources().any(|source| source.is_untrusted),
+            outward: self.reaches().any(|reach| reach.exposure.outward),
+        }
     }
 
     pub fn waiting_time(&self) -> std::time::Duration {
@@ -52,23 +52,53 @@ pub struct SlotAccess {
     /// The named parts of the grants that the tool may use.
     pub items: Vec<String>,
     pub grants: Vec<Arc<dyn Grant>>,
+    /// What the operator said of each grant.
+    trust: Vec<Trust>,
+    /// These two are worked out at first use, when the rights are complete.
+    sources: OnceLock<Vec<Source>>,
+    writes: OnceLock<bool>,
 }
 
 impl SlotAccess {
+    /// With no rights yet. `trust` has an entry for each grant.
+    pub fn new(name: String, grants: Vec<Arc<dyn Grant>>, trust: Vec<Trust>) -> Self {
+        Self {
+            name,
+            rights: Vec::new(),
+            items: Vec::new(),
+            grants,
+            trust,
+            sources: OnceLock::new(),
+            writes: OnceLock::new(),
+        }
+    }
+
+    /// What reading through each of its grants marks a caller with.
+    pub fn sources(&self) -> &[Source] {
+        self.sources.get_or_init(|| {
+            let each = self.grants.iter().zip(&self.trust);
+            each.map(|(grant, trust)| Source::new(&**grant, self, *trust)).collect()
+        })
+    }
+
+    /// The same for one grant, which must be among its own.
+    pub fn source_of(&self, grant: &dyn Grant) -> &Source {
+        let is_it = |own: &Arc<dyn Grant>| std::ptr::addr_eq(&**own, grant);
+        &self.sources()[self.grants.iter().position(is_it).expect("the grant is the slot's")]
+    }
+
     fn reaches(&self) -> impl Iterator<Item = Reach> {
         self.grants.iter().map(|grant| grant.reach(self))
     }
 
     /// Whether the tool can change anything through this slot.
     pub fn writes(&self) -> bool {
-        self.reaches().any(|reach| reach.effects.writes)
+        *self.writes.get_or_init(|| self.reaches().any(|reach| reach.effects.writes))
     }
 
     /// What its grants are of.
     pub fn subjects(&self) -> impl Iterator<Item = Subject> {
-        self.grants.iter().map(|grant| {
-            grant.reach(self).subject.unwrap_or_else(|| Subject::Named(grant.kind().into()))
-        })
+        self.sources().iter().map(|source| (*source.subject).clone())
     }
 
     pub fn has(&self, right: &str) -> bool {

@@ -4,15 +4,18 @@
 //! the right, and refuses a write once the call is cancelled or has lost its turn. When the
 //! operation has ended, it records a use or a denial, and what is known of a write.
 //!
+//! A use also marks the call with its grants' [sources](crate::Source), for the flow guard. In a call
+//! that needs an approval, each write must fit the call's [`Script`].
+//!
 //! Haft's own interfaces reach it through a [`Handle`](crate::Handle). WASI's name no slot, so
 //! they find their grant first and then call [`Gate::admit`].
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
-use haft_types::{ToolError, text::clip};
+use haft_types::{Marks, ToolError, text::clip};
 
 use crate::{
-    Admission, Grant, SlotAccess, Stop, Trail,
+    Admission, FlowGuard, Grant, Permit, Script, SlotAccess, Source, Stop, Trail,
     trail::{Operation, WriteKind, short},
 };
 
@@ -25,12 +28,22 @@ pub struct Action<'a> {
     kind: WriteKind,
     /// `None` for a part of a use that is already recorded.
     target: Option<&'a str>,
+    is_previewed: bool,
+    marks_itself: bool,
 }
 
 impl<'a> Action<'a> {
     /// Something that changes nothing. `target` is what the audit log shows, such as a path.
     pub fn read(right: &'static str, target: &'a str) -> Self {
-        Self { right, also: None, writes: false, kind: WriteKind::Whole, target: Some(target) }
+        Self {
+            right,
+            also: None,
+            writes: false,
+            kind: WriteKind::Whole,
+            target: Some(target),
+            is_previewed: false,
+            marks_itself: false,
+        }
     }
 
     /// Something that changes, or may change, what is behind the handle.
@@ -52,12 +65,24 @@ impl<'a> Action<'a> {
 
     /// More of a read that is already recorded, such as the next block of an open file.
     pub fn read_on(right: &'static str) -> Self {
-        Self { target: None, ..Self::read(right, "") }
+        Self { target: None, marks_itself: true, ..Self::read(right, "") }
     }
 
     /// Asks for a second right too. The use is recorded under the first.
     pub fn and(self, right: impl Into<Option<&'static str>>) -> Self {
         Self { also: right.into(), ..self }
+    }
+
+    /// Says that the operation calls [`Permit::preview`] or [`Permit::send`] before it acts. For any
+    /// other write, an approver is shown only its right and its target.
+    pub fn previewed(self) -> Self {
+        Self { is_previewed: true, ..self }
+    }
+
+    /// Says that the operation calls [`Gate::mark`] for exactly what it reads. Any other use marks
+    /// the call with the sources of all the grants that its handle has.
+    pub fn marking_itself(self) -> Self {
+        Self { marks_itself: true, ..self }
     }
 
     /// The rights that it needs. The first is the one that is recorded.
@@ -83,6 +108,10 @@ pub struct Gate {
     pub(crate) stop: Stop,
     pub(crate) trail: Trail,
     pub(crate) admission: Weak<Admission>,
+    /// `None` where the flow guard is off.
+    pub(crate) guard: Option<Arc<dyn FlowGuard>>,
+    /// Only in a call that needs an approval.
+    pub(crate) script: Option<Arc<Script>>,
 }
 
 impl Gate {
@@ -99,20 +128,62 @@ impl Gate {
         action: Action<'_>,
     ) -> Result<Permit, ToolError> {
         let operation = Operation { writes: false, ..action.in_slot(&slot.name) };
-        let permit = Permit {
-            number: self.trail.begin(operation),
-            gate: self.clone(),
-            slot: slot.clone(),
-            admission: OnceLock::new(),
-        };
+        let permit = Permit::new(self.clone(), slot.clone(), operation, action.is_previewed);
         let mut checked = action.rights().try_for_each(|right| require(slot, only, right));
         if checked.is_ok() && action.writes {
             checked = permit.begin_write();
         }
-        match checked {
-            Ok(()) => Ok(permit),
-            Err(error) => permit.end(Err(error)),
+        if let Err(error) = checked {
+            return permit.end(Err(error));
         }
+        match only {
+            _ if action.marks_itself => {}
+            Some(grant) => self.mark(slot.source_of(grant), ""),
+            None => {
+                for source in slot.sources() {
+                    self.mark(source, "");
+                }
+            }
+        }
+        Ok(permit)
+    }
+
+    /// Notes that the call has read `part` of a source. An empty one means any of it.
+    pub fn mark(&self, source: &Source, part: &str) {
+        self.trail.mark(source.marks(part));
+    }
+
+    /// Notes that the call has read something that was stored with these marks.
+    pub fn carry(&self, marks: &Marks) {
+        self.trail.carry(marks);
+    }
+
+    /// All that the call and its caller have read. Whatever the call stores must be stored with these.
+    pub async fn marks(&self) -> Result<Marks, ToolError> {
+        match &self.guard {
+            Some(guard) => guard.marks().await,
+            None => Ok(Marks::unknown("what was stored with the flow guard off")),
+        }
+    }
+
+    /// Whether to [note the links](Self::note_links) in what is read.
+    pub fn wants_links(&self) -> bool {
+        self.guard.as_ref().is_some_and(|guard| guard.wants_links())
+    }
+
+    /// Notes that links to these servers are about to be sent somewhere. No new link to one of them
+    /// is then followed unasked, as it may be one of these, come back through a log or a page.
+    pub async fn note_mentions(&self, servers: Vec<String>) -> Result<(), ToolError> {
+        match &self.guard {
+            Some(guard) if !servers.is_empty() => guard.note_mentions(servers).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Notes links that the host itself found in a source, in data that last changed at `changed_at`.
+    /// Those that the call's result also has may be followed, unless a tool could have put them there.
+    pub fn note_links(&self, source: &Source, changed_at: i64, links: Vec<String>) {
+        self.trail.note_links(&source.subject, changed_at, links);
     }
 
     /// Records that something was refused for which the tool has no grant at all. Returns `error`.
@@ -145,60 +216,5 @@ fn require(slot: &SlotAccess, only: Option<&dyn Grant>, right: &str) -> Result<(
             clip(&grant.summary(), 300)
         ))),
         _ => Ok(()),
-    }
-}
-
-/// One operation that the gate has let through. If it is dropped before it [ends](Self::end), a
-/// write counts as unanswered.
-pub struct Permit {
-    gate: Gate,
-    slot: Arc<SlotAccess>,
-    number: u64,
-    /// A write keeps the call's turn from passing on, even if it outlasts the call.
-    admission: OnceLock<Option<Arc<Admission>>>,
-}
-
-impl Permit {
-    /// Makes this a write, if the call may still write. It is for an operation that learns only
-    /// as it goes whether it is one.
-    pub fn begin_write(&self) -> Result<(), ToolError> {
-        // Such a tool is advertised as read-only, is retried, and leaves no intent in the audit log.
-        if !self.slot.writes() {
-            return Err(ToolError::denied(format!(
-                "this tool may only read through `{}`.",
-                self.slot.name
-            )));
-        }
-        self.admission.get_or_init(|| self.gate.admission.upgrade());
-        // Marked first, so that whoever gives up on the call either sees the write or prevents it.
-        self.gate.trail.amend(self.number, |operation| operation.writes = true);
-        self.gate.stop.allow_write()
-    }
-
-    /// Gives the audit log a better target than was known at the start.
-    pub fn set_target(&self, target: &str) {
-        self.gate.trail.amend(self.number, |operation| operation.target = short(target));
-    }
-
-    /// Notes that the server is in trouble, though it did answer.
-    pub fn note_outage(&self) {
-        self.gate.trail.note_outage();
-    }
-
-    /// Notes that a write's answer doesn't say whether it took effect.
-    pub fn note_lost_answer(&self) {
-        self.gate.trail.note_lost_answer();
-    }
-
-    /// Records how the operation ended, and hands its result back.
-    pub fn end<T>(&self, result: Result<T, ToolError>) -> Result<T, ToolError> {
-        self.gate.trail.end(self.number, Some(result.as_ref().map(drop)));
-        result
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        self.gate.trail.end(self.number, None);
     }
 }

@@ -22,6 +22,11 @@ pub trait Grant: Any + Send + Sync {
     /// One line for the operator.
     fn summary(&self) -> String;
 
+    /// What a person is told was read, such as "the mailbox support".
+    fn source(&self) -> String {
+        self.summary()
+    }
+
     /// Whether it has a named part, such as a command.
     fn has_item(&self, _item: &str) -> bool {
         false
@@ -93,6 +98,12 @@ pub struct Reach {
     pub has_many_backends: bool,
     /// Whether the call may end with a question for the MCP client.
     pub asks_client: bool,
+    /// Whether even its reads are [previewed](crate::Permit::preview), as a request or a command is.
+    pub previews_reads: bool,
+    /// Whether the caller can [send](crate::Permit::send) through it to a destination that no grant names.
+    pub sends_anywhere: bool,
+    /// Whether a link from a result could be followed through it to a server that no grant names.
+    pub follows_links: bool,
 }
 
 impl Default for Reach {
@@ -104,12 +115,15 @@ impl Default for Reach {
             wait: Duration::ZERO,
             has_many_backends: false,
             asks_client: false,
+            previews_reads: false,
+            sends_anywhere: false,
+            follows_links: false,
         }
     }
 }
 
 /// What a grant is of. A write to a subject clears the cached results that were read from it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub enum Subject {
     /// The files under an absolute path with no links.
     Files(PathBuf),
@@ -129,12 +143,12 @@ impl Subject {
     }
 }
 
-/// With all three, a stranger's words can have an agent send private data away.
+/// A grant's defaults for the flow guard. The operator's `public` and `untrusted` replace the first two.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Exposure {
-    /// It reads data that isn't public.
+    /// It reads data that isn't public, so each use marks the caller `private`.
     pub private: bool,
-    /// It reads what strangers wrote.
+    /// It reads what strangers wrote, so each use marks the caller `untrusted`.
     pub untrusted: bool,
     /// It can send data to others, with no person's say.
     pub outward: bool,

@@ -33,6 +33,7 @@ pub struct Opening<'a, G> {
     pub state: &'a mut CallState,
     /// Never empty.
     pub grants: Vec<Arc<G>>,
+    pub slot: Arc<SlotAccess>,
     only: Option<Arc<dyn Grant>>,
 }
 
@@ -57,7 +58,7 @@ impl CallState {
         leave_event_loop().await;
         let gate = self.gate().clone();
         let opened = self.slot(name).and_then(|(slot, grants)| {
-            let mut opening = Opening { state: self, grants, only: None };
+            let mut opening = Opening { state: self, grants, slot: slot.clone(), only: None };
             let value = make(&mut opening)?;
             Ok(Handle(Arc::new(Inside { value, gate: gate.clone(), slot, only: opening.only })))
         });
@@ -146,7 +147,7 @@ impl<T> Handle<T> {
 }
 
 impl<T> Held<T> {
-    pub fn permit(&self) -> &Permit {
+    pub fn permit(&self) -> &Arc<Permit> {
         &self.permit
     }
 

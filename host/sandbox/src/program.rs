@@ -8,7 +8,8 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, component::InstancePre};
 
 use crate::{
-    Access, Admission, CallState, Conversation, Entry, Gate, Notice, Printed, Shape, Stop, Trail,
+    Access, Admission, CallState, Conversation, Entry, FlowGuard, Gate, Notice, Printed, Script,
+    Shape, Stop, Trail,
     admission::Capacity,
     memory::Share,
     schedule::{self, Lost, Pacer, Stopped},
@@ -58,6 +59,10 @@ pub struct Invocation {
     pub trail: Trail,
     /// Without one, it waits for a seat itself, and that counts towards its timeout.
     pub admission: Option<Arc<Admission>>,
+    /// Without one, it may send whatever its grants allow.
+    pub guard: Option<Arc<dyn FlowGuard>>,
+    /// For a call that needs an approval.
+    pub script: Option<Arc<Script>>,
 }
 
 impl Invocation {
@@ -76,6 +81,8 @@ impl Invocation {
             expiries: Vec::new(),
             trail: Trail::default(),
             admission: None,
+            guard: None,
+            script: None,
         }
     }
 }
@@ -138,6 +145,8 @@ impl Program {
             stop: stop.clone(),
             trail: invocation.trail.clone(),
             admission: Arc::downgrade(&admission),
+            guard: invocation.guard.take(),
+            script: invocation.script.take(),
         };
         let state = CallState::new(invocation, gate, Share::new(linked.capacity.memory.clone()));
         let call = Box::pin(async move {

@@ -93,7 +93,7 @@ impl CallState {
         } else if !with_env {
             return Ok(());
         }
-        let mut wasi = bare_wasi(&self.stdout, &self.stderr);
+        let mut wasi = bare_wasi(&self.stdout, &self.stderr, &self.gate);
         if with_env {
             wasi.args(argv).envs(&crate::settings::pairs(&self.settings));
         }
@@ -138,7 +138,7 @@ impl CallState {
     }
 }
 
-fn bare_wasi(stdout: &Capture, stderr: &Capture) -> WasiCtxBuilder {
+fn bare_wasi(stdout: &Capture, stderr: &Capture, gate: &Gate) -> WasiCtxBuilder {
     let mut wasi = WasiCtx::builder();
     wasi.stdout(stdout.clone())
         .stderr(stderr.clone())
@@ -146,12 +146,17 @@ fn bare_wasi(stdout: &Capture, stderr: &Capture) -> WasiCtxBuilder {
         .allow_udp(false)
         .allow_ip_name_lookup(false)
         .max_random_size(MAX_RANDOM_BYTES);
+    if let Some(script) = &gate.script {
+        script.replay.pin(&mut wasi);
+    }
     wasi
 }
 
 impl WasiView for CallState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let ctx = self.wasi.get_or_insert_with(|| bare_wasi(&self.stdout, &self.stderr).build());
+        let ctx = self
+            .wasi
+            .get_or_insert_with(|| bare_wasi(&self.stdout, &self.stderr, &self.gate).build());
         WasiCtxView { ctx, table: &mut self.table }
     }
 }

@@ -1,10 +1,16 @@
 //! The record of what a call did with its handles. Only the gate adds to it.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
-use haft_types::{Code, ToolError, lock, text::clip};
+use haft_types::{Code, Mark, Marks, ToolError, lock, text::clip};
 use serde::{Deserialize, Serialize};
 
+use crate::{Subject, links::Sighting};
+
+const MAX_LINKS: usize = 10_000;
 const MAX_TARGETS: usize = 8;
 const MAX_DENIALS: usize = 16;
 const TARGET_CHARS: usize = 200;
@@ -74,6 +80,8 @@ struct Log {
     has_open_stream: bool,
     met_outage: bool,
     approval: Option<String>,
+    marks: Marks,
+    links: HashMap<String, Sighting>,
 }
 
 /// One use of a handle.
@@ -165,6 +173,43 @@ impl Trail {
         std::mem::take(&mut lock(&self.0).met_outage)
     }
 
+    /// What the call has read so far.
+    pub fn marks(&self) -> Marks {
+        lock(&self.0).marks.clone()
+    }
+
+    /// Adds the marks of something that was stored, such as a cached result.
+    pub fn carry(&self, marks: &Marks) {
+        lock(&self.0).marks.add_all(marks);
+    }
+
+    /// Takes the links that the host found in what the call read.
+    pub fn take_links(&self) -> HashMap<String, Sighting> {
+        std::mem::take(&mut lock(&self.0).links)
+    }
+
+    pub(crate) fn mark(&self, marks: impl Iterator<Item = Mark>) {
+        let mut log = lock(&self.0);
+        for mark in marks {
+            log.marks.add(mark);
+        }
+    }
+
+    pub(crate) fn note_links(&self, subject: &Arc<Subject>, changed_at: i64, links: Vec<String>) {
+        let mut log = lock(&self.0);
+        let room = MAX_LINKS - log.links.len();
+        for link in links.into_iter().take(room) {
+            log.links.entry(link).or_insert(Sighting { subject: subject.clone(), changed_at });
+        }
+    }
+
+    /// The right and the target of an operation that is under way.
+    pub(crate) fn describe(&self, number: u64) -> String {
+        let log = lock(&self.0);
+        let found = log.under_way.iter().find(|(own, _)| *own == number);
+        found.map(|(_, it)| format!("{} {}", it.right, it.target)).unwrap_or_default()
+    }
+
     pub(crate) fn tried_to_write(&self) -> bool {
         let log = lock(&self.0);
         log.tried_to_write || log.under_way.iter().any(|(_, operation)| operation.writes)
@@ -212,8 +257,11 @@ impl Trail {
         let (_, operation) = log.under_way.remove(at);
         let error = result.and_then(Result::err);
         log.failed_later |= log.has_acted && error.is_some_and(|error| error.approval.is_none());
+        // The gate holds an operation before there is an approval to name.
+        let is_held =
+            |error: &ToolError| error.code == Code::ApprovalRequired && error.approval.is_none();
         match error {
-            Some(error) if error.code == Code::Denied && !error.answer_lost => {
+            Some(error) if (error.code == Code::Denied && !error.answer_lost) || is_held(error) => {
                 return log.handles.add_denial(&operation, error);
             }
             Some(error) if error.code == Code::Unavailable => log.met_outage = true,

@@ -19,8 +19,8 @@ use crate::{
 };
 
 /// The store's own tables that a copy has. Each comes after those that it refers to.
-const COPIED: [&str; 6] =
-    ["audit_chains", "audit", "kept", "kept_parts", "approvals", "keyed_calls"];
+const COPIED: [&str; 7] =
+    ["audit_chains", "audit", "kept", "kept_parts", "approvals", "keyed_calls", "flow_marks"];
 
 /// Tokens and unlocks may have been withdrawn since. The rest matter only to running processes.
 const DROPPED: [&str; 4] = ["tokens", "unlocks", "turns", "shared_keys"];
@@ -152,6 +152,9 @@ async fn disarm(
     ] {
         sqlx::query(update).bind(id::now_ms()).execute(&mut **transaction).await?;
     }
+    // Marks stay, but what a person allowed may have been reset since.
+    let allowed = sqlx::query("DELETE FROM flow_marks WHERE kind = 'allowed'");
+    allowed.execute(&mut **transaction).await?;
     for table in DROPPED {
         sqlx::query(AssertSqlSafe(format!("DELETE FROM {table}")))
             .execute(&mut **transaction)

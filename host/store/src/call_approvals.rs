@@ -4,9 +4,20 @@ use haft_types::id;
 
 use crate::{Approval, Store, StoreError, approvals};
 
+const LAPSED: &str = "what the call would do has changed since it asked";
+
 impl Store {
-    /// The approval that stands for `wanted.item`, or else `wanted`, newly queued. `None` if its
-    /// caller already has `most` waiting.
+    /// The latest approval of this item that is pending, approved or rejected, and hasn't expired.
+    pub async fn standing_approval(&self, item: &str) -> Result<Option<Approval>, StoreError> {
+        let latest = sqlx::query_as(
+            "SELECT * FROM approvals WHERE item = $1 AND expires_at > $2
+                AND state IN ('pending', 'approved', 'rejected') ORDER BY id DESC LIMIT 1",
+        );
+        Ok(latest.bind(item).bind(id::now_ms()).fetch_optional(&self.pool).await?)
+    }
+
+    /// The approval that stands for the item and payload of `wanted`, or else `wanted`, newly
+    /// queued. One for another payload lapses. `None` if its caller already has `most` waiting.
     pub async fn ask_for_call(
         &self,
         wanted: Approval,
@@ -14,13 +25,21 @@ impl Store {
     ) -> Result<Option<Approval>, StoreError> {
         let mut transaction = self.begin_write().await?;
         let now = id::now_ms();
+        let payload = &wanted.binding.payload_digest;
+        let lapse = sqlx::query(
+            "UPDATE approvals SET state = 'void', decided_by = '', reason = $3, decided_at = $4
+             WHERE item = $1 AND payload_digest <> $2 AND state IN ('pending', 'approved')",
+        );
+        let lapse = lapse.bind(&wanted.item).bind(payload).bind(LAPSED).bind(now);
+        lapse.execute(&mut *transaction).await?;
         let standing = sqlx::query_as(
-            "SELECT * FROM approvals WHERE item = $1 AND expires_at > $2
+            "SELECT * FROM approvals WHERE item = $1 AND expires_at > $2 AND payload_digest = $3
                 AND state IN ('pending', 'approved', 'rejected')",
         );
-        let standing =
-            standing.bind(&wanted.item).bind(now).fetch_optional(&mut *transaction).await?;
+        let standing = standing.bind(&wanted.item).bind(now).bind(payload);
+        let standing = standing.fetch_optional(&mut *transaction).await?;
         if standing.is_some() {
+            transaction.commit().await?;
             return Ok(standing);
         }
         let waiting: i64 = sqlx::query_scalar(
@@ -57,6 +76,16 @@ impl Store {
     /// For a call that did nothing after all.
     pub async fn return_approval(&self, id: &str) -> Result<bool, StoreError> {
         self.move_approval(id, "used", "approved").await
+    }
+
+    /// For a call that was stopped before it did anything, as it would have done something else.
+    pub async fn lapse_approval(&self, id: &str) -> Result<(), StoreError> {
+        let update = sqlx::query(
+            "UPDATE approvals SET state = 'void', decided_by = '', reason = $2, decided_at = $3
+             WHERE id = $1",
+        );
+        update.bind(id).bind(LAPSED).bind(id::now_ms()).execute(&self.pool).await?;
+        Ok(())
     }
 
     async fn move_approval(&self, id: &str, from: &str, to: &str) -> Result<bool, StoreError> {

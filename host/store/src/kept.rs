@@ -1,6 +1,6 @@
 //! Text that was too long to return at once.
 
-use haft_types::{Caller, Span, id, text};
+use haft_types::{Caller, Marks, Span, id, text};
 
 use crate::{Store, StoreError};
 
@@ -12,6 +12,7 @@ const MAX_TOTAL_BYTES: i64 = 512 << 20;
 pub struct KeptPage {
     pub text: String,
     pub total_chars: u64,
+    pub marks: Marks,
 }
 
 impl Store {
@@ -20,18 +21,20 @@ impl Store {
         &self,
         owner: &Caller,
         text: &str,
+        marks: &Marks,
         lifetime: Span,
     ) -> Result<String, StoreError> {
         let id = id::new();
-        self.keep_as(&id, owner, text, lifetime).await.map(|()| id)
+        self.keep_as(&id, owner, text, Some(marks), lifetime).await.map(|()| id)
     }
 
-    /// As `keep`, under an id from [`id::new`] that the owner already has.
+    /// As `keep`, under an id from [`id::new`] that the owner already has. Without `marks`, it has both kinds.
     pub async fn keep_as(
         &self,
         id: &str,
         owner: &Caller,
         text: &str,
+        marks: Option<&Marks>,
         lifetime: Span,
     ) -> Result<(), StoreError> {
         let mut transaction = self.begin_write().await?;
@@ -45,13 +48,15 @@ impl Store {
         .execute(&mut *transaction)
         .await?;
         sqlx::query(
-            "INSERT INTO kept (id, owner, expires_at, chars, bytes) VALUES ($1, $2, $3, $4, $5)",
+            "INSERT INTO kept (id, owner, expires_at, chars, bytes, marks)
+             VALUES ($1, $2, $3, $4, $5, $6)",
         )
         .bind(id)
         .bind(owner.owner())
         .bind(id::now_ms() + lifetime.as_ms())
         .bind(text.chars().count() as i64)
         .bind(text.len() as i64)
+        .bind(marks.map(Marks::to_json))
         .execute(&mut *transaction)
         .await?;
         let mut rest = text;
@@ -79,15 +84,17 @@ impl Store {
         chars: usize,
     ) -> Result<Option<KeptPage>, StoreError> {
         let mut transaction = self.begin_read().await?;
-        let total: Option<i64> = sqlx::query_scalar(
-            "SELECT chars FROM kept WHERE id = $1 AND owner = $2 AND expires_at > $3",
+        let found: Option<(i64, Option<String>)> = sqlx::query_as(
+            "SELECT chars, marks FROM kept WHERE id = $1 AND owner = $2 AND expires_at > $3",
         )
         .bind(id)
         .bind(owner.owner())
         .bind(id::now_ms())
         .fetch_optional(&mut *transaction)
         .await?;
-        let Some(total_chars) = total.map(|total| total as u64) else { return Ok(None) };
+        let Some((total_chars, marks)) = found else { return Ok(None) };
+        let total_chars = total_chars as u64;
+        let marks = Marks::stored(marks.as_deref(), "a kept result");
         let offset = offset.min(total_chars) as usize;
         let parts: Vec<Vec<u8>> = sqlx::query_scalar(
             "SELECT body FROM kept_parts WHERE id = $1 AND part BETWEEN $2 AND $3 ORDER BY part",
@@ -102,6 +109,6 @@ impl Store {
             .skip(offset % PART_CHARS)
             .take(chars)
             .collect();
-        Ok(Some(KeptPage { text, total_chars }))
+        Ok(Some(KeptPage { text, total_chars, marks }))
     }
 }

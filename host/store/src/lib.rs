@@ -2,8 +2,8 @@
 //!
 //! [`Store::open`] migrates it. An [`AuditLog`] appends [`Record`]s to this process's hash chain,
 //! and the [`Store`] reads, verifies and prunes the chains of all. It also keeps text that was too
-//! long for one result, each [`Approval`] that waits for a person, [`Token`]s, and what lets
-//! processes take turns and run a call only once. Other crates add [`Tables`] of their own.
+//! long for one result, each [`Approval`] that waits for a person, [`Token`]s, the flow guard's
+//! marks, and what lets processes take turns and run a call only once. Other crates add [`Tables`] of their own.
 //!
 //! Statements keep to what the two databases share. The rest is in `sqlite`, `postgres` and `dialect`.
 //!
@@ -20,6 +20,7 @@ mod backup;
 mod call_approvals;
 mod clock;
 mod dialect;
+mod flow;
 mod kept;
 mod keyed;
 mod migrate;
@@ -47,6 +48,7 @@ pub use audit::{
 };
 use dialect::Dialect;
 pub use dialect::{LEASE, lease_ms, placeholders};
+pub use flow::{FlowEntry, Holder};
 pub use kept::KeptPage;
 pub use keyed::{Key, KeyedCall};
 pub use pool::{Pool, Session, Transaction};

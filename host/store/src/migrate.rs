@@ -19,6 +19,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0008_run_plans.sql"),
     include_str!("../migrations/0009_undo.sql"),
     include_str!("../migrations/0010_table_sets.sql"),
+    include_str!("../migrations/0011_flow.sql"),
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

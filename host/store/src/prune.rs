@@ -69,6 +69,7 @@ impl Store {
             ("kept", 0, ""),
             ("keyed_calls", 0, "AND alive_until <= $1"),
             ("unlocks", 0, ""),
+            ("flow_marks", 0, ""),
             ("approvals", self.retention.approvals.as_ms(), ""),
             ("tokens", self.retention.tokens.as_ms(), ""),
         ] {

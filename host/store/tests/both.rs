@@ -173,7 +173,15 @@ fn order(draft: &DraftRecord, per_hour: u32) -> SendOrder<'_> {
 }
 
 fn set<'a>(key: &'a str, value: &'a [u8]) -> Change<'a> {
-    Change { space: "s", key, value: Some(value), expires_at: None, only_at: None, quota: 200 }
+    Change {
+        space: "s",
+        key,
+        value: Some(value),
+        expires_at: None,
+        only_at: None,
+        quota: 200,
+        marks: "[]",
+    }
 }
 
 async fn chains_are_written_side_by_side_filtered_and_pruned(stores: Vec<Store>) {
@@ -286,7 +294,7 @@ async fn a_jump_of_the_clock_leaves_no_long_lease_and_is_believed_after_a_week(s
 async fn kept_text_is_paged_for_its_owner(stores: Vec<Store>) {
     let owner = Caller::local(None);
     let text = "é\0".repeat(20_000) + "end";
-    let id = stores[0].keep(&owner, &text, HOUR).await.unwrap();
+    let id = stores[0].keep(&owner, &text, &Default::default(), HOUR).await.unwrap();
     assert_eq!(stores[1].read_kept(&owner, &id, 39_999, 9).await.unwrap().unwrap().text, "\0end");
     assert!(
         stores[1].read_kept(&Caller::local(Some("x".into())), &id, 0, 9).await.unwrap().is_none()
@@ -419,6 +427,7 @@ fn new_run() -> RunRow {
         state,
         note,
         result: None,
+        marks: Default::default(),
         created_at: 0,
         ended_at: None,
     }
@@ -541,7 +550,7 @@ async fn all_that_has_expired_is_pruned(mut stores: Vec<Store>) {
     store.add_label("a@t", "m", "Paid").await.unwrap();
     store.claim_key(&named("k"), "", "").await.unwrap();
     store.settle_key(&named("k"), "", "{}").await.unwrap();
-    store.keep(&Caller::local(None), "text", MOMENT).await.unwrap();
+    store.keep(&Caller::local(None), "text", &Default::default(), MOMENT).await.unwrap();
     store
         .ask_for_call(Approval { expires_at: id::now_ms(), ..approval("call", "") }, 1)
         .await

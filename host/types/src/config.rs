@@ -71,13 +71,19 @@ impl<'a> Node<'a> {
     /// suggested in place of an unknown key.
     pub fn parse_without<T: DeserializeOwned>(&self, others: &[&str]) -> Result<T, ConfigError> {
         let Some(table) = self.0.get_ref().as_table() else { return self.parse() };
-        let rest = table.iter().filter(|(key, _)| !others.contains(&key.get_ref().as_ref()));
-        let rest = DeValue::Table(rest.map(|(key, value)| (key.clone(), value.clone())).collect());
-        T::deserialize(Spanned::new(self.0.span(), rest).into_deserializer()).map_err(|error| {
+        T::deserialize(self.without(others).0.into_deserializer()).map_err(|error| {
             let is_own_key = table.keys().any(|key| Some(key.span()) == error.span());
             let error = ConfigError::from_toml(error, if is_own_key { others } else { &[] });
             ConfigError { span: error.span.or(Some(self.0.span())), ..error }
         })
+    }
+
+    /// A table without some of its keys. Anything else stays as it is.
+    pub fn without(&self, keys: &[&str]) -> Self {
+        let Some(table) = self.0.get_ref().as_table() else { return self.clone() };
+        let rest = table.iter().filter(|(key, _)| !keys.contains(&key.get_ref().as_ref()));
+        let rest = DeValue::Table(rest.map(|(key, value)| (key.clone(), value.clone())).collect());
+        Self(Spanned::new(self.0.span(), rest))
     }
 
     pub fn get(&self, key: &str) -> Option<Self> {

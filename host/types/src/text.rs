@@ -16,11 +16,12 @@ pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     format!("{}…", crate::redact::cut(text, chars.saturating_sub(1))).into()
 }
 
-/// Escapes what a terminal or a database would act on. Newlines and tabs stay.
+/// Escapes what a terminal or a database would act on, and what can hide text from a reader. Newlines and tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let acts = |c: char| {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+            || matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{e0000}'..='\u{e007f}')
     };
     if !text.contains(acts) {
         return text.into();

@@ -15,7 +15,7 @@ use crate::{
     change::Change,
     files::{self, Attributes},
     rehearsal::Rehearsal,
-    store::UndoStore,
+    store::{Call, Step, UndoStore},
 };
 
 /// Says whether whoever asks for an undo may make its changes today.
@@ -46,12 +46,37 @@ pub enum Reverted {
     Moved { from: PathBuf, to: PathBuf },
 }
 
+/// A call's steps, each with the changes that must be reverted, and that can be.
+struct Plan {
+    call: Call,
+    steps: Vec<(Step, Vec<Change>)>,
+}
+
 impl Recorder {
     /// Reverts an earlier call of the same caller.
     pub fn undo(&self, which: Which<'_>, judge: &dyn Judge) -> Result<Undone, ToolError> {
+        self.on_call(which, |trace, owner| self.journal.undo(trace, Some(owner), judge))
+    }
+
+    /// What [`undo`](Self::undo) would do. It changes nothing.
+    pub fn plan_undo(&self, which: Which<'_>, judge: &dyn Judge) -> Result<Undone, ToolError> {
+        self.on_call(which, |trace, owner| {
+            let Plan { call, steps } = self.journal.plan(trace, Some(owner), judge)?;
+            let paths =
+                steps.iter().flat_map(|(_, changes)| changes).filter_map(foreseen).collect();
+            Ok(Undone { trace: call.trace, tool: call.tool, paths })
+        })
+    }
+
+    /// `work` is given the call's trace and its owner.
+    fn on_call(
+        &self,
+        which: Which<'_>,
+        work: impl FnOnce(&str, &str) -> Result<Undone, ToolError>,
+    ) -> Result<Undone, ToolError> {
         let owner = &self.call.owner;
         let directories = match which {
-            Which::Trace(trace) => return self.journal.undo(trace, Some(owner), judge),
+            Which::Trace(trace) => return work(trace, owner),
             Which::LastIn(directories) => directories,
         };
         let directories: Vec<_> =
@@ -65,7 +90,7 @@ impl Recorder {
                 "there is nothing to undo: you have changed no file here, or it is no longer kept.",
             )
         })?;
-        self.journal.undo(&trace, Some(owner), judge).map_err(|error| {
+        work(&trace, owner).map_err(|error| {
             let message = format!(
                 "your last change is {trace}, and {} To undo an earlier one, pass its trace.",
                 error.message
@@ -83,6 +108,20 @@ impl Journal {
         owner: Option<&str>,
         judge: &dyn Judge,
     ) -> Result<Undone, ToolError> {
+        let Plan { call, steps } = self.plan(trace, owner, judge)?;
+        let mut paths = Vec::new();
+        for (step, changes) in steps {
+            for change in &changes {
+                paths.extend(revert(change, &step.contents, judge)?);
+            }
+            let trace = call.trace.clone();
+            let number = step.number;
+            self.with_store(|store| async move { store.forget_steps(&trace, number).await })?;
+        }
+        Ok(Undone { trace: call.trace, tool: call.tool, paths })
+    }
+
+    fn plan(&self, trace: &str, owner: Option<&str>, judge: &dyn Judge) -> Result<Plan, ToolError> {
         let id: String = trace.trim().chars().filter(|c| *c != '\0').take(64).collect();
         let found = self.with_store(|store| async move { store.undoable(&id).await })?;
         let found = found.filter(|(call, _)| owner.is_none_or(|owner| owner == call.owner));
@@ -96,7 +135,7 @@ impl Journal {
 
         let mut rehearsal = Rehearsal::default();
         let mut plan = Vec::new();
-        for step in &steps {
+        for step in steps {
             let changes: Vec<Change> = serde_json::from_str(&step.changes).map_err(|error| {
                 ToolError::failed(format!(
                     "its record can't be read ({error}). Use the Haft that wrote it."
@@ -111,18 +150,21 @@ impl Journal {
             }
             plan.push((step, needed));
         }
-
-        let mut paths = Vec::new();
-        for (step, changes) in plan {
-            for change in &changes {
-                paths.extend(revert(change, &step.contents, judge)?);
-            }
-            let trace = call.trace.clone();
-            let number = step.number;
-            self.with_store(|store| async move { store.forget_steps(&trace, number).await })?;
-        }
-        Ok(Undone { trace: call.trace, tool: call.tool, paths })
+        Ok(Plan { call, steps: plan })
     }
+}
+
+fn foreseen(change: &Change) -> Option<Reverted> {
+    Some(match change {
+        Change::Replaced { path, before: Entry::Absent, .. } => Reverted::Removed(path.to_path()),
+        Change::Replaced { path, .. } | Change::Mode { path, .. } => {
+            Reverted::Restored(path.to_path())
+        }
+        Change::Moved { from, to, .. } => {
+            Reverted::Moved { from: to.to_path(), to: from.to_path() }
+        }
+        Change::Lost { .. } => return None,
+    })
 }
 
 /// Asked before a file is looked at, so that a refusal says nothing of what is in it.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use haft_sandbox::{
-    Capability, Effects, Grant, GrantError, GrantSite, Interface, Reach, SlotAccess,
+    Capability, Effects, Exposure, Grant, GrantError, GrantSite, Interface, Reach, SlotAccess,
 };
 use haft_types::text;
 use schemars::JsonSchema;
@@ -110,7 +110,12 @@ impl Grant for WorkflowGrant {
 
     fn reach(&self, access: &SlotAccess) -> Reach {
         let starts = access.has("start");
-        Reach { effects: Effects { writes: starts, reaches_outside: starts }, ..Reach::default() }
+        Reach {
+            effects: Effects { writes: starts, reaches_outside: starts },
+            // What is read of a run has that run's own marks.
+            exposure: Exposure::default(),
+            ..Reach::default()
+        }
     }
 
     fn describe(&self) -> serde_json::Value {

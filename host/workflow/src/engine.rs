@@ -6,7 +6,7 @@ use std::{
 };
 
 use haft_dispatch::{Dispatcher, Request};
-use haft_types::{Caller, ToolError, id, json::Object};
+use haft_types::{Caller, Marks, ToolError, id, json::Object};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -87,13 +87,14 @@ impl Engine {
         &self.dispatcher.deployment().realm
     }
 
-    /// Returns the run's id once it is on disk.
+    /// Returns the run's id once it is on disk. It starts with the caller's marks, and with `more_marks`.
     pub async fn start(
         &self,
         caller: &Arc<Caller>,
         workflow: &str,
         plan: &Plan,
         inputs: Object,
+        more_marks: Marks,
     ) -> Result<String, ToolError> {
         self.check(caller, plan).await?;
         let mut redacted = serde_json::json!(inputs);
@@ -104,9 +105,11 @@ impl Engine {
                  shows its inputs. Give the secret to the plugin in its grant or settings instead.",
             ));
         }
-        let run = self.new_run(caller, workflow, plan, inputs, None).map_err(|why| {
+        let mut run = self.new_run(caller, workflow, plan, inputs, None).map_err(|why| {
             ToolError::invalid(format!("nothing has run, as {}.", why.trim_end_matches('?')))
         })?;
+        run.marks = self.dispatcher.marks_of(caller).await?;
+        run.marks.add_all(&more_marks);
         if !self.dispatcher.store().add_run(self.realm(), &run, MAX_UNDER_WAY, MAX_PAUSED).await? {
             return Err(ToolError::denied(format!(
                 "you already have {MAX_UNDER_WAY} runs under way, or {MAX_PAUSED} paused. Wait \
@@ -238,6 +241,7 @@ impl Engine {
             state: String::new(),
             note: String::new(),
             result: None,
+            marks: Marks::default(),
             created_at: 0,
             ended_at: None,
         })

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use haft_sandbox::{Action, Answer, CallState, Held};
-use haft_types::{Caller, ToolError, json, text};
+use haft_store::Holder;
+use haft_types::{Caller, Marks, ToolError, json, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -63,7 +64,7 @@ impl Runs {
         self.grant.names.iter().map(describe).collect()
     }
 
-    async fn start(&self, request: &str) -> Result<String, ToolError> {
+    async fn start(&self, request: &str, marks: Marks) -> Result<String, ToolError> {
         let wrong = |why: &dyn std::fmt::Display| {
             let why = text::clip(&why.to_string(), 1000).into_owned();
             ToolError::invalid(format!(
@@ -90,7 +91,9 @@ impl Runs {
                             ))
                         },
                     )?;
-                self.engine.start(&self.caller, &name, &entry.plan, entry.with_inputs(inputs)).await
+                self.engine
+                    .start(&self.caller, &name, &entry.plan, entry.with_inputs(inputs), marks)
+                    .await
             }
             Start { workflow: None, plan: Some(_), .. } if tools.is_empty() => {
                 Err(ToolError::denied(
@@ -114,7 +117,7 @@ impl Runs {
                         text::clip(&tool, 140)
                     )));
                 }
-                self.engine.start(&self.caller, "", &plan, inputs).await
+                self.engine.start(&self.caller, "", &plan, inputs, marks).await
             }
             _ => Err(wrong(&"give either `workflow` or `plan`")),
         }
@@ -163,6 +166,13 @@ impl Runs {
     }
 }
 
+/// Gives the call a run's marks. They are read after its data, so that they cover all of that.
+async fn carry_marks(runs: &Held<Runs>, run: &str) -> Result<(), ToolError> {
+    let holder = Holder::run(runs.engine.realm(), run.trim());
+    runs.permit().gate().carry(&runs.engine.dispatcher.store().marks(&holder).await?);
+    Ok(())
+}
+
 impl wit::Host for CallState {}
 
 impl wit::HostWorkflows for CallState {
@@ -183,7 +193,8 @@ impl wit::HostWorkflows for CallState {
     async fn start(&mut self, handle: Resource<Handle>, request: String) -> Answer<String> {
         // As a task, since it makes a call of its own, which mustn't be dropped halfway.
         let start = async |runs: Held<Runs>| {
-            let started = tokio::spawn(async move { runs.start(&request).await }).await;
+            let marks = runs.permit().gate().marks().await?;
+            let started = tokio::spawn(async move { runs.start(&request, marks).await }).await;
             started.unwrap_or_else(|_| Err(ToolError::own_fault()))
         };
         self.handle(&handle)?.act_async(Action::write("start", ""), start).await
@@ -192,7 +203,8 @@ impl wit::HostWorkflows for CallState {
     async fn progress(&mut self, handle: Resource<Handle>, run: String) -> Answer<String> {
         self.handle(&handle)?
             .act_async(Action::read("read", &run), async |runs| {
-                Ok(runs.own_run(&run).await?.progress().to_string())
+                let progress = runs.own_run(&run).await?.progress().to_string();
+                carry_marks(&runs, &run).await.map(|()| progress)
             })
             .await
     }
@@ -206,7 +218,8 @@ impl wit::HostWorkflows for CallState {
     ) -> Answer<String> {
         self.handle(&handle)?
             .act_async(Action::read("read", &run), async |runs| {
-                runs.evidence(&run, &step, item).await
+                let evidence = runs.evidence(&run, &step, item).await?;
+                carry_marks(&runs, &run).await.map(|()| evidence)
             })
             .await
     }

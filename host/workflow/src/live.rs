@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use haft_dispatch::{Content, Dispatcher, Request, TraceContext, Writes};
+use haft_dispatch::{Content, Dispatcher, MarksOf, Request, TraceContext, Writes};
 use haft_store::{RENEW_EVERY, Store, StoreError};
 use haft_types::{Caller, Code, Expiry, id};
 use serde_json::json;
@@ -164,6 +164,7 @@ impl Executor for Live<'_> {
                 Request {
                     context,
                     cancel: self.stop.clone(),
+                    marks_of: MarksOf::Run(&self.lease.run),
                     expiries: vec![self.expiry.clone()],
                     ..request(&self.caller, record)
                 },

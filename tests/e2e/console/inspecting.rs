@@ -52,6 +52,12 @@ fn in_the_demo_a_citation_leads_to_its_data_and_every_page_has_something() {
     browser.click("button[name=id]");
     browser.shows("couldn't sort appears here");
     browser.press("a.card", ENTER);
+    browser.shows("files.read_text_file: todo.md");
+    browser.look("flow-approval");
+    browser.click("#remember");
+    browser.shows("runs once, when its caller repeats it");
+    visit("approvals", &["files.write_file"]);
+    browser.press("a.card", ENTER);
     browser.shows("the basic plan costs 12");
     browser.look("call-approval");
     browser.click("#approve");

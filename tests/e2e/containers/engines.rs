@@ -175,5 +175,9 @@ fn a_dockerfile_with_run_mount_is_built() {
     // The `docker` that came with the engine has BuildKit, which another on the path may lack.
     let path = format!("/usr/bin:{}", std::env::var("PATH").unwrap());
     Ran::from(world.command(&["check"]).env("PATH", path).output().unwrap()).exits(0);
+    world.write(
+        "haft.toml",
+        world.read("haft.toml").replace("programs =", "public = true, programs ="),
+    );
     assert_eq!(sh(&mut world.serve(&[]), "grep -e a.txt -e .env /seen")["stdout_head"], "a.txt\n");
 }

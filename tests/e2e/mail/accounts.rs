@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ALL_RIGHTS, Letter, Office, each};
+use super::{ALL_RIGHTS, Letter, Office, TO_CUSTOMERS, each};
 use crate::support::{World, assert_contains};
 
 #[test]
@@ -139,13 +139,13 @@ fn many_calls_at_once_share_a_few_connections() {
 
 #[test]
 fn several_accounts_keep_their_own_mail_names_and_signatures() {
-    let mut office = Office::new(ALL_RIGHTS);
+    let mut office = Office::new(TO_CUSTOMERS);
     let billing = "address = 'billing@corp.test'\nusername = 'finance@corp.test'\ndisplay_name = \
                    '财务, Corp'\nsignature = 'Billing <team>'";
     office.write_config(&format!(
         "[mailboxes.support]\n{}\n[mailboxes.billing]\n{}\n[plugins.mail]\nsource = \
-         'builtin:mail'\nprefix = ''\ngrants.mailbox = [{{ mailbox = 'support', {ALL_RIGHTS} }}, \
-         {{ mailbox = 'billing', {ALL_RIGHTS} }}]",
+         'builtin:mail'\nprefix = ''\ngrants.mailbox = [{{ mailbox = 'support', {TO_CUSTOMERS} }}, \
+         {{ mailbox = 'billing', {TO_CUSTOMERS} }}]",
         office.account(""),
         office.account(billing)
     ));

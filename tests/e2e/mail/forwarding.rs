@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, attachments::document, each, office::encoded,
+    ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, TO_CUSTOMERS, attachments::document, each,
+    office::encoded,
 };
 use crate::support::assert_contains;
 
@@ -91,7 +92,7 @@ fn a_reply_can_carry_another_message_s_attachment_and_warns_if_its_recipient_nev
 
 #[test]
 fn a_message_that_is_attached_whole_does_not_name_its_blind_recipients() {
-    let mut office = Office::new(ALL_RIGHTS);
+    let mut office = Office::new(TO_CUSTOMERS);
     let offer = Letter::new("a")
         .between(SUPPORT, ANN)
         .with("BCC", "lawyer@secret.test,\r\n auditor@secret.test")

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, each};
+use super::{ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, TO_CUSTOMERS, each};
 use crate::support::assert_contains;
 
 #[track_caller]
@@ -206,7 +206,7 @@ fn a_long_thread_comes_in_pages_that_fit() {
 fn chinese_folders_have_their_names_and_their_roles() {
     let mut office = Office::with_folders(
         Some(json!({ "已发送": "", "草稿箱": "", "客户:R&D": "" })),
-        ALL_RIGHTS,
+        TO_CUSTOMERS,
     );
     let folders = office.call("list_folders", json!({})).ok();
     assert_eq!(each(&folders["folders"], "name"), ["INBOX", "已发送", "草稿箱", "客户:R&D"]);

@@ -21,6 +21,9 @@ mod words;
 use office::{Letter, Office};
 
 const ALL_RIGHTS: &str = "access = ['read', 'label', 'draft', 'send']";
+/// The same, where the flow guard lets mail go to the customer whatever else has been read.
+const TO_CUSTOMERS: &str =
+    "access = ['read', 'label', 'draft', 'send'], recipients = ['*@customer.test', '*']";
 const DRAFT_ONLY: &str = "access = ['read', 'label', 'draft']";
 
 const ANN: &str = "ann@customer.test";

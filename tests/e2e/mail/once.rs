@@ -4,7 +4,7 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
-use super::{ALL_RIGHTS, ANN, Letter, Office, each};
+use super::{ALL_RIGHTS, ANN, Letter, Office, TO_CUSTOMERS, each};
 use crate::support::{assert_contains, eventually};
 
 /// Commits each draft in a process of its own, all at once.
@@ -49,7 +49,7 @@ fn of_two_drafts_for_one_thread_one_is_sent_even_with_no_copy_in_sent() {
 
 #[test]
 fn an_agent_that_starts_over_does_not_send_the_same_mail_again() {
-    let mut office = Office::new(ALL_RIGHTS);
+    let mut office = Office::new(TO_CUSTOMERS);
     let id = office.receive(Letter::new("a"));
     for (text, to) in [("It is paid.", ANN), ("It is  paid.\n", "Ann@customer.test")] {
         let reply = office.reply(&id, json!({ "text": text }));
@@ -170,7 +170,7 @@ fn one_refused_recipient_stops_the_mail_for_all() {
 
 #[test]
 fn a_clear_refusal_is_not_unknown() {
-    let mut office = Office::new(ALL_RIGHTS);
+    let mut office = Office::new(TO_CUSTOMERS);
     let draft = office.reply_to_new("a");
     office.ask(json!(["smtp_fault", "451 4.3.0 busy"]));
     assert_contains(office.commit(&draft).fails("unavailable"), "busy");
@@ -185,7 +185,7 @@ fn a_clear_refusal_is_not_unknown() {
 
 #[test]
 fn sent_gets_one_copy_and_failing_to_file_it_is_no_failure() {
-    let mut office = Office::relayed(ALL_RIGHTS);
+    let mut office = Office::relayed(TO_CUSTOMERS);
     let draft = office.reply_to_new("a");
     office.ask(json!(["smtp_fault", "file in sent"]));
     office.commit(&draft).ok();
@@ -210,7 +210,7 @@ fn a_mailbox_with_no_drafts_or_sent_folder_gets_them() {
 
 #[test]
 fn sends_per_hour_holds_across_processes() {
-    let mut office = Office::new(&format!("{ALL_RIGHTS}, sends_per_hour = 2"));
+    let mut office = Office::new(&format!("{TO_CUSTOMERS}, sends_per_hour = 2"));
     let drafts = ["a", "b", "c"].map(|name| office.reply_to_new(name));
     let outcomes = race(&office, &drafts.each_ref());
     let late = outcomes.iter().position(|outcome| outcome.code() != "ok").unwrap();

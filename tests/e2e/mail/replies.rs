@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, each};
+use super::{ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, TO_CUSTOMERS, each};
 use crate::support::assert_contains;
 
 #[test]
@@ -50,7 +50,7 @@ fn a_reply_is_threaded_frozen_filed_and_sent_as_previewed() {
 
 #[test]
 fn two_threads_with_one_subject_stay_apart() {
-    let mut office = Office::new(ALL_RIGHTS);
+    let mut office = Office::new(TO_CUSTOMERS);
     let [first, second] = [("a", ANN), ("b", "bob@customer.test")]
         .map(|(name, from)| office.receive(Letter::new(name).with("From", from)));
     let [to_ann, to_bob] = [first, second].map(|id| office.reply(&id, json!({})));
@@ -92,7 +92,7 @@ fn a_reply_goes_to_the_person_whose_message_was_claimed() {
 
 #[test]
 fn line_breaks_never_become_headers() {
-    let mut office = Office::new(ALL_RIGHTS);
+    let mut office = Office::new(TO_CUSTOMERS);
     let hostile = Letter::new("a")
         .with("Subject", "=?utf-8?Q?Hi=0D=0ABcc:_spy@evil.test?=")
         .with("From", "=?utf-8?Q?A=0D=0AX-Evil:_1?= <ann@customer.test>");
@@ -121,7 +121,7 @@ fn line_breaks_never_become_headers() {
 
 #[test]
 fn files_are_attached_from_content_or_from_a_granted_directory() {
-    let mut office = Office::new(ALL_RIGHTS);
+    let mut office = Office::new(TO_CUSTOMERS);
     office.world.write("project/发票 1.pdf", b"%PDF\r\xff\n\0");
     let mail = |path: &str| json!({ "to": [ANN], "subject": "发票", "html": "<p>Paid</p>", "attachments": [{ "path": path }, { "filename": "b.txt", "content": "aGk=" }] });
     assert_contains(office.try_draft(mail("发票 1.pdf")).fails("denied"), "grant `files`");

@@ -7,8 +7,8 @@ use crate::support::{Client, World, assert_contains};
 
 const GRANT: &str = "grants.client.client = ['elicit']";
 
-fn able_client(world: &World) -> Client {
-    let mut client = Client::start(&mut world.command(&["serve"]));
+pub fn able_client(world: &World, args: &[&str]) -> Client {
+    let mut client = Client::start(world.command(&["serve"]).args(args));
     let mut params = Client::initialize_params();
     params["capabilities"] = json!({ "elicitation": {}, "sampling": {} });
     client.request("initialize", params);
@@ -17,14 +17,14 @@ fn able_client(world: &World) -> Client {
 }
 
 /// Answers the next form, and returns it.
-fn answer(client: &mut Client, result: Value) -> Value {
+pub fn answer(client: &mut Client, result: Value) -> Value {
     let mut question = client.receive(|message| message["method"] == "elicitation/create");
     client
         .send_line(json!({ "jsonrpc": "2.0", "id": question["id"], "result": result }).to_string());
     question["params"].take()
 }
 
-fn accepted(content: Value) -> Value {
+pub fn accepted(content: Value) -> Value {
     json!({ "action": "accept", "content": content })
 }
 
@@ -36,7 +36,7 @@ fn ask() -> Value {
 #[test]
 fn each_answer_starts_a_fresh_sandbox_and_one_that_does_not_fit_is_asked_for_again() {
     let world = World::with_rogue(GRANT);
-    let mut client = able_client(&world);
+    let mut client = able_client(&world, &[]);
     let write = json!({ "do": "write", "path": "after.txt", "text": "written" });
     let call = client.begin("asker", json!({ "do": "all", "acts": [{ "do": "remember" }, { "do": "list", "path": "." }, ask(), write] }));
     answer(&mut client, accepted(json!({ "ok": "perhaps" })));
@@ -61,7 +61,7 @@ fn each_answer_starts_a_fresh_sandbox_and_one_that_does_not_fit_is_asked_for_aga
 #[test]
 fn asking_is_refused_after_a_write_or_without_the_right() {
     let world = World::with_rogue(GRANT);
-    let mut client = able_client(&world);
+    let mut client = able_client(&world, &[]);
     let acts =
         json!({ "do": "all", "acts": [{ "do": "write", "path": "a.txt", "text": "a" }, ask()] });
     assert_contains(client.call("asker", acts).fails("denied"), "after a write");
@@ -91,7 +91,7 @@ fn asking_is_refused_after_a_write_or_without_the_right() {
 #[test]
 fn a_typed_form_can_be_filled_in_or_declined() {
     let world = World::with_config(CONFORMANCE);
-    let mut client = able_client(&world);
+    let mut client = able_client(&world, &[]);
     for (result, expected) in [
         (
             accepted(json!({ "username": "a", "email": "b", "age": 7 })),

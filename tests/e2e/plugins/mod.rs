@@ -1,6 +1,6 @@
 //! Third-party plugins: the ways in, what they can reach, and their life in a config.
 
-mod asking;
+pub mod asking;
 mod commands;
 mod conformance;
 mod fetch;

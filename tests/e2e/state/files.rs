@@ -52,7 +52,7 @@ fn a_stopped_process_that_holds_the_lock_is_named() {
 fn a_backup_or_a_restore_that_has_no_room_says_where() {
     let world = World::with_rogue("");
     world.haft(&["call", "bare", r#"{"do": "remember"}"#]).exits(0);
-    world.sql("INSERT INTO kept VALUES ('k', '', 0, 0, 0); INSERT INTO kept_parts VALUES ('k', 0, zeroblob(4000000))");
+    world.sql("INSERT INTO kept VALUES ('k', '', 0, 0, 0, NULL); INSERT INTO kept_parts VALUES ('k', 0, zeroblob(4000000))");
     // A limit on the size of files fails a write as a full disk does.
     let within = |blocks: u32, arguments: &str| {
         let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {arguments}");

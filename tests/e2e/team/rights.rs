@@ -91,7 +91,8 @@ fn check_warns_of_a_role_that_could_be_talked_into_a_leak() {
         source = "builtin:fetch"
         grants.web = { http = "https://docs.test" }
         [roles]
-        open.tools = ["files.*", "fetch.*"]
+        open = { tools = ["files.*", "fetch.*"], flow = false }
+        guarded.tools = ["files.*", "fetch.*"]
         held = { tools = ["files.*", "fetch.*"], approval = ["fetch.*"], rate = "60/m" }
         fixed = { tools = ["files.*", "docs.*"], arguments."files.read_multiple_files".path.under = ["a"] }
         public.tools = ["fetch.*"]
@@ -104,7 +105,10 @@ fn check_warns_of_a_role_that_could_be_talked_into_a_leak() {
         warnings[0].as_str().unwrap(),
         "`files.read_multiple_files` has no such argument",
     );
-    assert_contains(warnings[1].as_str().unwrap(), "the role `open` can read private data");
+    assert_contains(
+        warnings[1].as_str().unwrap(),
+        "the role `open` has `flow = false`, and can read private data",
+    );
     let shown = world.haft(&["check", "--role", "held"]).stdout;
     assert!(shown.contains("needs approval") && shown.contains("60 calls in 1m"), "{shown}");
 
@@ -145,6 +149,7 @@ fn the_example_s_roles_can_do_what_its_comments_say() {
         ],
         ["ok", "denied", "ok", "denied"]
     );
+    executor.call("git_add", json!({ "files": ["a.rs"] })).ok();
     executor.call("git_commit", json!({ "message": "Add a" })).fails("approval_required");
 }
 

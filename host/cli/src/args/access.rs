@@ -57,6 +57,36 @@ pub struct InviteArgs {
 }
 
 #[derive(clap::Args)]
+pub struct FlowArgs {
+    #[command(subcommand)]
+    pub command: Option<FlowCommand>,
+    /// As the server has it, if it has no config
+    #[arg(long = "dir", value_name = "PATH[:rw]", global = true)]
+    pub dirs: Vec<String>,
+    /// The same
+    #[arg(long, value_name = "GLOB", global = true)]
+    pub allow: Vec<String>,
+    /// The same
+    #[arg(long, global = true)]
+    pub mail: bool,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(Subcommand)]
+pub enum FlowCommand {
+    /// End a caller's marks. Do this only once its conversations have ended
+    Reset {
+        /// The caller, as the audit log names them
+        #[arg(long, default_value = "local")]
+        subject: String,
+        /// haft, local, or the name of an [auth.issuers.NAME] table
+        #[arg(long)]
+        issuer: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
 pub struct UnlockArgs {
     /// Its name, or PLUGIN.tool
     pub tool: String,

@@ -6,7 +6,9 @@ mod mail;
 
 use std::path::PathBuf;
 
-pub use access::{ConsoleCommand, InviteArgs, TokenArgs, TokenCommand, UnlockArgs};
+pub use access::{
+    ConsoleCommand, FlowArgs, FlowCommand, InviteArgs, TokenArgs, TokenCommand, UnlockArgs,
+};
 pub use audit::{AuditCommand, FilterArgs};
 use clap::{Parser, Subcommand, builder::FalseyValueParser};
 pub use mail::MailCommand;
@@ -213,9 +215,14 @@ pub enum Command {
         /// Don't ask
         #[arg(long, short)]
         yes: bool,
+        /// Also allow the destinations that the flow guard asked about, for as long as the caller's marks last
+        #[arg(long)]
+        remember: bool,
         #[command(flatten)]
         output: OutputArgs,
     },
+    /// Show what each caller has read, as the flow guard has marked it, or reset that
+    Flow(FlowArgs),
     /// Refuse a queued call or draft
     Reject {
         /// From `haft approvals`
@@ -366,6 +373,10 @@ pub struct ToolArgs {
     /// Offer the mail tools for the mailbox in EMAIL_USER and EMAIL_PASSWORD. Sending waits for `haft approve`. Needs no config
     #[arg(long)]
     pub mail: bool,
+
+    /// Ask for approvals in the MCP client, if it can show a form
+    #[arg(long)]
+    pub approve_in_client: bool,
 
     /// Offer only the tools of this role from the config
     #[arg(long, value_name = "ROLE")]

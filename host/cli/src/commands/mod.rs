@@ -7,6 +7,7 @@ mod call;
 mod check;
 mod console;
 mod demo;
+mod flow;
 mod init;
 #[cfg(feature = "mail")]
 mod mail;
@@ -50,6 +51,9 @@ fn builder(named: Option<&Path>, tools: Option<&ToolArgs>) -> Builder {
     if let Some(role) = &tools.role {
         builder = builder.require_role(role);
     }
+    if tools.approve_in_client {
+        builder = builder.approve_in_client();
+    }
     let args = FlagArgs { dirs: tools.dirs.clone(), allow: tools.allow.clone() };
     tools.flags().fold(builder, |builder, name| builder.flag(name, args.clone()))
 }
@@ -89,8 +93,12 @@ pub async fn run(args: Args) -> Result {
             serve::run(&config(Some(tools))?, caller(tools), mode).await
         }
         Command::Console { command, http, dirs, allow, mail, output } => {
-            let tools =
-                ToolArgs { dirs: dirs.clone(), allow: allow.clone(), mail: *mail, role: None };
+            let tools = ToolArgs {
+                dirs: dirs.clone(),
+                allow: allow.clone(),
+                mail: *mail,
+                ..ToolArgs::default()
+            };
             match command {
                 None => serve::console(&config(Some(&tools))?, http.as_deref(), false).await,
                 Some(ConsoleCommand::Invite(invite)) => {
@@ -183,8 +191,18 @@ pub async fn run(args: Args) -> Result {
         Command::Approvals { id: Some(id), eml, output } => {
             approvals::one(&config(None)?, id, *eml, output.json).await
         }
-        Command::Approve { id, yes, output } => {
-            approvals::approve(&config(None)?, args.config.as_deref(), id, *yes, output.json).await
+        Command::Approve { id, yes, remember, output } => {
+            let named = args.config.as_deref();
+            approvals::approve(&config(None)?, named, id, *yes, *remember, output.json).await
+        }
+        Command::Flow(flow) => {
+            let tools = ToolArgs {
+                dirs: flow.dirs.clone(),
+                allow: flow.allow.clone(),
+                mail: flow.mail,
+                ..ToolArgs::default()
+            };
+            flow::run(&config(Some(&tools))?, flow).await
         }
         Command::Reject { id, reason, output } => {
             approvals::reject(&config(None)?, id, reason, output.json).await

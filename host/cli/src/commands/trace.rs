@@ -94,6 +94,16 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
             ("outcome", record.outcome.clone()),
             ("error", text(&json["error"])),
             ("writes", text(&json["writes"])),
+            (
+                "marks",
+                json["marks"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(text)
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
             ("result", text(&json["result_hash"])),
             ("cost", cost),
         ]);

@@ -29,7 +29,8 @@ pub async fn run(config: &Config, args: &UnlockArgs) -> Result {
             text::suggest(&args.tool, hidden)
         ))
     })?;
-    let caller = Caller::new(&issuer(config, args)?, &args.subject, None);
+    let caller =
+        Caller::new(&issuer(config, args.issuer.as_deref(), &args.subject)?, &args.subject, None);
     let expires_at = if args.end { 0 } else { id::now_ms() + args.lasts.as_ms() };
     let unlock = Unlock {
         issuer: caller.issuer.clone(),
@@ -69,7 +70,8 @@ pub async fn run(config: &Config, args: &UnlockArgs) -> Result {
     approvals::conclude(decisions, tool, result, args.output.json).await
 }
 
-fn issuer(config: &Config, args: &UnlockArgs) -> Result<String> {
+/// The issuer of the caller that `--issuer` and `--subject` name.
+pub(super) fn issuer(config: &Config, named: Option<&str>, subject: &str) -> Result<String> {
     let outside = || config.options.auth.iter().flat_map(|auth| &auth.issuers);
     let names =
         || [Caller::HAFT, Caller::LOCAL].into_iter().chain(outside().map(|(name, _)| &**name));
@@ -79,13 +81,13 @@ fn issuer(config: &Config, args: &UnlockArgs) -> Result<String> {
             names().collect::<Vec<_>>().join(", ")
         ))
     };
-    match args.issuer.as_deref() {
+    match named {
         Some(own @ (Caller::HAFT | Caller::LOCAL)) => Ok(own.into()),
         Some(named) => outside()
             .find(|(name, issuer)| *name == named || issuer.url == named)
             .map(|(_, issuer)| issuer.url.clone())
             .ok_or_else(|| choose(&format!("there is no issuer `{named}`."))),
-        None if args.subject == Caller::LOCAL => Ok(Caller::LOCAL.into()),
+        None if subject == Caller::LOCAL => Ok(Caller::LOCAL.into()),
         None if config.options.auth.is_none() => {
             Err(Failure::usage("without [auth], the only caller is `local`. Pass --subject local."))
         }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use haft_sandbox::{HandleUses, Printed, Trail, Usage, Writes};
 use haft_store::{AuditLog, Kind, Record, StoreError};
-use haft_types::{Caller, Scope, ToolError, id, redact, text};
+use haft_types::{Caller, MarkKind, Scope, ToolError, id, redact, text};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -40,6 +40,8 @@ pub(crate) struct Facts {
     pub retries: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub writes: Writes,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<MarkKind>,
     /// Whether the tool's breaker turned it away.
     #[serde(skip_serializing_if = "is_default")]
     pub paused: bool,

@@ -1,5 +1,8 @@
 //! Finds the tool, if this caller may have it.
 
+use std::collections::BTreeSet;
+
+use haft_sandbox::Subject;
 use haft_types::{Caller, ToolError, text};
 
 use super::Call;
@@ -52,7 +55,12 @@ pub(crate) fn confirm(call: &Call<'_>) -> Result<(), ToolError> {
         let grants: Vec<_> = tool.grants().map(|it| (it.summary(), it.describe())).collect();
         let role = registry.role_of(caller).map(|role| role.restrictions.to_string());
         let is_held = registry.approval_for(caller, tool).is_some();
-        (registry.role_allows(caller, tool), tool.withheld.is_some(), is_held, role, grants)
+        let is_guarded = registry.guards_flow(caller, call.request.marks_of);
+        let sources = tool.slots().flat_map(|slot| slot.sources());
+        let marks: Vec<_> = sources.map(|it| (it.is_private, it.is_untrusted)).collect();
+        let flow = (is_guarded, marks, tool.sensitivity.to_string());
+        let rights = (registry.role_allows(caller, tool), tool.withheld.is_some(), is_held, role);
+        (rights, grants, flow, fences(registry, tool))
     };
     let same = now.tools().iter().find(|tool| tool.id == call.tool.id);
     if same.is_none_or(|tool| terms(&now, tool) != terms(call.registry, call.tool)) {
@@ -62,6 +70,19 @@ pub(crate) fn confirm(call: &Call<'_>) -> Result<(), ToolError> {
         ));
     }
     super::arguments::constrain(call, &now)
+}
+
+/// Any grant of files may have a `deny`, which holds in all the others.
+fn fences(registry: &Registry, tool: &Tool) -> BTreeSet<String> {
+    let of_files = |tool: &Tool| {
+        let each = tool.slots().flat_map(|slot| slot.grants.iter().zip(slot.subjects()));
+        let of_files = each.filter(|(_, subject)| matches!(subject, Subject::Files(_)));
+        of_files.map(|(grant, _)| grant.summary()).collect::<Vec<_>>()
+    };
+    if of_files(tool).is_empty() {
+        return BTreeSet::new();
+    }
+    registry.tools().iter().flat_map(of_files).collect()
 }
 
 /// A role gets the same answer for a tool that is closed to it as for one that doesn't exist.

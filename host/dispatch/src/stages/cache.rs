@@ -6,7 +6,7 @@
 use std::{collections::HashMap, sync::Mutex, time::Instant};
 
 use haft_sandbox::Subject;
-use haft_types::Span;
+use haft_types::{Marks, Span};
 use serde_json::json;
 
 use super::{Call, fingerprint, lock};
@@ -25,6 +25,7 @@ struct Entries {
 
 struct Entry {
     output: Output,
+    marks: Marks,
     writes: i64,
     until: Instant,
     bytes: usize,
@@ -67,6 +68,7 @@ pub(crate) async fn find(call: &Call<'_>) -> Found {
     let now = Instant::now();
     match lock(&call.registry.cache.0).by_key.get(&key) {
         Some(entry) if entry.writes == writes && entry.until > now => {
+            call.record.trail.carry(&entry.marks);
             Found::Hit(entry.output.clone())
         }
         // A cut result points to its whole, which must still be there.
@@ -79,9 +81,16 @@ pub(crate) async fn find(call: &Call<'_>) -> Found {
 }
 
 impl Cache {
-    pub(crate) fn fill(&self, Vacancy { key, writes, until }: Vacancy, output: &Output) {
+    pub(crate) fn fill(
+        &self,
+        Vacancy { key, writes, until }: Vacancy,
+        output: &Output,
+        marks: Marks,
+    ) {
         // Parsed JSON takes several times its text.
-        let bytes = 512 + serde_json::to_vec(output).map_or(MAX_BYTES, |json| json.len() * 4);
+        let bytes = 512
+            + serde_json::to_vec(output).map_or(MAX_BYTES, |json| json.len() * 4)
+            + marks.iter().count() * 256;
         if bytes > MAX_BYTES / 8 {
             return;
         }
@@ -94,7 +103,7 @@ impl Cache {
             by_key.retain(|_, entry| entry.until > cutoff);
             *total = by_key.values().map(|entry| entry.bytes).sum();
         }
-        let old = by_key.insert(key, Entry { output: output.clone(), writes, until, bytes });
+        let old = by_key.insert(key, Entry { output: output.clone(), marks, writes, until, bytes });
         *total = *total + bytes - old.map_or(0, |old| old.bytes);
     }
 }

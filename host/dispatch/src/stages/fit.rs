@@ -1,10 +1,13 @@
 //! The result budget's backstop: cuts a large result, and keeps the whole for `haft_read_result`.
 
-use haft_store::Store;
-use haft_types::{Caller, Span, ToolError, text};
+use haft_sandbox::FlowGuard;
+use haft_types::{Marks, ToolError, text};
 use serde_json::{Value, json};
 
-use super::shrink::{json_chars, shrink};
+use super::{
+    Call,
+    shrink::{json_chars, shrink},
+};
 use crate::{Content, Output, Verb, read_result};
 
 /// The key that marks cut `structuredContent`.
@@ -13,18 +16,12 @@ pub(crate) const CUT: &str = "haft_cut";
 /// Room for the note on a cut.
 const NOTE_CHARS: usize = 260;
 
-pub(crate) async fn fit(
-    store: &Store,
-    caller: &Caller,
-    mut output: Output,
-    verb: Verb,
-    budget: usize,
-    lifetime: Span,
-) -> Result<Output, ToolError> {
+pub(crate) async fn fit(call: &Call<'_>, mut output: Output) -> Result<Output, ToolError> {
     // A resource or a prompt is the application's to use whole. Only `limits.output` bounds it.
-    if verb != Verb::Call {
+    if call.request.verb != Verb::Call || call.request.whole {
         return Ok(output);
     }
+    let budget = call.tool.limits.result as usize;
     let texts = || output.content.iter().filter_map(Content::text);
     let text_fits = texts().map(str::len).sum::<usize>() <= budget
         || texts().map(|text| text.chars().count()).sum::<usize>() <= budget;
@@ -34,8 +31,8 @@ pub(crate) async fn fit(
     {
         return Ok(output);
     }
-    let keep = async |whole: &str| {
-        let kept = haft_store::bounded(store.keep(caller, whole, lifetime)).await;
+    let kept_id = async |whole: &str| {
+        let kept = Box::pin(keep(call, whole)).await;
         kept.inspect_err(|error| tracing::warn!("can't keep a cut result: {error}")).ok()
     };
 
@@ -51,7 +48,7 @@ pub(crate) async fn fit(
             })
             .await?
             .unwrap_or_else(|| json!({}));
-            let id = keep(&whole).await;
+            let id = kept_id(&whole).await;
             cut[CUT] = json!({ "note": advice(id.as_deref(), 0), "id": id.unwrap_or_default(), "total_chars": total });
             cut
         });
@@ -62,7 +59,7 @@ pub(crate) async fn fit(
             _ => {
                 let shown = budget - NOTE_CHARS;
                 let total = whole_text.chars().count();
-                let advice = advice(keep(&whole_text).await.as_deref(), shown);
+                let advice = advice(kept_id(&whole_text).await.as_deref(), shown);
                 format!(
                     "{}\n\n[Cut at {shown} of {total} characters. {advice}]",
                     text::prefix(&whole_text, shown)
@@ -73,6 +70,21 @@ pub(crate) async fn fit(
         output.content.insert(0, Content::Text { text });
     }
     Ok(output)
+}
+
+/// A result can repeat its arguments, so it is kept with its caller's marks as well as its own.
+async fn keep(call: &Call<'_>, whole: &str) -> Result<String, ToolError> {
+    let marks = match &call.guard {
+        Some(guard) => guard.marks().await?,
+        None => {
+            let mut marks: Marks = call.host.marks_of(call.request.caller).await?;
+            marks.add_all(&call.record.trail.marks());
+            marks
+        }
+    };
+    let store = &call.host.store;
+    let kept = store.keep(call.request.caller, whole, &marks, store.retention.results);
+    Ok(haft_store::bounded(kept).await?)
 }
 
 fn advice(id: Option<&str>, offset: usize) -> String {

@@ -22,12 +22,12 @@ pub(crate) mod turn;
 
 use std::{sync::Arc, time::Duration};
 
-use haft_sandbox::{Admission, Usage};
+use haft_sandbox::{Admission, Script, Usage};
 use haft_store::RENEW_EVERY;
 use haft_types::{Span, ToolError, id, lock};
 use serde_json::Value;
 
-use crate::{Dispatcher, Registry, Request, Tool, schema::Schema};
+use crate::{Dispatcher, Registry, Request, Tool, flow::Guard, schema::Schema};
 
 /// A call on its way through the stages.
 pub(crate) struct Call<'a> {
@@ -42,6 +42,10 @@ pub(crate) struct Call<'a> {
     pub usage: &'a mut Usage,
     /// Its seats and its turn, once it has them.
     pub admission: Option<Arc<Admission>>,
+    /// `None` if the flow guard is off, or has nothing to do with the tool.
+    pub guard: Option<Arc<Guard>>,
+    /// What the next run of the tool may do, if the call needs an approval.
+    pub script: Option<Arc<Script>>,
     /// What the host adds to a failure's message, such as when to try again.
     pub advice: String,
 }

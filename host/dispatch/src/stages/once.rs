@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use haft_sandbox::Writes;
+use haft_sandbox::{Trail, Writes};
 use haft_store::{KeyedCall, Store, bounded};
-use haft_types::{Code, ToolError};
+use haft_types::{Code, Marks, ToolError};
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -89,8 +89,8 @@ impl Key {
                 )));
             }
             if result.is_some() || !alive {
-                let (outcome, writes) =
-                    decode(result).unwrap_or_else(|| (Err(unknown(&trace)), Writes::Unanswered));
+                let (outcome, writes) = decode(result, &call.record.trail)
+                    .unwrap_or_else(|| (Err(unknown(&trace)), Writes::Unanswered));
                 call.record.facts.writes = writes;
                 call.record.facts.replay_of = Some(trace);
                 return Ok(Some(outcome));
@@ -133,12 +133,18 @@ impl Key {
 
 impl Claim {
     /// `outcome` is `None` if the tool didn't run, which frees the key.
-    pub(crate) async fn settle(self, host: &Dispatcher, outcome: Option<&Outcome>, writes: Writes) {
+    pub(crate) async fn settle(
+        self,
+        host: &Dispatcher,
+        outcome: Option<&Outcome>,
+        writes: Writes,
+        marks: Marks,
+    ) {
         let result = outcome.map(|outcome| match outcome {
-            Ok(output) => json!({ "output": output, "writes": writes }).to_string(),
+            Ok(output) => json!({ "output": output, "writes": writes, "marks": marks }).to_string(),
             Err(error) if matches!(error.code, Code::Cancelled | Code::Timeout) => "{}".into(),
             Err(error) => {
-                json!({ "error": error, "writes": writes, "approval": error.approval }).to_string()
+                json!({ "error": error, "writes": writes, "approval": error.approval, "marks": marks }).to_string()
             }
         });
         let Self { id, trace, alive } = self;
@@ -158,16 +164,20 @@ impl Claim {
     }
 }
 
-/// `None` if the outcome wasn't known.
-fn decode(result: Option<String>) -> Option<(Outcome, Writes)> {
+/// `None` if the outcome wasn't known. Its marks go onto `trail`.
+fn decode(result: Option<String>, trail: &Trail) -> Option<(Outcome, Writes)> {
     #[derive(serde::Deserialize)]
     struct Kept {
         output: Option<Output>,
         error: Option<ToolError>,
         writes: Option<Writes>,
         approval: Option<String>,
+        marks: Option<Marks>,
     }
-    let Kept { output, error, writes, approval } = serde_json::from_str(&result?).ok()?;
+    let Kept { output, error, writes, approval, marks } = serde_json::from_str(&result?).ok()?;
+    if output.is_some() || error.is_some() {
+        trail.carry(&marks.unwrap_or_else(|| Marks::unknown("an earlier result")));
+    }
     if let Some(output) = output {
         return Some((Ok(output), writes.unwrap_or(Writes::Done)));
     }

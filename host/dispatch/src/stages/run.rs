@@ -1,23 +1,29 @@
 //! Runs the tool in a fresh sandbox, and checks what comes out.
 
-use haft_sandbox::{Entry, Invocation, Usage};
+use std::{pin::pin, sync::Arc};
+
+use haft_sandbox::{Entry, FlowGuard, Invocation, Notice, Run, Usage};
 use haft_types::{ToolError, json, redact, text::clip};
 use serde_json::Value;
+use tokio::sync::mpsc;
 
 use super::{Call, returned};
 use crate::{
-    Kind, Output, Request, Tool, Verb, read_result,
+    Kind, Output, Request, Tool, Verb,
+    flow::Guard,
+    read_result,
     tool::{Body, PluginCall},
 };
 
 pub(super) async fn run(
-    Call { host, registry, tool, request, json, usage, record, admission, .. }: &mut Call<'_>,
+    Call { host, registry, tool, request, json, usage, record, admission, guard, script, .. }: &mut Call<'_>,
 ) -> Result<Output, ToolError> {
     let call = match &tool.body {
         Body::Plugin(call) => call,
         Body::ReadResult => {
             let budget = tool.limits.result as usize;
-            return Box::pin(read_result::call(&host.store, request.caller, json, budget)).await;
+            let page = read_result::call(&host.store, request.caller, json, budget, &record.trail);
+            return Box::pin(page).await;
         }
     };
     let verb = request.verb;
@@ -25,7 +31,7 @@ pub(super) async fn run(
         return returned::parse(verb, "[]", None).map_err(ToolError::failed);
     }
     let entry = entry(tool, call, request, json.clone())?;
-    let invocation = Invocation {
+    let mut invocation = Invocation {
         limits: tool.limits,
         caller: request.caller.clone(),
         trace: record.trace.clone(),
@@ -41,9 +47,19 @@ pub(super) async fn run(
         expiries: request.expiries.clone(),
         trail: record.trail.clone(),
         admission: admission.clone(),
+        guard: guard.clone().map(|guard| guard as Arc<dyn FlowGuard>),
+        script: script.clone(),
     };
     let unloaded = |why| ToolError::failed(format!("its plugin can't be loaded: {why}."));
-    let run = call.code.program().await.map_err(unloaded)?.run(entry, invocation).await;
+    let program = call.code.program().await.map_err(unloaded)?;
+    let run = match (guard, &request.notices) {
+        (Some(guard), Some(to_caller)) => {
+            let (sender, notices) = mpsc::channel(to_caller.max_capacity());
+            invocation.notices = Some(sender);
+            Box::pin(relaying(program.run(entry, invocation), notices, to_caller, guard)).await
+        }
+        _ => program.run(entry, invocation).await,
+    };
     add_attempt(usage, run.usage);
     let caveats = std::mem::take(&mut usage.caveats);
     let json = run.result?;
@@ -71,6 +87,33 @@ pub(super) async fn run(
         Ok(Output { caveats, ..output })
     });
     checked.await.inspect_err(|_| usage.is_cut_short = true)
+}
+
+/// A progress report can hold what the call has read, so each goes out only once its marks are saved.
+async fn relaying(
+    run: impl Future<Output = Run>,
+    mut notices: mpsc::Receiver<Notice>,
+    to_caller: &mpsc::Sender<Notice>,
+    guard: &Guard,
+) -> Run {
+    let ended = tokio_util::sync::CancellationToken::new();
+    let run = pin!(async {
+        let _ending = ended.drop_guard_ref();
+        run.await
+    });
+    let relay = async {
+        while let Some(notice) = tokio::select! {
+            biased;
+            notice = notices.recv() => notice,
+            () = ended.cancelled() => None,
+        } {
+            if guard.save_marks().await.is_err() {
+                break;
+            }
+            let _ = to_caller.try_send(notice);
+        }
+    };
+    tokio::join!(run, relay).0
 }
 
 /// The costs of all attempts count. The rest is the last one's.

@@ -128,12 +128,22 @@ impl Grant for ContainerGrant {
         let longest = self.runnable(access).map(|(_, timeout)| timeout.0 + OVERHEAD).max();
         Reach {
             effects: Effects { writes, reaches_outside: online },
-            exposure: Exposure { private: true, untrusted: online, outward: online },
+            exposure: Exposure {
+                private: true,
+                untrusted: self.profile.options.network.is_on(),
+                outward: online,
+            },
             // Its mounts may be anywhere.
             subject: Some(Subject::Files("/".into())),
             wait: self.profile.wait(self.runner.setup.patient).or(longest).unwrap_or(OVERHEAD),
+            sends_anywhere: online,
+            previews_reads: self.runnable(access).next().is_some(),
             ..Reach::default()
         }
+    }
+
+    fn source(&self) -> String {
+        format!("the container `{}`", self.profile.name)
     }
 
     fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Action, Answer, CallState, Held, SlotAccess};
+use haft_sandbox::{Action, Answer, CallState, Destination, Effect, Held, Passage, SlotAccess};
 use haft_types::{
     Caller, Span, ToolError, json,
     text::{clip, suggest},
@@ -15,6 +15,7 @@ use crate::{
     job::{Order, Report},
     mounts::Access,
     probe::probe,
+    profile::Network,
     spool::Output,
 };
 
@@ -113,6 +114,14 @@ impl Commands {
         ))
     }
 
+    /// Whether a command could reach any server. On an internal network it reaches only what the operator put there.
+    async fn has_open_network(&self) -> Result<bool, ToolError> {
+        let network = &self.grant.profile.options.network;
+        let Network::Named(name) = network else { return Ok(network.is_on()) };
+        let found = self.grant.runner.engine().await?.docker.inspect_network(name, None).await;
+        Ok(network.is_on() && !found.is_ok_and(|found| found.internal == Some(true)))
+    }
+
     async fn launch(&self, order: Order, started: Option<String>) -> Result<Report, ToolError> {
         let runner = &self.grant.runner;
         let profile = &self.grant.profile;
@@ -175,10 +184,35 @@ async fn launch(
     order: Order,
     started: Option<String>,
 ) -> Result<wit::Report, ToolError> {
-    if order.access == Access::Writable || order.profile.options.network.is_on() {
+    let profile = &order.profile;
+    let writes = order.access == Access::Writable || profile.options.network.is_on();
+    let mut destination = Destination::default();
+    if held.has_open_network().await? {
+        destination.unnamed.push(format!("any server, from the container `{}`", profile.name));
+    }
+    if held.permit().send(&destination, || effect(&order).writing(writes)).await?
+        == Passage::Pretend
+    {
+        return Ok(convert(Report { exit_code: Some(0), ..Report::default() }));
+    }
+    if writes {
         held.permit().begin_write()?;
     }
     held.launch(order, started).await.map(convert)
+}
+
+fn effect(order: &Order) -> Effect {
+    let profile = &order.profile;
+    let changes = if order.access == Access::Writable { ", which may change files" } else { "" };
+    let network = if profile.options.network.is_on() { ", with a network" } else { "" };
+    let title = format!("Run a command in the container `{}`{network}{changes}", profile.name);
+    // As JSON, so that each word's ends can be seen.
+    let mut text = serde_json::json!(order.argv).to_string();
+    let stdin = order.stdin.as_deref().unwrap_or_default();
+    if !stdin.is_empty() {
+        text += &format!("\n\nIts input:\n{}", String::from_utf8_lossy(stdin));
+    }
+    Effect::new(&title, &text).bound_to(stdin)
 }
 
 async fn follow(handle: Handle, id: &str, wait: bool) -> Answer<wit::Report> {
@@ -238,7 +272,7 @@ impl wit::HostContainer for CallState {
             held.permit().set_target(&order.argv.join(" "));
             launch(&held, order, started).await
         };
-        self.handle(&handle)?.act_async(Action::read("run", &command), run).await
+        self.handle(&handle)?.act_async(Action::read("run", &command).previewed(), run).await
     }
 
     async fn run_program(
@@ -251,7 +285,7 @@ impl wit::HostContainer for CallState {
         let target = argv.join(" ");
         let run =
             async |held: Held<Commands>| launch(&held, held.program(argv, stdin)?, started).await;
-        self.handle(&handle)?.act_async(Action::read("programs", &target), run).await
+        self.handle(&handle)?.act_async(Action::read("programs", &target).previewed(), run).await
     }
 
     async fn wait(&mut self, handle: Resource<Handle>, id: String) -> Answer<wit::Report> {

@@ -253,7 +253,13 @@ impl Runner {
             result: result.map_err(|error| error.message),
         };
         if let Err(error) = store
-            .keep_as(&job.id, owner, &serde_json::to_string(&kept).unwrap_or_default(), *lifetime)
+            .keep_as(
+                &job.id,
+                owner,
+                &serde_json::to_string(&kept).unwrap_or_default(),
+                None,
+                *lifetime,
+            )
             .await
         {
             tracing::warn!("can't keep a command's output: {error}");

@@ -195,6 +195,10 @@ impl Grant for DirGrant {
         }
     }
 
+    fn source(&self) -> String {
+        format!("the directory {}", self.path.display())
+    }
+
     fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {
         Some(self)
     }

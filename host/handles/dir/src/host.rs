@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use cap_std::fs::{FileType, MetadataExt};
-use haft_sandbox::{Action, Answer, CallState};
+use haft_sandbox::{Action, Answer, CallState, Effect, Findings, Held, Passage};
+use haft_types::ToolError;
 use haft_undo::{Recorder, Reverted};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::dir as wit;
 use crate::{
-    DirGrant, Save, Workspace, Written, list::Lister, names::encode, read::OpenFile,
+    DirGrant, Save, Workspace, Written, list::Lister, names::encode, preview::diff, read::OpenFile,
     recent::Changes, rules::Right,
 };
+
+const FOR_GOOD: &str = ", even if that can't be undone";
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -45,6 +48,30 @@ fn before_change(state: &mut CallState) -> &mut Written {
     state.local()
 }
 
+/// The workspace marks the call, as only it knows which directory a path leads to.
+fn reading(path: &str) -> Action<'_> {
+    Action::read("read", path).marking_itself()
+}
+
+/// Each of these asks [`is_rehearsed`] before it changes anything.
+fn changing(target: &str) -> Action<'_> {
+    Action::write("write", target).marking_itself().previewed()
+}
+
+/// Has the gate check a change. Returns whether the call is only being rehearsed.
+fn is_rehearsed(
+    dirs: &Held<OpenDirs>,
+    effect: impl FnOnce() -> Effect,
+    look: impl FnOnce(&Workspace) -> Result<Findings, ToolError>,
+) -> Result<bool, ToolError> {
+    Ok(dirs.permit().preview_with(effect, || look(&dirs.workspace))? == Passage::Pretend)
+}
+
+/// Words for a title, if `is_so`.
+fn if_so(is_so: bool, words: &str) -> &str {
+    if is_so { words } else { "" }
+}
+
 fn kind(kind: FileType) -> wit::Kind {
     match kind {
         _ if kind.is_file() => wit::Kind::File,
@@ -71,8 +98,9 @@ impl wit::Host for CallState {}
 impl wit::HostDir for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
         self.open_slot(&slot, "", |opening| {
-            let stop = opening.state.stop().clone();
-            let workspace = Arc::new(Workspace::open(opening.grants.clone(), stop)?);
+            let gate = opening.state.gate().clone();
+            let workspace = Workspace::open(opening.grants.clone(), gate.stop().clone())?;
+            let workspace = Arc::new(workspace.marking(gate, opening.slot.clone()));
             let recorder = workspace.first().shared.journal.recorder(opening.state);
             Ok(OpenDirs { workspace, lister: Lister::default(), recorder })
         })
@@ -84,7 +112,7 @@ impl wit::HostDir for CallState {
     }
 
     fn stat(&mut self, handle: Resource<Handle>, path: String) -> Answer<wit::Metadata> {
-        self.handle(&handle)?.act(Action::read("read", &path), |dirs| {
+        self.handle(&handle)?.act(reading(&path), |dirs| {
             let (path, found) = dirs.workspace.stat(&path)?;
             let created = found
                 .created()
@@ -117,7 +145,7 @@ impl wit::HostDir for CallState {
         path: String,
         sizes: bool,
     ) -> Answer<wit::Listing> {
-        self.handle(&handle)?.act(Action::read("read", &path), |dirs| {
+        self.handle(&handle)?.act(reading(&path), |dirs| {
             let listing = dirs.lister.list(&dirs.workspace, &path, sizes)?;
             let entries = listing.entries.into_iter().map(|entry| wit::Entry {
                 name: entry.name,
@@ -130,7 +158,7 @@ impl wit::HostDir for CallState {
 
     fn open_file(&mut self, handle: Resource<Handle>, path: String) -> Answer<Resource<File>> {
         let changes = *self.local::<Changes>();
-        let file = self.handle(&handle)?.act(Action::read("read", &path), |dirs| {
+        let file = self.handle(&handle)?.act(reading(&path), |dirs| {
             Ok(dirs.handle_for(dirs.workspace.open_file(&path, changes)?))
         })?;
         Ok(match file {
@@ -164,8 +192,22 @@ impl wit::HostDir for CallState {
         options: wit::SaveOptions,
     ) -> Answer<wit::Saved> {
         // A comparison would let a tool that can't read guess at the contents.
-        let action = Action::write("write", &path).and(options.expected.as_ref().map(|_| "read"));
+        let action = changing(&path).and(options.expected.as_ref().map(|_| "read"));
         self.handle(&handle)?.act(action, |dirs| {
+            let effect = || {
+                let mode = match options.executable {
+                    Some(true) => ", as an executable file",
+                    Some(false) => ", as a file that isn't executable",
+                    None => "",
+                };
+                let title = format!("Write {path}{mode}{}", if_so(options.permanent, FOR_GOOD));
+                let text = diff(path.as_ref(), options.expected.as_deref(), Some(&contents));
+                Effect::new(&title, "").bound_to(&contents).showing(&text)
+            };
+            if is_rehearsed(dirs, effect, |workspace| workspace.preview_write(&path, &contents))? {
+                let created = dirs.workspace.stat(&path).is_err();
+                return Ok(wit::Saved { created, other_names: 0, trace: None });
+            }
             let written = before_change(self);
             let save = Save {
                 contents: &contents,
@@ -188,14 +230,22 @@ impl wit::HostDir for CallState {
         path: String,
         executable: bool,
     ) -> Answer<bool> {
-        self.handle(&handle)?.act(Action::write("write", &path), |dirs| {
+        self.handle(&handle)?.act(changing(&path), |dirs| {
+            let title = || format!("Make {path} {}executable", if_so(!executable, "not "));
+            if is_rehearsed(dirs, || Effect::new(&title(), ""), |it| it.preview_place(&path))? {
+                return Ok(true);
+            }
             before_change(self);
             dirs.workspace.set_executable(&path, executable, &dirs.recorder)
         })
     }
 
     fn create_dir(&mut self, handle: Resource<Handle>, path: String) -> Answer<bool> {
-        self.handle(&handle)?.act(Action::write("write", &path), |dirs| {
+        self.handle(&handle)?.act(changing(&path), |dirs| {
+            let effect = || Effect::new(&format!("Create the directory {path}"), "");
+            if is_rehearsed(dirs, effect, |workspace| workspace.preview_place(&path))? {
+                return Ok(true);
+            }
             let written = before_change(self);
             dirs.workspace.create_dir(&path, written)
         })
@@ -212,7 +262,11 @@ impl wit::HostDir for CallState {
             haft_types::text::clip(&source, 98),
             haft_types::text::clip(&destination, 98)
         );
-        self.handle(&handle)?.act(Action::write("write", &target), |dirs| {
+        self.handle(&handle)?.act(changing(&target), |dirs| {
+            let effect = || Effect::new(&format!("Move {source} to {destination}"), "");
+            if is_rehearsed(dirs, effect, |it| it.preview_move(&source, &destination))? {
+                return Ok(());
+            }
             let written = before_change(self);
             dirs.workspace.rename(&source, &destination, &dirs.recorder, written)
         })
@@ -225,7 +279,15 @@ impl wit::HostDir for CallState {
         recursive: bool,
         permanent: bool,
     ) -> Answer<wit::Removed> {
-        self.handle(&handle)?.act(Action::write("write", &path), |dirs| {
+        self.handle(&handle)?.act(changing(&path), |dirs| {
+            let effect = || {
+                let how =
+                    [if_so(recursive, ", with all that is in it"), if_so(permanent, FOR_GOOD)];
+                Effect::new(&format!("Delete {path}{}", how.concat()), "")
+            };
+            if is_rehearsed(dirs, effect, |workspace| workspace.preview_removal(&path))? {
+                return Ok(wit::Removed { files: 1, directories: 0, trace: None });
+            }
             before_change(self);
             let removed = dirs.workspace.remove(&path, recursive, dirs.recorder.step(permanent))?;
             Ok(wit::Removed {
@@ -238,7 +300,18 @@ impl wit::HostDir for CallState {
 
     fn undo(&mut self, handle: Resource<Handle>, trace: Option<String>) -> Answer<wit::Undone> {
         let target = format!("undo {}", trace.as_deref().unwrap_or("the last change"));
-        self.handle(&handle)?.act(Action::write("write", &target), |dirs| {
+        self.handle(&handle)?.act(Action::write("write", &target).previewed(), |dirs| {
+            // Which change is the last may be another by the time that it is undone.
+            let mut trace = trace;
+            let look = |workspace: &Workspace| {
+                let (found, findings) = workspace.preview_undo(trace.as_deref(), &dirs.recorder)?;
+                trace = Some(found);
+                Ok(findings)
+            };
+            if is_rehearsed(dirs, || Effect::new("Undo a change to files", &target), look)? {
+                let trace = trace.unwrap_or_default();
+                return Ok(wit::Undone { trace, tool: String::new(), paths: Vec::new() });
+            }
             before_change(self);
             let undone = dirs.workspace.undo(trace.as_deref(), &dirs.recorder)?;
             let paths = undone.paths.into_iter().map(|reverted| match reverted {

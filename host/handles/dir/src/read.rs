@@ -13,6 +13,7 @@ use haft_types::{Code, ToolError};
 use crate::{
     Workspace,
     errors::{from_io, not_found, quote},
+    marks::LinkWatch,
     recent::{Changes, Recent},
     resolve::{LastLink, Location},
     rules::Right,
@@ -24,6 +25,7 @@ pub struct OpenFile {
     pub size: u64,
     file: std::fs::File,
     asked: String,
+    links: Option<LinkWatch>,
 }
 
 impl OpenFile {
@@ -50,6 +52,9 @@ impl OpenFile {
             }
         }
         bytes.truncate(filled);
+        if let Some(links) = &self.links {
+            links.note(&self.file, &bytes);
+        }
         Ok(bytes)
     }
 }
@@ -129,7 +134,8 @@ impl Workspace {
         let opened = file.metadata().map_err(|error| from_io(asked, error))?;
         require_file(asked, &opened)?;
         self.refuse_hidden_name(asked, &opened)?;
-        Ok(OpenFile { size: opened.len(), file: file.into_std(), asked: asked.into() })
+        let links = self.watch_links(&location.path);
+        Ok(OpenFile { size: opened.len(), file: file.into_std(), asked: asked.into(), links })
     }
 
     pub(crate) fn find(&self, asked: &str) -> Result<(Location, Metadata), ToolError> {

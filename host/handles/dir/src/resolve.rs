@@ -155,6 +155,7 @@ impl Workspace {
         let mut missing: Vec<OsString> = path.iter().skip(depth + 1).map(OsString::from).collect();
         let name = missing.pop().unwrap_or_else(|| ".".into());
         let location = Location { path, dir, missing, name };
+        self.mark(&location.path);
         let is_dir =
             || location.metadata(asked).is_ok_and(|it| it.is_none_or(|found| found.is_dir()));
         self.refuse(self.hiding(&location.path, is_dir), asked, &location.path)?;

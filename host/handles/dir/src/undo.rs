@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use haft_types::ToolError;
-use haft_undo::{Entry, Judge, Recorder, Undone, Which};
+use haft_sandbox::Findings;
+use haft_types::{ToolError, text::one_line};
+use haft_undo::{Entry, Judge, Recorder, Reverted, Undone, Which};
 
 use crate::{Workspace, errors::quote, names::encode, resolve::LastLink, rules::Right};
 
@@ -11,12 +12,36 @@ impl Workspace {
     /// Reverts the caller's call with this trace, or else its last one that changed files here.
     pub fn undo(&self, trace: Option<&str>, recorder: &Recorder) -> Result<Undone, ToolError> {
         let _alone = self.hold_alone();
+        recorder.undo(self.which(trace), self)
+    }
+
+    /// The trace of the call that `undo` would revert, and what that call changed.
+    pub(crate) fn preview_undo(
+        &self,
+        trace: Option<&str>,
+        recorder: &Recorder,
+    ) -> Result<(String, Findings), ToolError> {
+        let undone = recorder.plan_undo(self.which(trace), self)?;
+        let mut text = format!("The call {} of {}:", undone.trace, undone.tool);
+        for reverted in &undone.paths {
+            let line = match reverted {
+                Reverted::Restored(path) => format!("Put back {}", path.display()),
+                Reverted::Removed(path) => format!("Delete {}", path.display()),
+                Reverted::Moved { from, to } => {
+                    format!("Move {} to {}", from.display(), to.display())
+                }
+            };
+            text += &format!("\n{}", one_line(&line));
+        }
+        Ok((undone.trace, Findings { text, ..Findings::default() }))
+    }
+
+    fn which<'a>(&'a self, trace: Option<&'a str>) -> Which<'a> {
         let writable = self.grants().filter(|grant| grant.access.contains(&Right::Write));
-        let which = match trace {
+        match trace {
             Some(trace) => Which::Trace(trace),
             None => Which::LastIn(writable.map(|grant| &*grant.path).collect()),
-        };
-        recorder.undo(which, self)
+        }
     }
 }
 

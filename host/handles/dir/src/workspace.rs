@@ -7,7 +7,7 @@ use haft_sandbox::Stop;
 use haft_types::{Code, Freshness, Guard, ToolError};
 use haft_undo::{Kept, Step};
 
-use crate::{DirGrant, recent::Recent};
+use crate::{DirGrant, marks::Marker, recent::Recent};
 
 /// Enforces the grants. The running tool's own rights are checked by the gate.
 pub struct Workspace {
@@ -16,6 +16,7 @@ pub struct Workspace {
     pub(crate) guard: Guard,
     pub(crate) recent: std::sync::Mutex<Option<Recent>>,
     pub(crate) stop: Stop,
+    pub(crate) marker: Option<Marker>,
 }
 
 pub(crate) struct Root {
@@ -31,7 +32,7 @@ impl Workspace {
         let guard = first.shared.fences.guard(&rules, Freshness::Recent);
         let roots =
             grants.into_iter().map(|grant| Root { dir: grant.current_dir().ok(), grant }).collect();
-        Ok(Self { roots, guard, recent: Default::default(), stop })
+        Ok(Self { roots, guard, recent: Default::default(), stop, marker: None })
     }
 
     pub(crate) fn first(&self) -> &DirGrant {

@@ -1,13 +1,17 @@
 //! A plugin's request, from the check against its grants to the response that it may see.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
-use haft_sandbox::{Action, CallState, Gate, Grant, Permit, SlotAccess};
-use haft_types::{ByteSize, ToolError, text::clip};
+use haft_sandbox::{Action, CallState, Gate, Grant, Passage, Permit, SlotAccess, links};
+use haft_types::{ByteSize, ToolError, lock, text::clip};
 use ureq::http::{self, HeaderMap, HeaderValue, Method, header};
 use url::Url;
 
 use crate::{
+    flow,
     grant::{HttpGrant, KIND, right_of},
     secrets::Revealed,
 };
@@ -48,7 +52,21 @@ pub(crate) type Response = http::Response<Vec<u8>>;
 pub struct Exchange {
     grants: Vec<(Arc<SlotAccess>, Arc<HttpGrant>)>,
     gate: Gate,
+    /// Where links have redirected to, since through `wasi:http` it is the guest that follows them.
+    redirects: Arc<Mutex<HashMap<String, Redirected>>>,
 }
+
+/// How a URL was reached.
+#[derive(Clone)]
+enum Redirected {
+    /// From a request that held no private data, or that a person approved.
+    Freely(Passage),
+    /// From this link, which nobody has looked up yet.
+    From(String),
+}
+
+/// In one call.
+const MAX_REDIRECTS: usize = 1000;
 
 /// A request that a grant covers.
 pub(crate) struct Allowed {
@@ -64,7 +82,7 @@ fn target(method: &Method, url: &Url) -> String {
 
 impl Exchange {
     pub(crate) fn new(state: &CallState, grants: Vec<(Arc<SlotAccess>, Arc<HttpGrant>)>) -> Self {
-        Self { grants, gate: state.gate().clone() }
+        Self { grants, gate: state.gate().clone(), redirects: Arc::default() }
     }
 
     pub(crate) fn parse_url(&self, text: &str) -> Result<Url, ToolError> {
@@ -105,7 +123,8 @@ impl Exchange {
             }
             Some((slot, grant, right)) => {
                 // It becomes a write only when it is sent.
-                let permit = self.gate.admit(slot, Action::read(right, &target))?;
+                let action = Action::read(right, &target).previewed().marking_itself();
+                let permit = self.gate.admit(slot, action)?;
                 return Ok(Allowed { permit, writes: right != "read", grant: grant.clone() });
             }
             None => {
@@ -121,13 +140,41 @@ impl Exchange {
 
     pub(crate) async fn send(
         &self,
-        Allowed { permit, writes, grant }: Allowed,
+        allowed: Allowed,
         request: Request,
     ) -> Result<Response, ToolError> {
-        let (outgoing, secrets) = match prepare(request, &grant).await {
-            Ok(prepared) => prepared,
+        Ok(self.send_after(None, allowed, request).await?.1)
+    }
+
+    /// `earlier` is the passage of the request whose redirect this is, if the host is following it.
+    async fn send_after(
+        &self,
+        earlier: Option<Passage>,
+        Allowed { permit, writes, grant }: Allowed,
+        request: Request,
+    ) -> Result<(Passage, Response), ToolError> {
+        let cleared = async {
+            let prepared = prepare(request.clone(), &grant).await?;
+            let passage = match earlier {
+                // Its server has all of it already, and could pass it on itself.
+                Some(passage @ (Passage::Clean | Passage::Approved)) => passage,
+                _ => self.clear(&permit, &grant, &request, writes).await?,
+            };
+            if matches!(passage, Passage::Allowed | Passage::Approved) && self.gate.wants_links() {
+                self.gate.note_mentions(flow::mentioned_hosts(&request)).await?;
+            }
+            Ok((prepared, passage))
+        };
+        let ((outgoing, secrets), passage) = match cleared.await {
+            Ok((_, Passage::Pretend)) => {
+                return permit.end(Ok((Passage::Pretend, Response::new(b"{}".into()))));
+            }
+            Ok(cleared) => cleared,
             Err(error) => return permit.end(Err(error)),
         };
+        let (source, part) = flow::source(&permit, &grant, &request.url);
+        // Even a failure may quote the server.
+        self.gate.mark(&source, &part);
         let secrets = Arc::new(secrets);
         let timeout = self.gate.stop().time_left().mul_f32(0.95);
         let sender = grant.clone();
@@ -171,7 +218,54 @@ impl Exchange {
                 .for_each(|name| _ = headers.remove(name));
         }
         let is_refusal = matches!(response.status().as_u16(), 401 | 403 | 407);
-        Ok(response.map(|body| secrets.scrub(body, is_refusal)))
+        let response = response.map(|body| secrets.scrub(body, is_refusal));
+        self.note_redirect(&request, passage, &response);
+        if self.gate.wants_links() {
+            let gate = self.gate.clone();
+            let noting = tokio::task::spawn_blocking(move || {
+                flow::note_links(&gate, &source, &request, passage, &response);
+                (passage, response)
+            });
+            return noting.await.map_err(|_| ToolError::own_fault());
+        }
+        Ok((passage, response))
+    }
+
+    /// Takes a request past the gate, now that all that it sends is known. No name has been looked up yet.
+    async fn clear(
+        &self,
+        permit: &Permit,
+        grant: &HttpGrant,
+        request: &Request,
+        writes: bool,
+    ) -> Result<Passage, ToolError> {
+        let effect = || flow::effect(request, writes);
+        match self.way_to(request) {
+            Some(Redirected::Freely(passage)) => permit.preview(effect).map(|_| passage),
+            Some(Redirected::From(link)) => {
+                permit.send(&flow::destination(grant, &request.url, Some(link)), effect).await
+            }
+            None => permit.send(&flow::destination(grant, &request.url, None), effect).await,
+        }
+    }
+
+    /// `None` if the request sends more than its URL.
+    fn way_to(&self, request: &Request) -> Option<Redirected> {
+        let link = flow::as_link(request)?;
+        let earlier = lock(&self.redirects).get(&link).cloned();
+        Some(earlier.unwrap_or(Redirected::From(link)))
+    }
+
+    fn note_redirect(&self, request: &Request, passage: Passage, response: &Response) {
+        let Some(next) = redirect_of(request, response).and_then(links::normal) else { return };
+        let way = match passage {
+            Passage::Clean | Passage::Approved => Some(Redirected::Freely(passage)),
+            _ => self.way_to(request),
+        };
+        let mut redirects = lock(&self.redirects);
+        if let Some(way) = way.filter(|_| redirects.len() < MAX_REDIRECTS) {
+            redirects.insert(next, way);
+        }
     }
 
     /// Each redirect goes through `allow` again. Returns the last URL too.
@@ -180,17 +274,13 @@ impl Exchange {
         mut request: Request,
         redirects: u8,
     ) -> Result<(Url, Response), ToolError> {
+        let mut earlier = None;
         for _ in 0..=redirects.min(10) {
-            let response =
-                self.send(self.allow(&request.method, &request.url)?, request.clone()).await?;
+            let allowed = self.allow(&request.method, &request.url)?;
+            let (passage, response) = self.send_after(earlier, allowed, request.clone()).await?;
+            earlier = Some(passage);
             let status = response.status().as_u16();
-            let location = response
-                .headers()
-                .get(header::LOCATION)
-                .filter(|_| redirects > 0 && matches!(status, 301..=303 | 307 | 308));
-            let Some(next) = location
-                .and_then(|to| request.url.join(&String::from_utf8_lossy(to.as_bytes())).ok())
-            else {
+            let Some(next) = redirect_of(&request, &response).filter(|_| redirects > 0) else {
                 return Ok((request.url, response));
             };
             if next.origin() != request.url.origin() {
@@ -209,6 +299,12 @@ impl Exchange {
         }
         Err(ToolError::failed("the server redirected too many times. Check the URL."))
     }
+}
+
+fn redirect_of(request: &Request, response: &Response) -> Option<Url> {
+    let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+    let location = response.headers().get(header::LOCATION).filter(|_| is_redirect)?;
+    request.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()
 }
 
 pub(crate) fn too_large(limit: ByteSize) -> ToolError {

@@ -178,18 +178,28 @@ impl Grant for HttpGrant {
         let writes = self.allows("write") && access.has("write");
         let has_many_backends = self.pattern.exact().is_none();
         let url = self.pattern.to_string();
+        let own_host = self.pattern.exact().and_then(Url::host);
+        let is_inside = !self.transport.networks.is_empty()
+            || own_host.is_some_and(|host| Network::named_by(&host).is_some());
         Reach {
             effects: Effects { writes, reaches_outside: true },
             exposure: Exposure {
-                private: self.secrets.has_secret_header() || !self.transport.networks.is_empty(),
+                private: self.secrets.has_secret_header() || is_inside,
                 untrusted: true,
                 // A GET carries data too, if the caller picks who gets it.
                 outward: writes || has_many_backends,
             },
             subject: Some(Subject::Named(format!("{KIND} {}", url.trim_end_matches('/')))),
             has_many_backends,
+            previews_reads: true,
+            sends_anywhere: has_many_backends,
+            follows_links: has_many_backends,
             ..Reach::default()
         }
+    }
+
+    fn source(&self) -> String {
+        self.pattern.to_string()
     }
 
     fn describe(&self) -> serde_json::Value {

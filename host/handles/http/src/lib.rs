@@ -11,6 +11,7 @@
 //! ```
 
 mod exchange;
+mod flow;
 mod grant;
 mod host;
 mod network;

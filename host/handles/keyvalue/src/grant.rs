@@ -73,6 +73,10 @@ impl Grant for KeyValueGrant {
         }
     }
 
+    fn source(&self) -> String {
+        format!("the values in `{}`", self.namespace)
+    }
+
     fn describe(&self) -> serde_json::Value {
         serde_json::json!({ "namespace": self.namespace, "access": self.access, "shared": self.shared, "quota": self.quota.0 })
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Action, Answer, CallState};
+use haft_sandbox::{Action, Answer, CallState, Held, Passage};
 use haft_store::{Store, StoreError, sqlx};
-use haft_types::{ToolError, id};
+use haft_types::{Marks, ToolError, id};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::keyvalue as wit;
@@ -41,49 +41,58 @@ pub struct Space {
     name: String,
 }
 
-impl From<Entry> for wit::Entry {
-    fn from(Entry { key, value, version, expires_at }: Entry) -> Self {
-        Self { key, value, version: version as u64, expires_at: expires_at.map(|at| at as u64) }
-    }
+/// Gives the call an entry, and with it the marks of the grant and of the entry's writer.
+fn hand_over(space: &Held<Space>, entry: Entry) -> wit::Entry {
+    let Entry { key, value, version, expires_at, marks } = entry;
+    let permit = space.permit();
+    permit.gate().mark(permit.source_of(&*space.grant), "");
+    permit.gate().carry(&Marks::stored(marks.as_deref(), "an earlier stored value"));
+    wit::Entry { key, value, version: version as u64, expires_at: expires_at.map(|at| at as u64) }
 }
 
-impl Space {
-    /// Returns what the store did, unless that was to refuse it for its size.
-    async fn change(
-        &self,
-        key: &str,
-        value: Option<&[u8]>,
-        lifetime: Option<u64>,
-        only_at: Option<Option<u64>>,
-    ) -> Result<Changed, ToolError> {
-        if key.is_empty() || value.is_some_and(|value| value.len() > MAX_VALUE_BYTES) {
-            return Err(ToolError::invalid(
-                "a key can't be empty, and a value can't be larger than 1MiB.",
-            ));
-        }
-        let expires_at = lifetime.map(|lifetime| id::now_ms().saturating_add_unsigned(lifetime));
-        let only_at = only_at.map(|version| version.map(|version| version as i64));
-        let change = Change {
-            space: &self.name,
-            key,
-            value,
-            expires_at,
-            only_at,
-            quota: self.grant.quota.0,
-        };
-        // Only a broken connection leaves it open whether the change was committed.
-        let lost = |error: StoreError| ToolError {
-            answer_lost: matches!(error, StoreError::Database(sqlx::Error::Io(_))),
-            ..error.into()
-        };
-        match self.store.change_value(change).await.map_err(lost)? {
-            Changed::OverQuota => Err(ToolError::denied(format!(
-                "this would take `{}` past its quota of {}. Delete something, or have the \
+/// Returns what the store did, unless that was to refuse it for its size.
+async fn change(
+    space: &Held<Space>,
+    key: &str,
+    value: Option<&[u8]>,
+    lifetime: Option<u64>,
+    only_at: Option<Option<u64>>,
+) -> Result<Changed, ToolError> {
+    if key.is_empty() || value.is_some_and(|value| value.len() > MAX_VALUE_BYTES) {
+        return Err(ToolError::invalid(
+            "a key can't be empty, and a value can't be larger than 1MiB.",
+        ));
+    }
+    if space.permit().preview_loosely()? == Passage::Pretend {
+        return Ok(Changed::Existing);
+    }
+    let marks = match value {
+        Some(_) => space.permit().gate().marks().await?.brief().to_json(),
+        None => String::new(),
+    };
+    let expires_at = lifetime.map(|lifetime| id::now_ms().saturating_add_unsigned(lifetime));
+    let only_at = only_at.map(|version| version.map(|version| version as i64));
+    let change = Change {
+        space: &space.name,
+        key,
+        value,
+        expires_at,
+        only_at,
+        quota: space.grant.quota.0,
+        marks: &marks,
+    };
+    // Only a broken connection leaves it open whether the change was committed.
+    let lost = |error: StoreError| ToolError {
+        answer_lost: matches!(error, StoreError::Database(sqlx::Error::Io(_))),
+        ..error.into()
+    };
+    match space.store.change_value(change).await.map_err(lost)? {
+        Changed::OverQuota => Err(ToolError::denied(format!(
+            "this would take `{}` past its quota of {}. Delete something, or have the \
                  operator raise `quota`.",
-                self.grant.namespace, self.grant.quota
-            ))),
-            changed => Ok(changed),
-        }
+            space.grant.namespace, space.grant.quota
+        ))),
+        changed => Ok(changed),
     }
 }
 
@@ -116,8 +125,12 @@ impl wit::HostKeyvalue for CallState {
 
     async fn get(&mut self, handle: Resource<Handle>, key: String) -> Answer<Option<wit::Entry>> {
         self.handle(&handle)?
-            .act_async(Action::read("read", &key), async |space| {
-                Ok(space.store.value(&space.name, check_key(&key)?).await?.map(Into::into))
+            .act_async(Action::read("read", &key).marking_itself(), async |space| {
+                Ok(space
+                    .store
+                    .value(&space.name, check_key(&key)?)
+                    .await?
+                    .map(|entry| hand_over(&space, entry)))
             })
             .await
     }
@@ -130,7 +143,7 @@ impl wit::HostKeyvalue for CallState {
         limit: u32,
     ) -> Answer<Vec<wit::Entry>> {
         self.handle(&handle)?
-            .act_async(Action::read("read", &prefix), async |space| {
+            .act_async(Action::read("read", &prefix).marking_itself(), async |space| {
                 let found = space
                     .store
                     .scan_values(
@@ -140,7 +153,7 @@ impl wit::HostKeyvalue for CallState {
                         limit.min(1000),
                     )
                     .await?;
-                Ok(found.into_iter().map(Into::into).collect())
+                Ok(found.into_iter().map(|entry| hand_over(&space, entry)).collect())
             })
             .await
     }
@@ -153,16 +166,16 @@ impl wit::HostKeyvalue for CallState {
         lifetime: Option<u64>,
     ) -> Answer<()> {
         self.handle(&handle)?
-            .act_async(Action::prepare("write", &key), async |space| {
-                space.change(check_key(&key)?, Some(&value), lifetime, None).await.map(drop)
+            .act_async(Action::prepare("write", &key).previewed().marking_itself(), async |space| {
+                change(&space, check_key(&key)?, Some(&value), lifetime, None).await.map(drop)
             })
             .await
     }
 
     async fn delete(&mut self, handle: Resource<Handle>, key: String) -> Answer<bool> {
         self.handle(&handle)?
-            .act_async(Action::prepare("write", &key), async |space| {
-                Ok(space.change(check_key(&key)?, None, None, None).await? == Changed::Existing)
+            .act_async(Action::prepare("write", &key).previewed().marking_itself(), async |space| {
+                Ok(change(&space, check_key(&key)?, None, None, None).await? == Changed::Existing)
             })
             .await
     }
@@ -176,12 +189,14 @@ impl wit::HostKeyvalue for CallState {
         lifetime: Option<u64>,
     ) -> Answer<bool> {
         self.handle(&handle)?
-            .act_async(Action::prepare("write", &key).and("read"), async |space| {
-                Ok(space
-                    .change(check_key(&key)?, value.as_deref(), lifetime, Some(expected))
-                    .await?
-                    != Changed::OtherVersion)
-            })
+            .act_async(
+                Action::prepare("write", &key).previewed().marking_itself().and("read"),
+                async |space| {
+                    Ok(change(&space, check_key(&key)?, value.as_deref(), lifetime, Some(expected))
+                        .await?
+                        != Changed::OtherVersion)
+                },
+            )
             .await
     }
 

@@ -25,7 +25,11 @@ pub struct ValueTables {
 impl Tables for ValueTables {
     fn layout(&self) -> Layout {
         // The store's migration 4 made the tables.
-        Layout { name: "keyvalue", migrations: &[], copied: &["value_spaces", "value_entries"] }
+        Layout {
+            name: "keyvalue",
+            migrations: &[include_str!("../migrations/0001_marks.sql")],
+            copied: &["value_spaces", "value_entries"],
+        }
     }
 
     fn prune<'a>(&'a self, pruning: &'a Pruning<'a>) -> Upkeep<'a> {
@@ -50,6 +54,8 @@ pub struct Entry {
     pub value: Vec<u8>,
     pub version: i64,
     pub expires_at: Option<i64>,
+    /// As JSON, those that its writer had. `None` if they weren't noted.
+    pub marks: Option<String>,
 }
 
 pub struct Change<'a> {
@@ -61,6 +67,8 @@ pub struct Change<'a> {
     /// The version that it must have, or `Some(None)` if it must not exist.
     pub only_at: Option<Option<i64>>,
     pub quota: u64,
+    /// As JSON, those that the writer has.
+    pub marks: &'a str,
 }
 
 #[derive(PartialEq)]
@@ -89,8 +97,8 @@ pub impl Store {
     ) -> Result<Vec<Entry>, StoreError> {
         // No key has a NUL, and no UTF-8 has the byte 0xFF.
         let from = [after.as_bytes(), b"\0"].concat().max(prefix.into());
-        let mut rows = sqlx::query_as::<_, (Vec<u8>, Vec<u8>, i64, Option<i64>)>(
-            "SELECT key, value, version, expires_at FROM value_entries
+        let mut rows = sqlx::query_as::<_, (Vec<u8>, Vec<u8>, i64, Option<i64>, Option<String>)>(
+            "SELECT key, value, version, expires_at, marks FROM value_entries
              WHERE space = $1 AND key >= $2 AND key < $3 AND (expires_at IS NULL OR expires_at > \
              $4) ORDER BY key LIMIT $5",
         )
@@ -103,7 +111,7 @@ pub impl Store {
         let mut entries = Vec::new();
         let mut bytes = 0;
         while bytes < PAGE_BYTES
-            && let Some((key, value, version, expires_at)) = rows.try_next().await?
+            && let Some((key, value, version, expires_at, marks)) = rows.try_next().await?
         {
             bytes += value.len();
             entries.push(Entry {
@@ -111,6 +119,7 @@ pub impl Store {
                 value,
                 version,
                 expires_at,
+                marks,
             });
         }
         Ok(entries)
@@ -159,8 +168,8 @@ pub impl Store {
         if let Some(value) = change.value {
             let latest = self.settings::<ValueTables>().retention.map(|span| now + span.as_ms());
             sqlx::query(
-                "INSERT INTO value_entries (space, key, value, size, version, expires_at) VALUES \
-                 ($1, $2, $3, $4, $5, $6)",
+                "INSERT INTO value_entries (space, key, value, size, version, expires_at, marks)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7)",
             )
             .bind(change.space)
             .bind(key)
@@ -168,6 +177,7 @@ pub impl Store {
             .bind(size)
             .bind(version)
             .bind(change.expires_at.into_iter().chain(latest).min())
+            .bind(change.marks)
             .execute(&mut *transaction)
             .await?;
         }

@@ -203,12 +203,17 @@ impl Grant for MailboxGrant {
             effects: Effects { writes, reaches_outside: true },
             exposure: Exposure { private: true, untrusted: true, outward: held("send") },
             subject: Some(Subject::Named(format!("{KIND} {}", self.account.name))),
+            sends_anywhere: held("send"),
             wait: match access.has("draft") {
                 true => self.account.wait.0.max(Duration::from_secs(120)),
                 false => Duration::from_secs(30),
             },
             ..Reach::default()
         }
+    }
+
+    fn source(&self) -> String {
+        format!("the mailbox {}", self.account.name)
     }
 
     fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Grant, Origin};
+use haft_sandbox::{Grant, Origin, Permit};
 use haft_types::{
     Caller, ToolError,
     text::{clip, suggest},
@@ -41,6 +41,7 @@ impl OpenMailboxes {
         &self,
         rights: &[&str],
         wanted: Wanted<'_>,
+        permit: Arc<Permit>,
     ) -> Result<Author, ToolError> {
         let able: Vec<_> = self
             .grants
@@ -83,6 +84,7 @@ impl OpenMailboxes {
             caller: self.caller.clone(),
             origin: self.origin.clone(),
             grant: (*grant).clone(),
+            permit: Some(permit),
         })
     }
 }

@@ -48,6 +48,8 @@ fn encode(value: impl Serialize) -> String {
 }
 
 /// Does `operation` under the grant that `wanted` picks, with the call's connection to that mailbox.
+///
+/// It must mark the call with whatever mail it returns.
 async fn in_mailbox<T, F>(
     state: &mut CallState,
     handle: &Resource<Handle>,
@@ -61,13 +63,13 @@ where
     let handle = state.handle(handle)?;
     let rights: Vec<_> = action.rights().collect();
     let work = async |open: Held<OpenMailboxes>| {
-        let author = open.author(&rights, wanted?).await?;
+        let author = open.author(&rights, wanted?, open.permit().clone()).await?;
         let lease = state.local::<Leases>().take(&author.grant.account);
         let (lease, result) = operation(author, lease).await;
         state.local::<Leases>().keep(lease);
         result
     };
-    handle.act_async(action, work).await
+    handle.act_async(action.marking_itself(), work).await
 }
 
 /// An `operation` that is safe to repeat, and so is repeated once if the connection drops under it.
@@ -137,7 +139,10 @@ impl wit::HostMailbox for CallState {
             &handle,
             Action::read("read", "folders"),
             wanted,
-            reading!("INBOX", |author, reader| reader.folders().await.map(encode)),
+            reading!("INBOX", |author, reader| {
+                author.note_read_of_all();
+                reader.folders().await.map(encode)
+            }),
         )
         .await
     }
@@ -157,7 +162,14 @@ impl wit::HostMailbox for CallState {
             &handle,
             Action::read("read", target),
             wanted,
-            reading!(target, |author, reader| reader.list(filter).await.map(encode)),
+            reading!(target, |author, reader| {
+                let page = json!(reader.list(filter).await?);
+                // That nothing matches says something of every message.
+                if page["messages"][0].is_null() {
+                    author.note_read_of_all();
+                }
+                Ok(author.hand_over(page))
+            }),
         )
         .await
     }
@@ -169,7 +181,10 @@ impl wit::HostMailbox for CallState {
             &handle,
             Action::read("read", &id),
             wanted,
-            reading!(place.folder, |author, reader| reader.summary(place).await.map(encode)),
+            reading!(place.folder, |author, reader| {
+                author.note_read([place.id(&author.grant.account.name)]);
+                reader.summary(place).await.map(encode)
+            }),
         )
         .await
     }
@@ -180,7 +195,7 @@ impl wit::HostMailbox for CallState {
             let thread = reader.thread(place).await?;
             let visible =
                 Thread::visible(&thread.all, &thread.granted).into_iter().cloned().collect();
-            Ok(encode(
+            Ok(author.hand_over(
                 json!({ "messages": reader.summaries(visible).await?, "complete": thread.complete }),
             ))
         });
@@ -196,12 +211,10 @@ impl wit::HostMailbox for CallState {
             size,
             header,
         };
-        let operation = reading!(place.folder, |author, reader| Ok(reader
-            .parts(place)
-            .await?
-            .into_iter()
-            .map(convert)
-            .collect()));
+        let operation = reading!(place.folder, |author, reader| {
+            author.note_read([place.id(&author.grant.account.name)]);
+            Ok(reader.parts(place).await?.into_iter().map(convert).collect())
+        });
         in_mailbox(self, &handle, Action::read("read", &id), wanted, operation).await
     }
 
@@ -219,9 +232,12 @@ impl wit::HostMailbox for CallState {
             &handle,
             Action::read("read", &id),
             wanted,
-            reading!(place.folder, |author, reader| reader
-                .read(place, section, limit as usize)
-                .await),
+            reading!(place.folder, |author, reader| {
+                author.note_read([place.id(&author.grant.account.name)]);
+                let bytes = reader.read(place, section, limit as usize).await?;
+                author.note_links(&mut reader, place, &bytes).await?;
+                Ok(bytes)
+            }),
         )
         .await
     }
@@ -308,10 +324,9 @@ impl wit::HostMailbox for CallState {
 
     async fn claim(&mut self, handle: Resource<Handle>, id: String) -> Answer<String> {
         let (wanted, ref place) = locate(&id);
-        let operation = reading!(place.folder, |author, reader| author
-            .claim(&mut reader, place)
-            .await
-            .map(encode));
+        let operation = reading!(place.folder, |author, reader| {
+            Ok(author.hand_over(author.claim(&mut reader, place).await?))
+        });
         in_mailbox(self, &handle, Action::prepare("draft", &id).and("read"), wanted, operation)
             .await
     }
@@ -393,7 +408,7 @@ impl wit::HostMailbox for CallState {
         in_mailbox(
             self,
             &handle,
-            Action::write("draft", draft),
+            Action::write("draft", draft).previewed(),
             Ok(Wanted::OfDraft(draft)),
             operation,
         )

@@ -16,6 +16,7 @@ mod account;
 mod address;
 mod approvals;
 mod flag;
+mod flow;
 mod folder;
 mod grant;
 mod handle;

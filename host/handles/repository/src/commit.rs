@@ -12,7 +12,8 @@ use crate::{
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 
 impl Repo<'_> {
-    pub(crate) fn commit_staged(&self, message: &str) -> Result<CommitInfo> {
+    /// Returns the branch that a commit would go to, if one can be made.
+    pub(crate) fn check_commit(&self, message: &str) -> Result<String> {
         self.require_settled()?;
         let Some(branch) = self.current_branch()? else {
             return refuse(
@@ -29,8 +30,7 @@ impl Repo<'_> {
                 "the message must have some text, no NUL, and at most 64KiB. Write another.",
             );
         }
-        let parent = self.head()?;
-        let mut index = self.git.index()?;
+        let index = self.git.index()?;
         let staged = self.git.diff_tree_to_index(self.head_tree()?.as_ref(), Some(&index), None)?;
         if staged.deltas().len() == 0 {
             return refuse(Code::Conflict, "nothing is staged. Add the files to commit first.");
@@ -53,8 +53,14 @@ impl Repo<'_> {
                  reset.",
             );
         }
+        Ok(branch)
+    }
+
+    pub(crate) fn commit_staged(&self, message: &str) -> Result<CommitInfo> {
+        self.check_commit(message)?;
+        let parent = self.head()?;
         let [author, committer] = self.signatures()?;
-        let tree = self.git.find_tree(index.write_tree()?)?;
+        let tree = self.git.find_tree(self.git.index()?.write_tree()?)?;
         let id = self.git.commit(
             Some("HEAD"),
             &author,

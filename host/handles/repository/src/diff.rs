@@ -15,6 +15,17 @@ use crate::{
 pub(crate) const MAX_FILE_BYTES: usize = 8 << 20;
 const MAX_PATCH_BYTES: usize = 16 << 20;
 
+/// What a comparison is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Only its list of changes.
+    List,
+    /// Its patches, with so many lines around each change.
+    Show { context: u32 },
+    /// An approval. An agent can write `.gitattributes`, so that has no say in what is text.
+    Review,
+}
+
 impl Repo<'_> {
     pub(crate) fn diff(
         &self,
@@ -25,7 +36,7 @@ impl Repo<'_> {
         first: usize,
         bytes: usize,
     ) -> Result<Comparison> {
-        let diff = self.compare(old, new, &self.wanted(only)?, Some(context))?;
+        let diff = self.compare(old, new, &self.wanted(only)?, Purpose::Show { context })?;
         let mut patches = Vec::new();
         let mut size = 0;
         for (index, delta) in diff.deltas().enumerate().skip(first) {
@@ -57,21 +68,26 @@ impl Repo<'_> {
         Ok(Comparison { changes: diff.deltas().map(|delta| change(&delta)).collect(), patches })
     }
 
-    /// With no `context`, it is only for its list of changes.
     pub(crate) fn compare(
         &self,
         old: &Side,
         new: &Side,
         only: &[Wanted<'_>],
-        context: Option<u32>,
+        purpose: Purpose,
     ) -> Result<Diff<'_>> {
+        let context = match purpose {
+            Purpose::List => 0,
+            Purpose::Show { context } => context,
+            Purpose::Review => 3,
+        };
         let options = || {
             let mut options = DiffOptions::new();
             // As one change, a link that became a file would have a patch with no contents.
             options
-                .context_lines(context.unwrap_or(0))
+                .context_lines(context)
                 .max_size(MAX_FILE_BYTES as i64)
-                .include_typechange(context.is_none())
+                .include_typechange(purpose == Purpose::List)
+                .force_text(purpose == Purpose::Review)
                 .indent_heuristic(true)
                 .disable_pathspec_match(true);
             options

@@ -220,6 +220,10 @@ impl Grant for RepositoryGrant {
         }
     }
 
+    fn source(&self) -> String {
+        format!("the repository {}", self.path.display())
+    }
+
     fn describe(&self) -> serde_json::Value {
         serde_json::json!({ "path": self.path.to_string_lossy(), "access": self.access, "branches": self.branches })
     }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use haft_sandbox::{Action, Answer, CallState, Held, Stop};
+use haft_sandbox::{Action, Answer, CallState, Findings, Held, Permit, Stop};
 use haft_types::{Freshness, ToolError, lock, text::clip};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
@@ -68,17 +68,21 @@ fn look<T>(
     handle.act(Action::read("read", target), |open| open.with_repo(Freshness::Recent, work))
 }
 
-/// Changes to one repository take turns.
+/// Changes to one repository take turns. `work` must ask [`Repo::is_rehearsed`] before it changes anything.
 fn change<T>(
     handle: Handle,
     action: Action<'_>,
-    work: impl FnOnce(&Repo<'_>) -> repo::Result<T>,
+    work: impl FnOnce(&Repo<'_>, &Permit) -> repo::Result<T>,
 ) -> Answer<T> {
-    handle.act(action, |open| {
+    handle.act(action.previewed(), |open| {
         let _turn = lock(&open.grant.writing);
         open.stop.allow_write()?;
-        open.with_repo(Freshness::Now, work)
+        open.with_repo(Freshness::Now, |repo| work(repo, open.permit()))
     })
+}
+
+fn nothing_to_show() -> repo::Result<Findings> {
+    Ok(Findings::default())
 }
 
 fn few(paths: &[String]) -> Result<&[String], ToolError> {
@@ -202,20 +206,36 @@ impl wit::HostRepository for CallState {
         change(
             self.handle(&handle)?,
             Action::write("commit", &format!("add {}", paths.join(" "))),
-            |repo| repo.add(few(&paths)?),
+            |repo, permit| {
+                let paths = few(&paths)?;
+                let look = || repo.preview_changes(None, paths);
+                if repo.is_rehearsed(permit, &format!("Stage {}", paths.join(" ")), "", look)? {
+                    return Ok(Vec::new());
+                }
+                repo.add(paths)
+            },
         )
     }
 
     fn reset(&mut self, handle: Resource<Handle>) -> Answer<Vec<Change>> {
-        change(self.handle(&handle)?, Action::write("commit", "reset"), |repo| repo.unstage(&[]))
+        change(self.handle(&handle)?, Action::write("commit", "reset"), |repo, permit| {
+            if repo.is_rehearsed(permit, "Unstage all changes", "", nothing_to_show)? {
+                return Ok(Vec::new());
+            }
+            repo.unstage(&[])
+        })
     }
 
     fn unstage(&mut self, handle: Resource<Handle>, paths: Vec<String>) -> Answer<Vec<Change>> {
         change(
             self.handle(&handle)?,
             Action::write("commit", &format!("reset {}", paths.join(" "))),
-            |repo| {
-                if paths.is_empty() { Ok(Vec::new()) } else { repo.unstage(few(&paths)?) }
+            |repo, permit| {
+                let title = format!("Unstage {}", few(&paths)?.join(" "));
+                if paths.is_empty() || repo.is_rehearsed(permit, &title, "", nothing_to_show)? {
+                    return Ok(Vec::new());
+                }
+                repo.unstage(&paths)
             },
         )
     }
@@ -232,13 +252,32 @@ impl wit::HostRepository for CallState {
         let recorder = handle.describe(|open| open.grant.journal.clone()).recorder(self);
         let from = source.as_deref().unwrap_or("the index");
         let target = format!("restore {} from {from}", paths.join(" "));
-        change(handle, Action::write("commit", &target).and("branch"), |repo| {
+        change(handle, Action::write("commit", &target).and("branch"), |repo, permit| {
+            let for_good = if permanent { ", even if that can't be undone" } else { "" };
+            let title =
+                format!("Discard these changes to {} since {from}{for_good}", paths.join(" "));
+            let look = || repo.preview_changes(source.as_deref(), few(&paths)?);
+            if repo.is_rehearsed(permit, &title, "", look)? {
+                return Ok(Restored { changes: Vec::new(), trace: None });
+            }
             repo.restore(few(&paths)?, source.as_deref(), recorder.step(permanent))
         })
     }
 
     fn commit(&mut self, handle: Resource<Handle>, message: String) -> Answer<CommitInfo> {
-        change(self.handle(&handle)?, Action::write("commit", "commit"), |repo| {
+        change(self.handle(&handle)?, Action::write("commit", "commit"), |repo, permit| {
+            if repo.is_rehearsed(permit, "Commit", &message, || repo.preview_commit(&message))? {
+                let id = "0".repeat(40);
+                let author = String::new();
+                return Ok(CommitInfo {
+                    id,
+                    parents: Vec::new(),
+                    author,
+                    time: 0,
+                    offset: 0,
+                    message,
+                });
+            }
             repo.commit_staged(&message)
         })
     }
@@ -249,21 +288,39 @@ impl wit::HostRepository for CallState {
         name: String,
         base: String,
     ) -> Answer<bool> {
-        change(self.handle(&handle)?, Action::write("branch", &format!("create {name}")), |repo| {
-            repo.create_branch(&name, &base)
-        })
+        change(
+            self.handle(&handle)?,
+            Action::write("branch", &format!("create {name}")),
+            |repo, permit| {
+                let title = format!("Create the branch {name} at {base}");
+                if repo.is_rehearsed(permit, &title, "", || repo.preview_revision(&base))? {
+                    return Ok(true);
+                }
+                repo.create_branch(&name, &base)
+            },
+        )
     }
 
     fn checkout(&mut self, handle: Resource<Handle>, branch: String) -> Answer<()> {
         change(
             self.handle(&handle)?,
             Action::write("branch", &format!("checkout {branch}")),
-            |repo| repo.checkout(&branch),
+            |repo, permit| {
+                let look = || repo.preview_revision(&format!("refs/heads/{branch}"));
+                if repo.is_rehearsed(permit, &format!("Check out {branch}"), "", look)? {
+                    return Ok(());
+                }
+                repo.checkout(&branch)
+            },
         )
     }
 
     fn delete_branch(&mut self, handle: Resource<Handle>, name: String) -> Answer<String> {
-        change(self.handle(&handle)?, Action::write("delete", &name), |repo| {
+        change(self.handle(&handle)?, Action::write("delete", &name), |repo, permit| {
+            let look = || repo.preview_revision(&format!("refs/heads/{name}"));
+            if repo.is_rehearsed(permit, &format!("Delete the branch {name}"), "", look)? {
+                return Ok("0".repeat(40));
+            }
             repo.delete_branch(&name)
         })
     }
@@ -275,9 +332,11 @@ impl wit::HostRepository for CallState {
                 None => Ok(None),
             };
             open.stop.allow_write()?;
-            open.with_repo(Freshness::Now, |repo| repo.push(branch.clone(), authorization?))
+            open.with_repo(Freshness::Now, |repo| {
+                repo.push(branch.clone(), authorization?, open.permit())
+            })
         };
-        let action = Action::write("push", branch.as_deref().unwrap_or("HEAD"));
+        let action = Action::write("push", branch.as_deref().unwrap_or("HEAD")).previewed();
         self.handle(&handle)?.act_async(action, push).await
     }
 

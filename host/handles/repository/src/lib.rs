@@ -25,6 +25,7 @@ mod host;
 mod index;
 mod omissions;
 mod path_history;
+mod preview;
 mod provider;
 mod push;
 mod repo;

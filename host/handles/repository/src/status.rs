@@ -5,7 +5,7 @@ use std::path::Path;
 use git2::{Delta, DiffDelta, Index, IndexEntryExtendedFlag, StatusOptions};
 
 use crate::{
-    diff::Side,
+    diff::{Purpose, Side},
     host::wit::{Change, WorkTree},
     repo::{Repo, Result, as_path, lossy},
 };
@@ -37,7 +37,8 @@ pub(crate) fn is_skipped(index: &Index, path: &Path) -> bool {
 
 impl Repo<'_> {
     pub(crate) fn status(&self) -> Result<WorkTree> {
-        let staged = self.compare(&Side::Revision("HEAD".into()), &Side::Index, &[], None)?;
+        let staged =
+            self.compare(&Side::Revision("HEAD".into()), &Side::Index, &[], Purpose::List)?;
         let index = self.git.index()?;
         let statuses = self.git.statuses(Some(
             StatusOptions::new().show(git2::StatusShow::Workdir).include_untracked(true),

@@ -19,7 +19,7 @@ use std::{
 
 use haft_auth::AuthTable;
 use haft_capability::Flag;
-use haft_dispatch::{Rate, Role};
+use haft_dispatch::{FlowOptions, Rate, Role};
 use haft_mcp::HttpOptions;
 use haft_packages::Lock;
 use haft_store::Retention;
@@ -88,6 +88,10 @@ pub struct Options {
     pub debug: bool,
     /// Files, or folders of .toml files, with more databases, views, metrics and queries.
     pub include: Vec<PathBuf>,
+    /// Ask a local caller's own MCP client for approvals, so that the call goes on at once.
+    pub approve_in_client: bool,
+    /// The flow guard, which keeps a misled agent from sending out what it has read.
+    pub flow: FlowOptions,
     /// Limits for each call of every plugin.
     pub limits: LimitOverrides,
     /// How long things are kept in the state.

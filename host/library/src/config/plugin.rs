@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use haft_commands::Command;
 use haft_dispatch::{Broken, Mounts, PluginSpec, ToolSpec, is_valid_name};
 use haft_packages::{Downloads, Lock};
-use haft_sandbox::{Capability, Grant, GrantError, GrantSite};
+use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Trust};
 use haft_types::{
     LimitOverrides, OwnFiles,
     config::{ConfigError, Node},
@@ -121,6 +121,7 @@ impl<'a> PluginTable<'a> {
     pub fn protect(&self, providers: &Providers, own: &mut OwnFiles) {
         self.settings.protect(&self.document.base, own);
         for table in self.grants.iter().flat_map(|(_, tables)| tables.one_or_many()) {
+            let table = table.without(&TRUST_KEYS);
             let site = GrantSite { table: &table, base: &self.document.base };
             for dir in providers.iter().filter_map(|provider| provider.granted_directory(&site)) {
                 McpClient::protect_all(&dir, own);
@@ -136,11 +137,16 @@ impl<'a> PluginTable<'a> {
         downloads: &Downloads,
     ) -> Result<std::result::Result<PluginSpec, Broken>> {
         let mut grants = BTreeMap::<_, Vec<_>>::new();
+        let mut trust = BTreeMap::<_, Vec<_>>::new();
         let mut unavailable = None;
         for (slot, tables) in &self.grants {
             for table in tables.one_or_many() {
-                match check_grant(&table, &self.document.base, capabilities) {
-                    Ok(grant) => grants.entry(slot.clone()).or_default().push(grant),
+                let said = read_trust(&table).map_err(|error| self.document.blame(error))?;
+                match check_grant(&table.without(&TRUST_KEYS), &self.document.base, capabilities) {
+                    Ok(grant) => {
+                        grants.entry(slot.clone()).or_default().push(grant);
+                        trust.entry(slot.clone()).or_default().push(said);
+                    }
                     Err(GrantError::Config(error)) => return Err(self.document.blame(error)),
                     Err(GrantError::Unavailable(reason)) => {
                         unavailable = unavailable.or(Some(reason))
@@ -166,6 +172,7 @@ impl<'a> PluginTable<'a> {
                 prefix: self.prefix.clone(),
                 compat: self.keys.compat,
                 grants,
+                trust,
                 definition: self.definition.clone(),
                 settings: self.settings.resolve(&self.document.base).await?,
                 limits: self.keys.limits,
@@ -178,6 +185,15 @@ impl<'a> PluginTable<'a> {
             reason,
         }))
     }
+}
+
+/// Any grant may have these. Its capability never sees them.
+const TRUST_KEYS: [&str; 2] = ["public", "untrusted"];
+
+fn read_trust(table: &Node<'_>) -> std::result::Result<Trust, ConfigError> {
+    let [public, untrusted] =
+        TRUST_KEYS.map(|key| table.get(key).map(|value| value.parse()).transpose());
+    Ok(Trust { public: public?, untrusted: untrusted? })
 }
 
 fn check_grant(

@@ -32,6 +32,12 @@ pub(crate) fn whole_schema(providers: &Providers) -> Value {
     let retention = parts.of_retention().to_vec();
 
     let mut definitions = generator.take_definitions(false);
+    for kind in grant["allOf"].as_array().into_iter().flatten() {
+        let name = kind["then"]["$ref"].as_str().and_then(|path| path.rsplit('/').next());
+        if let Some(definition) = name.and_then(|name| definitions.get_mut(name)) {
+            add_trust_keys(&mut definition["properties"]);
+        }
+    }
     definitions.insert("grant".into(), grant);
     for (key, list) in console_lists {
         definitions["console_rights"]["properties"][key] = list.into();
@@ -58,6 +64,18 @@ fn any_grant(providers: &Providers, parts: &ConfigSchema<'_>) -> Value {
         "anyOf": each_required(&kinds),
         "allOf": by_kind.collect::<Value>(),
     })
+}
+
+fn add_trust_keys(properties: &mut Value) {
+    for (key, description) in [
+        ("public", "What is read here is no secret, so it doesn't mark the caller `private`."),
+        (
+            "untrusted",
+            "Whether strangers write what is read here, so that it marks the caller `untrusted`.",
+        ),
+    ] {
+        properties[key] = json!({ "description": description, "type": "boolean" });
+    }
 }
 
 /// The `plugins` table.

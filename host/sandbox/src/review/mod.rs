@@ -36,6 +36,8 @@ pub struct Review {
     pub download: Option<Download>,
     /// Set if a person may change it.
     pub editor: Option<Editor>,
+    /// The destinations that a person may also allow for as long as the caller's marks last.
+    pub to_remember: Vec<String>,
 }
 
 impl Review {
@@ -53,6 +55,7 @@ impl Review {
             context: None,
             download: None,
             editor: None,
+            to_remember: Vec::new(),
         }
     }
 }
@@ -98,7 +101,7 @@ impl Field {
 
 /// Text of several lines.
 pub struct Block {
-    pub title: &'static str,
+    pub title: String,
     pub format: Format,
     pub text: String,
 }

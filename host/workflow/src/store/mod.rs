@@ -14,6 +14,9 @@ pub use runs::{RunRow, RunStore};
 pub use steps::{StepRow, StepStore};
 pub use triggers::{TriggerRow, TriggerStore};
 
+/// How long a run's marks are kept after it is due, since pruning may take several rounds to reach the run.
+const MARKS_OUTLAST_MS: i64 = 7 * 86_400_000;
+
 /// The tables of runs and triggers.
 #[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default)]
@@ -34,7 +37,10 @@ impl Tables for RunTables {
         Layout {
             name: "workflows",
             // The store's migrations 6 to 8 made the tables.
-            migrations: &[include_str!("../../migrations/0001_sure_since.sql")],
+            migrations: &[
+                include_str!("../../migrations/0001_sure_since.sql"),
+                include_str!("../../migrations/0002_marks.sql"),
+            ],
             // Not the triggers, which may have fired since.
             copied: &["runs", "run_plans", "run_steps"],
         }
@@ -42,6 +48,15 @@ impl Tables for RunTables {
 
     fn prune<'a>(&'a self, pruning: &'a Pruning<'a>) -> Upkeep<'a> {
         Box::pin(async move {
+            let due = sqlx::query("SELECT 1 FROM runs WHERE expires_at <= $1 LIMIT 1");
+            if due.bind(pruning.now).fetch_optional(pruning.store.pool()).await?.is_some() {
+                let end_marks = sqlx::query(
+                    "UPDATE flow_marks SET expires_at = $2 WHERE expires_at > $2 AND (realm, holder) IN
+                        (SELECT realm, 'run ' || id FROM runs WHERE expires_at <= $1)",
+                );
+                let end_marks = end_marks.bind(pruning.now).bind(pruning.now + MARKS_OUTLAST_MS);
+                end_marks.execute(pruning.store.pool()).await?;
+            }
             pruning.delete_expired("runs", 0, "").await?;
             pruning.delete_expired("trigger_events", 0, "").await?;
 

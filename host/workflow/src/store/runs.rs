@@ -1,10 +1,10 @@
 //! Adding, finding and cancelling runs.
 
 use haft_store::{
-    Store, StoreError, Transaction, approvals,
+    Holder, Store, StoreError, Transaction, approvals,
     sqlx::{self, Row, any::AnyRow},
 };
-use haft_types::Caller;
+use haft_types::{Caller, Marks};
 
 use super::RunTables;
 
@@ -22,6 +22,8 @@ pub struct RunRow {
     pub state: String,
     pub note: String,
     pub result: Option<String>,
+    /// Those that a new run starts with. A run that is loaded has none here.
+    pub marks: Marks,
     /// The store sets these two.
     pub created_at: i64,
     pub ended_at: Option<i64>,
@@ -142,6 +144,8 @@ pub(super) async fn insert_run(
         [&*run.id, realm, &run.workflow, issuer, subject, role, &scope, &run.flags, &run.sight];
     let insert = texts.into_iter().fold(insert, |insert, text| insert.bind(text));
     insert.execute(&mut **transaction).await?;
+    let holder = Holder::run(realm, &run.id);
+    store.keep_marks_in(transaction, &holder, &run.marks, Holder::NEVER, Holder::NEVER).await?;
     let plan = sqlx::query("INSERT INTO run_plans (run, definition, inputs) VALUES ($1, $2, $3)");
     let plan = plan.bind(&run.id).bind(&run.definition).bind(&run.inputs);
     plan.execute(&mut **transaction).await.map(drop)
@@ -161,6 +165,7 @@ impl sqlx::FromRow<'_, AnyRow> for RunRow {
             state: text("state")?,
             note: text("note")?,
             result: row.try_get("result")?,
+            marks: Marks::default(),
             created_at: row.try_get("created_at")?,
             ended_at: row.try_get("ended_at")?,
         })

@@ -3,7 +3,7 @@
 //! Such a run leaves a note in the state when it ends. The trigger finds the note at a later look.
 
 use haft_store::{Store, StoreError};
-use haft_types::{Code, ToolError, id};
+use haft_types::{Code, Marks, ToolError, id};
 use serde_json::{Value, json};
 
 use super::Tick;
@@ -92,9 +92,14 @@ pub(super) async fn due(tick: &Tick<'_>, most: usize) -> Result<Vec<Retry>, Tool
 
 impl Retry {
     /// The new run is made once, even if Haft stops before the note is gone.
-    pub(super) async fn start(self, tick: &Tick<'_>, mut message: Value) -> Result<(), ToolError> {
+    pub(super) async fn start(
+        self,
+        tick: &Tick<'_>,
+        mut message: Value,
+        marks: Marks,
+    ) -> Result<(), ToolError> {
         message["retry"] = self.history.clone();
-        tick.handle(&[json!({ "after": self.note })], message).await?;
+        tick.handle(&[json!({ "after": self.note })], message, marks).await?;
         self.forget(tick).await
     }
 

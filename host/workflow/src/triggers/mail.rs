@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use haft_dispatch::Request;
-use haft_types::{Code, ToolError, time::instant};
+use haft_dispatch::{MarksOf, Request};
+use haft_types::{Code, Marks, ToolError, time::instant};
 use serde_json::{Value, json};
 
 use super::{Tick, again};
-use crate::live;
 
 /// For each look. The rest wait for the next.
 const MAX_STARTED: usize = 200;
@@ -18,7 +17,14 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
         let tool = tick.entry.plan.definition.tool_id(tool);
         let mut arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
         arguments.retain(|_, value| !value.is_null());
-        live::invoke(&tick.engine.dispatcher, Request::new(&caller, &tool, arguments)).await.result
+        // Each run gets the marks of its own message, and none of the others'.
+        let request = Request {
+            whole: true,
+            marks_of: MarksOf::Nobody,
+            ..Request::new(&caller, &tool, arguments)
+        };
+        let response = tick.engine.dispatcher.call(request).await;
+        response.result.map(|output| (output.structured.unwrap_or_default(), response.marks))
     };
 
     // The latest arrival comes first, and they are handled oldest first. So all after a known one are known.
@@ -26,7 +32,7 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
     let mut question = json!({ "account": tick.trigger.account, "folder": tick.trigger.folder, "since": since, "limit": 5 });
     let mut fresh = Vec::new();
     'pages: loop {
-        let page = call("mail.list_messages", question.clone()).await?;
+        let (page, _) = call("mail.list_messages", question.clone()).await?;
         for entry in page["messages"].as_array().into_iter().flatten() {
             if tick.is_handled(&entry["id"]).await? {
                 break 'pages;
@@ -44,8 +50,8 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
     }
     for mut entry in fresh.into_iter().rev().take(MAX_STARTED) {
         let id = entry["id"].clone();
-        let message = match call("mail.get_message", json!({ "id": id })).await {
-            Ok(message) => message,
+        let (message, marks) = match call("mail.get_message", json!({ "id": id })).await {
+            Ok(read) => read,
             Err(error) if error.code == Code::NotFound => continue,
             Err(error)
                 if matches!(
@@ -62,20 +68,20 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
             // One that can't be read mustn't hold up those behind it.
             Err(error) => {
                 entry["unreadable"] = error.to_string().into();
-                entry
+                (entry, Marks::unknown("a message that couldn't be read"))
             }
         };
         // A server that rebuilds a folder gives each message a new id.
         let content =
             json!(["message_id", "date", "from", "subject", "text"].map(|key| &message[key]));
-        tick.handle(&[id, content], message).await?;
+        tick.handle(&[id, content], message, marks).await?;
     }
 
     for retry in again::due(tick, MAX_STARTED).await? {
         tick.check().await?;
         // It is read afresh, and one that has been moved since is in a person's hands.
         match call("mail.get_message", json!({ "id": retry.message })).await {
-            Ok(message) => retry.start(tick, message).await?,
+            Ok((message, marks)) => retry.start(tick, message, marks).await?,
             Err(error) if matches!(error.code, Code::Unavailable | Code::Cancelled) => {
                 return Err(error);
             }

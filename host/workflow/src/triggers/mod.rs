@@ -16,7 +16,7 @@ use std::{
 
 pub(crate) use again::note_if_due;
 use haft_store::{Store, StoreError};
-use haft_types::{Span, ToolError, id, time::instant};
+use haft_types::{Marks, Span, ToolError, id, time::instant};
 pub use health::warnings;
 use schedule::Schedule;
 use schemars::JsonSchema;
@@ -249,8 +249,13 @@ impl Tick<'_> {
         self.engine.check(&self.entry.caller(&self.row.workflow).into(), &self.entry.plan).await
     }
 
-    /// Starts a run for an event, unless it is known by any of its names.
-    async fn handle(&self, names: &[Value], snapshot: Value) -> Result<(), ToolError> {
+    /// Starts a run for an event, unless it is known by any of its names. `marks` are the snapshot's.
+    async fn handle(
+        &self,
+        names: &[Value],
+        snapshot: Value,
+        marks: Marks,
+    ) -> Result<(), ToolError> {
         let given = self
             .trigger
             .source
@@ -259,7 +264,7 @@ impl Tick<'_> {
             .collect();
         let names = names.iter().map(|name| self.name_of(name)).collect::<Vec<_>>();
         let name = &self.row.workflow;
-        let run = self
+        let mut run = self
             .engine
             .new_run(
                 &self.entry.caller(name),
@@ -269,6 +274,7 @@ impl Tick<'_> {
                 None,
             )
             .map_err(ToolError::invalid)?;
+        run.marks = marks;
         Ok(self.store.handle_event(self.engine.realm(), &names, MEMORY_MS, &run).await?)
     }
 }

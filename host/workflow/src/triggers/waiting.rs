@@ -1,6 +1,6 @@
 //! What waits for a person: approvals, actions whose outcome is unknown, and runs that are stuck on such a step.
 
-use haft_types::ToolError;
+use haft_types::{Marks, ToolError};
 use serde_json::json;
 
 use super::{MEMORY_MS, Tick};
@@ -16,10 +16,15 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
         if approval.binding.caller.identity() != own
             && (place.realm.is_empty() || approval.setup == place.source)
         {
+            // A chat program fetches the links in a message, which would send what was held.
+            let summary = match haft_dispatch::flow_question_in(&approval) {
+                Some(_) => format!("the flow guard has held a call of {}", approval.binding.tool),
+                None => approval.summary.clone(),
+            };
             events.push(event(
                 "approval",
                 &approval.id,
-                &approval.summary,
+                &summary,
                 format!("haft approve {}", approval.id),
             ));
         }
@@ -53,7 +58,8 @@ pub(super) async fn look(tick: &Tick<'_>) -> Result<(), ToolError> {
             if !std::mem::replace(&mut is_checked, true) {
                 tick.check().await?;
             }
-            tick.handle(std::slice::from_ref(&event), event.clone()).await?;
+            let marks = Marks::unknown("what waits for a person");
+            tick.handle(std::slice::from_ref(&event), event.clone(), marks).await?;
         }
     }
     Ok(())

@@ -78,6 +78,7 @@ pub async fn approve(
     named: Option<&Path>,
     id: &str,
     yes: bool,
+    remember: bool,
     json: bool,
 ) -> Result {
     let (store, approval) = find(config, id).await?;
@@ -99,6 +100,11 @@ pub async fn approve(
         for line in show::lines(&approval, &review, Some(&excerpts)) {
             if json { print::note(&line) } else { print::line(line) }
         }
+        if !review.to_remember.is_empty() && !remember && !yes {
+            print::note(
+                "\nThis approves it once. With --remember, its destinations are allowed until the caller's marks end.",
+            );
+        }
     }
     if approval.state() == "pending" && !yes && !print::confirm(review.wording.question) {
         dispatcher.finish(host::PATIENCE).await?;
@@ -108,7 +114,7 @@ pub async fn approve(
         )));
     }
     let decisions = dispatcher.decisions(person().into());
-    let result = decisions.approve(&dispatcher.registry(), &approval).await;
+    let result = decisions.approve(&dispatcher.registry(), &approval, remember).await;
     let reported = report(&approval.id, result, json);
     dispatcher.finish(host::PATIENCE).await?;
     reported

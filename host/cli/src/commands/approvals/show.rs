@@ -2,7 +2,8 @@
 
 use haft_dispatch::{
     ApprovalKinds,
-    review::{Context, Excerpt, Review},
+    review::{Excerpt, Review},
+    review_lines,
 };
 use haft_store::Approval;
 use haft_types::{text::one_line, time};
@@ -80,8 +81,6 @@ pub fn verdict(approval: &Approval) -> String {
 }
 
 /// Renders a review for a terminal. `excerpts` is what could be read of its context, if that was tried.
-///
-/// An agent's words are fenced off, so that they can't pass for Haft's. Who gets it comes last, next to the question.
 pub fn lines(approval: &Approval, review: &Review, excerpts: Option<&[Excerpt]>) -> Vec<String> {
     let mut lines = vec![format!(
         "Approval {}, asked for through {}: {}.",
@@ -97,42 +96,6 @@ pub fn lines(approval: &Approval, review: &Review, excerpts: Option<&[Excerpt]>)
             caller.subject, caller.issuer
         ));
     }
-    if let Some(context) = review.context.as_ref().filter(|context| !context.entries.is_empty()) {
-        lines.extend(context_lines(context, excerpts));
-    }
-    for block in review.evidence.iter().chain(&review.body) {
-        lines.push(format!("\n{}", block.title));
-        lines.extend(block.text.lines().map(|line| format!(" | {line}")));
-    }
-    let mut rows = Vec::new();
-    for field in review.fields.iter().chain(&review.parties) {
-        let tag = field.tag.map(|tag| format!("  ({tag})")).unwrap_or_default();
-        rows.push(format!("{:9} {}{tag}", field.name, one_line(&field.value)));
-    }
-    for warning in &review.warnings {
-        rows.push(format!("{:9} {}", "WARNING", one_line(&warning.message)));
-    }
-    if !rows.is_empty() {
-        lines.push(String::new());
-        lines.extend(rows);
-    }
-    lines
-}
-
-fn context_lines(context: &Context, excerpts: Option<&[Excerpt]>) -> Vec<String> {
-    let mut lines = vec![format!("\n{}", context.title)];
-    for entry in &context.entries {
-        let mark = if entry.mark.is_some() { "->" } else { "  " };
-        let heading = [&entry.time, &entry.author, &entry.title].map(|part| one_line(part));
-        lines.push(format!("{mark} {}", heading.join("  ")));
-        let Some(excerpts) = excerpts else { continue };
-        match excerpts.iter().find(|excerpt| excerpt.id == entry.id) {
-            Some(excerpt) => {
-                lines.extend(excerpt.text.lines().map(|line| format!("    | {line}")));
-                lines.extend(excerpt.notes.iter().map(|note| format!("    ({})", one_line(note))));
-            }
-            None => lines.push("    (Its text couldn't be read.)".into()),
-        }
-    }
+    lines.extend(review_lines(review, excerpts));
     lines
 }

@@ -20,17 +20,17 @@ pub fn warnings(powers: &Powers, registry: &Registry) -> Vec<String> {
              some, or use roles"
         ));
     }
-    if let ([private, ..], [outside, ..], outward @ [_, ..]) = (
-        &powers.reads_private_data[..],
-        &powers.reads_outside_content[..],
-        &powers.sends_outward[..],
-    ) {
+    if powers.can_leak() {
         warnings.push(format!(
-            "{who} can read private data ({private}), read outside content ({outside}) and send \
-             outward with no approval ({}), so a stranger's words could make an agent leak that \
-             data. Set `approval` on those that send, or split the role",
-            outward.join(", ")
+            "{who} has `flow = false`, and can read private data ({}), read outside content ({}) \
+             and send outward with no approval ({}), so a stranger's words could make an agent \
+             leak that data. Remove `flow = false`, or set `approval` on those that send",
+            powers.reads_private_data[0],
+            powers.reads_outside_content[0],
+            powers.sends_outward.join(", ")
         ));
+    } else if !powers.flow {
+        warnings.push(format!("{who} has `flow = false`, so the flow guard is off for it"));
     }
     for [tool, argument, _] in &powers.constraints {
         if registry.get(tool).is_some_and(|tool| tool.lacks_argument(argument)) {
@@ -50,11 +50,13 @@ pub fn show(powers: &Powers) {
     };
     let tools = print::count(powers.reads.len() + powers.writes.len(), "tool");
     print::line(format!("For {}: {tools}; {writes}{}", who(powers), powers.restrictions));
+    let sends = if powers.flow { "sends, under the flow guard" } else { "sends with no approval" };
     let lists = [
         ("reads", &powers.reads),
         ("needs approval", &powers.needs_approval),
         ("reads outside content", &powers.reads_outside_content),
-        ("sends with no approval", &powers.sends_outward),
+        ("sensitive", &powers.sensitive),
+        (sends, &powers.sends_outward),
     ];
     let lists = lists
         .into_iter()

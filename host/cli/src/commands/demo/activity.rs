@@ -90,7 +90,7 @@ async fn act(config: &Config, dir: &Path) -> Result {
         write(yesterday)?;
         let entry = &config.workflows.entries[name];
         engine
-            .start(&agent, name, &entry.plan, entry.with_inputs(object(inputs)))
+            .start(&agent, name, &entry.plan, entry.with_inputs(object(inputs)), Default::default())
             .await
             .map_err(Failure::failed)?;
         engine.idle().await;

@@ -111,7 +111,9 @@ async fn write(path: &Path, from: Option<&str>) -> Result {
         )));
     }
     std::fs::File::create_new(path)
-        .and_then(|mut file| file.write_all(config.as_bytes()))
+        .and_then(|mut file| {
+            file.write_all([include_str!("start.toml"), &config].join("\n").as_bytes())
+        })
         .map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => Failure::usage(format!(
                 "{} already exists, and was left as it is. Edit it, or move it away first.",

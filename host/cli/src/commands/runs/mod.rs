@@ -56,7 +56,7 @@ pub async fn start(
         }
     };
     let host::Host { engine, drain: interrupted, .. } = super::start_for_one(config).await?;
-    match engine.start(&caller, name, plan, inputs).await {
+    match engine.start(&caller, name, plan, inputs, Default::default()).await {
         Ok(id) => follow::until_it_stops(&engine, &id, &interrupted, json).await,
         Err(error) => {
             engine.dispatcher.finish(host::PATIENCE).await?;

@@ -51,7 +51,8 @@ pub(crate) async fn decide(visit: &Visit, id: &str, verb: &str) -> Answer {
             review.wording.noun
         ))),
         _ if !is_pending => Ok(approval.id.clone()),
-        ("approve", _) => decisions.approve(registry, &approval).await.map(same),
+        ("approve", _) => decisions.approve(registry, &approval, false).await.map(same),
+        ("remember", _) => decisions.approve(registry, &approval, true).await.map(same),
         ("reject", _) => {
             let reason = text::prefix(visit.fields.text("reason"), 2000);
             decisions.reject(&approval, reason).await.map(same)
@@ -81,6 +82,9 @@ async fn show(visit: &Visit, approval: &Approval, trouble: Option<String>) -> An
     let controls = html! {
         @if is_pending {
             (form(visit, &action("approve"), html! { .row { button.primary #approve { (review.wording.button) } } }))
+            @if !review.to_remember.is_empty() {
+                (form(visit, &action("remember"), html! { .row { button #remember { "Approve, and allow its destinations until the caller's marks end" } } }))
+            }
             details {
                 summary { "Reject" }
                 (form(visit, &action("reject"), html! {

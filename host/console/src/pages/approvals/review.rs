@@ -81,7 +81,10 @@ pub(super) fn field_list<'a>(fields: impl Iterator<Item = &'a Field>) -> Markup 
 fn below_the_card(block: &Block, here: &str) -> Markup {
     match block.format {
         Format::Prose => html! {},
-        Format::Code => html! { pre.whole { (printable(&block.text)) } },
+        Format::Code => html! {
+            h3.text { (printable(&block.title)) }
+            @if !block.text.is_empty() { pre.whole { (printable(&block.text)) } }
+        },
         Format::Html { note } => html! {
             p.dim { (note) " Here it runs no script and loads no image." }
             iframe sandbox="" title=(block.title) src={ (here) "/html" } {}

@@ -86,6 +86,10 @@ impl Grant for MetricsGrant {
         Some(self)
     }
 
+    fn source(&self) -> String {
+        "metrics".into()
+    }
+
     fn describe(&self) -> serde_json::Value {
         json!({ "metrics": self.metrics.keys().collect::<Vec<_>>() })
     }

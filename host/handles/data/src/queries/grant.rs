@@ -99,12 +99,17 @@ impl Grant for QueriesGrant {
             },
             subject: Some(crate::subject()),
             wait: waits.max().unwrap_or_default(),
+            previews_reads: true,
             ..Reach::default()
         }
     }
 
     fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {
         Some(self)
+    }
+
+    fn source(&self) -> String {
+        "the results of named statements".into()
     }
 
     fn describe(&self) -> serde_json::Value {

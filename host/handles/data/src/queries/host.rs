@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Action, Answer, CallState, Held};
+use haft_sandbox::{Action, Answer, CallState, Held, Passage};
 use haft_types::{ToolError, text::clip};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::queries as wit;
-use super::{grant::QueriesGrant, run::run};
-use crate::guard::Guard;
+use super::{
+    grant::QueriesGrant,
+    run::{effect, run},
+};
+use crate::{guard::Guard, source::Table};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -57,12 +60,19 @@ impl wit::HostQueries for CallState {
             let guard = Guard::new(&grant.restrictions, &role);
             grant.catalog.require_sound_masks(&guard).await?;
             let parameters = crate::parse(&parameters)?;
+            let permit = held.permit();
+            permit.gate().mark(permit.source_of(&**grant), "");
+            if permit.preview(|| effect(statement, &parameters))? == Passage::Pretend {
+                return Ok(serde_json::json!(Table::default()).to_string());
+            }
             if statement.writes {
-                held.permit().begin_write()?;
+                permit.begin_write()?;
             }
             Ok(serde_json::json!(run(statement, &guard, &parameters).await?).to_string())
         };
-        self.handle(&handle)?.act_async(Action::read("run", &name), work).await
+        self.handle(&handle)?
+            .act_async(Action::read("run", &name).previewed().marking_itself(), work)
+            .await
     }
 
     async fn drop(&mut self, handle: Resource<Handle>) -> wasmtime::Result<()> {

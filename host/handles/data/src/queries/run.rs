@@ -1,5 +1,6 @@
 //! Running a statement within a caller's scope and masks.
 
+use haft_sandbox::Effect;
 use haft_types::{ToolError, json, text::clip};
 use serde_json::Value;
 
@@ -85,6 +86,19 @@ pub(super) async fn check(statement: &Statement) -> Result<(), ToolError> {
 /// Whether this caller may run it, whatever its arguments.
 pub(super) async fn try_as(statement: &Statement, guard: &Guard) -> Result<(), ToolError> {
     compile(statement, guard, vec![None; statement.parameters.len()]).await.map(drop)
+}
+
+/// The statement as the operator wrote it, and the value of each parameter, defaults included.
+pub(super) fn effect(statement: &Statement, given: &json::Object) -> Effect {
+    let mut text = format!("{}\n", statement.sql.trim());
+    for (key, parameter) in &statement.parameters {
+        let value = match parameter.text(key, given.get(key)) {
+            Ok(value) => Value::from(value),
+            Err(_) => given.get(key).cloned().unwrap_or_default(),
+        };
+        text += &format!("\n{key} = {value}");
+    }
+    Effect::new(&format!("Run the statement `{}`", statement.name), &text).writing(statement.writes)
 }
 
 pub(super) async fn run(

@@ -97,7 +97,11 @@ impl Guarded<'_> {
             Purpose::Change => Action::write("write", &target),
             Purpose::OpenToWrite => Action::open_stream("write", &target),
         };
-        let permit = self.0.gate().admit(&slot, action).map_err(|_| ErrorCode::NotPermitted)?;
+        let permit = self
+            .0
+            .gate()
+            .admit(&slot, action.marking_itself())
+            .map_err(|_| ErrorCode::NotPermitted)?;
         let (error, code) = match self.locate(fd, path).and_then(|found| operation(self, &found)) {
             Ok(value) => return Ok(permit.end(Ok(value)).map_err(|_| ErrorCode::Io)?),
             Err(Failure::Failed(code)) => (ToolError::failed(code.name()), code),
@@ -117,16 +121,20 @@ impl Guarded<'_> {
     }
 
     fn locate(&mut self, fd: &Fd, path: &str) -> Result<MountPath> {
-        let stop = self.0.stop().clone();
+        let gate = self.0.gate().clone();
         let Mounts { all, directories, .. } = self.0.local();
         let (index, directory) =
             directories.get(&fd.rep()).ok_or(Failure::Failed(ErrorCode::NotDirectory))?;
         let mount = &mut all[*index];
         let workspace = match &mount.workspace {
             Some(workspace) => workspace.clone(),
-            None => Arc::new(Workspace::open(vec![mount.grant.clone()], stop)?),
+            None => {
+                let workspace = Workspace::open(vec![mount.grant.clone()], gate.stop().clone())?;
+                Arc::new(workspace.marking(gate, mount.slot.clone()))
+            }
         };
         mount.workspace = Some(workspace.clone());
+        workspace.mark(&mount.grant.path);
         let asked = MountPath::absolute(directory, path)?;
         Ok(MountPath { workspace, mount: *index, writable: mount.writable, asked })
     }

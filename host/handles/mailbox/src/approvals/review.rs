@@ -42,14 +42,14 @@ pub(super) fn review(draft: Detail, title: String) -> Review {
     review.editor = Some(editor(&draft));
     review.download =
         Some(Download { name: "message.eml", label: "Download it, with its attachments" });
-    review.body.push(Block { title: "Text", format: Format::Prose, text: draft.text });
+    review.body.push(Block { title: "Text".into(), format: Format::Prose, text: draft.text });
     if let Some(text) = draft.html {
-        let title = "HTML, which most recipients see in place of the text";
+        let title = "HTML, which most recipients see in place of the text".into();
         let note = "Most recipients see this HTML in place of the text.";
         review.body.push(Block { title, format: Format::Html { note }, text });
     }
     review.evidence = Some(Block {
-        title: "The agent's evidence, which is not sent",
+        title: "The agent's evidence, which is not sent".into(),
         format: Format::Prose,
         text: draft.evidence,
     });

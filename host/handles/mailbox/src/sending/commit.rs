@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::review::ApprovalKind;
+use haft_sandbox::{Destination, FlowQuestion, Passage, Ruling, review::ApprovalKind};
 use haft_store::{Approval, Binding};
 use haft_types::{ToolError, id};
 use tokio::time::{Instant, timeout_at};
@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{
     Author,
     check::{Verdict, check},
+    destination::effect,
     frozen::Frozen,
     instant,
     marks::Marks,
@@ -68,7 +69,19 @@ impl Author {
             .into_iter()
             .try_for_each(|address| self.grant.may_write_to(address))?;
         let warnings = warnings::all(&draft, &self.grant);
-        if may_send && warnings.is_empty() {
+        // Without the right to send, a person sees it whoever it is for.
+        let destination = if may_send { self.destination(&draft) } else { Destination::default() };
+        let question =
+            match self.gate_permit()?.send_or_ask(&destination, || effect(&draft)).await? {
+                Ruling::Pass(Passage::Pretend) => {
+                    return Err(ToolError::failed(
+                        "the draft waits for a person's approval of this call.",
+                    ));
+                }
+                Ruling::Pass(_) => None,
+                Ruling::Ask(question) => Some(question),
+            };
+        if may_send && warnings.is_empty() && question.is_none() {
             return send(self.grant.clone(), draft, None, Some(deadline)).await;
         }
 
@@ -77,10 +90,12 @@ impl Author {
         let checked = timeout_at(deadline, fresh(&self.grant, &draft, &mut lease)).await;
         drop(lease);
         if checked.map_err(|_| too_slow(account, KEPT))??.is_some()
-            && let Some(approval) = account.store()?.queue_draft(self.approval(&draft)).await?
+            && let Some(approval) =
+                account.store()?.queue_draft(self.approval(&draft, question.as_ref())).await?
         {
-            let why: Vec<_> =
+            let mut why: Vec<_> =
                 warnings.iter().take(10).map(|warning| format!(" {}", warning.message)).collect();
+            why.extend(question.map(|question| format!(" {}.", question.reason("You have"))));
             let why = if may_send {
                 why.concat()
             } else {
@@ -100,7 +115,11 @@ impl Author {
         outcome(&self.grant, &draft, Some(deadline)).await
     }
 
-    pub(super) fn approval(&self, draft: &Frozen) -> Approval {
+    pub(super) fn approval(&self, draft: &Frozen, question: Option<&FlowQuestion>) -> Approval {
+        let mut detail = review::describe(draft, &self.grant);
+        if let Some(question) = question {
+            detail["flow"] = serde_json::json!(question);
+        }
         let account = &self.grant.account;
         let now = id::now_ms();
         Approval {
@@ -116,7 +135,7 @@ impl Author {
             },
             setup: account.setup.source.clone(),
             summary: draft.record.summary.clone(),
-            detail: review::describe(draft, &self.grant).to_string(),
+            detail: detail.to_string(),
             created_at: now,
             expires_at: now + account.lifetime.as_ms(),
             decision: None,

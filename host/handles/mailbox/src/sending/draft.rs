@@ -39,6 +39,8 @@ pub(super) struct Basis {
     pub expires_at: i64,
     /// Those that only the caller can know of.
     pub warnings: Vec<Warning>,
+    /// What its author had read, for the flow guard.
+    pub read: haft_types::Marks,
 }
 
 impl Author {
@@ -61,7 +63,11 @@ impl Author {
             let mut reader = Reader { grant: &self.grant, session: lease.session().await? };
             sources = sources::fetch(&mut reader, request, &mut attachments).await?;
         }
-        let basis = Basis { claim, sources, expires_at, warnings: Vec::new() };
+        let thread = claim.iter().flat_map(Claim::visible);
+        let name = &self.grant.account.name;
+        self.note_read(sources.all().chain(thread).map(|header| header.place.id(name)));
+        let read = self.gate_permit()?.gate().marks().await?;
+        let basis = Basis { claim, sources, expires_at, warnings: Vec::new(), read };
         self.draft_on(lease, request, &attachments, basis).await
     }
 
@@ -72,7 +78,7 @@ impl Author {
         attachments: &[Attachment],
         basis: Basis,
     ) -> Result<Value, ToolError> {
-        let Basis { claim, sources, expires_at, mut warnings } = basis;
+        let Basis { claim, sources, expires_at, mut warnings, read } = basis;
         let account = &*self.grant.account;
         let store = self.grant.account.store()?;
         let now = id::now_ms();
@@ -156,6 +162,7 @@ impl Author {
             marks,
             filed,
             warnings,
+            read,
         };
         store.add_draft(&record, &to_json(&facts), &message, &topics).await?;
         self.review(&Frozen::load(store, record).await?).await

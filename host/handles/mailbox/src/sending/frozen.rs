@@ -52,6 +52,13 @@ pub(super) struct Facts {
     pub filed: Option<Filed>,
     /// Those that come from its text. The others are worked out when they are needed.
     pub warnings: Vec<Warning>,
+    /// The flow guard's marks of whoever wrote it.
+    #[serde(default = "unknown_reads")]
+    pub read: haft_types::Marks,
+}
+
+fn unknown_reads() -> haft_types::Marks {
+    haft_types::Marks::unknown("an earlier draft")
 }
 
 pub(super) struct Frozen {

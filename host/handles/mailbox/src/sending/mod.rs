@@ -8,6 +8,7 @@ mod check;
 mod claim;
 mod commit;
 mod compose;
+mod destination;
 mod draft;
 mod filing;
 mod frozen;
@@ -28,7 +29,7 @@ use std::sync::Arc;
 
 pub(crate) use commit::approve;
 pub(crate) use compose::Attachment;
-use haft_sandbox::Origin;
+use haft_sandbox::{Origin, Permit};
 use haft_types::{Caller, ToolError};
 pub(crate) use outcome::too_slow;
 pub(crate) use request::Request;
@@ -43,6 +44,8 @@ pub(crate) struct Author {
     pub caller: Arc<Caller>,
     pub origin: Arc<Origin>,
     pub grant: Arc<MailboxGrant>,
+    /// The operation's. `None` for a person's edit, which is no tool's call.
+    pub permit: Option<Arc<Permit>>,
 }
 
 pub(crate) fn holder(caller: &Caller, origin: &Origin) -> Holder {
@@ -50,6 +53,10 @@ pub(crate) fn holder(caller: &Caller, origin: &Origin) -> Holder {
 }
 
 impl Author {
+    fn gate_permit(&self) -> Result<&Permit, ToolError> {
+        self.permit.as_deref().ok_or_else(ToolError::own_fault)
+    }
+
     fn holder(&self) -> Holder {
         holder(&self.caller, &self.origin)
     }

@@ -33,7 +33,11 @@ impl Author {
                 "you have no such draft. Pass the `draft` that creating it returned.",
             )
         })?;
-        Frozen::load(store, record).await
+        let draft = Frozen::load(store, record).await?;
+        if let Some(permit) = &self.permit {
+            permit.gate().carry(&draft.facts.read);
+        }
+        Ok(draft)
     }
 
     pub(super) async fn review(&self, draft: &Frozen) -> Result<Value, ToolError> {

@@ -60,8 +60,12 @@ pub(crate) async fn revise(
     request.is_edit = true;
     let (plugin, tool) = binding.tool.split_once('.').unwrap_or_default();
     let origin = Origin { plugin: plugin.into(), tool: tool.into(), digest: binding.plugin_digest };
-    let author =
-        Author { caller: binding.caller.into(), origin: origin.into(), grant: grant.clone() };
+    let author = Author {
+        caller: binding.caller.into(),
+        origin: origin.into(),
+        grant: grant.clone(),
+        permit: None,
+    };
 
     // HTML that still had the old words would be what most recipients saw.
     let old = Contents::of(&message);
@@ -79,6 +83,7 @@ pub(crate) async fn revise(
         sources: facts.sources,
         expires_at: record.expires_at,
         warnings,
+        read: facts.read,
     };
     let mut lease = Lease::new(account.clone());
     let made = author.draft_on(&mut lease, &request, &old.attachments, basis).await?;
@@ -90,6 +95,6 @@ pub(crate) async fn revise(
     }
     // The old one is gone, so the new one is queued even if the mailbox can't be checked now.
     let draft = author.load(new).await?;
-    let queued = store.queue_draft(author.approval(&draft)).await?;
+    let queued = store.queue_draft(author.approval(&draft, None)).await?;
     queued.map(|approval| approval.id).ok_or_else(decided)
 }

@@ -16,6 +16,7 @@ use std::{
 };
 
 use git2::{Oid, Revwalk};
+use haft_sandbox::Permit;
 use haft_types::{Code, SecretRef, SharedFences, ToolError, config::resolve_path, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -107,6 +108,7 @@ impl Repo<'_> {
         &self,
         branch: Option<String>,
         authorization: Option<String>,
+        permit: &Permit,
     ) -> Result<bool> {
         let (Some(remote), Some(branch)) = (&self.grant.remote, branch.or(self.current_branch()?))
         else {
@@ -127,6 +129,16 @@ impl Repo<'_> {
             ))
         };
 
+        // What is approved is this `tip`, and nothing else is sent, wherever the branch moves meanwhile.
+        let is_rehearsed = |theirs: &[Oid]| {
+            self.is_rehearsed(permit, &format!("Push {branch} to {}", remote.url), "", || {
+                let commits = self
+                    .commits_beyond(tip, theirs)?
+                    .collect::<std::result::Result<Vec<_>, _>>()?;
+                self.preview_push(tip, &commits)
+            })
+        };
+
         let mut connection: Box<dyn Connection> = match &remote.destination {
             Destination::Http(server) => {
                 Box::new(server.connect(authorization, deadline).map_err(unreachable)?)
@@ -134,7 +146,9 @@ impl Repo<'_> {
             Destination::Ssh(server) => {
                 Box::new(server.connect(self.stop, deadline).map_err(unreachable)?)
             }
-            Destination::Local(path) => return self.push_locally(path, &reference, tip),
+            Destination::Local(path) => {
+                return self.push_locally(path, &reference, tip, &is_rehearsed);
+            }
         };
         let Advertised { refs, side_band } = connection.advertisement().map_err(unreachable)?;
         let old = refs.get(&reference).copied();
@@ -145,6 +159,9 @@ impl Repo<'_> {
         let advertised: Vec<_> = refs.into_values().collect();
         let known = [advertised.clone(), self.fetched_from(&remote.url, &settings)?].concat();
         self.require_no_new_secret(tip, &known)?;
+        if is_rehearsed(&known)? {
+            return Ok(true);
+        }
 
         let mut request = tempfile::tempfile().map_err(|error| unreachable(error.to_string()))?;
         request
@@ -236,7 +253,13 @@ impl Repo<'_> {
     }
 
     /// Unlike git's own local push, this runs none of the other repository's hooks.
-    fn push_locally(&self, path: &Path, reference: &str, tip: Oid) -> Result<bool> {
+    fn push_locally(
+        &self,
+        path: &Path,
+        reference: &str,
+        tip: Oid,
+        is_rehearsed: &dyn Fn(&[Oid]) -> Result<bool>,
+    ) -> Result<bool> {
         let Some(remote) = crate::grant::open(path).ok().filter(git2::Repository::is_bare) else {
             return refuse(
                 Code::Unavailable,
@@ -259,6 +282,9 @@ impl Repo<'_> {
             theirs.extend(history.flatten().find(|id| self.git.find_commit(*id).is_ok()));
         }
         self.require_no_new_secret(tip, &theirs)?;
+        if is_rehearsed(&theirs)? {
+            return Ok(true);
+        }
         let objects = remote.odb()?;
         let mut writer = objects.packwriter()?;
         self.pack(&mut writer, tip, &theirs)?;

@@ -1,26 +1,21 @@
 //! From a stored approval to what a person is shown, through the capability that queued it.
 
+mod call;
+mod lines;
+
 use std::{sync::Arc, time::Duration};
 
+pub use call::flow_question_in;
+use call::{CALL, add_flow, review_call};
 use haft_sandbox::{
     Capability,
-    review::{ApprovalKind, Block, Excerpt, Format, Review, Settling, Wording},
+    review::{ApprovalKind, Excerpt, Review, Settling},
 };
 use haft_store::Approval;
 use haft_types::{Caller, ToolError, text};
-use serde_json::Value;
+pub use lines::review_lines;
 
-use crate::{Dispatcher, Request};
-
-const CALL: Wording = Wording {
-    label: "call",
-    noun: "call",
-    plural: "calls of tools that have `approval = true`",
-    heading: "Its exact arguments",
-    button: "Approve",
-    question: "Let it run?",
-    done: "approved",
-};
+use crate::{Dispatcher, MarksOf, Request};
 
 /// The kinds of approval that some capabilities queue. Calls that wait are a further kind, which is always there.
 pub struct ApprovalKinds(Vec<&'static dyn ApprovalKind>);
@@ -62,18 +57,15 @@ impl ApprovalKinds {
     }
 
     pub fn review(&self, approval: &Approval) -> Result<Review, ToolError> {
-        match self.find(approval)? {
-            Some(kind) => kind.review(approval),
-            None => Ok(review_call(approval)),
+        let mut review = match self.find(approval)? {
+            Some(kind) => kind.review(approval)?,
+            None => review_call(approval),
+        };
+        if let Some(question) = flow_question_in(approval) {
+            add_flow(&mut review, question);
         }
+        Ok(review)
     }
-}
-
-fn review_call(approval: &Approval) -> Review {
-    let detail: Value = serde_json::from_str(&approval.detail).unwrap_or_default();
-    let text = format!("{:#}", detail["arguments"]);
-    let arguments = Block { title: "Arguments", format: Format::Code, text };
-    Review { body: vec![arguments], ..Review::new(&CALL, approval.binding.tool.clone()) }
 }
 
 /// Fetches as much of the text of a review's context as comes within `patience`.
@@ -101,8 +93,11 @@ pub async fn read_context(
     let (sender, mut pages) = tokio::sync::mpsc::unbounded_channel();
     tokio::spawn(async move {
         loop {
-            let request =
-                Request { whole: true, ..Request::new(&caller, &tool, arguments.clone()) };
+            let request = Request {
+                whole: true,
+                marks_of: MarksOf::Nobody,
+                ..Request::new(&caller, &tool, arguments.clone())
+            };
             let output = dispatcher.call(request).await.result.ok();
             let Some(page) = output.and_then(|output| output.structured) else { return };
             if sender.send(parse(&page)).is_err() || !page["cursor"].is_string() {
