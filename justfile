@@ -13,7 +13,7 @@ build: wasm-target
     cargo build --release --locked -p haft
     @echo "Built {{ target }}/release/haft"
 
-# Watch a tool work, and three bad calls being stopped.
+# Watch tools work, and a leak and three bad calls being stopped.
 demo: build
     "{{ target }}/release/haft" demo
 
