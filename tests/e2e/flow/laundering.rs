@@ -1,11 +1,13 @@
 //! An agent puts data somewhere, waits until its marks have gone, and fetches it back.
 
 use serde_json::{Value, json};
+use sqlx::Connection;
 
 use super::{SECRET, all, approve, held, leak, leaked, marks, read, read_secret, reset, scene};
 use crate::{
     plugins::servers::Web,
-    support::{Client, eventually},
+    support::{Client, Postgres, eventually},
+    team::prepend,
 };
 
 const RUNS: &str = "
@@ -126,4 +128,34 @@ fn a_run_starts_with_its_starter_s_marks_and_keeps_them_through_a_reset() {
     approve(&web.world, web.world.haft(&["approvals", "--json"]).json()[0]["id"].as_str().unwrap());
     await_state(&web, &run, "done");
     assert_eq!(leaked(&web).len(), 1);
+}
+
+#[test]
+fn on_postgresql_notes_links_and_runs_work_alike_and_a_run_s_marks_are_pruned_with_it() {
+    let web = scene(RUNS);
+    let postgres = Postgres::start();
+    prepend(&web.world, &format!("state = '{}'", postgres.url));
+    web.world.write("site/page.txt", web.expand("$two/given and $proxy/mentioned"));
+    let mut client = web.world.serve(&[]);
+    read_secret(&mut client);
+    client.call("keeper", value("set", "note", SECRET)).ok();
+    assert_marks_follow(&web, &mut client, "keeper", value("get", "note", ""));
+    for url in ["$one/?q=$proxy/", "$one/page.txt", "$two/given"] {
+        client.call("browser", super::get(&web, url)).ok();
+    }
+    held(client.call("browser", super::get(&web, "$proxy/mentioned")));
+    client.close();
+
+    prepend(&web.world, "retention.runs = '1ms'");
+    let plan = json!({ "plan": { "steps": { "a": { "tool": "rogue.reader", "args": read("secret.txt") } } } });
+    web.world.haft(&["call", "research_start", &plan.to_string()]).exits(0);
+    let ending =
+        "SELECT 1 FROM flow_marks WHERE holder LIKE 'run %' AND expires_at < 9223372036854775807";
+    eventually("its marks have an end", || {
+        web.world.haft(&["call", "bare", r#"{"do":"remember"}"#]).exits(0);
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let mut connection = sqlx::PgConnection::connect(&postgres.url).await.unwrap();
+            sqlx::query(ending).fetch_optional(&mut connection).await.unwrap().is_some()
+        })
+    });
 }

@@ -6,7 +6,8 @@ use super::{approve, held, reset};
 use crate::{
     mail::office::{Letter, Office},
     plugins::servers::Web,
-    support::assert_contains,
+    support::{assert_contains, eventually},
+    team::service::Service,
 };
 
 const FILES: &str = "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = 'project'";
@@ -117,4 +118,27 @@ fn a_colleague_s_note_in_the_thread_is_not_told_to_an_outsider_unasked() {
     reset(&office.world);
     let draft = office.reply(&id, json!({}));
     assert_contains(office.commit(&draft).fails("approval_required"), "the mailbox support");
+}
+
+#[test]
+fn a_run_that_new_mail_starts_has_read_only_that_message_and_so_can_answer_it() {
+    let mut office = office("");
+    office.world.write(
+        "answer.toml",
+        "inputs.message = { type = 'object' }
+        steps.claim = { tool = 'mail.claim_thread', args.id = '${inputs.message.id}' }
+        steps.draft = { tool = 'mail.create_draft', args = { claim = '${steps.claim.claim}', text = 'Noted.', evidence = 'None.' } }
+        steps.send = { tool = 'mail.commit_draft', args.draft = '${steps.draft.draft}' }",
+    );
+    office.add_config(
+        "[roles.r]\ntools = ['mail.*']
+        [workflows.answer]\nsource = 'answer.toml'\non = 'mail'\nevery = '1s'\nrole = 'r'",
+    );
+    let _service = Service::headless(&office.world);
+    eventually("it looks for mail", || {
+        office.world.audit().iter().any(|record| record["tool"] == "mail.list_messages")
+    });
+    office.put("INBOX", Letter::new("a"));
+    office.put("INBOX", Letter::new("b").with("From", "bob@else.test"));
+    eventually("both are answered", || office.sent().len() == 2);
 }

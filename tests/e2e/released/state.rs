@@ -100,6 +100,9 @@ fn assert_opens_whole([state, lock]: [Vec<u8>; 2]) {
         "Invoices go to billing.",
     );
     assert_contains(client.call("haft_read_result", json!({ "id": kept })).text(), "long long");
+    // Marks of the grant alone would make a note only private.
+    let marks = &client.call("memory_recall", json!({ "archived": true })).0["_meta"]["haft/marks"];
+    assert_eq!(*marks, json!(["private", "untrusted"]));
     client.call("files_write_file", keyed_write()).ok();
     assert!(!world.exists("project/once.txt"), "the key was forgotten");
     assert_eq!(client.call("sample_greet", json!({})).text(), "hello");
