@@ -190,18 +190,6 @@ fn a_network_makes_a_command_one_that_writes_and_reaches_outside() {
 }
 
 #[test]
-fn a_command_with_an_open_network_waits_for_a_person_who_sees_its_argv() {
-    let world = world("network = 'host'");
-    let mut client = world.serve(&[]);
-    let shown = approve(&world, &held(client.call("exec_run", super::script("echo hi"))));
-    for part in [r#" | ["sh","-c","echo hi"]"#, "any server, from the container `box`"] {
-        assert_contains(&shown, part);
-    }
-    held(client.call("exec_run", super::script("echo other")));
-    assert_eq!(sh(&mut client, "echo hi")["stdout_head"], "hi\n");
-}
-
-#[test]
 fn an_approved_command_runs_only_after_its_approval() {
     let world = world("commands.touch = { argv = ['touch', 'made'], writable = true }");
     let config = world.read("haft.toml").replace("/workspace' }", "/workspace', writable = true }");

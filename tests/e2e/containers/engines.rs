@@ -19,7 +19,7 @@ use super::{IMAGE, both_sizes, script, sh, world};
 use crate::support::{Client, Ran, World, assert_contains};
 
 /// Text to find in a request or an answer, and what to write over it from its start.
-type Edits = &'static [(&'static str, &'static str)];
+pub(super) type Edits = &'static [(&'static str, &'static str)];
 
 /// Cover mounts end up in another place, as if they had been dropped.
 const DROPS_COVERS: (&str, &str) = (r#""Target":"/workspace/"#, r#""Target":"/elsewhere/"#);
@@ -38,7 +38,7 @@ fn relay(mut from: UnixStream, mut to: UnixStream, hook: Hook) {
     let _ = to.shutdown(Shutdown::Write);
 }
 
-fn with_engine(world: &World, edits: Edits) -> impl Fn(&[&str]) -> Command {
+pub(super) fn with_engine(world: &World, edits: Edits) -> impl Fn(&[&str]) -> Command {
     let edit = move |piece: &mut [u8]| {
         for (old, new) in edits {
             for at in 0..piece.len().saturating_sub(old.len().max(new.len())) {

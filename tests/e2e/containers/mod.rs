@@ -7,6 +7,7 @@ mod git_dir;
 mod images;
 mod lifetime;
 mod mounts;
+mod network;
 mod output;
 mod scratch;
 mod secrets;

@@ -26,6 +26,9 @@ pub(crate) struct Engine {
     /// Whether it is in a virtual machine, where mounts are shared folders. Docker Desktop has
     /// dropped the mounts inside those while a container ran.
     pub is_virtual: bool,
+    /// Whether nothing leaves an internal network. Docker before 26 may pass a name lookup on to
+    /// the internet (CVE-2024-29018). So has Podman, whose version doesn't tell its resolver's.
+    pub seals_internal_networks: bool,
     /// These two are true until the engine has refused one.
     pub has_overlay: AtomicBool,
     pub has_cpu_quota: AtomicBool,
@@ -74,6 +77,9 @@ impl Engine {
         let mut options = info.security_options.iter().flatten();
         let system = info.operating_system.unwrap_or_default();
         let is_virtual = !cfg!(target_os = "linux") || system.contains("Docker Desktop");
+        let is_podman = version.components.iter().flatten().any(|it| it.name.contains("Podman"));
+        let major =
+            info.server_version.as_deref().and_then(|it| it.split('.').next()?.parse().ok());
         Ok(Self {
             docker,
             rootless: options.any(|option| option.contains("name=rootless")),
@@ -82,8 +88,9 @@ impl Engine {
                 "{address} {system} {:?}",
                 [info.server_version, info.kernel_version]
             ),
-            is_podman: version.components.iter().flatten().any(|it| it.name.contains("Podman")),
+            is_podman,
             is_virtual,
+            seals_internal_networks: !is_podman && major >= Some(26_u32),
             has_overlay: (!is_virtual).into(),
             has_cpu_quota: true.into(),
         })

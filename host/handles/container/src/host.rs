@@ -118,7 +118,11 @@ impl Commands {
     async fn has_open_network(&self) -> Result<bool, ToolError> {
         let network = &self.grant.profile.options.network;
         let Network::Named(name) = network else { return Ok(network.is_on()) };
-        let found = self.grant.runner.engine().await?.docker.inspect_network(name, None).await;
+        let engine = self.grant.runner.engine().await?;
+        if !engine.seals_internal_networks {
+            return Ok(network.is_on());
+        }
+        let found = engine.docker.inspect_network(name, None).await;
         Ok(network.is_on() && !found.is_ok_and(|found| found.internal == Some(true)))
     }
 
