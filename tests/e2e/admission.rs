@@ -145,19 +145,31 @@ fn a_waiting_call_does_not_run_under_a_grant_that_was_revoked() {
 }
 
 #[test]
-fn a_waiting_call_does_not_run_without_a_deny_that_another_plugin_has_gained() {
-    let world = World::with_rogue(
-        "limits = { concurrency = 1, timeout = '2m' }
-        grants.workspace = { dir = 'project', access = ['read', 'write'] }
-        [plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = 'project'",
-    );
-    let mut client = world.serve(&[]);
-    let running = client.begin_and_await_progress("writer", held("a"));
-    let waiting = client.begin("writer", write("late.txt", ""));
-    world.write("haft.toml", world.read("haft.toml") + "\ngrants.workspace.deny = ['late.txt']");
-    client.receive(|message| message["method"] == "notifications/tools/list_changed");
-    world.write("project/a.go", "");
-    client.finish(running).ok();
-    assert_ne!(client.finish(waiting).code(), "ok");
-    assert!(!world.exists("project/late.txt"));
+fn a_waiting_call_does_not_run_without_a_deny_that_another_grant_has_gained() {
+    const FILES: &str =
+        "[plugins.files]\nsource = 'builtin:files'\ngrants.workspace.dir = 'project'";
+    const EXEC: &str = "[plugins.exec]\nsource = 'builtin:exec'
+        grants.box = { container = 'box', programs = ['sh'] }
+        [containers.box]\nimage = 'haft-test:python'
+        [[containers.box.mounts]]\nsource = 'project'\ntarget = '/workspace'";
+    for (other, added, expected) in [
+        (FILES, "grants.workspace.deny = ['late.txt']", "unavailable"),
+        (FILES, "grants.workspace.read_only = ['late.txt']", "unavailable"),
+        (EXEC, "deny = ['late.txt']", "unavailable"),
+        (FILES, "grants.workspace.allow = ['.env']", "ok"),
+    ] {
+        let world = World::with_rogue(&format!(
+            "limits = {{ concurrency = 1, timeout = '2m' }}
+            grants.workspace = {{ dir = 'project', access = ['read', 'write'] }}\n{other}"
+        ));
+        let mut client = world.serve(&[]);
+        let running = client.begin_and_await_progress("writer", held("a"));
+        let waiting = client.begin("writer", write("late.txt", ""));
+        world.write("haft.toml", world.read("haft.toml") + "\n" + added);
+        client.receive(|message| message["method"] == "notifications/tools/list_changed");
+        world.write("project/a.go", "");
+        client.finish(running).ok();
+        assert_eq!(client.finish(waiting).code(), expected, "{added}");
+        assert_eq!(world.exists("project/late.txt"), expected == "ok");
+    }
 }

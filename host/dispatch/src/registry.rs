@@ -6,7 +6,7 @@ use std::{
 };
 
 use haft_sandbox::{Capability, Runtime, Subject};
-use haft_types::{ByteSize, Caller, LimitOverrides, Limits, Span};
+use haft_types::{ByteSize, Caller, Fences, LimitOverrides, Limits, Span};
 
 use crate::{
     FlowOptions, Grants, Kind, Manifest, MarksOf, PluginSpec, Rate, Role, Tool, Verb,
@@ -50,6 +50,8 @@ pub struct Registry {
     pub flow: FlowOptions,
     /// Whether a local caller's own MCP client is asked for approvals.
     pub approve_in_client: bool,
+    /// What its grants close to every tool.
+    pub fences: Arc<Fences>,
     /// Whether any tool could follow a link to a server that no grant names.
     pub(crate) follows_links: bool,
     /// Whether a caller's marks could hold any call.
@@ -94,6 +96,7 @@ impl Registry {
             memory: None,
             flow: FlowOptions::default(),
             approve_in_client: false,
+            fences: Arc::default(),
             follows_links: false,
             marks_matter: false,
             tools: Vec::new(),

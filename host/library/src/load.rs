@@ -78,6 +78,7 @@ pub(crate) async fn load_linked(
     )
     .await;
     registry.memory = config.options.memory;
+    registry.fences = context.fences.get();
     registry.flow = config.options.flow;
     registry.approve_in_client = config.options.approve_in_client;
     Ok(registry)

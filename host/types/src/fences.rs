@@ -66,6 +66,16 @@ impl Fences {
         }
     }
 
+    /// Whether these have a rule that `earlier` lacks, and so may close a path that was open.
+    pub fn adds_to(&self, earlier: &Self) -> bool {
+        let is_known = |rules: &Arc<Rules>| earlier.rules.iter().any(|old| old.closes_as(rules));
+        let was_restricted =
+            |file: &GlobMatcher| earlier.restricted.iter().any(|old| old.glob() == file.glob());
+        self.own.adds_to(&earlier.own)
+            || !self.rules.iter().filter(|rules| rules.closes_any()).all(is_known)
+            || !self.restricted.iter().all(was_restricted)
+    }
+
     /// What was found so far went by fewer rules.
     fn forget_surveys(&mut self) {
         let mut roots: Vec<_> = self.rules.iter().map(|rules| &rules.root).collect();

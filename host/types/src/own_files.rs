@@ -28,7 +28,7 @@ pub struct OwnFiles {
     entries: Vec<Entry>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Entry {
     path: PathBuf,
     folded: String,
@@ -46,6 +46,11 @@ impl OwnFiles {
 
     pub fn pin(&mut self, path: &Path) {
         self.add(path, Protection::Pinned);
+    }
+
+    /// Whether these have a path or a protection that `earlier` lacks.
+    pub(crate) fn adds_to(&self, earlier: &Self) -> bool {
+        !self.entries.iter().all(|entry| earlier.entries.contains(entry))
     }
 
     /// Protects where `path` leads, and pins each link and each `..` on the way there.

@@ -58,6 +58,18 @@ impl Rules {
             .collect()
     }
 
+    /// Whether it has a `deny` or a `read_only`.
+    pub(crate) fn closes_any(&self) -> bool {
+        !self.deny.written().is_empty() || !self.read_only.written().is_empty()
+    }
+
+    /// Whether `other` has the same directory, `deny` and `read_only`.
+    pub(crate) fn closes_as(&self, other: &Self) -> bool {
+        self.root == other.root
+            && self.deny.written() == other.deny.written()
+            && self.read_only.written() == other.read_only.written()
+    }
+
     /// What follows the root in a folded path. `None` for the root, and for a path outside it.
     pub(crate) fn relative<'a>(&self, folded: &'a str) -> Option<&'a str> {
         let rest = folded.get(self.folded.len()..).filter(|_| is_within(folded, &self.folded))?;

@@ -1,7 +1,5 @@
 //! Finds the tool, if this caller may have it.
 
-use std::collections::BTreeSet;
-
 use haft_sandbox::Subject;
 use haft_types::{Caller, ToolError, text};
 
@@ -60,10 +58,13 @@ pub(crate) fn confirm(call: &Call<'_>) -> Result<(), ToolError> {
         let marks: Vec<_> = sources.map(|it| (it.is_private, it.is_untrusted)).collect();
         let flow = (is_guarded, marks, tool.sensitivity.to_string());
         let rights = (registry.role_allows(caller, tool), tool.withheld.is_some(), is_held, role);
-        (rights, grants, flow, fences(registry, tool))
+        (rights, grants, flow)
     };
     let same = now.tools().iter().find(|tool| tool.id == call.tool.id);
-    if same.is_none_or(|tool| terms(&now, tool) != terms(call.registry, call.tool)) {
+    // Any grant of files may have a `deny`, which holds in all the others.
+    let is_fenced_in = holds_files(call.tool) && now.fences.adds_to(&call.registry.fences);
+    if is_fenced_in || same.is_none_or(|tool| terms(&now, tool) != terms(call.registry, call.tool))
+    {
         return Err(ToolError::unavailable(
             "the tool's grants or your rights changed while the call waited, so it was not run. \
              Call again.",
@@ -72,17 +73,9 @@ pub(crate) fn confirm(call: &Call<'_>) -> Result<(), ToolError> {
     super::arguments::constrain(call, &now)
 }
 
-/// Any grant of files may have a `deny`, which holds in all the others.
-fn fences(registry: &Registry, tool: &Tool) -> BTreeSet<String> {
-    let of_files = |tool: &Tool| {
-        let each = tool.slots().flat_map(|slot| slot.grants.iter().zip(slot.subjects()));
-        let of_files = each.filter(|(_, subject)| matches!(subject, Subject::Files(_)));
-        of_files.map(|(grant, _)| grant.summary()).collect::<Vec<_>>()
-    };
-    if of_files(tool).is_empty() {
-        return BTreeSet::new();
-    }
-    registry.tools().iter().flat_map(of_files).collect()
+fn holds_files(tool: &Tool) -> bool {
+    let mut subjects = tool.slots().flat_map(|slot| slot.subjects());
+    subjects.any(|subject| matches!(subject, Subject::Files(_)))
 }
 
 /// A role gets the same answer for a tool that is closed to it as for one that doesn't exist.
