@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, each};
+use super::{ALL_RIGHTS, ANN, BOSS, Letter, Office, SUPPORT, TO_CUSTOMERS, each};
 
 #[track_caller]
 fn expect(office: &mut Office, draft: &Value, codes: &[&str]) {
@@ -66,7 +66,7 @@ fn a_mail_with_no_claim_is_stopped_if_it_looks_like_a_reply() {
 
 #[test]
 fn a_colleague_s_words_do_not_reach_the_customer_unnoticed() {
-    let mut office = Office::new(ALL_RIGHTS);
+    let mut office = Office::new(TO_CUSTOMERS);
     let question = "Could you tell me whether invoice 1042 is paid?";
     let secret = "She always complains, so stall her until March.";
     let id = office.receive(Letter::new("a").body(question));
