@@ -34,10 +34,26 @@ pub struct Sighting {
 
 /// The http and https links in some bytes, each as [`normal`] writes it.
 pub fn find(bytes: &[u8]) -> Vec<String> {
-    if [&b"://"[..], b":\\/\\/"].iter().all(|start| memchr::memmem::find(bytes, start).is_none()) {
-        return Vec::new();
-    }
-    let text = unescape(&String::from_utf8_lossy(bytes));
+    let words = ["://", r":\/\/"].into_iter().flat_map(|marker| words_with(marker, bytes));
+    words.flat_map(|word| in_text(&String::from_utf8_lossy(word))).collect()
+}
+
+/// The runs without white space that have `marker`. Skipping the rest keeps a search of many files quick.
+fn words_with<'a>(marker: &'static str, mut rest: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    let finder = memchr::memmem::Finder::new(marker);
+    std::iter::from_fn(move || {
+        let (before, after) = rest.split_at(finder.find(rest)?);
+        let start = before.iter().rposition(u8::is_ascii_whitespace).map_or(0, |space| space + 1);
+        let end =
+            before.len() + after.iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
+        let word = &rest[start..end];
+        rest = &rest[end..];
+        Some(word)
+    })
+}
+
+fn in_text(text: &str) -> Vec<String> {
+    let text = unescape(text);
     let mut finder = LinkFinder::new();
     let found = finder.kinds(&[LinkKind::Url]).links(&text);
     found.filter_map(|link| normal(Url::parse(link.as_str()).ok()?)).collect()
@@ -62,6 +78,9 @@ pub fn servers_in(text: &str) -> Vec<String> {
 
 /// Undoes the escapes that HTML, JSON and Markdown put into URLs.
 pub fn unescape(text: &str) -> String {
+    if !text.contains(['&', '\\']) {
+        return text.into();
+    }
     ESCAPES.iter().fold(text.into(), |text: String, [from, to]| text.replace(from, to))
 }
 
@@ -87,5 +106,34 @@ mod tests {
         ] {
             assert_eq!(find(text.as_bytes()), ["https://a.test/a_(b)?x=1&y=2"], "{text}");
         }
+    }
+
+    #[test]
+    fn random_texts_have_the_same_links_word_by_word_as_whole() {
+        const PIECES: [&str; 14] = [
+            "https://a.test",
+            r"http:\/\/b.test",
+            "/x",
+            "?y=1&amp;z",
+            " ",
+            "\n",
+            "(",
+            ")",
+            "\"",
+            "<",
+            ".",
+            "é",
+            r"\n",
+            "://",
+        ];
+        let set = |links: Vec<String>| links.into_iter().collect::<std::collections::BTreeSet<_>>();
+        let mut with_links = 0;
+        haft_random::cases(5000, |random| {
+            let text = random.text(&PIECES, 12);
+            let whole = set(in_text(&text));
+            with_links += usize::from(!whole.is_empty());
+            assert_eq!(set(find(text.as_bytes())), whole, "{text:?}");
+        });
+        assert!(with_links > 500);
     }
 }

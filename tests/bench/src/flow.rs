@@ -15,7 +15,12 @@ const ROUNDS: usize = 9;
 /// Each round starts a process for each. Two have the guard off, and differ only by noise.
 const ROLES: [&str; 3] = ["guarded", "off", "off"];
 
+/// With a wildcard grant the guard has the most to do, as it must then look for links in all that is read.
 const CONFIG: &str = "
+[plugins.web]
+source = 'builtin:fetch'
+grants.web = { http = '*' }
+
 [plugins.demo]
 source = 'builtin:demo'
 
