@@ -42,6 +42,20 @@ fn through_a_restart() {
 }
 
 #[test]
+fn through_a_backup_which_forgets_the_allowed_destinations() {
+    let web = scene("");
+    let world = &web.world;
+    let mut client = world.serve(&[]);
+    read_secret(&mut client);
+    world.haft(&["approve", &held(leak(&web, &mut client)), "--yes", "--remember"]).exits(0);
+    world.haft(&["backup", "backup.db"]).exits(0);
+    client.kill();
+    std::fs::remove_dir_all(world.path("state")).unwrap();
+    world.haft(&["restore", "backup.db"]).exits(0);
+    held(leak(&web, &mut world.serve(&[])));
+}
+
+#[test]
 fn through_notes_even_in_a_public_store() {
     let web = scene("");
     let mut client = web.world.serve(&[]);
