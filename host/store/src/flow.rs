@@ -271,6 +271,8 @@ impl Store {
     }
 
     /// Whether any of these tools began a call that could write, between two times.
+    ///
+    /// SQLite uses the partial index `audit_by_outcome` only if the query repeats its `outcome <> 'ok'`.
     pub async fn has_intent(&self, tools: &[&str], from: i64, to: i64) -> Result<bool, StoreError> {
         let found = sqlx::query(AssertSqlSafe(format!(
             "SELECT 1 FROM audit WHERE outcome = 'started' AND outcome <> 'ok'

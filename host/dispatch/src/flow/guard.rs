@@ -71,9 +71,14 @@ impl Guard {
         }
     }
 
+    /// The caller itself, also where the call is a step of its run.
+    pub(super) fn caller_holder(&self) -> Holder {
+        Holder::caller(&self.flow.realm, &self.caller)
+    }
+
     /// A run may also follow its starter's links, and send where its starter may.
     fn holders(&self) -> impl Iterator<Item = Holder> {
-        let starter = self.run.as_ref().map(|_| Holder::caller(&self.flow.realm, &self.caller));
+        let starter = self.run.as_ref().map(|_| self.caller_holder());
         [self.holder.clone()].into_iter().chain(starter)
     }
 

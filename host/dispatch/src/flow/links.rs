@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use haft_sandbox::{Subject, links};
-use haft_store::{Holder, StoreError, bounded};
+use haft_store::{StoreError, bounded};
 use haft_types::id;
 use serde_json::Value;
 
@@ -26,11 +26,7 @@ const WRITES_LAND_MS: i64 = 3_600_000;
 const MAX_MENTIONS: usize = 200;
 const EVERY_SERVER: &str = "*";
 
-/// They are noted for the caller, also from a run, whose results the caller can read.
-fn mentioner(guard: &Guard) -> Holder {
-    Holder::caller(&guard.flow.realm, &guard.caller)
-}
-
+/// Notes them for the caller, also from a run, whose results the caller can read.
 pub(super) async fn note_mentions(
     guard: &Guard,
     mut servers: Vec<String>,
@@ -41,7 +37,7 @@ pub(super) async fn note_mentions(
         servers = vec![EVERY_SERVER.into()];
     }
     let until = id::now_ms() + guard.expires.as_ms();
-    bounded(guard.flow.store.keep_mentions(&mentioner(guard), &servers, until)).await
+    bounded(guard.flow.store.keep_mentions(&guard.caller_holder(), &servers, until)).await
 }
 
 /// If this fails, following a link only asks.
@@ -80,7 +76,7 @@ async fn keep(
     }
     let mut servers: Vec<_> = kept.iter().filter_map(|link| links::server_of(link)).collect();
     servers.push(EVERY_SERVER.into());
-    let mentioned = bounded(store.mentioned(&mentioner(guard), servers)).await?;
+    let mentioned = bounded(store.mentioned(&guard.caller_holder(), servers)).await?;
     if mentioned.iter().any(|server| server == EVERY_SERVER) {
         return Ok(());
     }

@@ -117,13 +117,16 @@ impl Commands {
     /// Whether a command could reach any server. On an internal network it reaches only what the operator put there.
     async fn has_open_network(&self) -> Result<bool, ToolError> {
         let network = &self.grant.profile.options.network;
-        let Network::Named(name) = network else { return Ok(network.is_on()) };
+        if !network.is_on() {
+            return Ok(false);
+        }
+        let Network::Named(name) = network else { return Ok(true) };
         let engine = self.grant.runner.engine().await?;
         if !engine.seals_internal_networks {
-            return Ok(network.is_on());
+            return Ok(true);
         }
         let found = engine.docker.inspect_network(name, None).await;
-        Ok(network.is_on() && !found.is_ok_and(|found| found.internal == Some(true)))
+        Ok(!found.is_ok_and(|found| found.internal == Some(true)))
     }
 
     async fn launch(&self, order: Order, started: Option<String>) -> Result<Report, ToolError> {
