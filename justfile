@@ -2,14 +2,14 @@ target := absolute_path(env("CARGO_TARGET_DIR", "target"))
 python := target / "python"
 with_docker := "tests/rigs/docker.sh " + quote(target / "rigs")
 on_podman := "tests/rigs/podman.sh cargo test --workspace --locked --test e2e -- " + container_guards
-container_guards := "containers::changes containers::engines containers::git_dir containers::mounts containers::scratch containers::secrets"
+container_guards := "containers::changes containers::engines containers::git_dir containers::hosts containers::mounts containers::scratch containers::secrets servers::contained::it_ servers::contained::no_"
 
 # List the recipes.
 help:
     @just --list --unsorted
 
 # Build the release binary.
-build: wasm-target
+build: targets
     cargo build --release --locked -p haft
     @echo "Built {{ target }}/release/haft"
 
@@ -66,7 +66,7 @@ dist: build
     echo "Packed $folder.tar.gz"
 
 # Install what the tests need.
-setup: wasm-target
+setup: targets
     @cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
     @tests/rigs/python.sh "{{ python }}"
     @tests/rigs/mail.sh "{{ target }}/rigs"
@@ -74,6 +74,7 @@ setup: wasm-target
     @tests/rigs/browser.sh
     @tests/rigs/plugins.sh "{{ target }}/rigs"
 
+# The plugins are WebAssembly, and the relay for containers is a static Linux program.
 [private]
-wasm-target:
-    @test -d "$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
+targets:
+    @for target in wasm32-wasip2 {{ arch() }}-unknown-linux-musl; do test -d "$(rustc --print target-libdir --target $target)" || rustup target add $target; done

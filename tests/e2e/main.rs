@@ -35,6 +35,7 @@ mod released;
 mod results;
 mod roles;
 mod sdk;
+mod servers;
 mod state;
 mod stdio;
 mod style;

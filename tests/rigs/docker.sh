@@ -39,11 +39,13 @@ command -v docker >/dev/null || install_packages "docker-cli docker-buildx" "" "
 command -v mmdebstrap >/dev/null || install_packages mmdebstrap "" "" ""
 
 # The private engine has no network, so the image is made from the system's own packages.
-rootfs="$cache/python-git-node-rootfs.tar"
+rootfs="$cache/python-venv-git-node-rootfs.tar"
 if [ ! -s "$rootfs" ]; then
     as_root mmdebstrap --quiet --variant=extract \
-        --include=base-files,coreutils,dash,grep,git,nodejs,npm,python3,python3-pytest \
+        --include=base-files,coreutils,dash,grep,git,nodejs,npm,python3,python3-pytest,python3-venv \
         "$(. /etc/os-release && echo "$VERSION_CODENAME")" >"$rootfs.part"
+    # So that a container with the host's network can install packages as this machine does.
+    tar --append --file "$rootfs.part" --dereference --directory / etc/ssl/certs/ca-certificates.crt
     mv "$rootfs.part" "$rootfs"
 fi
 

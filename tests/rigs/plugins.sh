@@ -1,6 +1,6 @@
 #!/bin/sh
-# Gets what the plugin and team tests need: compilers for C and Go, Node.js, Redis, a registry, nginx, and the MCP
-# conformance suite. Servers are put in $1/bin without their packages' services.
+# Gets what the plugin and team tests need: compilers for C and Go, Node.js, Redis, a registry, nginx, MCP servers and
+# the MCP conformance suite. Servers are put in $1/bin without their packages' services.
 set -eu
 here="$(cd "$(dirname "$0")" && pwd)"
 . "$here/packages.sh"
@@ -43,4 +43,5 @@ if [ ! -x bin/nginx ]; then
 fi
 
 install_node_project "$here/../conformance"
+install_node_project "$here/../servers"
 install_node_project "$here/../../sdk/js"

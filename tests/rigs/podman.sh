@@ -43,6 +43,7 @@ trap stop EXIT
 trap 'exit 130' INT TERM
 
 docker save "$image" | podman load --quiet >/dev/null
+podman tag "$image" haft-test:node
 export DOCKER_HOST="unix://$dir/podman.sock"
 # shellcheck disable=SC2016
 as_root env CONTAINERS_CONF="$dir/containers.conf" sh -c 'echo $$ >"$0/pid"; exec "$@"' "$dir" \

@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f docs/examples/team/Dockerfile -t haft .
 # Then: docker run -p 8080:8080 -v /etc/haft:/etc/haft:ro -v /srv/project:/srv/project --stop-timeout 60 haft
 FROM rust:1.95-bookworm AS build
-RUN rustup target add wasm32-wasip2
+RUN rustup target add wasm32-wasip2 "$(uname -m)-unknown-linux-musl"
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked -p haft

@@ -3,6 +3,7 @@
 use std::{
     any::Any,
     path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
 };
 
 use haft_store::{Retention, Store};
@@ -10,6 +11,8 @@ use haft_types::{
     SharedFences,
     config::{ConfigError, Node},
 };
+
+use crate::confine::Confiner;
 
 /// One config, and the parts of the host that its capabilities share.
 pub struct Context<'a> {
@@ -26,10 +29,14 @@ pub struct Context<'a> {
     pub retention: Retention,
     /// Tells this config's records from those of others in the same state.
     pub config_name: String,
+    /// Names this config's part of the state. A team's replicas have the same.
+    pub realm: String,
     /// Says where the config came from. With an approval, it lets another process load the same.
     pub source: String,
     /// Where the state's SQLite file is, or would be.
     pub database: PathBuf,
+    /// Set by the provider that can confine programs, for those that are built after it.
+    pub confiner: OnceLock<Arc<dyn Confiner>>,
     /// Parts of the host that this crate can't name, such as the workflow engine.
     pub services: Vec<Box<dyn Any + Send + Sync>>,
 }

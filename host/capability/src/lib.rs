@@ -21,6 +21,7 @@
 //! }
 //! ```
 
+pub mod confine;
 mod context;
 mod flag;
 mod question;

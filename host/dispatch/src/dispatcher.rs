@@ -127,7 +127,7 @@ impl Dispatcher {
             while Arc::strong_count(&old) > 1 {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
-            shut_down(&old).await;
+            old.shut_down().await;
         });
     }
 
@@ -317,7 +317,7 @@ impl Dispatcher {
         self.drain(patience).await;
         self.background.close();
         let registry = self.registry();
-        let endings = futures::future::join(shut_down(&registry), self.background.wait());
+        let endings = futures::future::join(registry.shut_down(), self.background.wait());
         // The log is written first, as a client may kill a server that is slow to exit.
         let (flushed, _) =
             tokio::join!(self.audit.flush(), tokio::time::timeout(SHUT_DOWN, endings));
@@ -342,13 +342,6 @@ fn withheld(error: ToolError, writes: Writes) -> ToolError {
              what you have read. Check what it changed before you repeat it.",
         ),
     }
-}
-
-async fn shut_down(registry: &Registry) {
-    futures::future::join_all(
-        registry.capabilities.iter().map(|capability| capability.shut_down()),
-    )
-    .await;
 }
 
 /// A plugin speaks only for its own resources.

@@ -95,7 +95,7 @@ pub(crate) async fn load(
             approval: own.approval,
             is_rehearsed: own.preview != Some(false)
                 && access.reaches().any(|reach| reach.effects.writes || reach.previews_reads),
-            sensitivity: Sensitivity::of(&own),
+            sensitivity: Sensitivity::of(&own, &access),
             cache: own.cache,
             serialize: own.serialize.clone(),
             uses: subjects(false),

@@ -32,7 +32,10 @@ pub struct ToolSpec {
     #[schemars(with = "bool", extend("default" = true))]
     pub preview: Option<bool>,
     /// It can't be undone, so it waits for a person once its caller has read strangers' words.
-    pub sensitive: bool,
+    ///
+    /// The default is false, except for a server's tool that writes.
+    #[schemars(with = "bool")]
+    pub sensitive: Option<bool>,
     /// The argument that holds its recipients, or a list of such arguments.
     ///
     /// Once its caller has read private data, a call to one that isn't `known` waits for a person.

@@ -220,7 +220,13 @@ impl Registry {
     pub fn offered_to<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Tool> {
         self.tools
             .iter()
-            .filter(move |tool| tool.withheld.is_none() && self.role_allows(caller, tool))
+            .filter(|tool| tool.withheld.is_none() && !tool.lacks_item())
+            .filter(move |tool| self.role_allows(caller, tool))
+    }
+
+    /// Ends whatever its capabilities have running.
+    pub async fn shut_down(&self) {
+        futures::future::join_all(self.capabilities.iter().map(|each| each.shut_down())).await;
     }
 
     pub fn has_grant(&self, kind: &str) -> bool {

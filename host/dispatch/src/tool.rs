@@ -120,6 +120,13 @@ impl Tool {
             .any(|slot| slot.has(right) && slot.grants.iter().any(|grant| grant.kind() == kind))
     }
 
+    /// Whether a grant [withholds](Grant::withholds) a part that it needs.
+    pub(crate) fn lacks_item(&self) -> bool {
+        self.slots().any(|slot| {
+            slot.items.iter().any(|item| slot.grants.iter().any(|grant| grant.withholds(item)))
+        })
+    }
+
     /// Whether its breaker is open in this process.
     pub fn is_paused(&self) -> bool {
         !self.breaker.wait().is_zero()

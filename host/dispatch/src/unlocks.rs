@@ -29,6 +29,7 @@ impl Dispatcher {
         };
         let tools = registry.tools().iter().filter(|tool| matches!(tool.kind, Kind::Tool));
         tools
+            .filter(|tool| !tool.lacks_item())
             .filter(|tool| {
                 (tool.withheld.is_none() || is_unlocked(tool)) && registry.role_allows(caller, tool)
             })

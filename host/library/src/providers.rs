@@ -30,6 +30,7 @@ fn built_in() -> Vec<Arc<dyn Provider>> {
         Arc::new(haft_tcp::TcpProvider),
         Arc::new(haft_keyvalue::KeyValueProvider),
         Arc::new(haft_client::ClientProvider),
+        Arc::new(haft_server::ServerProvider),
         Arc::new(haft_workflow::WorkflowProvider),
     ]
 }

@@ -1,7 +1,8 @@
 //! Verified TLS, for every capability that reaches a server, and for Haft's own [`server`].
 //!
 //! A [`Trust`] says whose certificates to believe, and makes clients that believe only those.
-//! There is no way to turn verification off.
+//! There is no way to turn verification off. [`Reachable`] says where a name may lead, and [`Hosts`]
+//! which names a container may reach.
 //!
 //! ```no_run
 //! # fn example() -> Result<(), String> {
@@ -9,6 +10,8 @@
 //! # Ok(()) }
 //! ```
 
+mod hosts;
+mod network;
 mod server;
 
 use std::{
@@ -17,7 +20,12 @@ use std::{
     time::Duration,
 };
 
-use haft_types::{SharedFences, config::resolve_path};
+use haft_types::{
+    SecretText, SharedFences,
+    config::{ConfigError, Node, resolve_path},
+};
+pub use hosts::{Greeting, Hosts, has_one_owner};
+pub use network::{Network, Reachable, Resolver, system_resolver};
 use rustls::{
     ClientConfig, RootCertStore,
     crypto::CryptoProvider,
@@ -28,7 +36,7 @@ pub use server::server;
 pub use ureq::Agent;
 use ureq::{
     config::ConfigBuilder,
-    http::Uri,
+    http::{HeaderName, Uri},
     tls::{Certificate, RootCerts, TlsConfig},
     typestate::AgentScope,
 };
@@ -129,4 +137,32 @@ pub fn check_url(url: &str) -> Result<(), String> {
         (Some("http"), _) => Err("http:// would send secrets in the clear. Use https://".into()),
         _ => Err("the URL must start with https://".into()),
     }
+}
+
+/// Reads a table's `headers`.
+pub fn headers(table: &Node<'_>) -> Result<Vec<(HeaderName, SecretText)>, ConfigError> {
+    let mut headers = Vec::new();
+    for (name, node) in table.get("headers").map(|all| all.entries()).unwrap_or_default() {
+        let name: HeaderName =
+            name.parse().map_err(|_| node.error("this can't be the name of a header"))?;
+        let value = SecretText::parse(&node)?;
+        let words = ["auth", "key", "token", "secret", "cookie"];
+        if value.secret.is_none() && words.iter().any(|word| name.as_str().contains(word)) {
+            return Err(node.error(
+                "this looks like a secret, which the config never holds. Write { env = \"NAME\", \
+                 prefix = \"Bearer \" }",
+            ));
+        }
+        headers.push((name, value));
+    }
+    Ok(headers)
+}
+
+/// Checks a table's `proxy`.
+pub fn proxy(url: &str) -> Result<ureq::Proxy, &'static str> {
+    let is_plain = url.starts_with("http") && !url.contains('@');
+    ureq::Proxy::new(url).ok().filter(|_| is_plain).ok_or(
+        "this is an http:// or https:// URL with no password, such as \
+         \"http://proxy.example:3128\"",
+    )
 }

@@ -21,7 +21,7 @@ use std::{
 };
 
 use haft_types::{ByteSize, id};
-pub use lock::{Lock, Pin};
+pub use lock::{Lock, OfferPin, Pin, ServerPin};
 pub use oci::Reference;
 
 pub const MAX_WASM: ByteSize = ByteSize::mib(256);

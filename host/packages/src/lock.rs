@@ -13,6 +13,35 @@ pub struct Lock {
     format: u32,
     /// By name in the config.
     pub plugins: BTreeMap<String, Pin>,
+    /// MCP servers, by name in the config.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub servers: BTreeMap<String, ServerPin>,
+}
+
+/// What an MCP server offered when it was accepted.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct ServerPin {
+    /// The version of MCP that it spoke.
+    pub protocol: String,
+    /// By the server's own names.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: BTreeMap<String, OfferPin>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub prompts: BTreeMap<String, OfferPin>,
+    /// By URI, or by URI template.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub resources: BTreeMap<String, OfferPin>,
+}
+
+/// One tool, prompt or resource of a server.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+pub struct OfferPin {
+    /// Whether the operator has accepted the server's word that this tool only reads.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reads: bool,
+    /// Its name, description and schemas, as JSON.
+    pub definition: String,
 }
 
 #[derive(Clone, Deserialize, Serialize)]

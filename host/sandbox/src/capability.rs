@@ -1,6 +1,6 @@
 //! What a capability, such as `dir`, must provide.
 
-use std::{path::Path, sync::Arc};
+use std::{any::Any, path::Path, sync::Arc};
 
 use haft_types::config::{ConfigError, Node};
 use wasmtime::component::Linker;
@@ -12,7 +12,7 @@ use crate::{CallState, Grant, review::ApprovalKind};
 /// It checks each grant when the config loads. Its [`Interface`] has the host functions, which a
 /// plugin reaches through [`CallState::open_slot`], so a call pays nothing for slots that it leaves alone.
 #[async_trait::async_trait]
-pub trait Capability: Send + Sync {
+pub trait Capability: Any + Send + Sync {
     /// The key that names it in a grant, and the `kind` of a manifest's slot.
     fn kind(&self) -> &'static str;
 

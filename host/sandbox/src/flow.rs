@@ -92,31 +92,3 @@ pub trait FlowGuard: Send + Sync {
     /// Whether the config has a grant through which a link could be followed.
     fn wants_links(&self) -> bool;
 }
-
-/// Whether a wildcard for the names under `domain` names `host`, which is one of them. It doesn't if
-/// anybody can register such a name, as under `com` or `github.io`.
-pub fn has_one_owner(domain: &str, host: &str) -> bool {
-    let suffix = psl::suffix(host.as_bytes()).filter(psl::Suffix::is_known);
-    suffix.is_none_or(|suffix| suffix.as_bytes().len() < domain.len())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wildcard_names_nobody_where_anybody_can_have_a_name() {
-        for (domain, host, expected) in [
-            ("example.com", "a.b.example.com", true),
-            ("example.co.uk", "a.example.co.uk", true),
-            ("corp", "wiki.corp", true),
-            ("ours.github.io", "a.ours.github.io", true),
-            ("com", "evil.com", false),
-            ("co.uk", "evil.co.uk", false),
-            ("github.io", "evil.github.io", false),
-            ("amazonaws.com", "evil.s3.amazonaws.com", false),
-        ] {
-            assert_eq!(has_one_owner(domain, host), expected, "{host}");
-        }
-    }
-}

@@ -32,6 +32,12 @@ pub trait Grant: Any + Send + Sync {
         false
     }
 
+    /// Whether a named part has turned out, since the config was loaded, not to be what was accepted.
+    /// The tools that need it are then not listed.
+    fn withholds(&self, _item: &str) -> bool {
+        false
+    }
+
     fn checks(self: Arc<Self>) -> Option<Arc<dyn Checks>> {
         None
     }
@@ -104,6 +110,8 @@ pub struct Reach {
     pub sends_anywhere: bool,
     /// Whether a link from a result could be followed through it to a server that no grant names.
     pub follows_links: bool,
+    /// Whether the host can't tell what its writes do, so that its tool is `sensitive` by default.
+    pub is_sensitive: bool,
 }
 
 impl Default for Reach {
@@ -118,6 +126,7 @@ impl Default for Reach {
             previews_reads: false,
             sends_anywhere: false,
             follows_links: false,
+            is_sensitive: false,
         }
     }
 }

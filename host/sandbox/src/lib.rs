@@ -56,7 +56,7 @@ pub use capability::{Capability, Finding, GrantError, GrantSite, Interface, Wasi
 pub use context::{Conversation, Level, Notice, Progress};
 pub use effect::{Effect, Findings};
 pub use engine::{LoadError, Runtime, Wasm};
-pub use flow::{Destination, FlowGuard, FlowQuestion, Passage, Ruling, has_one_owner};
+pub use flow::{Destination, FlowGuard, FlowQuestion, Passage, Ruling};
 pub use gate::{Action, Gate};
 pub use grant::{Checks, Effects, Exposure, Grant, Reach, Subject, WasiGrant};
 pub use handle::{Handle, Held, Opening};

@@ -139,6 +139,12 @@ impl Permit {
         guard.ask(question, effect).await.map(|()| Passage::Approved)
     }
 
+    /// Says that the other side has asked a question instead of finishing, and waits for the answer.
+    /// The write then belongs to the round of the call that brings it.
+    pub fn put_off_write(&self) {
+        self.gate.trail.amend(self.number, |operation| operation.writes = false);
+    }
+
     /// Gives the audit log a better target than was known at the start.
     pub fn set_target(&self, target: &str) {
         self.gate.trail.amend(self.number, |operation| operation.target = short(target));

@@ -54,6 +54,6 @@ pub use own_files::{OwnFiles, Protection, fold_name, fold_path, is_within};
 pub use quantity::{ByteSize, Span};
 pub use restrictions::{Mask, Personal, Restrictions, Scope};
 pub use rules::{Lists, Rules};
-pub use secret::SecretRef;
+pub use secret::{PrefixedSecret, SecretRef, SecretText};
 pub use survey::Freshness;
 pub use visibility::{Asset, Assets, Visibility};

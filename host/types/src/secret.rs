@@ -10,7 +10,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 
-use crate::{OwnFiles, config::resolve_path, schema::each_required};
+use crate::{
+    OwnFiles,
+    config::{ConfigError, Node, resolve_path},
+    schema::each_required,
+};
 
 const MAX_BYTES: u64 = 64 * 1024;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -128,6 +132,59 @@ impl SecretRef {
                 Ok(secret.into())
             }
         }
+    }
+}
+
+/// A secret, and the text that goes before it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "prefixed_secret", extend("oneOf" = each_required(&SecretRef::KEYS)))]
+pub struct PrefixedSecret {
+    /// The environment variable that holds the secret.
+    env: Option<String>,
+    /// The file that holds the secret.
+    file: Option<PathBuf>,
+    /// A program that prints the secret, and its arguments. It runs with no shell.
+    command: Option<Vec<String>>,
+    /// Text that goes before the secret, such as "Bearer ".
+    #[serde(default)]
+    prefix: String,
+}
+
+/// A value that may end in a secret, such as a header's. In the config it is text, or a [`PrefixedSecret`].
+#[derive(Clone)]
+pub struct SecretText {
+    pub prefix: String,
+    pub secret: Option<SecretRef>,
+}
+
+impl SecretText {
+    pub fn parse(node: &Node<'_>) -> Result<Self, ConfigError> {
+        if let Ok(prefix) = node.parse() {
+            return Ok(Self { prefix, secret: None });
+        }
+        let PrefixedSecret { env, file, command, prefix } = node.parse()?;
+        let secret = SecretRef::one_of(env, file, command).map_err(|why| node.error(why))?;
+        Ok(Self { prefix, secret: Some(secret) })
+    }
+
+    /// The text, if it has no secret.
+    pub fn plain(&self) -> Option<&str> {
+        self.secret.is_none().then_some(&self.prefix)
+    }
+
+    pub async fn read(&self, base: &Path) -> Result<String, String> {
+        match &self.secret {
+            Some(secret) => Ok(format!("{}{}", self.prefix, secret.read(base).await?)),
+            None => Ok(self.prefix.clone()),
+        }
+    }
+}
+
+/// With a mark in place of the secret.
+impl std::fmt::Display for SecretText {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.prefix, self.secret.as_ref().map_or("", |_| crate::redact::MARK))
     }
 }
 

@@ -43,6 +43,7 @@ fn set_up(haft: &Path, scratch: &Path) {
     for (name, text) in [
         ("haft.toml", "[plugins.demo]\nsource = 'builtin:demo'"),
         ("every.toml", include_str!("every_plugin.toml")),
+        ("every.lock", "format = 1\nservers.other.tools.echo.definition = '{}'"),
         ("password", "it is never used"),
         ("orders.csv", "day,region,amount\n2026-01-05,north,10\n"),
     ] {

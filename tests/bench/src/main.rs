@@ -19,6 +19,7 @@ mod postgres;
 mod report;
 mod rivals;
 mod rollups;
+mod servers;
 mod soak;
 mod spinning;
 mod workflows;
@@ -35,6 +36,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("spinning", spinning::run),
     ("http", http::run),
     ("containers", containers::run),
+    ("servers", servers::run),
     ("languages", languages::run),
     ("mail", mail::run),
     ("incidents", incidents::run),

@@ -4,6 +4,7 @@ mod changes;
 mod commands;
 mod engines;
 mod git_dir;
+mod hosts;
 mod images;
 mod lifetime;
 mod mounts;
@@ -19,7 +20,7 @@ use crate::support::{Client, World};
 
 const IMAGE: &str = "haft-test:python";
 
-fn require_engine() {
+pub fn require_engine() {
     assert!(
         std::env::var_os("DOCKER_HOST").is_some(),
         "there is no engine to test against. `./x test` starts one."
@@ -77,7 +78,7 @@ fn sh(client: &mut Client, text: &str) -> Value {
 }
 
 /// The state of each container that mounts something of this world's.
-fn containers(world: &World) -> Vec<String> {
+pub fn containers(world: &World) -> Vec<String> {
     let listed =
         world.run("docker", &["ps", "--all", "--no-trunc", "--format", "{{.State}} {{.Mounts}}"]);
     let ours = listed.lines().filter(|line| line.contains(world.root.to_str().unwrap()));

@@ -51,6 +51,7 @@ fn the_schema_has_only_keys_that_haft_takes_and_refuses_others() {
     let newer: Value = toml::from_str(NEW_KEYS).unwrap();
     assert_eq!(schema::mistakes(&newer), [""; 0]);
     let world = World::with_config(NEW_KEYS);
+    world.write("haft.lock", "format = 1\n[servers.tracker]");
     world.run("git", &["init", "--quiet"]);
     let listed = world.haft(&["tools"]).exits(0);
     assert!(!listed.stderr.contains("left out"), "{}", listed.stderr);

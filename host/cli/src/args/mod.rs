@@ -152,16 +152,30 @@ pub enum Command {
     },
     /// Show what a plugin asks for, ask what to grant, add it to the config and pin it
     Add(AddArgs),
-    /// Show how pinned plugins have changed at their sources, and pin those that you accept
+    /// Show how MCP servers and pinned plugins have changed, and pin what you accept
     Update {
         /// Only this one
         name: Option<String>,
         /// Take it from here from now on, such as a new tag
         #[arg(long, requires = "name")]
         source: Option<String>,
-        /// Don't ask
-        #[arg(long, short)]
-        yes: bool,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Move the MCP servers of a client's config behind Haft
+    Import {
+        /// Such as .mcp.json, .cursor/mcp.json or .vscode/mcp.json
+        file: PathBuf,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Log in to a remote MCP server, with OAuth
+    Login {
+        /// The name of its table under `servers`
+        name: String,
+        /// Remove its login from the state
+        #[arg(long)]
+        forget: bool,
     },
     /// Take a plugin out of the config and the lock
     Remove { name: String },
@@ -396,4 +410,15 @@ pub struct OutputArgs {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+}
+
+/// What the operator agrees to beforehand.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Consent {
+    /// Don't ask
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Believe a server where it says that a tool only reads
+    #[arg(long)]
+    pub accept_hints: bool,
 }

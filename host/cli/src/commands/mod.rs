@@ -14,6 +14,7 @@ mod mail;
 mod plugins;
 mod runs;
 mod serve;
+mod servers;
 mod token;
 mod tools;
 mod trace;
@@ -139,15 +140,21 @@ pub async fn run(args: Args) -> Result {
             plugins::inspect(&if_any()?, source, output.json).await
         }
         Command::Add(add) => plugins::add(&if_any()?, path, add).await,
-        Command::Update { name, source, yes } => {
+        Command::Update { name, source, consent } => {
             plugins::update(
                 &config(Some(&ToolArgs::default()))?,
                 path,
                 name.as_deref(),
                 source.as_deref(),
-                *yes,
+                *consent,
             )
             .await
+        }
+        Command::Import { file, consent } => {
+            servers::import(&if_any()?, path, file, *consent).await
+        }
+        Command::Login { name, forget } => {
+            servers::login(&config(Some(&ToolArgs::default()))?, name, *forget).await
         }
         Command::Remove { name } => plugins::remove(path, name),
         Command::Push { file, target } => plugins::push(&if_any()?, file, target).await,

@@ -1,6 +1,6 @@
 //! Holds a tool that has `sensitive` or `sends_to`, by its caller's marks.
 
-use haft_sandbox::{FlowGuard, FlowQuestion};
+use haft_sandbox::{Access, FlowGuard, FlowQuestion};
 use haft_types::{MarkKind, ToolError};
 use serde_json::Value;
 
@@ -20,9 +20,10 @@ pub(crate) struct Sensitivity {
 }
 
 impl Sensitivity {
-    pub(crate) fn of(spec: &ToolSpec) -> Self {
+    pub(crate) fn of(spec: &ToolSpec, access: &Access) -> Self {
+        let by_default = || access.reaches().any(|reach| reach.is_sensitive);
         Self {
-            is_sensitive: spec.sensitive,
+            is_sensitive: spec.sensitive.unwrap_or_else(by_default),
             sends_to: spec.sends_to.clone(),
             known: spec.known.clone(),
         }

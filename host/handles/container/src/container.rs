@@ -9,6 +9,7 @@ use std::{
 };
 
 use bollard::models::{ContainerCreateBody, HostConfig, VolumeCreateRequest};
+use haft_capability::confine::{Outlet, Refusal};
 use haft_types::ToolError;
 
 use crate::{
@@ -18,6 +19,7 @@ use crate::{
     mounts::{self, Access, Means, Owner, Survey, View, Watch, Withheld},
     one_shot::{attach_and_start, exit_code},
     profile::Profile,
+    relay::Relay,
     runner::{Runner, blocking, lock},
     spec::base_host_config,
     tree::Tree,
@@ -34,6 +36,10 @@ pub(crate) struct Plan {
     pub surveys: Arc<Vec<Survey>>,
     /// Whether it is a started one. An overlay wouldn't show it later changes in the project.
     pub lasts: bool,
+    /// With this, it reaches these hosts in place of the profile's network.
+    pub outlet: Option<Outlet>,
+    /// Whose `cache` it has, if not the commands'.
+    pub tenant: Option<String>,
 }
 
 /// One that has been started. Whoever has it must pass it to [`Runner::close`].
@@ -43,6 +49,14 @@ pub(crate) struct Container {
     profile: Arc<Profile>,
     keeps_changes: bool,
     view: Arc<Mutex<View>>,
+    relay: Option<Relay>,
+}
+
+impl Container {
+    /// The hosts that it was refused since this was last asked.
+    pub(crate) fn take_refusals(&self) -> Vec<Refusal> {
+        self.relay.as_ref().map(Relay::take_refusals).unwrap_or_default()
+    }
 }
 
 impl Runner {
@@ -55,7 +69,16 @@ impl Runner {
         let (image, surveys) =
             tokio::try_join!(image::find(engine, profile), self.survey(profile))?;
         let user = profile.user(access, engine.rootless);
-        Ok(Plan { profile: profile.clone(), access, image, user, surveys, lasts: false })
+        Ok(Plan {
+            profile: profile.clone(),
+            access,
+            image,
+            user,
+            surveys,
+            lasts: false,
+            outlet: profile.outlet(),
+            tenant: None,
+        })
     }
 
     pub(crate) async fn survey(
@@ -106,10 +129,15 @@ impl Runner {
                 profile: plan.profile.clone(),
                 keeps_changes: view.keeps_changes(),
                 view: Arc::new(Mutex::new(view)),
+                relay: None,
             };
             let started = async {
                 for (name, options) in &volumes {
                     self.create_overlay(name, options).await?;
+                }
+                if let Some(outlet) = &plan.outlet {
+                    let relay = self.start_relay(outlet, &plan.image).await?;
+                    container.relay.insert(relay).connect(body.host_config.get_or_insert_default());
                 }
                 let stdin = body.open_stdin == Some(true);
                 container.name = self.create(body).await?;
@@ -203,10 +231,14 @@ impl Runner {
     }
 
     /// Brings a started container's mounts up to date. The inner error is why it can't be used any more.
+    ///
+    /// A stand-in for `.git` can't be replaced. With `needs_history`, an outdated one is such a reason.
     pub(crate) async fn refresh(
         &self,
         container: &Container,
+        needs_history: bool,
     ) -> Result<Result<Withheld, String>, ToolError> {
+        let home = self.home().await?.clone();
         let view = container.view.clone();
         let profile = container.profile.clone();
         let fences = self.setup.fences.clone();
@@ -214,6 +246,9 @@ impl Runner {
             // Locked first, or another command's changes could be applied after this survey.
             let mut view = lock(&view);
             let surveys = mounts::survey_all(&profile, &fences)?;
+            if needs_history && !view.has_current_history(&profile, &surveys, &home)? {
+                return Ok(Err("a repository in its mounts has changed".into()));
+            }
             Ok(view.refresh(&profile, &surveys).map(|()| Withheld::new(&surveys, &view.notes)))
         })
         .await
@@ -224,6 +259,9 @@ impl Runner {
         let Ok(engine) = self.engine().await else { return };
         if !container.name.is_empty() {
             engine.remove(&container.name).await;
+        }
+        if let Some(relay) = &container.relay {
+            engine.remove(&relay.container).await;
         }
         let view = container.view.clone();
         let Ok(view) = blocking(move || Ok(std::mem::take(&mut *lock(&view)))).await else {

@@ -122,21 +122,22 @@ impl Grant for ContainerGrant {
     }
 
     fn reach(&self, access: &SlotAccess) -> Reach {
-        let online = self.profile.options.network.is_on() && self.runnable(access).next().is_some();
+        let online = self.profile.is_online() && self.runnable(access).next().is_some();
         let writes =
             online || access.has("start") || self.runnable(access).any(|(writable, _)| writable);
+        let options = &self.profile.options;
         let longest = self.runnable(access).map(|(_, timeout)| timeout.0 + OVERHEAD).max();
         Reach {
             effects: Effects { writes, reaches_outside: online },
             exposure: Exposure {
                 private: true,
-                untrusted: self.profile.options.network.is_on(),
+                untrusted: self.profile.is_online(),
                 outward: online,
             },
             // Its mounts may be anywhere.
             subject: Some(Subject::Files("/".into())),
             wait: self.profile.wait(self.runner.setup.patient).or(longest).unwrap_or(OVERHEAD),
-            sends_anywhere: online,
+            sends_anywhere: online && (options.network.is_on() || options.hosts.is_open()),
             previews_reads: self.runnable(access).next().is_some(),
             ..Reach::default()
         }
@@ -177,9 +178,11 @@ impl Grant for ContainerGrant {
             .map(|command| marked(&command.name, command.writable))
             .chain(programs)
             .collect();
+        let hosts = self.profile.outlet().map(|outlet| format!(", reaching {}", outlet.hosts));
         format!(
-            "container {}: {}",
+            "container {}{}: {}",
             self.profile.name,
+            hosts.unwrap_or_default(),
             if allowed.is_empty() { "no commands".into() } else { allowed.join(", ") }
         )
     }

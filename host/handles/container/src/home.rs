@@ -36,12 +36,21 @@ impl Home {
 
     /// A cover for a file, with this text in it.
     pub(crate) fn file_with(&self, text: &str) -> io::Result<PathBuf> {
+        self.file(text.as_bytes(), 0o444)
+    }
+
+    /// A file that anyone may run.
+    pub(crate) fn program(&self, bytes: &[u8]) -> io::Result<PathBuf> {
+        self.file(bytes, 0o555)
+    }
+
+    fn file(&self, bytes: &[u8], mode: u32) -> io::Result<PathBuf> {
         let covers = self.top.join("covers");
-        let path = covers.join(&id::digest([text.as_bytes()])[7..23]);
+        let path = covers.join(&id::digest([bytes])[7..23]);
         if !path.exists() {
             let mut file = tempfile::NamedTempFile::new_in(covers)?;
-            file.write_all(text.as_bytes())?;
-            file.as_file().set_permissions(Permissions::from_mode(0o444))?;
+            file.write_all(bytes)?;
+            file.as_file().set_permissions(Permissions::from_mode(mode))?;
             // Another thread may have been first, and its file may be mounted already.
             let _ = file.persist_noclobber(&path);
         }

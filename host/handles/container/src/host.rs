@@ -118,7 +118,7 @@ impl Commands {
     async fn has_open_network(&self) -> Result<bool, ToolError> {
         let network = &self.grant.profile.options.network;
         if !network.is_on() {
-            return Ok(false);
+            return Ok(self.grant.profile.options.hosts.is_open());
         }
         let Network::Named(name) = network else { return Ok(true) };
         let engine = self.grant.runner.engine().await?;
@@ -192,7 +192,7 @@ async fn launch(
     started: Option<String>,
 ) -> Result<wit::Report, ToolError> {
     let profile = &order.profile;
-    let writes = order.access == Access::Writable || profile.options.network.is_on();
+    let writes = order.access == Access::Writable || profile.is_online();
     let mut destination = Destination::default();
     if held.has_open_network().await? {
         destination.unnamed.push(format!("any server, from the container `{}`", profile.name));
@@ -205,13 +205,13 @@ async fn launch(
     if writes {
         held.permit().begin_write()?;
     }
-    held.launch(order, started).await.map(convert)
+    held.launch(order, started).await.map(|report| hand_over(held, report))
 }
 
 fn effect(order: &Order) -> Effect {
     let profile = &order.profile;
     let changes = if order.access == Access::Writable { ", which may change files" } else { "" };
-    let network = if profile.options.network.is_on() { ", with a network" } else { "" };
+    let network = if profile.is_online() { ", with a network" } else { "" };
     let title = format!("Run a command in the container `{}`{network}{changes}", profile.name);
     // As JSON, so that each word's ends can be seen.
     let mut text = serde_json::json!(order.argv).to_string();
@@ -224,7 +224,19 @@ fn effect(order: &Order) -> Effect {
 
 async fn follow(handle: Handle, id: &str, wait: bool) -> Answer<wit::Report> {
     let action = Action::read("follow", id);
-    handle.act_async(action, async |held| held.follow(id, wait).await.map(convert)).await
+    handle
+        .act_async(action, async |held| {
+            held.follow(id, wait).await.map(|report| hand_over(&held, report))
+        })
+        .await
+}
+
+/// Puts the hosts that a command was refused into the call's trace.
+fn hand_over(held: &Held<Commands>, report: Report) -> wit::Report {
+    for refusal in &report.refusals {
+        refusal.record(held.permit(), &held.slot().name);
+    }
+    convert(report)
 }
 
 fn convert(report: Report) -> wit::Report {
@@ -241,6 +253,7 @@ fn convert(report: Report) -> wit::Report {
         notes,
         stdout,
         stderr,
+        refusals: _,
     } = report;
     wit::Report {
         id,

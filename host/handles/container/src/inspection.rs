@@ -137,7 +137,8 @@ impl Runner {
         let engine = self.engine().await?;
         let profile = &like.profile;
         let user = profile.user(Access::ReadOnly, engine.rootless);
-        let plan = Plan { access: Access::ReadOnly, user, lasts: false, ..like.clone() };
+        let plan =
+            Plan { access: Access::ReadOnly, user, lasts: false, outlet: None, ..like.clone() };
         let asked = std::sync::Mutex::new(Vec::new());
         let request = |view: &View| {
             let checks = checks(&plan, view);

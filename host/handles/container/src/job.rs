@@ -8,6 +8,7 @@ use std::{
 
 use bollard::container::LogOutput;
 use futures::{Stream, StreamExt};
+use haft_capability::confine::Refusal;
 use haft_types::{Caller, Span, ToolError, id, text::clip};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -26,10 +27,10 @@ use crate::{
 /// Running or waiting their turn.
 const MAX_JOBS: usize = 512;
 
-pub(crate) type Streams = (
-    Pin<Box<dyn Stream<Item = Result<LogOutput, bollard::errors::Error>> + Send>>,
-    Pin<Box<dyn AsyncWrite + Send>>,
-);
+pub(crate) type Frames =
+    Pin<Box<dyn Stream<Item = Result<LogOutput, bollard::errors::Error>> + Send>>;
+
+pub(crate) type Streams = (Frames, Pin<Box<dyn AsyncWrite + Send>>);
 
 pub(crate) struct Order {
     pub profile: Arc<Profile>,
@@ -54,6 +55,8 @@ pub(crate) struct Report {
     pub notes: Vec<String>,
     pub stdout: Output,
     pub stderr: Output,
+    #[serde(default)]
+    pub refusals: Vec<Refusal>,
 }
 
 /// How a command ended.
@@ -78,6 +81,7 @@ struct Progress {
     stdout: Spool,
     stderr: Spool,
     notes: Vec<String>,
+    refusals: Vec<Refusal>,
     withheld: Withheld,
     result: Option<Result<Report, ToolError>>,
 }
@@ -91,6 +95,11 @@ impl Job {
 
     pub(crate) fn note(&self, notes: impl IntoIterator<Item = String>) {
         lock(&self.progress).notes.extend(notes);
+    }
+
+    pub(crate) fn note_refusals(&self, refusals: Vec<Refusal>) {
+        self.note(refusals.iter().map(|refusal| refusal.reason.clone()));
+        lock(&self.progress).refusals.extend(refusals);
     }
 
     /// Feeds the command and keeps its output, then asks `exit` how it ended, all within its timeout.
@@ -149,6 +158,7 @@ impl Job {
             notes,
             stdout,
             stderr,
+            refusals: progress.refusals.clone(),
             ..Report::default()
         })
     }
@@ -219,6 +229,7 @@ impl Runner {
                 stdout: spool(),
                 stderr: spool(),
                 notes: Vec::new(),
+                refusals: Vec::new(),
                 withheld: Withheld::default(),
                 result: None,
             }),

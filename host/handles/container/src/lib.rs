@@ -3,7 +3,8 @@
 //! [`Containers`] reads the `[containers.NAME]` profiles. A `profile` builds each command's argv,
 //! `mounts` decides what a container may see and change, and `spec` is the request to the engine. A command
 //! runs as a `job`, a task that outlives the call that began it, in a new container or a `started`
-//! one. `lease` marks containers as this process's, so that a dead process's can be removed.
+//! one. A `resident` container runs one program for another capability. A `relay` carries connections to
+//! `hosts`. `lease` marks containers as this process's, so that a dead process's can be removed.
 //!
 //! ```no_run
 //! # fn example(config: haft_types::config::Node<'_>) -> Result<(), haft_types::config::ConfigError> {
@@ -28,6 +29,8 @@ mod one_shot;
 mod probe;
 mod profile;
 mod provider;
+mod relay;
+mod resident;
 mod runner;
 mod spec;
 mod spool;

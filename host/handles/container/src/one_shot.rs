@@ -48,6 +48,7 @@ pub(crate) async fn run(runner: &Arc<Runner>, job: &Job) -> Result<Ending, ToolE
     if !matches!(ending, Ok(Ending::Exited { .. })) {
         engine.remove(&container.name).await;
     }
+    job.note_refusals(container.take_refusals());
     job.note(runner.apply(&container).await);
     // Nothing runs in it any more, so the caller needn't wait for its removal.
     let remover = runner.clone();

@@ -157,7 +157,7 @@ pub(crate) async fn probe(
         user: profile.user(Access::ReadOnly, engine.rootless),
         cpus: has_quota.then(|| limits.cpus()),
         image: report.image.clone(),
-        network: profile.options.network.is_on(),
+        network: profile.is_online(),
         expected: expected.collect(),
         entries: marked('e').take(ENTRIES).map(|entry| clip(entry, 100).into_owned()).collect(),
         workdir,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use haft_capability::{Built, ConfigSchema, ConfigTable, Context, Mistake, Provider, Slot};
 
-use crate::{Containers, Setup, grant::KIND};
+use crate::{Containers, Setup, grant::KIND, resident::Residents};
 
 const TABLE: &str = "containers";
 
@@ -34,6 +34,9 @@ impl Provider for ContainerProvider {
         };
         let containers = Containers::new(file.and_then(|file| file.root.get(TABLE)), setup)
             .map_err(|error| Mistake { document: 0, error })?;
+        let residents =
+            Residents { profiles: containers.profiles.clone(), runner: containers.runner.clone() };
+        context.confiner.get_or_init(|| Arc::new(residents));
         Ok(vec![Arc::new(containers)])
     }
 

@@ -62,9 +62,10 @@ impl Profile {
     /// or a read-only one could leave a program there that changes the project when they run it.
     pub(crate) fn cache_mount(&self, plan: &Plan, target: &str) -> Option<EngineMount> {
         self.options.cache.as_ref()?;
-        let name = match plan.access {
-            Access::Writable => self.unique_name(&[&plan.user, "writable"]),
-            Access::ReadOnly | Access::Scratch => self.unique_name(&[&plan.user]),
+        let name = match (&plan.tenant, plan.access) {
+            (Some(tenant), _) => self.unique_name(&[&plan.user, "tenant", tenant]),
+            (None, Access::Writable) => self.unique_name(&[&plan.user, "writable"]),
+            (None, Access::ReadOnly | Access::Scratch) => self.unique_name(&[&plan.user]),
         };
         Some(EngineMount {
             typ: Some(MountType::VOLUME),
@@ -99,10 +100,7 @@ impl Profile {
             user: Some(plan.user.clone()),
             working_dir: Some(self.workdir.clone()),
             env: Some(env),
-            healthcheck: Some(HealthConfig {
-                test: Some(vec!["NONE".into()]),
-                ..Default::default()
-            }),
+            healthcheck: Some(no_health_check()),
             host_config: Some(HostConfig {
                 mounts: Some(mounts),
                 network_mode: Some(options.network.mode().into()),
@@ -125,6 +123,10 @@ impl Profile {
             ..Default::default()
         }
     }
+}
+
+pub(crate) fn no_health_check() -> HealthConfig {
+    HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }
 }
 
 pub(crate) fn base_host_config() -> HostConfig {

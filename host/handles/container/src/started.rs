@@ -247,7 +247,7 @@ impl Started {
             .ok_or_else(|| ToolError::failed("the container did not start. Start another."))?;
         // What a process in the background has written since the last command comes first.
         job.note(runner.apply(container).await);
-        match runner.refresh(container).await? {
+        match runner.refresh(container, false).await? {
             Ok(withheld) => job.begin(&container.image, withheld),
             Err(reason) => {
                 self.destroy(&reason).await;
@@ -256,6 +256,7 @@ impl Started {
         }
         let followed = Self::exec_and_follow(runner, &container.name, job);
         let ending = self.doomed.run_until_cancelled(followed).await;
+        job.note_refusals(container.take_refusals());
         if let Some(Ok(Ending::Exited { .. })) = ending {
             job.note(runner.apply(container).await);
         }

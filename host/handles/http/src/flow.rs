@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use haft_sandbox::{Destination, Effect, Gate, Passage, Permit, Source, has_one_owner, links};
+use haft_net::{Network, has_one_owner};
+use haft_sandbox::{Destination, Effect, Gate, Passage, Permit, Source, links};
 use haft_types::id;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
@@ -12,7 +13,6 @@ use url::Url;
 use crate::{
     exchange::{Request, Response},
     grant::HttpGrant,
-    network::Network,
     pattern::Pattern,
 };
 

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use haft_net::Trust;
+use haft_net::{Network, Resolver, Trust};
 use haft_sandbox::{Effects, Exposure, Grant, GrantSite, Reach, SlotAccess, Subject};
 use haft_types::{
-    ByteSize, SecretRef, SharedFences,
+    ByteSize, PrefixedSecret, SecretRef, SharedFences,
     config::ConfigError,
     schema::{AbsolutePath, TextOr, in_any_case},
 };
@@ -14,9 +14,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use url::Url;
 
 use crate::{
-    network::{Network, Resolver},
     pattern::{Pattern, is_under, may_climb},
-    secrets::{SecretHeader, Secrets},
+    secrets::Secrets,
     transport::Transport,
 };
 
@@ -59,7 +58,7 @@ pub(crate) struct Table {
     proxy: Option<String>,
     /// Headers that the host adds. Each is text, or a secret.
     #[serde(rename = "headers")]
-    #[schemars(with = "Option<BTreeMap<String, TextOr<SecretHeader>>>")]
+    #[schemars(with = "Option<BTreeMap<String, TextOr<PrefixedSecret>>>")]
     _headers: Option<BTreeMap<String, IgnoredAny>>,
     /// A secret URL, such as a webhook's, for which `http` is then an alias.
     #[serde(rename = "url")]
@@ -118,10 +117,8 @@ impl HttpGrant {
                 }
             }
         }
-        let proxy = table.proxy.map(|proxy| {
-            let is_plain = proxy.starts_with("http") && !proxy.contains('@');
-            ureq::Proxy::new(&proxy).ok().filter(|_| is_plain).ok_or_else(|| node.error_at("proxy", "this is an http:// or https:// URL with no password, such as \"http://proxy.example:3128\""))
-        });
+        let proxy =
+            table.proxy.map(|url| haft_net::proxy(&url).map_err(|why| node.error_at("proxy", why)));
         let transport = Transport {
             trust: Trust::new(table.ca_file, site.base, fences),
             proxy: proxy.transpose()?,

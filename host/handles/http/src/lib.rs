@@ -1,7 +1,7 @@
 //! The `http` capability: requests to granted URLs.
 //!
 //! Guests come by `wasi:http` or by `haft:plugin/http`. Both lead to one `Exchange`, which finds
-//! the grant that covers a request, has `network` check where the name leads, adds the grant's
+//! the grant that covers a request, checks where the name leads, adds the grant's
 //! secrets, and takes them out of the response again.
 //!
 //! ```
@@ -14,7 +14,6 @@ mod exchange;
 mod flow;
 mod grant;
 mod host;
-mod network;
 mod pattern;
 mod provider;
 mod secrets;
@@ -29,13 +28,13 @@ pub use provider::HttpProvider;
 
 pub struct Web {
     fences: SharedFences,
-    resolver: network::Resolver,
+    resolver: haft_net::Resolver,
     grants: std::sync::Mutex<Vec<Arc<grant::HttpGrant>>>,
 }
 
 impl Web {
     pub fn new(fences: SharedFences) -> Self {
-        Self { fences, resolver: Arc::new(network::system), grants: Default::default() }
+        Self { fences, resolver: Arc::new(haft_net::system_resolver), grants: Default::default() }
     }
 }
 

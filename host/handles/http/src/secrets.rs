@@ -6,13 +6,10 @@ use std::{
 };
 
 use haft_types::{
-    SecretRef, SharedFences, ToolError,
+    SecretRef, SecretText, SharedFences, ToolError,
     config::{ConfigError, Node},
     redact::{MARK, is_distinct, is_words},
-    schema::each_required,
 };
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tokio::sync::Mutex;
 use ureq::http::{HeaderName, HeaderValue};
 use url::Url;
@@ -23,24 +20,8 @@ const SHORTEST_PART: usize = 12;
 /// From this length, a part of a secret URL is no ordinary word, even if it is written like one.
 const NO_WORD_FROM: usize = 20;
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "secret_header", extend("oneOf" = each_required(&SecretRef::KEYS)))]
-pub(crate) struct SecretHeader {
-    /// The environment variable that holds the secret.
-    env: Option<String>,
-    /// The file that holds the secret.
-    file: Option<PathBuf>,
-    /// A program that prints the secret, and its arguments. It runs with no shell.
-    command: Option<Vec<String>>,
-    /// Text that goes before the secret, such as "Bearer ".
-    #[serde(default)]
-    prefix: String,
-}
-
 pub(crate) struct Secrets {
-    /// Each is some text, and then perhaps a secret.
-    headers: Vec<(HeaderName, String, Option<SecretRef>)>,
+    headers: Vec<(HeaderName, SecretText)>,
     /// The URL that the grant's own is an alias for.
     url: Option<SecretRef>,
     base: PathBuf,
@@ -70,37 +51,7 @@ impl Secrets {
         base: &Path,
         fences: &SharedFences,
     ) -> Result<Self, ConfigError> {
-        let mut headers = Vec::new();
-        for (name, value) in
-            table.get("headers").map(|headers| headers.entries()).unwrap_or_default()
-        {
-            let name: HeaderName =
-                name.parse().map_err(|_| value.error("this can't be the name of a header"))?;
-            headers.push(match value.parse::<String>() {
-                Ok(_)
-                    if ["auth", "key", "token", "secret", "cookie"]
-                        .iter()
-                        .any(|word| name.as_str().contains(word)) =>
-                {
-                    return Err(value.error(
-                        "this looks like a secret, which the config never holds. Write { env = \
-                         \"NAME\", prefix = \"Bearer \" }",
-                    ));
-                }
-                Ok(text) => (name, text, None),
-                Err(_) => {
-                    let SecretHeader { env, file, command, prefix } = value.parse()?;
-                    (
-                        name,
-                        prefix,
-                        Some(
-                            SecretRef::one_of(env, file, command)
-                                .map_err(|why| value.error(why))?,
-                        ),
-                    )
-                }
-            });
-        }
+        let headers = haft_net::headers(table)?;
         let url: Option<SecretRef> = table
             .get("url")
             .map(|url| {
@@ -112,7 +63,7 @@ impl Secrets {
                 })
             })
             .transpose()?;
-        let all = headers.iter().flat_map(|header| &header.2).chain(&url);
+        let all = headers.iter().flat_map(|(_, value)| &value.secret).chain(&url);
         fences.change(|fences| all.for_each(|secret| secret.protect(base, &mut fences.own)));
         Ok(Self { headers, url, base: base.into(), latest: Mutex::default() })
     }
@@ -122,12 +73,12 @@ impl Secrets {
     }
 
     pub(crate) fn has_secret_header(&self) -> bool {
-        self.headers.iter().any(|header| header.2.is_some())
+        self.headers.iter().any(|(_, value)| value.secret.is_some())
     }
 
     pub(crate) async fn read(&self) -> Result<Revealed, ToolError> {
         let mut latest = self.latest.lock().await;
-        let sources = || self.headers.iter().flat_map(|(.., source)| source).chain(&self.url);
+        let sources = || self.headers.iter().flat_map(|(_, value)| &value.secret).chain(&self.url);
         let is_fresh = |at: &Instant| sources().all(|source| at.elapsed() < source.fresh_for());
         if let Some((_, revealed)) = latest.as_ref().filter(|(at, _)| is_fresh(at)) {
             return Ok(revealed.clone());
@@ -139,7 +90,7 @@ impl Secrets {
         };
         let mut revealed = Revealed::default();
         let mut secrets = Vec::new();
-        for (name, prefix, source) in &self.headers {
+        for (name, SecretText { prefix, secret: source }) in &self.headers {
             let what = format!("header {name}");
             let mut value = prefix.clone();
             if let Some(source) = source {

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use haft_net::Trust;
+use haft_net::{Network, Reachable, Resolver, Trust};
 use haft_types::{ByteSize, Code, ToolError};
 use ureq::{
     Agent, Proxy,
@@ -19,9 +19,6 @@ use ureq::{
         transport::{DefaultConnector, NextTimeout},
     },
 };
-use url::Host;
-
-use crate::network::{Network, Resolver};
 
 pub(crate) struct Transport {
     pub trust: Trust,
@@ -37,13 +34,7 @@ pub(crate) struct Transport {
 
 /// ureq connects only to what this returns, so a name can't lead elsewhere after its check.
 #[derive(Clone)]
-struct Checking {
-    networks: Vec<Network>,
-    names_its_host: bool,
-    resolver: Resolver,
-    /// Then the only name that is connected to is the operator's proxy.
-    trusts_all: bool,
-}
+struct Checking(Reachable);
 
 impl fmt::Debug for Checking {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -53,28 +44,7 @@ impl fmt::Debug for Checking {
 
 impl Checking {
     fn addresses(&self, uri: &Uri) -> Result<Vec<IpAddr>, ToolError> {
-        let unknown =
-            || ToolError::unavailable("the server's name can't be looked up. Check the URL.");
-        let host = Host::parse(uri.host().unwrap_or_default()).map_err(|_| unknown())?;
-        let (addresses, host) = match &host {
-            Host::Domain(name) => {
-                ((self.resolver)(name).unwrap_or_default(), Host::Domain(name.as_str()))
-            }
-            Host::Ipv4(address) => (vec![(*address).into()], Host::Ipv4(*address)),
-            Host::Ipv6(address) => (vec![(*address).into()], Host::Ipv6(*address)),
-        };
-        let named = Network::named_by(&host).filter(|_| self.names_its_host);
-        let is_closed = |network: &Network| {
-            !self.trusts_all && !self.networks.contains(network) && named != Some(*network)
-        };
-        match addresses.iter().filter_map(|address| Network::of(*address)).find(is_closed) {
-            Some(network) => Err(ToolError::denied(format!(
-                "the URL leads to a {network} address, which wasn't granted. If that is meant, \
-                 the operator can add networks = [\"{network}\"]."
-            ))),
-            None if addresses.is_empty() => Err(unknown()),
-            None => Ok(addresses),
-        }
+        self.0.addresses(uri.host().unwrap_or_default())
     }
 }
 
@@ -98,13 +68,13 @@ impl resolver::Resolver for Checking {
 }
 
 impl Transport {
+    /// `trusts_all` is for when the only name that is connected to is the operator's proxy.
     fn checking(&self, trusts_all: bool) -> Checking {
-        Checking {
-            networks: self.networks.clone(),
+        Checking(Reachable {
+            networks: if trusts_all { Network::ALL.into() } else { self.networks.clone() },
             names_its_host: self.names_its_host,
             resolver: self.resolver.clone(),
-            trusts_all,
-        }
+        })
     }
 
     pub(crate) fn agent(&self) -> Result<&Agent, ToolError> {
@@ -278,13 +248,8 @@ mod tests {
             let resolver: Resolver =
                 Arc::new(move |_| Ok(vec![[203, 0, 113, 7].into(), address.parse().unwrap()]));
             let check = |networks| {
-                Checking {
-                    networks,
-                    names_its_host: true,
-                    resolver: resolver.clone(),
-                    trusts_all: false,
-                }
-                .addresses(&Uri::from_static("http://shop.test/"))
+                Checking(Reachable { networks, names_its_host: true, resolver: resolver.clone() })
+                    .addresses(&Uri::from_static("http://shop.test/"))
             };
             assert_eq!(check(vec![Network::Loopback]).unwrap_err().code, Code::Denied);
             assert_eq!(check(vec![network]).unwrap().len(), 2);

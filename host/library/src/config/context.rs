@@ -29,9 +29,11 @@ impl Config {
                 || self.options.roles.values().any(|role| !role.restrictions.is_empty()),
             retention: self.options.retention,
             config_name: state::audit_policy(self).config,
+            realm: state::deployment(self)?.realm,
             source: self.source(),
             database: locations.database(),
-            services: vec![Box::new(self.workflows.clone())],
+            confiner: Default::default(),
+            services: vec![Box::new(self.workflows.clone()), Box::new(self.lock.clone())],
         })
     }
 

@@ -62,14 +62,15 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
     report.errors.extend(registry.check_schemas());
     report.errors.extend(host::idle_guards(&registry).await);
     let stop = signals::stop();
-    for capability in &registry.capabilities {
-        capability.tidy().await;
-        let findings = stop.run_until_cancelled(capability.prepare(afresh)).await;
-        capability.shut_down().await;
-        report
-            .findings
-            .extend(findings.ok_or_else(|| Failure::failed("the check was interrupted."))?);
-    }
+    let prepared = stop.run_until_cancelled(async {
+        for capability in &registry.capabilities {
+            capability.tidy().await;
+            report.findings.extend(capability.prepare(afresh).await);
+        }
+    });
+    let prepared = prepared.await;
+    registry.shut_down().await;
+    prepared.ok_or_else(|| Failure::failed("the check was interrupted."))?;
     for finding in &report.findings {
         // A profile that can't be used also keeps its plugin from loading, which is already listed.
         let is_new =

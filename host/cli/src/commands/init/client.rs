@@ -16,7 +16,7 @@ use crate::{
     print,
 };
 
-const NAME: &str = "haft";
+pub const NAME: &str = "haft";
 const MAX_BYTES: u64 = 4 << 20;
 
 /// With absolute paths, as clients start servers from any directory.
@@ -32,6 +32,12 @@ fn entry(client: McpClient, config: &Path, environment: &Environment) -> Value {
         entry["env"] = json!(environment.variables);
     }
     entry
+}
+
+/// Haft's own entry for a client's config, or why this terminal's can't be written there.
+pub fn entry_for(client: McpClient, config: &Path) -> std::result::Result<Value, String> {
+    let environment = Environment::of_terminal();
+    environment.obstacle.clone().map_or_else(|| Ok(entry(client, config, &environment)), Err)
 }
 
 fn print_entry(client: McpClient, entry: &Value) {
@@ -76,7 +82,7 @@ pub(super) fn merge(client: McpClient, config: &Path) -> Result {
     Ok(())
 }
 
-fn read(file: &Path) -> std::result::Result<String, String> {
+pub fn read(file: &Path) -> std::result::Result<String, String> {
     let bytes = match file.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
         Ok(found) if !found.is_file() || found.len() > MAX_BYTES => {
@@ -87,12 +93,7 @@ fn read(file: &Path) -> std::result::Result<String, String> {
     text::decode(&bytes).ok_or("it is not UTF-8 text. Save it as UTF-8".into())
 }
 
-/// `None` if it has the entry already.
-fn with_entry(
-    old: &str,
-    client: McpClient,
-    entry: &Value,
-) -> std::result::Result<Option<String>, String> {
+pub fn parse(text: &str) -> std::result::Result<CstRootNode, String> {
     // Editors allow comments and trailing commas. The rest is more likely a slip.
     let options = ParseOptions {
         allow_loose_object_property_names: false,
@@ -100,8 +101,17 @@ fn with_entry(
         allow_single_quoted_strings: false,
         ..ParseOptions::default()
     };
-    let root = CstRootNode::parse(old, &options)
-        .map_err(|error| format!("it is not JSON ({error}). Correct it, and run this again"))?;
+    CstRootNode::parse(text, &options)
+        .map_err(|error| format!("it is not JSON ({error}). Correct it, and run this again"))
+}
+
+/// `None` if it has the entry already.
+pub fn with_entry(
+    old: &str,
+    client: McpClient,
+    entry: &Value,
+) -> std::result::Result<Option<String>, String> {
+    let root = parse(old)?;
     let key = client.key();
     let servers = root.object_value_or_create().and_then(|top| top.object_value_or_create(key));
     let servers =

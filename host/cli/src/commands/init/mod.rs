@@ -1,6 +1,6 @@
 //! `haft init`
 
-mod client;
+pub(super) mod client;
 mod environment;
 mod fixtures;
 mod from;

@@ -49,6 +49,18 @@ impl Edit {
         self.document.get_mut("plugins").and_then(Item::as_table_like_mut)
     }
 
+    /// The table `[GROUP.NAME]`.
+    pub fn table(&self, group: &str, name: &str) -> Option<toml::Table> {
+        let whole: toml::Table = self.document.to_string().parse().ok()?;
+        whole.get(group)?.get(name)?.as_table().cloned()
+    }
+
+    /// The names of the `[servers.NAME]` tables.
+    pub fn servers(&self) -> Vec<String> {
+        let tables = self.document.get("servers").and_then(Item::as_table_like);
+        tables.into_iter().flat_map(|tables| tables.iter()).map(|(name, _)| name.into()).collect()
+    }
+
     /// Each plugin's name and source.
     pub fn sources(&mut self) -> Vec<(String, String)> {
         let each = self.plugins().into_iter().flat_map(|plugins| plugins.iter());
@@ -104,7 +116,7 @@ impl Edit {
         }
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let old = self.document.to_string();
         match (old.trim_end_matches('\n'), &*self.appended) {
             (_, "") => old,
@@ -113,11 +125,16 @@ impl Edit {
         }
     }
 
-    /// Loads the plugin as the files would have it, before they are changed.
-    pub async fn try_out(&self, name: &str) -> Result<haft_dispatch::Registry> {
+    /// Loads the plugins as the files would have them, before they are changed.
+    pub async fn load(&self) -> Result<haft_dispatch::Registry> {
         let mut config = Builder::new().config_text(&self.path, self.text()).load()?;
         config.lock = self.lock.clone();
-        let registry = host::load_registry(&config, None).await?;
+        Ok(host::load_registry(&config, None).await?)
+    }
+
+    /// As [`load`](Self::load), and fails unless this plugin is among them.
+    pub async fn try_out(&self, name: &str) -> Result<haft_dispatch::Registry> {
+        let registry = self.load().await?;
         match registry.broken.iter().find(|broken| broken.name == name) {
             Some(broken) => Err(Failure::failed(format!(
                 "nothing was changed, as `{name}` wouldn't load: {}.",
@@ -135,6 +152,8 @@ impl Edit {
             Some((name.clone(), Origin { source, base }.pin(name, &self.lock)?.clone()))
         });
         self.lock.plugins = pins.collect();
+        let servers = self.servers();
+        self.lock.servers.retain(|name, _| servers.contains(name));
     }
 
     /// A running Haft never sees a plugin without its pin: a new one is pinned first, and a removed one is unpinned last.
@@ -149,7 +168,7 @@ impl Edit {
             _ => replace_file(&self.path, text.as_bytes()),
         };
         let lock = || {
-            if self.lock.plugins.is_empty() && !lock_path.exists() {
+            if self.lock.plugins.is_empty() && self.lock.servers.is_empty() && !lock_path.exists() {
                 Ok(())
             } else {
                 self.lock.write(&lock_path)

@@ -11,6 +11,7 @@ mod update;
 use std::{path::Path, sync::Arc};
 
 pub use add::{add, remove};
+pub use edit::Edit;
 use haft_dispatch::Sheet;
 use haft_packages::Pin;
 use haft_sandbox::Wasm;

@@ -4,32 +4,45 @@ use std::path::Path;
 
 use super::{Candidate, edit::Edit, on_command_line, show};
 use crate::{
+    args::Consent,
+    commands::servers::pin,
     config::{Config, Locations, Origin},
     failure::{Failure, Result},
     print,
 };
 
-/// Without a name, it is every plugin that is pinned or has to be.
+/// Without a name, it is every server, and every plugin that is pinned or has to be.
 pub async fn update(
     config: &Config,
     path: &Path,
     name: Option<&str>,
     source: Option<&str>,
-    yes: bool,
+    consent: Consent,
 ) -> Result {
     let mut edit = Edit::open(path)?;
-    let wanted = match name {
-        Some(name) => vec![(name.into(), edit.require(name)?)],
-        None => edit.sources(),
-    };
-    let mut looked = 0;
+    let mut servers = edit.servers();
+    servers.retain(|server| source.is_none() && name.is_none_or(|name| name == server));
+    let mut wanted = edit.sources();
+    match name {
+        None => {}
+        // A server's plugin often has the same name.
+        Some(name) if !servers.is_empty() => {
+            wanted
+                .retain(|(plugin, source)| plugin == name && !on_command_line(source).is_builtin());
+        }
+        Some(name) => wanted = vec![(name.into(), edit.require(name)?)],
+    }
+    let mut looked = servers.len();
     let mut failed = false;
+    for server in servers {
+        failed |= pin(config, path, &server, consent).await.map_err(Failure::report).is_err();
+    }
     for (plugin, written) in wanted {
         let origin = Origin { source: &written, base: edit.base() };
         if name.is_some() || origin.is_remote() || origin.pin(&plugin, &edit.lock).is_some() {
             looked += 1;
             // One that fails or is refused doesn't hold up the others.
-            failed |= one(config, path, &plugin, &written, source, yes)
+            failed |= one(config, path, &plugin, &written, source, consent.yes)
                 .await
                 .map_err(Failure::report)
                 .is_err();

@@ -10,6 +10,7 @@ use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
 use futures::StreamExt;
 use haft_types::{ToolError, text::printable};
 
+pub(crate) use self::setup::install;
 use crate::{
     engine::{Engine, cause, failure, is_missing},
     profile::Profile,
@@ -41,6 +42,12 @@ impl Profile {
             None => base,
         }
     }
+
+    /// The final image, with what `argv` installs.
+    fn installed_image(&self, argv: &[String]) -> String {
+        let inputs = [self.final_image(), argv.join("\0"), self.env().join("\0")];
+        format!("haft-server:{}", self.unique_name(&inputs.each_ref().map(String::as_str)))
+    }
 }
 
 /// Its digest.
@@ -55,6 +62,20 @@ pub(crate) async fn find(engine: &Engine, profile: &Profile) -> Result<String, T
         ToolError::unavailable(format!(
             "{what}, and a tool never fetches one. The operator must run `haft check`."
         ))
+    })
+}
+
+/// The digest of what [`install`] made.
+pub(crate) async fn find_installed(
+    engine: &Engine,
+    profile: &Profile,
+    argv: &[String],
+) -> Result<String, ToolError> {
+    digest(engine, &profile.installed_image(argv)).await?.ok_or_else(|| {
+        ToolError::unavailable(
+            "its package is not installed, and a tool never fetches one. The operator must run \
+             `haft check`.",
+        )
     })
 }
 

@@ -1,4 +1,4 @@
-//! Runs a profile's `setup` command, as root and with the network on, and saves the result as an image.
+//! Runs a profile's `setup` command or a package's install, as root and with the network on, and saves the result as an image.
 
 use std::sync::Arc;
 
@@ -24,16 +24,47 @@ use crate::{
 /// A digest of what the image was made from.
 const INPUTS_LABEL: &str = "haft.inputs";
 
+/// A command that makes one image from another.
+struct Step<'a> {
+    argv: &'a [String],
+    from: String,
+    to: String,
+    /// Whether it is the profile's `setup`. A package's install scripts get no mounts.
+    is_setup: bool,
+}
+
 pub(super) async fn run(
     runner: &Runner,
     profile: &Arc<Profile>,
     argv: &[String],
     afresh: bool,
 ) -> Result<(), ToolError> {
+    let step = Step { argv, from: profile.base_image(), to: profile.final_image(), is_setup: true };
+    take(runner, profile, step, afresh).await
+}
+
+/// Installs a server's package on top of the profile's own image.
+pub(crate) async fn install(
+    runner: &Runner,
+    profile: &Arc<Profile>,
+    argv: &[String],
+    afresh: bool,
+) -> Result<(), ToolError> {
+    let to = profile.installed_image(argv);
+    take(runner, profile, Step { argv, from: profile.final_image(), to, is_setup: false }, afresh)
+        .await
+}
+
+async fn take(
+    runner: &Runner,
+    profile: &Arc<Profile>,
+    Step { argv, from, to: image, is_setup }: Step<'_>,
+    afresh: bool,
+) -> Result<(), ToolError> {
     let engine = runner.engine().await?;
-    let image = profile.final_image();
-    let base = digest(engine, &profile.base_image()).await?.unwrap_or_default();
-    let inputs = id::digest([base.as_bytes(), &expected_files(profile)]);
+    let base = digest(engine, &from).await?.unwrap_or_default();
+    let expected = if is_setup { expected_files(profile) } else { Vec::new() };
+    let inputs = id::digest([base.as_bytes(), &expected]);
     let made_from = engine
         .docker
         .inspect_image(&image)
@@ -44,17 +75,24 @@ pub(super) async fn run(
         return Ok(());
     }
 
-    show(&format!("Setting up the container `{}`\n", profile.name));
-    let surveys = runner.survey(profile).await?;
-    let user = "0:0".to_owned();
-    let access = Access::ReadOnly;
-    let plan = Plan { profile: profile.clone(), access, image: base, user, surveys, lasts: false };
+    let doing = if is_setup { "Setting up" } else { "Installing a package in" };
+    show(&format!("{doing} the container `{}`\n", profile.name));
+    let plan = Plan {
+        profile: profile.clone(),
+        access: Access::ReadOnly,
+        image: base,
+        user: "0:0".into(),
+        surveys: if is_setup { runner.survey(profile).await? } else { Arc::default() },
+        lasts: false,
+        outlet: None,
+        tenant: None,
+    };
     let request = |view: &View| ContainerCreateBody {
         image: Some(plan.image.clone()),
         entrypoint: Some(argv.to_vec()),
         cmd: Some(Vec::new()),
         user: Some(plan.user.clone()),
-        working_dir: Some(profile.workdir.clone()),
+        working_dir: Some(if is_setup { profile.workdir.clone() } else { "/".into() }),
         env: Some(profile.env()),
         host_config: Some(HostConfig {
             mounts: Some(view.mounts.clone()),
@@ -72,6 +110,13 @@ pub(super) async fn run(
         }
         match exit_code(engine, name).await? {
             0 => {}
+            code if !is_setup => {
+                return Err(ToolError::unavailable(format!(
+                    "installing its package ended with exit code {code}; the output is above. Check \
+                     the package's name, and that the image of `{}` has npm or Python",
+                    profile.name
+                )));
+            }
             code => {
                 return Err(ToolError::unavailable(format!(
                     "`setup` ended with exit code {code}; its output is above. Mounts are \

@@ -65,6 +65,8 @@ pub(crate) struct View {
     /// What a failed command should be told.
     pub notes: Vec<String>,
     parts: Vec<Part>,
+    /// The stand-in for each `.git` on the host, if it got one.
+    stand_ins: HashMap<PathBuf, Option<PathBuf>>,
 }
 
 impl View {
@@ -161,7 +163,10 @@ impl View {
             let Some(target) = mount.in_container(path) else { continue };
             let is_repository = *reason == Reason::Git && !mount.denies_git;
             let stand_in = if is_repository && repositories.next().is_some() {
-                git_dir::stand_in(&mount.root().join(path), &survey.guard, &home.git())?
+                let git = mount.root().join(path);
+                let stand_in = git_dir::stand_in(&git, &survey.guard, &home.git())?;
+                self.stand_ins.insert(git, stand_in.clone());
+                stand_in
             } else {
                 None
             };
@@ -187,6 +192,26 @@ impl View {
             self.notes.push(format!("The repository in {names} was withheld from the command."));
         }
         Ok(())
+    }
+
+    /// Whether a new container would get the same stand-ins for `.git`. It blocks.
+    pub(crate) fn has_current_history(
+        &self,
+        profile: &Profile,
+        surveys: &[Survey],
+        home: &Home,
+    ) -> Result<bool, String> {
+        for (mount, survey) in profile.mounts.iter().zip(surveys) {
+            for path in survey.hidden.keys() {
+                let git = mount.root().join(path);
+                if let Some(had) = self.stand_ins.get(&git)
+                    && *had != git_dir::stand_in(&git, &survey.guard, &home.git())?
+                {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
     pub(crate) fn keeps_changes(&self) -> bool {

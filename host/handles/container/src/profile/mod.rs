@@ -5,7 +5,9 @@ mod path;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
+use haft_capability::confine::Outlet;
 pub(crate) use haft_commands::{Command, normalize};
+use haft_net::Hosts;
 use haft_types::{
     ByteSize, Span,
     config::{ConfigError, Node, resolve_path},
@@ -45,6 +47,12 @@ pub(crate) struct Options {
     #[serde(default)]
     #[schemars(extend("default" = false))]
     pub network: Network,
+    /// In place of `network`: the only hosts that commands can reach, such as "pypi.example".
+    #[serde(default)]
+    pub hosts: Hosts,
+    /// Kinds of non-public address where a name in `hosts` may lead.
+    #[serde(default)]
+    networks: Vec<haft_net::Network>,
     /// Who commands run as. The default is the user who runs Haft.
     pub user: Option<String>,
     /// Let a started container install into itself.
@@ -217,6 +225,21 @@ impl Profile {
         Ok(profile)
     }
 
+    /// Whether its commands can reach anything.
+    pub(crate) fn is_online(&self) -> bool {
+        self.options.network.is_on() || !self.options.hosts.is_empty()
+    }
+
+    /// What its commands can reach, if it has `hosts`.
+    pub(crate) fn outlet(&self) -> Option<Outlet> {
+        let Options { hosts, networks, .. } = &self.options;
+        (!hosts.is_empty()).then(|| Outlet {
+            hosts: hosts.clone(),
+            networks: networks.clone(),
+            table: format!("[containers.{}]", self.name),
+        })
+    }
+
     pub(crate) fn timeout(&self, command: &Command) -> Span {
         command.timeout.unwrap_or(self.options.limits.timeout)
     }
@@ -253,6 +276,16 @@ fn check_options(options: &Options, table: &Node<'_>) -> Result<(), ConfigError>
             options.env.keys().any(|name| name.is_empty() || name.contains('=')),
             "env",
             "a variable's name can't be empty or hold `=`",
+        ),
+        (
+            options.network.is_on() && !options.hosts.is_empty(),
+            "hosts",
+            "`network` would let commands reach more than `hosts`. Remove one of the two",
+        ),
+        (
+            options.hosts.is_empty() && !options.networks.is_empty(),
+            "networks",
+            "`networks` says where the names in `hosts` may lead. Add `hosts`, or use `network`",
         ),
         (!(0.01..=1024.0).contains(&limits.cpus()), "limits", "`cpus` must be from 0.01 to 1024"),
         (limits.memory < ByteSize::mib(8), "limits", "`memory` must be at least 8MiB"),

@@ -1,6 +1,7 @@
 //! Where a draft goes and what it says, for the gate.
 
-use haft_sandbox::{Destination, Effect, has_one_owner};
+use haft_net::has_one_owner;
+use haft_sandbox::{Destination, Effect};
 
 use super::{Author, frozen::Frozen, review::Contents};
 use crate::address::Address;

@@ -6,21 +6,66 @@ use std::{
     sync::Arc,
 };
 
+use haft_types::ToolError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Host;
 
-pub(crate) type Resolver = Arc<dyn Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync>;
+/// Looks a name up. It may block.
+pub type Resolver = Arc<dyn Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync>;
 
-pub(crate) fn system(name: &str) -> io::Result<Vec<IpAddr>> {
+pub fn system_resolver(name: &str) -> io::Result<Vec<IpAddr>> {
     Ok((name, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
+}
+
+/// The addresses that one grant may connect to.
+#[derive(Clone)]
+pub struct Reachable {
+    /// Beside the public internet.
+    pub networks: Vec<Network>,
+    /// Whether the operator wrote the host. An address or `localhost` then grants itself.
+    pub names_its_host: bool,
+    pub resolver: Resolver,
+}
+
+impl Reachable {
+    /// Where `host` leads, if all of that is allowed. This blocks.
+    pub fn addresses(&self, host: &str) -> Result<Vec<IpAddr>, ToolError> {
+        let unknown =
+            || ToolError::unavailable("the server's name can't be looked up. Check the URL.");
+        let host = Host::parse(host).map_err(|_| unknown())?;
+        let (addresses, host) = match &host {
+            Host::Domain(name) => {
+                ((self.resolver)(name).unwrap_or_default(), Host::Domain(name.as_str()))
+            }
+            Host::Ipv4(address) => (vec![(*address).into()], Host::Ipv4(*address)),
+            Host::Ipv6(address) => (vec![(*address).into()], Host::Ipv6(*address)),
+        };
+        let named = Network::named_by(&host).filter(|_| self.names_its_host);
+        let is_closed =
+            |network: &Network| !self.networks.contains(network) && named != Some(*network);
+        match addresses.iter().filter_map(|address| Network::of(*address)).find(is_closed) {
+            Some(network) => Err(ToolError::denied(format!(
+                "the URL leads to a {network} address, which wasn't granted. If that is meant, \
+                 the operator can add networks = [\"{network}\"]."
+            ))),
+            None if addresses.is_empty() => Err(unknown()),
+            None => Ok(addresses),
+        }
+    }
+
+    /// As [`addresses`](Self::addresses), on a thread that may block.
+    pub async fn look_up(self, host: String) -> Result<Vec<IpAddr>, ToolError> {
+        let found = tokio::task::spawn_blocking(move || self.addresses(&host)).await;
+        found.unwrap_or_else(|_| Err(ToolError::own_fault()))
+    }
 }
 
 /// The kinds of address that aren't on the public internet.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(inline)]
-pub(crate) enum Network {
+pub enum Network {
     Loopback,
     Private,
     LinkLocal,
@@ -33,8 +78,10 @@ impl fmt::Display for Network {
 }
 
 impl Network {
+    pub const ALL: [Self; 3] = [Self::Loopback, Self::Private, Self::LinkLocal];
+
     /// What the operator has granted by writing this host.
-    pub(crate) fn named_by(host: &Host<&str>) -> Option<Self> {
+    pub fn named_by(host: &Host<&str>) -> Option<Self> {
         match *host {
             Host::Domain(name) => (name == "localhost").then_some(Self::Loopback),
             Host::Ipv4(address) => Self::of(address.into()),
@@ -43,7 +90,7 @@ impl Network {
     }
 
     /// `None` is public. Whatever is reserved counts as private.
-    pub(crate) fn of(address: IpAddr) -> Option<Self> {
+    pub fn of(address: IpAddr) -> Option<Self> {
         let embedded = |high: u16, low: u16| {
             Self::of(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
         };

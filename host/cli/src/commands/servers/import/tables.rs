@@ -1,0 +1,314 @@
+//! The tables that stand for one of a client's servers, with the questions that go into them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use haft_net::Hosts;
+use haft_server::Runner;
+use haft_types::config::resolve_path;
+use toml::{Table, Value, toml};
+use url::Url;
+
+use super::{
+    entry::{Entry, Start, Word},
+    secrets::{Vault, file_name, is_plain, names_secret},
+};
+use crate::{
+    commands::plugins::Edit,
+    failure::{Failure, Result},
+    print,
+};
+
+/// Where a contained server has a volume that lasts.
+const DATA: &str = "/data";
+
+/// What a server's profile takes from the config's own `node` or `python` profile.
+const INHERITED: [&str; 7] = ["image", "dockerfile", "setup", "env", "network", "user", "limits"];
+
+/// The name in the config for a server's name in the client.
+pub(super) fn name_for(listed: &str) -> String {
+    let name = file_name(listed);
+    let start = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "server-" };
+    format!("{start}{name}").chars().take(32).collect()
+}
+
+pub(super) struct Draft<'a> {
+    name: &'a str,
+    edit: &'a Edit,
+    vault: &'a Vault,
+    /// Whether to ask nothing, and take each question's proposal.
+    yes: bool,
+    /// The files to write, and their contents.
+    pub secrets: Vec<(PathBuf, String)>,
+    /// The paths that its words name.
+    paths: BTreeSet<PathBuf>,
+    /// The hosts of the URLs in its words.
+    hosts: BTreeSet<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(name: &'a str, edit: &'a Edit, vault: &'a Vault, yes: bool) -> Self {
+        Self {
+            name,
+            edit,
+            vault,
+            yes,
+            secrets: Vec::new(),
+            paths: BTreeSet::new(),
+            hosts: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn tables(&mut self, entry: &Entry) -> Result<String> {
+        let name = self.name;
+        let mut server = Table::new();
+        let mut profile = String::new();
+        match &entry.start {
+            Start::Url { url, headers } => {
+                server.insert("url".into(), self.value("url", url, false));
+                // The config takes no header with such a name as plain text, whatever its value.
+                let each = headers.iter().map(|(header, word)| {
+                    (header.clone(), self.value(header, word, names_secret(header)))
+                });
+                server.insert("headers".into(), each.collect::<Table>().into());
+            }
+            Start::Command { words, env } => {
+                let runner = self.command(words, env, &entry.project, &mut server)?;
+                match runner {
+                    Some(runner) => profile = self.confine(runner, &mut server)?,
+                    None => self.leave_unconfined(&words[0].text, &mut server)?,
+                }
+            }
+        }
+        server.retain(|_, value| value.as_table().is_none_or(|table| !table.is_empty()));
+        let plugin = toml! { source = "builtin:mcp" prefix = "" grants.server = { server = name } };
+        Ok(format!(
+            "{}{profile}\n{}",
+            section("servers", name, &server),
+            section("plugins", name, &plugin)
+        ))
+    }
+
+    /// Adds `command` and `env`.
+    fn command(
+        &mut self,
+        words: &[Word],
+        env: &[(String, Word)],
+        project: &Path,
+        server: &mut Table,
+    ) -> Result<Option<Runner>> {
+        let known: Vec<_> = words.iter().take_while(|word| word.variable.is_none()).collect();
+        let known: Vec<_> = known.iter().map(|word| &*word.text).collect();
+        let runner = Runner::of(&known).map_err(|why| Failure::failed(why + "."))?;
+        let own_words = runner.as_ref().map_or(1, |runner| runner.words);
+        let has_password =
+            |word: &&str| Url::parse(word).is_ok_and(|url| url.authority().contains('@'));
+        if known.iter().take(own_words).any(has_password) || known.is_empty() {
+            return Err(Failure::failed("its program or its package has a secret in its name."));
+        }
+        let mut command: Vec<Value> = known[..own_words].iter().map(|&word| word.into()).collect();
+        if runner.is_none() && known[0].contains('/') {
+            command[0] = resolve_path(project, known[0]).to_string_lossy().into_owned().into();
+        }
+        for (at, word) in words.iter().enumerate().skip(own_words) {
+            let option = &words[at - 1].text;
+            let is_secret =
+                option.starts_with('-') && !option.contains('=') && names_secret(option);
+            command.push(self.setting(&format!("argument-{at}"), word, is_secret, project));
+        }
+        let each = env.iter().map(|(variable, word)| {
+            (variable.clone(), self.setting(variable, word, names_secret(variable), project))
+        });
+        let mut env: Table = each.collect();
+        // It would keep its file beside its own code, which no container can change.
+        if known.iter().any(|word| word.starts_with("@modelcontextprotocol/server-memory"))
+            && !env.contains_key("MEMORY_FILE_PATH")
+        {
+            env.insert("MEMORY_FILE_PATH".into(), format!("{DATA}/memory.jsonl").into());
+            print::line("Its memory starts empty. The old one is in npx's cache, as memory.jsonl.");
+        }
+        server.insert("command".into(), command.into());
+        server.insert("env".into(), env.into());
+        Ok(runner)
+    }
+
+    /// A word of a command or its environment, which may name a path or a host.
+    fn setting(&mut self, label: &str, word: &Word, is_secret: bool, project: &Path) -> Value {
+        let at = word.text.find('=').filter(|_| word.text.starts_with('-')).map_or(0, |at| at + 1);
+        let (option, value) = word.text.split_at(at);
+        if let Ok(url) = Url::parse(value)
+            && let Some(host) = url.host_str()
+        {
+            let usual = [("postgres", 5432), ("mysql", 3306), ("redis", 6379), ("mongodb", 27017)];
+            let usual = usual.into_iter().find(|(scheme, _)| url.scheme().starts_with(scheme));
+            let port = url.port_or_known_default().or(usual.map(|(_, port)| port));
+            self.hosts.insert(Hosts::entry_for(host, port));
+        }
+        let path = resolve_path(project, value);
+        let is_path =
+            value.starts_with(['/', '~', '.']) || (value.contains(['/', '.']) && path.exists());
+        let folder = path.parent().filter(|folder| folder.parent().is_some());
+        let found = [Some(&*path), folder].into_iter().flatten().find(|path| path.exists());
+        match found.filter(|_| is_path && word.variable.is_none()) {
+            Some(found) => {
+                self.paths.insert(found.into());
+                format!("{option}{}", path.display()).into()
+            }
+            None => self.value(label, word, is_secret),
+        }
+    }
+
+    fn value(&mut self, label: &str, word: &Word, is_secret: bool) -> Value {
+        let scheme = ["Bearer ", "Basic "].into_iter().find(|it| word.text.starts_with(it));
+        let (mut secret, prefix) = match &word.variable {
+            Some(variable) => (toml! { env = (variable.clone()) }, &*word.text),
+            None if word.text.is_empty() || (!is_secret && is_plain(&word.text)) => {
+                return word.text.clone().into();
+            }
+            None => {
+                let prefix = scheme.unwrap_or_default();
+                let number = self.secrets.len();
+                let path = self.vault.path(&format!("{}.{number}.{}", self.name, file_name(label)));
+                let file = path.to_string_lossy().into_owned();
+                self.secrets.push((path, word.text[prefix.len()..].into()));
+                (toml! { file = file }, prefix)
+            }
+        };
+        if !prefix.is_empty() {
+            secret.insert("prefix".into(), prefix.into());
+        }
+        secret.into()
+    }
+
+    /// `None` takes the proposal.
+    fn ask(&self, question: &str) -> Option<String> {
+        (!self.yes).then(|| print::ask(question)).flatten().filter(|answer| !answer.is_empty())
+    }
+
+    fn leave_unconfined(&self, program: &str, server: &mut Table) -> Result {
+        let question = format!(
+            "Haft has no container for `{program}`. Run it unconfined, with all of your rights, as \
+             the client does now?"
+        );
+        if self.yes || !print::confirm(&question) {
+            return Err(Failure::failed(format!(
+                "Haft has a container only for npx and uvx, and runs `{program}` unconfined only \
+                 if you answer y to that."
+            )));
+        }
+        server.insert("unconfined".into(), true.into());
+        Ok(())
+    }
+
+    /// Adds `container` and `hosts`, and returns the profile's table.
+    fn confine(&self, runner: Runner, server: &mut Table) -> Result<String> {
+        // The full Python image has git and a compiler, which many of these servers need.
+        let (language, image) =
+            if runner.is_node { ("node", "node:22-slim") } else { ("python", "python:3.12") };
+        let mut profile = match self.edit.table("containers", language) {
+            Some(own) => own.into_iter().filter(|(key, _)| INHERITED.contains(&&**key)).collect(),
+            None => toml! { image = image },
+        };
+        profile.insert("cache".into(), DATA.into());
+        if let Value::Table(env) = profile.entry("env").or_insert(Table::new().into()) {
+            env.insert("HOME".into(), DATA.into());
+        }
+        let mounts = self.mounts()?;
+        if !mounts.is_empty() {
+            profile.insert("mounts".into(), mounts.into());
+        }
+        let name = format!("{}-server", self.name);
+        server.insert("container".into(), name.clone().into());
+        server.insert("hosts".into(), self.hosts().into());
+        Ok(format!("\n{}", section("containers", &name, &profile)))
+    }
+
+    /// Each is at its own path in the container, so the server's arguments and results stay true.
+    fn mounts(&self) -> Result<Vec<Table>> {
+        let mut granted = BTreeMap::new();
+        for path in &self.paths {
+            let question = format!(
+                "It names {}. May it read that, write too, or neither? [R/w/n]",
+                path.display()
+            );
+            match self.ask(&question).map(|answer| answer.to_lowercase()).as_deref() {
+                None | Some("r" | "read") => granted.insert(path.clone(), false),
+                Some("w" | "write") => granted.insert(path.clone(), true),
+                Some(_) => None,
+            };
+        }
+        while let Some(typed) =
+            self.ask("Another directory for it? Give PATH, PATH:rw, or nothing:")
+        {
+            let path = std::env::current_dir().map_err(Failure::failed)?;
+            let path = resolve_path(&path, typed.trim_end_matches(":rw"));
+            match path.exists() {
+                true => drop(granted.insert(path, typed.ends_with(":rw"))),
+                false => print::note(&format!("There is no {}.", path.display())),
+            }
+        }
+        let mut mounts = Vec::new();
+        for (path, &writable) in &granted {
+            if path.ancestors().skip(1).any(|outer| granted.contains_key(outer)) {
+                continue;
+            }
+            let text = path.to_string_lossy().into_owned();
+            print::line(format!("It can {} {text}.", if writable { "change" } else { "read" }));
+            let mut mount = toml! { source = (text.clone()) target = text writable = writable };
+            // A file that was named by itself is meant, even if it is a key.
+            if let Some(file) = path.file_name().filter(|_| path.is_file()) {
+                mount.insert(
+                    "allow".into(),
+                    vec![haft_types::literal_glob(&file.to_string_lossy())].into(),
+                );
+            }
+            mounts.push(mount);
+        }
+        Ok(mounts)
+    }
+
+    fn hosts(&self) -> Vec<String> {
+        let check = |hosts: &[String]| Value::from(hosts.to_vec()).try_into::<Hosts>();
+        let valid = self.hosts.iter().filter(|host| check(std::slice::from_ref(host)).is_ok());
+        let proposed: Vec<_> = valid.cloned().collect();
+        let shown = if proposed.is_empty() { "none".into() } else { proposed.join(", ") };
+        loop {
+            let hosts = match self
+                .ask(&format!("Which hosts may it reach, as in api.example? [{shown}]"))
+            {
+                None => proposed.clone(),
+                Some(typed) if typed == "none" => Vec::new(),
+                Some(typed) => {
+                    typed.split([',', ' ']).filter(|it| !it.is_empty()).map(String::from).collect()
+                }
+            };
+            match check(&hosts) {
+                Ok(checked) => {
+                    print::line(format!(
+                        "It can reach {checked}. `haft trace` names any that it is refused."
+                    ));
+                    return hosts;
+                }
+                Err(error) => print::note(&format!("{}.", error.message())),
+            }
+        }
+    }
+}
+
+/// A table as a person would write it: one line for each key, and for each key of a table in it.
+fn section(group: &str, name: &str, table: &Table) -> String {
+    let mut text = format!("[{group}.{name}]\n");
+    for (key, value) in table {
+        match value.as_table().filter(|_| key != "url") {
+            Some(inner) => {
+                for (inner, value) in inner {
+                    text += &format!("{key}.{} = {value}\n", toml_edit::Key::new(inner));
+                }
+            }
+            None => text += &format!("{key} = {value}\n"),
+        }
+    }
+    text
+}

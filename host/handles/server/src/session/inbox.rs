@@ -1,0 +1,332 @@
+//! All that a server sends beside its answers: progress, logs, questions and noise.
+//!
+//! Each goes to the call that it belongs to, in order. A server that sends too much of it is stopped.
+
+use std::{
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use haft_capability::confine::Sink;
+use haft_types::{lock, redact, text};
+use rmcp::{
+    ErrorData, RoleClient,
+    model::{
+        ClientConfig, ClientJsonRpcMessage, ClientResult, CustomResult, ErrorCode, GetExtensions,
+        GetMeta, Implementation, JsonRpcMessage, ProtocolVersion, RequestId, ServerJsonRpcMessage,
+        ServerNotification, ServerRequest,
+    },
+    service::{InboundStreamOrigin, NotificationContext, RequestContext, Service},
+    transport::Transport,
+};
+use serde_json::{Value, json};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+/// Since Haft last sent a request. Answers count as messages, but their bytes don't.
+const MAX_MESSAGES: usize = 100_000;
+const MAX_BYTES: usize = 64 << 20;
+
+/// Of what it printed last.
+const PRINTED_BYTES: usize = 1500;
+
+/// That no call has been given yet.
+const MAX_QUESTIONS: usize = 16;
+
+/// What a server tells one call.
+pub(super) enum Event {
+    /// The params of a notification.
+    Progress(Value),
+    Log(Value),
+    /// A request, and where its answer goes.
+    Question(Value, oneshot::Sender<Value>),
+}
+
+/// Travels with a request, so that the call is known before the server can say anything of it.
+#[derive(Clone)]
+pub(super) struct Listener {
+    pub owner: String,
+    pub events: mpsc::Sender<Event>,
+}
+
+struct Call {
+    id: RequestId,
+    progress_token: Value,
+    listener: Listener,
+    is_asking: bool,
+}
+
+pub(super) struct Inbox {
+    pub broken: CancellationToken,
+    pub has_new_list: AtomicBool,
+    abilities: Vec<String>,
+    /// Completes "the server".
+    ending: OnceLock<&'static str>,
+    calls: Mutex<Vec<Call>>,
+    room_for_questions: Semaphore,
+    printed: Mutex<Vec<u8>>,
+    messages: AtomicUsize,
+    bytes: AtomicUsize,
+}
+
+impl Inbox {
+    pub(super) fn new(abilities: Vec<String>) -> Self {
+        Self {
+            broken: CancellationToken::new(),
+            has_new_list: AtomicBool::new(false),
+            abilities,
+            ending: OnceLock::new(),
+            calls: Mutex::default(),
+            room_for_questions: Semaphore::new(MAX_QUESTIONS),
+            printed: Mutex::default(),
+            messages: AtomicUsize::new(0),
+            bytes: AtomicUsize::new(0),
+        }
+    }
+
+    /// Ends the session. `why` completes "the server".
+    pub(super) fn break_off(&self, why: &'static str) {
+        self.ending.get_or_init(|| why);
+        self.broken.cancel();
+    }
+
+    pub(super) fn ending(&self) -> String {
+        self.ending.get().copied().unwrap_or("ended").into()
+    }
+
+    fn count(&self, counter: &AtomicUsize, more: usize, most: usize) {
+        if counter.fetch_add(more, Ordering::Relaxed) + more > most {
+            self.break_off("was stopped for flooding Haft with output");
+        }
+    }
+
+    pub(super) fn count_bytes(&self, bytes: usize) {
+        self.count(&self.bytes, bytes, MAX_BYTES);
+    }
+
+    pub(super) fn note_garbage(&self, line: &[u8]) {
+        self.count(&self.messages, 1, MAX_MESSAGES);
+        self.keep_printed(line);
+        self.keep_printed(b"\n");
+    }
+
+    pub(super) fn stderr(self: &Arc<Self>) -> Sink {
+        let inbox = self.clone();
+        Arc::new(move |bytes| {
+            inbox.count_bytes(bytes.len());
+            inbox.keep_printed(bytes);
+        })
+    }
+
+    fn keep_printed(&self, bytes: &[u8]) {
+        let mut printed = lock(&self.printed);
+        printed.extend(&bytes[bytes.len().saturating_sub(PRINTED_BYTES)..]);
+        let excess = printed.len().saturating_sub(PRINTED_BYTES);
+        printed.drain(..excess);
+    }
+
+    /// A sentence, after a space, with the end of its stderr and of the garbage on its stdout.
+    pub(super) fn printed(&self) -> String {
+        let printed = redact::tail(&String::from_utf8_lossy(&lock(&self.printed)));
+        match printed.trim() {
+            "" => String::new(),
+            printed => format!(" It printed: {}", text::printable(printed)),
+        }
+    }
+
+    /// Those that are still wanted, and have no answer yet.
+    fn calls(&self) -> std::sync::MutexGuard<'_, Vec<Call>> {
+        let mut calls = lock(&self.calls);
+        calls.retain(|call| !call.listener.events.is_closed());
+        calls
+    }
+
+    /// Whether the server is working on a request.
+    pub(super) fn has_running_calls(&self) -> bool {
+        self.calls().iter().any(|call| !call.is_asking)
+    }
+
+    fn note_answer(&self, id: Option<&RequestId>) {
+        self.calls().retain(|call| Some(&call.id) != id);
+    }
+
+    fn deliver(&self, notification: &ServerNotification) {
+        let params = || json!(notification)["params"].take();
+        let calls = self.calls();
+        let (call, event) = match notification {
+            ServerNotification::ProgressNotification(_) => {
+                let params = params();
+                let is_its = |call: &&Call| call.progress_token == params["progressToken"];
+                (calls.iter().find(is_its), Event::Progress(params))
+            }
+            // It names no request, so it is passed on only where there is no doubt whose it is.
+            ServerNotification::LoggingMessageNotification(_) => {
+                (calls.first().filter(|_| calls.len() == 1), Event::Log(params()))
+            }
+            ServerNotification::ToolListChangedNotification(_)
+            | ServerNotification::PromptListChangedNotification(_) => {
+                return self.has_new_list.store(true, Ordering::Relaxed);
+            }
+            _ => return,
+        };
+        // The last place is kept for a question.
+        if let Some(call) = call.filter(|call| call.listener.events.capacity() > 1) {
+            let _ = call.listener.events.try_send(event);
+        }
+    }
+
+    /// Gives a question to its call, and waits for the answer.
+    async fn ask(
+        &self,
+        question: Value,
+        origin: Option<&RequestId>,
+    ) -> Result<Value, &'static str> {
+        let waiting = self.room_for_questions.try_acquire().map_err(|_| "too many questions")?;
+        let (id, events) = loop {
+            if let Some(found) = self.asker(origin)? {
+                break found;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        };
+        drop(waiting);
+        let (reply, answer) = oneshot::channel();
+        let _ = events.try_send(Event::Question(question, reply));
+        let answer = answer.await;
+        if let Some(call) = self.calls().iter_mut().find(|call| call.id == id) {
+            call.is_asking = false;
+        }
+        answer.map_err(|_| "the client can't answer this question")
+    }
+
+    /// The call that a question is for, once that is certain enough.
+    ///
+    /// On stdio a question names no request. It waits until there are as many questions as running
+    /// calls, so that it never holds up a call that isn't itself waiting for an answer.
+    fn asker(
+        &self,
+        origin: Option<&RequestId>,
+    ) -> Result<Option<(RequestId, mpsc::Sender<Event>)>, &'static str> {
+        let mut calls = self.calls();
+        let mut possible: Vec<_> =
+            calls.iter_mut().filter(|call| origin.is_none_or(|id| *id == call.id)).collect();
+        let first = possible.first().ok_or("a question can be asked only during a request")?;
+        if possible.iter().any(|call| call.listener.owner != first.listener.owner) {
+            return Err(
+                "several callers have requests running, and the question doesn't say whose it is",
+            );
+        }
+        possible.retain(|call| !call.is_asking);
+        let questions = MAX_QUESTIONS - self.room_for_questions.available_permits();
+        let is_certain = possible.len() <= questions;
+        Ok(possible.pop().filter(|_| is_certain).map(|call| {
+            call.is_asking = true;
+            (call.id.clone(), call.listener.events.clone())
+        }))
+    }
+
+    fn can(&self, right: &str) -> bool {
+        self.abilities.iter().any(|held| held == right)
+    }
+}
+
+/// Answers a server's own requests.
+pub(super) struct Handler(pub Arc<Inbox>);
+
+impl Service<RoleClient> for Handler {
+    async fn handle_request(
+        &self,
+        request: ServerRequest,
+        context: RequestContext<RoleClient>,
+    ) -> Result<ClientResult, ErrorData> {
+        let is_granted = match request.method() {
+            "ping" => return Ok(ClientResult::empty(())),
+            "elicitation/create" => self.0.can("elicit"),
+            "sampling/createMessage" => self.0.can("sample"),
+            _ => false,
+        };
+        if !is_granted {
+            let message = format!("{} is not granted to this server", request.method());
+            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None));
+        }
+        let origin = match context.extensions.get() {
+            Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
+            _ => None,
+        };
+        match self.0.ask(json!(request), origin).await {
+            Ok(answer) => Ok(ClientResult::CustomResult(CustomResult(answer))),
+            Err(why) => Err(ErrorData::invalid_request(why, None)),
+        }
+    }
+
+    async fn handle_notification(
+        &self,
+        _: ServerNotification,
+        _: NotificationContext<RoleClient>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    fn get_info(&self) -> ClientConfig {
+        let abilities = [("elicit", "elicitation"), ("sample", "sampling")].into_iter();
+        let held = abilities.filter(|(right, _)| self.0.can(right));
+        let capabilities = held.map(|(_, capability)| (capability, json!({}))).collect();
+        let haft = Implementation::new("haft", env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(serde_json::from_value(capabilities).unwrap_or_default(), haft)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+}
+
+/// A transport whose notifications go to the inbox. rmcp would start a task for each, in any order.
+pub(super) struct Screened<T> {
+    pub inner: T,
+    pub inbox: Arc<Inbox>,
+}
+
+impl<T: Transport<RoleClient>> Transport<RoleClient> for Screened<T> {
+    type Error = T::Error;
+
+    fn send(
+        &mut self,
+        mut message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        if let JsonRpcMessage::Request(sent) = &mut message {
+            self.inbox.messages.store(0, Ordering::Relaxed);
+            self.inbox.bytes.store(0, Ordering::Relaxed);
+            if let Some(listener) = sent.request.extensions_mut().remove::<Listener>() {
+                let progress_token = json!(sent.request.get_meta().get_progress_token());
+                let id = sent.id.clone();
+                self.inbox.calls().push(Call { id, progress_token, listener, is_asking: false });
+            }
+        }
+        self.inner.send(message)
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        let inbox = &self.inbox;
+        while let Some(Some(message)) = inbox.broken.run_until_cancelled(self.inner.receive()).await
+        {
+            inbox.count(&inbox.messages, 1, MAX_MESSAGES);
+            let answered = match &message {
+                JsonRpcMessage::Notification(sent) => {
+                    inbox.deliver(&sent.notification);
+                    tokio::task::coop::consume_budget().await;
+                    continue;
+                }
+                JsonRpcMessage::Request(_) => return Some(message),
+                JsonRpcMessage::Response(response) => Some(&response.id),
+                JsonRpcMessage::Error(error) => error.id.as_ref(),
+            };
+            inbox.note_answer(answered);
+            return Some(message);
+        }
+        inbox.break_off("ended");
+        None
+    }
+
+    fn close(&mut self) -> impl Future<Output = Result<(), T::Error>> + Send {
+        self.inner.close()
+    }
+}
