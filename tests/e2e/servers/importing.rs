@@ -23,19 +23,20 @@ fn a_claude_config_moves_with_its_tools_names_its_data_and_no_secret_in_the_conf
     let remote = Remote::start();
     let world = World::with_config(&profile("node"));
     let graph = r#"{"type":"entity","name":"Ann","entityType":"person","observations":[]}"#;
-    world.write("notes/memory.jsonl", graph);
+    world.write("notes/memory.jsonl", graph).write("keys/server.pem", "a key");
     let old = json!({ "theme": "dark", "mcpServers": {
         "memory": {
             "command": "npx",
             "args": ["-y", "@modelcontextprotocol/server-memory@2026.8.31"],
-            "env": { "MEMORY_FILE_PATH": world.path("notes/memory.jsonl"), "UNUSED": SECRETS[1] },
+            "env": { "MEMORY_FILE_PATH": world.path("notes/memory.jsonl"), "UNUSED": SECRETS[1], "CERT": world.path("keys/server.pem") },
         },
         "team wiki": { "type": "http", "url": format!("{}/mcp", remote.origin), "headers": { "Authorization": "Bearer right-key" } },
         "old": { "type": "sse", "url": "https://old.test/sse" },
     } });
     world.write(".mcp.json", format!("{old:#}"));
-    // May write the file, no other directory, one host, pin, believe; then pin, and don't believe.
-    let ran = answering(&world, &["import", ".mcp.json"], "w\n\napi.test\ny\ny\ny\nn\n").exits(1);
+    // May read the key and write the file, no other directory, one host, pin, believe; then pin, and don't believe.
+    let ran =
+        answering(&world, &["import", ".mcp.json"], "r\nw\n\napi.test\ny\ny\ny\nn\n").exits(1);
     assert_contains(&ran.stdout, "Moved 2 servers");
     assert_contains(&ran.stderr, "only stdio and Streamable HTTP");
     assert_eq!(listed(&world, ".mcp.json", "mcpServers"), ["old", "haft"]);

@@ -54,8 +54,9 @@ fn get(url: &str) -> (String, String) {
 /// Plays the operator and the browser.
 fn log_in(world: &World, is_pasted: bool) {
     let mut command = world.command(&["login", "s"]);
-    let mut login =
-        Background(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+    let mut login = Background(
+        command.stderr(Stdio::null()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap(),
+    );
     let mut lines = BufReader::new(login.0.stdout.take().unwrap()).lines().map(Result::unwrap);
     let url = lines.find(|line| line.starts_with("http")).unwrap();
     assert_contains(&url, "code_challenge_method=S256");

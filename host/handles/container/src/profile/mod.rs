@@ -30,7 +30,7 @@ pub(crate) struct Options {
     pub dockerfile: Option<PathBuf>,
     /// A program and its arguments that install into the image, as root and with the network on.
     pub setup: Option<Vec<String>>,
-    /// Where commands run. The default is the first mount, or /tmp.
+    /// Where commands run. The default is the first mounted directory, or /tmp.
     #[schemars(with = "Option<AbsolutePath>")]
     workdir: Option<String>,
     /// The host's directories that the container sees. Targets can't nest.
@@ -206,7 +206,11 @@ impl Profile {
             .transpose()?;
         let workdir = match &options.workdir {
             Some(workdir) => in_container(table, "workdir", workdir)?,
-            None => mounts.first().map_or("/tmp", |mount| &mount.target).into(),
+            None => mounts
+                .iter()
+                .find(|mount| mount.file_name().is_none())
+                .map_or("/tmp", |mount| &mount.target)
+                .into(),
         };
 
         let mut profile = Self {

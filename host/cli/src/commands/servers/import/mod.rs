@@ -187,15 +187,20 @@ async fn make_room(path: &Path, name: &str) -> Result {
         }
         if !has_resources {
             for list in ["tools", "prompts"] {
-                plugin["grants"]["server"][list] = toml_edit::value(toml_edit::Array::from_iter(["*"]));
+                plugin["grants"]["server"][list] =
+                    toml_edit::value(toml_edit::Array::from_iter(["*"]));
             }
         }
         if edit.try_out(name).await.is_ok() {
             if has_prefix {
-                print::line(format!("Another plugin has a tool of the same name, so these start with `{name}_`."));
+                print::line(format!(
+                    "Another plugin has a tool of the same name, so these start with `{name}_`."
+                ));
             }
             if !has_resources {
-                print::line("Another plugin has a resource with the same URI, so these are left out.");
+                print::line(
+                    "Another plugin has a resource with the same URI, so these are left out.",
+                );
             }
             return edit.save(false);
         }

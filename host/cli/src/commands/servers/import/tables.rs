@@ -229,15 +229,21 @@ impl<'a> Draft<'a> {
     fn mounts(&self) -> Result<Vec<Table>> {
         let mut granted = BTreeMap::new();
         for path in &self.paths {
+            // A program saves a file by way of another beside it, such as a journal.
+            let folder = path.parent().filter(|_| path.is_file());
+            let write =
+                folder.map_or("write too".into(), |it| format!("change all of {}", it.display()));
             let question = format!(
-                "It names {}. May it read that, write too, or neither? [R/w/n]",
+                "It names {}. May it read that, {write}, or neither? [R/w/n]",
                 path.display()
             );
             match self.ask(&question).map(|answer| answer.to_lowercase()).as_deref() {
-                None | Some("r" | "read") => granted.insert(path.clone(), false),
-                Some("w" | "write") => granted.insert(path.clone(), true),
-                Some(_) => None,
-            };
+                None | Some("r" | "read" | "y") => {
+                    drop(granted.entry(path.clone()).or_insert(false))
+                }
+                Some("w" | "write") => drop(granted.insert(folder.unwrap_or(path).into(), true)),
+                Some(_) => {}
+            }
         }
         while let Some(typed) =
             self.ask("Another directory for it? Give PATH, PATH:rw, or nothing:")
@@ -251,18 +257,22 @@ impl<'a> Draft<'a> {
         }
         let mut mounts = Vec::new();
         for (path, &writable) in &granted {
-            if path.ancestors().skip(1).any(|outer| granted.contains_key(outer)) {
+            // Mounts can't nest.
+            if let Some(outer) = path.ancestors().skip(1).find(|outer| granted.contains_key(*outer))
+            {
+                print::line(format!(
+                    "{} goes by the answer for {}.",
+                    path.display(),
+                    outer.display()
+                ));
                 continue;
             }
             let text = path.to_string_lossy().into_owned();
             print::line(format!("It can {} {text}.", if writable { "change" } else { "read" }));
             let mut mount = toml! { source = (text.clone()) target = text writable = writable };
             // A file that was named by itself is meant, even if it is a key.
-            if let Some(file) = path.file_name().filter(|_| path.is_file()) {
-                mount.insert(
-                    "allow".into(),
-                    vec![haft_types::literal_glob(&file.to_string_lossy())].into(),
-                );
+            if path.is_file() {
+                mount.insert("allow".into(), vec!["**"].into());
             }
             mounts.push(mount);
         }
