@@ -72,7 +72,8 @@ pub(crate) async fn load(
             ));
         }
         let schema = |what, schema| {
-            Schema::new(schema)
+            let read = if tool.foreign_schemas { Schema::foreign } else { Schema::new };
+            read(schema)
                 .map(Arc::new)
                 .map_err(|why| format!("the {what} schema of its tool `{}` {why}", tool.name))
         };

@@ -70,6 +70,9 @@ pub(crate) struct Declared {
     /// Whether it returns pictures or other media.
     #[serde(default)]
     pub media: bool,
+    /// Whether its schemas are someone else's, who also checks them.
+    #[serde(default)]
+    pub foreign_schemas: bool,
     #[serde(default)]
     pub uses: Vec<Use>,
     #[serde(default)]

@@ -1,9 +1,9 @@
 //! From a server's lists to this plugin's.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use crate::{CLIENT, QUESTIONS, Result, SERVER, error, parse, schema};
+use crate::{CLIENT, QUESTIONS, Result, SERVER, error, parse};
 
 /// What the host takes of tools, prompts and resources together.
 const MAX_OFFERS: usize = 256;
@@ -64,14 +64,14 @@ impl Item {
         });
         match &*self.kind {
             "tool" => {
-                let anything = || json!({ "type": "object" });
-                declared["inputSchema"] =
-                    schema::portable(&theirs["inputSchema"]).unwrap_or_else(anything);
-                let output = schema::portable(&theirs["outputSchema"]);
+                declared["inputSchema"] = theirs["inputSchema"].clone();
+                declared["foreignSchemas"] = true.into();
+                // Later versions of MCP allow other types, which the host passes on as text.
+                let output = theirs.get("outputSchema").filter(|schema| schema["type"] == "object");
                 declared["media"] = output.is_none().into();
-                declared["outputSchema"] = output.into();
+                declared["outputSchema"] = output.cloned().into();
             }
-            "prompt" => declared["inputSchema"] = schema::of_arguments(&theirs["arguments"]),
+            "prompt" => declared["inputSchema"] = schema_of(&theirs["arguments"]),
             _ => {
                 let uri = theirs["uri"].as_str().or(theirs["uriTemplate"].as_str());
                 declared["uri"] = template(uri?)?.into();
@@ -80,6 +80,23 @@ impl Item {
         }
         Some(declared)
     }
+}
+
+/// The schema of a prompt's list of arguments.
+fn schema_of(arguments: &Value) -> Value {
+    let mut properties = Map::new();
+    let mut required = Vec::new();
+    for argument in arguments.as_array().into_iter().flatten() {
+        let Some(name) = argument["name"].as_str() else { continue };
+        let mut property = json!({ "type": "string" });
+        if argument["description"].is_string() {
+            property["description"] = argument["description"].clone();
+        }
+        if properties.insert(name.into(), property).is_none() && argument["required"] == true {
+            required.push(name);
+        }
+    }
+    json!({ "type": "object", "properties": properties, "required": required })
 }
 
 /// A URI template with only `{name}` and `{+name}`. Its optional query and fragment are left out.

@@ -8,7 +8,6 @@
 mod call;
 mod declare;
 mod results;
-mod schema;
 
 use haft_sdk::bindings::{
     exports::haft::plugin::{completion, prompts, resources, tools},

@@ -28,7 +28,7 @@ fn a_claude_config_moves_with_its_tools_names_its_data_and_no_secret_in_the_conf
         "memory": {
             "command": "npx",
             "args": ["-y", "@modelcontextprotocol/server-memory@2026.8.31"],
-            "env": { "MEMORY_FILE_PATH": world.path("notes/memory.jsonl"), "UNUSED": SECRETS[1], "CERT": world.path("keys/server.pem") },
+            "env": { "MEMORY_FILE_PATH": world.path("notes/memory.jsonl"), "UNUSED": SECRETS[1], "TEAM_ID": "T01234567AB", "CERT": world.path("keys/server.pem") },
         },
         "team wiki": { "type": "http", "url": format!("{}/mcp", remote.origin), "headers": { "Authorization": "Bearer right-key" } },
         "old": { "type": "sse", "url": "https://old.test/sse" },
@@ -41,6 +41,7 @@ fn a_claude_config_moves_with_its_tools_names_its_data_and_no_secret_in_the_conf
     assert_contains(&ran.stderr, "only stdio and Streamable HTTP");
     assert_eq!(listed(&world, ".mcp.json", "mcpServers"), ["old", "haft"]);
     assert_contains(world.read("haft.toml"), r#"hosts = ["api.test"]"#);
+    assert_contains(world.read("haft.toml"), r#"env.TEAM_ID = "T01234567AB""#);
     let written = ["haft.toml", "haft.lock", ".mcp.json"].map(|file| world.read(file)).concat();
     assert!(!SECRETS.iter().any(|secret| written.contains(secret) || ran.stdout.contains(secret)));
     let copy = ran.stdout.rsplit_once("can read it: ").unwrap().1.trim();

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use haft_types::{json, text::clip};
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Past this size, finding every mistake could cost far more than finding the first.
 const ALL_MISTAKES_BYTES: usize = 16 << 10;
@@ -18,6 +18,8 @@ pub(crate) struct Schema {
     expanded: Value,
     /// Whether it has MCP's `x-mcp-header` anywhere.
     pub names_headers: bool,
+    /// Whether it accepts anything if it can't be compiled.
+    is_foreign: bool,
     /// Compiled at first use: most tools are never called in a given process.
     validator: OnceLock<Result<Validator, String>>,
 }
@@ -33,10 +35,18 @@ impl Schema {
             Some(kind) if kind == "object" => Ok(Self {
                 names_headers: has_key(&expanded, "x-mcp-header"),
                 expanded,
+                is_foreign: false,
                 validator: OnceLock::new(),
             }),
             _ => Err("must describe an object".into()),
         }
+    }
+
+    /// For a schema that the plugin didn't write, and that whoever is behind the plugin checks too.
+    /// One that can't be expanded is cut down to its top properties.
+    pub(crate) fn foreign(schema: &Value) -> Result<Self, String> {
+        let taken = Self::new(schema).or_else(|_| Self::new(&outline(schema)));
+        Ok(Self { is_foreign: true, ..taken.or_else(|_| Self::new(&json!({})))? })
     }
 
     pub(crate) fn is_compiled(&self) -> bool {
@@ -44,12 +54,12 @@ impl Schema {
     }
 
     pub(crate) fn compile(&self) -> Result<&Validator, String> {
-        let compile = || {
+        let compile = |schema: &Value| {
             jsonschema::options()
                 .with_draft(Draft::Draft202012)
                 .offline()
                 .with_pattern_options(PatternOptions::regex().size_limit(1 << 20))
-                .build(&self.expanded)
+                .build(schema)
                 .map_err(|error| {
                     format!(
                         "is not valid at `{}`: {}",
@@ -58,7 +68,11 @@ impl Schema {
                     )
                 })
         };
-        self.validator.get_or_init(compile).as_ref().map_err(String::clone)
+        let compiled = self.validator.get_or_init(|| match compile(&self.expanded) {
+            Err(_) if self.is_foreign => compile(&json!({})),
+            compiled => compiled,
+        });
+        compiled.as_ref().map_err(String::clone)
     }
 
     /// `bytes` is the size of `value` as JSON. The error is one or more sentences that quote no value, as one may be secret.
@@ -99,6 +113,19 @@ impl Schema {
     pub(crate) fn advertise_as_output(&self) -> json::Object {
         advertise::output(&self.expanded)
     }
+}
+
+/// A schema's top properties, each with only its type and description.
+fn outline(schema: &Value) -> Value {
+    let only = |fields: &Value, keys: &[&str]| -> Value {
+        keys.iter().filter_map(|key| Some((*key, fields.get(key)?.clone()))).collect()
+    };
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let mut outline = only(schema, &["required"]);
+    outline["properties"] = properties
+        .map(|(name, property)| (name, only(property, &["type", "description"])))
+        .collect();
+    outline
 }
 
 fn has_key(value: &Value, key: &str) -> bool {
@@ -153,8 +180,6 @@ fn subschemas<'a>(keyword: &str, value: &'a mut Value) -> Vec<&'a mut Value> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn refusal(schema: Value) -> String {
@@ -187,6 +212,26 @@ mod tests {
             refusal(json!({ "properties": { "a": { "pattern": "^(a+)\\1$" } } }))
                 .contains("is not valid")
         );
+    }
+
+    #[test]
+    fn a_foreign_schema_is_checked_as_far_as_it_can_be_and_never_refused() {
+        let with =
+            |property| json!({ "properties": { "a": property, "n": { "type": "integer" } } });
+        let many: Vec<_> = (0..600).map(|number| json!({ "const": number })).collect();
+        for (schema, is_checked) in [
+            (with(json!({ "pattern": "^a" })), true),
+            (with(json!({ "$ref": "https://other.test/a" })), true),
+            (with(json!({ "anyOf": many })), true),
+            (with(json!({ "pattern": "^(?!b)" })), false),
+            (with(json!({ "type": "int", "required": true })), false),
+            (Value::Null, false),
+        ] {
+            let taken = Schema::foreign(&schema).unwrap();
+            assert!(taken.check(&json!({ "a": "a", "n": 1 }), 0).is_ok(), "{schema}");
+            assert_eq!(taken.check(&json!({ "n": "one" }), 0).is_err(), is_checked, "{schema}");
+            assert_eq!(taken.has_property("a"), schema.is_object());
+        }
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Action, Answer, CallState, Destination, Effect, Held, Passage, SlotAccess};
+use haft_sandbox::{
+    Action, Answer, CallState, Destination, Effect, Held, Passage, SlotAccess, links,
+};
 use haft_types::{
     Caller, Span, ToolError, json,
     text::{clip, suggest},
@@ -201,6 +203,11 @@ async fn launch(
         == Passage::Pretend
     {
         return Ok(convert(Report { exit_code: Some(0), ..Report::default() }));
+    }
+    let gate = held.permit().gate();
+    if profile.is_online() && gate.wants_links() {
+        let stdin = String::from_utf8_lossy(order.stdin.as_deref().unwrap_or_default());
+        gate.note_mentions(links::servers_in(&format!("{} {stdin}", order.argv.join(" ")))).await?;
     }
     if writes {
         held.permit().begin_write()?;

@@ -28,7 +28,7 @@ const KEY_PREFIX: &str = "server.";
 /// How a request goes on.
 pub(crate) enum Waiting {
     /// It is still open, and the server has sent a request of its own.
-    Open(Exchange, oneshot::Sender<Value>),
+    Open(Box<Exchange>, oneshot::Sender<Value>),
     /// It has ended, and is to be made again with the answers and this `requestState`.
     Ended(Value),
 }

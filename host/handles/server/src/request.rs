@@ -160,7 +160,7 @@ impl Request {
             }
             Step::Question(question, reply) => (
                 [(QUESTION.into(), question)].into_iter().collect(),
-                Waiting::Open(exchange, reply),
+                Waiting::Open(exchange.into(), reply),
             ),
             Step::Result(result) => {
                 return Ok(wit::Reply { outcome: wit::Outcome::Done(result.to_string()), notes });
@@ -201,7 +201,7 @@ impl Pending {
             Waiting::Open(exchange, reply) => {
                 // Without an answer, the server gets an error.
                 answers.remove(QUESTION).map(|answer| reply.send(answer));
-                exchange
+                *exchange
             }
             Waiting::Ended(_) if answers.len() < parked.questions.len() => {
                 return Err(ToolError::denied(

@@ -26,10 +26,35 @@ pub(super) fn names_secret(name: &str) -> bool {
         || name.split(['_', '-']).any(|word| matches!(word, "pat" | "pin" | "pw" | "sig" | "dsn"))
 }
 
-/// Whether a value is only words and small numbers, such as `debug` or `https://jira.example/api/v2`.
-/// Any other counts as a secret.
-pub(super) fn is_plain(value: &str) -> bool {
-    let has_password = value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
+/// How the names end of values that results may well repeat, where they must not be struck as secrets.
+const PUBLIC_NAMES: [&str; 14] = [
+    "id", "ids", "user", "username", "name", "email", "host", "domain", "region", "project", "org",
+    "owner", "repo", "bucket",
+];
+
+/// Whether a variable or an option of this name says who or where, as `TEAM_ID` and `--host` do.
+pub(super) fn names_setting(name: &str) -> bool {
+    let last = name.rsplit(['_', '-']).next().unwrap_or_default().to_lowercase();
+    PUBLIC_NAMES.contains(&&*last) && !names_secret(name)
+}
+
+/// Whether it has a URL with a login, or a pair such as `ann:word`.
+pub(super) fn has_password(value: &str) -> bool {
+    let mut after_colons = value.split(':').skip(1);
+    after_colons.any(|rest| !rest.starts_with(|c: char| c == '/' || c.is_ascii_digit()))
+        || value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'))
+}
+
+/// Whether a value is only words and small numbers, apart from a URL's host, such as `debug` or
+/// `https://jira42.example/api/v2`. Any other counts as a secret.
+pub(super) fn is_plain(whole: &str) -> bool {
+    let value = match whole.split_once("://") {
+        Some((before, rest)) => &format!(
+            "{before} {}",
+            rest.trim_start_matches(|c: char| c.is_alphanumeric() || ".-:".contains(c))
+        ),
+        None => whole,
+    };
     let mut labels = value.match_indices(['=', ':']).map(|(at, _)| {
         value[..at].rsplit([' ', '?', '&', ';', ',', '/']).next().unwrap_or_default()
     });
@@ -40,7 +65,7 @@ pub(super) fn is_plain(value: &str) -> bool {
         piece.len() <= 3 || is_number || (piece.len() <= 16 && is_one_case)
     };
     let mut pieces = value.split([' ', '.', ',', '/', ':', '-', '_', '=', '@', '?', '&', '~']);
-    !has_password
+    !has_password(whole)
         && !labels.any(names_secret)
         && pieces.all(|piece| piece.chars().all(char::is_alphanumeric) && is_word(piece))
 }
@@ -88,9 +113,13 @@ mod tests {
 
     #[test]
     fn settings_are_plain_and_keys_are_not() {
-        for plain in
-            ["debug", "--port=8080", "https://jira.example/api/v2", "Europe/Paris", "a@b.example"]
-        {
+        for plain in [
+            "debug",
+            "--port=8080",
+            "https://acme2024.example:8443/api/v2",
+            "Europe/Paris",
+            "a@b.example",
+        ] {
             assert!(is_plain(plain), "{plain}");
         }
         for secret in [
@@ -99,6 +128,7 @@ mod tests {
             "https://mcp.example/mcp?api_key=open",
             "Authorization: Bearer word",
             "--password=hunter",
+            "admin:hunter",
             "550e8400-e29b-41d4-a716-446655440000",
             r#"{"a":"b"}"#,
         ] {

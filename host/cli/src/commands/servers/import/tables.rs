@@ -13,7 +13,7 @@ use url::Url;
 
 use super::{
     entry::{Entry, Start, Word},
-    secrets::{Vault, file_name, is_plain, names_secret},
+    secrets::{Vault, file_name, has_password, is_plain, names_secret, names_setting},
 };
 use crate::{
     commands::plugins::Edit,
@@ -67,11 +67,9 @@ impl<'a> Draft<'a> {
         let mut profile = String::new();
         match &entry.start {
             Start::Url { url, headers } => {
-                server.insert("url".into(), self.value("url", url, false));
-                // The config takes no header with such a name as plain text, whatever its value.
-                let each = headers.iter().map(|(header, word)| {
-                    (header.clone(), self.value(header, word, names_secret(header)))
-                });
+                server.insert("url".into(), self.value("url", url));
+                let each =
+                    headers.iter().map(|(header, word)| (header.clone(), self.value(header, word)));
                 server.insert("headers".into(), each.collect::<Table>().into());
             }
             Start::Command { words, env } => {
@@ -103,9 +101,12 @@ impl<'a> Draft<'a> {
         let known: Vec<_> = known.iter().map(|word| &*word.text).collect();
         let runner = Runner::of(&known).map_err(|why| Failure::failed(why + "."))?;
         let own_words = runner.as_ref().map_or(1, |runner| runner.words);
-        let has_password =
-            |word: &&str| Url::parse(word).is_ok_and(|url| url.authority().contains('@'));
-        if known.iter().take(own_words).any(has_password) || known.is_empty() {
+        if known
+            .iter()
+            .take(own_words)
+            .any(|word| Url::parse(word).is_ok_and(|url| url.password().is_some()))
+            || known.is_empty()
+        {
             return Err(Failure::failed("its program or its package has a secret in its name."));
         }
         let mut command: Vec<Value> = known[..own_words].iter().map(|&word| word.into()).collect();
@@ -113,14 +114,15 @@ impl<'a> Draft<'a> {
             command[0] = resolve_path(project, known[0]).to_string_lossy().into_owned().into();
         }
         for (at, word) in words.iter().enumerate().skip(own_words) {
-            let option = &words[at - 1].text;
-            let is_secret =
-                option.starts_with('-') && !option.contains('=') && names_secret(option);
-            command.push(self.setting(&format!("argument-{at}"), word, is_secret, project));
+            // The option that it is the value of, if any.
+            let own = word.text.split_once('=').map(|(option, _)| option);
+            let before = Some(&*words[at - 1].text).filter(|option| !option.contains('='));
+            let option = own.into_iter().chain(before).find(|option| option.starts_with('-'));
+            command.push(self.setting(option.unwrap_or("argument"), word, project));
         }
-        let each = env.iter().map(|(variable, word)| {
-            (variable.clone(), self.setting(variable, word, names_secret(variable), project))
-        });
+        let each = env
+            .iter()
+            .map(|(variable, word)| (variable.clone(), self.setting(variable, word, project)));
         let mut env: Table = each.collect();
         // It would keep its file beside its own code, which no container can change.
         if known.iter().any(|word| word.starts_with("@modelcontextprotocol/server-memory"))
@@ -135,7 +137,7 @@ impl<'a> Draft<'a> {
     }
 
     /// A word of a command or its environment, which may name a path or a host.
-    fn setting(&mut self, label: &str, word: &Word, is_secret: bool, project: &Path) -> Value {
+    fn setting(&mut self, label: &str, word: &Word, project: &Path) -> Value {
         let at = word.text.find('=').filter(|_| word.text.starts_with('-')).map_or(0, |at| at + 1);
         let (option, value) = word.text.split_at(at);
         if let Ok(url) = Url::parse(value)
@@ -156,19 +158,24 @@ impl<'a> Draft<'a> {
                 self.paths.insert(found.into());
                 format!("{option}{}", path.display()).into()
             }
-            None => self.value(label, word, is_secret),
+            None => self.value(label, word),
         }
     }
 
-    fn value(&mut self, label: &str, word: &Word, is_secret: bool) -> Value {
+    fn value(&mut self, label: &str, word: &Word) -> Value {
+        let is_setting = (names_setting(label) && !has_password(&word.text))
+            || (!names_secret(label) && is_plain(&word.text));
         let scheme = ["Bearer ", "Basic "].into_iter().find(|it| word.text.starts_with(it));
         let (mut secret, prefix) = match &word.variable {
             Some(variable) => (toml! { env = (variable.clone()) }, &*word.text),
-            None if word.text.is_empty() || (!is_secret && is_plain(&word.text)) => {
+            None if word.text.is_empty() || is_setting => {
                 return word.text.clone().into();
             }
             None => {
                 let prefix = scheme.unwrap_or_default();
+                print::line(format!(
+                    "Its {label} may be a secret, so it goes into a file, and is struck from results."
+                ));
                 let number = self.secrets.len();
                 let path = self.vault.path(&format!("{}.{number}.{}", self.name, file_name(label)));
                 let file = path.to_string_lossy().into_owned();
@@ -238,9 +245,7 @@ impl<'a> Draft<'a> {
                 path.display()
             );
             match self.ask(&question).map(|answer| answer.to_lowercase()).as_deref() {
-                None | Some("r" | "read" | "y") => {
-                    drop(granted.entry(path.clone()).or_insert(false))
-                }
+                None | Some("r" | "read" | "y") => _ = granted.entry(path.clone()).or_insert(false),
                 Some("w" | "write") => drop(granted.insert(folder.unwrap_or(path).into(), true)),
                 Some(_) => {}
             }
