@@ -26,7 +26,7 @@ if docker info >/dev/null 2>&1; then
     DOCKER_HOST="${DOCKER_HOST:-$(docker context inspect --format '{{.Endpoints.docker.Host}}')}"
     export DOCKER_HOST
     docker image inspect "$image" >/dev/null 2>&1 || docker build --tag "$image" "$here/../../docs/examples/python"
-    docker image inspect haft-test:node >/dev/null 2>&1 || echo "FROM node:22-slim" | docker build --tag haft-test:node -
+    docker image inspect haft-test:node >/dev/null 2>&1 || echo "FROM node:22" | docker build --tag haft-test:node -
     exec "$@"
 fi
 

@@ -1,7 +1,7 @@
 // An MCP server on stdio, with no SDK, that does whatever a test tells it to.
 // WAYWARD has its quirks: `stubborn` outlives its stdin, and `brittle` dies of an unknown method.
 
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import fs from "node:fs";
 import readline from "node:readline";
 import { setInterval, setTimeout } from "node:timers";
@@ -12,6 +12,7 @@ const never = () => new Promise(() => {});
 const started = Math.random().toString(36).slice(2);
 const asked = new Map();
 const seen = { calls: 0, cancelled: 0 };
+let held;
 let description = fs.existsSync("description.txt") ? fs.readFileSync("description.txt", "utf8") : "Echoes.";
 
 async function repeat(text) {
@@ -47,6 +48,16 @@ const acts = {
   fork: () => String(spawn("sleep", ["600"], { stdio: "ignore" }).pid),
   read: ({ path }) => fs.readFileSync(path, "utf8"),
   write: ({ path, text }) => fs.writeFileSync(path, text) ?? "written",
+  // These two keep one file open from call to call.
+  append: ({ path, text }) => String(fs.writeSync((held ??= fs.openSync(path, "a+")), text)),
+  reread: () => {
+    const buffer = new Uint8Array(100);
+    return String.fromCharCode(...buffer.slice(0, fs.readSync(held, buffer, 0, 100, 0)));
+  },
+  sql: ({ path, text }) => {
+    const program = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); print(c.execute(sys.argv[2]).fetchall()); c.commit(); c.close()";
+    return execFileSync("python3", ["-c", program, path, text], { encoding: "utf8" });
+  },
   fetch: async ({ url }) => (await globalThis.fetch(url)).text(),
   ask: ({ text }) =>
     new Promise((resolve) => {

@@ -46,6 +46,9 @@ pub fn start(debug: bool, format: Format) {
             "calls",
             if format == Format::Json { LevelFilter::INFO } else { LevelFilter::OFF },
         )
+        // A request to another server that fails is reported by whoever made it.
+        .with_target("rmcp::transport::worker", LevelFilter::OFF)
+        .with_target("rmcp::transport::streamable_http_client", LevelFilter::OFF)
         .with_default(Level::ERROR);
     let lines = fmt::layer().with_writer(|| Redacted).with_target(false).log_internal_errors(false);
     let lines = match format {

@@ -105,11 +105,6 @@ impl Hosts {
         self.0.iter().any(|entry| entry.name == Name::Any)
     }
 
-    /// Whether it has this name, with any port.
-    pub fn has_name(&self, name: &str) -> bool {
-        self.0.iter().any(|entry| entry.has_name(name))
-    }
-
     pub fn allows(&self, name: &str, port: u16) -> bool {
         self.0.iter().any(|entry| entry.has_name(name) && entry.has_port(port))
     }
@@ -119,7 +114,7 @@ impl Hosts {
         self.0.iter().any(|entry| matches!(&entry.name, Name::Exact(own) if own == name))
     }
 
-    /// Those that it names, and the web's two, on which a refusal is worth reporting.
+    /// Those that it names, and the web's two.
     pub fn ports(&self) -> BTreeSet<u16> {
         self.0.iter().filter_map(|entry| entry.port).chain([HTTP, HTTPS]).collect()
     }

@@ -2,7 +2,7 @@
 //!
 //! A container with `hosts` has no network. It shares its loopback with a second container, in which
 //! the relay answers name lookups and accepts connections. The relay decides nothing: it passes each
-//! on to Haft as a numbered *channel*, and Haft either connects or refuses.
+//! connection on to Haft as a numbered *channel*, and Haft either connects or refuses.
 //!
 //! ```
 //! use haft_relay::{Header, Kind, frame};
@@ -25,8 +25,8 @@ pub const MAX_CHANNELS: usize = 256;
 pub enum Kind {
     /// The relay is listening.
     Ready,
-    /// The relay asks to look up `NAME`. Haft answers with a `Credit` or a `Close`.
-    Lookup,
+    /// The relay says that a program tried `NAME:PORT`, where nothing listens.
+    Missed,
     /// The relay asks to connect to `NAME:PORT`. Haft answers with a window of `Credit`s or a `Close`.
     Open,
     Data,
@@ -50,7 +50,7 @@ impl Header {
     pub fn parse([kind, a, b, c, d, high, low]: [u8; Self::BYTES]) -> Option<Self> {
         use Kind::*;
         Some(Self {
-            kind: *[Ready, Lookup, Open, Data, Credit, End, Close].get(usize::from(kind))?,
+            kind: *[Ready, Missed, Open, Data, Credit, End, Close].get(usize::from(kind))?,
             channel: u32::from_be_bytes([a, b, c, d]),
             length: u16::from_be_bytes([high, low]).into(),
         })

@@ -1,12 +1,13 @@
-//! Accepts a container's lookups and connections, and passes them on to Haft.
+//! Answers a container's lookups, and passes its connections on to Haft.
 //!
-//! Each name gets an address of its own on loopback. So a connection's address tells which name it is
+//! No lookup leaves the container, so none can carry data out. Each name gets an address of its own on loopback. So a connection's address tells which name it is
 //! for, and a program needs no proxy setting.
 
 use std::{
     collections::HashMap,
     io::{self, Read, Write},
-    net::{IpAddr, Ipv4Addr, Shutdown, TcpListener, TcpStream, UdpSocket},
+    net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket},
+    os::fd::OwnedFd,
     sync::{
         LazyLock, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU32, Ordering},
@@ -16,6 +17,7 @@ use std::{
 };
 
 use haft_relay::{Header, Kind, MAX_CHANNELS, MAX_DATA, frame};
+use rustix::net::{AddressFamily, SocketType, ipproto, socket};
 
 use crate::dns::Query;
 
@@ -50,12 +52,12 @@ fn send(kind: Kind, channel: u32, data: &[u8]) {
     let _ = stdout.write_all(&frame(kind, channel, data)).and_then(|()| stdout.flush());
 }
 
-fn open(kind: Kind, target: &str) -> Channel {
+fn open(target: &str) -> Channel {
     let number = NEXT_CHANNEL.fetch_add(1, Ordering::Relaxed);
     let (credit_sender, credits) = channel();
     let (data_sender, data) = channel();
     lock(&INBOXES).insert(number, Inbox { credits: credit_sender, data: data_sender });
-    send(kind, number, target.as_bytes());
+    send(Kind::Open, number, target.as_bytes());
     Channel { number, credits, data }
 }
 
@@ -63,6 +65,10 @@ fn open(kind: Kind, target: &str) -> Channel {
 pub fn run(ports: &[String]) -> io::Result<()> {
     let lookups = UdpSocket::bind((Ipv4Addr::LOCALHOST, 53))?;
     thread::spawn(move || answer_lookups(&lookups));
+    // Without the right to this, refusals on other ports than those below just aren't reported.
+    if let Ok(packets) = socket(AddressFamily::INET, SocketType::RAW, Some(ipproto::TCP)) {
+        thread::spawn(move || report_misses(&packets));
+    }
     for port in ports {
         let listener = TcpListener::bind(format!("0.0.0.0:{port}"))?;
         thread::spawn(move || {
@@ -101,11 +107,27 @@ fn answer_lookups(socket: &UdpSocket) {
     loop {
         let Ok((length, asker)) = socket.recv_from(&mut packet) else { continue };
         let Some(query) = Query::parse(&packet[..length]) else { continue };
-        let channel = open(Kind::Lookup, &query.name);
-        let address = channel.credits.recv().ok().and_then(|()| address_of(&query.name));
-        lock(&INBOXES).remove(&channel.number);
-        let _ = socket.send_to(&query.answer(address), asker);
+        let _ = socket.send_to(&query.answer(address_of(&query.name)), asker);
     }
+}
+
+/// The kernel refuses a connection to a port that has no listener. This sees it do so.
+fn report_misses(packets: &OwnedFd) {
+    let mut packet = [0; 80];
+    while let Ok(length) = rustix::io::read(packets, &mut packet) {
+        if let Some(dialled) = refused_in(&packet[..length]) {
+            send(Kind::Missed, 0, target(dialled).as_bytes());
+        }
+    }
+}
+
+/// What was dialled, if an IPv4 packet is TCP's refusal: a reset that has no sequence number yet.
+fn refused_in(packet: &[u8]) -> Option<SocketAddr> {
+    const RESET_AND_ACK: u8 = 0x14;
+    let address: [u8; 4] = *packet.get(12..)?.first_chunk()?;
+    let tcp: [u8; 14] = *packet.get(usize::from(packet[0] & 15) * 4..)?.first_chunk()?;
+    let is_refusal = tcp[4..8] == [0; 4] && tcp[13] == RESET_AND_ACK;
+    is_refusal.then(|| (address, u16::from_be_bytes([tcp[0], tcp[1]])).into())
 }
 
 fn address_of(name: &str) -> Option<Ipv4Addr> {
@@ -117,17 +139,21 @@ fn address_of(name: &str) -> Option<Ipv4Addr> {
     (index < MAX_NAMES).then(|| Ipv4Addr::from_bits(FIRST + index as u32))
 }
 
-fn name_of(address: IpAddr) -> String {
-    let IpAddr::V4(address) = address else { return "localhost".into() };
-    let index = address.to_bits().wrapping_sub(FIRST) as usize;
-    lock(&NAMES).get(index).cloned().unwrap_or_else(|| "localhost".into())
+/// `NAME:PORT`
+fn target(dialled: SocketAddr) -> String {
+    let name = match dialled.ip() {
+        IpAddr::V4(address) => {
+            lock(&NAMES).get(address.to_bits().wrapping_sub(FIRST) as usize).cloned()
+        }
+        IpAddr::V6(_) => None,
+    };
+    format!("{}:{}", name.as_deref().unwrap_or("localhost"), dialled.port())
 }
 
 fn carry(mut stream: &TcpStream) -> io::Result<()> {
     let dialled = stream.local_addr()?;
     stream.set_nodelay(true)?;
-    let target = format!("{}:{}", name_of(dialled.ip()), dialled.port());
-    let Channel { number, credits, data } = open(Kind::Open, &target);
+    let Channel { number, credits, data } = open(&target(dialled));
     thread::scope(|scope| {
         scope.spawn(move || {
             let mut buffer = vec![0; MAX_DATA];

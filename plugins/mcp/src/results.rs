@@ -24,7 +24,11 @@ pub fn of_tool(Answer { mut result, notes }: Answer) -> Result<String> {
     let is_error = result["isError"] == true;
     let mut take = |key| result.get_mut(key).map(Value::take).unwrap_or_default();
     let structured = take("structuredContent");
-    let mut content = if let Value::Array(blocks) = take("content") { blocks } else { Vec::new() };
+    let mut content = match take("content") {
+        Value::Array(blocks) => blocks,
+        Value::Null => Vec::new(),
+        other => vec![other],
+    };
     for block in &mut content {
         if !BLOCKS.iter().any(|kind| block["type"] == *kind) {
             *block = text(block.to_string());

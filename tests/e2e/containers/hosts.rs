@@ -21,10 +21,18 @@ fn a_command_reaches_its_hosts_unasked_and_nothing_else() {
     let mut client = world.serve(&[]);
     let mut run = |url: &str| client.call("exec_run", script(&get(&web.expand(url))));
     assert_eq!(run("$one/echo").ok()["stdout_head"], "200\n");
-    assert_contains(run("$two/echo").ok()["stderr_head"].as_str().unwrap(), "Connection refused");
+    let other = run("$two/echo").ok();
+    assert_contains(other["stderr_head"].as_str().unwrap(), "Connection refused");
+    assert_contains(
+        summary(&other),
+        &format!("The host localhost:{} was refused", web.ports["two"]),
+    );
     assert_eq!(web.requests().len(), 1);
     // The relay takes both of these itself, so neither leaves the container.
-    assert_contains(summary(&run("http://localhost/").ok()), "The host localhost:80 was refused");
+    assert_contains(
+        summary(&run("http://db.test:5432/").ok()),
+        "The host db.test:5432 was refused",
+    );
     let refused = run("https://files.test/");
     let line = format!(r#"[containers.box] needs: hosts = ["localhost:{port}", "files.test"]"#);
     assert_contains(summary(&refused.ok()), &line);

@@ -66,11 +66,44 @@ fn its_changes_reach_the_project_with_each_call_and_only_past_the_guard() {
     world.write("project/a.txt", "edited since");
     assert_eq!(text(&mut client, "read", json!({ "path": "a.txt" })), "edited since");
     let planted = client.call("write", json!({ "path": ".envrc", "text": "evil" }));
-    assert_contains(
-        planted.0["content"][1]["text"].as_str().unwrap(),
-        "Dropped the changes to `.envrc`",
-    );
+    assert_contains(planted.fails("failed"), "Dropped the changes to `.envrc`");
     assert!(!world.exists("project/.envrc"));
+}
+
+#[test]
+fn it_shares_an_open_file_with_the_project() {
+    let world = World::new();
+    boxed(&world, "", ", writable = true");
+    let mut client = world.serve(&[]);
+    let line = |text: &str| json!({ "path": "log", "text": text });
+    text(&mut client, "append", line("a"));
+    let mut log = std::fs::OpenOptions::new().append(true).open(world.path("project/log")).unwrap();
+    std::io::Write::write_all(&mut log, b"b").unwrap();
+    assert_eq!(text(&mut client, "reread", json!({})), "ab");
+    text(&mut client, "append", line("c"));
+    assert_eq!(world.read("project/log"), "abc");
+}
+
+#[test]
+fn it_costs_a_database_that_another_program_has_open_no_commit() {
+    let world = World::new();
+    boxed(&world, "", ", writable = true");
+    let open = || rusqlite::Connection::open(world.path("project/app.db")).unwrap();
+    let app = open();
+    app.execute_batch("PRAGMA journal_mode = wal; CREATE TABLE t (n); INSERT INTO t VALUES (1)")
+        .unwrap();
+    let mut client = world.serve(&[]);
+    let mut sql = |text: &str| client.call("sql", json!({ "path": "app.db", "text": text }));
+    assert_contains(
+        sql("INSERT INTO t VALUES (100)").fails("failed"),
+        "another program has them in use",
+    );
+    app.execute_batch("INSERT INTO t VALUES (2)").unwrap();
+    assert_contains(sql("SELECT sum(n) FROM t").text(), "[(3,)]");
+    app.execute_batch("INSERT INTO t VALUES (4)").unwrap();
+    app.close().unwrap();
+    assert_eq!(sql("INSERT INTO t VALUES (8)").code(), "ok");
+    assert_eq!(open().query_row("SELECT sum(n) FROM t", [], |row| row.get(0)), Ok(15));
 }
 
 #[test]
@@ -88,7 +121,7 @@ fn it_reaches_only_its_hosts_and_a_refusal_names_the_line_to_add() {
         );
     }
     assert_eq!(web.requests().len(), 2);
-    // The relay answers this lookup itself, so it never leaves the container.
+    // The relay takes this one itself, so it never leaves the container.
     let refused = fetch("https://api.tracker.test/");
     let line = format!(r#"[servers.s] needs: hosts = ["localhost:{one}", "api.tracker.test"]"#);
     assert_contains(refused.fails("failed"), &line);

@@ -89,6 +89,43 @@ fn a_vs_code_config_keeps_its_comments_and_its_variables_and_a_taken_name_gets_a
 }
 
 #[test]
+fn a_bridge_to_a_url_becomes_the_url() {
+    let remote = Remote::start();
+    let args = json!([
+        "-y",
+        "mcp-remote@latest",
+        format!("{}/mcp", remote.origin),
+        "--header",
+        "Authorization:${AUTH}"
+    ]);
+    let entry = json!({ "command": "npx", "args": args, "env": { "AUTH": "Bearer right-key" } });
+    let world = World::new();
+    world.write("desktop.json", json!({ "mcpServers": { "wiki": entry } }).to_string());
+    world.haft(&["import", "desktop.json", "--yes"]).exits(0);
+    assert_contains(world.read("haft.toml"), r#"prefix = "Bearer " }"#);
+    assert_eq!(text(&mut world.serve(&[]), "echo", json!({ "message": "hi" })), "Echo: hi");
+}
+
+#[test]
+fn a_relative_path_is_mounted_and_clients_keys_in_it_are_hidden() {
+    let world = World::with_config(&profile("node"));
+    let args = ["-y", "@modelcontextprotocol/server-filesystem@2026.8.31", "project"];
+    world.write("project/a.txt", "open").write("project/.mcp.json", "a key");
+    world.write(
+        ".cursor/mcp.json",
+        json!({ "mcpServers": { "fs": { "command": "npx", "args": args } } }).to_string(),
+    );
+    world.haft(&["import", ".cursor/mcp.json", "--yes", "--accept-hints"]).exits(0);
+    let mut client = world.serve(&[]);
+    for (file, expected) in [("project/a.txt", "open"), ("project/.mcp.json", "")] {
+        assert_eq!(
+            client.call("read_text_file", json!({ "path": world.path(file) })).ok()["content"],
+            expected
+        );
+    }
+}
+
+#[test]
 fn a_file_that_cannot_be_moved_is_left_as_it_is() {
     let entry = |entry: Value| json!({ "mcpServers": { "a": entry } }).to_string();
     for (file, code, said) in [

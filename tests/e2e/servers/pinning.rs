@@ -46,6 +46,8 @@ fn the_pinned_list_is_served_with_no_server_running() {
     let message = client.call("echo", json!({ "text": "a" })).fails("unavailable");
     assert_contains(&message, "can't run `/absent`");
     assert!(!message.contains("may"), "{message}");
+    // It has read nothing, so the next call isn't held.
+    client.call("echo", json!({ "text": "a" })).fails("unavailable");
 }
 
 #[test]

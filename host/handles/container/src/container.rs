@@ -232,11 +232,12 @@ impl Runner {
 
     /// Brings a started container's mounts up to date. The inner error is why it can't be used any more.
     ///
-    /// A stand-in for `.git` can't be replaced. With `needs_history`, an outdated one is such a reason.
+    /// A resident's program goes on between calls, so it also can't have an outdated stand-in for
+    /// `.git`, or lose a file that it has open.
     pub(crate) async fn refresh(
         &self,
         container: &Container,
-        needs_history: bool,
+        is_resident: bool,
     ) -> Result<Result<Withheld, String>, ToolError> {
         let home = self.home().await?.clone();
         let view = container.view.clone();
@@ -246,10 +247,15 @@ impl Runner {
             // Locked first, or another command's changes could be applied after this survey.
             let mut view = lock(&view);
             let surveys = mounts::survey_all(&profile, &fences)?;
-            if needs_history && !view.has_current_history(&profile, &surveys, &home)? {
+            if is_resident && !view.has_current_history(&profile, &surveys, &home)? {
                 return Ok(Err("a repository in its mounts has changed".into()));
             }
-            Ok(view.refresh(&profile, &surveys).map(|()| Withheld::new(&surveys, &view.notes)))
+            Ok(match view.refresh(&profile, &surveys) {
+                Ok(()) if is_resident && view.has_cut_off_file() => {
+                    Err("a file was replaced".into())
+                }
+                refreshed => refreshed.map(|()| Withheld::new(&surveys, &view.notes)),
+            })
         })
         .await
     }

@@ -12,7 +12,10 @@ use std::{
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, MetadataExt, Permissions, PermissionsExt};
-use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
+use rustix::{
+    fs::{AtFlags, Gid, Mode, OFlags, Uid},
+    process::{FlockType, fcntl_getlk},
+};
 
 /// Directories inside one another. Each takes a descriptor during a walk.
 pub(crate) const MAX_DEPTH: usize = 128;
@@ -117,6 +120,20 @@ impl Entry<'_> {
     fn open_with(&self, flags: OFlags) -> io::Result<File> {
         let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         Ok(rustix::fs::openat(self.parent, self.name, flags, Mode::RUSR | Mode::WUSR)?.into())
+    }
+
+    /// Whether another program holds a lock on it, or on the SQLite database that it belongs to.
+    pub(crate) fn is_in_use(&self) -> bool {
+        let name = self.name.to_string_lossy();
+        let databases =
+            ["-wal", "-shm", "-journal"].iter().filter_map(|end| name.strip_suffix(end));
+        let mut names = databases.map(OsStr::new).chain([self.name]);
+        names.any(|name| {
+            let entry = Entry { parent: self.parent, name };
+            let is_locked =
+                |file| fcntl_getlk(file, &FlockType::WriteLock.into()).is_ok_and(|it| it.is_some());
+            entry.stamp().is_ok_and(|it| it.kind == Kind::File) && entry.open().is_ok_and(is_locked)
+        })
     }
 
     pub(crate) fn set_mode(&self, mode: u32) -> io::Result<()> {

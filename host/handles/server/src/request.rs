@@ -1,6 +1,6 @@
 //! One request of a plugin's: its approval, its way to the server, and any questions on the way.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use haft_sandbox::{Destination, Effect, Held, Passage, links};
 use haft_types::{ToolError, id, json, lock};
@@ -17,6 +17,9 @@ type Reporter<'a> = &'a mut (dyn FnMut(Report) + Send);
 
 /// The key of the one question that an open request can have.
 const QUESTION: &str = "question";
+
+/// How much later than a server's own error the news of a refused connection may come.
+const REFUSAL_DELAY: Duration = Duration::from_millis(25);
 
 pub(crate) struct Request {
     pub item: Arc<Item>,
@@ -110,11 +113,8 @@ impl Request {
         };
         let passage = line.permit().send(&destination, effect).await?;
         let gate = line.permit().gate();
-        if passage != Passage::Pretend {
-            if gate.wants_links() {
-                gate.note_mentions(links::servers_in(&self.params.to_string())).await?;
-            }
-            mark(line);
+        if passage != Passage::Pretend && gate.wants_links() {
+            gate.note_mentions(links::servers_in(&self.params.to_string())).await?;
         }
         Ok(passage)
     }
@@ -129,8 +129,14 @@ impl Request {
     async fn begin(&self, line: &Held<Line>, params: Value) -> Result<Exchange, ToolError> {
         // Nothing is sent until the server is running, so a call that ends before then has written nothing.
         line.permit().put_off_write();
-        let entered = line.grant.server.session_for(&line.owner).await?;
+        let entered = line.grant.server.session_for(&line.owner).await.map_err(|failure| {
+            if failure.quotes_server {
+                mark(line);
+            }
+            failure.error
+        })?;
         self.require_unchanged(line)?;
+        mark(line);
         if !self.item.reads {
             line.permit().begin_write()?;
         }
@@ -146,9 +152,15 @@ impl Request {
         let mut refusals =
             Refusals { line, session: exchange.session().clone(), notes: Vec::new() };
         let step = exchange.next(report).await;
+        let is_success = matches!(&step, Ok(Step::Result(result)) if result["isError"] != true);
+        if !is_success && !matches!(step, Ok(Step::Question(..))) {
+            tokio::time::sleep(REFUSAL_DELAY).await;
+        }
         refusals.take();
         let mut notes = std::mem::take(&mut refusals.notes);
-        notes.extend(exchange.session().carry_changes().await);
+        let dropped = exchange.session().carry_changes().await;
+        let is_undone = !dropped.is_empty() && !self.item.reads;
+        notes.extend(dropped);
         let step = step.map_err(|error| {
             let message = format!("{} {}", error.message, notes.join(" "));
             error.reworded(message.trim_end())
@@ -162,6 +174,11 @@ impl Request {
                 [(QUESTION.into(), question)].into_iter().collect(),
                 Waiting::Open(exchange.into(), reply),
             ),
+            // The server reports a success that didn't reach the project.
+            Step::Result(result) if is_undone => {
+                let error = json!({ "code": 0, "message": result["content"].to_string() });
+                return Ok(wit::Reply { outcome: wit::Outcome::Error(error.to_string()), notes });
+            }
             Step::Result(result) => {
                 return Ok(wit::Reply { outcome: wit::Outcome::Done(result.to_string()), notes });
             }

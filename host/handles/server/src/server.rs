@@ -11,7 +11,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     catalog::{Catalog, Survey},
     parked::Parking,
-    session::{Session, Use},
+    session::{NotStarted, Session, Use},
     table::{Definition, Place},
 };
 
@@ -47,7 +47,7 @@ impl Server {
     }
 
     /// A session for a caller, in which the catalog has been checked against what the server lists.
-    pub(crate) async fn session_for(self: &Arc<Self>, owner: &str) -> Result<Use, ToolError> {
+    pub(crate) async fn session_for(self: &Arc<Self>, owner: &str) -> Result<Use, NotStarted> {
         let tenant = if self.definition.is_shared { "" } else { owner };
         let mut seat = self.seat(tenant)?.lock_owned().await;
         if let Some(session) = &*seat {
@@ -67,7 +67,7 @@ impl Server {
             *seat = Some(entered.session().clone());
             Ok(entered)
         });
-        opening.await.unwrap_or_else(|_| Err(ToolError::own_fault()))
+        opening.await.unwrap_or_else(|_| Err(ToolError::own_fault().into()))
     }
 
     fn seat(&self, tenant: &str) -> Result<Seat, ToolError> {
@@ -94,7 +94,8 @@ impl Server {
         if let Place::Local(local) = &self.definition.place {
             local.install(afresh).await?;
         }
-        let (entered, survey) = Session::open(self, "survey", true).await?;
+        let (entered, survey) =
+            Session::open(self, "survey", true).await.map_err(|failure| failure.error)?;
         let session = entered.session().clone();
         drop(entered);
         session.retire().await;

@@ -102,6 +102,8 @@ pub(super) enum Cause {
     Steers,
     HiddenFile,
     Conflict,
+    /// Locks don't reach into a layer, so the command took no notice of this one.
+    InUse,
     Special,
     TooLarge,
     Failed(String),
@@ -141,6 +143,9 @@ impl Dropped {
                 Cause::HiddenFile => "the command had an empty stand-in for them".into(),
                 Cause::Conflict => {
                     "something else changed them while the command ran. Run it again".into()
+                }
+                Cause::InUse => {
+                    "another program has them in use, as a database is. Close that first".into()
                 }
                 Cause::Special => "sockets, pipes and devices aren't kept".into(),
                 Cause::TooLarge => "they are past the limits on size and depth".into(),

@@ -214,6 +214,12 @@ impl View {
         Ok(true)
     }
 
+    pub(crate) fn has_cut_off_file(&self) -> bool {
+        self.parts
+            .iter()
+            .any(|part| matches!(part, Part::Layer { layer, .. } if layer.has_cut_off_file))
+    }
+
     pub(crate) fn keeps_changes(&self) -> bool {
         self.parts.iter().any(|part| matches!(part, Part::Layer { is_kept: true, .. }))
     }

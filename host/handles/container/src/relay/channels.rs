@@ -1,4 +1,4 @@
-//! Haft's end of a relay: it judges each lookup and connection, and carries those that are allowed.
+//! Haft's end of a relay: it judges each connection, and carries those that are allowed.
 
 use std::{
     collections::HashMap,
@@ -47,32 +47,18 @@ impl Doorman {
         }
     }
 
-    fn refuse_unlisted(&self, name: &str, port: Option<u16>) {
-        let host = Hosts::entry_for(name, port);
+    fn refuse_unlisted(&self, name: &str, port: u16) {
+        let host = Hosts::entry_for(name, Some(port));
         let Outlet { hosts, table, .. } = &self.outlet;
         let line = hosts.line_with(&host);
         let reason = format!("The host {host} was refused. To allow it, {table} needs: {line}");
         self.refuse(host, reason);
     }
 
-    /// Nothing is looked up yet, so a name that isn't listed carries no data out.
-    fn knows(&self, name: &str) -> bool {
-        if !is_plain_name(name) {
-            return false;
-        }
-        let is_known = self.outlet.hosts.has_name(name);
-        // Many programs look up their own address, and their container's id as its name.
-        let is_own = name.ends_with(".arpa") || name.bytes().all(|c| c.is_ascii_hexdigit());
-        if !is_known && !is_own {
-            self.refuse_unlisted(name, None);
-        }
-        is_known
-    }
-
     async fn connect(&self, name: &str, port: u16) -> Option<TcpStream> {
         let Outlet { hosts, networks, table } = &self.outlet;
         if !hosts.allows(name, port) {
-            self.refuse_unlisted(name, Some(port));
+            self.refuse_unlisted(name, port);
             return None;
         }
         let reachable = Reachable {
@@ -99,10 +85,12 @@ impl Doorman {
     }
 }
 
-/// A container chooses the name, and an operator may paste it into the config.
-fn is_plain_name(name: &str) -> bool {
-    (1..=253).contains(&name.len())
-        && name.bytes().all(|c| c.is_ascii_alphanumeric() || b".-_".contains(&c))
+/// Reads `NAME:PORT`. A container chooses the name, and an operator may paste it into the config.
+fn target(data: &[u8]) -> Option<(&str, u16)> {
+    let (name, port) = str::from_utf8(data).ok()?.rsplit_once(':')?;
+    let is_plain = (1..=253).contains(&name.len())
+        && name.bytes().all(|c| c.is_ascii_alphanumeric() || b".-_".contains(&c));
+    is_plain.then_some((name, port.parse().ok()?))
 }
 
 /// Sends frames to the relay, for one channel.
@@ -160,16 +148,16 @@ async fn read(
         input.read_exact(&mut data).await?;
         let replies = Replies { channel: header.channel, frames: frames.clone() };
         let is_open = match (header.kind, channels.get(&header.channel)) {
-            (Kind::Lookup, _) => {
-                let is_known = doorman.knows(&String::from_utf8_lossy(&data));
-                replies.send(if is_known { Kind::Credit } else { Kind::Close }, &[]);
+            (Kind::Missed, _) => {
+                if let Some((name, port)) = target(&data) {
+                    doorman.refuse_unlisted(name, port);
+                }
                 continue;
             }
             (Kind::Open, _) => {
                 channels.retain(|_, channel| !channel.task.is_finished());
-                let target = String::from_utf8_lossy(&data);
                 let opened = (channels.len() < MAX_CHANNELS)
-                    .then(|| open(&target, doorman.clone(), replies.clone()));
+                    .then(|| open(&data, doorman.clone(), replies.clone()));
                 opened.flatten().map(|channel| channels.insert(header.channel, channel)).is_some()
             }
             (Kind::Data, Some(channel)) => channel.data.try_send(Some(data)).is_ok(),
@@ -187,10 +175,9 @@ async fn read(
     }
 }
 
-fn open(target: &str, doorman: Arc<Doorman>, replies: Replies) -> Option<Channel> {
-    let (name, port) = target.rsplit_once(':').filter(|(name, _)| is_plain_name(name))?;
+fn open(asked: &[u8], doorman: Arc<Doorman>, replies: Replies) -> Option<Channel> {
+    let (name, port) = target(asked)?;
     let name = name.to_owned();
-    let port = port.parse().ok()?;
     let (data, received) = mpsc::channel(WINDOW + 1);
     let credits = Arc::new(Semaphore::new(WINDOW));
     let allowance = credits.clone();

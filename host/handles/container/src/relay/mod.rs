@@ -98,7 +98,7 @@ impl Runner {
                 readonly_rootfs: Some(true),
                 auto_remove: Some(true),
                 cap_drop: Some(vec!["ALL".into()]),
-                cap_add: Some(vec!["NET_BIND_SERVICE".into()]),
+                cap_add: Some(vec!["NET_BIND_SERVICE".into(), "NET_RAW".into()]),
                 pids_limit: Some(4 * MAX_CHANNELS as i64),
                 ..base_host_config()
             }),

@@ -123,7 +123,12 @@ impl Remote {
         let url =
             Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("this is a URL such as \"https://wiki.example/mcp\"")?;
-        if self.secrets().next().is_some() || url.authority().contains('@') {
+        if url.authority().contains('@') {
+            return Err("a URL can't hold a name or a password. Send them in \
+                        `headers.Authorization`, as a secret with prefix = \"Basic \""
+                .into());
+        }
+        if self.secrets().next().is_some() {
             haft_net::check_url(url.as_str())?;
         }
         Ok(url)
@@ -263,7 +268,7 @@ fn http_errors<'a>(
 }
 
 /// Whether the server answered 401, or wants another scope.
-fn is_refusal(error: &(dyn Error + 'static)) -> bool {
+pub(crate) fn is_refusal(error: &(dyn Error + 'static)) -> bool {
     http_errors(error).any(|error| match error {
         StreamableHttpError::UnexpectedServerResponse(what) => what.starts_with("HTTP 401"),
         error => error.auth_challenge().is_some(),

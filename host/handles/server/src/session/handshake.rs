@@ -16,7 +16,7 @@ use super::{
     lines::Lines,
     listing,
 };
-use crate::{catalog::Survey, server::Server, table::Place};
+use crate::{catalog::Survey, remote::is_refusal, server::Server, table::Place};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -30,13 +30,26 @@ pub(super) struct Connected {
     pub survey: Survey,
 }
 
+/// Why there is no session.
+pub(crate) struct NotStarted {
+    pub error: ToolError,
+    /// Whether the error has words of the server's, which then mark the caller as a result would.
+    pub quotes_server: bool,
+}
+
+impl From<ToolError> for NotStarted {
+    fn from(error: ToolError) -> Self {
+        Self { error, quotes_server: false }
+    }
+}
+
 /// Some older servers crash or fall silent at the newer lifecycle's first request. So each lifecycle
 /// gets a fresh start, and the one that worked when the server was pinned is tried first.
 pub(super) async fn connect(
     server: &Server,
     tenant: &str,
     with_resources: bool,
-) -> Result<Connected, ToolError> {
+) -> Result<Connected, NotStarted> {
     let mut modes = [
         ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
@@ -61,7 +74,7 @@ async fn attempt(
     tenant: &str,
     mode: ClientLifecycleMode,
     with_resources: bool,
-) -> Result<Result<Connected, ToolError>, ToolError> {
+) -> Result<Result<Connected, NotStarted>, NotStarted> {
     let name = &server.definition.name;
     let inbox = Arc::new(Inbox::new(server.abilities.clone()));
     let (greeted, control) = match &server.definition.place {
@@ -82,7 +95,9 @@ async fn attempt(
             return Ok(Ok(Connected { service, inbox, control, survey }));
         }
         (Some(Err(error)), Place::Remote(remote)) => {
-            return Ok(Err(ToolError::unavailable(remote.trouble(&*error))));
+            let quotes_server = !is_refusal(&*error);
+            let error = ToolError::unavailable(remote.trouble(&*error));
+            return Ok(Err(NotStarted { error, quotes_server }));
         }
         (Some(Err(_)), _) if inbox.broken.is_cancelled() => inbox.ending(),
         (Some(Err(error)), _) => format!("failed ({})", text::clip(&error.to_string(), 300)),
@@ -96,6 +111,7 @@ async fn attempt(
         control.stop().await;
     }
     let error = ToolError::unavailable(message + &inbox.printed());
+    let error = NotStarted { error, quotes_server: true };
     if is_final { Err(error) } else { Ok(Err(error)) }
 }
 

@@ -2,15 +2,23 @@
 //!
 //! rmcp's own transport neither counts what it skips, nor says why it ended.
 
-use std::{io, pin::Pin, sync::Arc, time::Duration};
+use std::{
+    borrow::Cow,
+    io,
+    pin::Pin,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use futures::StreamExt;
 use haft_types::json;
+use regex::{Captures, Regex};
 use rmcp::{
-    RoleClient,
-    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
+    ErrorData, RoleClient,
+    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
     transport::Transport,
 };
+use serde::{Deserialize, de::IgnoredAny};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     sync::mpsc,
@@ -63,6 +71,41 @@ impl Lines {
     }
 }
 
+/// The message on a line. An answer that can't be read becomes an error, so its call needn't time out.
+fn read(line: &[u8]) -> Option<ServerJsonRpcMessage> {
+    #[derive(Deserialize)]
+    struct Answer {
+        id: RequestId,
+        #[serde(rename = "result", alias = "error")]
+        _body: IgnoredAny,
+    }
+
+    let text = String::from_utf8_lossy(line);
+    let why = match json::check_shape(line) {
+        Ok(()) => {
+            match serde_json::from_str(&text).or_else(|_| serde_json::from_str(&mended(&text))) {
+                Ok(message) => return Some(message),
+                Err(_) => "is not as MCP defines it".into(),
+            }
+        }
+        Err(error) => error.to_string(),
+    };
+    let answer: Answer = serde_json::from_str(&text).ok()?;
+    let error = ErrorData::internal_error(format!("its answer {why}"), None);
+    Some(ServerJsonRpcMessage::error(error, Some(answer.id)))
+}
+
+/// JSON with U+FFFD for each half of a character, as JavaScript writes when it cuts through an emoji.
+fn mended(json: &str) -> Cow<'_, str> {
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")
+            .expect("it is a valid pattern")
+    });
+    ESCAPES.replace_all(json, |found: &Captures<'_>| {
+        found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned()
+    })
+}
+
 impl Transport<RoleClient> for Lines {
     type Error = io::Error;
 
@@ -91,8 +134,7 @@ impl Transport<RoleClient> for Lines {
                 }
                 Err(_) => return None,
             };
-            let is_message = json::check_shape(&line).is_ok();
-            let message = is_message.then(|| serde_json::from_slice(&line).ok()).flatten();
+            let message = read(&line);
             if !matches!(message, Some(ServerJsonRpcMessage::Response(_))) {
                 self.inbox.count_bytes(line.len());
             }
@@ -110,5 +152,25 @@ impl Transport<RoleClient> for Lines {
         let ended = async { while let Some(Ok(_)) = self.lines.next().await {} };
         let _ = tokio::time::timeout(GRACE, ended).await;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answer(result: &str) -> serde_json::Value {
+        serde_json::json!(read(
+            format!(r#"{{"jsonrpc":"2.0","id":7,"result":{result}}}"#).as_bytes()
+        ))
+    }
+
+    #[test]
+    fn half_a_character_is_replaced_and_an_unreadable_answer_fails_its_own_request() {
+        let cut = answer(r#"{"content":[{"type":"text","text":"\ud83d\ude00 \\ud83d \ud83d"}]}"#);
+        assert_eq!(cut["result"]["content"][0]["text"], "😀 \\ud83d \u{fffd}");
+        let deep = answer(&format!("{}{}", "[".repeat(200), "]".repeat(200)));
+        assert!(deep["id"] == 7 && deep["error"]["message"].is_string(), "{deep}");
+        assert!(read(br#"{"level":"info","id":7}"#).is_none());
     }
 }

@@ -16,7 +16,10 @@ use haft_types::{ToolError, lock};
 use rmcp::{Peer, RoleClient};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::exchange::{Exchange, Report, Step};
+pub(crate) use self::{
+    exchange::{Exchange, Report, Step},
+    handshake::NotStarted,
+};
 use self::{handshake::Connected, inbox::Inbox};
 use crate::{
     catalog::{Catalog, Survey},
@@ -77,9 +80,10 @@ impl Session {
         server: &Arc<Server>,
         tenant: &str,
         with_resources: bool,
-    ) -> Result<(Use, Survey), ToolError> {
+    ) -> Result<(Use, Survey), NotStarted> {
         let connecting = handshake::connect(server, tenant, with_resources);
-        let stopping = || Err(ToolError::unavailable("Haft is stopping, or reloading. Try again."));
+        let stopping =
+            || Err(ToolError::unavailable("Haft is stopping, or reloading. Try again.").into());
         let Connected { mut service, inbox, control, survey } =
             server.closing.run_until_cancelled(connecting).await.unwrap_or_else(stopping)?;
         let now = Instant::now();

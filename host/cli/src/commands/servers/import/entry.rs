@@ -13,7 +13,7 @@ use serde_json::Value;
 const IGNORED: [&str; 7] =
     ["description", "timeout", "autoApprove", "alwaysAllow", "gallery", "version", "name"];
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
 struct Listed {
     #[serde(rename = "type", alias = "transport")]
@@ -69,6 +69,7 @@ impl Entry {
                 None => "it should have a `command` and a list of `args`, or a `url`.".into(),
             }
         })?;
+        let listed = listed.without_bridge().unwrap_or(listed);
         if listed.disabled {
             return Err("it is disabled. Enable it, or remove it.".into());
         }
@@ -90,7 +91,7 @@ impl Entry {
                     if is_line { command.split_whitespace().collect() } else { vec![&*command] };
                 let words = first.into_iter().map(Value::from).chain(listed.args);
                 let words = words.map(|word| reader.word(&word)).collect::<Result<_, _>>()?;
-                without_bridge(words, reader.named(listed.env)?)
+                Start::Command { words, env: reader.named(listed.env)? }
             }
             (None, Some(url)) => Start::Url {
                 url: reader.word(&url.into())?,
@@ -106,20 +107,24 @@ impl Entry {
     }
 }
 
-/// `npx mcp-remote URL` only stands in for a client that can't reach a URL, as Haft can.
-fn without_bridge(words: Vec<Word>, env: Vec<(String, Word)>) -> Start {
-    let plain: Vec<_> =
-        words.iter().filter(|word| !["-y", "--yes"].contains(&&*word.text)).collect();
-    match plain[..] {
-        [runner, package, url]
-            if runner.text.ends_with("npx")
-                && package.text.split('@').next() == Some("mcp-remote")
-                && !url.text.ends_with("/sse")
-                && env.is_empty() =>
-        {
-            Start::Url { url: url.clone(), headers: Vec::new() }
+impl Listed {
+    /// `npx mcp-remote URL` only stands in for a client that can't reach a URL, as Haft can.
+    fn without_bridge(&self) -> Option<Self> {
+        let words = self.args.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?;
+        let mut words = words.into_iter().skip_while(|word| ["-y", "--yes"].contains(word));
+        let is_bridge = self.command.as_ref()?.ends_with("npx")
+            && words.next()?.split('@').next() == Some("mcp-remote");
+        let url = words.next().filter(|url| is_bridge && !url.ends_with("/sse"))?;
+        let mut headers = IndexMap::new();
+        while let Some(option) = words.next() {
+            let (name, value) = words.next().filter(|_| option == "--header")?.split_once(':')?;
+            // The bridge takes `${NAME}` from its own variables.
+            let value = self.env.iter().fold(value.trim().to_owned(), |value, (name, own)| {
+                value.replace(&format!("${{{name}}}"), own.as_str().unwrap_or_default())
+            });
+            headers.insert(name.trim().into(), value.into());
         }
-        _ => Start::Command { words, env },
+        Some(Self { url: Some(url.into()), headers, disabled: self.disabled, ..Self::default() })
     }
 }
 

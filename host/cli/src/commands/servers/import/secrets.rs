@@ -21,7 +21,8 @@ const SECRET_NAMES: [&str; 11] = [
 
 /// Whether a variable, a header or an option of this name may hold a secret.
 pub(super) fn names_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
+    // As in MAX_TOKENS.
+    let name = name.to_lowercase().replace("tokens", "");
     SECRET_NAMES.iter().any(|part| name.contains(part))
         || name.split(['_', '-']).any(|word| matches!(word, "pat" | "pin" | "pw" | "sig" | "dsn"))
 }

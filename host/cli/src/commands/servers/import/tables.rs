@@ -24,6 +24,9 @@ use crate::{
 /// Where a contained server has a volume that lasts.
 const DATA: &str = "/data";
 
+/// Clients' configs, which hold the keys of any server that isn't behind Haft.
+const CLIENT_FILES: [&str; 3] = [".mcp.json", "mcp.json", "claude_desktop_config.json"];
+
 /// What a server's profile takes from the config's own `node` or `python` profile.
 const INHERITED: [&str; 7] = ["image", "dockerfile", "setup", "env", "network", "user", "limits"];
 
@@ -75,7 +78,7 @@ impl<'a> Draft<'a> {
             Start::Command { words, env } => {
                 let runner = self.command(words, env, &entry.project, &mut server)?;
                 match runner {
-                    Some(runner) => profile = self.confine(runner, &mut server)?,
+                    Some(runner) => profile = self.confine(runner, &entry.project, &mut server)?,
                     None => self.leave_unconfined(&words[0].text, &mut server)?,
                 }
             }
@@ -149,11 +152,15 @@ impl<'a> Draft<'a> {
             self.hosts.insert(Hosts::entry_for(host, port));
         }
         let path = resolve_path(project, value);
-        let is_path =
-            value.starts_with(['/', '~', '.']) || (value.contains(['/', '.']) && path.exists());
+        let is_spelled =
+            value.starts_with(['/', '~', '.']) || (value.contains('/') && path.exists());
+        // A bare word such as `notes` may or may not mean that folder, so it is left as it is.
+        if !is_spelled && !value.is_empty() && path.exists() {
+            self.paths.insert(path.clone());
+        }
         let folder = path.parent().filter(|folder| folder.parent().is_some());
         let found = [Some(&*path), folder].into_iter().flatten().find(|path| path.exists());
-        match found.filter(|_| is_path && word.variable.is_none()) {
+        match found.filter(|_| is_spelled && word.variable.is_none()) {
             Some(found) => {
                 self.paths.insert(found.into());
                 format!("{option}{}", path.display()).into()
@@ -210,7 +217,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds `container` and `hosts`, and returns the profile's table.
-    fn confine(&self, runner: Runner, server: &mut Table) -> Result<String> {
+    fn confine(&self, runner: Runner, project: &Path, server: &mut Table) -> Result<String> {
         // The full Python image has git and a compiler, which many of these servers need.
         let (language, image) =
             if runner.is_node { ("node", "node:22-slim") } else { ("python", "python:3.12") };
@@ -223,7 +230,15 @@ impl<'a> Draft<'a> {
             env.insert("HOME".into(), DATA.into());
         }
         let mounts = self.mounts()?;
-        if !mounts.is_empty() {
+        let mut sources = mounts.iter().filter_map(|mount| mount["source"].as_str());
+        if sources
+            .any(|source| project.starts_with(source) || Path::new(source).starts_with(project))
+        {
+            profile.insert("workdir".into(), project.to_string_lossy().into_owned().into());
+        }
+        if mounts.is_empty() {
+            print::line("It sees none of your files. If it needs some, give its profile `mounts`.");
+        } else {
             profile.insert("mounts".into(), mounts.into());
         }
         let name = format!("{}-server", self.name);
@@ -278,6 +293,8 @@ impl<'a> Draft<'a> {
             // A file that was named by itself is meant, even if it is a key.
             if path.is_file() {
                 mount.insert("allow".into(), vec!["**"].into());
+            } else {
+                mount.insert("deny".into(), CLIENT_FILES.to_vec().into());
             }
             mounts.push(mount);
         }

@@ -148,6 +148,9 @@ impl Applier<'_> {
             if was_moved {
                 return Err(Cause::Moved);
             }
+            if self.project.entry(path).is_ok_and(|entry| entry.is_in_use()) {
+                return Err(Cause::InUse);
+            }
             let removed = self.project.entry(path).and_then(|entry| {
                 if old.is_dir() {
                     entry.parent.remove_dir(entry.name)
@@ -222,6 +225,9 @@ impl Applier<'_> {
             }
         } else {
             verdict?;
+            if to.is_in_use() {
+                return Err(Cause::InUse);
+            }
             if old.zip(now).map_or(old.is_some() || now.is_some(), |(old, now)| !old.matches(&now))
             {
                 return Err(Cause::Conflict);

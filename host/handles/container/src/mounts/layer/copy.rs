@@ -64,19 +64,33 @@ impl Layer {
                 || self.hidden.contains(path) != survey.hidden.contains_key(path)
         });
         for (path, _) in gone.collect::<Vec<_>>() {
-            unless_gone(layer.entry(&path).and_then(|entry| entry.remove_all()))?;
+            if let Some(entry) = unless_gone(layer.entry(&path))? {
+                self.has_cut_off_file |= entry.is_in_use();
+                unless_gone(entry.remove_all())?;
+            }
             self.seen.remove(&path);
         }
         for (path, stamp) in &wanted {
             let is_hidden = survey.hidden.contains_key(path);
-            if self.base.get(path).is_some_and(|old| is_hidden || old.matches(stamp)) {
+            let old = self.base.get(path);
+            if old.is_some_and(|old| is_hidden || old.matches(stamp)) {
                 continue;
             }
+            let mut cuts_off = false;
             let mut put = || {
                 let to = layer.entry(path)?;
-                // A mount of one file is of that inode, so it is written in place.
+                let found = to.stamp().ok();
+                let is_file = found.is_some_and(|found| found.kind == Kind::File);
+                // With no `old`, the container's own change to it was dropped.
+                cuts_off = is_file && (old.is_none() || to.is_in_use());
+                // A mount of one file is of that inode, so it is written in place. So is a file that
+                // was written in place in the project, since a program may have it open.
                 let stays = mount.file_name().is_some()
-                    || (stamp.is_dir() && to.stamp().is_ok_and(|found| found.is_dir()));
+                    || (stamp.is_dir() && found.is_some_and(|found| found.is_dir()))
+                    || (old
+                        .is_some_and(|old| old.inode == stamp.inode && stamp.kind == Kind::File)
+                        && found.is_some_and(|found| self.can_rewrite(&found))
+                        && to.create().is_ok());
                 if !stays {
                     to.remove_all()?;
                 }
@@ -103,10 +117,16 @@ impl Layer {
             if let Some(made) = unless_gone(put())?.flatten() {
                 self.seen.insert(path.clone(), made);
             }
+            self.has_cut_off_file |= cuts_off;
         }
         self.base = wanted;
         self.hidden = survey.hidden.keys().cloned().collect();
         Ok(())
+    }
+
+    /// Whether a file of the layer's has one name, and an owner whose files Haft can change.
+    fn can_rewrite(&self, found: &Stamp) -> bool {
+        found.kind == Kind::File && found.links == 1 && self.owner.uid() == Some(found.uid)
     }
 
     fn put_placeholder(&self, to: &Entry<'_>) -> io::Result<()> {

@@ -86,6 +86,8 @@ pub(super) struct Layer {
     pub top: PathBuf,
     /// Directories of caches that a copy has empty, as the whole would be too large.
     pub left_out: Vec<PathBuf>,
+    /// Whether a refresh has taken away a file that a program in the container may still be writing to.
+    pub has_cut_off_file: bool,
     is_overlay: bool,
     owner: Owner,
     /// The project, as the layer was given it.
@@ -102,6 +104,7 @@ impl Layer {
             top,
             owner,
             left_out: Vec::new(),
+            has_cut_off_file: false,
             is_overlay: false,
             base: Listing::new(),
             seen: Listing::new(),
