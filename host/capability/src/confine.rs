@@ -82,7 +82,7 @@ pub trait Control: Send + Sync {
     async fn stop(&self);
 }
 
-/// A connection that a confined program wasn't allowed to make.
+/// A connection that a confined program wasn't allowed to make, or that Haft couldn't make for it.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Refusal {
     pub host: String,

@@ -54,7 +54,7 @@ impl Kind {
 pub struct Survey {
     /// As the lock would have it, with no tool accepted as reading.
     pub pin: ServerPin,
-    /// By tool.
+    /// By tool, for those that the operator's `reads` doesn't name.
     pub hints: BTreeMap<String, Hints>,
 }
 
@@ -216,9 +216,8 @@ fn items(pin: &ServerPin, reads: &[String]) -> Result<Vec<Arc<Item>>, &'static s
                 Kind::Tool if own.contains(key) => key.clone(),
                 _ => free_name(kind, key, definition["name"].as_str().unwrap_or(key), &mut taken),
             };
-            let is_named = |glob: &String| text::wildcard(glob, key) || text::wildcard(glob, &name);
             items.push(Arc::new(Item {
-                reads: kind != Kind::Tool || offer.reads || reads.iter().any(is_named),
+                reads: kind != Kind::Tool || offer.reads || is_among(reads, key),
                 name,
                 kind,
                 definition,
@@ -228,6 +227,12 @@ fn items(pin: &ServerPin, reads: &[String]) -> Result<Vec<Arc<Item>>, &'static s
         }
     }
     Ok(items)
+}
+
+/// Whether one of the operator's globs names a tool, as its server writes it or as Haft does.
+pub(crate) fn is_among(globs: &[String], tool: &str) -> bool {
+    let names = [tool, &plain_name(tool, 64)];
+    globs.iter().any(|glob| names.iter().any(|name| text::wildcard(glob, name)))
 }
 
 /// With only the characters that every model's API takes, and a letter first.

@@ -9,7 +9,7 @@ use haft_types::{ToolError, lock};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    catalog::{Catalog, Survey},
+    catalog::{Catalog, Survey, is_among},
     parked::Parking,
     session::{NotStarted, Session, Use},
     table::{Definition, Place},
@@ -94,11 +94,12 @@ impl Server {
         if let Place::Local(local) = &self.definition.place {
             local.install(afresh).await?;
         }
-        let (entered, survey) =
+        let (entered, mut survey) =
             Session::open(self, "survey", true).await.map_err(|failure| failure.error)?;
         let session = entered.session().clone();
         drop(entered);
         session.retire().await;
+        survey.hints.retain(|tool, _| !is_among(&self.definition.reads, tool));
         Ok(survey)
     }
 

@@ -66,22 +66,26 @@ impl Doorman {
             names_its_host: hosts.names(name),
             resolver: Arc::new(system_resolver),
         };
-        let addresses = match reachable.look_up(name.into()).await {
-            Ok(addresses) => addresses,
-            Err(error) => {
-                if error.code == Code::Denied {
-                    let why = error.message.replacen("the URL", "it", 1);
-                    self.refuse(
-                        name.into(),
-                        format!("The host {name} of {table} was refused: {why}"),
-                    );
-                }
-                return None;
-            }
+        let connected = async {
+            let addresses =
+                reachable.look_up(name.into()).await.map_err(|error| match error.code {
+                    Code::Denied => error.message.replacen("the URL", "it", 1),
+                    _ => "its name can't be looked up.".into(),
+                })?;
+            let addresses: Vec<_> =
+                addresses.into_iter().map(|ip| SocketAddr::new(ip, port)).collect();
+            let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(&addresses[..]));
+            let stream = stream.await.unwrap_or_else(|late| Err(late.into()));
+            stream
+                .and_then(|it| it.set_nodelay(true).map(|()| it))
+                .map_err(|error| format!("{error}."))
         };
-        let addresses: Vec<_> = addresses.into_iter().map(|ip| SocketAddr::new(ip, port)).collect();
-        let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(&addresses[..]));
-        stream.await.ok()?.ok().filter(|stream| stream.set_nodelay(true).is_ok())
+        // The program only sees its connection closed.
+        let report = |why| {
+            let host = Hosts::entry_for(name, Some(port));
+            self.refuse(host.clone(), format!("The host {host} of {table} wasn't reached: {why}"));
+        };
+        connected.await.map_err(report).ok()
     }
 }
 
