@@ -10,8 +10,8 @@ use wasmtime::component::Resource;
 
 use crate::{Action, Answer, CallState, Gate, Grant, Permit, SlotAccess, leave_event_loop};
 
-/// A capability's `T` for one slot. Only [`CallState::open_slot`] makes one, and it leaves the event
-/// loop first, so every operation on it may block.
+/// A capability's `T` for one slot. [`CallState::open_slot`] leaves the event loop before it makes
+/// one, so its operations may block.
 pub struct Handle<T>(Arc<Inside<T>>);
 
 struct Inside<T> {
@@ -56,6 +56,17 @@ impl CallState {
         make: impl FnOnce(&mut Opening<'_, G>) -> Result<T, ToolError>,
     ) -> Answer<Resource<Handle<T>>> {
         leave_event_loop().await;
+        self.open_slot_in_place::<G, T>(name, target, make)
+    }
+
+    /// As [`open_slot`](Self::open_slot), for a handle whose operations never block. The call may still
+    /// be on the event loop.
+    pub fn open_slot_in_place<G: Grant, T: Send + Sync + 'static>(
+        &mut self,
+        name: &str,
+        target: &str,
+        make: impl FnOnce(&mut Opening<'_, G>) -> Result<T, ToolError>,
+    ) -> Answer<Resource<Handle<T>>> {
         let gate = self.gate().clone();
         let opened = self.slot(name).and_then(|(slot, grants)| {
             let mut opening = Opening { state: self, grants, slot: slot.clone(), only: None };

@@ -64,7 +64,7 @@ pub use permit::Permit;
 pub use plain::{Function, Plain};
 pub use printed::Printed;
 pub use program::{Invocation, Program, Run, Usage};
-pub use schedule::leave_event_loop;
+pub use schedule::{leave_event_loop, wait_in_place};
 pub use script::{Replay, Script};
 pub use shape::{Entry, Shape};
 pub use source::{Source, Trust};

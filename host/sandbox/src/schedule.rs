@@ -6,7 +6,8 @@
 //! may block, and the event loop stays free to answer other calls.
 //!
 //! A guest yields after a slice of fuel, after a slice of time spent in host calls (which burn no
-//! fuel), and whenever it waits. Each yield is also a point at which it can be stopped.
+//! fuel), and whenever it waits. Each yield is also a point at which it can be stopped. The one
+//! wait that doesn't move it is [`wait_in_place`].
 
 use std::{
     cell::Cell,
@@ -33,6 +34,8 @@ const GRACE: Duration = Duration::from_secs(2);
 thread_local! {
     /// Whether this thread is one that a call has to itself.
     static IS_OWN_THREAD: Cell<bool> = const { Cell::new(false) };
+    /// Whether the call that was just polled is in [`wait_in_place`].
+    static WAITS_IN_PLACE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The trap for a guest that called the host after it should have ended.
@@ -45,6 +48,18 @@ pub async fn leave_event_loop() {
     if !IS_OWN_THREAD.get() {
         yield_once().await;
     }
+}
+
+/// Waits for `work` without moving the call to a thread, so `work` must never block. It is for a
+/// request that other tasks on the event loop carry out, where each switch would cost as much as they do.
+pub async fn wait_in_place<T>(work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    let polling = std::future::poll_fn(|context| {
+        let poll = work.as_mut().poll(context);
+        WAITS_IN_PLACE.set(poll.is_pending());
+        poll
+    });
+    polling.await
 }
 
 async fn yield_once() {
@@ -119,9 +134,12 @@ pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
     is_alone: bool,
 ) -> Result<T, Lost> {
     let first_slice = std::future::poll_fn(|context| {
-        Poll::Ready(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            call.as_mut().poll(context)
-        })))
+        WAITS_IN_PLACE.set(false);
+        match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| call.as_mut().poll(context)))
+        {
+            Ok(Poll::Pending) if WAITS_IN_PLACE.get() => Poll::Pending,
+            polled => Poll::Ready(polled),
+        }
     });
     if let Poll::Ready((result, remains)) = first_slice.await.map_err(|_| Lost::Panicked)? {
         // Clearing the instance's memory is a good part of a short call, and can follow the answer.

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use haft_sandbox::{
     Action, Answer, CallState, Conversation, bindings::haft::plugin::context::Host as _,
+    leave_event_loop, wait_in_place,
 };
 use haft_types::{ByteSize, ToolError, json, lock, text::clip};
 use serde_json::Value;
@@ -17,6 +18,9 @@ use crate::{
 };
 
 const MAX_PARAMS: ByteSize = ByteSize::mib(16);
+
+/// Up to this many bytes are read on the event loop.
+const SHORT_PARAMS: usize = 64 << 10;
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -86,14 +90,17 @@ async fn send(
             Request::new(item.clone(), json::request(params, MAX_PARAMS)?, is_completion)?;
         request.send(&line, &mut |report| relay(state, report)).await
     };
-    handle.act_async(action(name, writes), work).await
+    if params.len() > SHORT_PARAMS {
+        leave_event_loop().await;
+    }
+    wait_in_place(handle.act_async(action(name, writes), work)).await
 }
 
 impl wit::Host for CallState {}
 
 impl wit::HostServer for CallState {
     async fn open(&mut self, slot: String) -> Answer<Resource<Handle>> {
-        self.open_slot::<ServerGrant, _>(&slot, "", |opening| {
+        self.open_slot_in_place::<ServerGrant, _>(&slot, "", |opening| {
             Ok(Line {
                 grant: opening.bind(0),
                 owner: opening.state.caller.owner(),
@@ -101,7 +108,6 @@ impl wit::HostServer for CallState {
                 pending: Mutex::default(),
             })
         })
-        .await
     }
 
     async fn request(
@@ -127,6 +133,7 @@ impl wit::HostServer for CallState {
         let Some(pending) = handle.describe(|line| lock(&line.pending).take()) else {
             return Ok(Err(ToolError::conflict("the server has asked nothing.").into()));
         };
+        leave_event_loop().await;
         let item = pending.request.item.clone();
         let work = async |line| {
             let answers = json::request(&answers, MAX_PARAMS)?;

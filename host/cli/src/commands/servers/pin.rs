@@ -22,14 +22,19 @@ use crate::{
 pub async fn pin(config: &Config, path: &Path, name: &str, consent: Consent) -> Result {
     let survey = with_servers(config, async |servers| servers.survey(name, false).await).await?;
     accept(path, name, survey, consent)?;
-    let registry = Edit::open(path)?.load().await?;
-    for broken in registry.broken.iter().filter(|broken| !broken.reason.contains("isn't pinned")) {
+    let edit = Edit::open(path)?;
+    for broken in edit.load().await?.broken.iter().filter(|it| is_granted(&edit, &it.name, name)) {
         print::note(&format!(
             "warning: the plugin `{}` is left out: {}",
             broken.name, broken.reason
         ));
     }
     Ok(())
+}
+
+fn is_granted(edit: &Edit, plugin: &str, server: &str) -> bool {
+    let plugin = serde_json::json!(edit.table("plugins", plugin));
+    plugin["grants"].as_object().into_iter().flatten().any(|(_, grant)| grant["server"] == server)
 }
 
 pub(super) fn accept(path: &Path, name: &str, survey: Survey, consent: Consent) -> Result {

@@ -69,7 +69,7 @@ impl Doorman {
         let connected = async {
             let addresses =
                 reachable.look_up(name.into()).await.map_err(|error| match error.code {
-                    Code::Denied => error.message.replacen("the URL", "it", 1),
+                    Code::Denied => error.message,
                     _ => "its name can't be looked up.".into(),
                 })?;
             let addresses: Vec<_> =

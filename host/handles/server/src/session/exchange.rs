@@ -5,7 +5,7 @@ use std::sync::Arc;
 use haft_types::{ToolError, lock};
 use rmcp::{
     RoleClient, ServiceError,
-    model::{ClientRequest, CustomRequest},
+    model::{ClientRequest, CustomRequest, ServerResult},
     service::{PeerRequestOptions, RequestHandle},
 };
 use serde_json::{Value, json};
@@ -81,6 +81,7 @@ impl Exchange {
         };
         self.request = None;
         match answer.unwrap_or(Err(ServiceError::TransportClosed)) {
+            Ok(ServerResult::CustomResult(result)) => Ok(Step::Result(result.0)),
             Ok(result) => Ok(Step::Result(json!(result))),
             Err(ServiceError::McpError(error)) => Ok(Step::Error(json!(error))),
             Err(error) => Err(self.session().failure(&error)),

@@ -11,11 +11,7 @@ use rmcp::{
     transport::Transport,
 };
 
-use super::{
-    inbox::{Handler, Inbox, Screened},
-    lines::Lines,
-    listing,
-};
+use super::{handler::Handler, inbox::Inbox, lines::Lines, listing, screen::Screened};
 use crate::{catalog::Survey, remote::is_refusal, server::Server, table::Place};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);

@@ -12,16 +12,7 @@ use std::{
 
 use haft_capability::confine::Sink;
 use haft_types::{lock, redact, text};
-use rmcp::{
-    ErrorData, RoleClient,
-    model::{
-        ClientConfig, ClientJsonRpcMessage, ClientResult, CustomResult, ErrorCode, GetExtensions,
-        GetMeta, Implementation, JsonRpcMessage, ProtocolVersion, RequestId, ServerJsonRpcMessage,
-        ServerNotification, ServerRequest,
-    },
-    service::{InboundStreamOrigin, NotificationContext, RequestContext, Service},
-    transport::Transport,
-};
+use rmcp::model::{RequestId, ServerNotification};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -107,8 +98,12 @@ impl Inbox {
         self.count(&self.bytes, bytes, MAX_BYTES);
     }
 
-    pub(super) fn note_garbage(&self, line: &[u8]) {
+    pub(super) fn count_message(&self) {
         self.count(&self.messages, 1, MAX_MESSAGES);
+    }
+
+    pub(super) fn note_garbage(&self, line: &[u8]) {
+        self.count_message();
         self.keep_printed(line);
         self.keep_printed(b"\n");
     }
@@ -149,11 +144,32 @@ impl Inbox {
         self.calls().iter().any(|call| !call.is_asking)
     }
 
-    fn note_answer(&self, id: Option<&RequestId>) {
+    pub(super) fn has_call(&self, id: &RequestId) -> bool {
+        self.calls().iter().any(|call| call.id == *id)
+    }
+
+    /// Gives the server a new allowance of output. Only a request for a call has a `listener`.
+    pub(super) fn note_request(
+        &self,
+        id: RequestId,
+        progress_token: Value,
+        listener: Option<Listener>,
+    ) {
+        self.messages.store(0, Ordering::Relaxed);
+        self.bytes.store(0, Ordering::Relaxed);
+        self.calls().extend(listener.map(|listener| Call {
+            id,
+            progress_token,
+            listener,
+            is_asking: false,
+        }));
+    }
+
+    pub(super) fn note_answer(&self, id: Option<&RequestId>) {
         self.calls().retain(|call| Some(&call.id) != id);
     }
 
-    fn deliver(&self, notification: &ServerNotification) {
+    pub(super) fn deliver(&self, notification: &ServerNotification) {
         let params = || json!(notification)["params"].take();
         let calls = self.calls();
         let (call, event) = match notification {
@@ -179,7 +195,7 @@ impl Inbox {
     }
 
     /// Gives a question to its call, and waits for the answer.
-    async fn ask(
+    pub(super) async fn ask(
         &self,
         question: Value,
         origin: Option<&RequestId>,
@@ -227,106 +243,7 @@ impl Inbox {
         }))
     }
 
-    fn can(&self, right: &str) -> bool {
+    pub(super) fn can(&self, right: &str) -> bool {
         self.abilities.iter().any(|held| held == right)
-    }
-}
-
-/// Answers a server's own requests.
-pub(super) struct Handler(pub Arc<Inbox>);
-
-impl Service<RoleClient> for Handler {
-    async fn handle_request(
-        &self,
-        request: ServerRequest,
-        context: RequestContext<RoleClient>,
-    ) -> Result<ClientResult, ErrorData> {
-        let is_granted = match request.method() {
-            "ping" => return Ok(ClientResult::empty(())),
-            "elicitation/create" => self.0.can("elicit"),
-            "sampling/createMessage" => self.0.can("sample"),
-            _ => false,
-        };
-        if !is_granted {
-            let message = format!("{} is not granted to this server", request.method());
-            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None));
-        }
-        let origin = match context.extensions.get() {
-            Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
-            _ => None,
-        };
-        match self.0.ask(json!(request), origin).await {
-            Ok(answer) => Ok(ClientResult::CustomResult(CustomResult(answer))),
-            Err(why) => Err(ErrorData::invalid_request(why, None)),
-        }
-    }
-
-    async fn handle_notification(
-        &self,
-        _: ServerNotification,
-        _: NotificationContext<RoleClient>,
-    ) -> Result<(), ErrorData> {
-        Ok(())
-    }
-
-    fn get_info(&self) -> ClientConfig {
-        let abilities = [("elicit", "elicitation"), ("sample", "sampling")].into_iter();
-        let held = abilities.filter(|(right, _)| self.0.can(right));
-        let capabilities = held.map(|(_, capability)| (capability, json!({}))).collect();
-        let haft = Implementation::new("haft", env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(serde_json::from_value(capabilities).unwrap_or_default(), haft)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-}
-
-/// A transport whose notifications go to the inbox. rmcp would start a task for each, in any order.
-pub(super) struct Screened<T> {
-    pub inner: T,
-    pub inbox: Arc<Inbox>,
-}
-
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Screened<T> {
-    type Error = T::Error;
-
-    fn send(
-        &mut self,
-        mut message: ClientJsonRpcMessage,
-    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
-        if let JsonRpcMessage::Request(sent) = &mut message {
-            self.inbox.messages.store(0, Ordering::Relaxed);
-            self.inbox.bytes.store(0, Ordering::Relaxed);
-            if let Some(listener) = sent.request.extensions_mut().remove::<Listener>() {
-                let progress_token = json!(sent.request.get_meta().get_progress_token());
-                let id = sent.id.clone();
-                self.inbox.calls().push(Call { id, progress_token, listener, is_asking: false });
-            }
-        }
-        self.inner.send(message)
-    }
-
-    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        let inbox = &self.inbox;
-        while let Some(Some(message)) = inbox.broken.run_until_cancelled(self.inner.receive()).await
-        {
-            inbox.count(&inbox.messages, 1, MAX_MESSAGES);
-            let answered = match &message {
-                JsonRpcMessage::Notification(sent) => {
-                    inbox.deliver(&sent.notification);
-                    tokio::task::coop::consume_budget().await;
-                    continue;
-                }
-                JsonRpcMessage::Request(_) => return Some(message),
-                JsonRpcMessage::Response(response) => Some(&response.id),
-                JsonRpcMessage::Error(error) => error.id.as_ref(),
-            };
-            inbox.note_answer(answered);
-            return Some(message);
-        }
-        inbox.break_off("ended");
-        None
-    }
-
-    fn close(&mut self) -> impl Future<Output = Result<(), T::Error>> + Send {
-        self.inner.close()
     }
 }

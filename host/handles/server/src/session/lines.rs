@@ -15,7 +15,7 @@ use haft_types::json;
 use regex::{Captures, Regex};
 use rmcp::{
     ErrorData, RoleClient,
-    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, CustomResult, RequestId, ServerJsonRpcMessage, ServerResult},
     transport::Transport,
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -69,6 +69,20 @@ impl Lines {
             _writer: AbortOnDropHandle::new(writer),
         }
     }
+}
+
+/// A call's result as the server wrote it. rmcp would try each type of result in turn, only for Haft to write it out again.
+fn read_result(line: &[u8], inbox: &Inbox) -> Option<ServerJsonRpcMessage> {
+    #[derive(Deserialize)]
+    struct Answer {
+        id: RequestId,
+        result: json::Object,
+    }
+
+    json::check_shape(line).ok()?;
+    let Answer { id, result } = serde_json::from_slice(line).ok()?;
+    let result = ServerResult::CustomResult(CustomResult(result.into()));
+    inbox.has_call(&id).then(|| ServerJsonRpcMessage::response(result, id))
 }
 
 /// The message on a line. An answer that can't be read becomes an error, so its call needn't time out.
@@ -134,7 +148,7 @@ impl Transport<RoleClient> for Lines {
                 }
                 Err(_) => return None,
             };
-            let message = read(&line);
+            let message = read_result(&line, &self.inbox).or_else(|| read(&line));
             if !matches!(message, Some(ServerJsonRpcMessage::Response(_))) {
                 self.inbox.count_bytes(line.len());
             }

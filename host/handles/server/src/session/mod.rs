@@ -1,10 +1,12 @@
 //! One running process of a server, or one connection to it, through rmcp's client.
 
 mod exchange;
+mod handler;
 mod handshake;
 mod inbox;
 mod lines;
 mod listing;
+mod screen;
 
 use std::{
     sync::{Arc, Mutex, atomic::Ordering},

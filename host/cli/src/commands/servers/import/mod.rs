@@ -3,6 +3,7 @@
 //! A server leaves the client's file only once it works behind Haft. One that doesn't keeps its
 //! tables, so the operator can mend those and import again.
 
+mod container;
 mod entry;
 mod secrets;
 mod tables;

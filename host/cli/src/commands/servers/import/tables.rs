@@ -1,9 +1,6 @@
-//! The tables that stand for one of a client's servers, with the questions that go into them.
+//! The tables that stand for one of a client's servers.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use haft_net::Hosts;
 use haft_server::Runner;
@@ -12,6 +9,7 @@ use toml::{Table, Value, toml};
 use url::Url;
 
 use super::{
+    container::{DATA, Needs},
     entry::{Entry, Start, Word},
     secrets::{Vault, file_name, has_password, is_plain, names_secret, names_setting},
 };
@@ -20,15 +18,6 @@ use crate::{
     failure::{Failure, Result},
     print,
 };
-
-/// Where a contained server has a volume that lasts.
-const DATA: &str = "/data";
-
-/// Clients' configs, which hold the keys of any server that isn't behind Haft.
-const CLIENT_FILES: [&str; 3] = [".mcp.json", "mcp.json", "claude_desktop_config.json"];
-
-/// What a server's profile takes from the config's own `node` or `python` profile.
-const INHERITED: [&str; 7] = ["image", "dockerfile", "setup", "env", "network", "user", "limits"];
 
 /// The name in the config for a server's name in the client.
 pub(super) fn name_for(listed: &str) -> String {
@@ -41,27 +30,14 @@ pub(super) struct Draft<'a> {
     name: &'a str,
     edit: &'a Edit,
     vault: &'a Vault,
-    /// Whether to ask nothing, and take each question's proposal.
-    yes: bool,
     /// The files to write, and their contents.
     pub secrets: Vec<(PathBuf, String)>,
-    /// The paths that its words name.
-    paths: BTreeSet<PathBuf>,
-    /// The hosts of the URLs in its words.
-    hosts: BTreeSet<String>,
+    needs: Needs,
 }
 
 impl<'a> Draft<'a> {
     pub(super) fn new(name: &'a str, edit: &'a Edit, vault: &'a Vault, yes: bool) -> Self {
-        Self {
-            name,
-            edit,
-            vault,
-            yes,
-            secrets: Vec::new(),
-            paths: BTreeSet::new(),
-            hosts: BTreeSet::new(),
-        }
+        Self { name, edit, vault, secrets: Vec::new(), needs: Needs { yes, ..Needs::default() } }
     }
 
     pub(super) fn tables(&mut self, entry: &Entry) -> Result<String> {
@@ -78,7 +54,13 @@ impl<'a> Draft<'a> {
             Start::Command { words, env } => {
                 let runner = self.command(words, env, &entry.project, &mut server)?;
                 match runner {
-                    Some(runner) => profile = self.confine(runner, &entry.project, &mut server)?,
+                    Some(runner) => {
+                        let container = format!("{name}-server");
+                        let table = self.needs.profile(&runner, &entry.project, self.edit)?;
+                        profile = format!("\n{}", section("containers", &container, &table));
+                        server.insert("container".into(), container.into());
+                        server.insert("hosts".into(), self.needs.hosts().into());
+                    }
                     None => self.leave_unconfined(&words[0].text, &mut server)?,
                 }
             }
@@ -149,20 +131,20 @@ impl<'a> Draft<'a> {
             let usual = [("postgres", 5432), ("mysql", 3306), ("redis", 6379), ("mongodb", 27017)];
             let usual = usual.into_iter().find(|(scheme, _)| url.scheme().starts_with(scheme));
             let port = url.port_or_known_default().or(usual.map(|(_, port)| port));
-            self.hosts.insert(Hosts::entry_for(host, port));
+            self.needs.hosts.insert(Hosts::entry_for(host, port));
         }
         let path = resolve_path(project, value);
         let is_spelled =
             value.starts_with(['/', '~', '.']) || (value.contains('/') && path.exists());
         // A bare word such as `notes` may or may not mean that folder, so it is left as it is.
         if !is_spelled && !value.is_empty() && path.exists() {
-            self.paths.insert(path.clone());
+            self.needs.paths.insert(path.clone());
         }
         let folder = path.parent().filter(|folder| folder.parent().is_some());
         let found = [Some(&*path), folder].into_iter().flatten().find(|path| path.exists());
         match found.filter(|_| is_spelled && word.variable.is_none()) {
             Some(found) => {
-                self.paths.insert(found.into());
+                self.needs.paths.insert(found.into());
                 format!("{option}{}", path.display()).into()
             }
             None => self.value(label, word),
@@ -196,17 +178,12 @@ impl<'a> Draft<'a> {
         secret.into()
     }
 
-    /// `None` takes the proposal.
-    fn ask(&self, question: &str) -> Option<String> {
-        (!self.yes).then(|| print::ask(question)).flatten().filter(|answer| !answer.is_empty())
-    }
-
     fn leave_unconfined(&self, program: &str, server: &mut Table) -> Result {
         let question = format!(
             "Haft has no container for `{program}`. Run it unconfined, with all of your rights, as \
              the client does now?"
         );
-        if self.yes || !print::confirm(&question) {
+        if self.needs.yes || !print::confirm(&question) {
             return Err(Failure::failed(format!(
                 "Haft has a container only for npx and uvx, and runs `{program}` unconfined only \
                  if you answer y to that."
@@ -214,118 +191,6 @@ impl<'a> Draft<'a> {
         }
         server.insert("unconfined".into(), true.into());
         Ok(())
-    }
-
-    /// Adds `container` and `hosts`, and returns the profile's table.
-    fn confine(&self, runner: Runner, project: &Path, server: &mut Table) -> Result<String> {
-        // The full Python image has git and a compiler, which many of these servers need.
-        let (language, image) =
-            if runner.is_node { ("node", "node:22-slim") } else { ("python", "python:3.12") };
-        let mut profile = match self.edit.table("containers", language) {
-            Some(own) => own.into_iter().filter(|(key, _)| INHERITED.contains(&&**key)).collect(),
-            None => toml! { image = image },
-        };
-        profile.insert("cache".into(), DATA.into());
-        if let Value::Table(env) = profile.entry("env").or_insert(Table::new().into()) {
-            env.insert("HOME".into(), DATA.into());
-        }
-        let mounts = self.mounts()?;
-        let mut sources = mounts.iter().filter_map(|mount| mount["source"].as_str());
-        if sources
-            .any(|source| project.starts_with(source) || Path::new(source).starts_with(project))
-        {
-            profile.insert("workdir".into(), project.to_string_lossy().into_owned().into());
-        }
-        if mounts.is_empty() {
-            print::line("It sees none of your files. If it needs some, give its profile `mounts`.");
-        } else {
-            profile.insert("mounts".into(), mounts.into());
-        }
-        let name = format!("{}-server", self.name);
-        server.insert("container".into(), name.clone().into());
-        server.insert("hosts".into(), self.hosts().into());
-        Ok(format!("\n{}", section("containers", &name, &profile)))
-    }
-
-    /// Each is at its own path in the container, so the server's arguments and results stay true.
-    fn mounts(&self) -> Result<Vec<Table>> {
-        let mut granted = BTreeMap::new();
-        for path in &self.paths {
-            // A program saves a file by way of another beside it, such as a journal.
-            let folder = path.parent().filter(|_| path.is_file());
-            let write =
-                folder.map_or("write too".into(), |it| format!("change all of {}", it.display()));
-            let question = format!(
-                "It names {}. May it read that, {write}, or neither? [R/w/n]",
-                path.display()
-            );
-            match self.ask(&question).map(|answer| answer.to_lowercase()).as_deref() {
-                None | Some("r" | "read" | "y") => _ = granted.entry(path.clone()).or_insert(false),
-                Some("w" | "write") => drop(granted.insert(folder.unwrap_or(path).into(), true)),
-                Some(_) => {}
-            }
-        }
-        while let Some(typed) =
-            self.ask("Another directory for it? Give PATH, PATH:rw, or nothing:")
-        {
-            let path = std::env::current_dir().map_err(Failure::failed)?;
-            let path = resolve_path(&path, typed.trim_end_matches(":rw"));
-            match path.exists() {
-                true => drop(granted.insert(path, typed.ends_with(":rw"))),
-                false => print::note(&format!("There is no {}.", path.display())),
-            }
-        }
-        let mut mounts = Vec::new();
-        for (path, &writable) in &granted {
-            // Mounts can't nest.
-            if let Some(outer) = path.ancestors().skip(1).find(|outer| granted.contains_key(*outer))
-            {
-                print::line(format!(
-                    "{} goes by the answer for {}.",
-                    path.display(),
-                    outer.display()
-                ));
-                continue;
-            }
-            let text = path.to_string_lossy().into_owned();
-            print::line(format!("It can {} {text}.", if writable { "change" } else { "read" }));
-            let mut mount = toml! { source = (text.clone()) target = text writable = writable };
-            // A file that was named by itself is meant, even if it is a key.
-            if path.is_file() {
-                mount.insert("allow".into(), vec!["**"].into());
-            } else {
-                mount.insert("deny".into(), CLIENT_FILES.to_vec().into());
-            }
-            mounts.push(mount);
-        }
-        Ok(mounts)
-    }
-
-    fn hosts(&self) -> Vec<String> {
-        let check = |hosts: &[String]| Value::from(hosts.to_vec()).try_into::<Hosts>();
-        let valid = self.hosts.iter().filter(|host| check(std::slice::from_ref(host)).is_ok());
-        let proposed: Vec<_> = valid.cloned().collect();
-        let shown = if proposed.is_empty() { "none".into() } else { proposed.join(", ") };
-        loop {
-            let hosts = match self
-                .ask(&format!("Which hosts may it reach, as in api.example? [{shown}]"))
-            {
-                None => proposed.clone(),
-                Some(typed) if typed == "none" => Vec::new(),
-                Some(typed) => {
-                    typed.split([',', ' ']).filter(|it| !it.is_empty()).map(String::from).collect()
-                }
-            };
-            match check(&hosts) {
-                Ok(checked) => {
-                    print::line(format!(
-                        "It can reach {checked}. `haft trace` names any that it is refused."
-                    ));
-                    return hosts;
-                }
-                Err(error) => print::note(&format!("{}.", error.message())),
-            }
-        }
     }
 }
 
