@@ -30,6 +30,14 @@ pub trait Confiner: Send + Sync {
     async fn start(&self, program: Program) -> Result<Process, ToolError>;
 }
 
+/// The error for starting a program whose package hasn't been installed.
+pub fn not_installed() -> ToolError {
+    ToolError::unavailable(
+        "its package is not installed, and a tool never fetches one. The operator must run `haft \
+         check`.",
+    )
+}
+
 pub struct Program {
     pub profile: String,
     pub install: Option<Vec<String>>,

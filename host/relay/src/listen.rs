@@ -1,7 +1,8 @@
 //! Answers a container's lookups, and passes its connections on to Haft.
 //!
-//! No lookup leaves the container, so none can carry data out. Each name gets an address of its own on loopback. So a connection's address tells which name it is
-//! for, and a program needs no proxy setting.
+//! No lookup leaves the container, so none can carry data out. Each name gets an address of its own
+//! on loopback. So a connection's address tells which name it is for,
+//! and a program needs no proxy setting.
 
 use std::{
     collections::HashMap,

@@ -152,8 +152,12 @@ impl Request {
         let mut refusals =
             Refusals { line, session: exchange.session().clone(), notes: Vec::new() };
         let step = exchange.next(report).await;
-        let is_success = matches!(&step, Ok(Step::Result(result)) if result["isError"] != true);
-        if !is_success && !matches!(step, Ok(Step::Question(..))) {
+        let has_failed = match &step {
+            Ok(Step::Result(result)) => result["isError"] == true,
+            Ok(Step::Question(..)) => false,
+            Ok(Step::Error(_)) | Err(_) => true,
+        };
+        if has_failed && line.grant.server.definition.is_contained() {
             tokio::time::sleep(REFUSAL_DELAY).await;
         }
         refusals.take();

@@ -124,6 +124,11 @@ impl Definition {
         })
     }
 
+    /// Whether it runs in a container, and so can be refused a host.
+    pub(crate) fn is_contained(&self) -> bool {
+        matches!(&self.place, Place::Local(local) if local.is_contained())
+    }
+
     /// Whether the operator has let it reach servers that the config doesn't name.
     pub(crate) fn sends_anywhere(&self) -> bool {
         matches!(&self.place, Place::Local(local) if local.reaches_any_host())

@@ -8,6 +8,7 @@ use std::{collections::HashMap, io::Write, sync::Arc};
 
 use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
 use futures::StreamExt;
+use haft_capability::confine::not_installed;
 use haft_types::{ToolError, text::printable};
 
 pub(crate) use self::setup::install;
@@ -71,12 +72,7 @@ pub(crate) async fn find_installed(
     profile: &Profile,
     argv: &[String],
 ) -> Result<String, ToolError> {
-    digest(engine, &profile.installed_image(argv)).await?.ok_or_else(|| {
-        ToolError::unavailable(
-            "its package is not installed, and a tool never fetches one. The operator must run \
-             `haft check`.",
-        )
-    })
+    digest(engine, &profile.installed_image(argv)).await?.ok_or_else(not_installed)
 }
 
 async fn digest(engine: &Engine, name: &str) -> Result<Option<String>, ToolError> {

@@ -98,6 +98,10 @@ impl Local {
         Ok(Self { name: name.into(), command, env, package, home, base: base.into() })
     }
 
+    pub(crate) fn is_contained(&self) -> bool {
+        matches!(self.home, Home::Container { .. })
+    }
+
     pub(crate) fn is_online(&self) -> bool {
         !matches!(&self.home, Home::Container { outlet, .. } if outlet.hosts.is_empty())
     }

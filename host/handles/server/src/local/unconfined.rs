@@ -6,7 +6,7 @@ use std::{
     process::Stdio,
 };
 
-use haft_capability::confine::{Control, Process, Sink};
+use haft_capability::confine::{Control, Process, Sink, not_installed};
 use haft_types::{ToolError, config::resolve_path, id};
 use tokio::{
     io::AsyncReadExt,
@@ -106,10 +106,7 @@ pub(super) fn installed(package: &Package, folder: &Path) -> Result<String, Tool
     let prefix = prefix(package, folder);
     match prefix.join(DONE).exists() {
         true => Ok(prefix.to_string_lossy().into()),
-        false => Err(ToolError::unavailable(
-            "its package is not installed, and a tool never fetches one. The operator must run \
-             `haft check`.",
-        )),
+        false => Err(not_installed()),
     }
 }
 
