@@ -33,10 +33,17 @@ podman() {
     as_root env CONTAINERS_CONF="$dir/containers.conf" podman --root "$dir/data" --runroot "$dir/run" "$@"
 }
 stop() {
+    # One at a time and newest first, as a relay can be removed only after the container that uses it.
+    for container in $(podman ps --all --quiet --sort created | tac); do
+        podman rm --force --time 0 "$container" >/dev/null || true
+    done
     podman rm --all --force --time 0 >/dev/null || true
     if [ -s "$dir/pid" ]; then as_root kill "$(cat "$dir/pid")"; fi
     wait
-    as_root umount "$dir/data/overlay" 2>/dev/null || true
+    # A container that Podman was cleaning up by itself may have left its mounts.
+    for point in $(cut -d ' ' -f 2 /proc/mounts | grep "^$dir/" | sort -r); do
+        as_root umount --lazy "$point" 2>/dev/null || true
+    done
     as_root rm -rf "$dir"
 }
 trap stop EXIT
