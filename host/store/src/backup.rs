@@ -19,8 +19,16 @@ use crate::{
 };
 
 /// The store's own tables that a copy has. Each comes after those that it refers to.
-const COPIED: [&str; 7] =
-    ["audit_chains", "audit", "kept", "kept_parts", "approvals", "keyed_calls", "flow_marks"];
+const COPIED: [&str; 8] = [
+    "audit_chains",
+    "audit",
+    "kept",
+    "kept_parts",
+    "approvals",
+    "keyed_calls",
+    "flow_marks",
+    "tasks",
+];
 
 /// Tokens and unlocks may have been withdrawn since. The rest matter only to running processes.
 const DROPPED: [&str; 4] = ["tokens", "unlocks", "turns", "shared_keys"];
@@ -148,6 +156,7 @@ async fn disarm(
         "UPDATE approvals SET state = 'void', decided_by = '', decided_at = $1,
             reason = 'the state is from a backup, and it may have been used after that was made'
          WHERE state = 'pending' OR (state = 'approved' AND kind = 'call')",
+        "UPDATE tasks SET state = 'lost', alive_until = 0, updated_at = $1 WHERE state <> 'ended'",
         "UPDATE table_sets SET restored_at = $1",
     ] {
         sqlx::query(update).bind(id::now_ms()).execute(&mut **transaction).await?;

@@ -3,7 +3,7 @@
 //! [`Store::open`] migrates it. An [`AuditLog`] appends [`Record`]s to this process's hash chain,
 //! and the [`Store`] reads, verifies and prunes the chains of all. It also keeps text that was too
 //! long for one result, each [`Approval`] that waits for a person, [`Token`]s, the flow guard's
-//! marks, and what lets processes take turns and run a call only once. Other crates add [`Tables`] of their own.
+//! marks, tasks, and what lets processes take turns and run a call only once. Other crates add [`Tables`] of their own.
 //!
 //! Statements keep to what the two databases share. The rest is in `sqlite`, `postgres` and `dialect`.
 //!
@@ -32,6 +32,7 @@ mod retention;
 mod shared;
 mod sqlite;
 mod tables;
+mod tasks;
 mod tokens;
 mod turns;
 mod unlocks;
@@ -57,6 +58,7 @@ pub use renewal::{RENEW_EVERY, keep_renewing, lease_expiry};
 pub use retention::Retention;
 pub use sqlx;
 pub use tables::{Layout, Tables, Upkeep};
+pub use tasks::{TaskLimits, TaskProgress, TaskRow, TaskState};
 pub use tokens::Token;
 pub use unlocks::Unlock;
 

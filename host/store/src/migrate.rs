@@ -20,6 +20,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0009_undo.sql"),
     include_str!("../migrations/0010_table_sets.sql"),
     include_str!("../migrations/0011_flow.sql"),
+    include_str!("../migrations/0012_tasks.sql"),
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

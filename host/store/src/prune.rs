@@ -68,6 +68,7 @@ impl Store {
         for (table, grace_ms, condition) in [
             ("kept", 0, ""),
             ("keyed_calls", 0, "AND alive_until <= $1"),
+            ("tasks", 0, ""),
             ("unlocks", 0, ""),
             ("flow_marks", 0, ""),
             ("approvals", self.retention.approvals.as_ms(), ""),

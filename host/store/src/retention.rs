@@ -19,6 +19,8 @@ pub struct Retention {
     pub idempotency: Span,
     /// How much of those results is kept in all. A key outlasts its result.
     pub idempotency_size: ByteSize,
+    /// Tasks and their results, from when they begin.
+    pub tasks: Span,
     /// Approvals, after they have expired.
     ///
     /// This and `tokens` count from the expiry so that a late caller is told what
@@ -36,6 +38,7 @@ impl Default for Retention {
             results: Span::seconds(3600),
             idempotency: Span::seconds(DAY),
             idempotency_size: ByteSize::mib(256),
+            tasks: Span::seconds(2 * DAY),
             approvals: week,
             tokens: week,
         }
