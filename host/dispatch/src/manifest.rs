@@ -6,7 +6,7 @@ use haft_types::{LimitOverrides, json, text::clip};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::is_valid_name;
+use crate::{is_valid_name, tasks::DeclaredTask};
 
 const MAX_BYTES: usize = 4 << 20;
 const MAX_SLOTS: usize = 32;
@@ -79,6 +79,7 @@ pub(crate) struct Declared {
     pub limits: LimitOverrides,
     #[serde(default)]
     pub compat: bool,
+    pub task: Option<DeclaredTask>,
 }
 
 #[derive(Deserialize)]
@@ -147,6 +148,9 @@ impl Manifest {
                     "its tool `{}` has a description of more than 16KiB",
                     tool.name
                 ));
+            }
+            if let Some(task) = &tool.task {
+                task.check(tools).map_err(|why| format!("its tool `{}` {why}", tool.name))?;
             }
             for used in &tool.uses {
                 if !self

@@ -59,7 +59,8 @@ impl Host {
     /// Ends what is still running, and waits until the audit log has every call.
     pub async fn finish(&self) -> Result {
         self.stop.cancel();
-        let _ = tokio::time::timeout(PATIENCE, self.engine.idle()).await;
+        let runs = tokio::time::timeout(PATIENCE, self.engine.idle());
+        let _ = tokio::join!(runs, self.dispatcher().stop_tasks(PATIENCE));
         Ok(self.dispatcher().finish(PATIENCE).await?)
     }
 }

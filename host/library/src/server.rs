@@ -147,8 +147,15 @@ async fn serve(server: Server<'_>) -> Result {
                 haft_workflow::triggers::watch(engine).await;
             }
         };
+        // A console serves no client, and may end at any moment.
+        let tasks = async {
+            if !matches!(mode, Mode::Console(_)) {
+                dispatcher.tend_tasks().await;
+            }
+        };
         tokio::join!(
             reloading,
+            tasks,
             triggering,
             engine.tend(),
             prune_forever(dispatcher),
@@ -161,9 +168,10 @@ async fn serve(server: Server<'_>) -> Result {
     let mut background = std::pin::pin!(background);
     let served: std::result::Result<(), ServeError> =
         tokio::select! { served = serving => served, never = &mut background => never };
-    // The last client may have gone while steps still run. They have the same time to finish.
+    // The last client may have gone while steps or tasks still run. They have the same time to finish.
     drain.cancel();
-    tokio::select! { () = engine.idle() => {}, _ = background => {}, () = stop.cancelled() => {} }
+    let idle = async { tokio::join!(engine.idle(), dispatcher.tasks_idle()) };
+    tokio::select! { _ = idle => {}, _ = background => {}, () = stop.cancelled() => {} }
     host.finish().await?;
     served.map_err(Error::failed)
 }

@@ -105,7 +105,7 @@ pub fn tool(tool: &Tool) -> model::Tool {
 }
 
 /// What the host itself knows of a call, for a program to read. A plugin can't write to this.
-fn meta(response: &Response) -> MetaObject {
+pub(crate) fn meta(response: &Response) -> MetaObject {
     let mut meta = serde_json::Map::with_capacity(1);
     meta.insert("haft/trace".into(), response.trace.clone().into());
     if response.writes != Writes::None {

@@ -20,12 +20,14 @@ mod deferred;
 mod http;
 mod lines;
 mod notices;
+mod questions;
 mod rounds;
 mod screen;
 mod server;
 mod session;
 mod stall;
 mod stdio;
+mod tasks;
 
 pub use convert::{result as to_mcp_result, tool as to_mcp_tool};
 pub use http::{Authentication, HttpOptions, Listener, Pages};

@@ -39,16 +39,10 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> Result<Response, ErrorData> {
         request.context = trace_context(context);
-        let least = context.meta.log_level().and_then(same).or_else(|| self.session.level());
-        let call = async {
-            // Boxed, or rmcp would copy this large future from task to task.
-            match (context.meta.get_progress_token(), least) {
-                (None, None) => Box::pin(self.dispatcher.call(request)).await,
-                (token, least) => {
-                    Box::pin(self.call_with_notices(request, &context.peer, token, least)).await
-                }
-            }
-        };
+        let tool = request.tool;
+        // Boxed, or rmcp would copy this large future from task to task.
+        let call = |notices| Box::pin(self.dispatcher.call(Request { notices, ..request }));
+        let call = self.with_notices(tool, context, call);
         // rmcp would leave the client waiting for ever.
         let response = AssertUnwindSafe(call).catch_unwind().await;
         if let Ok(Response { result: Ok(output), .. }) = &response {
@@ -62,20 +56,35 @@ impl Server {
         })
     }
 
-    async fn call_with_notices(
+    /// Makes a call, and passes on the progress reports and log messages that the client wants.
+    pub(crate) async fn with_notices<F: Future>(
         &self,
-        mut request: Request<'_>,
+        logger: &str,
+        context: &RequestContext<RoleServer>,
+        call: impl FnOnce(Option<mpsc::Sender<Notice>>) -> F,
+    ) -> F::Output {
+        let least = context.meta.log_level().and_then(same).or_else(|| self.session.level());
+        match (context.meta.get_progress_token(), least) {
+            (None, None) => call(None).await,
+            (token, least) => {
+                Box::pin(self.forward_notices(logger, &context.peer, token, least, call)).await
+            }
+        }
+    }
+
+    async fn forward_notices<F: Future>(
+        &self,
+        logger: &str,
         peer: &Peer<RoleServer>,
         token: Option<ProgressToken>,
         least: Option<Level>,
-    ) -> Response {
+        call: impl FnOnce(Option<mpsc::Sender<Notice>>) -> F,
+    ) -> F::Output {
         let (sender, mut notices) = mpsc::channel(256);
-        let logger = request.tool;
-        request.notices = Some(sender);
         let finished = CancellationToken::new();
         let call = async {
             let _guard = finished.drop_guard_ref();
-            self.dispatcher.call(request).await
+            call(Some(sender)).await
         };
         // Those that are still queued go out first: a client ignores any that follow the result.
         let forward = async {
@@ -111,7 +120,7 @@ impl Server {
 }
 
 /// What the request itself says counts for more than its headers, which a proxy may have set.
-fn trace_context(context: &RequestContext<RoleServer>) -> Option<TraceContext> {
+pub(crate) fn trace_context(context: &RequestContext<RoleServer>) -> Option<TraceContext> {
     let in_meta = context.meta.get_traceparent();
     in_meta.and_then(|parent| TraceContext::parse(parent, context.meta.get_tracestate())).or_else(
         || {

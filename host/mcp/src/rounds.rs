@@ -6,13 +6,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use haft_dispatch::{Conversation, Request, Response, Verb};
-use haft_types::{Code, ToolError, id, json};
+use haft_dispatch::{
+    Conversation, Request, Response, Verb,
+    tasks::{Begun, Order, Task},
+};
+use haft_types::{ToolError, id, json};
 use rmcp::{
     ErrorData, RoleServer,
     model::{
-        InputRequest, InputRequests, InputRequiredResult, InputResponses, ProtocolVersion,
-        RequestStateCodec, SealOptions, ServerRequest,
+        InputRequests, InputRequiredResult, InputResponses, ProtocolVersion, RequestStateCodec,
+        SealOptions,
     },
     service::RequestContext,
 };
@@ -20,19 +23,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use crate::{Server, approval};
+use crate::{
+    Server, approval,
+    notices::trace_context,
+    questions::{abilities, ask, lacking, malformed_question, missing_abilities},
+    tasks::Tasking,
+};
 
 const MAX_ROUNDS: u8 = 10;
 
 /// How long a client has to answer.
-const PATIENCE: Duration = Duration::from_secs(3600);
-
-/// Each right, MCP's capability for it, and its method.
-const ABILITIES: [[&str; 3]; 3] = [
-    ["elicit", "elicitation", "elicitation/create"],
-    ["sample", "sampling", "sampling/createMessage"],
-    ["roots", "roots", "roots/list"],
-];
+pub(crate) const PATIENCE: Duration = Duration::from_secs(3600);
 
 static CODEC: OnceCell<RequestStateCodec> = OnceCell::const_new();
 
@@ -47,6 +48,7 @@ pub(crate) struct Asking<'a> {
 pub(crate) enum RoundEnd {
     Done(Box<Response>),
     Asks(InputRequiredResult),
+    Task(Box<Task>),
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -86,10 +88,14 @@ impl Server {
         asking: Asking<'_>,
         context: &RequestContext<RoleServer>,
     ) -> Result<RoundEnd, ErrorData> {
+        let tasking = self.tasking(asking.verb, asking.name, context).await?;
         let may_approve = self.dispatcher.asks_in_client(&self.caller)
             && context.client_capabilities().is_some_and(|able| able.elicitation.is_some());
-        if may_approve || self.dispatcher.may_ask(&self.caller, asking.verb, asking.name) {
-            return Box::pin(self.in_rounds(asking, context)).await;
+        if may_approve
+            || tasking != Tasking::Never
+            || self.dispatcher.may_ask(&self.caller, asking.verb, asking.name)
+        {
+            return Box::pin(self.in_rounds(asking, tasking, context)).await;
         }
         let request = self.request(asking.verb, asking.name, asking.arguments, context);
         Ok(RoundEnd::Done(self.dispatch(request, context).await?.into()))
@@ -98,6 +104,7 @@ impl Server {
     async fn in_rounds(
         &self,
         asking: Asking<'_>,
+        tasking: Tasking,
         context: &RequestContext<RoleServer>,
     ) -> Result<RoundEnd, ErrorData> {
         let request = |arguments| self.request(asking.verb, asking.name, arguments, context);
@@ -128,18 +135,18 @@ impl Server {
             .filter(|(key, _)| asking.state.is_none() || state.asked.contains(key));
         state.answers.extend(given.collect::<Vec<_>>());
 
-        let declared = serde_json::to_value(context.client_capabilities()).unwrap_or_default();
-        // A client that names only `url` takes no forms.
-        let is_able = |capability: &str| {
-            declared[capability]
-                .as_object()
-                .is_some_and(|modes| !modes.contains_key("url") || modes.contains_key("form"))
+        let abilities = abilities(context);
+        let conversation = |state: &State| Conversation {
+            abilities: abilities.clone(),
+            answers: state.answers.clone(),
         };
-        let abilities: Vec<_> = ABILITIES
-            .iter()
-            .filter(|[_, capability, _]| is_able(capability))
-            .map(|[right, ..]| *right)
-            .collect();
+        let order = |state: &State| Order {
+            caller: self.caller.clone(),
+            tool: asking.name.into(),
+            arguments: asking.arguments.clone(),
+            conversation: conversation(state),
+            context: trace_context(context),
+        };
         let mut may_approve =
             abilities.contains(&"elicit") && self.dispatcher.asks_in_client(&self.caller);
         loop {
@@ -154,36 +161,39 @@ impl Server {
                 }
             }
             may_approve &= state.round < MAX_ROUNDS;
-            let conversation = Some(Arc::new(Conversation {
-                abilities: abilities.clone(),
-                answers: state.answers.clone(),
-            }));
-            let mut response = self
-                .dispatch(Request { conversation, ..request(asking.arguments.clone()) }, context)
-                .await?;
+            let mut response = if tasking == Tasking::Long {
+                match Box::pin(self.call_long(order(&state), context)).await {
+                    Begun::Answer(response) => *response,
+                    Begun::Task(task) => return Ok(RoundEnd::Task(task)),
+                }
+            } else {
+                let conversation = Some(Arc::new(conversation(&state)));
+                let request = Request { conversation, ..request(asking.arguments.clone()) };
+                self.dispatch(request, context).await?
+            };
             let mut questions = response.asked.take();
             if may_approve && let Some(question) = self.approval_question(&response).await {
                 state.answers.remove(approval::KEY);
                 questions = Some(approval::form(&question));
                 state.approval = Some([question.approval, response.trace.clone()]);
             }
-            let Some(questions) = questions else { return Ok(RoundEnd::Done(response.into())) };
+            let Some(questions) = questions else {
+                let waits = response.result.as_ref().is_err_and(|error| error.approval.is_some());
+                if tasking == Tasking::Never || (tasking == Tasking::ForApproval && !waits) {
+                    return Ok(RoundEnd::Done(response.into()));
+                }
+                let begun = self.dispatcher.continue_as_task(order(&state), response);
+                return Ok(match Box::pin(begun).await {
+                    Begun::Answer(response) => RoundEnd::Done(response),
+                    Begun::Task(task) => RoundEnd::Task(task),
+                });
+            };
             let fail =
                 |error| Ok(RoundEnd::Done(Box::new(Response { result: Err(error), ..response })));
 
-            let is_needed =
-                |method: &str| questions.values().any(|question| question["method"] == method);
-            let lacking: json::Object = ABILITIES
-                .iter()
-                .filter(|[_, capability, method]| is_needed(method) && !is_able(capability))
-                .map(|[_, capability, _]| (capability.to_string(), serde_json::json!({})))
-                .collect();
-            match lacking.keys().next() {
-                Some(_) if is_stateless(context) => {
-                    return Err(ErrorData::missing_required_client_capability(
-                        serde_json::from_value(lacking.into()).unwrap_or_default(),
-                    ));
-                }
+            let lacking = lacking(&questions, &abilities);
+            match lacking.first() {
+                Some(_) if is_stateless(context) => return Err(missing_abilities(&lacking)),
                 Some(capability) => {
                     return fail(ToolError::failed(format!(
                         "the tool needs a client that supports {capability}, and this one \
@@ -202,12 +212,7 @@ impl Server {
                          answers fit its forms."
                     )));
                 }
-                Err(_) => {
-                    return fail(ToolError::failed(
-                        "the tool's question is not as MCP defines it; a form has only flat \
-                         fields. This is a fault in its plugin.",
-                    ));
-                }
+                Err(_) => return fail(malformed_question()),
             };
             if is_stateless(context) {
                 let sealed = self.codec().await?.seal_json_with(
@@ -225,40 +230,5 @@ impl Server {
                 };
             }
         }
-    }
-}
-
-async fn ask(
-    question: InputRequest,
-    context: &RequestContext<RoleServer>,
-) -> Result<Value, ToolError> {
-    let request = match question {
-        InputRequest::CreateMessage(request) => ServerRequest::CreateMessageRequest(request),
-        InputRequest::Elicitation(request) => ServerRequest::ElicitRequest(request),
-        InputRequest::ListRoots(request) => ServerRequest::ListRootsRequest(request),
-        _ => {
-            return Err(ToolError::failed(
-                "the tool's question is of a kind that this client can't be asked.",
-            ));
-        }
-    };
-    match context
-        .ct
-        .run_until_cancelled(tokio::time::timeout(PATIENCE, context.peer.send_request(request)))
-        .await
-    {
-        Some(Ok(Ok(answer))) => Ok(serde_json::to_value(answer).unwrap_or_default()),
-        Some(Ok(Err(error))) => Err(ToolError::failed(format!(
-            "the client didn't answer the tool's question ({}).",
-            haft_types::text::clip(&error.to_string(), 300)
-        ))),
-        Some(Err(_)) => Err(ToolError::new(
-            Code::Timeout,
-            "the tool's question wasn't answered within an hour. Call again.",
-        )),
-        None => Err(ToolError::new(
-            Code::Cancelled,
-            "the call was cancelled while its question was open.",
-        )),
     }
 }

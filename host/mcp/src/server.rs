@@ -5,16 +5,17 @@
 use std::sync::Arc;
 
 use haft_dispatch::{Dispatcher, Kind, Verb};
-use haft_types::{Caller, Code, json};
+use haft_types::{Caller, Code, ToolError, json};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult,
-        CustomRequest, CustomResult, ErrorCode, GetPromptRequestParams, GetPromptResponse,
-        Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
-        ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+        CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams,
+        CompleteRequestParams, CompleteResult, CustomRequest, CustomResult, ErrorCode,
+        GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult, Implementation,
+        ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
         ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscribeRequestParams,
-        SubscriptionFilter, Tool, UnsubscribeRequestParams,
+        SubscriptionFilter, Tool, UnsubscribeRequestParams, UpdateTaskParams,
     },
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
@@ -25,6 +26,7 @@ use crate::{
     convert::{self, same},
     rounds::{Asking, RoundEnd},
     session::Session,
+    tasks,
 };
 
 type Context = RequestContext<RoleServer>;
@@ -73,6 +75,7 @@ impl ServerHandler for Server {
             .enable_resources()
             .enable_resources_list_changed()
             .enable_resources_subscribe()
+            .enable_tasks()
             .enable_tools()
             .enable_tool_list_changed();
         ServerConfig::new(capabilities.build())
@@ -112,7 +115,25 @@ impl ServerHandler for Server {
         Ok(match Box::pin(self.converse(asking, &context)).await? {
             RoundEnd::Done(response) => convert::result(*response).into(),
             RoundEnd::Asks(questions) => questions.into(),
+            RoundEnd::Task(task) => tasks::created(&task).into(),
         })
+    }
+
+    async fn get_task(
+        &self,
+        params: GetTaskParams,
+        context: Context,
+    ) -> Result<GetTaskResult, ErrorData> {
+        Box::pin(self.show_task(&params.task_id, &context)).await
+    }
+
+    async fn update_task(&self, params: UpdateTaskParams, _: Context) -> Result<(), ErrorData> {
+        Box::pin(self.answer_task(&params.task_id, params.input_responses)).await
+    }
+
+    async fn cancel_task(&self, params: CancelTaskParams, _: Context) -> Result<(), ErrorData> {
+        let cancelled = self.dispatcher.cancel_task(&self.caller, &params.task_id);
+        Box::pin(cancelled).await.map_err(tasks::protocol_error)
     }
 
     async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
@@ -145,6 +166,7 @@ impl ServerHandler for Server {
         };
         Ok(match Box::pin(self.converse(asking, &context)).await? {
             RoundEnd::Done(response) => convert::resource(*response, &params.uri)?.into(),
+            RoundEnd::Task(_) => return Err(tasks::protocol_error(ToolError::own_fault())),
             RoundEnd::Asks(questions) => questions.into(),
         })
     }
@@ -169,6 +191,7 @@ impl ServerHandler for Server {
         };
         Ok(match Box::pin(self.converse(asking, &context)).await? {
             RoundEnd::Done(response) => convert::prompt(*response)?.into(),
+            RoundEnd::Task(_) => return Err(tasks::protocol_error(ToolError::own_fault())),
             RoundEnd::Asks(questions) => questions.into(),
         })
     }
@@ -248,6 +271,8 @@ impl ServerHandler for Server {
         let takes = match request.method.as_str() {
             "tools/call" | "prompts/get" => "`name`, a string, and `arguments`, an object",
             "resources/read" => "`uri`, a string",
+            "tasks/get" | "tasks/cancel" => "`taskId`, a string",
+            "tasks/update" => "`taskId`, a string, and `inputResponses`, an object",
             "completion/complete" => "`ref` and `argument`",
             method => {
                 let message =
