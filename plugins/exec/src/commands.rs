@@ -1,12 +1,12 @@
 //! A typed tool for each command in the grant.
 
 use haft_sdk::{
-    Family, Member, Result,
+    Family, Member, Result, Task,
     container::{Container, Description, Run},
 };
 use serde_json::{Value, json};
 
-use crate::outcome::Outcome;
+use crate::outcome::{self, Outcome};
 
 pub struct Commands;
 
@@ -20,9 +20,9 @@ impl Family for Commands {
     fn members(grant: Description) -> Vec<Member> {
         let members = grant.commands.into_iter().map(|command| {
             let mut input_schema = command.parameters;
-            input_schema["properties"]["container"] = json!({ "type": ["string", "null"], "description": "An id from `start`, to run there. Default: a new container." });
+            input_schema["properties"]["container"] = json!({ "type": ["string", "null"], "description": "From `start`. Default: a new one." });
             let description = format!(
-                "{}\n\nIt runs in a container, in {}, for up to {}, and {} change the project. A non-zero `exit_code` is a result, not an error.",
+                "{}\n\nRuns in a container, in {}, for up to {}, and {} change the project.",
                 command.description.trim(),
                 grant.workdir,
                 command.timeout,
@@ -31,6 +31,10 @@ impl Family for Commands {
             Member { item: command.name, description, input_schema }
         });
         members.collect()
+    }
+
+    fn task() -> Option<Task> {
+        Some(outcome::task())
     }
 
     fn call(container: Container<Run>, command: &str, mut arguments: Value) -> Result<Outcome> {

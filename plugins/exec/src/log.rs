@@ -14,16 +14,15 @@ const LINE_CHARS: usize = 400;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadLog {
-    /// From the command's result.
     id: String,
     /// Default "stdout", or "stderr" if stdout is empty.
     stream: Option<Stream>,
-    /// A regex. Only the lines that match are shown, each after its number. Default: all the text.
+    /// A regex. Shows only the lines that match.
     #[schemars(length(max = 1000))]
     pattern: Option<String>,
-    /// The line of the kept output to start at, from 1. Default 1.
+    /// The line to start at, from 1.
     offset: Option<usize>,
-    /// From the previous page, to get the next. Keep the other arguments the same.
+    /// From the previous page. Change nothing else.
     cursor: Option<String>,
 }
 
@@ -40,14 +39,12 @@ pub struct Page {
     text: String,
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String", default)]
     cursor: Option<String>,
 }
 
-/// Page through or search a command's output, when its result left out the middle or it is still running.
-/// Of very long output only the start and the end are kept, and a line marks the gap.
-///
-/// Example: {"id": "019b55…", "pattern": "FAILED|Error"}. Empty `text` means that no line matches, or
-/// that the stream is empty.
+/// Page through or search a command's output, when its result left out the middle or it is still
+/// running.
 #[tool]
 pub fn read_log(r#box: Container<Follow>, args: ReadLog) -> Result<Page> {
     let report = r#box.look(&args.id)?;

@@ -1,11 +1,13 @@
 //! A command's result, made to fit.
 
 use haft_sdk::{
+    Job, Task,
     container::{Output, Report},
     context, fit,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::json;
 
 /// For both streams together. More is rarely read, and `read_log` has it.
 const SHOWN_CHARS: usize = 12_000;
@@ -18,21 +20,46 @@ pub struct Outcome {
     summary: String,
     /// Null while it runs, and when it was killed.
     exit_code: Option<i64>,
+    #[serde(default, skip_serializing_if = "is_left_out")]
     running: bool,
+    #[serde(default, skip_serializing_if = "is_left_out")]
     timed_out: bool,
+    #[serde(default, skip_serializing_if = "is_left_out")]
     oom_killed: bool,
     duration_ms: u64,
     cwd: String,
     /// All of it, unless there is a tail.
     stdout_head: String,
+    #[serde(default, skip_serializing_if = "is_left_out")]
     stdout_tail: String,
+    #[serde(default, skip_serializing_if = "is_left_out")]
     stderr_head: String,
+    #[serde(default, skip_serializing_if = "is_left_out")]
     stderr_tail: String,
+    #[serde(default, skip_serializing_if = "is_left_out")]
     stdout_bytes: u64,
+    #[serde(default, skip_serializing_if = "is_left_out")]
     stderr_bytes: u64,
     image_digest: String,
     /// For `wait`, `read_log` and `stop`.
     id: String,
+}
+
+/// A model isn't shown a field that is false, zero or empty. A script gets every field.
+fn is_left_out<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default() && !context::is_for_script()
+}
+
+/// For a tool that returns an [`Outcome`]: its task lasts until the command has ended.
+pub fn task() -> Task {
+    Task::following(Job {
+        id: "id",
+        status: "running",
+        unfinished: vec![true.into()],
+        follow: "wait",
+        arguments: json!({}),
+        cancel: Some("stop"),
+    })
 }
 
 /// Failures are mostly at the end, so the tail gets the larger part.

@@ -140,7 +140,7 @@ fn a_command_that_is_stopped_leaves_no_more_and_a_killed_haft_leaves_nothing() {
 
         let id = begin(&mut client);
         client.call("change_stop", id.clone()).ok();
-        eventually("it ends", || client.call("change_wait", id.clone()).ok()["running"] == false);
+        eventually("it ends", || client.call("change_wait", id.clone()).ok()["running"].is_null());
         assert_only_the_rest_was_kept(&world, Some(&client.call("change_wait", id).ok()));
     }
 }
@@ -213,7 +213,7 @@ fn what_the_user_does_during_a_command_is_never_undone() {
                 .unwrap();
         }
         client.call("change_stop", id.clone()).ok();
-        eventually("it ends", || client.call("change_wait", id.clone()).ok()["running"] == false);
+        eventually("it ends", || client.call("change_wait", id.clone()).ok()["running"].is_null());
         for path in paths {
             assert_eq!(world.read(&format!("project/{path}")), "user\n", "{path}");
         }

@@ -121,7 +121,7 @@ fn a_grant_narrows_the_commands_and_run_needs_named_programs() {
 }
 
 #[test]
-fn a_failing_command_is_a_result_with_every_field() {
+fn a_failing_command_is_a_result_with_every_field_that_says_something() {
     let world = world("commands.absent.argv = ['no-such-program']");
     let mut client = world.serve(&[]);
     let mut result = sh(&mut client, "echo out; echo err >&2; exit 3");
@@ -129,8 +129,8 @@ fn a_failing_command_is_a_result_with_every_field() {
     assert!(result["duration_ms"].take().is_u64() && result["id"].take().is_string());
     let digest = world.run("docker", &["image", "inspect", "--format", "{{.Id}}", IMAGE]);
     let expected = json!({
-        "summary": null, "exit_code": 3, "running": false, "timed_out": false, "oom_killed": false, "duration_ms": null, "cwd": "/workspace",
-        "stdout_head": "out\n", "stdout_tail": "", "stderr_head": "err\n", "stderr_tail": "", "stdout_bytes": 4, "stderr_bytes": 4,
+        "summary": null, "exit_code": 3, "duration_ms": null, "cwd": "/workspace",
+        "stdout_head": "out\n", "stderr_head": "err\n", "stdout_bytes": 4, "stderr_bytes": 4,
         "image_digest": digest.trim(), "id": null,
     });
     assert_eq!(result, expected);

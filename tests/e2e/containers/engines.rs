@@ -135,7 +135,7 @@ fn an_engine_that_refuses_overlays_gets_a_copy() {
     world.write("project/a", "open");
     let haft = with_engine(&world, &[(r#""type":"overlay""#, r#""type":"unknown""#)]);
     let result = serve(&haft).call("exec_test", json!({})).ok();
-    assert_eq!([&result["stdout_head"], &result["stderr_head"]], ["open", ""]);
+    assert_eq!([&result["stdout_head"], &result["stderr_head"]], [&json!("open"), &json!(null)]);
 }
 
 #[test]

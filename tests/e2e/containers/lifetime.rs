@@ -67,7 +67,7 @@ fn a_long_command_outlasts_its_call_and_its_plugins_timeout() {
     assert_eq!((&result["running"], &result["exit_code"]), (&json!(true), &Value::Null));
 
     world.write("project/go", "");
-    eventually("it ends", || client.call("exec_wait", id.clone()).ok()["running"] == false);
+    eventually("it ends", || client.call("exec_wait", id.clone()).ok()["running"].is_null());
     let result = client.call("exec_wait", id).ok();
     assert_eq!(
         (&result["exit_code"], &result["stdout_head"]),

@@ -46,7 +46,7 @@ fn config(more: &str) -> String {
     )
 }
 
-fn world(more: &str) -> World {
+pub fn world(more: &str) -> World {
     World::with_config(&config(more))
 }
 

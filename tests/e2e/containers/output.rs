@@ -133,7 +133,7 @@ fn a_memory_hog_is_killed_and_said_to_be_in_either_kind_of_container() {
         assert_eq!((&hog["oom_killed"], &hog["exit_code"]), (&json!(true), &json!(137)), "{hog}");
         assert_contains(hog["summary"].as_str().unwrap(), "48MiB");
         assert_eq!(run("python3 -c 'x = b\"x\" * 500_000_000' | cat")["oom_killed"], true);
-        assert_eq!(run("exit 137")["oom_killed"], false);
+        assert_eq!(run("exit 137")["oom_killed"], json!(null));
     }
     client.close();
 }
