@@ -48,7 +48,7 @@ fn wayward(server: &str, plugin: &str) -> World {
     pinned(&config(&format!("{}\n{server}", unconfined("wayward.mjs")), plugin))
 }
 
-fn everything(plugin: &str) -> World {
+pub fn everything(plugin: &str) -> World {
     let server = unconfined("node_modules/@modelcontextprotocol/server-everything/dist/index.js");
     pinned(&config(&format!("{server}\nuntrusted = false"), plugin))
 }
