@@ -29,7 +29,7 @@ lint: setup
     cargo clippy --workspace --all-targets --locked -- -D warnings
     @# With --workspace and --examples, the dependencies have the features of the line above, and aren't checked again.
     cargo clippy --workspace --no-default-features --bin haft --examples --locked -- -D warnings
-    cargo clippy --target wasm32-wasip2 --locked -p haft-fixture-bell -p haft-fixture-relay -p haft-fixture-rogue -p haft-fixture-plain -p haft-plugin-demo -- -D warnings
+    cargo clippy --target wasm32-wasip2 --locked -p haft-fixture-bell -p haft-fixture-relay -p haft-fixture-rogue -p haft-fixture-plain -p haft-plugin-demo -p haft-plugin-script -- -D warnings
     "{{ python }}/bin/ruff" check --no-cache
     "{{ python }}/bin/ruff" format --no-cache --check
     cd sdk/python && "{{ python }}/bin/mypy" --strict --cache-dir /dev/null --explicit-package-bases --ignore-missing-imports haft haft_build template examples

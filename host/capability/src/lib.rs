@@ -45,6 +45,11 @@ pub trait Provider: Send + Sync {
     /// The keys that name its capabilities in a grant, such as `dir`. Most providers have one.
     fn kinds(&self) -> &'static [&'static str];
 
+    /// Says the same as [`Capability::shares_its_key`], for the config's JSON Schema.
+    fn shares_its_key(&self) -> bool {
+        false
+    }
+
     /// Makes its capabilities for one config. It must not wait for a server or read a secret.
     ///
     /// It adds to [`Context::fences`] any file that its tables name and no tool may reach.

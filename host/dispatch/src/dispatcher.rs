@@ -15,14 +15,15 @@ use tokio::sync::broadcast;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    Change, Changed, Meters, Output, Registry, Request, Response, Tool, Verb,
+    Change, Changed, Meters, Registry, Request, Response, Tool, Verb,
     flow::{Flow, Guard},
+    inner::{Inner, OuterSeats},
     path,
     stages::{
         Call,
         audit::{CallRecord, Facts},
         authorize, explain, once,
-        pace::CallerLimits,
+        pace::{Admitted, CallerLimits},
         queue::Queues,
         turn::Turns,
     },
@@ -58,12 +59,14 @@ pub struct Dispatcher {
     pub(crate) deployment: Deployment,
     pub(crate) turns: Turns,
     queues: Queues,
+    pub(crate) outer_seats: OuterSeats,
     pub(crate) audit: AuditLog,
     pub(crate) flow: Arc<Flow>,
     caller_limits: CallerLimits,
     meters: OnceLock<Meters>,
     /// Closed once no new call is taken.
-    in_flight: TaskTracker,
+    pub(crate) in_flight: TaskTracker,
+    pub(crate) tasks: crate::tasks::Workers,
 }
 
 impl Dispatcher {
@@ -80,9 +83,11 @@ impl Dispatcher {
             deployment,
             turns: Turns::default(),
             queues,
+            outer_seats: OuterSeats::default(),
             caller_limits: CallerLimits::default(),
             meters: OnceLock::new(),
             in_flight: TaskTracker::new(),
+            tasks: Default::default(),
         }
     }
 
@@ -139,7 +144,16 @@ impl Dispatcher {
     }
 
     /// Makes a call. To end one early, cancel it and keep waiting: dropping it would lose its record.
-    pub async fn call(&self, mut request: Request<'_>) -> Response {
+    pub async fn call(&self, request: Request<'_>) -> Response {
+        self.call_under(request, None).await
+    }
+
+    /// With `inner`, it is a call that a running tool makes.
+    pub(crate) async fn call_under(
+        &self,
+        mut request: Request<'_>,
+        inner: Option<&Inner>,
+    ) -> Response {
         let _in_flight = self.in_flight.token();
         let started = Instant::now();
         let registry = self.registry();
@@ -148,10 +162,13 @@ impl Dispatcher {
             // For the audit log.
             request.arguments.insert("uri".into(), request.tool.into());
         }
-        let arguments = Value::Object(std::mem::take(&mut request.arguments));
+        let mut arguments = Value::Object(std::mem::take(&mut request.arguments));
         let tool = registry.find(caller, request.verb, request.tool);
         let mut record = CallRecord::begin(&self.audit, caller, request.tool, tool, &arguments);
         record.facts.context = request.context.take();
+        if let Some(inner) = inner {
+            record.trail = inner.trail.clone();
+        }
         let mut usage = Usage::default();
         let room = record.make_room().await;
         let is_recorded = room.is_ok();
@@ -161,8 +178,30 @@ impl Dispatcher {
         let mut result = match room {
             Ok(()) => {
                 let guard = guard.clone();
-                let attempt =
-                    self.attempt(&registry, request, arguments, guard, &mut record, &mut usage);
+                let attempt = async {
+                    let admitted = self.admit(&registry, caller, inner)?;
+                    let tool = authorize::find(self, &registry, &request).await?;
+                    if let Some(inner) = inner {
+                        inner.allow(tool)?;
+                    }
+                    let key = once::take_key(tool, &mut arguments)?;
+                    let mut call = Call {
+                        host: self,
+                        registry: &registry,
+                        tool,
+                        request,
+                        json: arguments.to_string(),
+                        arguments: Arc::new(arguments),
+                        record: &mut record,
+                        usage: &mut usage,
+                        admission: None,
+                        guard,
+                        script: None,
+                        advice: String::new(),
+                        is_inner: inner.is_some(),
+                    };
+                    path::follow(&mut call, key, admitted.as_ref()).await
+                };
                 let ended = AssertUnwindSafe(attempt).catch_unwind().await;
                 ended.unwrap_or_else(|_| Err(after_panic(&mut record)))
             }
@@ -201,50 +240,28 @@ impl Dispatcher {
         Response { trace, result, ran, writes, marks, asked: usage.asked, printed: usage.printed }
     }
 
-    async fn attempt(
+    /// Counts a call towards its caller's rate, and towards the calls that are under way.
+    ///
+    /// An inner call belongs to one that was let in already, so only the rate can refuse it.
+    fn admit(
         &self,
         registry: &Registry,
-        request: Request<'_>,
-        mut arguments: Value,
-        guard: Option<Arc<Guard>>,
-        record: &mut CallRecord,
-        usage: &mut Usage,
-    ) -> Result<Output, ToolError> {
-        if self.in_flight.is_closed() {
+        caller: &Caller,
+        inner: Option<&Inner>,
+    ) -> Result<Option<Admitted<'_>>, ToolError> {
+        let is_new = inner.is_none();
+        if is_new && self.in_flight.is_closed() {
             return Err(ToolError::unavailable(
                 "Haft is stopping, so the call was not run. Try again in a few seconds.",
             ));
         }
-        let caller = request.caller;
-        let admitted = self.caller_limits.admit(caller, registry.rate_of(caller))?;
-        if self.in_flight.len() > MAX_IN_FLIGHT {
+        let admitted = self.caller_limits.admit(caller, registry.rate_of(caller), is_new)?;
+        if is_new && self.in_flight.len() > MAX_IN_FLIGHT {
             return Err(ToolError::unavailable(format!(
                 "{MAX_IN_FLIGHT} calls are already under way. Try again when some have finished."
             )));
         }
-        let tool = authorize::find(self, registry, &request).await?;
-        let key = once::take_key(tool, &mut arguments)?;
-        let json = arguments.to_string();
-        let arguments = Arc::new(arguments);
-        path::follow(
-            &mut Call {
-                host: self,
-                registry,
-                tool,
-                request,
-                arguments,
-                json,
-                record,
-                usage,
-                admission: None,
-                guard,
-                script: None,
-                advice: String::new(),
-            },
-            key,
-            admitted.as_ref(),
-        )
-        .await
+        Ok(admitted)
     }
 
     /// For a write that must follow an effect. If it fails, it goes on being tried, and this returns false.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_sandbox::{Access, Origin, Program, Runtime, Shape, SlotAccess};
+use haft_sandbox::{Access, Origin, OtherTools, Program, Runtime, Shape, SlotAccess};
 use haft_types::{LimitOverrides, Limits, text};
 use serde_json::Value;
 
@@ -18,6 +18,7 @@ use crate::{
     sheet,
     spec::{Grants, MAX_NAME},
     stages::{breaker::Breaker, queue::Queue},
+    tasks::TaskUse,
     tool::{Body, PluginCall},
 };
 
@@ -91,10 +92,16 @@ pub(crate) async fn load(
         };
         let lacking = (tool.compat && !spec.compat).then_some(Withheld::Compat).or(ungranted);
         let asks = access.reaches().any(|reach| reach.asks_client);
+        let ways = [OtherTools::Calls, OtherTools::Starts, OtherTools::Finds];
+        let other_tools = ways.into_iter().find(|way| access.has(*way)).unwrap_or_default();
         let made = Tool {
+            other_tools,
             unlockable: own.hidden && lacking.is_none(),
+            task: TaskUse::of(&spec, &tool, &access)?,
             approval: own.approval,
+            // The calls that it makes would be real ones. Each has an approval of its own.
             is_rehearsed: own.preview != Some(false)
+                && other_tools != OtherTools::Calls
                 && access.reaches().any(|reach| reach.effects.writes || reach.previews_reads),
             sensitivity: Sensitivity::of(&own, &access),
             cache: own.cache,
@@ -160,6 +167,13 @@ fn check_policy(tool: &Tool, own: &ToolSpec, asks: bool) -> Result<(), String> {
                  `cache`"
                 .into())
         }
+        _ if own.cache.is_some() && tool.other_tools != OtherTools::Nothing => {
+            Err("uses other tools, so it can't be cached. Remove `cache`, or put it on those tools"
+                .into())
+        }
+        _ if tool.calls_tools() && own.limits.retries.is_some_and(|retries| retries > 0) => {
+            Err("calls other tools, so it is never run again. Put `retries` on those tools".into())
+        }
         _ if tool.effects.writes && own.limits.retries.is_some_and(|retries| retries > 0) => {
             Err("can write, so it is never run again. Remove `retries`; callers can repeat it \
                  with an `idempotency_key`"
@@ -216,6 +230,9 @@ fn kind(declared: &Declared, access: &Access) -> Result<Kind, String> {
         // Clients fetch these without asking anyone.
         _ if access.effects().writes => {
             return Err(format!("{what} uses a right that writes, which only a tool may"));
+        }
+        _ if access.has(OtherTools::Calls) => {
+            return Err(format!("{what} uses the right to call tools, which only a tool may"));
         }
         Noun::Prompt => Kind::Prompt,
         Noun::Resource => {

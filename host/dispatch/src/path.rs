@@ -61,8 +61,10 @@ pub(crate) async fn follow(
             };
             let lease = turn.as_ref().map(|turn| (turn.cancel.clone(), turn.expiry.clone()));
             let of_tool = queued.seat().await;
+            let of_outer = call.host.outer_seats.take(tool).await;
             let of_caller = OptionFuture::from(admitted.map(Admitted::share)).await;
-            Ok((lease, call.registry.runtime.admit((turn, of_tool, of_caller)).await))
+            let held = (turn, of_tool, of_outer, of_caller);
+            Ok((lease, call.registry.runtime.admit(held).await))
         });
         let seated = wait(call, in_order).await?;
         // The calls ahead may have left their answers unread. This one then gives its seats back.
@@ -177,15 +179,23 @@ async fn run(
     cache::clear(call).await;
     // After a question, the next round is the same call. A tool can't ask its client after a write.
     if let Err(error) = &outcome
-        && (was_held || error.code == Code::InputRequired)
+        && (was_held || error.code == Code::InputRequired || waits_for_inner_call(call, error))
         && !call.record.facts.writes.is_uncertain()
     {
         if let Some(granted) = granted.filter(|_| call.record.facts.writes == Writes::None) {
             haft_store::bounded(store.return_approval(&granted.id)).await?;
         }
-        return Err(error.clone());
+        return Err(match call.tool.calls_tools() {
+            true => explain::failure(error, call.record, "", call.tool.limits.result as usize),
+            false => error.clone(),
+        });
     }
     Ok(deliver(call, outcome).await)
+}
+
+/// Whether the call ended because one that it made needs an approval.
+fn waits_for_inner_call(call: &Call<'_>, error: &ToolError) -> bool {
+    call.tool.calls_tools() && error.approval.is_some()
 }
 
 /// Makes a tool's outcome ready for its caller.

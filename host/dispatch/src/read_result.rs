@@ -28,16 +28,17 @@ pub(crate) fn tool(limits: Limits) -> Tool {
         id: ID.into(),
         kind: crate::Kind::Tool,
         title: None,
-        description: "Read the whole of a result that was cut to fit, a page at a time. Use it \
-                      only with an `id` from a cut result. If that result has a `cursor`, or a \
-                      narrower call would do, prefer those. Example: {\"id\": \"019b55…\", \
-                      \"offset\": 0}. Without `next_offset`, the page is the last."
+        description: "Read a result that was cut to fit, a page at a time, by the `id` that it \
+                      gave. Prefer its `cursor` or a narrower call. The last page has no \
+                      `next_offset`."
             .into(),
         always_structured: true,
         effects: Effects::default(),
         limits,
         withheld: None,
         unlockable: false,
+        task: Default::default(),
+        other_tools: Default::default(),
         approval: None,
         is_rehearsed: false,
         sensitivity: Default::default(),
@@ -50,8 +51,8 @@ pub(crate) fn tool(limits: Limits) -> Tool {
         input: schema(json!({
             "type": "object",
             "properties": {
-                "id": { "type": "string", "maxLength": 64, "pattern": "^[0-9a-zA-Z_-]*$", "description": "The id that the cut result gave." },
-                "offset": { "type": "integer", "minimum": 0, "description": "Characters to skip. Default 0." },
+                "id": { "type": "string", "maxLength": 64, "pattern": "^[0-9a-zA-Z_-]*$" },
+                "offset": { "type": "integer", "minimum": 0, "description": "Characters to skip." },
             },
             "required": ["id"],
             "additionalProperties": false,

@@ -5,11 +5,11 @@ use std::{
     sync::Arc,
 };
 
-use haft_sandbox::{Capability, Runtime, Subject};
+use haft_sandbox::{Capability, OtherTools, Runtime, Subject};
 use haft_types::{ByteSize, Caller, Fences, LimitOverrides, Limits, Span};
 
 use crate::{
-    FlowOptions, Grants, Kind, Manifest, MarksOf, PluginSpec, Rate, Role, Tool, Verb,
+    FlowOptions, Grants, Kind, Manifest, MarksOf, PluginSpec, Rate, Role, Tool, Verb, inner,
     load::{confirm, load},
     policy::APPROVAL_LASTS,
     read_result,
@@ -117,6 +117,7 @@ impl Registry {
             }
         }
         registry.add(read_result::tool(Limits::default().with(&defaults)));
+        inner::take_on_effects(&mut registry.tools);
         let reaches: Vec<_> = registry.tools.iter().flat_map(Tool::reaches).collect();
         registry.follows_links = reaches.iter().any(|reach| reach.follows_links);
         registry.marks_matter = reaches.iter().any(|reach| reach.sends_anywhere)
@@ -211,9 +212,24 @@ impl Registry {
         &self.tools
     }
 
-    /// What `tools/list` shows this caller.
+    /// The tools that this caller may call, listed or not.
     pub fn tools_for<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Tool> {
         self.offered_to(caller).filter(|tool| matches!(tool.kind, Kind::Tool))
+    }
+
+    /// Those of them that `tools/list` shows.
+    pub fn listed_for<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Tool> {
+        self.tools_for(caller).filter(move |tool| self.lists(caller, tool))
+    }
+
+    /// Whether `tools/list` shows this caller a tool that it may call.
+    ///
+    /// A tool that finds tools is always shown, as the rest couldn't be found without it. So is
+    /// `haft_read_result`, to which a cut result points.
+    pub fn lists(&self, caller: &Caller, tool: &Tool) -> bool {
+        tool.other_tools == OtherTools::Finds
+            || matches!(tool.body, Body::ReadResult)
+            || self.role_of(caller).is_none_or(|role| role.lists(&tool.id))
     }
 
     /// With the resources and prompts.

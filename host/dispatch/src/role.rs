@@ -2,8 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
-use globset::{Glob, GlobMatcher};
-use haft_types::{Assets, Caller, Mask, Restrictions, Scope};
+use haft_types::{Assets, Caller, Mask, Restrictions, Scope, ToolGlob};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{
     Deserialize, Deserializer,
@@ -18,6 +17,8 @@ use crate::{Rate, constraint::Constraint};
 #[schemars(rename = "role", with = "Table")]
 pub struct Role {
     tools: Vec<ToolGlob>,
+    /// `None` lists all of its tools.
+    listed: Option<Vec<ToolGlob>>,
     approval: Vec<ToolGlob>,
     arguments: Vec<(ToolGlob, BTreeMap<String, Constraint>)>,
     pub rate: Option<Rate>,
@@ -97,7 +98,7 @@ impl JsonSchema for ConsoleRights {
 
 impl ConsoleRights {
     pub fn approves(&self, tool_id: &str) -> bool {
-        self.approve.iter().any(|glob| glob.0.is_match(tool_id))
+        self.approve.iter().any(|glob| glob.matches(tool_id))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -108,8 +109,10 @@ impl ConsoleRights {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Table {
-    /// Globs of the tools that it lists and runs, as PLUGIN.tool.
+    /// Globs of the tools that it may call, as PLUGIN.tool.
     tools: Vec<ToolGlob>,
+    /// Globs of those tools that its clients list. The rest can still be found and called. The default is all.
+    listed: Option<Vec<ToolGlob>>,
     /// Globs of the tools whose calls wait for a person.
     #[serde(default)]
     approval: Vec<ToolGlob>,
@@ -137,11 +140,12 @@ impl TryFrom<Table> for Role {
     type Error = String;
 
     fn try_from(table: Table) -> Result<Self, String> {
-        let Table { tools, approval, arguments, rate, scope, masks, console, flow } = table;
+        let Table { tools, listed, approval, arguments, rate, scope, masks, console, flow } = table;
         let arguments = arguments.into_iter().map(|(glob, each)| Ok((ToolGlob::new(&glob)?, each)));
         let arguments = arguments.collect::<Result<_, String>>()?;
         Ok(Self {
             tools,
+            listed,
             approval,
             arguments,
             rate,
@@ -152,46 +156,25 @@ impl TryFrom<Table> for Role {
     }
 }
 
-#[derive(Clone)]
-struct ToolGlob(GlobMatcher);
-
-impl ToolGlob {
-    /// For the schema: a glob is `*`, or has a dot.
-    const PATTERN: &str = r"^\*$|\.";
-
-    fn new(glob: &str) -> Result<Self, String> {
-        if glob != "*" && !glob.contains('.') {
-            return Err(format!(
-                "`{glob}` has no dot. A role names tools as PLUGIN.tool, such as \"files.read_*\""
-            ));
-        }
-        Ok(Self(Glob::new(glob).map_err(|error| error.to_string())?.compile_matcher()))
-    }
-}
-
-impl JsonSchema for ToolGlob {
-    fn schema_name() -> Cow<'static, str> {
-        "tool_glob".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "pattern": Self::PATTERN })
-    }
-}
-
-impl<'de> Deserialize<'de> for ToolGlob {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::new(&String::deserialize(deserializer)?).map_err(D::Error::custom)
-    }
-}
-
 impl Role {
     pub fn allows(&self, tool_id: &str) -> bool {
-        self.tools.iter().any(|glob| glob.0.is_match(tool_id))
+        self.tools.iter().any(|glob| glob.matches(tool_id))
+    }
+
+    pub(crate) fn lists(&self, tool_id: &str) -> bool {
+        self.listed.as_ref().is_none_or(|globs| globs.iter().any(|glob| glob.matches(tool_id)))
+    }
+
+    /// The globs in `listed` that match none of the tools that it may call.
+    pub fn idle_listings<'a>(&'a self, tool_ids: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        let globs = self.listed.iter().flatten();
+        globs
+            .filter(|glob| !tool_ids.iter().any(|id| self.allows(id) && glob.matches(id)))
+            .map(ToolGlob::as_str)
     }
 
     pub(crate) fn needs_approval(&self, tool_id: &str) -> bool {
-        self.approval.iter().any(|glob| glob.0.is_match(tool_id))
+        self.approval.iter().any(|glob| glob.matches(tool_id))
     }
 
     /// Each with its argument's name. All of them hold.
@@ -201,7 +184,7 @@ impl Role {
     ) -> impl Iterator<Item = (&'a String, &'a Constraint)> {
         self.arguments
             .iter()
-            .filter(move |(glob, _)| glob.0.is_match(tool_id))
+            .filter(move |(glob, _)| glob.matches(tool_id))
             .flat_map(|(_, each)| each)
     }
 
@@ -225,15 +208,13 @@ impl Role {
         self.tools
             .iter()
             .chain(&self.console.approve)
-            .filter(|glob| !tool_ids.iter().any(|id| glob.0.is_match(id)))
-            .map(|glob| glob.0.glob().glob())
+            .filter(|glob| !tool_ids.iter().any(|id| glob.matches(id)))
+            .map(ToolGlob::as_str)
     }
 
     /// The same for those that restrict. A slip in one of these leaves a tool open.
     pub fn idle_guards<'a>(&'a self, tool_ids: &'a [&str]) -> impl Iterator<Item = &'a str> {
         let guards = self.approval.iter().chain(self.arguments.iter().map(|(glob, _)| glob));
-        guards
-            .filter(|glob| !tool_ids.iter().any(|id| glob.0.is_match(id)))
-            .map(|glob| glob.0.glob().glob())
+        guards.filter(|glob| !tool_ids.iter().any(|id| glob.matches(id))).map(ToolGlob::as_str)
     }
 }

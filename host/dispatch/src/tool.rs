@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_commands::Command;
-use haft_sandbox::{Access, Effects, Exposure, Grant, Reach, SlotAccess, Subject};
+use haft_sandbox::{Access, Effects, Exposure, Grant, OtherTools, Reach, SlotAccess, Subject};
 use haft_types::{Limits, Span, json};
 
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
     schema::Schema,
     settings::LiveSettings,
     stages::{self, breaker::Breaker, once, queue::Queue},
+    tasks::TaskUse,
 };
 
 pub struct Tool {
@@ -32,6 +33,9 @@ pub struct Tool {
     pub withheld: Option<Withheld>,
     /// Whether it is hidden, and nothing else keeps it from being offered.
     pub unlockable: bool,
+    pub task: TaskUse,
+    /// The most that it can do with its caller's other tools.
+    pub other_tools: OtherTools,
     pub(crate) approval: Option<Span>,
     /// Whether a call that needs an approval is rehearsed, to show what it will do.
     pub(crate) is_rehearsed: bool,
@@ -104,6 +108,28 @@ impl Tool {
         schema["properties"]
             .as_object()
             .is_some_and(|all| !all.is_empty() && !all.contains_key(name))
+    }
+
+    /// Whether it calls its caller's other tools, as a script does.
+    pub fn calls_tools(&self) -> bool {
+        self.other_tools == OtherTools::Calls
+    }
+
+    /// Whether one of its grants names `other`, which must also be a tool that another may call.
+    pub fn may_call(&self, other: &Tool) -> bool {
+        let is_named = self.grants().any(|grant| grant.lets_call(&other.id));
+        self.calls_tools() && other.may_be_inner() && is_named
+    }
+
+    /// Whether another tool may call it. Calls would nest without bound if it could make more.
+    pub(crate) fn may_be_inner(&self) -> bool {
+        matches!(self.kind, Kind::Tool)
+            && matches!(self.other_tools, OtherTools::Nothing | OtherTools::Finds)
+    }
+
+    /// How long its grants may make it wait, which is a part of its timeout.
+    pub(crate) fn waiting_time(&self) -> std::time::Duration {
+        self.plugin_call().map(|call| call.access.waiting_time()).unwrap_or_default()
     }
 
     pub fn repeats_arguments_in_headers(&self) -> bool {

@@ -13,6 +13,12 @@ pub struct TraceContext {
 }
 
 impl TraceContext {
+    /// For the call with this `number` among those that the call with the id `trace` makes.
+    pub(crate) fn under(trace: &str, number: u32) -> Self {
+        let span = u64::from(number) + 1;
+        Self { traceparent: format!("00-{trace}-{span:016x}-01"), tracestate: None }
+    }
+
     /// One that isn't valid is ignored, as the standard says.
     pub fn parse(parent: &str, state: Option<&str>) -> Option<Self> {
         let fields: Vec<_> = parent.trim().splitn(5, '-').collect();

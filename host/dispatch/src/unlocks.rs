@@ -20,6 +20,14 @@ impl Dispatcher {
 
     /// What `tools/list` shows this caller now.
     pub async fn tools_for<'a>(&self, registry: &'a Registry, caller: &Caller) -> Vec<&'a Tool> {
+        let mut tools = self.open_tools(registry, caller).await;
+        // An operator who unlocks a tool wants the caller to see it.
+        tools.retain(|tool| tool.withheld.is_some() || registry.lists(caller, tool));
+        tools
+    }
+
+    /// The tools that this caller may call now, listed or not.
+    pub async fn open_tools<'a>(&self, registry: &'a Registry, caller: &Caller) -> Vec<&'a Tool> {
         let unlocks = self.unlocks(registry).await;
         let is_unlocked = |tool: &Tool| {
             let is_theirs = |unlock: &&Unlock| {
@@ -46,7 +54,7 @@ impl Dispatcher {
         let tool = registry.get(name).filter(|tool| registry.role_allows(caller, tool))?;
         let is_open = tool.withheld.is_none()
             || (tool.unlockable
-                && self.tools_for(registry, caller).await.iter().any(|open| open.id == tool.id));
+                && self.open_tools(registry, caller).await.iter().any(|open| open.id == tool.id));
         is_open.then_some(tool)
     }
 

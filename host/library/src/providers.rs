@@ -32,6 +32,7 @@ fn built_in() -> Vec<Arc<dyn Provider>> {
         Arc::new(haft_client::ClientProvider),
         Arc::new(haft_server::ServerProvider),
         Arc::new(haft_workflow::WorkflowProvider),
+        Arc::new(haft_toolbox::ToolboxProvider),
     ]
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::{Effects, Exposure, Grant, Reach, Source, Subject, Trust};
+use crate::{Effects, Exposure, Grant, OtherTools, Reach, Source, Subject, Trust};
 
 /// Everything that one tool declared and was granted.
 #[derive(Clone, Default)]
@@ -38,6 +38,11 @@ impl Access {
             untrusted: sources().any(|source| source.is_untrusted),
             outward: self.reaches().any(|reach| reach.exposure.outward),
         }
+    }
+
+    /// Whether any of its grants gives it the caller's other tools in this way.
+    pub fn has(&self, way: OtherTools) -> bool {
+        self.reaches().any(|reach| reach.other_tools == way)
     }
 
     pub fn waiting_time(&self) -> std::time::Duration {

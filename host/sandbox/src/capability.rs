@@ -16,6 +16,12 @@ pub trait Capability: Any + Send + Sync {
     /// The key that names it in a grant, and the `kind` of a manifest's slot.
     fn kind(&self) -> &'static str;
 
+    /// Whether other kinds of grant have an option with its kind's name, as `{ server, tools }` does.
+    /// A table is then of this kind only if it names no other.
+    fn shares_its_key(&self) -> bool {
+        false
+    }
+
     fn interface(&self) -> Interface;
 
     fn grant(&self, site: &GrantSite<'_>) -> Result<Arc<dyn Grant>, GrantError>;

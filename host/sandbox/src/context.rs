@@ -74,6 +74,10 @@ impl context::Host for CallState {
         self.limits.result
     }
 
+    fn is_for_script(&mut self) -> bool {
+        self.is_inner
+    }
+
     fn time_left(&mut self) -> u64 {
         self.stop().time_left().as_millis() as u64
     }

@@ -5,7 +5,7 @@ use std::{any::Any, path::PathBuf, sync::Arc, time::Duration};
 use haft_types::{Restrictions, ToolError};
 use wasmtime_wasi::WasiCtxBuilder;
 
-use crate::{Approvals, CallState, SlotAccess};
+use crate::{Approvals, CallState, OtherTools, SlotAccess};
 
 /// One grant table of the config, checked. The first five methods are all that a simple one needs.
 pub trait Grant: Any + Send + Sync {
@@ -35,6 +35,11 @@ pub trait Grant: Any + Send + Sync {
     /// Whether a named part has turned out, since the config was loaded, not to be what was accepted.
     /// The tools that need it are then not listed.
     fn withholds(&self, _item: &str) -> bool {
+        false
+    }
+
+    /// Whether a tool that [calls other tools](OtherTools::Calls) may call the one with this id.
+    fn lets_call(&self, _tool_id: &str) -> bool {
         false
     }
 
@@ -112,6 +117,7 @@ pub struct Reach {
     pub follows_links: bool,
     /// Whether the host can't tell what its writes do, so that its tool is `sensitive` by default.
     pub is_sensitive: bool,
+    pub other_tools: OtherTools,
 }
 
 impl Default for Reach {
@@ -127,6 +133,7 @@ impl Default for Reach {
             sends_anywhere: false,
             follows_links: false,
             is_sensitive: false,
+            other_tools: OtherTools::Nothing,
         }
     }
 }

@@ -46,6 +46,7 @@ mod shape;
 mod source;
 mod state;
 mod stop;
+mod toolbox;
 mod trail;
 mod verdict;
 
@@ -70,4 +71,5 @@ pub use shape::{Entry, Shape};
 pub use source::{Source, Trust};
 pub use state::{Answer, CallState};
 pub use stop::Stop;
-pub use trail::{Ending, HandleUses, Trail, Writes};
+pub use toolbox::{InnerCall, InnerEnd, OtherTools, ToolQuestion, ToolRequest, ToolRequests};
+pub use trail::{Ending, HandleUses, Trail, Writes, Written};

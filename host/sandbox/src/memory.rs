@@ -6,6 +6,9 @@
 //! - The lowest is for any call.
 //! - The next is only for small calls, so that quick tools answer while large ones wait.
 //! - The top is for one call at a time. That call never waits for memory again, so it ends, and frees its part.
+//!
+//! A call that waits for calls of its own, as a script does, stays out of the top layer, which those
+//! may need. If only such calls hold the rest and all of them want more, one is stopped.
 
 use std::{
     pin::pin,
@@ -38,6 +41,8 @@ struct Layers {
     in_top: usize,
     /// What the other calls have.
     below: usize,
+    /// The part of that whose calls wait for more, and can't move into the top layer.
+    stalled: usize,
 }
 
 /// Why a call didn't get more memory. Each has the total.
@@ -47,6 +52,8 @@ pub(crate) enum Shortage {
     Beyond(ByteSize),
     #[error("other calls hold the memory")]
     Taken(ByteSize),
+    #[error("the rest of the memory is kept for the calls that this one makes")]
+    Reserved(ByteSize),
 }
 
 /// A quarter of what this process may have, or half on a small machine. The rest is for results on
@@ -92,10 +99,34 @@ impl Memory {
 impl Layers {
     /// How far a call of this size may fill what is below the top layer.
     fn ceiling(&self, size: usize) -> usize {
-        let below_top = self.total.saturating_sub(self.top_size.max(self.in_top));
-        let for_small =
-            (self.total.saturating_sub(self.top_size) / 2).min(SMALL * MAX_RUNNING as usize);
-        if size <= SMALL { below_top } else { below_top.saturating_sub(for_small) }
+        self.most_below(size).saturating_sub(self.in_top.saturating_sub(self.top_size))
+    }
+
+    /// The same while the call in the top layer keeps within it.
+    fn most_below(&self, size: usize) -> usize {
+        let below_top = self.total.saturating_sub(self.top_size);
+        let for_small = (below_top / 2).min(SMALL * MAX_RUNNING as usize);
+        if size <= SMALL { below_top } else { below_top - for_small }
+    }
+
+    fn is_stuck(&self) -> bool {
+        self.stalled == self.below && self.in_top <= self.top_size
+    }
+}
+
+/// Counts a call's bytes as [stalled](Layers::stalled) until it is dropped.
+struct Stalled<'a>(&'a Memory, usize);
+
+impl<'a> Stalled<'a> {
+    fn new(memory: &'a Memory, bytes: usize) -> Self {
+        lock(&memory.layers).stalled += bytes;
+        Self(memory, bytes)
+    }
+}
+
+impl Drop for Stalled<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.layers).stalled -= self.1;
     }
 }
 
@@ -103,6 +134,7 @@ impl Layers {
 pub(crate) struct Share {
     memory: Arc<Memory>,
     bytes: usize,
+    pub(crate) waits_for_calls: bool,
     top_seat: Option<OwnedSemaphorePermit>,
     /// When its present wait began, and how long the earlier ones took.
     waiting_since: Option<Instant>,
@@ -111,7 +143,14 @@ pub(crate) struct Share {
 
 impl Share {
     pub(crate) fn new(memory: Arc<Memory>) -> Self {
-        Self { memory, bytes: 0, top_seat: None, waiting_since: None, waited: Duration::ZERO }
+        Self {
+            memory,
+            bytes: 0,
+            waits_for_calls: false,
+            top_seat: None,
+            waiting_since: None,
+            waited: Duration::ZERO,
+        }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -137,9 +176,15 @@ impl Share {
         if size > total.as_usize() {
             return Err(Shortage::Beyond(total));
         }
+        if self.waits_for_calls && size > lock(&self.memory.layers).most_below(size) {
+            return Err(Shortage::Reserved(total));
+        }
         if self.top_seat.is_none() {
             let since = *self.waiting_since.insert(Instant::now());
-            Box::pin(self.wait_for(size)).await;
+            match self.waits_for_calls {
+                true => Box::pin(self.wait_below(size)).await,
+                false => Box::pin(self.wait_for(size)).await,
+            }
             self.waiting_since = None;
             self.waited += since.elapsed();
         }
@@ -166,6 +211,19 @@ impl Share {
         layers.below -= self.bytes;
         layers.in_top = self.bytes;
         memory.freed.notify_waiters();
+    }
+
+    /// Returns once it has grown to `size`, or no call is left that could free anything for it.
+    async fn wait_below(&mut self, size: usize) {
+        let memory = self.memory.clone();
+        let _stalled = Stalled::new(&memory, self.bytes);
+        loop {
+            let freed = memory.freed.notified();
+            if self.try_grow(size) || lock(&memory.layers).is_stuck() {
+                return;
+            }
+            freed.await;
+        }
     }
 
     fn try_grow(&mut self, size: usize) -> bool {
@@ -231,6 +289,39 @@ mod tests {
                 }
                 let patience = Duration::from_secs(60);
                 tokio::time::timeout(patience, calls.join_all()).await.expect("they deadlocked");
+            });
+            assert_eq!(used(&memory), 0);
+        });
+    }
+
+    #[test]
+    fn random_scripts_never_keep_their_own_calls_from_memory() {
+        haft_random::cases(200, |random| {
+            let total = (344 + random.index(1024)) << 20;
+            let memory = Arc::new(Memory::new());
+            memory.limit(Some(ByteSize(total as u64)), ByteSize::mib(256));
+            let mut scripts = tokio::task::JoinSet::new();
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+            runtime.unwrap().block_on(async {
+                for _ in 0..1 + random.index(32) {
+                    let size = 1 + random.index(256 << 20);
+                    let of_call = 1 + random.index(256 << 20);
+                    let mut share = Share::new(memory.clone());
+                    share.waits_for_calls = true;
+                    scripts.spawn(async move {
+                        for step in 1..=4 {
+                            if share.grow_to(size * step / 4).await.is_err() {
+                                return;
+                            }
+                            let mut call = Share::new(share.memory.clone());
+                            call.grow_to(of_call).await.unwrap();
+                            assert!(used(&share.memory) <= total);
+                            tokio::task::yield_now().await;
+                        }
+                    });
+                }
+                let patience = Duration::from_secs(60);
+                tokio::time::timeout(patience, scripts.join_all()).await.expect("they deadlocked");
             });
             assert_eq!(used(&memory), 0);
         });

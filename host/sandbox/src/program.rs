@@ -9,7 +9,7 @@ use wasmtime::{Store, component::InstancePre};
 
 use crate::{
     Access, Admission, CallState, Conversation, Entry, FlowGuard, Gate, Notice, Printed, Script,
-    Shape, Stop, Trail,
+    Shape, Stop, ToolRequests, Trail,
     admission::Capacity,
     memory::Share,
     schedule::{self, Lost, Pacer, Stopped},
@@ -63,6 +63,10 @@ pub struct Invocation {
     pub guard: Option<Arc<dyn FlowGuard>>,
     /// For a call that needs an approval.
     pub script: Option<Arc<Script>>,
+    /// For a tool that finds or calls other tools.
+    pub tool_requests: Option<ToolRequests>,
+    /// Whether another tool made the call.
+    pub is_inner: bool,
 }
 
 impl Invocation {
@@ -83,6 +87,8 @@ impl Invocation {
             admission: None,
             guard: None,
             script: None,
+            tool_requests: None,
+            is_inner: false,
         }
     }
 }
@@ -148,7 +154,9 @@ impl Program {
             guard: invocation.guard.take(),
             script: invocation.script.take(),
         };
-        let state = CallState::new(invocation, gate, Share::new(linked.capacity.memory.clone()));
+        let mut share = Share::new(linked.capacity.memory.clone());
+        share.waits_for_calls = invocation.tool_requests.as_ref().is_some_and(|it| it.may_call);
+        let state = CallState::new(invocation, gate, share);
         let call = Box::pin(async move {
             let mut store = Store::new(linked.pre.engine(), state);
             let run = run_in(&mut store, &linked, entry).await;

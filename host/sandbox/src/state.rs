@@ -7,7 +7,7 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::{
-    Access, Conversation, Gate, Grant, Invocation, Origin, SlotAccess, Stop,
+    Access, Conversation, Gate, Grant, Invocation, Origin, SlotAccess, Stop, ToolRequests,
     bindings::types::Error, context::NoticeLimiter, handle::downcast, leave_event_loop,
     memory::Share, meter::Meter, printed::Capture,
 };
@@ -31,6 +31,9 @@ pub struct CallState {
     pub conversation: Option<Arc<Conversation>>,
     /// Questions for the client. Whoever sets this traps, to end the call.
     pub asked: Option<json::Object>,
+    /// The way to the caller's other tools, if the tool holds a grant of them.
+    pub tool_requests: Option<ToolRequests>,
+    pub(crate) is_inner: bool,
     pub(crate) changed: Vec<String>,
     pub(crate) caveats: Vec<String>,
     pub(crate) limits: Limits,
@@ -61,6 +64,8 @@ impl CallState {
             restrictions: invocation.restrictions,
             conversation: invocation.conversation,
             asked: None,
+            tool_requests: invocation.tool_requests,
+            is_inner: invocation.is_inner,
             changed: Vec::new(),
             caveats: Vec::new(),
             limits,

@@ -47,6 +47,14 @@ pub enum Ending {
     CutShort,
 }
 
+/// The targets of the writes that went through.
+#[derive(Clone, Default)]
+pub struct Written {
+    /// The first few, each once.
+    pub targets: Vec<String>,
+    pub has_more: bool,
+}
+
 /// What the gate can tell about a write.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum WriteKind {
@@ -66,6 +74,7 @@ struct Log {
     begun: u64,
     /// The target of the last write that went through.
     written: Option<String>,
+    all_written: Written,
     /// Whether a write was let through, whatever became of it.
     tried_to_write: bool,
     /// Whether a write went out and the server gave no answer.
@@ -168,6 +177,30 @@ impl Trail {
         lock(&self.0).written.clone()
     }
 
+    pub fn written(&self) -> Written {
+        lock(&self.0).all_written.clone()
+    }
+
+    /// Takes in what became of a call of `tool` that this call made.
+    ///
+    /// Work that a capability has queued for `approval` counts as a write, since a person's yes
+    /// carries it out whether or not this call is made again.
+    pub fn add_inner(&self, tool: &str, writes: Writes, approval: Option<&str>, is_queued: bool) {
+        let mut log = lock(&self.0);
+        if writes != Writes::None || is_queued {
+            log.written = Some(short(tool));
+            log.tried_to_write = true;
+            log.has_acted = true;
+            // Whatever this call then fails over, it has done a part of its job.
+            log.failed_later = true;
+        }
+        log.abandoned_write |= writes == Writes::Unanswered;
+        if let Some(approval) = approval {
+            log.failed_later |= log.has_acted;
+            log.approval = Some(approval.into());
+        }
+    }
+
     /// Whether what is behind a handle was down since this was last asked.
     pub fn take_outage(&self) -> bool {
         std::mem::take(&mut lock(&self.0).met_outage)
@@ -216,7 +249,7 @@ impl Trail {
     }
 
     /// The last approval that an operation was queued for.
-    pub(crate) fn approval(&self) -> Option<String> {
+    pub fn approval(&self) -> Option<String> {
         lock(&self.0).approval.clone()
     }
 
@@ -273,6 +306,7 @@ impl Trail {
             log.tried_to_write = true;
             match result {
                 Some(Ok(())) => {
+                    log.all_written.add(&operation.target);
                     log.written = Some(operation.target);
                     log.has_acted |= operation.kind != WriteKind::Preparing;
                     log.has_open_stream |= operation.kind == WriteKind::Opening;
@@ -281,6 +315,18 @@ impl Trail {
                 Some(Err(error)) if error.code != Code::Timeout => {}
                 _ => log.abandoned_write = true,
             }
+        }
+    }
+}
+
+impl Written {
+    fn add(&mut self, target: &str) {
+        if self.targets.iter().any(|known| known == target) {
+            return;
+        }
+        match self.targets.len() {
+            MAX_TARGETS => self.has_more = true,
+            _ => self.targets.push(target.into()),
         }
     }
 }

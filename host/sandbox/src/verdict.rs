@@ -39,6 +39,13 @@ pub(crate) fn short_of_memory(shortage: &Shortage) -> ToolError {
                  together. {ASK_FOR_LESS} `memory`."
             ),
         ),
+        Shortage::Reserved(total) => ToolError::new(
+            Code::OutOfMemory,
+            format!(
+                "the tool needed too much of the {total} of memory that all calls may have \
+                 together, as a part is kept for the tools that it calls. {ASK_FOR_LESS} `memory`."
+            ),
+        ),
         Shortage::Taken(total) => ToolError::unavailable(format!(
             "the tool was stopped for lack of memory, as other calls hold the {total} that all \
              may have together. Try again when fewer are running, or have the operator raise \

@@ -38,6 +38,7 @@ mod secret;
 mod survey;
 pub mod text;
 pub mod time;
+mod tool_glob;
 mod visibility;
 
 pub use caller::Caller;
@@ -56,4 +57,5 @@ pub use restrictions::{Mask, Personal, Restrictions, Scope};
 pub use rules::{Lists, Rules};
 pub use secret::{PrefixedSecret, SecretRef, SecretText};
 pub use survey::Freshness;
+pub use tool_glob::ToolGlob;
 pub use visibility::{Asset, Assets, Visibility};

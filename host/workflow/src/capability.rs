@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use haft_sandbox::{
-    Capability, Effects, Exposure, Grant, GrantError, GrantSite, Interface, Reach, SlotAccess,
+    Capability, Effects, Exposure, Grant, GrantError, GrantSite, Interface, OtherTools, Reach,
+    SlotAccess,
 };
 use haft_types::text;
 use schemars::JsonSchema;
@@ -114,6 +115,7 @@ impl Grant for WorkflowGrant {
             effects: Effects { writes: starts, reaches_outside: starts },
             // What is read of a run has that run's own marks.
             exposure: Exposure::default(),
+            other_tools: if starts { OtherTools::Starts } else { OtherTools::Nothing },
             ..Reach::default()
         }
     }

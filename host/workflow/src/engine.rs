@@ -123,7 +123,7 @@ impl Engine {
     /// All that can be known to be wrong before anything runs.
     pub async fn check(&self, caller: &Arc<Caller>, plan: &Plan) -> Result<(), ToolError> {
         let registry = self.dispatcher.registry();
-        let tools = self.dispatcher.tools_for(&registry, caller).await;
+        let tools = self.dispatcher.open_tools(&registry, caller).await;
         let mut mistakes = check::problems(plan, tools);
         if mistakes.is_empty() {
             mistakes = self.syntax(caller, plan).await?;

@@ -17,7 +17,7 @@ struct Echo {
     text: String,
 }
 
-/// Return the text unchanged, to see that calls get through. Example: {"text": "hello"}.
+/// Return the text unchanged, to see that calls get through.
 #[tool]
 fn echo(args: Echo) -> Result<Echo> {
     Ok(args)

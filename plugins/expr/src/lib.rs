@@ -89,7 +89,7 @@ fn to_json(value: &cel::Value) -> Result<Value> {
 
 #[derive(Deserialize, JsonSchema)]
 struct Eval {
-    /// CEL, with its optional values and its strings, lists and math extensions. At most 20,000 characters.
+    /// CEL, with its optional values and its strings, lists and math extensions.
     #[schemars(length(min = 1, max = MAX_CHARS))]
     expression: String,
     /// Each name that the expression uses, with its value.
@@ -103,9 +103,9 @@ struct Evaluated {
     value: Value,
 }
 
-/// Compute a CEL expression over JSON values: exact arithmetic, comparisons, and filtering or reshaping lists. Whole numbers and decimals don't mix in arithmetic, so write double(n) * 0.5.
-///
-/// Example: {"expression": "rows.filter(r, r.value > 10).size()", "variables": {"rows": [{"value": 12}]}}. A null `value` is the expression's own.
+/// Compute a CEL expression over JSON values: exact arithmetic, comparisons, and filtering or
+/// reshaping lists. Whole numbers and decimals don't mix in arithmetic, so write double(n) * 0.5.
+/// For example: rows.filter(r, r.value > 10).size()
 #[tool(fuel = 2_000_000_000, timeout = "10s")]
 fn eval(args: Eval) -> Result<Evaluated> {
     let env = environment()?;
@@ -149,9 +149,8 @@ struct Checked {
     mistakes: Vec<Mistake>,
 }
 
-/// Check the syntax of CEL expressions, and run none. Workflows do this before they start. To compute one, use eval.
-///
-/// Example: {"expressions": ["a + 1", "a +"]}. No mistakes means that each one parses.
+/// Check the syntax of CEL expressions, and run none. Workflows do this before they start. To
+/// compute one, use eval.
 #[tool]
 fn check(args: Check) -> Result<Checked> {
     let env = environment()?;

@@ -2,6 +2,10 @@
 //!
 //! The tools keep the names and arguments of the reference MCP filesystem server. The host decides
 //! what a path may reach; this plugin decodes text, runs patterns, and pages results.
+//!
+//! The comments on tools and their arguments go into every conversation, so they say only what the
+//! name and the schema don't. An optional result field has `schemars(with)`, so that its schema
+//! doesn't offer a null that is never sent.
 
 mod diff;
 mod glob;

@@ -4,7 +4,7 @@ use haft_sdk::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::page::{Paging, room};
+use crate::page::{Paging, room, tell_script};
 
 /// Paging searches again each time, so past this a narrower search is the better way.
 const MAX_SHOWN: usize = 20_000;
@@ -20,6 +20,7 @@ pub struct Matches<T> {
     pub matches: Vec<T>,
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     pub cursor: Option<String>,
 }
 
@@ -40,6 +41,7 @@ impl<T: Serialize> Matches<T> {
         } else {
             ""
         };
+        tell_script(capped);
         Ok(Self {
             summary: format!("{found}{}{capped}", page.note()),
             total,

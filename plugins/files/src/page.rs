@@ -16,12 +16,18 @@ pub fn room() -> usize {
     context::result_budget().saturating_sub(ENVELOPE)
 }
 
+/// Passes on what a summary says is missing. A script reads no summary, so its caller wouldn't hear of it.
+pub fn tell_script(missing: &str) {
+    if context::is_for_script() {
+        context::caveat(missing.trim());
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 pub struct Paging {
-    /// The most items to return, from 1. Default: about 2,000 characters' worth, and more on later pages.
     #[schemars(range(min = 1))]
     pub limit: Option<usize>,
-    /// From the previous page, to get the next. Keep the other arguments the same.
+    /// From the previous page. Change nothing else.
     pub cursor: Option<String>,
 }
 
@@ -37,11 +43,9 @@ impl Paging {
 
     /// An empty page, with room left for `note` in the summary.
     pub fn page<T>(&self, note: &str) -> Page<T> {
-        let room = if self.limit.is_some() || self.cursor().is_some() {
-            room()
-        } else {
-            room().min(FIRST_PAGE - 200)
-        };
+        let wants_more =
+            self.limit.is_some() || self.cursor().is_some() || context::is_for_script();
+        let room = if wants_more { room() } else { room().min(FIRST_PAGE - 200) };
         let room = room.saturating_sub(cost(note));
         Page { items: Vec::new(), more: false, room, limit: self.limit.unwrap_or(usize::MAX) }
     }

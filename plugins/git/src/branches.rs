@@ -17,11 +17,11 @@ pub struct ListBranches {
     which: Which,
     /// Default "local".
     branch_type: Option<BranchType>,
-    /// Only branches that have this commit.
+    /// A commit.
     contains: Option<String>,
-    /// Only branches that don't have this commit.
+    /// A commit.
     not_contains: Option<String>,
-    /// From the previous page, to get the next. Keep the other arguments the same.
+    /// From the previous page. Change nothing else.
     cursor: Option<String>,
 }
 
@@ -41,13 +41,12 @@ pub struct Branches {
     branches: Vec<String>,
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// List branches by name. Remote ones are as of the last fetch, which no tool makes. To add one use
+/// List branches. Remote ones are as of the last fetch, which no tool makes. To add one use
 /// create_branch.
-///
-/// Example: {"branch_type": "all"}. No branches means that none fits, or that nothing is committed yet.
 #[tool]
 pub fn branch(repository: Repositories<Read>, args: ListBranches) -> Result<Branches> {
     let mut found = repository
@@ -86,15 +85,12 @@ pub struct Done {
 pub struct CreateBranch {
     #[serde(flatten)]
     which: Which,
-    /// Such as fix/login.
     branch_name: String,
-    /// The branch or commit to start from. Default HEAD.
+    /// A branch or commit. Default HEAD.
     base_branch: Option<String>,
 }
 
-/// Create a branch. One that already exists is left where it is. It doesn't switch: use checkout for that.
-///
-/// Example: {"branch_name": "fix/login"}.
+/// Create a branch, unless it exists. To switch to it use checkout.
 #[tool]
 pub fn create_branch(repository: Repositories<Branch>, args: CreateBranch) -> Result<Done> {
     let name = &args.branch_name;
@@ -113,15 +109,11 @@ pub fn create_branch(repository: Repositories<Branch>, args: CreateBranch) -> Re
 pub struct Named {
     #[serde(flatten)]
     which: Which,
-    /// A local branch.
     branch_name: String,
 }
 
-/// Switch to a branch. Uncommitted changes come along, and if any would be overwritten, nothing happens.
-/// Hidden and read-only files, such as an editor's settings, stay as they are. For a new branch use
-/// create_branch first.
-///
-/// Example: {"branch_name": "fix/login"}.
+/// Switch to an existing local branch. Uncommitted changes come along, and if any would be
+/// overwritten, nothing happens. Hidden and read-only files stay as they are.
 #[tool]
 pub fn checkout(repository: Repositories<Branch>, args: Named) -> Result<Done> {
     let repository = repository.at(args.which.path())?;
@@ -130,8 +122,6 @@ pub fn checkout(repository: Repositories<Branch>, args: Named) -> Result<Done> {
 }
 
 /// Delete a local branch whose commits are all in the current one.
-///
-/// Example: {"branch_name": "fix/login"}.
 #[tool]
 pub fn delete_branch(repository: Repositories<Delete>, args: Named) -> Result<Done> {
     let was = repository.at(args.which.path())?.delete_branch(&args.branch_name)?;
@@ -142,15 +132,12 @@ pub fn delete_branch(repository: Repositories<Delete>, args: Named) -> Result<Do
 pub struct PushBranch {
     #[serde(flatten)]
     which: Which,
-    /// A local branch. Default: the current one.
+    /// Default: the current one.
     branch_name: Option<String>,
 }
 
-/// Push a branch, under its own name, to the remote that the operator chose. It never forces, so it can't
-/// remove anyone's commits.
-///
-/// Example: {"branch_name": "fix/login"}.
-#[tool]
+/// Push a local branch, under its own name, to the remote that the operator chose. It never forces.
+#[tool(task = haft_sdk::Task::long())]
 pub fn push(repository: Repositories<Push>, args: PushBranch) -> Result<Done> {
     let name = given(&args.branch_name);
     let sent = repository.at(args.which.path())?.push(name)?;

@@ -15,12 +15,12 @@ use crate::{Which, given, log::Entry, notes, page};
 pub struct Options {
     #[serde(flatten)]
     pub which: Which,
-    /// Unchanged lines around each change, from 0 to 1,000. Default 3.
+    /// Default 3.
     #[schemars(range(max = 1000))]
     context_lines: Option<u32>,
-    /// Only these files, directories or globs. Default all.
+    /// Only these paths or globs.
     paths: Option<Vec<String>>,
-    /// From the previous page, to get the next. Keep the other arguments the same.
+    /// From the previous page. Change nothing else.
     pub cursor: Option<String>,
 }
 
@@ -28,6 +28,7 @@ pub struct Options {
 pub struct Diff {
     pub summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Entry")]
     commit: Option<Entry>,
     /// On the first page. For a directory, its entries.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -36,9 +37,11 @@ pub struct Diff {
     diff: String,
     /// For REVISION:path, the file's contents.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     pub text: Option<String>,
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     pub cursor: Option<String>,
 }
 
@@ -101,18 +104,13 @@ pub fn compare(
     Ok(Diff { summary: format!("{changed}{more}{notes}"), commit, files, diff, text: None, cursor })
 }
 
-/// Show the changes that aren't staged yet, as `git diff` does. New files aren't in it: see status. For
-/// what is staged use diff_staged.
-///
-/// Example: {"paths": ["src"]}. An empty `diff` means that no tracked file has unstaged changes.
+/// Show unstaged changes, as `git diff` does. For new files use status.
 #[tool]
 pub fn diff_unstaged(repository: Repositories<Read>, args: Options) -> Result<Diff> {
     compare(&repository.at(args.which.path())?, Side::Index, Side::WorkTree, args, None)
 }
 
-/// Show what the next commit would hold, as `git diff --staged` does. For the rest use diff_unstaged.
-///
-/// Example: {}. An empty `diff` means that nothing is staged.
+/// Show what the next commit would hold, as `git diff --staged` does.
 #[tool]
 pub fn diff_staged(repository: Repositories<Read>, args: Options) -> Result<Diff> {
     compare(
@@ -126,16 +124,14 @@ pub fn diff_staged(repository: Repositories<Read>, args: Options) -> Result<Diff
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Against {
-    /// A branch or commit to compare the files with, or two: "main..topic", or "main...topic" for what topic added.
+    /// A branch, a commit, "main..topic" or "main...topic".
     target: String,
     #[serde(flatten)]
     options: Options,
 }
 
-/// Compare the files as they are now with a branch or commit, or compare two commits, as `git diff TARGET`
-/// does. For one commit's own changes use show.
-///
-/// Example: {"target": "main"}. An empty `diff` means that there is no difference.
+/// Compare the files with a commit, or two commits, as `git diff TARGET` does. For one commit's own
+/// changes use show.
 #[tool]
 pub fn diff(repository: Repositories<Read>, args: Against) -> Result<Diff> {
     let or_head = |revision: &str| if revision.is_empty() { "HEAD" } else { revision }.to_owned();

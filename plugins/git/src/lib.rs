@@ -39,7 +39,7 @@ haft_sdk::plugin! {
 
 #[derive(Deserialize, JsonSchema)]
 struct Which {
-    /// The repository's directory. Default: the first that was granted.
+    /// Default: the first granted.
     repo_path: Option<String>,
 }
 

@@ -17,18 +17,18 @@ const MESSAGE_CHARS: usize = 400;
 pub struct GetLog {
     #[serde(flatten)]
     which: Which,
-    /// How many commits, from 1 to 999. Default 10.
+    /// Default 10.
     #[schemars(range(min = 1, max = 999))]
     max_count: Option<u32>,
-    /// Only commits from then on: "2026-01-15", "2026-01-15T14:30:00+01:00", "Jan 15 2026", "yesterday" or "2 weeks ago". Without an offset it is UTC.
+    /// Such as "2026-01-15", "2026-01-15T14:30:00+01:00" or "2 weeks ago". Default zone: UTC.
     start_timestamp: Option<String>,
-    /// Only commits up to then, in the same forms. A date includes its whole day.
+    /// A date includes its whole day.
     end_timestamp: Option<String>,
-    /// A branch, a commit, or a range such as "main..topic". Default HEAD.
+    /// A branch, a commit or "main..topic". Default HEAD.
     revision: Option<String>,
-    /// Only commits that changed these files, directories or globs. Renames aren't followed.
+    /// Only commits that changed these paths or globs. Renames aren't followed.
     paths: Option<Vec<String>>,
-    /// From the previous page, to get older commits. Keep the other arguments the same.
+    /// From the previous page. Change nothing else.
     cursor: Option<String>,
 }
 
@@ -58,12 +58,11 @@ pub struct Log {
     commits: Vec<Entry>,
     /// Present when there are older commits.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// List commits, newest first. Long messages are cut: for one commit's whole message and its changes use show.
-///
-/// Example: {"max_count": 5, "start_timestamp": "2 weeks ago"}. No commits means that there are none in that range.
+/// List commits, newest first. For one's whole message and changes use show.
 #[tool]
 pub fn log(repository: Repositories<Read>, args: GetLog) -> Result<Log> {
     let now = Timestamp::now().as_second();

@@ -20,16 +20,14 @@ const SAMPLE_CHARS: usize = 8000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Show {
-    /// A commit id, a branch, a tag or a form such as HEAD~1. With a path, as in "main:src/app.py", that file or directory as it is there. ":src/app.py" is the staged version.
+    /// Such as "HEAD~1". "main:src/app.py" is a file there, and ":src/app.py" the staged one.
     revision: String,
     #[serde(flatten)]
     options: Options,
 }
 
-/// Show one commit: its author, date and message, and its changes from its first parent. Or show a file
-/// or directory as a commit has it. To find commits use log.
-///
-/// Example: {"revision": "HEAD"} or {"revision": "HEAD~2:src/app.py"}.
+/// Show a commit with its changes from its first parent, or a file or directory as a commit has it.
+/// To find commits use log.
 #[tool]
 pub fn show(repository: Repositories<Read>, args: Show) -> Result<Diff> {
     let repository = repository.at(args.options.which.path())?;

@@ -15,7 +15,6 @@ use crate::{Which, given, notes, page, short};
 pub struct GetStatus {
     #[serde(flatten)]
     which: Which,
-    /// From the previous page, to get the next.
     cursor: Option<String>,
 }
 
@@ -29,13 +28,12 @@ pub struct Status {
     untracked: Vec<String>,
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// Show the current branch, and which files are staged, changed or untracked. To see the changes
-/// themselves use diff_staged or diff_unstaged.
-///
-/// Example: {}. Three empty lists mean that there is nothing to commit.
+/// Show the current branch, and which files are staged, changed or untracked. For the changes use
+/// diff_staged or diff_unstaged.
 #[tool]
 pub fn status(repository: Repositories<Read>, args: GetStatus) -> Result<Status> {
     let repository = repository.at(args.which.path())?;
@@ -87,7 +85,7 @@ pub fn status(repository: Repositories<Read>, args: GetStatus) -> Result<Status>
 pub struct Add {
     #[serde(flatten)]
     which: Which,
-    /// From 1 to 1,000 files, directories or globs, relative to the repository. "." is everything.
+    /// Paths or globs, relative to the repository. "." is everything.
     #[schemars(length(min = 1, max = 1000))]
     files: Vec<String>,
 }
@@ -98,10 +96,8 @@ pub struct Changed {
     files: Vec<String>,
 }
 
-/// Stage new, changed and deleted files for the next commit. Ignored, hidden and read-only files stay out,
-/// as do Haft's and the clients' configs. To unstage use reset.
-///
-/// Example: {"files": ["src/app.py", "tests"]}. No `files` in the result means that they had no changes.
+/// Stage new, changed and deleted files. Ignored, hidden and read-only files stay out, as do Haft's
+/// and the clients' configs. To unstage use reset.
 #[tool]
 pub fn add(repository: Repositories<Commit>, args: Add) -> Result<Changed> {
     let repository = repository.at(args.which.path())?;
@@ -116,14 +112,12 @@ pub fn add(repository: Repositories<Commit>, args: Add) -> Result<Changed> {
 pub struct Reset {
     #[serde(flatten)]
     which: Which,
-    /// Up to 1,000 files, directories or globs. Default: everything.
+    /// Paths or globs. Default all.
     #[schemars(length(max = 1000))]
     files: Option<Vec<String>>,
 }
 
-/// Unstage some files, or everything. The files themselves and the commits stay as they are.
-///
-/// Example: {"files": ["notes.txt"]}. No `files` in the result means that nothing was staged.
+/// Unstage files. Their contents and the commits stay as they are.
 #[tool]
 pub fn reset(repository: Repositories<Commit>, args: Reset) -> Result<Changed> {
     let repository = repository.at(args.which.path())?;
@@ -145,20 +139,17 @@ pub fn reset(repository: Repositories<Commit>, args: Reset) -> Result<Changed> {
 pub struct RestoreFiles {
     #[serde(flatten)]
     which: Which,
-    /// From 1 to 1,000 files, directories or globs, relative to the repository. "." is everything.
+    /// Paths or globs, relative to the repository. "." is everything.
     #[schemars(length(min = 1, max = 1000))]
     files: Vec<String>,
-    /// The branch or commit to take them from, such as HEAD. Default: the index, which has what is staged.
+    /// A branch or commit. Default: the index.
     source: Option<String>,
-    /// Go ahead even if the present contents are too large to keep for undo. Default false.
+    /// Lets it act on a file too large to undo.
     permanent: Option<bool>,
 }
 
-/// Discard changes to tracked files, or bring back an earlier version, as `git restore` does. Files that
-/// `source` lacks are deleted. What is staged stays staged: to unstage use reset. The file tools' undo
-/// reverts it.
-///
-/// Example: {"files": ["src/app.py"], "source": "HEAD~1"}. No `files` in the result means that none differed.
+/// Discard changes to tracked files, or bring back an earlier version, as `git restore` does. Files
+/// that `source` lacks are deleted. To unstage use reset. The file tools' undo reverts it.
 #[tool]
 pub fn restore(repository: Repositories<Restore>, args: RestoreFiles) -> Result<Changed> {
     let repository = repository.at(args.which.path())?;
@@ -180,7 +171,7 @@ pub fn restore(repository: Repositories<Restore>, args: RestoreFiles) -> Result<
 pub struct MakeCommit {
     #[serde(flatten)]
     which: Which,
-    /// A short subject line, then a blank line and the reason if it needs one.
+    /// A short subject, then a blank line and any reason.
     message: String,
 }
 
@@ -190,9 +181,7 @@ pub struct Committed {
     id: String,
 }
 
-/// Commit what is staged to the current branch. Stage files with add first. No hooks run.
-///
-/// Example: {"message": "Fix rounding of totals"}.
+/// Commit what add has staged. No hooks run.
 #[tool]
 pub fn commit(repository: Repositories<Commit>, args: MakeCommit) -> Result<Committed> {
     let commit = repository.at(args.which.path())?.commit(&args.message)?;

@@ -20,14 +20,14 @@ fn given(text: Option<String>) -> Option<String> {
 
 #[derive(Deserialize, JsonSchema)]
 struct Remember {
-    /// One fact, in words that will make sense later. At most 4,000 characters.
+    /// One fact, in words that will make sense later.
     #[schemars(length(min = 1, max = 4000))]
     text: String,
-    /// Up to 10 more words to find it by.
+    /// More words to find it by.
     #[serde(default)]
     #[schemars(length(max = 10), inner(length(max = 50)))]
     tags: Vec<String>,
-    /// A name for the task, if the note matters only until that ends.
+    /// A name for a task. The note is then recalled only for it, and ends with it.
     #[schemars(length(max = 100))]
     task: Option<String>,
 }
@@ -38,9 +38,9 @@ struct Remembered {
     id: String,
 }
 
-/// Keep a note for later conversations: a preference, a decision, or something that was hard to find out. Only you can recall it. To correct one, forget it and remember the new one. The same text twice is one note.
-///
-/// Example: {"text": "Invoices go to billing@corp.example", "tags": ["finance"]}. With `task`, it is recalled only for that task, and ends with it.
+/// Keep a note for later conversations: a preference, a decision, or something that was hard to
+/// find out. Only you can recall it. To correct one, forget it and remember the new one. The same
+/// text twice is one note.
 #[tool]
 fn remember(
     store: KeyValue<ReadWrite>,
@@ -70,10 +70,10 @@ struct Recall {
     query: Option<String>,
     /// Also look among this task's notes.
     task: Option<String>,
-    /// Also look among notes that were archived for lack of use. Default false.
+    /// Also look among notes archived for lack of use.
     #[serde(default)]
     archived: bool,
-    /// From 1 to 50. Default 10.
+    /// Default 10.
     #[schemars(range(min = 1, max = 50))]
     limit: Option<usize>,
 }
@@ -91,15 +91,15 @@ struct Shown {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tags: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     task: Option<String>,
     /// How often a query has found it.
     uses: u64,
     days_old: u64,
 }
 
-/// Find notes that you kept with remember, best match first. Each that a query finds counts as used, which keeps it from being archived, or brings it back. They are your own earlier words, and may be out of date.
-///
-/// Example: {"query": "invoice address"}. No notes means that none has any of those words: try others, or no query.
+/// Find notes that you kept with remember, best match first. They may be out of date. Being found
+/// keeps a note from being archived. If there are none, try other words, or no query.
 #[tool(fuel = 100_000_000_000)]
 fn recall(
     store: KeyValue<ReadWrite>,
@@ -116,7 +116,9 @@ fn recall(
         ranked.into_iter().partition(|note| args.archived || !notes.is_archived(note, asked_at));
 
     let total = found.len();
-    let shown = found.into_iter().take(args.limit.unwrap_or(10)).map(|note| Shown {
+    // A script that asks for no particular notes is given all, as it reads no summary.
+    let usual = if context::is_for_script() && query.is_none() { total } else { 10 };
+    let shown = found.into_iter().take(args.limit.unwrap_or(usual)).map(|note| Shown {
         id: note.id,
         text: note.text,
         tags: note.tags.into_iter().collect(),
@@ -144,10 +146,8 @@ fn recall(
 
 #[derive(Deserialize, JsonSchema)]
 struct Forget {
-    /// A note's id, from remember or recall.
     #[schemars(length(max = 100))]
     id: Option<String>,
-    /// Or a task that has ended, to forget all of its notes.
     task: Option<String>,
 }
 
@@ -157,9 +157,7 @@ struct Forgotten {
     forgotten: usize,
 }
 
-/// Delete one note for good, by `id`. Or end a task, which deletes all of its notes: do that when the task is done.
-///
-/// Example: {"task": "migrate-billing"}. If `forgotten` is 0, that task had no notes.
+/// Delete one note for good, by `id`, or all of a `task`'s notes. Do that when the task is done.
 #[tool]
 fn forget(
     store: KeyValue<ReadWrite>,

@@ -12,7 +12,6 @@ const LISTED_VALUES: usize = 50;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct List {
-    /// From the previous page.
     cursor: Option<String>,
 }
 
@@ -21,12 +20,12 @@ pub struct Catalog {
     summary: String,
     metrics: Vec<Outline>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// List the metrics that you may query, with each one's meaning, unit and dimensions. Start here. For a metric's dimension values and the time that it covers, use describe.
-///
-/// Example: {}. No metrics means that none is within your rights.
+/// List the metrics that you may query, with their meanings, units and dimensions. Start here. For
+/// one's dimension values and time span use describe.
 #[tool]
 pub fn list(metrics: Metrics<Read>, args: List) -> Result<Catalog> {
     let skip = fit::skip(args.cursor.as_deref())?;
@@ -53,13 +52,14 @@ pub struct Description {
     metric: Outline,
     /// The first and the last time that has data.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Span")]
     span: Option<Span>,
     values: Vec<Values>,
 }
 
-/// Show one metric: the time span that has data, and each dimension's commonest values, up to 50, spelt as `filters` needs them. Use it before you filter, or when a query comes back empty.
-///
-/// Example: {"metric": "revenue"}. No `span` means that it has no data. A dimension with no `count` is masked, or has too many values to list.
+/// Show one metric: the time span that has data, and each dimension's commonest values, up to 50,
+/// spelt as `filters` needs them. Use it before you filter, or when a query comes back empty. No
+/// `span` means no data. A dimension with no `count` is masked, or has too many values.
 #[tool]
 pub fn describe(metrics: Metrics<Read>, args: Describe) -> Result<Description> {
     let mut found = metrics.describe(&args.metric)?;

@@ -120,9 +120,8 @@ pub fn validate(settings: Named, grants: &serde_json::Value) -> Result<()> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Check {
-    /// The metric to check. Leave it out to run the operator's named rules.
     metric: Option<String>,
-    /// Up to 20 rules for `metric`. Default: seasonal.
+    /// Such as [{"kind": "running", "above": 500, "periods": 7}]. Default: seasonal.
     #[serde(default)]
     #[schemars(length(max = 20))]
     rules: Vec<Rule>,
@@ -210,9 +209,10 @@ impl Check {
     }
 }
 
-/// Get a yes or no on whether a metric is unusual. The default rule, seasonal, learns weekdays and hours and gives the `expected` range. The others are threshold, period_over_period, year_over_year, moving_average, variance, and running (for several periods). Give `metric`, or leave it out to run the operator's named rules. To learn why one fired, use explain.
-///
-/// Example: {"metric": "cost", "rules": [{"kind": "running", "above": 500, "periods": 7}, {"kind": "period_over_period", "below": -5}]}. A `fired` of null means too little data, and not that all is well.
+/// Get a yes or no on whether a metric is unusual. The default rule, seasonal, learns weekdays and
+/// hours and gives the `expected` range. Leave out `metric` to run the operator's named rules. A
+/// `fired` of null means too little data, and not that all is well. To learn why one fired, use
+/// explain.
 #[tool(fuel = 100_000_000_000)]
 pub fn check(metrics: Metrics<Read>, settings: Settings<Named>, args: Check) -> Result<Checked> {
     let to = given(args.to.clone()).unwrap_or("now".into());

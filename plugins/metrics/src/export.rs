@@ -13,7 +13,6 @@ pub struct Export {
     question: Question,
     /// The file to write, ending in .csv.
     path: String,
-    /// Replace the file if it exists. Default false.
     #[serde(default)]
     overwrite: bool,
 }
@@ -38,9 +37,8 @@ fn cell(value: &Value) -> String {
     }
 }
 
-/// Write a query's whole result to a CSV file, for a person or a spreadsheet. It takes query's arguments, and a `path`. To read numbers yourself, use query.
-///
-/// Example: {"metric": "revenue", "from": "2026-01-01", "to": "2026-04-01", "grain": "day", "path": "revenue.csv"}. With no rows the file has only its header, and the summary says where the data is.
+/// Write a query's whole result to a CSV file, for a person or a spreadsheet. It takes query's
+/// arguments, and a `path`. To read numbers yourself, use query.
 #[tool]
 pub fn export(metrics: Metrics<Read>, exports: Dir<ReadWrite>, args: Export) -> Result<Exported> {
     if !args.path.to_lowercase().ends_with(".csv") {

@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Funnel {
-    /// From 2 to 12 metrics, one for each stage, in order.
+    /// One for each stage, in order.
     #[schemars(length(min = 2, max = 12))]
     metrics: Vec<String>,
     /// The start of the range to look at, as for query.
@@ -55,6 +55,7 @@ struct Stage {
 pub struct Conversions {
     summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Step")]
     changed_most: Option<Step>,
     steps: Vec<Step>,
     stages: Vec<Stage>,
@@ -77,9 +78,10 @@ pub fn given_baseline(
     }
 }
 
-/// Find the stage of a funnel whose conversion changed most between two ranges. Each conversion is a stage's total over the total of the stage before; a metric that is a ratio is taken as the conversion itself. Then use explain on that stage.
-///
-/// Example: {"metrics": ["visits", "carts", "orders"], "from": "2026-03-01", "to": "2026-04-01"}. No `changed_most` means that no conversion changed, or that a range has no data.
+/// Find the stage of a funnel whose conversion changed most between two ranges. Each conversion is
+/// a stage's total over the total of the stage before; a metric that is a ratio is taken as the
+/// conversion itself. Then use explain on that stage. `change` is in percent. No `changed_most`
+/// means no change, or a range with no data.
 #[tool]
 pub fn funnel(metrics: Metrics<Read>, args: Funnel) -> Result<Conversions> {
     let metrics = Filtered::new(&metrics, &[&args.filters])?;

@@ -20,18 +20,22 @@ pub struct Quality {
     nulls: u64,
     /// Rows with no time that can be read. They are in no range.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "u64")]
     undated: Option<u64>,
     /// Totals, notes and repeated headers in the files, which are left out.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "u64")]
     skipped_rows: Option<u64>,
     /// The data ends well before the range does.
     stale: bool,
     /// The last period isn't over.
     unfinished: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     definition_changed: Option<String>,
     /// It comes from a cache or a rollup of this time, and the source has changed since.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     as_of: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     rollup: bool,

@@ -65,7 +65,7 @@ impl Question {
 pub struct Query {
     #[serde(flatten)]
     question: Question,
-    /// From the previous page. Keep the other arguments the same.
+    /// From the previous page. Change nothing else.
     cursor: Option<String>,
 }
 
@@ -89,19 +89,22 @@ pub struct Numbers {
     to: String,
     timezone: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Comparison")]
     compare: Option<Comparison>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Digest")]
     digest: Option<Digest>,
     quality: Quality,
     row_count: usize,
     rows: Vec<Map<String, Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// Get a metric's numbers: the `total`, a `digest` with extremes and change points, up to 50 `rows`, and their `quality`. Pass on any caveat in the summary. To learn why a number moved use explain, for a yes or no use check, and for every row use export.
-///
-/// Example: {"metric": "revenue", "from": "2026-01-01", "to": "2026-04-01", "grain": "week", "group_by": ["region"]}. With no rows, the summary says where the data is.
+/// Get a metric's numbers: the `total`, a `digest` with extremes and change points, up to 50
+/// `rows`, and their `quality`. Pass on any caveat in the summary. To learn why a number moved use
+/// explain, for a yes or no use check, and for every row use export.
 #[tool]
 pub fn query(metrics: Metrics<Read>, args: Query) -> Result<Numbers> {
     let mut question = args.question;
@@ -166,7 +169,7 @@ pub fn query(metrics: Metrics<Read>, args: Query) -> Result<Numbers> {
         .rows
         .iter()
         .skip(skip)
-        .take(MAX_ROWS)
+        .take(if context::is_for_script() { usize::MAX } else { MAX_ROWS })
         .map(|row| sheet.columns.iter().cloned().zip(row.iter().cloned()).collect())
         .collect();
     rows.truncate(fit::items(&rows, context::result_budget().saturating_sub(summary.len() + 1500)));

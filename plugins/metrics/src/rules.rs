@@ -32,10 +32,11 @@ pub struct Rule {
     /// It fires when the measure is above this, or below `below`. A fall of over 5% is "below": -5. Default: 1 either way for seasonal, 10 for a change, 20 for moving_average, and 3 for variance.
     above: Option<f64>,
     below: Option<f64>,
-    /// How many periods running it must hold, from 1 to 500. Default 1, and 3 for running. With no bound, running fires when the value rose, or fell, in each.
+    /// How many periods running it must hold. Default 1, and 3 for running. With no bound, running
+    /// fires when the value rose, or fell, in each.
     #[schemars(range(min = 1, max = 500))]
     periods: Option<u32>,
-    /// How many earlier periods make the mean, from 2 to 1000. Default 7 for moving_average, and 28 for variance.
+    /// How many earlier periods make the mean. Default 7 for moving_average, and 28 for variance.
     #[schemars(range(min = 2, max = 1000))]
     window: Option<u32>,
 }
@@ -53,6 +54,7 @@ pub struct Verdict {
     pub reference: Option<f64>,
     /// For seasonal: the range in which the value would be ordinary.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Range")]
     pub expected: Option<Range>,
     pub measure: Option<f64>,
     pub above: Option<f64>,

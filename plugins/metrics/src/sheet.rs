@@ -52,20 +52,21 @@ pub struct Question {
     pub to: String,
     /// One row for each such period. Default: the whole range as one.
     pub grain: Option<Grain>,
-    /// Dimensions to split by.
+    /// Dimensions.
     #[serde(default)]
     group_by: Vec<String>,
     /// Each dimension to the values to keep, or to a condition: {"region": ["north", null], "sku": {"prefix": "A", "not": ["A0"]}, "size": {"min": 10, "max": 20}}. null stands for no value. min and max are included.
     #[serde(default)]
     pub filters: Filters,
-    /// Adds each row's `previous` value and its `change` in percent. previous_period is the range just before this one. previous_year, previous_month and previous_week are the same dates that much earlier, as for month-to-date. previous_row is the period before each row's, as for month-on-month.
+    /// Adds each row's `previous` and `change` in percent. previous_period is the range just
+    /// before. Year, month and week are the same dates that much earlier. previous_row is the
+    /// period before each row's.
     pub compare: Option<Compare>,
     /// value puts the largest first, change the greatest rise, and -value and -change the opposite. Default: by period, then by value.
     order_by: Option<Order>,
-    /// Keep only the first so many rows.
     #[schemars(range(min = 1))]
     limit: Option<u32>,
-    /// Adds each group's `running_total`, from the start of the range. It needs a `grain`.
+    /// It needs a `grain`.
     #[serde(default)]
     running_total: bool,
 }

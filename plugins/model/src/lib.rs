@@ -64,6 +64,7 @@ struct Answer {
     summary: String,
     reply: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     problem: Option<String>,
     model: String,
     /// Over all attempts, as the endpoint counted them.
@@ -72,9 +73,9 @@ struct Answer {
     exchange: Vec<Value>,
 }
 
-/// Ask another model, for a second opinion or to have text sorted or summed up. With `schema`, the reply is JSON that fits it. The input leaves this machine if the operator's endpoint is elsewhere.
-///
-/// Example: {"tier": "cheap", "instructions": "Is this a complaint?", "input": "…", "schema": {"type": "object", "properties": {"yes": {"type": "boolean"}}}}.
+/// Ask another model, for a second opinion or to have text sorted or summed up. With `schema`, the
+/// reply is JSON that fits it. The input leaves this machine if the operator's endpoint is
+/// elsewhere.
 #[tool]
 fn ask(api: Http<Read>, settings: Settings<Options>, args: Ask) -> Result<Answer> {
     let model = settings.tiers.get(&args.tier).ok_or_else(|| {

@@ -78,7 +78,7 @@ fn validate(options: Options, grants: &Value) -> Result<()> {
 struct Notice {
     /// One of the operator's channels. Default: the first.
     channel: Option<String>,
-    /// One line, of at most 200 characters.
+    /// One line.
     #[schemars(length(min = 1, max = 200))]
     title: String,
     /// Plain text. What is too long for the channel is cut.
@@ -141,9 +141,9 @@ fn deliver(
     Ok(Notified { summary: format!("Sent to {channel}: {}", notice.title), sent: true })
 }
 
-/// Send a short message to people, through one of the operator's channels: a chat's webhook, or a list of addresses. It can't be taken back. For something that lasts, such as an incident, use on_change.
-///
-/// Example: {"channel": "ops", "title": "The import has finished", "text": "1,204 rows."}.
+/// Send a short message to people, through one of the operator's channels: a chat's webhook, or a
+/// list of addresses. It can't be taken back. For something that lasts, such as an incident, use
+/// on_change.
 #[tool]
 fn send(
     hooks: Option<Http<Write>>,
@@ -166,9 +166,8 @@ struct Change {
     notice: Notice,
 }
 
-/// As send, but only if `state` is not what it was last time for this `key`. So people hear once of an incident, and once of its end.
-///
-/// Example: {"key": "checkout", "state": "down", "title": "Checkout is down"}. If `sent` is false, they already know.
+/// As send, but only if `state` is not what it was last time for this `key`. So people hear once of
+/// an incident, and once of its end. If `sent` is false, they already know.
 #[tool]
 fn on_change(
     hooks: Option<Http<Write>>,

@@ -36,9 +36,9 @@ struct Gathered {
     cursor: Option<String>,
 }
 
-/// Read the daily and weekly reports of a range of days, oldest first: Markdown, text and docx files, dated by their paths (2026-03-09, 20260309, 2026-W11) or else by when they last changed. To make one document of them, use fill.
-///
-/// Example: {"path": "reports", "from": "2026-03-09", "to": "2026-03-16"}. No reports means that none is dated in that range.
+/// Read the daily and weekly reports of a range of days, oldest first: Markdown, text and docx
+/// files, dated by their paths (2026-03-09, 20260309, 2026-W11) or else by when they last changed.
+/// To make one document of them, use fill.
 #[tool(fuel = 100_000_000_000)]
 fn gather(reports: Dir<Read>, args: Gather) -> Result<Gathered> {
     let skip = fit::skip(args.cursor.as_deref())?;
@@ -79,9 +79,8 @@ struct Filled {
     sources: Vec<String>,
 }
 
-/// Fill a template with the reports that gather would find, and end it with a numbered list of their files. It returns the text, and writes nothing.
-///
-/// Example: {"path": "reports", "from": "2026-03-09", "to": "2026-03-16", "template": "{% for r in reports %}- {{ r.text }} [{{ r.source }}]\n{% endfor %}"}. No sources means that no report is dated in that range.
+/// Fill a template with the reports that gather would find, and end it with a numbered list of
+/// their files. It returns the text, and writes nothing.
 #[tool(fuel = 100_000_000_000)]
 fn fill(reports: Dir<Read>, args: Fill) -> Result<Filled> {
     let template = match (args.template, &args.template_path) {

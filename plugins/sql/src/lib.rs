@@ -25,8 +25,10 @@ struct Rows {
     rows: Vec<Map<String, Value>>,
     /// How many rows a statement that writes has changed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "u64")]
     changed: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
@@ -43,7 +45,7 @@ impl Family for Statements {
             let more = if statement.writes {
                 "It changes the database. A `changed` of 0 means that nothing matched.".into()
             } else {
-                input_schema["properties"]["cursor"] = json!({ "type": ["string", "null"], "description": "From the previous page. Keep the other arguments the same." });
+                input_schema["properties"]["cursor"] = json!({ "type": ["string", "null"], "description": "From the previous page. Change nothing else." });
                 format!("It only reads, {MAX_ROWS} rows to a page and {} in all. No rows means that nothing within your rights matched.", statement.max_rows)
             };
             Member { item: statement.name, description: format!("{}\n\n{more}", statement.description.trim()), input_schema }
@@ -70,7 +72,7 @@ impl Family for Statements {
             .rows
             .iter()
             .skip(skip)
-            .take(MAX_ROWS)
+            .take(if context::is_for_script() { usize::MAX } else { MAX_ROWS })
             .map(|row| names.iter().cloned().zip(row.iter().cloned()).collect())
             .collect();
         rows.truncate(fit::items(&rows, context::result_budget().saturating_sub(300)));
@@ -85,6 +87,9 @@ impl Family for Statements {
             }
             None => format!("{all}."),
         };
+        if table.cut && context::is_for_script() {
+            context::caveat(&summary);
+        }
         Ok(Rows {
             summary: summary
                 + if cursor.is_some() { " Pass `cursor` for the next page." } else { "" },

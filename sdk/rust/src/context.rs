@@ -16,6 +16,11 @@ pub fn result_budget() -> usize {
     host::result_budget() as usize
 }
 
+/// Whether a script made the call. A tool then needn't keep its first page short to save tokens.
+pub fn is_for_script() -> bool {
+    host::is_for_script()
+}
+
 /// Until the host stops the call.
 pub fn time_left() -> Duration {
     Duration::from_millis(host::time_left())

@@ -5,7 +5,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    Result,
+    Result, Task,
     output::Output,
     tool::{Need, Parameter},
 };
@@ -20,6 +20,11 @@ pub trait Family {
     type Output: Serialize + JsonSchema;
 
     fn members(grant: Self::Grant) -> Vec<Member>;
+
+    /// How the members' calls become tasks, if they take long.
+    fn task() -> Option<Task> {
+        None
+    }
 
     fn call(handle: Self::Handle, item: &str, arguments: Value) -> Result<Self::Output>;
 }
@@ -63,6 +68,7 @@ fn declarations<F: Family>(grants: &Value) -> Result<Vec<Value>> {
                     "inputSchema": member.input_schema,
                     "outputSchema": <F::Output as Output>::schema(),
                     "media": <F::Output as Output>::MEDIA,
+                    "task": F::task().map(|task| task.0),
                     "uses": [{ "slot": F::SLOT, "rights": rights, "items": [member.item] }],
                 })
             },

@@ -53,8 +53,10 @@ pub mod queries;
 pub mod repository;
 mod rights;
 mod schema;
+mod task;
 pub mod tcp;
 mod tool;
+pub mod toolbox;
 pub mod workflows;
 
 pub use context::Settings;
@@ -67,6 +69,7 @@ pub use output::{Content, Reply};
 pub use plugin::Slot;
 use rights::rights;
 pub use rights::{Read, ReadWrite, Rights, Write};
+pub use task::{Job, Task};
 pub use tool::open;
 
 /// Generated from `wit/`.

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Completing, Error, Result, Rights, bindings::haft::plugin::context};
+use crate::{Completing, Error, Result, Rights, Task, bindings::haft::plugin::context};
 
 pub trait Tool {
     const DEFINITION: Definition;
@@ -17,6 +17,7 @@ pub struct Definition {
     pub description: &'static str,
     pub compat: bool,
     pub limits: fn() -> Value,
+    pub task: fn() -> Option<Task>,
     pub needs: fn() -> Vec<Need>,
     pub input_schema: fn() -> Value,
     pub output_schema: fn() -> Option<Value>,
@@ -163,6 +164,9 @@ impl Definition {
         if let Kind::Resource { uri, mime_type } = self.kind {
             tool["uri"] = uri.into();
             tool["mimeType"] = mime_type.into();
+        }
+        if let Some(task) = (self.task)() {
+            tool["task"] = task.0;
         }
         tool["limits"] = (self.limits)();
         tool["inputSchema"] = (self.input_schema)();

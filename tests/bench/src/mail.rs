@@ -20,13 +20,13 @@ const FOLDERS: [(&str, usize); 2] = [("Small", 500), ("Large", 50_000)];
 const ATTACHMENT_BYTES: usize = 25_000_000;
 
 /// The servers of the mail tests.
-struct Servers {
+pub struct Servers {
     process: Child,
     answers: Lines<BufReader<ChildStdout>>,
 }
 
 impl Servers {
-    fn start(target: &Path) -> Self {
+    pub fn start(target: &Path) -> Self {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../python/mail/servers.py");
         let mut command = Command::new(target.join("python/bin/python"));
         command.arg("-B").arg(script).arg(target.join("rigs"));
@@ -34,13 +34,18 @@ impl Servers {
         Self { answers: BufReader::new(process.stdout.take().unwrap()).lines(), process }
     }
 
-    fn answer(&mut self) -> Value {
+    pub fn answer(&mut self) -> Value {
         serde_json::from_str(&self.answers.next().unwrap().unwrap()).unwrap()
     }
 
-    fn ask(&mut self, request: Value) -> Value {
+    pub fn ask(&mut self, request: Value) -> Value {
         writeln!(self.process.stdin.as_mut().unwrap(), "{request}").unwrap();
         self.answer()
+    }
+
+    pub fn stop(mut self) {
+        self.process.stdin = None;
+        self.process.wait().unwrap();
     }
 
     fn bytes_during(&mut self, work: impl FnOnce()) -> f64 {
@@ -100,8 +105,7 @@ pub fn run(haft: &Path, scratch: &Path) {
     let thread = call_params("counted_get_thread", newest(&mut client, "counted", "Large"));
     let thread_bytes = servers.bytes_during(|| _ = client.call(&thread, "Where is order"));
     client.close();
-    servers.process.stdin = None;
-    servers.process.wait().unwrap();
+    servers.stop();
 
     println!("\nMail, the median of {ROUNDS} rounds, for folders of 500 and of 50,000 messages");
     println!("  the newest 20:  {:.2} ms and {:.2} ms", lists[0], lists[1]);

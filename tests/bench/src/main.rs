@@ -19,6 +19,8 @@ mod postgres;
 mod report;
 mod rivals;
 mod rollups;
+mod scripts;
+mod search;
 mod servers;
 mod soak;
 mod spinning;
@@ -37,6 +39,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("http", http::run),
     ("containers", containers::run),
     ("servers", servers::run),
+    ("search", search::run),
+    ("scripts", scripts::run),
     ("languages", languages::run),
     ("mail", mail::run),
     ("incidents", incidents::run),
@@ -62,6 +66,9 @@ fn main() {
     }
     if first == native::HTTP_FLAG {
         return native::serve_http();
+    }
+    if first == search::catalog::FLAG {
+        return search::catalog::serve(&names[0]);
     }
     let haft = Path::new(first).canonicalize().expect("the path of the haft binary");
     let mut chosen = if names.is_empty() { BENCHMARKS.to_vec() } else { Vec::new() };

@@ -8,7 +8,7 @@ use crate::{config::Config, failure::Result, host, print};
 pub async fn run(config: &Config, caller: &Caller, json: bool) -> Result {
     let registry = host::load_registry(config, None).await?;
     host::warn_of_plugins(&registry);
-    let tools = registry.tools_for(caller);
+    let tools = registry.listed_for(caller);
     if json {
         print::json(&tools.map(haft_mcp::to_mcp_tool).collect::<Vec<_>>());
     } else {
@@ -18,6 +18,11 @@ pub async fn run(config: &Config, caller: &Caller, json: bool) -> Result {
                 [tool.name.clone(), effects(tool).into(), first_sentence(&tool.description)]
             }),
         );
+        let unlisted = registry.tools_for(caller).count() - registry.listed_for(caller).count();
+        if unlisted > 0 {
+            let tools = print::count(unlisted, "more tool");
+            print::line(format!("\nThe role may also call {tools}, which `haft check` names."));
+        }
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! `haft trace`
 
-use haft_store::{AuditFilter, Kind, Stored};
+use haft_store::{AuditFilter, Kind, Store, Stored};
 use haft_types::time;
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::{
     print, state,
 };
 
-/// Of the calls in one of a caller's own traces.
+/// Of the calls that a script made, or in one of a caller's own traces.
 const MAX_RECORDS: u32 = 10_000;
 
 pub async fn run(config: &Config, id: &str, json: bool) -> Result {
@@ -19,8 +19,7 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
     let mut records = store.trace(id.trim()).await?;
     let mut is_parent = false;
     if records.is_empty() {
-        let filter = AuditFilter { parent: Some(id.trim().into()), ..AuditFilter::default() };
-        records = store.recent_audit(&filter, MAX_RECORDS).await?;
+        records = calls_under(&store, id.trim(), None).await?;
         is_parent = true;
     }
     let Some(last) = records.last() else {
@@ -29,8 +28,15 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
              latest."
         )));
     };
+    // A script that is still running has no count yet.
+    let may_have_called =
+        last.record.kind == Kind::INTENT || audit::to_json(last).get("inner_calls").is_some();
+    let inner = match may_have_called && !is_parent {
+        true => calls_under(&store, id.trim(), Some(&records[0])).await?,
+        false => Vec::new(),
+    };
     if json {
-        print::json(&records.iter().map(audit::to_json).collect::<Value>());
+        print::json(&records.iter().chain(&inner).map(audit::to_json).collect::<Value>());
     } else if is_parent {
         if let Some(run) =
             haft_workflow::Run::load(&store, &state::deployment(config)?.realm, id.trim(), false)
@@ -42,8 +48,24 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
         audit::print_table("", &records, records.len());
     } else {
         show(last, records.iter().find(|stored| stored.record.kind == Kind::INTENT));
+        if !inner.is_empty() {
+            print::line("\nIts calls:");
+            audit::print_table("  ", &inner, inner.len());
+        }
     }
     Ok(())
+}
+
+/// The calls whose parent is the trace `id`. Those of a script are by the caller of its `record`,
+/// since any client can name any parent.
+async fn calls_under(store: &Store, id: &str, record: Option<&Stored>) -> Result<Vec<Stored>> {
+    let filter = AuditFilter {
+        parent: Some(id.into()),
+        subject: record.map(|stored| stored.record.subject.clone()),
+        since: record.map(|stored| stored.at - stored.record.duration_us / 1000 - 1000),
+        ..AuditFilter::default()
+    };
+    Ok(store.recent_audit(&filter, MAX_RECORDS).await?)
 }
 
 fn show(stored: &Stored, intent: Option<&Stored>) {

@@ -4,7 +4,6 @@ use haft_types::json::Object;
 use serde_json::{Value, json};
 
 use super::subschemas;
-use crate::stages::fit::CUT;
 
 const CHOICES: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
@@ -35,7 +34,8 @@ pub(super) fn input(schema: &Value) -> Object {
         .collect()
 }
 
-/// Cutting drops fields and items and shortens strings, so only types and descriptions stay true.
+/// Keeps only names and types. Cutting drops fields and items, shortens strings and adds `haft_cut`,
+/// so no other rule stays true. Descriptions are left out to keep the list of tools short.
 pub(super) fn output(schema: &Value) -> Object {
     let mut schema = schema.clone();
     rewrite(&mut schema, &|fields| {
@@ -45,16 +45,10 @@ pub(super) fn output(schema: &Value) -> Object {
         if fields.contains_key("prefixItems") {
             fields.shift_remove("items");
         }
-        fields.retain(|key, _| {
-            matches!(
-                key.as_str(),
-                "type" | "properties" | "items" | "anyOf" | "description" | "title"
-            )
-        });
+        fields.retain(|key, _| matches!(key.as_str(), "type" | "properties" | "items" | "anyOf"));
         make_portable(fields);
     });
     schema["properties"] = into_object(schema["properties"].take()).into();
-    schema["properties"][CUT] = json!({ "type": "object", "description": "Present when the result was cut to fit. It says how to read the rest." });
     let mut root = into_object(schema);
     root.shift_remove("anyOf");
     root

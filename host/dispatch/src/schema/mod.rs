@@ -93,6 +93,11 @@ impl Schema {
         self.expanded.get(keyword)
     }
 
+    /// All of it, with its references expanded.
+    pub(crate) fn whole(&self) -> &Value {
+        &self.expanded
+    }
+
     pub(crate) fn has_property(&self, name: &str) -> bool {
         self.expanded["properties"].get(name).is_some()
     }

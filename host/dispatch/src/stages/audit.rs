@@ -45,6 +45,12 @@ pub(crate) struct Facts {
     /// Whether the tool's breaker turned it away.
     #[serde(skip_serializing_if = "is_default")]
     pub paused: bool,
+    /// How many calls it made of other tools.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inner_calls: u32,
+    /// What those wrote, in words. It is set when a tool that could write through them has failed.
+    #[serde(skip)]
+    pub inner_writes: Option<String>,
     #[serde(skip)]
     pub ran: bool,
 }

@@ -63,6 +63,7 @@ pub(crate) async fn find(call: &Call<'_>) -> Found {
         call.request.caller.owner(),
         call.tool.id,
         call.request.whole,
+        call.is_inner,
         *call.arguments
     ]));
     let now = Instant::now();

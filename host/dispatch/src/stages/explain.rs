@@ -17,16 +17,9 @@ pub(crate) fn failure(
     advice: &str,
     budget: usize,
 ) -> ToolError {
-    let writes = match record.facts.writes {
-        Writes::Unanswered if record.trail.has_lost_answer() => ToolError::ANSWER_LOST.into(),
-        Writes::Unanswered => "A write was begun, and may have taken effect. Check that \
-                               before you repeat the call."
-            .into(),
-        Writes::Partial => format!(
-            "It had already written, last to `{}`. Check what it changed before you repeat it.",
-            text::clip(&text::one_line(&record.trail.last_written().unwrap_or_default()), 80)
-        ),
-        Writes::None | Writes::Done => String::new(),
+    let writes = match &record.facts.inner_writes {
+        Some(list) => with_inner_writes(list, record),
+        None => own_writes(record),
     };
     let approval = error.approval.as_ref().map(|id| format!("`haft approve {id}`"));
     let room = MAX_CHARS.min(budget - error.code.as_str().len() - 2);
@@ -45,4 +38,37 @@ pub(crate) fn failure(
         message += &format!(" {advice}");
     }
     error.reworded(message)
+}
+
+fn own_writes(record: &CallRecord) -> String {
+    match record.facts.writes {
+        Writes::Unanswered if record.trail.has_lost_answer() => ToolError::ANSWER_LOST.into(),
+        Writes::Unanswered => "A write was begun, and may have taken effect. Check that \
+                               before you repeat the call."
+            .into(),
+        Writes::Partial => format!(
+            "It had already written, last to `{}`. Check what it changed before you repeat it.",
+            short(&record.trail.last_written().unwrap_or_default())
+        ),
+        Writes::None | Writes::Done => String::new(),
+    }
+}
+
+/// For a tool that calls others. `list` says what those wrote.
+fn with_inner_writes(list: &str, record: &CallRecord) -> String {
+    if list.is_empty() {
+        return match record.facts.writes {
+            Writes::None => "Nothing was written.".into(),
+            _ => own_writes(record),
+        };
+    }
+    let own = match record.trail.written().targets.first() {
+        Some(target) => format!(" The tool itself wrote too, first to `{}`.", short(target)),
+        None => String::new(),
+    };
+    format!("{list}{own} Leave that out if you run it again.")
+}
+
+fn short(target: &str) -> String {
+    text::clip(&text::one_line(target), 80).into()
 }

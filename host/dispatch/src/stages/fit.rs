@@ -73,7 +73,7 @@ pub(crate) async fn fit(call: &Call<'_>, mut output: Output) -> Result<Output, T
 }
 
 /// A result can repeat its arguments, so it is kept with its caller's marks as well as its own.
-async fn keep(call: &Call<'_>, whole: &str) -> Result<String, ToolError> {
+pub(crate) async fn keep(call: &Call<'_>, whole: &str) -> Result<String, ToolError> {
     let marks = match &call.guard {
         Some(guard) => guard.marks().await?,
         None => {

@@ -48,6 +48,8 @@ pub(crate) struct Call<'a> {
     pub script: Option<Arc<Script>>,
     /// What the host adds to a failure's message, such as when to try again.
     pub advice: String,
+    /// Whether a running tool made it.
+    pub is_inner: bool,
 }
 
 /// A digest that doesn't depend on the order of keys.

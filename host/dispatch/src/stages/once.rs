@@ -19,7 +19,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 type Outcome = Result<Output, ToolError>;
 
 pub(crate) fn schema() -> Value {
-    json!({ "type": "string", "description": "Optional. A unique text for this action: repeating the call with it returns the first result, and doesn't act twice." })
+    json!({ "type": "string", "description": "A retry with the same unique key won't act twice." })
 }
 
 /// Takes the key out of the arguments, unless the tool has one of that name itself.

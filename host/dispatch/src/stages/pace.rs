@@ -37,10 +37,12 @@ impl Admitted<'_> {
 }
 
 impl CallerLimits {
+    /// `is_new` is false for a call that one of the caller's running calls makes.
     pub(crate) fn admit(
         &self,
         caller: &Caller,
         rate: Option<Rate>,
+        is_new: bool,
     ) -> Result<Option<Admitted<'_>>, ToolError> {
         if caller.is_local() && rate.is_none() {
             return Ok(None);
@@ -53,7 +55,7 @@ impl CallerLimits {
             in_flight: 0,
             share: Semaphore::new(MAX_RUNNING).into(),
         });
-        if !caller.is_local() && pace.in_flight >= MAX_IN_FLIGHT {
+        if is_new && !caller.is_local() && pace.in_flight >= MAX_IN_FLIGHT {
             return Err(ToolError::unavailable(format!(
                 "you already have {MAX_IN_FLIGHT} calls under way, so this one was not run. Try \
                  again when some have finished."

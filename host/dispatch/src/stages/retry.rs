@@ -14,6 +14,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 fn is_backend_failure(call: &Call<'_>, error: &ToolError) -> bool {
     let met_outage = call.record.trail.take_outage();
     match error.code {
+        // Each call that it makes has its own retries and breaker.
+        _ if call.tool.calls_tools() => false,
         // When it isn't the tool's own answer, Haft was short of memory.
         Code::Unavailable => !call.usage.is_cut_short,
         Code::Timeout if call.tool.effects.reaches_outside => true,

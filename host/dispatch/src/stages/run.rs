@@ -2,8 +2,10 @@
 
 use std::{pin::pin, sync::Arc};
 
-use haft_sandbox::{Entry, FlowGuard, Invocation, Notice, Run, Usage};
-use haft_types::{ToolError, json, redact, text::clip};
+use haft_sandbox::{
+    Entry, FlowGuard, Invocation, Notice, OtherTools, Program, Run, ToolRequests, Usage,
+};
+use haft_types::{Limits, ToolError, json, redact, text::clip};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
@@ -11,55 +13,36 @@ use super::{Call, returned};
 use crate::{
     Kind, Output, Request, Tool, Verb,
     flow::Guard,
+    inner::{self, Outer},
     read_result,
     tool::{Body, PluginCall},
 };
 
-pub(super) async fn run(
-    Call { host, registry, tool, request, json, usage, record, admission, guard, script, .. }: &mut Call<'_>,
-) -> Result<Output, ToolError> {
-    let call = match &tool.body {
-        Body::Plugin(call) => call,
+pub(super) async fn run(call: &mut Call<'_>) -> Result<Output, ToolError> {
+    let tool = call.tool;
+    let verb = call.request.verb;
+    let limits = if call.is_inner { inner::limits(tool) } else { tool.limits };
+    let plugin = match &tool.body {
+        Body::Plugin(plugin) => plugin,
         Body::ReadResult => {
-            let budget = tool.limits.result as usize;
+            let Call { host, request, json, record, .. } = call;
+            let budget = limits.result as usize;
             let page = read_result::call(&host.store, request.caller, json, budget, &record.trail);
             return Box::pin(page).await;
         }
     };
-    let verb = request.verb;
-    if matches!(verb, Verb::CompletePrompt | Verb::CompleteTemplate) && !call.completes {
+    if matches!(verb, Verb::CompletePrompt | Verb::CompleteTemplate) && !plugin.completes {
         return returned::parse(verb, "[]", None).map_err(ToolError::failed);
     }
-    let entry = entry(tool, call, request, json.clone())?;
-    let mut invocation = Invocation {
-        limits: tool.limits,
-        caller: request.caller.clone(),
-        trace: record.trace.clone(),
-        // A role that doesn't exist has no tools, and didn't get this far.
-        restrictions: registry
-            .role_of(request.caller)
-            .map(|role| role.restrictions_for(request.caller)),
-        access: call.access.clone(),
-        settings: call.settings.current().await,
-        notices: request.notices.clone(),
-        conversation: request.conversation.clone(),
-        cancel: request.cancel.clone(),
-        expiries: request.expiries.clone(),
-        trail: record.trail.clone(),
-        admission: admission.clone(),
-        guard: guard.clone().map(|guard| guard as Arc<dyn FlowGuard>),
-        script: script.clone(),
-    };
+    let entry = entry(tool, plugin, &call.request, call.json.clone())?;
+    let invocation = invocation(call, plugin, limits).await;
     let unloaded = |why| ToolError::failed(format!("its plugin can't be loaded: {why}."));
-    let program = call.code.program().await.map_err(unloaded)?;
-    let run = match (guard, &request.notices) {
-        (Some(guard), Some(to_caller)) => {
-            let (sender, notices) = mpsc::channel(to_caller.max_capacity());
-            invocation.notices = Some(sender);
-            Box::pin(relaying(program.run(entry, invocation), notices, to_caller, guard)).await
-        }
-        _ => program.run(entry, invocation).await,
+    let program = plugin.code.program().await.map_err(unloaded)?;
+    let run = match tool.other_tools {
+        OtherTools::Nothing => enter(call, program, entry, invocation).await,
+        _ => Box::pin(enter_with_tools(call, program, entry, invocation)).await,
     };
+    let usage = &mut *call.usage;
     add_attempt(usage, run.usage);
     let caveats = std::mem::take(&mut usage.caveats);
     let json = run.result?;
@@ -87,6 +70,68 @@ pub(super) async fn run(
         Ok(Output { caveats, ..output })
     });
     checked.await.inspect_err(|_| usage.is_cut_short = true)
+}
+
+async fn invocation(call: &Call<'_>, plugin: &PluginCall, limits: Limits) -> Invocation {
+    let Call { registry, request, record, .. } = call;
+    Invocation {
+        limits,
+        caller: request.caller.clone(),
+        trace: record.trace.clone(),
+        // A role that doesn't exist has no tools, and didn't get this far.
+        restrictions: registry
+            .role_of(request.caller)
+            .map(|role| role.restrictions_for(request.caller)),
+        access: plugin.access.clone(),
+        settings: plugin.settings.current().await,
+        notices: request.notices.clone(),
+        conversation: request.conversation.clone(),
+        cancel: request.cancel.clone(),
+        expiries: request.expiries.clone(),
+        trail: record.trail.clone(),
+        admission: call.admission.clone(),
+        guard: call.guard.clone().map(|guard| guard as Arc<dyn FlowGuard>),
+        script: call.script.clone(),
+        tool_requests: None,
+        is_inner: call.is_inner,
+    }
+}
+
+async fn enter(
+    call: &Call<'_>,
+    program: &Program,
+    entry: Entry,
+    mut invocation: Invocation,
+) -> Run {
+    match (&call.guard, &call.request.notices) {
+        (Some(guard), Some(to_caller)) => {
+            let (sender, notices) = mpsc::channel(to_caller.max_capacity());
+            invocation.notices = Some(sender);
+            Box::pin(relaying(program.run(entry, invocation), notices, to_caller, guard)).await
+        }
+        _ => program.run(entry, invocation).await,
+    }
+}
+
+/// As [`enter`], for a tool that may find or call others.
+async fn enter_with_tools(
+    call: &mut Call<'_>,
+    program: &Program,
+    entry: Entry,
+    mut invocation: Invocation,
+) -> Run {
+    let may_call = call.tool.calls_tools();
+    let (sender, requests) = mpsc::unbounded_channel();
+    invocation.tool_requests = Some(ToolRequests { sender, may_call });
+    let outer = Outer::new(call);
+    let run = outer.serve(enter(call, program, entry, invocation), requests).await;
+    let is_wanted = may_call && call.tool.effects.writes && run.result.is_err();
+    let writes = if is_wanted { Some(outer.describe_writes().await) } else { None };
+    let made = outer.calls_made();
+    drop(outer);
+    call.record.facts.inner_calls = made;
+    call.record.facts.inner_writes = writes;
+    run
 }
 
 /// A progress report can hold what the call has read, so each goes out only once its marks are saved.

@@ -202,14 +202,21 @@ fn check_grant(
     capabilities: &[Arc<dyn Capability>],
 ) -> std::result::Result<Arc<dyn Grant>, GrantError> {
     let kinds = || capabilities.iter().map(|capability| capability.kind());
-    let named: Vec<_> =
-        capabilities.iter().filter(|capability| table.get(capability.kind()).is_some()).collect();
+    let (sharing, named): (Vec<_>, Vec<_>) = capabilities
+        .iter()
+        .filter(|capability| table.get(capability.kind()).is_some())
+        .partition(|capability| capability.shares_its_key());
+    let typo = table.entries().into_iter().find_map(|(key, _)| {
+        Some((text::nearest(&key, kinds()).filter(|kind| named.is_empty() && *kind != key)?, key))
+    });
+    let is_meant = |capability: &&Arc<dyn Capability>| {
+        typo.as_ref().is_none_or(|(kind, _)| *kind == capability.kind())
+    };
+    let named =
+        if named.is_empty() { sharing.into_iter().filter(is_meant).collect() } else { named };
     if let [capability] = named[..] {
         return capability.grant(&GrantSite { table, base });
     }
-    let typo = table.entries().into_iter().find_map(|(key, _)| {
-        Some((text::nearest(&key, kinds()).filter(|_| named.is_empty())?, key))
-    });
     let message = match typo {
         Some((kind, key)) => format!("unknown key `{key}`. Did you mean `{kind}`?"),
         None => format!(

@@ -56,7 +56,12 @@ pub(crate) fn whole_schema(providers: &Providers) -> Value {
 fn any_grant(providers: &Providers, parts: &ConfigSchema<'_>) -> Value {
     let kinds: Vec<_> = providers.iter().flat_map(Provider::kinds).copied().collect();
     let by_kind = kinds.iter().map(|kind| {
-        json!({ "if": { "type": "object", "required": [kind] }, "then": parts.of_grant(kind) })
+        let mut is_meant = json!({ "type": "object", "required": [kind] });
+        if providers.of_kind(kind).is_some_and(Provider::shares_its_key) {
+            let others: Vec<_> = kinds.iter().copied().filter(|other| other != kind).collect();
+            is_meant["not"] = json!({ "anyOf": each_required(&others) });
+        }
+        json!({ "if": is_meant, "then": parts.of_grant(kind) })
     });
     json!({
         "description": "A grant has exactly one key that names its kind.",

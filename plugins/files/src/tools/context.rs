@@ -19,12 +19,11 @@ const LINE_CHARS: usize = 400;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct GetContext {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
-    /// Plain text within one line, in any letter case.
+    /// Plain text, in any letter case.
     #[schemars(length(min = 1, max = 1000))]
     keyword: String,
-    /// Lines to show on each side, from 0 to 200. Default 5.
+    /// Lines on each side. Default 5.
     #[schemars(range(max = 200))]
     range: Option<u64>,
     #[serde(flatten)]
@@ -40,12 +39,7 @@ pub struct Passage {
     text: String,
 }
 
-/// Show the lines around each place in one file where a keyword occurs. Places close together share a
-/// passage, and very long lines are shortened. To search many files use search_code, and to read known
-/// lines read_text_file.
-///
-/// Example: {"path": "src/api.py", "keyword": "def login", "range": 10}. A total of 0 means that the
-/// keyword isn't in the file.
+/// Show the lines around a keyword in one file. For many files use search_code.
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn get_file_context(workspace: Dir<Read>, args: GetContext) -> Result<Matches<Passage>> {
     let mut file = TextFile::open(&workspace, &args.path, None)?.require_text()?;

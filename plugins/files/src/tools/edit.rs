@@ -24,28 +24,22 @@ const DIFF_CHARS: usize = 6000;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EditFile {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
-    /// From 1 to 1,000 edits, applied in order.
     #[schemars(length(min = 1, max = 1000))]
     edits: Vec<Edit>,
-    /// Show the diff without changing the file. Default false.
     dry_run: Option<bool>,
-    /// Such as "gbk" or "windows-1252". Default: detected.
+    /// Default: detected.
     encoding: Option<String>,
-    /// Go ahead even if the old file is too large to keep for undo. Default false.
+    /// Lets it act on a file too large to undo.
     permanent: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Edit {
-    /// Exact text that occurs once in the file. Include neighbouring lines to make it so.
     #[schemars(length(min = 1))]
     old_text: String,
-    /// What takes its place, exactly as written.
     new_text: String,
-    /// Replace every occurrence of `oldText`. Default false.
     replace_all: Option<bool>,
 }
 
@@ -56,6 +50,7 @@ pub struct Edited {
     diff: String,
     /// For `undo`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     trace: Option<String>,
 }
 
@@ -66,12 +61,8 @@ struct Applied {
     replacements: usize,
 }
 
-/// Replace exact pieces of text in a file of up to 16 MiB. Either every edit applies or none does, and
-/// a missing `oldText`, or a repeated one without `replaceAll`, is refused. The file keeps its encoding,
-/// BOM, line endings and permissions. For a new file use write_file.
-///
-/// Example: {"path": "app.py", "edits": [{"oldText": "retries = 1", "newText": "retries = 3"}]}.
-/// An empty `diff` means that the edits change nothing.
+/// Replace exact text in a file, and get a diff. The edits apply in order, all or none. Each
+/// `oldText` must occur just once, unless `replaceAll` is set. Encoding and line endings are kept.
 #[tool(fuel = 100_000_000_000)]
 pub fn edit_file(workspace: Dir<ReadWrite>, args: EditFile) -> Result<Edited> {
     let path = clip(&args.path, 200);

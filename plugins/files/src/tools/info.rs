@@ -12,7 +12,6 @@ use crate::{
 
 #[derive(Deserialize, JsonSchema)]
 pub struct GetInfo {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
 }
 
@@ -29,16 +28,15 @@ pub struct Info {
     modified: String,
     accessed: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     created: Option<String>,
     /// For a text file, if its start shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     encoding: Option<&'static str>,
 }
 
-/// Get the type, size, permissions and times of a file or directory, and a text file's encoding,
-/// without its contents. Links are followed. For many files' sizes use list_directory_with_sizes.
-///
-/// Example: {"path": "data/export.csv"}.
+/// Get a file's or directory's type, size, permissions, times and encoding.
 #[tool(timeout = "10s")]
 pub fn get_file_info(workspace: Dir<Read>, args: GetInfo) -> Result<Info> {
     let found = workspace.stat(&args.path)?;
@@ -85,14 +83,12 @@ pub struct Allowed {
 struct Directory {
     path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     name: Option<String>,
     writable: bool,
 }
 
-/// List the directories that the file tools may use, and which can be written. Relative paths start at
-/// the first. To see what is in one, use list_directory.
-///
-/// Example: {}.
+/// List the directories that you may use. Relative paths start at the first.
 #[tool(timeout = "10s")]
 pub fn list_allowed_directories(workspace: Dir<Read>) -> Result<Allowed> {
     let directories: Vec<_> = workspace

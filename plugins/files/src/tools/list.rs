@@ -22,6 +22,7 @@ pub struct Listing<T> {
     pub entries: Vec<T>,
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     pub cursor: Option<String>,
 }
 
@@ -45,16 +46,12 @@ fn totals(entries: &[Entry]) -> String {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct List {
-    /// Absolute, or relative to the first allowed directory, which is ".".
     path: String,
     #[serde(flatten)]
     paging: Paging,
 }
 
-/// List a directory by name. A directory's name ends in "/". For sizes use list_directory_with_sizes,
-/// for deeper levels directory_tree, and to find a name search_files.
-///
-/// Example: {"path": "src"}.
+/// List the names in a directory, such as ".". For deeper levels use directory_tree.
 #[tool(timeout = "10s")]
 pub fn list_directory(workspace: Dir<Read>, args: List) -> Result<Listing<String>> {
     let listing = workspace.look(&args.path, false)?;
@@ -79,9 +76,7 @@ pub fn list_directory(workspace: Dir<Read>, args: List) -> Result<Listing<String
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListWithSizes {
-    /// Absolute, or relative to the first allowed directory, which is ".".
     path: String,
-    /// "size" puts the largest first. Default "name".
     sort_by: Option<SortBy>,
     #[serde(flatten)]
     paging: Paging,
@@ -101,13 +96,12 @@ pub struct Sized {
     r#type: &'static str,
     /// In bytes, for a file.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "u64")]
     size: Option<u64>,
 }
 
-/// List a directory with each entry's type and each file's size in bytes. Subdirectories aren't added
-/// up. For names alone, list_directory is shorter.
-///
-/// Example: {"path": "logs", "sortBy": "size"}.
+/// List a directory with each file's size in bytes. Sorting by size puts the largest first. For
+/// names alone use list_directory.
 #[tool(timeout = "10s")]
 pub fn list_directory_with_sizes(
     workspace: Dir<Read>,

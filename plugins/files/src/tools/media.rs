@@ -32,7 +32,6 @@ const EXTENSIONS: &[(&str, &str)] = &[
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadMedia {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
 }
 
@@ -43,10 +42,7 @@ pub struct Media {
     size: u64,
 }
 
-/// Read an image or audio file of up to 10 MiB, as image or audio content. Any other file comes back
-/// as an embedded base64 resource. For text use read_text_file.
-///
-/// Example: {"path": "docs/diagram.png"}.
+/// Read an image, audio or other binary file of up to 10 MiB.
 #[tool(timeout = "10s")]
 pub fn read_media_file(workspace: Dir<Read>, args: ReadMedia) -> Result<Reply<Media>> {
     let file = workspace.open(&args.path)?;

@@ -12,19 +12,17 @@ use crate::{
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadText {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
-    /// Only the first N lines.
+    /// The first N lines.
     head: Option<u64>,
-    /// Only the last N lines.
+    /// The last N lines.
     tail: Option<u64>,
-    /// The line to start at, counting from 1. Default 1.
+    /// A line number, from 1.
     offset: Option<u64>,
-    /// The most lines to return. Default: as many as fit.
+    /// In lines.
     limit: Option<u64>,
-    /// From the previous result, to go on from where it stopped.
     cursor: Option<String>,
-    /// Such as "gbk" or "windows-1252". Default: detected.
+    /// Default: detected.
     encoding: Option<String>,
 }
 
@@ -34,15 +32,12 @@ pub struct Text {
     content: String,
     /// Present when there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// Read a text file, or some of its lines. UTF-8, UTF-16, GBK and other encodings are detected, and
-/// any size works: a long file comes in pages. For several files use read_multiple_files, for the
-/// lines around a word get_file_context, and for images or audio read_media_file.
-///
-/// Example: {"path": "src/main.rs", "offset": 40, "limit": 20}. Empty `content` means that the file
-/// is empty, or has no lines in that range.
+/// Read a text file of any size or encoding, in pages. Paths are absolute, or relative to the first
+/// allowed directory. For the lines around a word use get_file_context.
 #[tool(timeout = "10s")]
 pub fn read_text_file(workspace: Dir<Read>, args: ReadText) -> Result<Text> {
     let mut file = TextFile::open(
@@ -88,7 +83,7 @@ pub fn read_text_file(workspace: Dir<Read>, args: ReadText) -> Result<Text> {
     })
 }
 
-/// Read a text file. This is an older name for read_text_file, which is the one to use.
+/// This is an old name for read_text_file. Use that.
 #[tool(timeout = "10s", compat)]
 pub fn read_file(workspace: Dir<Read>, args: ReadText) -> Result<Text> {
     read_text_file(workspace, args)
@@ -128,7 +123,6 @@ fn summarize(file: &TextFile, window: &Window) -> String {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadMultiple {
-    /// From 1 to 100 paths.
     #[schemars(length(min = 1, max = 100))]
     paths: Vec<String>,
 }
@@ -143,18 +137,19 @@ pub struct Texts {
 struct OneText {
     path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     content: Option<String>,
     /// Present when there is more: pass it to read_text_file.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     error: Option<String>,
 }
 
-/// Read several text files at once. They share one result, so a long one is cut and gets a `cursor`
-/// for read_text_file. A file that can't be read gets an `error`, and the others are still returned.
-///
-/// Example: {"paths": ["Cargo.toml", "src/lib.rs"]}. Empty `content` means an empty file.
+/// Read several text files at once. A long one gets a `cursor` for read_text_file, and an
+/// unreadable one an `error`.
 #[tool(timeout = "10s")]
 pub fn read_multiple_files(workspace: Dir<Read>, args: ReadMultiple) -> Result<Texts> {
     /// The keys of one file's entry, and a cursor.

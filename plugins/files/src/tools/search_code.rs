@@ -56,15 +56,15 @@ const SECONDARY: &[&str] = &[
 
 #[derive(Deserialize, JsonSchema)]
 pub struct SearchCode {
-    /// A regex, tried on each line. It is case-sensitive unless it starts with (?i). No look-around.
+    /// Case-sensitive without (?i). No look-around.
     #[schemars(length(min = 1, max = 10_000))]
     pattern: String,
-    /// A directory or a file. Default: every allowed directory.
+    /// Default: everywhere.
     path: Option<String>,
-    /// Only files that match, such as "*.py" or "src/**/*.{ts,tsx}". With a leading "!", all but those.
+    /// Such as "*.py", or "!*.md" to exclude.
     #[schemars(length(max = 1000))]
     glob: Option<String>,
-    /// Lines to show on each side of a match, up to 50. Default 0.
+    /// Lines on each side.
     #[schemars(range(max = 50))]
     context: Option<usize>,
     #[serde(flatten)]
@@ -77,9 +77,11 @@ pub struct Match {
     line: u64,
     /// With `context`: where `text` starts.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "u64")]
     first_line: Option<u64>,
     /// With `context`: the other matching lines in `text`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Vec<u64>")]
     also: Option<Vec<u64>>,
     text: String,
 }
@@ -124,11 +126,8 @@ impl Best {
     }
 }
 
-/// Search inside files with a regex. It skips binary files and what .gitignore lists, and gives the
-/// number of matching lines, then the best: definitions first, tests and vendored code last. To find
-/// names use search_files, and for prose search_docs.
-///
-/// Example: {"pattern": "fn parse_\\w+", "glob": "*.rs", "context": 2}.
+/// Search lines of files with a regex, skipping what .gitignore lists. Definitions come first. For
+/// prose use search_docs.
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn search_code(workspace: Dir<Read>, args: SearchCode) -> Result<Matches<Match>> {
     let regex = regex(&args.pattern)?;

@@ -29,10 +29,9 @@ const MAX_CANDIDATES: usize = 40_000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct SearchDocs {
-    /// Some words, in any order and letter case. A word also matches longer ones that start with it.
     #[schemars(length(min = 1, max = 1000))]
     query: String,
-    /// A directory or a file. Default: every allowed directory.
+    /// Default: everywhere.
     path: Option<String>,
     #[serde(flatten)]
     paging: Paging,
@@ -47,11 +46,8 @@ pub struct Paragraph {
     text: String,
 }
 
-/// Search documentation (Markdown, reStructuredText, AsciiDoc, Org, .txt and READMEs) by keywords, and
-/// get the most relevant paragraphs first, each with its heading. It honours .gitignore. For source
-/// code or an exact pattern use search_code.
-///
-/// Example: {"query": "rotate api key"}. A total of 0 means that no document has any of the words.
+/// Search documentation files by keywords, and get the best paragraphs first. For exact text use
+/// search_code.
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn search_docs(workspace: Dir<Read>, args: SearchDocs) -> Result<Matches<Paragraph>> {
     let mut index = Index::new(&args.query)?;

@@ -15,24 +15,18 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Tree {
-    /// Absolute, or relative to the first allowed directory, which is ".".
     path: String,
-    /// Up to 100 globs to leave out, such as "vendor" or "*.log". Default none.
+    /// Globs.
     #[schemars(length(max = 100))]
     exclude_patterns: Option<Vec<String>>,
-    /// Also what .gitignore lists. Default false.
     include_ignored: Option<bool>,
-    /// How many levels to show, from 1. Default all.
     #[schemars(range(min = 1))]
     depth: Option<usize>,
     #[serde(flatten)]
     paging: Paging,
 }
 
-/// List what is under a directory and not in .gitignore, as paths in tree order. A directory's path
-/// ends in "/", and links aren't followed. For an overview set `depth`; to find a name use search_files.
-///
-/// Example: {"path": ".", "depth": 2}.
+/// List the paths under a directory, skipping what .gitignore lists. For an overview set `depth`.
 #[tool(timeout = "20s", fuel = 100_000_000_000)]
 pub fn directory_tree(workspace: Dir<Read>, args: Tree) -> Result<Listing<String>> {
     let search = Search {
@@ -48,24 +42,20 @@ pub fn directory_tree(workspace: Dir<Read>, args: Tree) -> Result<Listing<String
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SearchFiles {
-    /// The directory to search: absolute, or relative to the first allowed directory, which is ".".
     path: String,
-    /// A glob, such as "*.rs" (at any depth) or "src/**/*.ts". Plain text matches any name that contains it, in any case.
+    /// A glob, or part of a name.
     #[schemars(length(min = 1, max = 1000))]
     pattern: String,
-    /// Up to 100 globs to leave out, such as "vendor" or "*.log". Default none.
+    /// Globs.
     #[schemars(length(max = 100))]
     exclude_patterns: Option<Vec<String>>,
-    /// Also what .gitignore lists. Default false.
     include_ignored: Option<bool>,
     #[serde(flatten)]
     paging: Paging,
 }
 
-/// Find files and directories by name, at any depth, skipping what .gitignore lists. To search inside
-/// files use search_code.
-///
-/// Example: {"path": ".", "pattern": "*.test.ts"}.
+/// Find files and directories by name, at any depth, skipping what .gitignore lists. For contents
+/// use search_code.
 #[tool(timeout = "20s", fuel = 100_000_000_000)]
 pub fn search_files(workspace: Dir<Read>, args: SearchFiles) -> Result<Listing<String>> {
     let search = Search {

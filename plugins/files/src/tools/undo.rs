@@ -22,7 +22,6 @@ pub fn undo_note(trace: Option<&str>) -> &'static str {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Undo {
-    /// From the result of the call to revert. Default: your last change.
     #[schemars(length(max = 64))]
     trace: Option<String>,
 }
@@ -34,10 +33,8 @@ pub struct Undone {
     changes: Vec<String>,
 }
 
-/// Revert your last write, edit, move or delete, or the one with this `trace`. Call it again to go
-/// further back. It refuses if a file has changed since.
-///
-/// Example: {}.
+/// Revert your last change to files, or the one with this `trace`. Repeat to go further back. It
+/// refuses if a file has changed since.
 #[tool]
 pub fn undo(workspace: Dir<Write>, args: Undo) -> Result<Undone> {
     let undone = workspace.undo(args.trace.as_deref().filter(|trace| !trace.is_empty()))?;

@@ -21,6 +21,7 @@ pub struct Changed {
     summary: String,
     /// For `undo`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     trace: Option<String>,
 }
 
@@ -36,21 +37,16 @@ pub fn saved_note(saved: &Saved) -> String {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteFile {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
-    /// The whole of the file.
     content: String,
-    /// Default: as it was, and false for a new file.
+    /// Default: unchanged.
     executable: Option<bool>,
-    /// Go ahead even if the old file is too large to keep for undo. Default false.
+    /// Lets it act on a file too large to undo.
     permanent: Option<bool>,
 }
 
-/// Create a file, or replace all of one, as UTF-8. The write is atomic, missing directories are made,
-/// and a replaced file keeps its permissions. To change part of a file use edit_file, which also keeps
-/// its encoding and line endings.
-///
-/// Example: {"path": "notes/todo.md", "content": "- [ ] Write tests\n"}.
+/// Create or replace a whole file, as UTF-8. To change part of one, or keep its encoding, use
+/// edit_file.
 #[tool]
 pub fn write_file(workspace: Dir<Write>, args: WriteFile) -> Result<Changed> {
     let options = SaveOptions {
@@ -72,15 +68,12 @@ pub fn write_file(workspace: Dir<Write>, args: WriteFile) -> Result<Changed> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct SetExecutable {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
     /// Default true.
     executable: Option<bool>,
 }
 
-/// Make a file executable, or not, without rewriting it.
-///
-/// Example: {"path": "scripts/build.sh"}.
+/// Make a file executable, or not.
 #[tool]
 pub fn set_executable(workspace: Dir<Write>, args: SetExecutable) -> Result<Changed> {
     let executable = args.executable.unwrap_or(true);
@@ -95,14 +88,10 @@ pub fn set_executable(workspace: Dir<Write>, args: SetExecutable) -> Result<Chan
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CreateDirectory {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
 }
 
-/// Create a directory, with any missing parents. One that exists is left as it is. write_file and
-/// move_file make the directories that they need, so use this only for an empty one.
-///
-/// Example: {"path": "build/cache"}.
+/// Create a directory and its parents, if missing. write_file and move_file make their own.
 #[tool]
 pub fn create_directory(workspace: Dir<Write>, args: CreateDirectory) -> Result<Done> {
     let path = clip(&args.path, 200);
@@ -117,16 +106,11 @@ pub fn create_directory(workspace: Dir<Write>, args: CreateDirectory) -> Result<
 
 #[derive(Deserialize, JsonSchema)]
 pub struct MoveFile {
-    /// The file or directory to move.
     source: String,
-    /// Its whole new path, which must not exist.
     destination: String,
 }
 
-/// Move or rename a file or a directory. It never overwrites: if the destination exists, nothing
-/// changes. Missing directories are made. To keep the original, read it and use write_file.
-///
-/// Example: {"source": "draft.md", "destination": "docs/guide.md"}.
+/// Move or rename a file or directory. `destination` is its whole new path, and must not exist.
 #[tool]
 pub fn move_file(workspace: Dir<Write>, args: MoveFile) -> Result<Changed> {
     workspace.rename(&args.source, &args.destination)?;
@@ -137,17 +121,13 @@ pub fn move_file(workspace: Dir<Write>, args: MoveFile) -> Result<Changed> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct DeleteFile {
-    /// Absolute, or relative to the first allowed directory.
     path: String,
-    /// Also a directory that isn't empty, with all that is in it. Default false.
     recursive: Option<bool>,
-    /// Go ahead even if it is too large to keep for undo. Default false.
+    /// Lets it act on a file too large to undo.
     permanent: Option<bool>,
 }
 
 /// Delete a file, a link (not its target) or a directory. undo brings it back.
-///
-/// Example: {"path": "old/notes.txt"}.
 #[tool]
 pub fn delete_file(workspace: Dir<Write>, args: DeleteFile) -> Result<Changed> {
     let removed =

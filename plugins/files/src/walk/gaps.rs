@@ -2,7 +2,10 @@
 
 use haft_sdk::{Error, dir::Kind};
 
-use crate::paths::{clip, count, marked};
+use crate::{
+    page::tell_script,
+    paths::{clip, count, marked},
+};
 
 const NAME_CHARS: usize = 120;
 
@@ -38,9 +41,12 @@ impl Gaps {
             let entries = count(self.unreadable.total, "entry", "entries");
             note += &format!(" {entries} could not be read: {names}.");
         }
+        tell_script(&note);
         note += &withheld_note(self.withheld);
         if let Some(names) = self.ignored.list() {
-            note += &format!(" Left out by .gitignore: {names}; {for_ignored}.");
+            let ignored = format!(" Left out by .gitignore: {names}; {for_ignored}.");
+            tell_script(&ignored);
+            note += &ignored;
         }
         note
     }
@@ -51,10 +57,12 @@ pub fn withheld_note(withheld: u64) -> String {
     if withheld == 0 {
         return String::new();
     }
-    format!(
+    let note = format!(
         " {} withheld as secret or denied; the operator's `allow` lifts that.",
         count(withheld, "entry was", "entries were")
-    )
+    );
+    tell_script(&note);
+    note
 }
 
 /// A count of paths, with the first `MOST` of them.

@@ -21,11 +21,11 @@ pub enum Choice {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct GetAttachment {
-    /// The message's id, from list_messages.
+    /// From list_messages.
     id: String,
-    /// Its name, or its index from 0, as get_message lists it. For one file inside an attached mail or an archive, join the two with a slash: "2/0".
+    /// Its name or index, as get_message lists it. For a file inside an attached mail or archive,
+    /// join the two: "2/0".
     attachment: Choice,
-    /// From the previous page, to get the rest.
     cursor: Option<String>,
 }
 
@@ -40,14 +40,17 @@ pub struct AttachmentText {
     incomplete: bool,
     /// How many pictures come with this page. What they show is not in `text`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "usize")]
     pictures: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// Read an attachment: PDF, xlsx, xls, docx, pptx, RTF, CSV, HTML, text, an invitation, an attached mail or a zip archive. Form values, comments and tracked changes are included, in square brackets. Tables come as tab-separated rows. Pictures and scanned pages come back as images. What can't be read reliably is an error, never a guess. Use get_message first, to see what is attached.
-///
-/// Example: {"id": "support:INBOX:1735000000:42", "attachment": "invoice.pdf"}. Empty `text` with no image means that the file is empty.
+/// Read an attachment that get_message lists: PDF, xlsx, xls, docx, pptx, RTF, CSV, HTML, text, an
+/// invitation, a mail or a zip. Form values, comments and tracked changes are in square brackets.
+/// Pictures and scans come as images, and aren't in `text`. What can't be read reliably is an
+/// error.
 #[tool(fuel = 100_000_000_000)]
 pub fn get_attachment_text(
     mailbox: Mailbox<Read>,
@@ -83,7 +86,7 @@ pub fn get_attachment_text(
 
 #[derive(Deserialize, JsonSchema)]
 pub struct SaveAttachment {
-    /// The message's id, from list_messages.
+    /// From list_messages.
     id: String,
     /// Its name or its index, as for get_attachment_text.
     attachment: Choice,
@@ -99,9 +102,7 @@ pub struct SavedAttachment {
     size: usize,
 }
 
-/// Save an attachment as a file, byte for byte. It never replaces another file. To see what an attachment says, use get_attachment_text.
-///
-/// Example: {"id": "support:INBOX:1735000000:42", "attachment": "invoice.pdf", "path": "invoices/1042.pdf"}.
+/// Save an attachment as a file. It never replaces one. To read it use get_attachment_text.
 #[tool]
 pub fn save_attachment(
     mailbox: Mailbox<Read>,

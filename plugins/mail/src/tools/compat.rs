@@ -18,13 +18,12 @@ use super::{
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Recent {
-    /// How many, from 1 to 200. Default 20.
+    /// Default 20.
     #[schemars(range(min = 1, max = 200))]
     limit: Option<u32>,
-    /// How many days back. Default 3.
+    /// Default 3.
     #[schemars(range(min = 0, max = 36500))]
     days: Option<f64>,
-    /// From the previous page.
     cursor: Option<String>,
 }
 
@@ -37,8 +36,6 @@ pub struct WithUid {
 }
 
 /// List the inbox's recent mail, newest first. To search, or for other folders, use list_messages.
-///
-/// Example: {"limit": 10, "days": 7}. No messages means that none arrived in that time.
 #[tool(compat)]
 pub fn get_recent_emails(mailbox: Mailbox<Read>, args: Recent) -> Result<Messages<WithUid>> {
     let since = Timestamp::now().as_second()
@@ -57,15 +54,12 @@ pub fn get_recent_emails(mailbox: Mailbox<Read>, args: Recent) -> Result<Message
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Uid {
-    /// The whole `uid` from get_recent_emails, as a string. A bare number could mean another message by now.
+    /// The whole `uid` from get_recent_emails, not a bare number.
     uid: String,
-    /// From the previous page, to get the rest.
     cursor: Option<String>,
 }
 
 /// Read one message. It is the same as get_message.
-///
-/// Example: {"uid": "email:INBOX:1735000000:42"}. Empty `text` means that it has only attachments or pictures.
 #[tool(compat)]
 pub fn get_email_content(mailbox: Mailbox<Read>, args: Uid) -> Result<Message> {
     get_message(mailbox, Which { id: args.uid, cursor: args.cursor })
@@ -85,14 +79,14 @@ pub struct SendEmail {
     /// Up to 50, of 25 MiB in all.
     #[serde(default)]
     attachments: Vec<File>,
-    /// The mailbox to send from, when there are several.
+    /// Which mailbox to send from.
     account: Option<String>,
 }
 
-/// Send a new mail, or queue it for a person. `approval_required` means that it is queued: tell the user, and stop. Repeating the same call never sends twice. To answer a message, use claim_thread and create_draft, which keep the reply in its thread.
-///
-/// Example: {"to": ["ann@customer.example"], "subject": "Your order", "text": "It ships on Monday."}.
-#[tool(compat)]
+/// Send a new mail, or queue it for a person. `approval_required` means that it is queued: tell the
+/// user, and stop. Repeating the same call never sends twice. To answer a message, use claim_thread
+/// and create_draft, which keep the reply in its thread.
+#[tool(compat, task = haft_sdk::Task::long())]
 pub fn send_email(
     mailbox: Mailbox<Commit>,
     files: Option<Dir<Read>>,
@@ -120,9 +114,8 @@ pub struct Providers {
     providers: Vec<Provider>,
 }
 
-/// List the mail providers whose servers Haft knows. For one address's steps, use setup_email_account.
-///
-/// Example: {}.
+/// List the mail providers whose servers Haft knows. For one address's steps, use
+/// setup_email_account.
 #[tool(compat)]
 pub fn list_supported_providers() -> Result<Providers> {
     let providers = providers("")?;
@@ -146,10 +139,10 @@ enum TestType {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct TestConnection {
-    /// smtp for sending, imap for reading, or both, which is the default.
+    /// smtp is for sending, and imap for reading.
     #[serde(default, rename = "testType")]
     test_type: TestType,
-    /// The mailbox's name or address, when there are several. Default: the first.
+    /// Which mailbox. Default: the first.
     account: Option<String>,
 }
 
@@ -161,8 +154,6 @@ pub struct Tested {
 }
 
 /// Sign in to the mail servers, and say what is wrong if that fails. It reads and sends nothing.
-///
-/// Example: {"testType": "smtp"}. No servers means that the mailbox has none of that kind.
 #[tool(compat)]
 pub fn test_email_connection(mailbox: Mailbox<Read>, args: TestConnection) -> Result<Tested> {
     let servers = mailbox.probe(
@@ -190,7 +181,6 @@ pub fn test_email_connection(mailbox: Mailbox<Read>, args: TestConnection) -> Re
 
 #[derive(Deserialize, JsonSchema)]
 pub struct SetUp {
-    /// The mailbox's address.
     email: String,
     /// For a company's own domain: a name from list_supported_providers, such as exmail.
     provider: Option<String>,
@@ -200,13 +190,13 @@ pub struct SetUp {
 pub struct Steps {
     summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Provider")]
     servers: Option<Provider>,
     steps: Vec<String>,
 }
 
-/// Get an address's mail servers, and the steps by which the user connects it. It changes nothing. Never ask for a password or pass one: the user gives it to Haft directly.
-///
-/// Example: {"email": "ann@qq.com"}. No `servers` means that the provider isn't known, and the steps then ask for them.
+/// Get an address's mail servers, and the steps by which the user connects it. It changes nothing.
+/// Never ask for a password or pass one: the user gives it to Haft directly.
 #[tool(compat)]
 pub fn setup_email_account(args: SetUp) -> Result<Steps> {
     // It goes into a command that the user is told to run.

@@ -18,7 +18,7 @@ use super::{
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ClaimThread {
-    /// The id of the message that you mean to answer.
+    /// The message to answer.
     id: String,
 }
 
@@ -35,9 +35,9 @@ pub struct Claimed {
     messages: Vec<Entry>,
 }
 
-/// Step 1 of a reply: take up a message's thread as it stands now. Pass the returned `claim` to create_draft. If the thread gets new mail after this, the draft is refused. Check that you have read every message listed; get_thread has their text.
-///
-/// Example: {"id": "support:INBOX:1735000000:42"}.
+/// Step 1 of a reply: claim a message's thread, and pass the `claim` to create_draft. If the thread
+/// then gets new mail, the draft is refused. Read every message listed first; get_thread has their
+/// text.
 #[tool]
 pub fn claim_thread(mailbox: Mailbox<ReadDraft>, args: ClaimThread) -> Result<Claimed> {
     let mut claim = mailbox.claim(&args.id)?;
@@ -75,33 +75,32 @@ pub fn claim_thread(mailbox: Mailbox<ReadDraft>, args: ClaimThread) -> Result<Cl
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CreateDraft {
-    /// From claim_thread. Leave it out only for a mail that starts a new conversation.
+    /// From claim_thread. Leave it out only to start a new conversation.
     claim: Option<String>,
-    /// The id of a message to forward, with its attachments. It goes below `text`, and needs `to`.
+    /// The id of a message to forward below `text`, with its attachments. It needs `to`.
     forward: Option<String>,
-    /// The mail's text, up to 1 MiB. The mailbox's signature is added for you. Only a forward may have none.
+    /// Up to 1 MiB. The signature is added for you. Only a forward may have none.
     #[serde(default)]
     text: String,
-    /// For the person who reviews it, and never sent: the messages and fields that you relied on.
+    /// For the reviewer, and never sent: the messages and fields that you relied on.
     evidence: String,
-    /// Also copy everyone that the answered message went to. Default false.
     #[serde(default)]
     reply_all: bool,
-    /// Addresses. A reply goes to the sender unless you give these.
+    /// A reply's default is the sender.
     #[serde(default)]
     to: Vec<String>,
     #[serde(default)]
     cc: Vec<String>,
     #[serde(default)]
     bcc: Vec<String>,
-    /// A reply keeps the thread's subject unless you give one.
+    /// A reply's default is the thread's.
     subject: Option<String>,
     /// The same text as HTML.
     html: Option<String>,
     /// Up to 50, of 25 MiB in all.
     #[serde(default)]
     attachments: Vec<Enclosure>,
-    /// The mailbox to send a new mail from, when there are several.
+    /// Which mailbox sends a new mail.
     account: Option<String>,
 }
 
@@ -142,9 +141,9 @@ impl From<Preview> for Shown {
     }
 }
 
-/// Step 2: write a reply. Without `claim` it writes a new mail, which needs `to` and `subject`, or with `forward` it forwards one. It sends nothing. It returns `draft`, with the final recipients and any warnings: check them, then call commit_draft. A draft can't be changed, so write another instead.
-///
-/// Example: {"claim": "0193…", "text": "We have refunded invoice 1042.", "evidence": "Ann's message of 5 January names invoice 1042; its PDF shows 120.00 paid twice."}.
+/// Step 2: write a reply, a forward, or a new mail, which needs `to` and `subject`. It sends
+/// nothing. Check the recipients and warnings that it returns, then call commit_draft. A draft
+/// can't be changed, so write another.
 #[tool]
 pub fn create_draft(
     mailbox: Mailbox<DraftFromMail>,
@@ -193,26 +192,24 @@ pub struct WhichDraft {
     draft: String,
 }
 
-/// Show a draft as it would be sent: its thread and the last message's time, the final recipients, attachments and warnings. Its `state` also tells you whether a queued draft has been sent or rejected.
-///
-/// Example: {"draft": "0193…"}. No warnings means that Haft saw nothing unusual in who gets it.
+/// Show a draft as it would be sent, with its recipients, attachments and warnings. Its `state`
+/// says whether a queued draft was sent or rejected.
 #[tool]
 pub fn preview_draft(mailbox: Mailbox<Inspect>, args: WhichDraft) -> Result<Shown> {
     Ok(mailbox.preview(&args.draft)?.into())
 }
 
-/// Step 3: send a draft, or queue it for a person. `approval_required` means that it is queued: tell the user, and stop. `conflict` means that the thread or the draft has changed: read the thread and claim it again. Calling it twice never sends twice.
-///
-/// Example: {"draft": "0193…"}.
-#[tool]
+/// Step 3: send a draft, or queue it for a person. `approval_required` means that it is queued:
+/// tell the user, and stop. `conflict` means that the thread or the draft has changed: read the
+/// thread and claim it again. Calling it twice never sends twice.
+#[tool(task = haft_sdk::Task::long())]
 pub fn commit_draft(mailbox: Mailbox<Commit>, args: WhichDraft) -> Result<Sent> {
     mailbox.commit(&args.draft)
 }
 
-/// In place of commit_draft: queue a draft for a person, even if you may send. It answers `approval_required` while the draft waits, and after that what became of it.
-///
-/// Example: {"draft": "0193…"}.
-#[tool]
+/// In place of commit_draft: queue a draft for a person, even if you may send. It answers
+/// `approval_required` while the draft waits, and after that what became of it.
+#[tool(task = haft_sdk::Task::long())]
 pub fn queue_draft(mailbox: Mailbox<Draft>, args: WhichDraft) -> Result<Sent> {
     mailbox.commit(&args.draft)
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use haft_sdk::{
-    Error, Read, Result, fit,
+    Error, Read, Result, context, fit,
     mailbox::{Filter, Folder, Mailbox, Search, Summary},
     tool,
 };
@@ -13,11 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{UNTRUSTED, addresses, given, is_false, room_beside};
 
+/// On one page.
+const MAX_MESSAGES: u32 = 200;
+
 #[derive(Deserialize, JsonSchema)]
 pub struct ListFolders {
-    /// The mailbox's name or address, when there are several. Default: the first.
+    /// Which mailbox. Default: the first.
     account: Option<String>,
-    /// From the previous page.
     cursor: Option<String>,
 }
 
@@ -26,12 +28,12 @@ pub struct Folders {
     summary: String,
     folders: Vec<Folder>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// List a mailbox's folders, with each one's role and counts. The summary also names the mailboxes that you have. To see mail, use list_messages.
-///
-/// Example: {}. No folders means that none of the granted ones exists.
+/// List a mailbox's folders, with their roles and counts. The summary names all your mailboxes. To
+/// see mail use list_messages.
 #[tool]
 pub fn list_folders(mailbox: Mailbox<Read>, args: ListFolders) -> Result<Folders> {
     let all = mailbox.folders(given(args.account).as_deref())?;
@@ -53,34 +55,33 @@ pub fn list_folders(mailbox: Mailbox<Read>, args: ListFolders) -> Result<Folders
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListMessages {
-    /// A folder's name, or a role: inbox, sent, drafts, archive, junk or trash. "*" searches every folder. Default: inbox.
+    /// A name, "*" for all, or inbox (the default), sent, drafts, archive, junk or trash.
     folder: Option<String>,
-    /// Words that must all occur in the headers, the text or an attachment's name. Put a phrase in double quotes. There are no operators.
+    /// Words that must all be in the headers, text or attachments' names. Put a phrase in double
+    /// quotes. There are no operators.
     query: Option<String>,
-    /// Part of the sender's address or name.
+    /// Part of an address or name.
     from: Option<String>,
-    /// Part of the address or name of someone in To or Cc.
+    /// Part of an address or name in To or Cc.
     to: Option<String>,
-    /// Only mail that arrived from then on: "2026-01-15", "2026-01-15T14:30:00+08:00", "yesterday" or "3 days ago". Without an offset it is UTC.
+    /// Such as "2026-01-15", "2026-01-15T14:30:00+08:00" or "3 days ago". Default zone: UTC.
     since: Option<String>,
-    /// Only mail that arrived before then, written as `since` is. A date leaves out that day.
+    /// A date leaves out that day.
     before: Option<String>,
-    /// True for only mail with attachments, false for only mail without. Logos within the text don't count.
+    /// Logos within the text don't count.
     has_attachment: Option<bool>,
-    /// Part of an attachment's name, such as "invoice" or ".pdf".
+    /// Part of its name, such as ".pdf".
     attachment: Option<String>,
-    /// True for only unread mail, false for only read mail.
+    /// False for only read mail.
     unread: Option<bool>,
-    /// Only mail with this label.
     label: Option<String>,
-    /// Only mail without this label, such as the one that you give to what is done.
     without_label: Option<String>,
-    /// How many, from 1 to 200. Default 20.
-    #[schemars(range(min = 1, max = 200))]
+    /// Default 20.
+    #[schemars(range(min = 1, max = MAX_MESSAGES))]
     limit: Option<u32>,
-    /// From the previous page, to get older mail. Keep the other arguments the same.
+    /// From the previous page. Change nothing else.
     cursor: Option<String>,
-    /// The mailbox's name or address, when there are several. Default: the first.
+    /// Which mailbox. Default: the first.
     account: Option<String>,
 }
 
@@ -96,6 +97,7 @@ pub struct Entry {
     to: Vec<String>,
     subject: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "bool")]
     unread: Option<bool>,
     #[serde(skip_serializing_if = "is_false")]
     answered: bool,
@@ -135,12 +137,12 @@ pub struct Messages<T> {
     partial: bool,
     /// Present when there may be older matches.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// List or search one folder's mail or all folders', the latest arrival first. It gives headers only: read a message with get_message, or its whole conversation with get_thread. Nothing is marked as read.
-///
-/// Example: {"query": "invoice", "since": "3 days ago", "without_label": "done"}. No messages, no `cursor` and no `partial` means that nothing in that folder matches.
+/// List or search mail, latest arrival first. It gives headers only: read with get_message or
+/// get_thread. With a `cursor` or `partial` in the result, there may be more matches.
 #[tool]
 pub fn list_messages(mailbox: Mailbox<Read>, args: ListMessages) -> Result<Messages<Entry>> {
     let mut wanted = Search::from(Filter {
@@ -152,7 +154,7 @@ pub fn list_messages(mailbox: Mailbox<Read>, args: ListMessages) -> Result<Messa
         unread: args.unread,
         label: given(args.label),
         without_label: given(args.without_label),
-        limit: args.limit,
+        limit: args.limit.or(context::is_for_script().then_some(MAX_MESSAGES)),
         before: given(args.cursor),
     });
     wanted.to = given(args.to);
@@ -196,6 +198,9 @@ pub fn search<T: Serialize>(
     }
     for reason in &page.partial {
         summary += &format!(" The search was partial: {reason}.");
+        if context::is_for_script() {
+            context::caveat(&format!("The search was partial: {reason}."));
+        }
     }
     match (&page.cursor, is_everywhere) {
         (Some(_), true) => summary += " Not every folder has been searched yet: pass `cursor`.",

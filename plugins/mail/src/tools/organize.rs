@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct WhichLabel {
-    /// The message's id, from list_messages.
+    /// From list_messages.
     id: String,
-    /// Up to 64 characters, in any language. Case doesn't matter.
+    /// Up to 64 characters. Case doesn't matter.
     label: String,
 }
 
@@ -28,9 +28,8 @@ pub struct Done {
     summary: String,
 }
 
-/// Add a label to a message, such as "finance" or "done". Then list_messages can find it by `label`, or leave it out by `without_label`. It moves nothing, and adding a label twice is harmless.
-///
-/// Example: {"id": "support:INBOX:1735000000:42", "label": "done"}.
+/// Add a label to a message, such as "done", for list_messages to filter by. It moves nothing, and
+/// repeating it is harmless.
 #[tool]
 pub fn apply_label(mailbox: Mailbox<Label>, args: WhichLabel) -> Result<Labelled> {
     Ok(match mailbox.label(&args.id, &args.label)? {
@@ -46,9 +45,7 @@ pub fn apply_label(mailbox: Mailbox<Label>, args: WhichLabel) -> Result<Labelled
     })
 }
 
-/// Take a label off a message. Removing one that it doesn't have is harmless.
-///
-/// Example: {"id": "support:INBOX:1735000000:42", "label": "review"}.
+/// Take a label off a message, if it has it.
 #[tool]
 pub fn remove_label(mailbox: Mailbox<Label>, args: WhichLabel) -> Result<Done> {
     let summary = match mailbox.unlabel(&args.id, &args.label)? {
@@ -60,7 +57,7 @@ pub fn remove_label(mailbox: Mailbox<Label>, args: WhichLabel) -> Result<Done> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct MoveMessage {
-    /// The message's id, from list_messages.
+    /// From list_messages.
     id: String,
     /// A folder's name from list_folders, or the role inbox or archive.
     folder: String,
@@ -72,12 +69,12 @@ pub struct Moved {
     folder: String,
     /// Its new id.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     id: Option<String>,
 }
 
-/// Move a message to another folder, such as to archive it. It gets a new `id`, and the old one stops working. Nothing can be moved to Trash or Junk, and no tool deletes mail.
-///
-/// Example: {"id": "support:INBOX:1735000000:42", "folder": "archive"}.
+/// Move a message to another folder. It gets a new `id`, and the old one stops working. Nothing can
+/// be moved to Trash or Junk, and no tool deletes mail.
 #[tool]
 pub fn move_message(mailbox: Mailbox<Organize>, args: MoveMessage) -> Result<Moved> {
     let moved = mailbox.move_to(&args.id, &args.folder)?;
@@ -91,17 +88,16 @@ pub fn move_message(mailbox: Mailbox<Organize>, args: MoveMessage) -> Result<Mov
 
 #[derive(Deserialize, JsonSchema)]
 pub struct MarkMessage {
-    /// The message's id, from list_messages.
+    /// From list_messages.
     id: String,
-    /// True for read, false for unread. Leave it out to keep it as it is.
+    /// Default: unchanged.
     read: Option<bool>,
-    /// True to flag or star it, false to take that off. Leave it out to keep it as it is.
+    /// Default: unchanged.
     flagged: Option<bool>,
 }
 
-/// Mark a message as read or unread, and flag or unflag it, as people's mail programs show. For a mark of your own, use apply_label.
-///
-/// Example: {"id": "support:INBOX:1735000000:42", "read": true}.
+/// Mark a message as read or flagged, or not, as people's mail programs show. For a mark of your
+/// own use apply_label.
 #[tool]
 pub fn mark_message(mailbox: Mailbox<Organize>, args: MarkMessage) -> Result<Done> {
     mailbox.mark(&args.id, args.read, args.flagged)?;

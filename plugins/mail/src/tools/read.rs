@@ -17,9 +17,8 @@ const LEAST_SHARE: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Which {
-    /// The message's id, from list_messages.
+    /// From list_messages.
     pub id: String,
-    /// From the previous page, to get the rest.
     pub cursor: Option<String>,
 }
 
@@ -30,6 +29,7 @@ pub struct Message {
     #[serde(flatten)]
     heading: Heading,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     message_id: Option<String>,
     /// All that the sender wrote or forwarded, and any quote that may hold words of theirs.
     text: String,
@@ -39,12 +39,14 @@ pub struct Message {
     #[serde(skip_serializing_if = "String::is_empty")]
     quoted: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// Read one message: its `text`, with a plain `signature` and unchanged `quoted` mail set apart, and a list of its attachments. It stays unread. For the whole conversation use get_thread, and for an attachment get_attachment_text.
-///
-/// Example: {"id": "support:INBOX:1735000000:42"}. Empty `text` on the first page means that it has only attachments or pictures.
+/// Read one message: its `text`, with a plain `signature` and unchanged `quoted` mail set apart,
+/// and a list of its attachments. It stays unread. For the whole conversation use get_thread, and
+/// for an attachment get_attachment_text. Empty `text` on the first page means that it has only
+/// attachments or pictures.
 #[tool]
 pub fn get_message(mailbox: Mailbox<Read>, args: Which) -> Result<Message> {
     let start = haft_sdk::fit::skip(args.cursor.as_deref())?;
@@ -115,12 +117,12 @@ pub struct Conversation {
     #[serde(skip_serializing_if = "is_false")]
     partial: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
     cursor: Option<String>,
 }
 
-/// Read the conversation that a message belongs to, oldest first, from Inbox, Sent, Archive and the other folders. Each message comes without the earlier mail that it quotes, and a long one is cut. Its `note` says so, and get_message has all of it. Mail that only shares the subject is not included. Read this before you answer.
-///
-/// Example: {"id": "support:INBOX:1735000000:42"}. One message means that nobody has answered yet.
+/// Read a message's conversation from all folders, oldest first. Do this before you answer. Quoted
+/// mail is left out and long messages are cut, as each `note` says; get_message has all of one.
 #[tool]
 pub fn get_thread(mailbox: Mailbox<Read>, args: Which) -> Result<Conversation> {
     let skip = haft_sdk::fit::skip(args.cursor.as_deref())?;

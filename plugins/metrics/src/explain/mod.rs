@@ -106,9 +106,12 @@ fn tell(cause: &Cause) -> String {
     )
 }
 
-/// Find where a metric's change comes from. It compares two ranges, searches combinations of dimensions, and returns up to five ranked `causes`, each with its `slices`, its `share` of the change, and `before` and `after`. For a ratio it tells a change in rate from a change in mix. It shows where a number moved, which isn't proof of why. Use query first, to find when.
-///
-/// Example: {"metric": "conversion", "from": "2026-03-01", "to": "2026-04-01", "baseline_from": "2026-01-01", "baseline_to": "2026-03-01"}. No causes means that nothing stands out.
+/// Find where a metric's change between two ranges comes from. It returns up to five `causes`,
+/// likeliest first, each with its `slices` and its `share` of the change, where 1 is all. They may
+/// overlap, so don't add shares. For a ratio, `kind` tells the slices' own rate from their weight
+/// (mix). A sum's `before` is scaled to the later range's length, and `change` is in percent. It
+/// shows where a number moved, which isn't proof of why. Use query first, to find when. No causes
+/// means that nothing stands out.
 #[tool(fuel = 100_000_000_000)]
 pub fn explain(metrics: Metrics<Read>, args: Explain) -> Result<Explanation> {
     let mut request = Request {

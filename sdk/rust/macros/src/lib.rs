@@ -20,6 +20,7 @@ const LIMITS: [&str; 6] = ["timeout", "fuel", "memory", "handles", "output", "re
 ///
 /// Options set the tool's default limits, as in `#[tool(timeout = "10s", fuel = 50_000_000_000)]`.
 /// `#[tool(compat)]` marks an alias, which is offered only when the operator asks for those.
+/// `#[tool(task = Task::long())]` says that its calls take long, and may become MCP tasks.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     expand(Noun::Tool, options, item)
@@ -58,6 +59,7 @@ struct Options {
     uri: Option<Expr>,
     mime_type: Option<Expr>,
     complete: Option<Expr>,
+    task: Option<Expr>,
 }
 
 fn expand(noun: Noun, options: TokenStream, item: TokenStream) -> TokenStream {
@@ -71,6 +73,8 @@ fn expand(noun: Noun, options: TokenStream, item: TokenStream) -> TokenStream {
             set.mime_type = Some(option.value()?.parse()?);
         } else if noun != Noun::Tool && option.path.is_ident("complete") {
             set.complete = Some(option.value()?.parse()?);
+        } else if noun == Noun::Tool && option.path.is_ident("task") {
+            set.task = Some(option.value()?.parse()?);
         } else if let Some(name) = LIMITS.iter().find(|name| option.path.is_ident(name)) {
             set.limits.push(match option.value()?.parse()? {
                 Lit::Int(number) => {
@@ -80,7 +84,7 @@ fn expand(noun: Noun, options: TokenStream, item: TokenStream) -> TokenStream {
                 value => quote!(#name: #value),
             });
         } else {
-            let own = ["compat", "uri, mime_type, complete", "complete"][noun as usize];
+            let own = ["compat, task", "uri, mime_type, complete", "complete"][noun as usize];
             return Err(option.error(format!("the options are {own}, {}", LIMITS.join(", "))));
         }
         Ok(())
@@ -92,7 +96,7 @@ fn expand(noun: Noun, options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens> {
-    let Options { compat, limits, uri, mime_type, complete } = options;
+    let Options { compat, limits, uri, mime_type, complete, task } = options;
     let signature = &function.sig;
     let visibility = &function.vis;
     let ident = &signature.ident;
@@ -139,7 +143,7 @@ fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens
         }
     }
     let name = ident.unraw().to_string();
-    let [mime_type, complete] = [mime_type, complete].map(|option| match option {
+    let [mime_type, complete, task] = [mime_type, complete, task].map(|option| match option {
         Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),
     });
@@ -188,6 +192,7 @@ fn define(function: &ItemFn, noun: Noun, options: Options) -> syn::Result<Tokens
                 description: #description,
                 compat: #compat,
                 limits: || #sdk::json!({ #(#limits),* }),
+                task: || #task,
                 needs: || ::std::vec![#(#needs),*],
                 input_schema: #sdk::input_schema::<#arguments>,
                 output_schema: || #output_schema,

@@ -1,12 +1,14 @@
 //! `haft check`
 
+mod lists;
 mod roles;
 mod slips;
 mod workflows;
 
-use haft_dispatch::{Plugin, Powers, Registry, Withheld};
+use haft_dispatch::{Plugin, Registry, Withheld};
 use serde::Serialize;
 
+use self::roles::RoleReport;
 use crate::{
     config::{Config, Locations},
     failure::{Failure, Result},
@@ -19,7 +21,7 @@ struct Report {
     state: String,
     plugins: Vec<PluginReport>,
     findings: Vec<haft_sandbox::Finding>,
-    roles: Vec<Powers>,
+    roles: Vec<RoleReport>,
     warnings: Vec<String>,
     errors: Vec<String>,
 }
@@ -93,7 +95,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
     let names = no_role.into_iter().chain(registry.roles.keys().cloned().map(Some));
     report.roles = names
         .filter(|name| only_role.is_none() || name.as_deref() == only_role)
-        .map(|name| Powers::of(&registry, name))
+        .map(|name| RoleReport::of(&registry, name))
         .collect();
     report.warnings.extend(slips::warnings(config, &registry, &report)?);
     report.warnings.extend(slips::refusals(&registry, &report).await);

@@ -1,25 +1,35 @@
 //! Each role's powers, and what is risky in them.
 
 use haft_dispatch::{Powers, Registry};
+use haft_types::Caller;
+use serde::Serialize;
 
+use super::lists::List;
 use crate::print;
 
-/// Past this many, models pick the wrong tool more often.
-const MANY_TOOLS: usize = 40;
+#[derive(Serialize)]
+pub struct RoleReport {
+    #[serde(flatten)]
+    pub powers: Powers,
+    #[serde(flatten)]
+    list: List,
+}
+
+impl RoleReport {
+    /// `None` is a caller with no role.
+    pub fn of(registry: &Registry, name: Option<String>) -> Self {
+        let list = List::of(registry, &Caller::local(name.clone()));
+        Self { powers: Powers::of(registry, name), list }
+    }
+}
 
 pub fn who(powers: &Powers) -> String {
     powers.name.as_ref().map_or("a caller with no role".into(), |name| format!("the role `{name}`"))
 }
 
-pub fn warnings(powers: &Powers, registry: &Registry) -> Vec<String> {
-    let mut warnings = Vec::new();
+pub fn warnings(RoleReport { powers, list }: &RoleReport, registry: &Registry) -> Vec<String> {
     let who = who(powers);
-    if powers.reads.len() + powers.writes.len() > MANY_TOOLS {
-        warnings.push(format!(
-            "{who} sees more than {MANY_TOOLS} tools, and models choose better among fewer. Hide \
-             some, or use roles"
-        ));
-    }
+    let mut warnings = list.warnings(registry, &Caller::local(powers.name.clone()), &who);
     if powers.can_leak() {
         warnings.push(format!(
             "{who} has `flow = false`, and can read private data ({}), read outside content ({}) \
@@ -43,7 +53,7 @@ pub fn warnings(powers: &Powers, registry: &Registry) -> Vec<String> {
     warnings
 }
 
-pub fn show(powers: &Powers) {
+pub fn show(RoleReport { powers, list }: &RoleReport) {
     let writes = match &powers.writes[..] {
         [] => "none can write".into(),
         all => format!("these can write: {}", all.join(", ")),
@@ -65,8 +75,8 @@ pub fn show(powers: &Powers) {
     let constraints = powers.constraints.iter().map(|[tool, argument, rule]| {
         ["only if".into(), format!("{tool}: `{argument}` is {rule}")]
     });
-    print::table(
-        "  ",
-        lists.chain(constraints).chain(powers.rate.clone().map(|rate| ["at most".into(), rate])),
-    );
+    let rate = powers.rate.clone().map(|rate| ["at most".into(), rate]);
+    let listed = print::count(list.listed_tools, "tool");
+    let size = ["lists".into(), format!("{listed} in {} characters", list.listed_characters)];
+    print::table("  ", [size].into_iter().chain(lists).chain(constraints).chain(rate));
 }

@@ -2,7 +2,7 @@
 
 use haft_dispatch::{Plugin, Registry};
 
-use super::{Report, roles};
+use super::{Report, RoleReport, roles};
 use crate::{config::Config, failure::Result};
 
 pub(super) fn warnings(
@@ -60,6 +60,17 @@ pub(super) fn warnings(
             role.unmatched(&ids)
                 .map(|glob| format!("in the role `{name}`, `{glob}` matches no tool")),
         );
+        warnings.extend(role.idle_listings(&ids).map(|glob| {
+            format!("in the role `{name}`, `{glob}` in `listed` matches none of the role's `tools`")
+        }));
+    }
+    for script in registry.tools().iter().filter(|tool| tool.calls_tools()) {
+        if !registry.tools().iter().any(|tool| script.may_call(tool)) {
+            warnings.push(format!(
+                "`{}` is granted no tool that it could call. Correct the globs in its `tools` grant",
+                script.id
+            ));
+        }
     }
     if config.options.auth.is_some() && registry.roles.is_empty() {
         warnings
@@ -72,7 +83,7 @@ pub(super) fn warnings(
 /// The metrics and statements that a caller's scope or masks keep it from, though it has the tools.
 pub(super) async fn refusals(registry: &Registry, report: &Report) -> Vec<String> {
     let mut warnings = Vec::new();
-    for powers in &report.roles {
+    for RoleReport { powers, .. } in &report.roles {
         let who = roles::who(powers);
         let tools = || powers.reads.iter().chain(&powers.writes);
         let role = powers.name.as_ref().and_then(|name| registry.roles.get(name));
