@@ -17,6 +17,16 @@ const MAX_LOGS: u32 = 200;
 const MAX_CHANGES: usize = 32;
 const MAX_CAVEATS: usize = 8;
 
+/// Who reads a call's result.
+#[derive(Clone, Copy, Debug)]
+pub enum Audience {
+    Model,
+    /// Any tool that calls others.
+    Script,
+    /// A run, or other code of Haft's own.
+    Workflow,
+}
+
 /// What a running call tells its caller.
 #[derive(Debug)]
 pub enum Notice {
@@ -74,8 +84,13 @@ impl context::Host for CallState {
         self.limits.result
     }
 
-    fn is_for_script(&mut self) -> bool {
-        self.is_inner
+    fn audience(&mut self) -> String {
+        let name = match self.audience {
+            Audience::Model => "model",
+            Audience::Script => "script",
+            Audience::Workflow => "workflow",
+        };
+        name.into()
     }
 
     fn time_left(&mut self) -> u64 {

@@ -54,7 +54,7 @@ pub use access::{Access, Origin, SlotAccess};
 pub use admission::{Admission, MAX_RUNNING};
 pub use approvals::Approvals;
 pub use capability::{Capability, Finding, GrantError, GrantSite, Interface, WasiInterface};
-pub use context::{Conversation, Level, Notice, Progress};
+pub use context::{Audience, Conversation, Level, Notice, Progress};
 pub use effect::{Effect, Findings};
 pub use engine::{LoadError, Runtime, Wasm};
 pub use flow::{Destination, FlowGuard, FlowQuestion, Passage, Ruling};

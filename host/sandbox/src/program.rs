@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, component::InstancePre};
 
 use crate::{
-    Access, Admission, CallState, Conversation, Entry, FlowGuard, Gate, Notice, Printed, Script,
-    Shape, Stop, ToolRequests, Trail,
+    Access, Admission, Audience, CallState, Conversation, Entry, FlowGuard, Gate, Notice, Printed,
+    Script, Shape, Stop, ToolRequests, Trail,
     admission::Capacity,
     memory::Share,
     schedule::{self, Lost, Pacer, Stopped},
@@ -65,8 +65,7 @@ pub struct Invocation {
     pub script: Option<Arc<Script>>,
     /// For a tool that finds or calls other tools.
     pub tool_requests: Option<ToolRequests>,
-    /// Whether another tool made the call.
-    pub is_inner: bool,
+    pub audience: Audience,
 }
 
 impl Invocation {
@@ -88,7 +87,7 @@ impl Invocation {
             guard: None,
             script: None,
             tool_requests: None,
-            is_inner: false,
+            audience: Audience::Model,
         }
     }
 }

@@ -7,9 +7,9 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::{
-    Access, Conversation, Gate, Grant, Invocation, Origin, SlotAccess, Stop, ToolRequests,
-    bindings::types::Error, context::NoticeLimiter, handle::downcast, leave_event_loop,
-    memory::Share, meter::Meter, printed::Capture,
+    Access, Audience, Conversation, Gate, Grant, Invocation, Origin, SlotAccess, Stop,
+    ToolRequests, bindings::types::Error, context::NoticeLimiter, handle::downcast,
+    leave_event_loop, memory::Share, meter::Meter, printed::Capture,
 };
 
 /// The most that one `get-random-bytes` may ask for: generating more would outlast a time slice.
@@ -33,7 +33,7 @@ pub struct CallState {
     pub asked: Option<json::Object>,
     /// The way to the caller's other tools, if the tool holds a grant of them.
     pub tool_requests: Option<ToolRequests>,
-    pub(crate) is_inner: bool,
+    pub(crate) audience: Audience,
     pub(crate) changed: Vec<String>,
     pub(crate) caveats: Vec<String>,
     pub(crate) limits: Limits,
@@ -65,7 +65,7 @@ impl CallState {
             conversation: invocation.conversation,
             asked: None,
             tool_requests: invocation.tool_requests,
-            is_inner: invocation.is_inner,
+            audience: invocation.audience,
             changed: Vec::new(),
             caveats: Vec::new(),
             limits,

@@ -45,9 +45,9 @@ pub struct Outcome {
     id: String,
 }
 
-/// A model isn't shown a field that is false, zero or empty. A script gets every field.
+/// A model isn't shown a field that is false, zero or empty. A script or a workflow gets every field.
 fn is_left_out<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default() && !context::is_for_script()
+    *value == T::default() && context::is_for_model()
 }
 
 /// For a tool that returns an [`Outcome`]: its task lasts until the command has ended.
@@ -95,8 +95,8 @@ impl From<Report> for Outcome {
     fn from(report: Report) -> Self {
         let notes: usize = report.notes.iter().map(|note| fit::cost(note)).sum();
         // The shorter stream takes what it needs of its half, and the longer gets the rest.
-        let room =
-            context::result_budget().saturating_sub(ENVELOPE + notes).clamp(100, SHOWN_CHARS);
+        let most = if context::is_for_script() { usize::MAX } else { SHOWN_CHARS };
+        let room = context::result_budget().saturating_sub(ENVELOPE + notes).clamp(100, most);
         let [for_stdout, for_stderr] = [&report.stdout, &report.stderr].map(|output| {
             if output.omitted > 0 { room } else { fit::cost(&output.head) }.min(room / 2)
         });
@@ -107,6 +107,11 @@ impl From<Report> for Outcome {
         let cut = is_cut.then(|| {
             "The middle of the output is left out; `read_log` pages and searches it.".to_owned()
         });
+        if context::is_for_script() {
+            for missing in report.notes.iter().chain(&cut) {
+                context::caveat(missing);
+            }
+        }
         let sentences: Vec<_> =
             [verdict(&report)].into_iter().chain(report.notes).chain(cut).collect();
         Self {

@@ -30,8 +30,8 @@ struct Run {
 
 /// Run JavaScript that calls your other tools, and get back only what it returns or logs. Use it
 /// for a job of many calls or much data, or to call a tool that isn't listed. For one listed tool,
-/// call that. `await tools.NAME({...})` gives the tool's whole result, or throws an error with its
-/// `code`. `Promise.all` runs calls side by side. There is no `fetch`, `require` or `Intl`.
+/// call that. `await tools.NAME({...})` gives the tool's whole result as an object, or as text if
+/// it has no fields, or throws an error with its `code`. `Promise.all` runs calls side by side. There is no `fetch`, `require` or `Intl`.
 #[tool(fuel = 200_000_000_000, task = Task::long())]
 fn run(tools: Toolbox<Call>, args: Run) -> Result<Finished> {
     js::run(tools, &args.code)

@@ -18,7 +18,12 @@ pub fn result_budget() -> usize {
 
 /// Whether a script made the call. A tool then needn't keep its first page short to save tokens.
 pub fn is_for_script() -> bool {
-    host::is_for_script()
+    host::audience() == "script"
+}
+
+/// Whether a model reads the result, and not a script or a workflow.
+pub fn is_for_model() -> bool {
+    host::audience() == "model"
 }
 
 /// Until the host stops the call.

@@ -137,3 +137,21 @@ fn a_memory_hog_is_killed_and_said_to_be_in_either_kind_of_container() {
     }
     client.close();
 }
+
+#[test]
+fn a_model_is_spared_empty_fields_which_a_workflow_and_a_script_still_get() {
+    let world = world(
+        "commands.many.argv = ['seq', '10000']
+        [plugins.script]\nsource = 'builtin:script'\ngrants.tools.tools = ['exec.*']",
+    );
+    world.write("w.toml", "[steps.many]\ntool = 'exec.many'");
+    let run = world.haft(&["run", "w.toml", "--json"]).json();
+    assert_eq!(run["result"]["timed_out"], false, "{run}");
+
+    let mut client = world.serve(&[]);
+    assert_eq!(client.call("exec_many", json!({})).ok().get("timed_out"), None);
+    let code = "const { timed_out, stdout_head } = await tools.exec_many();
+        return [timed_out, stdout_head.trim().split('\\n').length]";
+    let result = client.call("script_run", json!({ "code": code })).ok();
+    assert_eq!(result["value"], json!([false, 10_000]));
+}

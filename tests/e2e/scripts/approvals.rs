@@ -104,11 +104,11 @@ fn a_script_that_needs_an_approval_itself_does_nothing_before_it() {
 
 #[test]
 fn mail_that_waits_for_a_person_counts_as_a_write() {
-    let mut office = Office::new("access = ['read', 'draft', 'preview']");
+    let mut office = Office::new("access = ['read', 'draft']");
     office.add_config(SCRIPT);
     let draft = office.try_draft(json!({ "to": ["boss@corp.test"], "subject": "Figures" })).ok();
     let arguments = json!({ "draft": draft["draft"] });
-    let code = format!("await tools.mail_commit_draft({arguments})");
+    let code = format!("await tools.commit_draft({arguments})");
     let outcome = run(office.client(), &code);
     assert_contains(outcome.text(), "Will be done once a person approves");
     assert_eq!(outcome.0["_meta"]["haft/writes"], "partial");

@@ -34,12 +34,22 @@ fn a_result_is_whole_and_a_page_that_was_left_unread_is_named() {
     };
     assert_eq!(run(&mut client, &length("long.txt")).ok(), json!({ "value": 500_000 }));
 
-    let partial = run(&mut client, &length("huge.txt"));
+    // Taking its first page for the whole would lose the rest.
+    assert_contains(
+        run(&mut client, &length("huge.txt")).fails("invalid_arguments"),
+        "`offset: 1`",
+    );
+    let several =
+        "return (await tools.files_read_multiple_files({ paths: ['huge.txt'] })).files[0].content";
+    assert_contains(run(&mut client, several).ok()["notes"].to_string(), "`huge.txt` wasn't read");
+
+    let first_page = "await tools.files_read_text_file({ path: 'huge.txt', offset: 1 }); return 1";
+    let partial = run(&mut client, first_page);
     assert_contains(partial.ok()["notes"][0].as_str().unwrap(), "didn't fetch with `cursor`");
     assert_eq!(partial.0["_meta"]["haft/caveats"], partial.ok()["notes"]);
     let paged = "let length = 0, cursor;
         do {
-            const page = await tools.files_read_text_file({ path: 'huge.txt', cursor });
+            const page = await tools.files_read_text_file({ path: 'huge.txt', offset: 1, cursor });
             length += page.content.length;
             cursor = page.cursor;
         } while (cursor);
@@ -146,26 +156,43 @@ fn values_that_json_lacks_are_kept_or_refused() {
 }
 
 #[test]
-fn dates_and_sorting_come_out_as_in_a_browser_or_the_caller_is_told() {
+fn a_forgotten_await_loses_no_work_and_writes_no_nonsense() {
     let world = world("");
     let mut client = world.serve(&[]);
-    for text in [
-        "2026-01-05 10:00",
-        "2026/1/5 10:00",
-        "2026-01-05T18:00:00+0800",
-        "2026-01-05T10:00:00.000456Z",
-        "Mon, 5 Jan 2026 11:00:00 +0100",
+    let write =
+        |content| format!("await tools.files_write_file({{ path: 'a', content: {content} }})");
+    for content in [
+        "`${tools.demo_echo({ text: '' })}`",
+        "JSON.stringify({ a: tools.demo_echo({ text: '' }) })",
+        "'// ' + await tools.demo_echo({ text: '' })",
     ] {
-        let code = format!("return [new Date('{text}').getTime(), Date.parse('{text}')]");
-        assert_eq!(
-            run(&mut client, &code).ok(),
-            json!({ "value": vec![1_767_607_200_000_u64; 2] })
-        );
+        assert_contains(run(&mut client, &write(content)).fails("failed"), "TypeError");
     }
-    let unclear = run(&mut client, "return new Date('1/5/2026') > new Date(0)").ok();
-    assert_contains(unclear["notes"][0].as_str().unwrap(), "couldn't read `1/5/2026`");
-    let sorted = "```js\nreturn ['f', 'É', 'B', 'a'].sort((a, b) => a.localeCompare(b))\n```";
-    assert_eq!(value(&mut client, sorted), json!(["a", "B", "É", "f"]));
+    assert!(!world.exists("project/a"));
+
+    let pause = "await new Promise(done => setTimeout(done, 50))";
+    let code =
+        format!("async function main() {{ {pause}; {} }}\nmain(); return 0", write("'late'"));
+    assert_contains(run(&mut client, &code).ok()["notes"].to_string(), "Use `await`");
+    assert_eq!(world.read("project/a"), "late");
+    assert_contains(run(&mut client, "setTimeout(() => {}, 1e6)").fails("timeout"), "clearTimeout");
+}
+
+#[test]
+fn words_beside_a_structured_result_are_passed_on() {
+    let world = world("[plugins.rogue]\nsource = '$ROGUE'");
+    let mut client = world.serve(&[]);
+    for (text, notes) in [
+        ("Only 2 of 900.", json!(["rogue_bare: It also said: Only 2 of 900."])),
+        ("{}", Value::Null),
+    ] {
+        let result = json!({ "structuredContent": { "rows": [1, 2] }, "content": [{ "type": "text", "text": text }] });
+        let code = format!(
+            "return tools.rogue_bare({})",
+            json!({ "do": "return", "text": result.to_string() })
+        );
+        assert_eq!(run(&mut client, &code).ok()["notes"], notes);
+    }
 }
 
 #[test]

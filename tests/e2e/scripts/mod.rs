@@ -1,6 +1,7 @@
 //! Scripts, tool search, and roles that list only some of their tools.
 
 mod approvals;
+mod engine;
 mod language;
 mod limits;
 mod lists;

@@ -27,7 +27,12 @@ fn the_role_and_its_constraints_hold() {
         value(&mut client, "return Object.keys(tools).filter(name => name.startsWith('files'))");
     assert_eq!(
         names,
-        json!(["files_read_multiple_files", "files_read_text_file", "files_write_file"])
+        json!([
+            "files_read_media_file",
+            "files_read_multiple_files",
+            "files_read_text_file",
+            "files_write_file"
+        ])
     );
 }
 

@@ -129,3 +129,20 @@ fn another_server_s_tool_waits_for_its_approval_as_a_task() {
     assert_eq!(client.outcome(&task).text(), "Echo: later");
     assert_eq!(Outcome(client.offer("get-sum", json!({ "a": 1, "b": 2 }))).code(), "ok");
 }
+
+#[test]
+fn a_script_goes_on_after_an_approval_only_if_it_had_written_nothing() {
+    let script = "[plugins.script]\nsource = 'builtin:script'\ngrants.tools.tools = ['*']";
+    let world = world(&format!("tools.writer.approval = true\n{script}"));
+    let mut client = serve(&world);
+    let held = |path| format!("await tools.writer({}); return 'done'", write(path, ""));
+    let task = client.task("script_run", json!({ "code": held("a") }));
+    approve(&world, &client.approval(&task));
+    assert_eq!(client.outcome(&task).ok()["value"], "done");
+
+    let wait = "await new Promise(done => setTimeout(done, 1000));";
+    let code = format!("{wait} await tools.slow_writer({}); {}", write("b", ""), held("c"));
+    let task = client.task("script_run", json!({ "code": code }));
+    assert_contains(client.outcome(&task).fails("approval_required"), "slow_writer (`b`)");
+    assert!(!world.exists("project/c"));
+}

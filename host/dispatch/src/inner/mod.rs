@@ -4,6 +4,7 @@
 //! way can't make calls itself, so nothing nests deeper, and an inner call never waits for an outer one.
 
 mod describe;
+mod result;
 mod serve;
 mod writes;
 

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    mem::take,
     pin::pin,
     sync::{
         Arc, Mutex,
@@ -11,15 +12,15 @@ use std::{
 
 use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use haft_sandbox::{InnerCall, InnerEnd, Run, ToolQuestion, ToolRequest, Trail, Writes};
-use haft_types::{ToolError, lock};
-use serde_json::{Value, json};
+use haft_types::{ToolError, lock, redact};
+use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::{Inner, describe, writes::WriteList};
+use super::{Inner, describe, result, writes::WriteList};
 use crate::{
-    Content, Output, Request, Response, Tool, TraceContext, TurnTaking, read_result,
-    stages::{Call, fit},
+    Request, Response, Tool, TraceContext, TurnTaking, read_result,
+    stages::{Call, fit, summary::summarize},
 };
 
 /// The most of a message that the list of writes may take.
@@ -27,6 +28,9 @@ const MAX_LIST_CHARS: usize = 1500;
 
 /// Room for the sentence that says where the whole list is.
 const POINTER_CHARS: usize = 100;
+
+/// How much of its arguments tells one call from another in that list.
+const ARGUMENT_CHARS: usize = 120;
 
 /// A call whose tool may find or call other tools.
 pub(crate) struct Outer<'a> {
@@ -119,7 +123,14 @@ impl<'a> Outer<'a> {
 
     async fn make(&self, InnerCall { number, tool, arguments, grant, ends }: InnerCall) {
         let Call { host, request: outer, record, .. } = self.call;
-        let places = host.registry().get(&tool).map(|tool| self.places_for(tool));
+        let mut arguments = Value::Object(arguments);
+        let mut shown = String::new();
+        let places = host.registry().get(&tool).map(|tool| {
+            if tool.effects.writes {
+                shown = redact::cut(&summarize(&arguments).to_string(), ARGUMENT_CHARS).into();
+            }
+            self.places_for(tool)
+        });
         let _place = match &places {
             Some(places) => self.given_up.run_until_cancelled(places.acquire()).await,
             None => None,
@@ -144,22 +155,26 @@ impl<'a> Outer<'a> {
             context: Some(TraceContext::under(&record.trace, number)),
             whole: true,
             marks_of: outer.marks_of,
-            ..Request::new(outer.caller, &tool, arguments)
+            ..Request::new(
+                outer.caller,
+                &tool,
+                arguments.as_object_mut().map(take).unwrap_or_default(),
+            )
         };
         self.made.fetch_add(1, Ordering::Relaxed);
-        let Response { mut result, writes, marks, .. } =
-            host.call_under(request, Some(&inner)).await;
+        let response = host.call_under(request, Some(&inner)).await;
+        lock(&self.writes).add(&tool, &response, &inner.trail, &shown);
 
+        let Response { mut result, writes, marks, .. } = response;
         let approval = result.as_ref().err().and_then(|error| error.approval.as_deref());
-        let queued = inner.trail.approval();
         record.trail.carry(&marks);
-        record.trail.add_inner(&tool, writes, approval, queued.is_some());
-        lock(&self.writes).add(&tool, writes, inner.trail.written(), queued.as_deref());
+        record.trail.add_inner(&tool, writes, approval, inner.trail.approval().is_some());
         end.wrote = writes != Writes::None;
         if let Ok(output) = &mut result {
-            end.caveats = std::mem::take(&mut output.caveats);
+            end.caveats = take(&mut output.caveats);
+            end.caveats.extend(result::remark(output));
         }
-        let _ = ends.send(InnerEnd { result: result.map(to_json), ..end });
+        let _ = ends.send(InnerEnd { result: result.map(result::to_json), ..end });
     }
 
     /// A tool's queue refuses or times out calls that wait, so one script's calls wait here instead.
@@ -185,22 +200,5 @@ impl<'a> Outer<'a> {
             Ok(id) => format!("{short} {}(id: {id}) has the whole list.", read_result::NAME),
             Err(_) => short,
         }
-    }
-}
-
-/// A result as a program wants it: the structured one, or else the text, or else all the blocks.
-fn to_json(mut output: Output) -> String {
-    if output.mirrored
-        && let Some(Content::Text { text }) = output.content.first_mut()
-    {
-        return std::mem::take(text);
-    }
-    if let Some(structured) = output.structured {
-        return structured.to_string();
-    }
-    let texts: Option<Vec<_>> = output.content.iter().map(Content::text).collect();
-    match texts {
-        Some(texts) => Value::from(texts.join("\n")).to_string(),
-        None => json!(output.content).to_string(),
     }
 }

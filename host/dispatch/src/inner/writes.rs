@@ -1,7 +1,9 @@
 //! What a script's calls have written, for the caller to read if the script doesn't finish.
 
-use haft_sandbox::{Writes, Written};
+use haft_sandbox::{Trail, Writes, Written};
 use haft_types::text;
+
+use crate::Response;
 
 /// Past this many, writes are only counted.
 const MAX_TARGETS: usize = 10_000;
@@ -9,6 +11,7 @@ const MAX_TARGETS: usize = 10_000;
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     Written,
+    Failed,
     Unknown,
     Queued,
 }
@@ -29,24 +32,24 @@ pub(super) struct WriteList {
 }
 
 impl WriteList {
-    /// `queued` is the id of an approval that will carry the call's work out.
-    pub(super) fn add(
-        &mut self,
-        tool: &str,
-        writes: Writes,
-        written: Written,
-        queued: Option<&str>,
-    ) {
-        let quoted = written.targets.iter().filter(|target| !target.is_empty());
-        let targets = quoted.map(|target| format!("`{}`", text::one_line(target))).collect();
-        match writes {
-            Writes::None => {}
-            Writes::Unanswered => self.extend(tool, Outcome::Unknown, targets, written.has_more),
-            Writes::Done | Writes::Partial => {
-                self.extend(tool, Outcome::Written, targets, written.has_more)
+    pub(super) fn add(&mut self, tool: &str, response: &Response, trail: &Trail, arguments: &str) {
+        let outcome = match response.writes {
+            Writes::None => None,
+            Writes::Unanswered => Some(Outcome::Unknown),
+            Writes::Done if response.result.is_ok() => Some(Outcome::Written),
+            Writes::Done | Writes::Partial => Some(Outcome::Failed),
+        };
+        if let Some(outcome) = outcome {
+            let Written { mut targets, has_more } = trail.written();
+            // Another server's tool has only its own name for a target, which tells no two calls apart.
+            targets.retain(|target| !tool.ends_with(&**target));
+            if targets.is_empty() {
+                targets.push(arguments.into());
             }
+            let quoted = targets.iter().map(|target| format!("`{}`", text::one_line(target)));
+            self.extend(tool, outcome, quoted.collect(), has_more);
         }
-        if let Some(id) = queued {
+        if let Some(id) = trail.approval() {
             self.extend(tool, Outcome::Queued, vec![format!("`haft approve {id}`")], false);
         }
     }
@@ -73,6 +76,7 @@ impl WriteList {
     pub(super) fn describe(&self, each: usize) -> String {
         let headings = [
             (Outcome::Written, "Already written"),
+            (Outcome::Failed, "Sent or written, and then failed"),
             (Outcome::Unknown, "Begun, and may have taken effect"),
             (Outcome::Queued, "Will be done once a person approves, so don't repeat"),
         ];

@@ -1,6 +1,6 @@
 //! Finds the tool, if this caller may have it.
 
-use haft_sandbox::Subject;
+use haft_sandbox::{OtherTools, Subject};
 use haft_types::{Caller, ToolError, text};
 
 use super::Call;
@@ -81,10 +81,18 @@ fn holds_files(tool: &Tool) -> bool {
 /// A role gets the same answer for a tool that is closed to it as for one that doesn't exist.
 fn unknown(registry: &Registry, caller: &Caller, name: &str) -> ToolError {
     let shown = text::one_line(&text::clip(name, 80));
-    let next = match text::nearest(name, registry.tools_for(caller).map(|tool| &*tool.name)) {
-        Some(near) => format!("The nearest is `{near}`; list the tools to see them all."),
-        None => "List the tools to see what there is.".into(),
-    };
+    let finder = registry.tools_for(caller).find(|tool| tool.other_tools == OtherTools::Finds);
+    let next =
+        match (text::nearest(name, registry.tools_for(caller).map(|tool| &*tool.name)), finder) {
+            (Some(near), Some(finder)) => {
+                format!("The nearest is `{near}`; `{}` finds others.", finder.name)
+            }
+            (None, Some(finder)) => format!("Search with `{}`.", finder.name),
+            (Some(near), None) => {
+                format!("The nearest is `{near}`; list the tools to see them all.")
+            }
+            (None, None) => "List the tools to see what there is.".into(),
+        };
     if let Some(role) = &caller.role {
         return ToolError::denied(format!("the role `{role}` has no tool `{shown}`. {next}"));
     }

@@ -66,7 +66,7 @@ fn with_inner_writes(list: &str, record: &CallRecord) -> String {
         Some(target) => format!(" The tool itself wrote too, first to `{}`.", short(target)),
         None => String::new(),
     };
-    format!("{list}{own} Leave that out if you run it again.")
+    format!("{list}{own} Don't do that twice if you run it again.")
 }
 
 fn short(target: &str) -> String {

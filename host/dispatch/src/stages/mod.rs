@@ -17,7 +17,7 @@ mod returned;
 mod run;
 mod seats;
 pub(crate) mod shrink;
-mod summary;
+pub(crate) mod summary;
 pub(crate) mod turn;
 
 use std::{sync::Arc, time::Duration};

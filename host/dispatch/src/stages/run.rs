@@ -3,7 +3,7 @@
 use std::{pin::pin, sync::Arc};
 
 use haft_sandbox::{
-    Entry, FlowGuard, Invocation, Notice, OtherTools, Program, Run, ToolRequests, Usage,
+    Audience, Entry, FlowGuard, Invocation, Notice, OtherTools, Program, Run, ToolRequests, Usage,
 };
 use haft_types::{Limits, ToolError, json, redact, text::clip};
 use serde_json::Value;
@@ -93,7 +93,11 @@ async fn invocation(call: &Call<'_>, plugin: &PluginCall, limits: Limits) -> Inv
         guard: call.guard.clone().map(|guard| guard as Arc<dyn FlowGuard>),
         script: call.script.clone(),
         tool_requests: None,
-        is_inner: call.is_inner,
+        audience: match request.whole {
+            true if call.is_inner => Audience::Script,
+            true => Audience::Workflow,
+            false => Audience::Model,
+        },
     }
 }
 

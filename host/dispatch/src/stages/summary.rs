@@ -14,7 +14,7 @@ const VALUES: usize = 48;
 const SECRET_WORDS: [&str; 7] =
     ["password", "passwd", "secret", "token", "apikey", "api_key", "authorization"];
 
-pub(super) fn summarize(arguments: &Value) -> Value {
+pub(crate) fn summarize(arguments: &Value) -> Value {
     summary(arguments, &mut { VALUES })
 }
 

@@ -1,11 +1,11 @@
 //! Reading text.
 
-use haft_sdk::{Dir, Error, Read, Result, tool};
+use haft_sdk::{Dir, Error, Read, Result, context, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    page::{cost, room},
+    page::{cost, room, tell_script},
     paths::{clip, count, size},
     text::{Position, TextFile, Window},
 };
@@ -76,11 +76,29 @@ pub fn read_text_file(workspace: Dir<Read>, args: ReadText) -> Result<Text> {
         }
     };
     let window = file.window(position, room())?;
+    let wants_all = args.cursor.is_none() && head.or(tail).or(offset).or(limit).is_none();
+    if wants_all {
+        require_whole(&window)?;
+    }
+    if window.text.contains('\u{fffd}') {
+        tell_script(&format!("`{}` may have bytes that aren't valid text.", clip(&args.path, 200)));
+    }
     Ok(Text {
         summary: summarize(&file, &window),
         cursor: window.rest.map(|rest| rest.to_string()),
         content: window.text,
     })
+}
+
+/// A script that took a first page for the whole file would miscount it, or write it back cut short.
+fn require_whole(window: &Window) -> Result<()> {
+    if window.rest.is_some() && context::is_for_script() {
+        return Err(Error::invalid_arguments(
+            "the file is too large for one result. Read it in pages: call read_text_file with \
+             `offset: 1`, and then with each `cursor`.",
+        ));
+    }
+    Ok(())
 }
 
 /// This is an old name for read_text_file. Use that.
@@ -168,7 +186,7 @@ pub fn read_multiple_files(workspace: Dir<Read>, args: ReadMultiple) -> Result<T
                 left / remaining,
             )
         });
-        match window {
+        match window.and_then(|window| require_whole(&window).map(|()| window)) {
             Ok(window) => {
                 entry.content = Some(window.text);
                 entry.cursor = window.rest.map(|rest| rest.to_string());
@@ -179,6 +197,11 @@ pub fn read_multiple_files(workspace: Dir<Read>, args: ReadMultiple) -> Result<T
             .saturating_sub(entry.content.iter().chain(&entry.error).map(|text| cost(text)).sum());
     }
 
+    for file in &files {
+        if let Some(error) = &file.error {
+            tell_script(&format!("`{}` wasn't read: {error}", clip(&file.path, 200)));
+        }
+    }
     let failed = files.iter().filter(|file| file.error.is_some()).count();
     let cut = files.iter().filter(|file| file.cursor.is_some()).count();
     let mut summary =

@@ -17,14 +17,19 @@ use haft_sdk::{
 };
 use serde_json::{Map, Value};
 
-use super::{json, line};
+use super::{json, line, tools_object};
 use crate::search::Entry;
 
 /// The fields in which results say that they have another page.
 const CURSORS: [&str; 6] =
     ["cursor", "next_cursor", "nextCursor", "next_offset", "next_page_token", "nextPageToken"];
 
-const MAX_CAVEATS: usize = 8;
+/// The arguments that say how many items are wanted, and the most that isn't a page's size.
+const COUNTS: [&str; 4] = ["limit", "max_count", "head", "tail"];
+const FEW: u64 = 10;
+
+/// For each tool.
+const MAX_CAVEATS: usize = 3;
 const MAX_APPROVALS_SHOWN: usize = 20;
 
 /// A call whose promise hasn't settled.
@@ -33,6 +38,8 @@ struct Pending {
     /// The script's line that made it.
     line: Option<u32>,
     promise: ResolvingFunctions,
+    /// Whether it asks for only the first few of something, so that more is no surprise.
+    wants_few: bool,
 }
 
 #[derive(Default)]
@@ -42,9 +49,12 @@ struct Calls {
     under_way: HashMap<u32, Pending>,
     /// Each approval that a call waits for, with its tool.
     approvals: BTreeMap<String, String>,
-    caveats: BTreeSet<String>,
+    /// By tool.
+    caveats: BTreeMap<String, BTreeSet<String>>,
     /// The cursors that no later call has passed on. Each time that one was given has its tool and field.
     unread: HashMap<Value, Vec<(String, &'static str)>>,
+    /// Whether a call was under way when the script had returned.
+    has_unawaited: bool,
     has_failure: bool,
     has_written: bool,
 }
@@ -78,6 +88,8 @@ pub(super) fn enqueue(
     engine: &mut Context,
 ) -> JsPromise {
     let line = line::current(engine);
+    let is_few = |count: &Value| count.as_u64().is_some_and(|count| count <= FEW);
+    let wants_few = COUNTS.iter().filter_map(|name| arguments.get(*name)).any(is_few);
     let (promise, settlers) = JsPromise::new_pending(engine);
     CALLS.with_borrow_mut(|calls| {
         let passed =
@@ -85,7 +97,7 @@ pub(super) fn enqueue(
         for (_, cursor) in passed {
             calls.unread.get_mut(cursor).and_then(Vec::pop);
         }
-        calls.queued.push_back((Pending { tool, line, promise: settlers }, arguments));
+        calls.queued.push_back((Pending { tool, line, promise: settlers, wants_few }, arguments));
     });
     promise
 }
@@ -97,6 +109,10 @@ fn takes_cursor(argument: &str) -> bool {
 
 fn is_cursor(value: &Value) -> bool {
     value.is_number() || value.as_str().is_some_and(|text| !text.is_empty())
+}
+
+pub(super) fn note_unawaited() {
+    CALLS.with_borrow_mut(|calls| calls.has_unawaited = true);
 }
 
 pub(super) fn are_pending() -> bool {
@@ -128,8 +144,11 @@ pub(super) fn advance(wait: Option<Duration>, engine: &mut Context) -> JsResult<
         .and_then(|json| Ok(serde_json::from_str::<Value>(&json)?));
     match result {
         Ok(result) => {
-            note_cursors(&call.tool, &result);
+            if !call.wants_few {
+                note_cursor(&call.tool, &result);
+            }
             let result = json::to_js(result, engine)?;
+            tools_object::mark_as_result(&result, engine)?;
             call.promise.resolve.call(&JsValue::undefined(), &[result], engine).map(drop)
         }
         Err(error) => reject(&call, &error, ended.approval.as_deref(), engine),
@@ -146,23 +165,20 @@ fn next_end(wait: Option<Duration>) -> Result<Option<(Pending, Ended)>> {
             calls.approvals.insert(approval.clone(), call.tool.clone());
         }
         for caveat in &ended.caveats {
-            if calls.caveats.len() < MAX_CAVEATS {
-                calls.caveats.insert(format!("{}: {caveat}", call.tool));
+            let own = calls.caveats.entry(call.tool.clone()).or_default();
+            if own.len() <= MAX_CAVEATS {
+                own.insert(caveat.clone());
             }
         }
         Ok(Some((call, ended)))
     })
 }
 
-fn note_cursors(tool: &str, result: &Value) {
-    // A tool that reads several files gives a cursor for each that it cut.
-    let files = result["files"].as_array().into_iter().flatten();
-    for part in files.chain([result]) {
-        if let Some(field) = CURSORS.into_iter().find(|field| is_cursor(&part[*field])) {
-            CALLS.with_borrow_mut(|calls| {
-                calls.unread.entry(part[field].clone()).or_default().push((tool.into(), field));
-            });
-        }
+fn note_cursor(tool: &str, result: &Value) {
+    if let Some(field) = CURSORS.into_iter().find(|field| is_cursor(&result[*field])) {
+        CALLS.with_borrow_mut(|calls| {
+            calls.unread.entry(result[field].clone()).or_default().push((tool.into(), field));
+        });
     }
 }
 
@@ -224,13 +240,21 @@ pub(super) fn caveats() -> Vec<String> {
                 fit::count(count, "result", "results")
             )
         });
-        unread.take(MAX_CAVEATS).chain(calls.caveats.iter().cloned()).collect()
+        let said = calls.caveats.iter().map(|(tool, caveats)| {
+            let shown: Vec<_> = caveats.iter().take(MAX_CAVEATS).map(String::as_str).collect();
+            let more = if caveats.len() > MAX_CAVEATS { " There is more like this." } else { "" };
+            format!("{tool}: {}{more}", shown.join(" "))
+        });
+        unread.chain(said).collect()
     })
 }
 
 /// For a script that has returned. If it caught a failure, its caller may need to know what was done.
 pub(super) fn notes() -> Result<Vec<String>> {
     let mut notes: Vec<_> = approvals("").into_iter().collect();
+    if CALLS.with_borrow(|calls| calls.has_unawaited) {
+        notes.push("It returned before some calls had ended, so its value may lack their results. Use `await`.".into());
+    }
     if CALLS.with_borrow(|calls| calls.has_failure && calls.has_written) {
         notes.push(format!("Not every call succeeded. {}", with_toolbox(Toolbox::writes)?));
     }

@@ -12,7 +12,7 @@ use boa_engine::{
 };
 use haft_sdk::Error;
 
-use super::{console, markers, standard, timers, tools_object};
+use super::{console, markers, repairs, standard, timers, tools_object};
 
 /// How deep a script's functions may call each other.
 pub(super) const MAX_RECURSION: usize = 2000;
@@ -39,6 +39,7 @@ fn build() -> JsResult<Context> {
     console::install(&mut engine)?;
     timers::install(&mut engine)?;
     tools_object::install(&mut engine)?;
+    repairs::install(&mut engine)?;
     markers::install(&mut engine)?;
     standard::install(&mut engine)?;
     Ok(engine)

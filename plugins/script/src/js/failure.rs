@@ -3,7 +3,7 @@
 use boa_engine::{Context, JsError, JsString, JsValue, error::EngineError};
 use haft_sdk::{Error, fit};
 
-use super::{calls, console, engine::MAX_RECURSION, json, line, markers};
+use super::{calls, console, engine::MAX_RECURSION, json, line, markers, repairs::Refusal};
 
 const MESSAGE_CHARS: usize = 1200;
 const LOG_CHARS: usize = 800;
@@ -29,11 +29,14 @@ const ABSENT: [&str; 15] = [
 
 pub(super) enum Failure {
     Syntax(JsError),
+    Refused(Refusal),
     Thrown(JsError),
     /// What the script returned can't be written as JSON.
     Result(JsError),
     /// It waits for a promise that nothing can settle.
     Stalled,
+    /// It has only a timer to wait for, which is due after its time is up.
+    LateTimer,
 }
 
 impl From<JsError> for Failure {
@@ -46,6 +49,16 @@ impl Failure {
     pub(super) fn explain(self, code: &str, engine: &mut Context) -> Error {
         let mut error = match self {
             Self::Syntax(error) => return syntax(&error, code),
+            Self::Refused(Refusal { line, why }) => {
+                let place = line::heading(code, Some(line));
+                return Error::invalid_arguments(format!(
+                    "{place}SyntaxError: {why}. Nothing ran."
+                ));
+            }
+            Self::LateTimer => Error::timeout(
+                "the script has a timer that is due after its time limit. Wait less, or use \
+                 `clearTimeout` once a timer isn't needed.",
+            ),
             Self::Thrown(error) => thrown(error, code, engine),
             Self::Result(error) => Error::failed(format!(
                 "the script's result can't be returned: {}",
@@ -53,8 +66,8 @@ impl Failure {
             )),
             // After an `await`, the engine ends a function that recurses too deeply without a word.
             Self::Stalled => Error::failed(format!(
-                "the script can't go on. It waits for an import or a promise that will never \
-                 settle, or its functions call each other more than {MAX_RECURSION} deep."
+                "the script can't go on. Its functions call each other more than {MAX_RECURSION} \
+                 deep, or it waits for an import or a promise that will never settle."
             )),
         };
         if let Some(approvals) = calls::approvals(&error.message) {
@@ -132,6 +145,9 @@ fn advice(said: &str) -> &'static str {
     match name.and_then(|rest| rest.strip_suffix(" is not defined")) {
         Some(name) if ABSENT.contains(&name) => " A script has only the language and `tools`.",
         Some(name) if calls::callable().contains(name) => " Write `tools.` before a tool's name.",
+        Some(name) if calls::callable().iter().any(|tool| tool.contains(&format!("-{name}"))) => {
+            " Call a tool whose name has a hyphen as tools[\"NAME\"]."
+        }
         _ if said.contains("'null' or 'undefined' to object") => {
             " Check the field's name, and that each call has its `await`."
         }

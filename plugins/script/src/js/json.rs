@@ -1,6 +1,6 @@
 //! Values between JavaScript and JSON.
 //!
-//! `JSON.stringify` would write `NaN` as `null`, and a `Map` or a forgotten `await` as `{}`. Each of
+//! `JSON.stringify` would write `NaN` as `null`, and a `Map` as `{}`. Each of
 //! those is a wrong answer that looks right, so here they are either kept or refused.
 
 use boa_engine::{
@@ -92,9 +92,6 @@ impl Writer<'_> {
                 return Err(refusal(format!(
                     "a value contains itself, or is more than {MAX_DEPTH} levels deep"
                 )));
-            }
-            JsVariant::Object(_) if value.is_promise() => {
-                return Err(refusal("a value is still a promise. Use `await`, or `Promise.all`"));
             }
             JsVariant::Object(object) => return self.object(&object, depth + 1),
         }))

@@ -1,9 +1,9 @@
 //! A script's lines, and the one at which it failed.
 
-use boa_engine::{Context, Source, ast::scope::Scope, interner::Interner, parser::Parser};
+use boa_engine::{Context, interner::Interner};
 use haft_sdk::fit;
 
-use super::OPENING;
+use super::{OPENING, source};
 
 /// The lines of `code` as JavaScript counts them, each with its ending.
 pub(super) fn all(code: &str) -> impl Iterator<Item = &str> {
@@ -43,9 +43,8 @@ pub(super) fn of_syntax_error(code: &str, message: &str) -> Option<u32> {
         })
         .collect();
     let is_clear = |end: &usize| {
-        let source = [OPENING, &code[..*end], "\n"].concat();
-        let mut parser = Parser::new(Source::from_bytes(&source));
-        let parsed = parser.parse_script(&Scope::new_global(), &mut Interner::new());
+        let start = [OPENING, &code[..*end], "\n"].concat();
+        let parsed = source::parse(&start, &mut Interner::new());
         !parsed.is_err_and(|error| error.to_string() == message)
     };
     let clear = ends.partition_point(is_clear);

@@ -9,22 +9,20 @@
 use std::{cell::Cell, collections::BTreeMap, ops::ControlFlow};
 
 use boa_engine::{
-    Context, JsArgs, JsNativeError, JsResult, JsString, JsSymbol, JsValue, NativeFunction, Source,
+    Context, JsArgs, JsNativeError, JsResult, JsString, JsSymbol, JsValue, NativeFunction,
     ast::{
         Expression, Position, Spanned, Statement,
         declaration::{Binding, Variable},
         expression::literal::PropertyDefinition,
         pattern::Pattern,
-        scope::Scope,
         visitor::{VisitWith, Visitor},
     },
     interner::{Interner, ToInternedString},
     native_function::NativeFunctionPointer,
-    parser::Parser,
     property::PropertyDescriptor,
 };
 
-use super::line;
+use super::{line, source};
 
 /// A plain variable of the script's function.
 pub(super) const ANY: &str = "__haft_at";
@@ -88,37 +86,23 @@ fn note_throw(_: &JsValue, _: &[JsValue], engine: &mut Context) -> JsResult<JsVa
 pub(super) fn add_to(source: &str) -> Option<String> {
     let mut interner = Interner::new();
     let mut parse = |text: &str| {
-        let mut parser = Parser::new(Source::from_bytes(text));
-        let script = parser.parse_script(&Scope::new_global(), &mut interner).ok()?;
+        let script = source::parse(text, &mut interner).ok()?;
         let printed = script.to_interned_string(&interner);
         Some((script, printed))
     };
     let (script, printed) = parse(source)?;
     let mut places = Places::default();
     let _ = script.visit_with(&mut places);
-    let marked = insert(source, &places.0);
+    let marked = source::insert(source, &places.0);
     let unmark = |text: String, name| text.replace(&format!("{name} = "), "");
     let without = [ANY, LIST, OBJECT, THROWN].into_iter().fold(parse(&marked)?.1, unmark);
     // An assignment changes how its value is indented.
     without.split_whitespace().eq(printed.split_whitespace()).then_some(marked)
 }
 
-fn insert(source: &str, markers: &BTreeMap<Position, &str>) -> String {
-    let mut marked = String::new();
-    for (text, number) in line::all(source).zip(1..) {
-        for (character, column) in text.chars().zip(1..) {
-            if let Some(name) = markers.get(&Position::new(number, column)) {
-                marked.extend([" ", name, "="]);
-            }
-            marked.push(character);
-        }
-    }
-    marked
-}
-
 /// Where each marker goes.
 #[derive(Default)]
-struct Places(BTreeMap<Position, &'static str>);
+struct Places(BTreeMap<Position, String>);
 
 impl Places {
     fn mark(&mut self, expression: &Expression, marker: &'static str) {
@@ -131,7 +115,7 @@ impl Places {
         let _ = start.visit_expression(expression);
         // The call of the script's own function is no part of the script.
         if start.0 > Position::new(1, 1) {
-            self.0.insert(start.0, marker);
+            self.0.insert(start.0, format!(" {marker}="));
         }
     }
 }

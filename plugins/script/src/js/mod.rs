@@ -10,6 +10,8 @@ mod failure;
 mod json;
 mod line;
 mod markers;
+mod repairs;
+mod source;
 mod standard;
 mod timers;
 mod tools_object;
@@ -50,16 +52,18 @@ pub fn run(toolbox: Toolbox<Call>, code: &str) -> Result<Finished> {
     // The sandbox is thrown away afterwards, which is quicker than freeing each object.
     let engine = Box::leak(Box::new(engine::new()?));
     let source = [OPENING, code, CLOSING].concat();
-    match finish(&markers::add_to(&source).unwrap_or(source), engine) {
+    match finish(source, engine) {
         Ok(value) => {
             let logs = console::take();
             let mut notes = calls::notes()?;
-            for caveat in calls::caveats().into_iter().chain(standard::caveat()) {
+            for caveat in calls::caveats().into_iter().chain(standard::dates::caveat()) {
                 context::caveat(&caveat);
                 notes.push(caveat);
             }
             if value.is_none() && logs.is_empty() {
-                notes.push("The script returned nothing. Use `return` to get a value.".into());
+                notes.push(
+                    "Its value is undefined. Use `return`, and check the fields' names.".into(),
+                );
             }
             Ok(Finished { value, logs, notes })
         }
@@ -81,15 +85,17 @@ fn tidy(code: &str) -> String {
 }
 
 /// Gives what the script returned, as JSON.
-fn finish(source: &str, engine: &mut Context) -> Result<Option<Value>, Failure> {
-    let script = boa_engine::Script::parse(Source::from_bytes(source), None, engine);
+fn finish(source: String, engine: &mut Context) -> Result<Option<Value>, Failure> {
+    let source = repairs::apply_to(source).map_err(Failure::Refused)?;
+    let source = markers::add_to(&source).unwrap_or(source);
+    let script = boa_engine::Script::parse(Source::from_bytes(&source), None, engine);
     let started = script.map_err(Failure::Syntax)?.evaluate(engine)?;
     let body = JsPromise::resolve(started, engine)?;
     let returned = drive(&body, engine)?;
     json::of_result(&returned, engine).map_err(Failure::Result)
 }
 
-/// Runs until the body has returned, and so have the calls that it didn't wait for.
+/// Runs until the body has returned, and so have the calls and timers that it didn't wait for.
 fn drive(body: &JsPromise, engine: &mut Context) -> Result<JsValue, Failure> {
     loop {
         engine.run_jobs()?;
@@ -99,14 +105,20 @@ fn drive(body: &JsPromise, engine: &mut Context) -> Result<JsValue, Failure> {
             PromiseState::Pending => None,
         };
         if calls::are_pending() {
+            if returned.is_some() {
+                calls::note_unawaited();
+            }
             step(engine)?;
-        } else if let Some(value) = returned {
-            return engine::unhandled_rejection().map_or(Ok(value), |error| Err(error.into()));
         } else if let Some(wait) = timers::next_wait() {
+            if wait >= context::time_left() {
+                return Err(Failure::LateTimer);
+            }
             std::thread::sleep(wait);
             timers::fire_due(engine)?;
+        } else if let Some(error) = engine::unhandled_rejection() {
+            return Err(error.into());
         } else {
-            return Err(engine::unhandled_rejection().map_or(Failure::Stalled, Failure::from));
+            return returned.ok_or(Failure::Stalled);
         }
     }
 }

@@ -1,14 +1,14 @@
 //! The global `tools`. Any name on it is a function, and the host says whether there is such a tool.
 
 use boa_engine::{
-    Context, JsArgs, JsNativeError, JsObject, JsResult, JsString, JsValue, NativeFunction,
-    js_string,
+    Context, JsArgs, JsNativeError, JsObject, JsResult, JsString, JsSymbol, JsValue,
+    NativeFunction, js_string,
     object::builtins::{JsArray, JsProxy},
     property::Attribute,
 };
 use serde_json::Value;
 
-use super::{calls, json};
+use super::{calls, json, standard};
 
 pub(super) fn install(engine: &mut Context) -> JsResult<()> {
     let tools = JsProxy::builder(JsObject::with_null_proto())
@@ -19,6 +19,25 @@ pub(super) fn install(engine: &mut Context) -> JsResult<()> {
         .build(engine)?;
     engine.register_global_property(js_string!("tools"), tools, Attribute::all())
 }
+
+/// Keeps a tool's result from being written somewhere as "[object Object]".
+pub(super) fn mark_as_result(result: &JsValue, engine: &mut Context) -> JsResult<()> {
+    let Some(result) = result.as_object().filter(|result| !result.is_array()) else {
+        return Ok(());
+    };
+    if !engine.has_data::<Results>() {
+        let prototype = JsObject::with_object_proto(engine.intrinsics());
+        let refusal =
+            standard::refusal("this tool's result is an object, not text. Use its fields");
+        standard::define(&prototype, JsSymbol::to_primitive(), refusal, engine)?;
+        engine.insert_data(Results(prototype));
+    }
+    result.set_prototype(engine.get_data::<Results>().map(|results| results.0.clone()));
+    Ok(())
+}
+
+/// The prototype of tools' results.
+struct Results(JsObject);
 
 /// The name in a trap's arguments, unless it is a symbol.
 fn name_in(arguments: &[JsValue]) -> Option<JsString> {
