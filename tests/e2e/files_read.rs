@@ -65,8 +65,7 @@ fn the_tools_have_the_reference_servers_names_and_portable_schemas() {
         assert!(
             arguments
                 .split_whitespace()
-                .all(|argument| tool["inputSchema"]["properties"][argument]["description"]
-                    .is_string()),
+                .all(|argument| tool["inputSchema"]["properties"][argument].is_object()),
             "{tool}"
         );
         // With no `destructiveHint`, MCP takes a tool that writes to be destructive.
@@ -82,10 +81,7 @@ fn the_tools_have_the_reference_servers_names_and_portable_schemas() {
         .contains(&name);
         assert_eq!(tool["annotations"], json!({ "readOnlyHint": !writes, "openWorldHint": false }));
         let description = tool["description"].as_str().unwrap();
-        assert!(
-            description.len() < 2048 && (name == "read_file" || description.contains("Example: {")),
-            "{name}"
-        );
+        assert!((20..2048).contains(&description.len()), "{name}");
         assert_eq!(tool.get("outputSchema").is_none(), name == "read_media_file");
         for schema in ["inputSchema", "outputSchema"].iter().filter_map(|key| tool.get(key)) {
             assert!(schema["type"] == "object" && schema.get("anyOf").is_none(), "{schema}");

@@ -48,6 +48,7 @@ mod state;
 mod stop;
 mod toolbox;
 mod trail;
+mod uses;
 mod verdict;
 
 pub use access::{Access, Origin, SlotAccess};
@@ -72,4 +73,5 @@ pub use source::{Source, Trust};
 pub use state::{Answer, CallState};
 pub use stop::Stop;
 pub use toolbox::{InnerCall, InnerEnd, OtherTools, ToolQuestion, ToolRequest, ToolRequests};
-pub use trail::{Ending, HandleUses, Trail, Writes, Written};
+pub use trail::{Ending, Trail, Writes, Written};
+pub use uses::HandleUses;

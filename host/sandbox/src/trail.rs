@@ -8,11 +8,9 @@ use std::{
 use haft_types::{Code, Mark, Marks, ToolError, lock, text::clip};
 use serde::{Deserialize, Serialize};
 
-use crate::{Subject, links::Sighting};
+use crate::{HandleUses, Subject, links::Sighting, uses::MAX_TARGETS};
 
 const MAX_LINKS: usize = 10_000;
-const MAX_TARGETS: usize = 8;
-const MAX_DENIALS: usize = 16;
 const TARGET_CHARS: usize = 200;
 
 /// What is known of a call's writes. The gate saw each of them, so a plugin has no say in this.
@@ -103,37 +101,6 @@ pub(crate) struct Operation {
     pub kind: WriteKind,
     /// False for a part of a use that is already recorded. Then only a denial is.
     pub is_counted: bool,
-}
-
-/// The handles that a call used and was denied, as the audit log has them. Its size is bounded.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct HandleUses {
-    used: Vec<Use>,
-    denied: Vec<Denial>,
-    /// Denials beyond those listed.
-    #[serde(skip_serializing_if = "is_zero")]
-    more_denied: u64,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct Use {
-    slot: String,
-    right: &'static str,
-    count: u64,
-    /// The first few.
-    targets: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct Denial {
-    slot: String,
-    right: &'static str,
-    target: String,
-    reason: String,
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
 }
 
 pub(crate) fn short(target: &str) -> String {
@@ -327,41 +294,6 @@ impl Written {
         match self.targets.len() {
             MAX_TARGETS => self.has_more = true,
             _ => self.targets.push(target.into()),
-        }
-    }
-}
-
-impl HandleUses {
-    pub fn is_empty(&self) -> bool {
-        self.used.is_empty() && self.denied.is_empty()
-    }
-
-    fn add_denial(&mut self, operation: &Operation, error: &ToolError) {
-        if self.denied.len() == MAX_DENIALS {
-            self.more_denied += 1;
-            return;
-        }
-        self.denied.push(Denial {
-            slot: operation.slot.clone(),
-            right: operation.right,
-            target: operation.target.clone(),
-            reason: clip(&error.message, 300).into(),
-        });
-    }
-
-    fn add_use(&mut self, Operation { slot, right, target, is_counted, .. }: &Operation) {
-        if !is_counted {
-            return;
-        }
-        let used = match self.used.iter().position(|it| it.slot == *slot && it.right == *right) {
-            Some(at) => &mut self.used[at],
-            None => {
-                self.used.push_mut(Use { slot: slot.clone(), right, count: 0, targets: Vec::new() })
-            }
-        };
-        used.count += 1;
-        if used.targets.len() < MAX_TARGETS && !used.targets.contains(target) {
-            used.targets.push(target.clone());
         }
     }
 }
