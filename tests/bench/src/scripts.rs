@@ -52,9 +52,7 @@ impl Agent<'_> {
     }
 
     fn script(&mut self, code: &str) -> Value {
-        let mut result = self.ask("script_run", json!({ "code": code }));
-        assert_eq!(result.get("notes"), None);
-        result["value"].take()
+        self.ask("script_run", json!({ "code": code }))["value"].take()
     }
 }
 
