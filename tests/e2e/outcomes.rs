@@ -104,7 +104,11 @@ async fn a_panic_in_a_stage_is_answered_and_recorded() {
         Default::default(),
         None,
     );
-    let audit = AuditPolicy { config: String::new(), retention: Span::seconds(3600) };
+    let audit = AuditPolicy {
+        config: String::new(),
+        project: String::new(),
+        retention: Span::seconds(3600),
+    };
     let deployment =
         haft_dispatch::Deployment { audit, realm: String::new(), source: String::new() };
     let dispatcher = Dispatcher::new(registry.await, store, deployment);

@@ -94,6 +94,22 @@ pub trait Provider: Send + Sync {
         answer.grant(answer.value)
     }
 
+    /// Takes out of a grant's table what gives other rights than the `needed` ones, for `haft check`
+    /// to suggest. The default shortens its `access`, and leaves `read`, which other rights build on.
+    fn narrow(&self, grant: &mut GrantTable, needed: &[&str]) {
+        if let Some(access) = grant.get_mut("access").and_then(toml::Value::as_array_mut) {
+            access.retain(|right| {
+                right.as_str().is_some_and(|it| it == "read" || needed.contains(&it))
+            });
+        }
+    }
+
+    /// Whether a grant's table has rules that hold for other grants too. Taking it out would lift
+    /// those, so `haft check` never suggests that.
+    fn fences_others(&self, _grant: &GrantTable) -> bool {
+        false
+    }
+
     /// Its flag on the command line, which stands in for a config.
     fn flag(&self) -> Option<&dyn Flag> {
         None

@@ -54,3 +54,15 @@ pub fn table<const N: usize>(indent: &str, rows: impl IntoIterator<Item = [Strin
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// A project's short name for a table: the folder of its config, or of its first `--dir`.
+pub fn project(whole: &str) -> String {
+    let first = whole.trim_start_matches("--dir ").split(" --").next().unwrap_or_default();
+    let path = first.trim_end_matches(":rw").trim_end_matches(":ro");
+    let path = std::path::Path::new(path.strip_suffix("/haft.toml").unwrap_or(path));
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match path.parent().and_then(|parent| parent.file_name()) {
+        Some(folder) if name.ends_with(".toml") => format!("{}/{name}", folder.display()),
+        _ => name.into(),
+    }
+}

@@ -4,6 +4,7 @@ use haft_store::{Store, StoreError, Token};
 use haft_types::{Span, id};
 
 const AUDIENCE: &str = "console ";
+const SECOND_CLICK: Span = Span::seconds(60);
 const OPERATOR_LASTS: Span = Span::seconds(12 * 3600);
 
 /// Whether a token is one of the console's.
@@ -31,7 +32,8 @@ impl Keys {
 
     /// Returns the link's path. It works once, and the session that it starts ends after `lasts` from now.
     pub async fn invite(&self, name: &str, role: &str, lasts: Span) -> Result<String, StoreError> {
-        let key = self.issue(Kind::Link, name, role, id::now_ms() + lasts.as_ms()).await?;
+        let link = self.token(Kind::Link, name, role, id::now_ms() + lasts.as_ms());
+        let key = haft_auth::issue(&self.store, &link).await?;
         Ok(format!("/console/sign-in?key={key}"))
     }
 
@@ -43,14 +45,8 @@ impl Keys {
         format!("{AUDIENCE}{kind:?} {}", if role.is_empty() { &self.process } else { &self.realm })
     }
 
-    async fn issue(
-        &self,
-        kind: Kind,
-        name: &str,
-        role: &str,
-        expires_at: i64,
-    ) -> Result<String, StoreError> {
-        let token = Token {
+    fn token(&self, kind: Kind, name: &str, role: &str, expires_at: i64) -> Token {
+        Token {
             id: id::new(),
             audience: self.audience(kind, role),
             subject: name.into(),
@@ -58,8 +54,7 @@ impl Keys {
             created_at: id::now_ms(),
             expires_at,
             revoked_at: None,
-        };
-        haft_auth::issue(&self.store, &token).await
+        }
     }
 
     pub(crate) async fn find(&self, kind: Kind, key: &str) -> Result<Option<Token>, StoreError> {
@@ -72,12 +67,23 @@ impl Keys {
         }))
     }
 
-    /// Uses a link up. Returns its session's key, unless another has just used it.
-    pub(crate) async fn redeem(&self, link: &Token) -> Result<Option<String>, StoreError> {
-        if !self.store.revoke_token(&link.id).await? {
-            return Ok(None);
+    /// Uses a link up, and returns its session with that session's key. `None` if it can't be used.
+    ///
+    /// The key is made from the link and from `page`, a secret of the page that was shown. So a second
+    /// click on that page gets the same session, and nobody else who has the link does.
+    pub(crate) async fn redeem(
+        &self,
+        link: &str,
+        page: &str,
+    ) -> Result<Option<(Token, String)>, StoreError> {
+        let key = format!("haft_{}", &id::digest([link.as_bytes(), b" ", page.as_bytes()])[7..]);
+        if let Some(link) = self.find(Kind::Link, link).await? {
+            let session = self.token(Kind::Session, &link.subject, &link.role, link.expires_at);
+            self.store.exchange_token(&link.id, &session, &id::digest([key.as_bytes()])).await?;
         }
-        self.issue(Kind::Session, &link.subject, &link.role, link.expires_at).await.map(Some)
+        let session = self.find(Kind::Session, &key).await?;
+        let is_new = |session: &Token| id::now_ms() - session.created_at < SECOND_CLICK.as_ms();
+        Ok(session.filter(is_new).map(|session| (session, key)))
     }
 
     /// A browser sends a host's cookies to each of its ports, so each config has its own name.

@@ -6,10 +6,13 @@ use haft_workflow::report::{CHART_STYLE, Chart};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;
 
-use crate::visit::{Answer, Problem, Visit};
+use crate::{
+    forms::form,
+    visit::{Answer, Problem, Visit},
+};
 
 /// Of JSON that is shown on a page.
-const RAW_CHARS: usize = 200_000;
+const RAW_CHARS: usize = 500_000;
 
 pub(crate) const PAGE: u32 = 50;
 
@@ -62,14 +65,20 @@ pub(crate) fn page(visit: &Visit, title: &str, content: Markup) -> Answer {
     Ok(document(Some(visit), title, false, content).into_response())
 }
 
-pub(crate) fn problem(visit: Option<&Visit>, Problem(status, message): &Problem) -> Response {
+/// `more` stands below the message.
+pub(crate) fn problem(
+    visit: Option<&Visit>,
+    Problem(status, message): &Problem,
+    more: Markup,
+) -> Response {
     let title = match status.as_u16() {
         401 => "Sign in",
         403 => "Not allowed",
         404 => "Not found",
         _ => "That didn't work",
     };
-    (*status, document(visit, title, false, notice("bad", message))).into_response()
+    (*status, document(visit, title, false, html! { (notice("bad", message)) (more) }))
+        .into_response()
 }
 
 /// Haft's messages mark commands and names with backticks, and an error's starts in lower case.
@@ -99,19 +108,56 @@ pub(crate) fn empty(message: &str) -> Markup {
     html! { p.empty { (prose(message)) } }
 }
 
-pub(crate) fn form(visit: &Visit, action: &str, content: Markup) -> Markup {
+/// On a phone each row becomes a few lines, led by the cell in the `main` column.
+pub(crate) fn table<const N: usize>(
+    headings: [&str; N],
+    main: usize,
+    rows: impl IntoIterator<Item = [Markup; N]>,
+) -> Markup {
     html! {
-        form method="post" action={ "/console/" (action) } {
-            input type="hidden" name="form" value=(visit.person.form_key);
-            (content)
+        .scroll.stacks tabindex="0" {
+            table {
+                thead { tr { @for heading in headings { th scope="col" { (heading) } } } }
+                tbody {
+                    @for row in rows {
+                        tr {
+                            @for (column, cell) in row.into_iter().enumerate() {
+                                td.main[column == main] data-label=(headings[column]) { (cell) }
+                            }
+                        }
+                    }
+                }
+            }
         }
     }
 }
 
-pub(crate) fn table(headings: &[&str], rows: Markup) -> Markup {
+/// Text, for a cell.
+pub(crate) fn plain(words: impl std::fmt::Display) -> Markup {
+    html! { (text::printable(&words.to_string())) }
+}
+
+/// One box of a form that filters a list.
+pub(crate) fn filter_box(visit: &Visit, label: &str, name: &str, example: &str) -> Markup {
+    html! { label { (label) input name=(name) list=(name) placeholder=(example) value=(visit.fields.text(name)); } }
+}
+
+/// The same for one of a few `choices`.
+pub(crate) fn filter_choice<'a>(
+    label: &str,
+    name: &str,
+    chosen: Option<&'a str>,
+    choices: impl Iterator<Item = &'a str>,
+) -> Markup {
+    let mut choices: Vec<_> = choices.collect();
+    choices.extend(chosen.filter(|chosen| !choices.contains(chosen)));
     html! {
-        .scroll tabindex="0" {
-            table { thead { tr { @for heading in headings { th scope="col" { (heading) } } } } tbody { (rows) } }
+        label {
+            (label)
+            select name=(name) {
+                option value="" { "any" }
+                @for choice in choices { option value=(choice) selected[Some(choice) == chosen] { (choice) } }
+            }
         }
     }
 }
@@ -123,9 +169,10 @@ pub(crate) fn fact(name: &str, value: &str) -> Markup {
 
 pub(crate) fn tone(state: &str) -> &'static str {
     match state {
-        "ok" | "done" | "approved" | "used" => "good",
+        "ok" | "done" | "normal" => "good",
         "running" | "started" => "busy",
-        "paused" | "waiting" | "pending" | "unknown" | "approval_required" => "warn",
+        "paused" | "waiting" | "pending" | "unknown" | "approval_required" | "input_required"
+        | "no_data" => "warn",
         "skipped" | "cancelled" | "stopped" | "expired" | "not begun" => "quiet",
         _ => "bad",
     }
@@ -140,7 +187,7 @@ pub(crate) fn tag(tone: &str, words: &str) -> Markup {
 }
 
 pub(crate) fn time(milliseconds: i64) -> Markup {
-    html! { time datetime=(time::instant(milliseconds)) title=(time::instant(milliseconds)) { (time::local(milliseconds)) } }
+    html! { time datetime=(time::instant(milliseconds)) title=(time::instant(milliseconds)) { (time::with_zone(milliseconds)) } }
 }
 
 /// With characters that could disguise or reorder it made visible.
@@ -160,11 +207,16 @@ pub(crate) fn listed(value: &Value) -> String {
 }
 
 pub(crate) fn raw(value: &Value) -> Markup {
-    html! { pre tabindex="0" { (text::printable(&text::clip(&format!("{value:#}"), RAW_CHARS))) } }
+    let json = format!("{value:#}");
+    let shown = text::clip(&json, RAW_CHARS);
+    html! {
+        pre tabindex="0" { (text::printable(&shown)) }
+        @if shown != json { p.dim { "The rest is too long for this page. The command line prints it all." } }
+    }
 }
 
-pub(crate) fn chart(output: &Value, name: &str) -> Markup {
-    PreEscaped(Chart::of(output, name).map(|chart| chart.svg()).unwrap_or_default())
+pub(crate) fn chart(chart: Option<Chart>) -> Markup {
+    PreEscaped(chart.map(|chart| chart.svg()).unwrap_or_default())
 }
 
 pub(crate) fn older(visit: &Visit, before: Option<String>) -> Markup {

@@ -11,6 +11,7 @@
 //! # Ok(()) }
 //! ```
 
+mod forms;
 mod keys;
 mod layout;
 mod pages;
@@ -29,12 +30,11 @@ pub struct Console {
     engine: Arc<Engine>,
     /// Whether browsers reach it over HTTPS.
     is_secure: bool,
-    usage: tokio::sync::Mutex<pages::Usage>,
 }
 
 impl Console {
     pub fn new(engine: Arc<Engine>, is_secure: bool) -> Arc<Self> {
         let keys = Keys::new(engine.dispatcher.store(), &engine.dispatcher.deployment().realm);
-        Arc::new(Self { keys, engine, is_secure, usage: Default::default() })
+        Arc::new(Self { keys, engine, is_secure })
     }
 }

@@ -8,9 +8,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use haft_types::id;
+use maud::html;
 
 use crate::{
-    Console, layout,
+    Console, forms, layout,
     pages::{approvals, calls, monitors, plugins, runs},
     sign_in,
     visit::{Answer, Fields, Problem, Visit, go_to},
@@ -36,7 +37,9 @@ impl Console {
     pub async fn answer(self: Arc<Self>, request: Request) -> Response {
         // As a task, so that a browser which leaves doesn't cut a decision short.
         let mut response = match tokio::spawn(self.admit(request)).await {
-            Ok(answer) => answer.unwrap_or_else(|problem| layout::problem(None, &problem)),
+            Ok(answer) => {
+                answer.unwrap_or_else(|problem| layout::problem(None, &problem, html! {}))
+            }
             Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         };
         for (name, value) in HEADERS {
@@ -48,12 +51,8 @@ impl Console {
     async fn admit(self: Arc<Self>, request: Request) -> Answer {
         let (parts, body) = request.into_parts();
         let path = parts.uri.path().trim_start_matches("/console").trim_matches('/').to_owned();
-        let forged = || {
-            Problem::closed(
-                "This form is out of date, or from another site. Nothing was done. Open the page \
-                 again.",
-            )
-        };
+        let forged =
+            || Problem::closed("This form is out of date, or from another site. Nothing was done.");
         let fields = match parts.method {
             Method::GET | Method::HEAD => {
                 Fields::parse(parts.uri.query().unwrap_or_default().as_bytes())
@@ -84,26 +83,48 @@ impl Console {
             _ => return Ok(StatusCode::METHOD_NOT_ALLOWED.into_response()),
         };
         let is_post = parts.method == Method::POST;
-        match &*path {
-            "style.css" => {
+        match (is_post, &*path) {
+            (_, "style.css") => {
                 return Ok(([(header::CONTENT_TYPE, "text/css")], layout::style()).into_response());
             }
-            "sign-in" => return sign_in::with_link(&self, fields.text("key"), is_post).await,
+            (false, "sign-in") => return sign_in::show(&self, fields.text("key")).await,
+            (true, "sign-in") => return sign_in::confirm(&self, &fields).await,
             _ => {}
         }
         let registry = self.engine.dispatcher.registry();
-        let person = sign_in::person(&self, &parts.headers, &registry).await?;
+        let person = match sign_in::person(&self, &parts.headers, &registry).await {
+            Ok(person) => person,
+            Err(problem) if !is_post => return Err(problem),
+            // The first of two clicks has signed them out.
+            Err(Problem(StatusCode::UNAUTHORIZED, _)) if path == "sign-out" => {
+                return go_to("approvals");
+            }
+            Err(problem) => {
+                return Ok(layout::problem(None, &problem, forms::to_bring_back(&path, &fields)));
+            }
+        };
         // Digests are compared, so the time that it takes says nothing of the key.
-        if is_post
-            && id::digest([fields.text("form").as_bytes()])
-                != id::digest([person.form_key.as_bytes()])
-        {
-            return Err(forged());
-        }
+        let has_key = id::digest([fields.text("form").as_bytes()])
+            == id::digest([person.form_key.as_bytes()]);
         let visit = Visit { console: self, person, registry, path, fields };
-        Ok(route(&visit, is_post)
-            .await
-            .unwrap_or_else(|problem| layout::problem(Some(&visit), &problem)))
+        let explain = |problem| {
+            let typed = if is_post {
+                forms::to_copy(&visit.fields)
+            } else {
+                html! {}
+            };
+            layout::problem(Some(&visit), &problem, typed)
+        };
+        let routed = async { route(&visit, is_post).await.unwrap_or_else(explain) };
+        let answer = match (is_post, has_key, &visit.path.split('/').collect::<Vec<_>>()[..]) {
+            (false, ..) => Ok(routed.await),
+            (true, true, _) => forms::once(&visit, routed).await,
+            (true, false, ["approvals", id, _]) => {
+                approvals::bring_back(&visit, id, forged()).await
+            }
+            (true, false, _) => Err(forged()),
+        };
+        Ok(answer.unwrap_or_else(explain))
     }
 }
 
@@ -119,6 +140,7 @@ async fn route(visit: &Visit, is_post: bool) -> Answer {
         }
         (true, ["approvals", id, verb]) => approvals::decide(visit, id, verb).await,
         (true, ["todos", plugin]) => approvals::close_todo(visit, plugin).await,
+        (true, ["runs", id, "settle"]) => runs::settle(visit, id).await,
         (true, [path, id]) => approvals::settle(visit, path, id).await,
         _ if !visit.person.may_view() => Err(Problem::closed(
             "Your role may not view this. The operator can give it console.view = true.",
@@ -135,6 +157,7 @@ async fn route(visit: &Visit, is_post: bool) -> Answer {
         (false, ["calls", trace]) => calls::one(visit, trace).await,
         (false, ["plugins"]) => plugins::page(visit).await,
         (false, ["monitors"]) => monitors::page(visit).await,
+        (false, ["monitors", name, watch]) => monitors::history(visit, name, watch).await,
         _ => Err(Problem::missing("page")),
     }
 }

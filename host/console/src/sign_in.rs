@@ -13,7 +13,7 @@ use crate::{
     keys::Kind,
     layout,
     person::Person,
-    visit::{Answer, Problem, Visit},
+    visit::{Answer, Fields, Problem, Visit},
 };
 
 fn unknown(why: &str) -> Problem {
@@ -41,22 +41,35 @@ pub(crate) async fn person(
         .ok_or_else(|| unknown("Your sign-in has ended."))
 }
 
+const SECRET_BYTES: usize = 32;
+
+fn spent() -> Problem {
+    unknown("This link was used, revoked or has expired.")
+}
+
+fn secret() -> String {
+    id::hex(&rand::random::<[u8; SECRET_BYTES]>())
+}
+
 /// Opening a link doesn't use it up, as chat and mail programs open links by themselves.
-pub(crate) async fn with_link(console: &Console, key: &str, is_confirmed: bool) -> Answer {
-    let spent = || unknown("This link was used, revoked or has expired.");
+pub(crate) async fn show(console: &Console, key: &str) -> Answer {
     let link = console.keys.find(Kind::Link, key).await?.ok_or_else(spent)?;
-    if !is_confirmed {
-        let form = html! {
-            form method="post" action="/console/sign-in" {
-                input type="hidden" name="key" value=(key);
-                p { "This link works once. It keeps this browser signed in until " (layout::time(link.expires_at)) "." }
-                button.primary autofocus { "Sign in as " (link.subject) }
-            }
-        };
-        return Ok(layout::document(None, "Sign in", false, form).into_response());
-    }
-    let session = console.keys.redeem(&link).await?.ok_or_else(spent)?;
-    set_cookie(console, &session, (link.expires_at - id::now_ms()) / 1000)
+    let form = html! {
+        form method="post" action="/console/sign-in" {
+            input type="hidden" name="key" value=(key);
+            input type="hidden" name="page" value=(secret());
+            p { "This link works once. It keeps this browser signed in until " (layout::time(link.expires_at)) "." }
+            button.primary autofocus { "Sign in as " (link.subject) }
+        }
+    };
+    Ok(layout::document(None, "Sign in", false, form).into_response())
+}
+
+pub(crate) async fn confirm(console: &Console, fields: &Fields) -> Answer {
+    let page = fields.given("page").filter(|page| page.len() == SECRET_BYTES * 2);
+    let redeemed = console.keys.redeem(fields.text("key"), &page.unwrap_or_else(secret)).await?;
+    let (session, key) = redeemed.ok_or_else(spent)?;
+    set_cookie(console, &key, (session.expires_at - id::now_ms()) / 1000)
 }
 
 pub(crate) async fn out(visit: &Visit) -> Answer {

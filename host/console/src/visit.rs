@@ -1,6 +1,6 @@
 //! One request by a person, and the ways in which it is answered.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
     http::{StatusCode, header},
@@ -8,7 +8,7 @@ use axum::{
 };
 use haft_dispatch::{Decisions, Dispatcher, MarksOf, Registry, Request};
 use haft_store::{Store, StoreError};
-use haft_types::{Caller, Code, ToolError};
+use haft_types::{Caller, Code, ToolError, time};
 use serde_json::Value;
 
 use crate::{Console, person::Person};
@@ -51,12 +51,16 @@ impl From<StoreError> for Problem {
 
 /// Those of a query, or of a form.
 #[derive(Default)]
-pub(crate) struct Fields(HashMap<String, String>);
+pub(crate) struct Fields(BTreeMap<String, String>);
 
 impl Fields {
     pub(crate) fn parse(encoded: &[u8]) -> Self {
         let each = url::form_urlencoded::parse(encoded);
         Self(each.map(|(name, value)| (name.into(), value.replace('\0', ""))).collect())
+    }
+
+    pub(crate) fn all(&self) -> &BTreeMap<String, String> {
+        &self.0
     }
 
     pub(crate) fn text(&self, name: &str) -> &str {
@@ -65,6 +69,18 @@ impl Fields {
 
     pub(crate) fn given(&self, name: &str) -> Option<String> {
         Some(self.text(name).to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// The range that `since` and `until` give. It takes in the whole day or second that `until` names.
+    pub(crate) fn range(&self) -> Result<[Option<i64>; 2], String> {
+        let since = self.given("since").map(|text| time::parse(&text)).transpose()?;
+        let until = self.given("until").map(|text| time::parse_end(&text)).transpose()?;
+        match since.zip(until) {
+            Some((since, until)) if since >= until => {
+                Err("Since is later than Until. Swap them.".into())
+            }
+            _ => Ok([since, until]),
+        }
     }
 
     /// The same query, with one field changed.
@@ -98,9 +114,9 @@ impl Visit {
         &self.dispatcher().deployment().realm
     }
 
-    /// Whose audit records these pages show. A PostgreSQL state is all one team's.
+    /// The config whose audit records these pages list.
     pub(crate) fn config(&self) -> Option<String> {
-        (!self.realm().is_empty()).then(|| self.dispatcher().deployment().audit.config.clone())
+        self.dispatcher().deployment().audit_config()
     }
 
     pub(crate) fn decisions(&self) -> Decisions {
@@ -127,10 +143,17 @@ pub(crate) fn go_to(path: &str) -> Answer {
     Ok(Redirect::to(&format!("/console/{path}")).into_response())
 }
 
-/// `name` must be Haft's own text.
-pub(crate) fn download(name: &str, body: impl Into<Vec<u8>>) -> Answer {
-    let disposition = format!("attachment; filename=\"{name}\"");
+/// The file's name is made of the `parts`, with only such characters as every system takes.
+pub(crate) fn download(parts: &[&str], ending: &str, body: impl Into<Vec<u8>>) -> Answer {
+    let plain = |part: &&str| part.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+    let name = parts.iter().map(plain).collect::<Vec<_>>().join("-");
+    let disposition = format!("attachment; filename=\"{name}.{ending}\"");
     Ok(([(header::CONTENT_DISPOSITION, disposition)], body.into()).into_response())
+}
+
+/// The day of a time, for a file's name.
+pub(crate) fn day(milliseconds: i64) -> String {
+    time::local(milliseconds)[..10].into()
 }
 
 pub(crate) fn each(list: &Value) -> impl Iterator<Item = &Value> {

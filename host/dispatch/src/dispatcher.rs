@@ -25,6 +25,7 @@ use crate::{
         authorize, explain, once,
         pace::{Admitted, CallerLimits},
         queue::Queues,
+        span,
         turn::Turns,
     },
     tool::Body,
@@ -47,6 +48,13 @@ pub struct Deployment {
     pub realm: String,
     /// What `haft approve` needs to find the config.
     pub source: String,
+}
+
+impl Deployment {
+    /// The config whose audit records are this deployment's. A PostgreSQL state is all one team's, and has `None`.
+    pub fn audit_config(&self) -> Option<String> {
+        (!self.realm.is_empty()).then(|| self.audit.config.clone())
+    }
 }
 
 pub struct Dispatcher {
@@ -162,13 +170,16 @@ impl Dispatcher {
             // For the audit log.
             request.arguments.insert("uri".into(), request.tool.into());
         }
-        let mut arguments = Value::Object(std::mem::take(&mut request.arguments));
+        let mut arguments = Arc::new(Value::Object(std::mem::take(&mut request.arguments)));
         let tool = registry.find(caller, request.verb, request.tool);
         let mut record = CallRecord::begin(&self.audit, caller, request.tool, tool, &arguments);
         record.facts.context = request.context.take();
         if let Some(inner) = inner {
             record.trail = inner.trail.clone();
         }
+        let verb = request.verb;
+        let span = span::begin(&mut request, tool, &record);
+        let mut is_admitted = false;
         let mut usage = Usage::default();
         let room = record.make_room().await;
         let is_recorded = room.is_ok();
@@ -180,18 +191,19 @@ impl Dispatcher {
                 let guard = guard.clone();
                 let attempt = async {
                     let admitted = self.admit(&registry, caller, inner)?;
+                    is_admitted = true;
                     let tool = authorize::find(self, &registry, &request).await?;
                     if let Some(inner) = inner {
                         inner.allow(tool)?;
                     }
-                    let key = once::take_key(tool, &mut arguments)?;
+                    let key = once::take_key(tool, Arc::make_mut(&mut arguments))?;
                     let mut call = Call {
                         host: self,
                         registry: &registry,
                         tool,
                         request,
                         json: arguments.to_string(),
-                        arguments: Arc::new(arguments),
+                        arguments: arguments.clone(),
                         record: &mut record,
                         usage: &mut usage,
                         admission: None,
@@ -229,6 +241,14 @@ impl Dispatcher {
                 &usage,
                 &record.facts,
             );
+        }
+        let error = result.as_ref().err().map(|error| error.code);
+        // A caller that is past its rate mustn't be able to fill the log faster.
+        if is_admitted && tool.is_some() {
+            record.keep_arguments_if_failed(error, &arguments);
+        }
+        if let Some(span) = span {
+            span::end(span, verb, error, &record, &usage);
         }
         let Facts { ran, writes, .. } = record.facts;
         let trace = if is_recorded { record.end(&result, &usage).await } else { record.trace };
@@ -338,6 +358,7 @@ impl Dispatcher {
         // The log is written first, as a client may kill a server that is slow to exit.
         let (flushed, _) =
             tokio::join!(self.audit.flush(), tokio::time::timeout(SHUT_DOWN, endings));
+        haft_telemetry::flush().await;
         flushed?;
         self.store.close().await;
         Ok(())

@@ -140,7 +140,17 @@ pub(crate) async fn load(
         check_policy(&made, &own, asks).map_err(|why| format!("its tool `{}` {why}", tool.name))?;
         tools.push(made);
     }
-    Ok((Plugin { name: spec.name, digest, manifest, grants: spec.grants, warnings }, tools))
+    Ok((
+        Plugin {
+            name: spec.name,
+            digest,
+            manifest,
+            grants: spec.grants,
+            notes: spec.notes,
+            warnings,
+        },
+        tools,
+    ))
 }
 
 /// Makes the checks that depend on other grants. They may walk a directory, so they get a thread.
@@ -309,10 +319,11 @@ fn access(spec: &PluginSpec, tool: &Declared) -> Result<Access, String> {
             (Some(lacking), _) => return Err(lacking),
             (None, held) => {
                 let at = held.unwrap_or_else(|| {
-                    let trust = spec.trust.get(&used.slot).cloned().unwrap_or_default();
-                    slots.push(SlotAccess::new(used.slot.clone(), grants.to_vec(), trust));
+                    let notes = spec.notes.get(&used.slot).cloned().unwrap_or_default();
+                    slots.push(SlotAccess::new(used.slot.clone(), grants.to_vec(), notes));
                     slots.len() - 1
                 });
+                slots[at].is_required |= !used.optional;
                 slots[at].rights.extend_from_slice(&used.rights);
                 slots[at].items.extend_from_slice(&used.items);
             }

@@ -154,7 +154,7 @@ async fn run(
         call.record.declare_intent().await?;
     }
     if let Some(granted) = &granted {
-        approval::spend(store, &granted.id).await?;
+        approval::spend(store, &granted.id, &call.record.trace).await?;
     }
     call.record.facts.ran = true;
     let mut outcome = retry::run(call, pass).await;

@@ -22,6 +22,8 @@ pub struct Plugin {
     pub digest: Arc<str>,
     pub manifest: Manifest,
     pub grants: Grants,
+    /// What the operator said of each grant, in the same order.
+    pub(crate) notes: BTreeMap<String, Vec<haft_sandbox::GrantNote>>,
     pub warnings: Vec<String>,
 }
 

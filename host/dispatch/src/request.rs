@@ -29,6 +29,15 @@ pub enum MarksOf<'a> {
     Nobody,
 }
 
+/// What a call's span needs to know of where the call comes from.
+#[derive(Clone)]
+pub enum Tracing {
+    /// A client sent it. These are the attributes of its message and its transport.
+    FromClient(Vec<(&'static str, String)>),
+    /// Haft makes it, as a part of this span's work.
+    Below(Box<TraceContext>),
+}
+
 pub struct Request<'a> {
     pub caller: &'a Arc<Caller>,
     pub verb: Verb,
@@ -42,7 +51,10 @@ pub struct Request<'a> {
     /// The client that reads the answer, if it is one that can fall behind.
     pub reader: Option<&'a dyn Reader>,
     pub conversation: Option<Arc<Conversation>>,
+    /// The caller's own trace context, which the audit log keeps.
     pub context: Option<TraceContext>,
+    /// `None` for a call that no client sent and no other span caused, and while spans aren't exported.
+    pub tracing: Option<Tracing>,
     /// Whether the result is for a program, and so is never cut.
     pub whole: bool,
     pub marks_of: MarksOf<'a>,
@@ -61,6 +73,7 @@ impl<'a> Request<'a> {
             reader: None,
             conversation: None,
             context: None,
+            tracing: None,
             whole: false,
             marks_of: MarksOf::Caller,
         }

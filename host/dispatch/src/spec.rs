@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use haft_sandbox::{Grant, Trust, Wasm};
+use haft_sandbox::{Grant, GrantNote, Wasm};
 use haft_types::LimitOverrides;
 
 use crate::{Settings, ToolSpec};
@@ -19,7 +19,7 @@ pub struct PluginSpec {
     pub compat: bool,
     pub grants: Grants,
     /// What the operator said of each grant, in the same order.
-    pub trust: BTreeMap<String, Vec<Trust>>,
+    pub notes: BTreeMap<String, Vec<GrantNote>>,
     /// The table as it was written. An approval holds only while it stays the same.
     pub definition: Arc<str>,
     pub settings: Settings,

@@ -89,6 +89,22 @@ impl Builder {
         Self { providers: self.providers.clone(), ..Self::default() }
     }
 
+    /// Its flags as a person would type them anywhere, such as `--dir /srv/site:rw`.
+    pub(crate) fn describe_flags(&self) -> String {
+        let mut words = Vec::new();
+        for (name, args) in &self.flags {
+            if name != "dir" {
+                words.push(format!("--{name}"));
+                continue;
+            }
+            for dir in &args.dirs {
+                let path = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
+                words.push(format!("--dir {}", path.display()));
+            }
+        }
+        words.join(" ")
+    }
+
     /// The JSON Schema of a config, with the grants and tables of this builder's capabilities.
     pub fn config_schema(&self) -> serde_json::Value {
         crate::config::whole_schema(&self.providers)

@@ -87,6 +87,10 @@ pub fn warn_of_plugins(registry: &Registry) {
 
 /// Starts a dispatcher alone. `link` leads to the workflow engine, if one is made later.
 pub async fn start_dispatcher(config: &Config, purpose: Purpose, link: Link) -> Result<Dispatcher> {
+    // Other programs' variables are often inherited, so one that Haft can't follow doesn't stop it.
+    if let Err(why) = haft_telemetry::start() {
+        tracing::warn!("{why}.");
+    }
     let store = state::open(config).await?;
     let registry = load_linked(config, Some((&store, purpose)), link, None).await?;
     refuse_idle_guards(&registry).await?;

@@ -30,6 +30,7 @@ mod providers;
 mod reload;
 mod server;
 pub mod state;
+mod tighter;
 
 pub use absent::without_feature;
 pub use builder::Builder;
@@ -41,3 +42,4 @@ pub use host::{Host, PATIENCE, Purpose, authenticator, start_dispatcher, warn_of
 pub use load::{approval_kinds, bare_runtime, load_registry};
 pub use providers::Providers;
 pub use server::{Mode, Server};
+pub use tighter::{Tighter, TighterSlot, tighter_config};

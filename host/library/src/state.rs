@@ -4,6 +4,7 @@ use haft_dispatch::Deployment;
 use haft_store::{AuditPolicy, Store};
 use haft_types::id;
 use haft_undo::Journal;
+use haft_workflow::store::MoveStore;
 
 use crate::{
     Error, Result,
@@ -17,7 +18,14 @@ pub async fn open(config: &Config) -> Result<Store> {
         None => Store::open(&locations.database()).await?,
     };
     store.retention = config.options.retention;
-    Ok(store.with_tables(config.state_tables()?).await?)
+    let store = store.with_tables(config.state_tables()?).await?;
+    if locations.url.is_none()
+        && config.path().is_some()
+        && let Err(error) = store.follow_move(&deployment(config)?.realm).await
+    {
+        tracing::warn!("can't look for runs from before this folder was moved: {error}");
+    }
+    Ok(store)
 }
 
 /// For commands that only look, and shouldn't leave a new file behind.
@@ -42,10 +50,9 @@ pub async fn open_existing(config: &Config) -> Result<Store> {
 
 pub fn audit_policy(config: &Config) -> AuditPolicy {
     let path = config.path().and_then(|path| path.canonicalize().ok()).unwrap_or_default();
-    AuditPolicy {
-        config: path.to_string_lossy().into_owned(),
-        retention: config.options.retention.audit,
-    }
+    let path = path.to_string_lossy().into_owned();
+    let project = format!("{path} {}", config.builder.describe_flags()).trim().into();
+    AuditPolicy { config: path, project, retention: config.options.retention.audit }
 }
 
 /// Where this config's calls keep what `undo` needs.

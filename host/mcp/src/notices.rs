@@ -5,7 +5,7 @@
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
-use haft_dispatch::{Level, Notice, Request, Response, TraceContext, Verb};
+use haft_dispatch::{Level, Notice, Request, Response, TraceContext, Tracing, Verb};
 use haft_types::json;
 use rmcp::{
     ErrorData, Peer, RoleServer,
@@ -39,6 +39,7 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> Result<Response, ErrorData> {
         request.context = trace_context(context);
+        request.tracing = tracing(context);
         let tool = request.tool;
         // Boxed, or rmcp would copy this large future from task to task.
         let call = |notices| Box::pin(self.dispatcher.call(Request { notices, ..request }));
@@ -129,4 +130,24 @@ pub(crate) fn trace_context(context: &RequestContext<RoleServer>) -> Option<Trac
             TraceContext::parse(header("traceparent")?, header("tracestate"))
         },
     )
+}
+
+/// What OpenTelemetry's conventions say of a message and its transport. A session's id is left
+/// out, as it would let a reader of the spans join that session.
+pub(crate) fn tracing(context: &RequestContext<RoleServer>) -> Option<Tracing> {
+    if !haft_telemetry::is_on() {
+        return None;
+    }
+    let id = haft_types::text::clip(&context.id.to_string(), 128).into_owned();
+    let mut attributes = vec![("jsonrpc.request.id", id)];
+    match context.extensions.get::<axum::http::request::Parts>() {
+        Some(_) => attributes.extend([
+            ("network.transport", "tcp".into()),
+            ("network.protocol.name", "http".into()),
+        ]),
+        None => attributes.push(("network.transport", "pipe".into())),
+    }
+    let version = context.protocol_version().map(|version| version.to_string());
+    attributes.extend(version.map(|version| ("mcp.protocol.version", version)));
+    Some(Tracing::FromClient(attributes))
 }

@@ -25,7 +25,7 @@ use tokio::sync::OnceCell;
 
 use crate::{
     Server, approval,
-    notices::trace_context,
+    notices::{trace_context, tracing},
     questions::{abilities, ask, lacking, malformed_question, missing_abilities},
     tasks::Tasking,
 };
@@ -146,6 +146,7 @@ impl Server {
             arguments: asking.arguments.clone(),
             conversation: conversation(state),
             context: trace_context(context),
+            tracing: tracing(context),
         };
         let mut may_approve =
             abilities.contains(&"elicit") && self.dispatcher.asks_in_client(&self.caller);

@@ -50,6 +50,15 @@ impl Access {
     }
 }
 
+/// What the host itself reads from a grant's table.
+#[derive(Clone, Default)]
+pub struct GrantNote {
+    /// The value of its kind's key, such as `project` in `{ dir = "project" }`. The audit log has
+    /// it, to tell a slot's grants apart.
+    pub name: Arc<str>,
+    pub trust: Trust,
+}
+
 pub struct SlotAccess {
     pub name: String,
     /// The tool's rights. A grant may allow fewer, so a handle checks both.
@@ -57,22 +66,25 @@ pub struct SlotAccess {
     /// The named parts of the grants that the tool may use.
     pub items: Vec<String>,
     pub grants: Vec<Arc<dyn Grant>>,
+    /// Whether the tool is offered only if this slot has a grant.
+    pub is_required: bool,
     /// What the operator said of each grant.
-    trust: Vec<Trust>,
+    notes: Vec<GrantNote>,
     /// These two are worked out at first use, when the rights are complete.
     sources: OnceLock<Vec<Source>>,
     writes: OnceLock<bool>,
 }
 
 impl SlotAccess {
-    /// With no rights yet. `trust` has an entry for each grant.
-    pub fn new(name: String, grants: Vec<Arc<dyn Grant>>, trust: Vec<Trust>) -> Self {
+    /// With no rights yet. `notes` has an entry for each grant.
+    pub fn new(name: String, grants: Vec<Arc<dyn Grant>>, notes: Vec<GrantNote>) -> Self {
         Self {
             name,
             rights: Vec::new(),
             items: Vec::new(),
             grants,
-            trust,
+            is_required: false,
+            notes,
             sources: OnceLock::new(),
             writes: OnceLock::new(),
         }
@@ -81,15 +93,24 @@ impl SlotAccess {
     /// What reading through each of its grants marks a caller with.
     pub fn sources(&self) -> &[Source] {
         self.sources.get_or_init(|| {
-            let each = self.grants.iter().zip(&self.trust);
-            each.map(|(grant, trust)| Source::new(&**grant, self, *trust)).collect()
+            let each = self.grants.iter().zip(&self.notes);
+            each.map(|(grant, note)| Source::new(&**grant, self, note.trust)).collect()
         })
     }
 
     /// The same for one grant, which must be among its own.
     pub fn source_of(&self, grant: &dyn Grant) -> &Source {
+        &self.sources()[self.position_of(grant)]
+    }
+
+    /// The [name](GrantNote::name) of one of its own grants.
+    pub(crate) fn name_of(&self, grant: &dyn Grant) -> &Arc<str> {
+        &self.notes[self.position_of(grant)].name
+    }
+
+    fn position_of(&self, grant: &dyn Grant) -> usize {
         let is_it = |own: &Arc<dyn Grant>| std::ptr::addr_eq(&**own, grant);
-        &self.sources()[self.grants.iter().position(is_it).expect("the grant is the slot's")]
+        self.grants.iter().position(is_it).expect("the grant is the slot's")
     }
 
     fn reaches(&self) -> impl Iterator<Item = Reach> {

@@ -30,6 +30,7 @@ pub struct Action<'a> {
     target: Option<&'a str>,
     is_previewed: bool,
     marks_itself: bool,
+    is_remote: bool,
 }
 
 impl<'a> Action<'a> {
@@ -43,6 +44,7 @@ impl<'a> Action<'a> {
             target: Some(target),
             is_previewed: false,
             marks_itself: false,
+            is_remote: false,
         }
     }
 
@@ -85,6 +87,11 @@ impl<'a> Action<'a> {
         Self { marks_itself: true, ..self }
     }
 
+    /// Says that the operation is one request to a server, so that its span is a client's.
+    pub fn remote(self) -> Self {
+        Self { is_remote: true, ..self }
+    }
+
     /// The rights that it needs. The first is the one that is recorded.
     pub fn rights(&self) -> impl Iterator<Item = &'static str> + use<> {
         [self.right].into_iter().chain(self.also)
@@ -98,6 +105,7 @@ impl<'a> Action<'a> {
             writes: self.writes,
             kind: self.kind,
             is_counted: self.target.is_some(),
+            is_remote: self.is_remote,
         }
     }
 }
@@ -136,6 +144,11 @@ impl Gate {
         if let Err(error) = checked {
             return permit.end(Err(error));
         }
+        match (only, &slot.grants[..]) {
+            (Some(grant), _) => self.note_grant(slot, grant),
+            (None, [grant]) => self.note_grant(slot, &**grant),
+            (None, _) => {}
+        }
         match only {
             _ if action.marks_itself => {}
             Some(grant) => self.mark(slot.source_of(grant), ""),
@@ -146,6 +159,12 @@ impl Gate {
             }
         }
         Ok(permit)
+    }
+
+    /// Notes which of a slot's grants is being used. Where a slot has several and no operation of
+    /// a call says which, the call counts as a use of each.
+    pub fn note_grant(&self, slot: &SlotAccess, grant: &dyn Grant) {
+        self.trail.note_grant(&slot.name, slot.name_of(grant));
     }
 
     /// Notes that the call has read `part` of a source. An empty one means any of it.

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
+use haft_telemetry::{Span, TraceContext};
 use haft_types::ToolError;
 
 use crate::{
-    Admission, Destination, Effect, Findings, FlowQuestion, Gate, Grant, Passage, Ruling,
-    SlotAccess, Source,
+    Admission, CommandEnd, Destination, Effect, Findings, FlowQuestion, Gate, Grant, Passage,
+    Ruling, SlotAccess, Source,
     effect::EffectKind,
     trail::{Operation, short},
 };
@@ -40,6 +41,22 @@ impl Permit {
     /// What reading through one of its slot's grants marks a caller with.
     pub fn source_of(&self, grant: &dyn Grant) -> &Source {
         self.slot.source_of(grant)
+    }
+
+    /// As [`Gate::note_grant`], for its own slot.
+    pub fn note_grant(&self, grant: &dyn Grant) {
+        self.gate.note_grant(&self.slot, grant);
+    }
+
+    /// Puts what became of a command into the call's record.
+    pub fn note_command(&self, command: CommandEnd) {
+        self.gate.trail.note_command(command);
+    }
+
+    /// While spans are exported, lets `describe` say more in the operation's, and returns the
+    /// trace context to pass on with it. Otherwise it does nothing.
+    pub fn with_span(&self, describe: impl FnOnce(&mut Span)) -> Option<TraceContext> {
+        self.gate.trail.with_span(self.number, describe)
     }
 
     /// Makes this a write, if the call may still write. It is for an operation that learns only

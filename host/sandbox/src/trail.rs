@@ -5,12 +5,14 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use haft_telemetry::{Span, TraceContext};
 use haft_types::{Code, Mark, Marks, ToolError, lock, text::clip};
 use serde::{Deserialize, Serialize};
 
-use crate::{HandleUses, Subject, links::Sighting, uses::MAX_TARGETS};
+use crate::{CommandEnd, HandleUses, Subject, links::Sighting, spans::Spans, uses::MAX_TARGETS};
 
 const MAX_LINKS: usize = 10_000;
+const MAX_COMMANDS: usize = 16;
 const TARGET_CHARS: usize = 200;
 
 /// What is known of a call's writes. The gate saw each of them, so a plugin has no say in this.
@@ -68,6 +70,10 @@ pub struct Trail(Arc<Mutex<Log>>);
 #[derive(Default)]
 struct Log {
     handles: HandleUses,
+    /// The slot and the name of each grant that is known to have been used.
+    grants: Vec<(String, Arc<str>)>,
+    commands: Vec<CommandEnd>,
+    spans: Option<Box<Spans>>,
     under_way: Vec<(u64, Operation)>,
     begun: u64,
     /// The target of the last write that went through.
@@ -101,6 +107,7 @@ pub(crate) struct Operation {
     pub kind: WriteKind,
     /// False for a part of a use that is already recorded. Then only a denial is.
     pub is_counted: bool,
+    pub is_remote: bool,
 }
 
 pub(crate) fn short(target: &str) -> String {
@@ -115,7 +122,58 @@ impl Trail {
         for (_, operation) in &log.under_way {
             handles.add_use(operation);
         }
+        handles.name_grants(&log.grants);
         handles
+    }
+
+    /// The latest commands that the call ran or looked at.
+    pub fn commands(&self) -> Vec<CommandEnd> {
+        lock(&self.0).commands.clone()
+    }
+
+    /// Gives each operation from now on a span, below the call's own.
+    pub fn trace_below(&self, call: TraceContext) {
+        lock(&self.0).spans = Some(Spans::below(call).into());
+    }
+
+    /// The call's own span, if it has one.
+    pub fn call_span(&self) -> Option<TraceContext> {
+        Some(lock(&self.0).spans.as_ref()?.parent().clone())
+    }
+
+    /// How many operations got no span, as the call had too many.
+    pub fn spans_left_out(&self) -> usize {
+        lock(&self.0).spans.as_ref().map_or(0, |spans| spans.left_out())
+    }
+
+    /// Shows `describe` an operation's span. Returns the parent for what the operation sets off elsewhere.
+    pub(crate) fn with_span(
+        &self,
+        number: u64,
+        describe: impl FnOnce(&mut Span),
+    ) -> Option<TraceContext> {
+        let mut log = lock(&self.0);
+        let spans = log.spans.as_mut()?;
+        let Some(span) = spans.get(number) else { return Some(spans.parent().clone()) };
+        describe(span);
+        Some(span.context())
+    }
+
+    pub(crate) fn note_grant(&self, slot: &str, name: &Arc<str>) {
+        let mut log = lock(&self.0);
+        if log.grants.iter().all(|known| known.0 != slot || known.1 != *name) {
+            log.grants.push((slot.into(), name.clone()));
+        }
+    }
+
+    pub(crate) fn note_command(&self, command: CommandEnd) {
+        let commands = &mut lock(&self.0).commands;
+        commands.retain(|known| known.log != command.log);
+        if commands.len() == MAX_COMMANDS {
+            // One that failed is worth more than one that didn't.
+            commands.remove(commands.iter().position(|known| !known.failed).unwrap_or(0));
+        }
+        commands.push(command);
     }
 
     pub fn writes(&self, ending: Ending) -> Writes {
@@ -232,6 +290,9 @@ impl Trail {
         let mut log = lock(&self.0);
         log.failed_later |= log.has_acted;
         log.handles.add_denial(operation, error);
+        if let Some(spans) = &mut log.spans {
+            spans.refuse(operation.right, error);
+        }
     }
 
     /// Returns the number by which the operation is known until it ends.
@@ -239,6 +300,9 @@ impl Trail {
         let mut log = lock(&self.0);
         log.begun += 1;
         let number = log.begun;
+        if let Some(spans) = &mut log.spans {
+            spans.begin(number, &operation);
+        }
         log.under_way.push((number, operation));
         number
     }
@@ -255,6 +319,9 @@ impl Trail {
         let mut log = lock(&self.0);
         let Some(at) = log.under_way.iter().position(|(own, _)| *own == number) else { return };
         let (_, operation) = log.under_way.remove(at);
+        if let Some(spans) = &mut log.spans {
+            spans.end(number, result);
+        }
         let error = result.and_then(Result::err);
         log.failed_later |= log.has_acted && error.is_some_and(|error| error.approval.is_none());
         // The gate holds an operation before there is an approval to name.

@@ -1,5 +1,7 @@
 //! What a call did with its handles, as the audit log has it.
 
+use std::sync::Arc;
+
 use haft_types::{ToolError, text::clip};
 use serde::Serialize;
 
@@ -25,6 +27,26 @@ struct Use {
     count: u64,
     /// The first few.
     targets: Vec<String>,
+    /// The names of the slot's grants that the call used, for any right. With none, it may have used all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    grants: Vec<Arc<str>>,
+}
+
+/// What became of a command that a call ran or looked at, as the audit log has it.
+#[derive(Clone, Debug, Serialize)]
+pub struct CommandEnd {
+    /// The log's queries look for these two keys, in this order.
+    pub failed: bool,
+    /// The id by which its whole output can be read.
+    pub log: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub running: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub oom_killed: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -42,6 +64,14 @@ fn is_zero(count: &u64) -> bool {
 impl HandleUses {
     pub fn is_empty(&self) -> bool {
         self.used.is_empty() && self.denied.is_empty()
+    }
+
+    /// `grants` has a slot's name and a grant's, for each grant that was used.
+    pub(crate) fn name_grants(&mut self, grants: &[(String, Arc<str>)]) {
+        for used in &mut self.used {
+            let own = grants.iter().filter(|(slot, _)| *slot == used.slot);
+            used.grants = own.map(|(_, name)| name.clone()).collect();
+        }
     }
 
     pub(crate) fn add_denial(&mut self, operation: &Operation, error: &ToolError) {
@@ -66,9 +96,13 @@ impl HandleUses {
         }
         let used = match self.used.iter().position(|it| it.slot == *slot && it.right == *right) {
             Some(at) => &mut self.used[at],
-            None => {
-                self.used.push_mut(Use { slot: slot.clone(), right, count: 0, targets: Vec::new() })
-            }
+            None => self.used.push_mut(Use {
+                slot: slot.clone(),
+                right,
+                count: 0,
+                targets: Vec::new(),
+                grants: Vec::new(),
+            }),
         };
         used.count += 1;
         if used.targets.len() < MAX_TARGETS && !used.targets.contains(target) {

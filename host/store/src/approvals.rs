@@ -36,11 +36,13 @@ pub struct Approval {
 
 #[derive(Clone, Debug)]
 pub struct Decision {
-    /// `approved`, `rejected`, `used` once an approved call has run, or `void` when it can no longer be approved.
+    /// `approved`, `rejected`, `used` once an approved call has begun, or `void` when it can no longer be approved.
     pub state: String,
     pub by: String,
     pub at: i64,
     pub reason: String,
+    /// The trace id of the call that used it, if that is known.
+    pub used_by: String,
 }
 
 impl Approval {
@@ -54,6 +56,16 @@ impl Approval {
             None if self.expires_at <= id::now_ms() => "expired",
             None => "pending",
         }
+    }
+
+    /// The path of the config that asked for it, or the flags that stood in for one.
+    pub fn project(&self) -> String {
+        let setup: haft_types::json::Object = serde_json::from_str(&self.setup).unwrap_or_default();
+        if let Some(path) = setup.get("config").and_then(|path| path.as_str()) {
+            return path.into();
+        }
+        let flags = setup.iter().filter(|(_, recorded)| !recorded.is_null());
+        flags.map(|(name, _)| format!("--{name}")).collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -69,6 +81,20 @@ impl Store {
         let pending =
             "SELECT * FROM approvals WHERE state = 'pending' AND expires_at > $1 ORDER BY id";
         Ok(sqlx::query_as(pending).bind(id::now_ms()).fetch_all(&self.pool).await?)
+    }
+
+    /// The latest to be decided, newest first. `before` is the time of the last decision on an earlier page, and its id.
+    pub async fn decided_approvals(
+        &self,
+        before: (i64, &str),
+        limit: u32,
+    ) -> Result<Vec<Approval>, StoreError> {
+        let decided = sqlx::query_as(
+            "SELECT * FROM approvals WHERE decided_at <= $1 AND (decided_at < $1 OR id < $2)
+             ORDER BY decided_at DESC, id DESC LIMIT $3",
+        );
+        let decided = decided.bind(before.0).bind(before.1).bind(i64::from(limit));
+        Ok(decided.fetch_all(&self.pool).await?)
     }
 
     /// Rejects an approval, and tells the owners of tables. Returns whether it was still undecided.
@@ -192,6 +218,7 @@ impl sqlx::FromRow<'_, AnyRow> for Approval {
                 by: text("decided_by")?,
                 at: row.try_get("decided_at")?,
                 reason: text("reason")?,
+                used_by: text("used_by")?,
             }),
         };
         Ok(Self {

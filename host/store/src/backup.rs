@@ -19,9 +19,10 @@ use crate::{
 };
 
 /// The store's own tables that a copy has. Each comes after those that it refers to.
-const COPIED: [&str; 8] = [
+const COPIED: [&str; 9] = [
     "audit_chains",
     "audit",
+    "audit_totals",
     "kept",
     "kept_parts",
     "approvals",
@@ -31,7 +32,7 @@ const COPIED: [&str; 8] = [
 ];
 
 /// Tokens and unlocks may have been withdrawn since. The rest matter only to running processes.
-const DROPPED: [&str; 4] = ["tokens", "unlocks", "turns", "shared_keys"];
+const DROPPED: [&str; 5] = ["tokens", "unlocks", "turns", "shared_keys", "forms"];
 
 /// Only the audit log has many rows, and its rows are small.
 const AUDIT_ROWS_PER_INSERT: usize = 64;

@@ -2,7 +2,7 @@
 
 use haft_types::id;
 
-use crate::{Approval, Store, StoreError, approvals};
+use crate::{Approval, Store, StoreError, Stored, approvals};
 
 const LAPSED: &str = "what the call would do has changed since it asked";
 
@@ -68,14 +68,22 @@ impl Store {
         Ok(was_pending)
     }
 
-    /// Returns whether this caller is the one who gets to use it.
-    pub async fn use_approval(&self, id: &str) -> Result<bool, StoreError> {
-        self.move_approval(id, "approved", "used").await
+    /// Returns whether the call with this `trace` is the one that gets to use it.
+    pub async fn use_approval(&self, id: &str, trace: &str) -> Result<bool, StoreError> {
+        self.move_approval(id, "approved", "used", trace).await
+    }
+
+    /// The last record of the call that used an approval up, while the audit log has it.
+    pub async fn call_that_used(&self, approval: &Approval) -> Result<Option<Stored>, StoreError> {
+        match approval.decision.as_ref().filter(|decision| !decision.used_by.is_empty()) {
+            Some(decision) => Ok(self.trace(&decision.used_by).await?.pop()),
+            None => Ok(None),
+        }
     }
 
     /// For a call that did nothing after all.
     pub async fn return_approval(&self, id: &str) -> Result<bool, StoreError> {
-        self.move_approval(id, "used", "approved").await
+        self.move_approval(id, "used", "approved", "").await
     }
 
     /// For a call that was stopped before it did anything, as it would have done something else.
@@ -88,11 +96,18 @@ impl Store {
         Ok(())
     }
 
-    async fn move_approval(&self, id: &str, from: &str, to: &str) -> Result<bool, StoreError> {
+    async fn move_approval(
+        &self,
+        id: &str,
+        from: &str,
+        to: &str,
+        used_by: &str,
+    ) -> Result<bool, StoreError> {
         let update = sqlx::query(
-            "UPDATE approvals SET state = $3 WHERE id = $1 AND state = $2 AND expires_at > $4",
+            "UPDATE approvals SET state = $3, used_by = $5
+             WHERE id = $1 AND state = $2 AND expires_at > $4",
         );
-        let update = update.bind(id).bind(from).bind(to).bind(id::now_ms());
+        let update = update.bind(id).bind(from).bind(to).bind(id::now_ms()).bind(used_by);
         Ok(update.execute(&self.pool).await?.rows_affected() == 1)
     }
 }

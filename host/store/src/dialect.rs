@@ -69,6 +69,11 @@ pub fn lease_ms() -> i64 {
     LEASE.as_millis() as i64
 }
 
+/// `text` as a part of a pattern for `LIKE … ESCAPE '!'`, in which it stands only for itself.
+pub fn like_literal(text: &str) -> String {
+    text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
+}
+
 /// `$1, $2` for `1..3`.
 pub fn placeholders(numbers: Range<usize>) -> String {
     numbers.map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")

@@ -21,6 +21,7 @@ mod call_approvals;
 mod clock;
 mod dialect;
 mod flow;
+mod forms;
 mod kept;
 mod keyed;
 mod migrate;
@@ -45,11 +46,12 @@ use std::{
 pub use approvals::{Approval, Binding, Decision};
 pub use audit::{
     AuditFilter, AuditLog, AuditPages, AuditPolicy, ChainReport, Checkpoint, Kind, Position,
-    Record, Stored, Tally,
+    Record, Stored, Tally, Totals,
 };
 use dialect::Dialect;
-pub use dialect::{LEASE, lease_ms, placeholders};
+pub use dialect::{LEASE, lease_ms, like_literal, placeholders};
 pub use flow::{FlowEntry, Holder};
+pub use forms::FormClaim;
 pub use kept::KeptPage;
 pub use keyed::{Key, KeyedCall};
 pub use pool::{Pool, Session, Transaction};

@@ -21,6 +21,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0010_table_sets.sql"),
     include_str!("../migrations/0011_flow.sql"),
     include_str!("../migrations/0012_tasks.sql"),
+    include_str!("../migrations/0013_totals.sql"),
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

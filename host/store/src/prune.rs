@@ -70,6 +70,7 @@ impl Store {
             ("keyed_calls", 0, "AND alive_until <= $1"),
             ("tasks", 0, ""),
             ("unlocks", 0, ""),
+            ("forms", 0, ""),
             ("flow_marks", 0, ""),
             ("approvals", self.retention.approvals.as_ms(), ""),
             ("tokens", self.retention.tokens.as_ms(), ""),
@@ -81,6 +82,6 @@ impl Store {
         for owner in self.tables() {
             result = result.and(owner.prune(&pruning).await);
         }
-        result.and(pruning.prune_audit(policy).await)
+        result.and(pruning.prune_audit(policy).await).and(pruning.sum_up_audit().await)
     }
 }

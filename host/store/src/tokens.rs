@@ -25,18 +25,21 @@ impl Token {
 
 impl Store {
     pub async fn add_token(&self, token: &Token, digest: &str) -> Result<(), StoreError> {
-        let insert = sqlx::query(
-            "INSERT INTO tokens (id, digest, audience, subject, role, created_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7)",
-        );
-        [&*token.id, digest, &token.audience, &token.subject, &token.role]
-            .into_iter()
-            .fold(insert, |insert, text| insert.bind(text))
-            .bind(token.created_at)
-            .bind(token.expires_at)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+        Ok(insert(&self.pool, token, digest).await?)
+    }
+
+    /// Revokes the token `old` and adds `new`, or does neither if `old` was revoked already.
+    pub async fn exchange_token(
+        &self,
+        old: &str,
+        new: &Token,
+        digest: &str,
+    ) -> Result<(), StoreError> {
+        let mut transaction = self.begin_write().await?;
+        if revoke(&mut *transaction, old).await? {
+            insert(&mut *transaction, new, digest).await?;
+        }
+        Ok(transaction.commit().await?)
     }
 
     pub async fn token(&self, digest: &str) -> Result<Option<Token>, StoreError> {
@@ -51,10 +54,31 @@ impl Store {
 
     /// Returns whether it had not yet been revoked.
     pub async fn revoke_token(&self, token: &str) -> Result<bool, StoreError> {
-        let revoke =
-            sqlx::query("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL");
-        Ok(revoke.bind(token).bind(id::now_ms()).execute(&self.pool).await?.rows_affected() == 1)
+        Ok(revoke(&self.pool, token).await?)
     }
+}
+
+async fn insert(
+    executor: impl sqlx::Executor<'_, Database = sqlx::Any>,
+    token: &Token,
+    digest: &str,
+) -> sqlx::Result<()> {
+    let insert = sqlx::query(
+        "INSERT INTO tokens (id, digest, audience, subject, role, created_at, expires_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)",
+    );
+    let texts = [&*token.id, digest, &token.audience, &token.subject, &token.role];
+    let insert = texts.into_iter().fold(insert, |insert, text| insert.bind(text));
+    insert.bind(token.created_at).bind(token.expires_at).execute(executor).await.map(drop)
+}
+
+async fn revoke(
+    executor: impl sqlx::Executor<'_, Database = sqlx::Any>,
+    token: &str,
+) -> sqlx::Result<bool> {
+    let revoke =
+        sqlx::query("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL");
+    Ok(revoke.bind(token).bind(id::now_ms()).execute(executor).await?.rows_affected() == 1)
 }
 
 impl sqlx::FromRow<'_, AnyRow> for Token {

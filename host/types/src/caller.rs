@@ -16,6 +16,8 @@ impl Caller {
     pub const LOCAL: &str = "local";
     /// The issuer of the tokens that `haft token` prints.
     pub const HAFT: &str = "haft";
+    /// The issuers of the calls that Haft makes to show a person something, and of their decisions.
+    pub const PEOPLE: [&str; 2] = ["console", "terminal"];
 
     pub fn new(issuer: &str, subject: &str, role: Option<String>) -> Self {
         Self { issuer: issuer.into(), subject: subject.into(), role, scope: Scope::default() }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use haft_dispatch::{Dispatcher, Request};
+use haft_dispatch::{Dispatcher, Request, TraceContext};
 use haft_types::{Caller, Marks, ToolError, id, json::Object};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -37,6 +37,14 @@ impl Link {
             .and_then(Weak::upgrade)
             .ok_or_else(|| ToolError::unavailable("this Haft runs no workflows. Use `haft serve`."))
     }
+}
+
+/// What a run takes over from the call that starts it. The default is for a run that no call starts.
+#[derive(Default)]
+pub struct StartingCall {
+    /// The run has these beside its caller's.
+    pub marks: Marks,
+    pub span: Option<TraceContext>,
 }
 
 pub struct Engine {
@@ -87,14 +95,14 @@ impl Engine {
         &self.dispatcher.deployment().realm
     }
 
-    /// Returns the run's id once it is on disk. It starts with the caller's marks, and with `more_marks`.
+    /// Returns the run's id once it is on disk.
     pub async fn start(
         &self,
         caller: &Arc<Caller>,
         workflow: &str,
         plan: &Plan,
         inputs: Object,
-        more_marks: Marks,
+        starter: StartingCall,
     ) -> Result<String, ToolError> {
         self.check(caller, plan).await?;
         let mut redacted = serde_json::json!(inputs);
@@ -105,11 +113,12 @@ impl Engine {
                  shows its inputs. Give the secret to the plugin in its grant or settings instead.",
             ));
         }
-        let mut run = self.new_run(caller, workflow, plan, inputs, None).map_err(|why| {
+        let mut run = self.new_run(caller, workflow, plan, inputs, Vec::new()).map_err(|why| {
             ToolError::invalid(format!("nothing has run, as {}.", why.trim_end_matches('?')))
         })?;
         run.marks = self.dispatcher.marks_of(caller).await?;
-        run.marks.add_all(&more_marks);
+        run.marks.add_all(&starter.marks);
+        run.traceparent = starter.span.map(|span| span.traceparent().into()).unwrap_or_default();
         if !self.dispatcher.store().add_run(self.realm(), &run, MAX_UNDER_WAY, MAX_PAUSED).await? {
             return Err(ToolError::denied(format!(
                 "you already have {MAX_UNDER_WAY} runs under way, or {MAX_PAUSED} paused. Wait \
@@ -156,8 +165,8 @@ impl Engine {
             return Ok(Vec::new());
         }
         let arguments = [("expressions".into(), json!(expressions))].into_iter().collect();
-        let answer =
-            live::invoke(&self.dispatcher, Request::new(caller, &tool, arguments)).await.result?;
+        let request = Request::new(caller, &tool, arguments);
+        let answer = live::invoke(&self.dispatcher, request).await.result?;
         let mistake = |found: &Value| {
             let step = steps.get(found["index"].as_u64()? as usize)?;
             Some(Mistake {
@@ -222,14 +231,14 @@ impl Engine {
         workflow: &str,
         plan: &Plan,
         inputs: Object,
-        flag: Option<Flag>,
+        more_flags: Vec<Flag>,
     ) -> Result<RunRow, String> {
         let (inputs, mut flags) = plan.definition.bind(inputs)?;
         let inputs = Value::from(inputs).to_string();
         if inputs.len() > MAX_INPUT_BYTES {
             return Err("its inputs are larger than 1MiB. Have a step read what is large".into());
         }
-        flags.extend(flag);
+        flags.extend(more_flags);
         Ok(RunRow {
             id: id::new(),
             workflow: workflow.into(),
@@ -242,6 +251,8 @@ impl Engine {
             note: String::new(),
             result: None,
             marks: Marks::default(),
+            traceparent: String::new(),
+            realm: String::new(),
             created_at: 0,
             ended_at: None,
         })

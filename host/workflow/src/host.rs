@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use haft_sandbox::{Action, Answer, CallState, Held};
 use haft_store::Holder;
-use haft_types::{Caller, Marks, ToolError, json, text};
+use haft_types::{Caller, ToolError, json, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::haft::plugin::workflows as wit;
 use crate::{
-    Definition, Engine, Plan, Record, Run,
+    Definition, Engine, Plan, Record, Run, StartingCall,
     capability::WorkflowGrant,
     store::{RunStore, StepStore},
 };
@@ -64,7 +64,7 @@ impl Runs {
         self.grant.names.iter().map(describe).collect()
     }
 
-    async fn start(&self, request: &str, marks: Marks) -> Result<String, ToolError> {
+    async fn start(&self, request: &str, call: StartingCall) -> Result<String, ToolError> {
         let wrong = |why: &dyn std::fmt::Display| {
             let why = text::clip(&why.to_string(), 1000).into_owned();
             ToolError::invalid(format!(
@@ -92,7 +92,7 @@ impl Runs {
                         },
                     )?;
                 self.engine
-                    .start(&self.caller, &name, &entry.plan, entry.with_inputs(inputs), marks)
+                    .start(&self.caller, &name, &entry.plan, entry.with_inputs(inputs), call)
                     .await
             }
             Start { workflow: None, plan: Some(_), .. } if tools.is_empty() => {
@@ -117,7 +117,7 @@ impl Runs {
                         text::clip(&tool, 140)
                     )));
                 }
-                self.engine.start(&self.caller, "", &plan, inputs, marks).await
+                self.engine.start(&self.caller, "", &plan, inputs, call).await
             }
             _ => Err(wrong(&"give either `workflow` or `plan`")),
         }
@@ -194,7 +194,8 @@ impl wit::HostWorkflows for CallState {
         // As a task, since it makes a call of its own, which mustn't be dropped halfway.
         let start = async |runs: Held<Runs>| {
             let marks = runs.permit().gate().marks().await?;
-            let started = tokio::spawn(async move { runs.start(&request, marks).await }).await;
+            let call = StartingCall { marks, span: runs.permit().with_span(|_| {}) };
+            let started = tokio::spawn(async move { runs.start(&request, call).await }).await;
             started.unwrap_or_else(|_| Err(ToolError::own_fault()))
         };
         self.handle(&handle)?.act_async(Action::write("start", ""), start).await

@@ -1,6 +1,7 @@
 //! One run for real: its calls go through the dispatcher, and its records to the store, under a lease.
 
 use std::{
+    collections::HashSet,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -8,17 +9,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use haft_dispatch::{Content, Dispatcher, MarksOf, Request, TraceContext, Writes};
+use haft_dispatch::{Content, Dispatcher, MarksOf, Request, TraceContext, Tracing, Writes};
 use haft_store::{RENEW_EVERY, Store, StoreError};
-use haft_types::{Caller, Code, Expiry, id};
+use haft_telemetry::{Kind, Place, Span};
+use haft_types::{Caller, Code, Expiry, id, json::Object};
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Plan, Record, Run,
+    Definition, Flag, Plan, Record, Run,
     capability::KIND,
-    store::{Lease, LeaseStore, StepStore},
+    monitor::{self, Progress, Standing},
+    store::{Lease, LeaseStore, RunRow, StepStore},
     walk::{AT_ONCE, Called, Ending, Executor, Halt, Walk, Work},
 };
 
@@ -35,7 +38,14 @@ pub(crate) async fn invoke(dispatcher: &Dispatcher, request: Request<'_>) -> Cal
         let text = || json!({ "text": output.content.iter().filter_map(Content::text).collect::<Vec<_>>().join("\n") });
         output.structured.clone().unwrap_or_else(text)
     });
-    Called { result, trace: response.trace, ran: response.ran, writes: response.writes, caveats }
+    Called {
+        result,
+        trace: response.trace,
+        ran: response.ran,
+        writes: response.writes,
+        caveats,
+        as_recorded: None,
+    }
 }
 
 pub(crate) fn request<'a>(caller: &'a Arc<Caller>, record: &'a Record) -> Request<'a> {
@@ -59,6 +69,47 @@ struct Live<'a> {
     expiry: Expiry,
     calls: Semaphore,
     bytes: AtomicUsize,
+    /// The run's own span, if spans are exported.
+    span: Option<TraceContext>,
+    monitor: Option<Monitoring<'a>>,
+}
+
+/// What only a monitor's run has.
+struct Monitoring<'a> {
+    row: RunRow,
+    definition: &'a Definition,
+    /// The run's flag if it only judges, and the steps that then run all the same.
+    only_judges: Option<(Flag, HashSet<&'a str>)>,
+    /// The result that was last noted.
+    noted: tokio::sync::Mutex<Object>,
+}
+
+impl<'a> Monitoring<'a> {
+    fn of(run: &Run, plan: &'a Plan) -> Option<Self> {
+        if run.row.workflow.is_empty() || !plan.definition.is_monitor() {
+            return None;
+        }
+        let mut own_flags = run.flags().into_iter().filter(|(step, _)| step.is_none());
+        let flag = own_flags.find(|(_, flag)| flag.kind == monitor::ONLY_JUDGES);
+        Some(Self {
+            row: run.row.clone(),
+            definition: &plan.definition,
+            only_judges: flag.map(|(_, flag)| (flag, plan.judging_steps())),
+            noted: Default::default(),
+        })
+    }
+}
+
+/// A run has one span for each stretch in which a process holds it.
+fn begin_span(run: &Run) -> Option<Span> {
+    let parent = TraceContext::parse(&run.row.traceparent, None);
+    let place = Place { parent: parent.as_ref(), trace: &run.row.id };
+    let mut span =
+        Span::begin(Kind::Internal, place, || format!("invoke_workflow {}", run.name()))?;
+    span.set("gen_ai.operation.name", "invoke_workflow");
+    span.set("gen_ai.workflow.name", run.name().to_owned());
+    span.set("haft.run", run.row.id.clone());
+    Some(span)
 }
 
 /// Goes on with a run until it ends, pauses or is halted, and then lets go of it.
@@ -78,7 +129,14 @@ pub(crate) async fn carry_on(
         Ok(plan) => plan,
         Err(why) => return store.release_run(lease, "failed", &why, None).await,
     };
+    let monitor = Monitoring::of(&run, &plan);
+    if monitor.is_some() {
+        monitor::catch_up(store, &run.row.realm, &run.row.workflow).await?;
+    }
+    let span = begin_span(&run);
     let live = Live {
+        span: span.as_ref().map(Span::context),
+        monitor,
         dispatcher,
         store,
         lease,
@@ -98,6 +156,12 @@ pub(crate) async fn carry_on(
         }
         Ending::Halted => ("running", String::new(), None),
     };
+    if let Some(mut span) = span {
+        span.set("haft.outcome", state);
+        if state == "failed" {
+            span.fail("failed");
+        }
+    }
     if state == "failed" && live.caller.issuer == "trigger" {
         tracing::warn!(
             workflow = live.caller.subject,
@@ -120,7 +184,30 @@ impl Live<'_> {
             self.stop.cancel();
             std::future::pending().await
         };
-        tokio::select! { ending = walk.go() => ending, never = keep => never }
+        let go = async {
+            let ending = walk.go().await;
+            match &ending {
+                Ending::Failed(why) if self.note(&walk, Progress::Failed(why)).await.is_err() => {
+                    Ending::Halted
+                }
+                _ => ending,
+            }
+        };
+        tokio::select! { ending = go => ending, never = keep => never }
+    }
+
+    /// Notes what a monitor's run has found so far, if that is news.
+    async fn note(&self, walk: &Walk<'_>, progress: Progress<'_>) -> Result<(), Halt> {
+        let Some(Monitoring { row, definition, noted, .. }) = &self.monitor else { return Ok(()) };
+        let mut noted = noted.lock().await;
+        let result = walk.result_so_far();
+        let is_news = result != *noted && Standing::of(definition, &result).is_some();
+        if is_news || matches!(progress, Progress::Failed(_)) {
+            self.keep_trying(|| monitor::note(self.store, row, definition, &result, &progress))
+                .await?;
+            *noted = result;
+        }
+        Ok(())
     }
 
     /// Tries until the store answers, or the lease is lost.
@@ -145,13 +232,25 @@ impl Live<'_> {
 
 #[async_trait::async_trait]
 impl Executor for Live<'_> {
-    async fn writes(&self, tool: &str, _: &str) -> Option<bool> {
+    async fn writes(&self, record: &Record) -> Option<bool> {
         let registry = self.dispatcher.registry();
-        let tool = self.dispatcher.tool_for(&registry, &self.caller, tool).await?;
+        let tool = self.dispatcher.tool_for(&registry, &self.caller, &record.evidence.tool).await?;
         (!tool.holds(KIND, "start")).then_some(tool.effects.writes)
     }
 
+    fn holds_back(&self, record: &Record, writes: bool) -> Option<Flag> {
+        let (flag, judging) = self.monitor.as_ref()?.only_judges.as_ref()?;
+        (writes && !judging.contains(&*record.step)).then(|| flag.clone())
+    }
+
+    async fn moved_on(&self, walk: &Walk<'_>) -> Result<(), Halt> {
+        self.note(walk, Progress::Sound).await
+    }
+
     async fn call(&self, record: &Record, _: Work) -> Result<Called, Halt> {
+        let mut span = self.span.as_ref().and_then(|run| {
+            Span::begin(Kind::Internal, Place::below(run), || format!("step {}", record.step))
+        });
         let _seat = self.calls.acquire().await;
         let mut pauses = PAUSES.into_iter();
         while !self.is_halted() {
@@ -163,6 +262,7 @@ impl Executor for Live<'_> {
                 self.dispatcher,
                 Request {
                     context,
+                    tracing: span.as_ref().map(|span| Tracing::Below(span.context().into())),
                     cancel: self.stop.clone(),
                     marks_of: MarksOf::Run(&self.lease.run),
                     expiries: vec![self.expiry.clone()],
@@ -185,7 +285,12 @@ impl Executor for Live<'_> {
                         .run_until_cancelled(tokio::time::sleep(Duration::from_secs(pause)));
                     self.halt.run_until_cancelled(pause).await;
                 }
-                _ => return Ok(called),
+                code => {
+                    if let Some((span, code)) = span.as_mut().zip(code) {
+                        span.fail(code.as_str());
+                    }
+                    return Ok(called);
+                }
             }
         }
         Err(Halt)

@@ -48,7 +48,7 @@ impl State {
 /// Something that a reader of the result should know.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Flag {
-    /// `default`, `fallback`, `skipped`, `quality`, `missed` or `settled`.
+    /// `default`, `fallback`, `skipped`, `quality`, `missed`, `watching` or `settled`.
     pub kind: String,
     pub note: String,
 }

@@ -54,6 +54,14 @@ impl Run {
         if self.row.workflow.is_empty() { "plan" } else { &self.row.workflow }
     }
 
+    /// The path of the config that it ran under, if it had one of its own.
+    pub fn project(&self) -> &str {
+        match &*self.row.realm {
+            flags if flags.starts_with("sha256:") => "(flags in place of a config)",
+            path => path,
+        }
+    }
+
     pub fn inputs(&self) -> Value {
         serde_json::from_str(&self.row.inputs).unwrap_or_default()
     }
@@ -150,6 +158,14 @@ impl Run {
             all.extend(evidence);
         }
         all
+    }
+
+    /// Ends it for good, on a person's word.
+    pub async fn cancel(&self, store: &Store, person: &str) -> Result<String, ToolError> {
+        match store.cancel_run(&self.row.id, &format!("{person} cancelled it.")).await? {
+            true => Ok("Cancelled.".into()),
+            false => Err(ToolError::conflict("the run has already ended.")),
+        }
     }
 
     /// For those with this label, or for the only one. The run must have been loaded with its evidence.

@@ -204,7 +204,13 @@ impl Walk<'_> {
         let evidence: Vec<_> = evidence.filter(|record| record.state == State::Done).collect();
         record.evidence =
             Evidence { tool: self.plan.definition.tool_of(step), ..Evidence::default() };
-        let Some(writes) = self.executor.writes(&record.evidence.tool, &record.step).await else {
+        let writes = self.executor.writes(&record).await;
+        if let Some(flag) = self.executor.holds_back(&record, writes == Some(true)) {
+            let summary = format!("Skipped. {}", flag.note);
+            record.flags.push(flag);
+            return Ok(record.with(State::Skipped, summary));
+        }
+        let Some(writes) = writes else {
             let lack = format!("there is no tool `{}` for this run.", record.evidence.tool);
             if step.optional && step.fallback.is_none() {
                 record.flags.push(Flag::new("skipped", format!("Skipped: {lack}")));
@@ -228,7 +234,7 @@ impl Walk<'_> {
             Err(why) => return Ok(self.fall_back(step, record, item, wrong(why))),
         }
 
-        let Called { result, trace, writes: wrote, caveats, .. } =
+        let Called { result, trace, writes: wrote, caveats, as_recorded, .. } =
             call(self.executor, &record, work, writes, began).await?;
         record.evidence.trace = trace;
         let has_answered = result.is_ok();
@@ -251,6 +257,9 @@ impl Walk<'_> {
                     )
                 }));
                 record.giving(reply).with(State::Done, summary)
+            }
+            Ok(output) if let Some((summary, flags)) = as_recorded => {
+                Record { summary, flags, ..record.giving(output) }
             }
             Ok(output) => {
                 record

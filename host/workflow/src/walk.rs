@@ -9,12 +9,13 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use haft_types::ToolError;
+use haft_types::{ToolError, json::Object};
 use serde_json::Value;
 
 use crate::{
-    Plan, Record, State,
+    Flag, Plan, Record, State,
     reference::{self, Reference},
+    values::Values,
 };
 
 /// Steps under way at once, and each one's items.
@@ -31,6 +32,8 @@ pub(crate) struct Called {
     pub writes: haft_dispatch::Writes,
     /// What the tool itself says is doubtful about its data.
     pub caveats: Vec<String>,
+    /// For a snapshot: the summary and the flags that its step had, which a model may be shown.
+    pub as_recorded: Option<(String, Vec<Flag>)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,8 +45,21 @@ pub(crate) enum Work {
 
 #[async_trait::async_trait]
 pub(crate) trait Executor: Sync {
-    /// Whether the tool can write. `None` if the caller has no such tool.
-    async fn writes(&self, tool: &str, step: &str) -> Option<bool>;
+    /// Whether the record's tool can write. `None` if the caller has no such tool.
+    async fn writes(&self, record: &Record) -> Option<bool>;
+
+    /// Why the step is skipped, if it is a monitor's notification and the run only judges.
+    fn holds_back(&self, record: &Record, writes: bool) -> Option<Flag>;
+
+    /// Hears that one more step is through.
+    async fn moved_on(&self, _walk: &Walk<'_>) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// Whether steps still begin after another has failed.
+    fn goes_past_failures(&self) -> bool {
+        false
+    }
 
     /// `record` has the tool and its arguments.
     async fn call(&self, record: &Record, work: Work) -> Result<Called, Halt>;
@@ -104,17 +120,16 @@ impl<'a> Walk<'a> {
         let mut halted = false;
         loop {
             while under_way.len() < AT_ONCE
-                && failure.is_none()
+                && (failure.is_none() || self.executor.goes_past_failures())
                 && !halted
                 && let Some(index) = ready.pop_front()
             {
-                under_way.push(async move { (index, self.step(index).await) });
+                under_way.push(async move { (index, self.advance(index).await) });
             }
             match under_way.next().await {
                 None => break,
                 Some((_, Err(Halt))) => halted = true,
                 Some((index, Ok(record))) if record.state.is_through() => {
-                    let _ = self.through[index].set(record.into());
                     for &next in &nodes[index].feeds {
                         waits[next] -= 1;
                         ready.extend((waits[next] == 0).then_some(next));
@@ -136,6 +151,16 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Takes one step, and keeps its record if it is through.
+    async fn advance(&self, index: usize) -> Result<Arc<Record>, Halt> {
+        let record = Arc::new(self.step(index).await?);
+        if record.state.is_through() {
+            let _ = self.through[index].set(record.clone());
+            self.executor.moved_on(self).await?;
+        }
+        Ok(record)
+    }
+
     pub(crate) fn record_of(&self, step: &str) -> Option<&Record> {
         self.through[self.plan.definition.steps.get_index_of(step)?].get().map(|record| &**record)
     }
@@ -149,20 +174,13 @@ impl<'a> Walk<'a> {
         reference: &Reference,
         item: &'v Value,
     ) -> Result<&'v Value, String> {
-        let (start, path) = match reference.step().and_then(|step| self.record_of(step)) {
-            Some(record) if record.state == State::Skipped => return Ok(&Value::Null),
-            Some(record) => (&record.evidence.output, &reference.path[2..]),
-            None if reference.path[0] == "item" => (item, &reference.path[1..]),
-            None => (&self.given, &reference.path[..]),
-        };
-        let found = path.iter().try_fold(start, |value, name| match value {
-            Value::Array(items) => items.get(name.parse::<usize>().ok()?),
-            _ => value.get(name),
-        });
-        found.or(reference.optional.then_some(&Value::Null)).ok_or_else(|| {
-            format!(
-                "there is nothing at `{reference}`. If that may be so, end the reference in `?`"
-            )
-        })
+        Values { given: &self.given, record_of: &|step| self.record_of(step) }
+            .look_up(reference, item)
+    }
+
+    /// Those keys of the result whose steps are all through.
+    pub(crate) fn result_so_far(&self) -> Object {
+        Values { given: &self.given, record_of: &|step| self.record_of(step) }
+            .result_so_far(self.plan)
     }
 }

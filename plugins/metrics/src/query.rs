@@ -169,10 +169,10 @@ pub fn query(metrics: Metrics<Read>, args: Query) -> Result<Numbers> {
         .rows
         .iter()
         .skip(skip)
-        .take(if context::is_for_script() { usize::MAX } else { MAX_ROWS })
+        .take(if context::is_for_model() { MAX_ROWS } else { usize::MAX })
         .map(|row| sheet.columns.iter().cloned().zip(row.iter().cloned()).collect())
         .collect();
-    rows.truncate(fit::items(&rows, context::result_budget().saturating_sub(summary.len() + 1500)));
+    rows.truncate(fit::items(&rows, context::rows_budget().saturating_sub(summary.len() + 1500)));
     let next = skip.saturating_add(rows.len());
     if next < sheet.rows.len() {
         summary += &format!(

@@ -72,10 +72,10 @@ impl Family for Statements {
             .rows
             .iter()
             .skip(skip)
-            .take(if context::is_for_script() { usize::MAX } else { MAX_ROWS })
+            .take(if context::is_for_model() { MAX_ROWS } else { usize::MAX })
             .map(|row| names.iter().cloned().zip(row.iter().cloned()).collect())
             .collect();
-        rows.truncate(fit::items(&rows, context::result_budget().saturating_sub(300)));
+        rows.truncate(fit::items(&rows, context::rows_budget().saturating_sub(300)));
 
         let next = skip.saturating_add(rows.len());
         let all = fit::count(table.rows.len(), "row", "rows");

@@ -26,6 +26,13 @@ pub fn is_for_model() -> bool {
     host::audience() == "model"
 }
 
+/// As [`result_budget`], for a table of data. A workflow keeps such a table as evidence, so it takes far more of one.
+pub fn rows_budget() -> usize {
+    // At four bytes to a character, this fits a step's 8MiB.
+    const OF_A_STEP: usize = 2_000_000;
+    if host::audience() == "workflow" { OF_A_STEP } else { result_budget() }
+}
+
 /// Until the host stops the call.
 pub fn time_left() -> Duration {
     Duration::from_millis(host::time_left())

@@ -18,16 +18,16 @@ pub struct FilterArgs {
     /// Only this role's
     #[arg(long, global = true)]
     pub role: Option<String>,
-    /// Only this tool's, as PLUGIN.tool. A * is any text
+    /// Only this tool's, as PLUGIN.tool or PLUGIN_tool, or all of one PLUGIN's. A * is any text
     #[arg(long, global = true)]
     pub tool: Option<String>,
-    /// ok, an error code, `error` for any code, or `started` for writes that have no outcome
+    /// ok, an error code, `error` for any code, `command_failed`, or `started` for writes that have no outcome
     #[arg(long, global = true)]
     pub outcome: Option<String>,
     /// How long ago, such as 2h, or a date or a time
     #[arg(long, global = true, value_name = "TIME")]
     pub since: Option<String>,
-    /// The same. It is left out
+    /// The same. It is left out, unless it is the same date as --since
     #[arg(long, global = true, value_name = "TIME")]
     pub until: Option<String>,
 }

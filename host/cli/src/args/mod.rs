@@ -79,11 +79,18 @@ pub enum Command {
     },
     /// Call a tool, as an agent would
     Call {
-        /// Its name, or PLUGIN.tool
-        tool: String,
+        /// Its name, or PLUGIN.tool. With --again, leave it out
+        #[arg(required_unless_present = "again")]
+        tool: Option<String>,
         /// A JSON object, or - to read one from stdin
         #[arg(value_name = "JSON")]
         arguments: Option<String>,
+        /// Make the call with this trace id again. A JSON object then replaces some of its arguments
+        #[arg(long, value_name = "TRACE", conflicts_with = "arguments")]
+        again: Option<String>,
+        /// With --again: don't ask before a call that can write
+        #[arg(long, short, requires = "again")]
+        yes: bool,
         #[command(flatten)]
         tools: ToolArgs,
         #[command(flatten)]
@@ -106,11 +113,8 @@ pub enum Command {
         id: Option<String>,
         /// Such as `funnel`, or `series[0]`
         step: Option<String>,
-        #[arg(long, conflicts_with = "id", value_parser = ["running", "paused", "done", "failed", "cancelled"])]
-        state: Option<String>,
-        /// How many to list
-        #[arg(long, short = 'n', default_value_t = 50)]
-        limit: u32,
+        #[command(flatten)]
+        filter: RunsArgs,
         #[command(flatten)]
         output: OutputArgs,
     },
@@ -118,7 +122,7 @@ pub enum Command {
     Resume(ResumeArgs),
     /// End a run for good
     Cancel { id: String },
-    /// Work a run out again from its snapshots, and show what differs. It calls no tool
+    /// Work a run out again from its snapshots, and say whether it comes out the same. It calls no tool
     Replay {
         id: String,
         /// An edited workflow, in place of the one that ran
@@ -354,6 +358,25 @@ pub struct AddArgs {
     /// Don't ask. A slot with no --grant gets nothing
     #[arg(long, short)]
     pub yes: bool,
+}
+
+/// Which runs `haft runs` lists.
+#[derive(clap::Args)]
+pub struct RunsArgs {
+    #[arg(long, conflicts_with = "id", value_parser = ["running", "paused", "done", "failed", "cancelled"])]
+    pub state: Option<String>,
+    /// Only this workflow's
+    #[arg(long, conflicts_with = "id", value_name = "NAME")]
+    pub workflow: Option<String>,
+    /// Only those with all these words in their inputs, result or note
+    #[arg(long, conflicts_with = "id", value_name = "WORDS")]
+    pub search: Option<String>,
+    /// Also those of other configs
+    #[arg(long, conflicts_with = "id")]
+    pub all: bool,
+    /// How many to list
+    #[arg(long, short = 'n', default_value_t = 50)]
+    pub limit: u32,
 }
 
 #[derive(clap::Args)]

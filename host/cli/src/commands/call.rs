@@ -7,7 +7,6 @@ use haft_types::{Caller, json, text};
 use tokio::sync::mpsc;
 
 use crate::{
-    config::Config,
     failure::{Failure, Result},
     host, print,
 };
@@ -18,14 +17,13 @@ const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
 const PRUNING: Duration = Duration::from_millis(100);
 
 pub async fn run(
-    config: &Config,
-    caller: &std::sync::Arc<Caller>,
+    host::Host { engine, drain: interrupted, .. }: host::Host,
+    caller: Caller,
     tool: &str,
-    arguments: Option<&str>,
+    arguments: json::Object,
     json: bool,
 ) -> Result {
-    let arguments = parse_arguments(arguments)?;
-    let host::Host { engine, drain: interrupted, .. } = super::start_for_one(config).await?;
+    let caller = &std::sync::Arc::new(caller);
     let dispatcher = &engine.dispatcher;
     let (progress, reports) = mpsc::channel(256);
     tokio::spawn(show_progress(reports));

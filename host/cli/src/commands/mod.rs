@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod again;
 mod approvals;
 mod audit;
 mod backup;
@@ -123,8 +124,8 @@ pub async fn run(args: Args) -> Result {
             )
             .await
         }
-        Command::Runs { id: None, state, limit, output, .. } => {
-            runs::show::list(&config(None)?, state.as_deref(), *limit, output.json).await
+        Command::Runs { id: None, filter, output, .. } => {
+            runs::list(&config(None)?, filter, output.json).await
         }
         Command::Runs { id: Some(id), step, output, .. } => {
             runs::show::one(&config(None)?, id, step.as_deref(), output.json).await
@@ -167,15 +168,21 @@ pub async fn run(args: Args) -> Result {
         Command::Tools { tools, output } => {
             tools::run(&config(Some(tools))?, &caller(tools), output.json).await
         }
-        Command::Call { tool, arguments, tools, output } => {
-            call::run(
-                &config(Some(tools))?,
-                &caller(tools).into(),
-                tool,
-                arguments.as_deref(),
-                output.json,
-            )
-            .await
+        // With --again, the first word is the JSON.
+        Command::Call { again: Some(trace), tool: changes, yes, tools, output, .. } => {
+            let is_named = args.config.is_some() || tools.flags().next().is_some();
+            let here = config(Some(tools).filter(|_| is_named))?;
+            let role = tools.role.clone();
+            let again =
+                again::Again { trace, changes: changes.as_deref(), role, is_named, yes: *yes };
+            again.run(here, output.json).await
+        }
+        Command::Call { tool, arguments, tools, output, .. } => {
+            let tool = tool.as_deref().unwrap_or_default();
+            let config = config(Some(tools))?;
+            let arguments = call::parse_arguments(arguments.as_deref())?;
+            call::run(start_for_one(&config).await?, caller(tools), tool, arguments, output.json)
+                .await
         }
         Command::Audit { command, limit, filter, output } => {
             audit::run(&config(None)?, command.as_ref(), *limit, filter, output.json).await

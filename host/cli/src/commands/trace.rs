@@ -38,10 +38,7 @@ pub async fn run(config: &Config, id: &str, json: bool) -> Result {
     if json {
         print::json(&records.iter().chain(&inner).map(audit::to_json).collect::<Value>());
     } else if is_parent {
-        if let Some(run) =
-            haft_workflow::Run::load(&store, &state::deployment(config)?.realm, id.trim(), false)
-                .await?
-        {
+        if let Some(run) = super::runs::load(&store, id, false).await? {
             super::runs::show::whole(&run);
             print::line("");
         }
@@ -77,6 +74,7 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
     let mut rows = vec![
         ("trace", record.trace.clone()),
         ("time", time::local(stored.at)),
+        ("project", stored.project.clone()),
         ("caller", audit::caller(stored)),
         (
             "issuer",
@@ -113,7 +111,7 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
             audit::size(record.peak_memory)
         );
         rows.extend([
-            ("outcome", record.outcome.clone()),
+            ("outcome", audit::outcome(stored)),
             ("error", text(&json["error"])),
             ("writes", text(&json["writes"])),
             (
@@ -129,6 +127,14 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
             ("result", text(&json["result_hash"])),
             ("cost", cost),
         ]);
+    }
+    for command in json["commands"].as_array().into_iter().flatten() {
+        let end = match command["exit_code"].as_i64() {
+            _ if command["running"] == true => "still running".into(),
+            Some(code) => format!("exit code {code}"),
+            None => "no exit code".to_owned(),
+        };
+        rows.push(("command", format!("{end}, log {}", text(&command["log"]))));
     }
     for used in each("used") {
         let targets: Vec<_> = used["targets"].as_array().into_iter().flatten().map(text).collect();
@@ -169,5 +175,8 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
             print::line(format!("\n{stream}:"));
             printed.trim_matches('\n').lines().for_each(|line| print::line(format!("  {line}")));
         }
+    }
+    if json["whole_arguments"] == true {
+        print::note(&format!("\nTo make it again: haft call --again {}", record.trace));
     }
 }

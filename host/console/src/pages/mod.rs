@@ -5,5 +5,3 @@ pub(crate) mod calls;
 pub(crate) mod monitors;
 pub(crate) mod plugins;
 pub(crate) mod runs;
-
-pub(crate) use plugins::Usage;

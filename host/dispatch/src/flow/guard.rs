@@ -23,6 +23,8 @@ pub(crate) struct Guard {
     pub(super) expires: Span,
     pub(super) marks_matter: bool,
     tool: String,
+    /// The call's id.
+    trace: String,
     wants_links: bool,
     asked: Mutex<Asked>,
 }
@@ -66,6 +68,7 @@ impl Guard {
             expires: registry.flow.expires,
             marks_matter: registry.marks_matter,
             tool: tool.id.clone(),
+            trace: record.trace.clone(),
             wants_links: registry.follows_links,
             asked: Mutex::default(),
         }
@@ -144,7 +147,7 @@ impl FlowGuard for Guard {
             return Ok(());
         }
         if let Some(approval) = bounded(store.standing_approval(&item)).await?
-            && bounded(store.use_approval(&approval.id)).await?
+            && bounded(store.use_approval(&approval.id, &self.trace)).await?
         {
             if effect.is_read() {
                 lock(&self.asked).used_for_reads.push([approval.id, item]);

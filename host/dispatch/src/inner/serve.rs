@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Inner, describe, result, writes::WriteList};
 use crate::{
-    Request, Response, Tool, TraceContext, TurnTaking, read_result,
+    Request, Response, Tool, TraceContext, Tracing, TurnTaking, read_result,
     stages::{Call, fit, summary::summarize},
 };
 
@@ -153,6 +153,7 @@ impl<'a> Outer<'a> {
             cancel: self.cancel.clone(),
             expiries: outer.expiries.clone(),
             context: Some(TraceContext::under(&record.trace, number)),
+            tracing: record.trail.call_span().map(|span| Tracing::Below(span.into())),
             whole: true,
             marks_of: outer.marks_of,
             ..Request::new(

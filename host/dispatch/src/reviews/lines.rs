@@ -1,6 +1,6 @@
 //! A review as plain text, for a terminal or a client's dialog.
 
-use haft_sandbox::review::{Context, Excerpt, Review};
+use haft_sandbox::review::{Context, Excerpt, Field, Review};
 use haft_types::text::one_line;
 
 /// `excerpts` is what could be read of the review's context, if that was tried.
@@ -8,7 +8,7 @@ use haft_types::text::one_line;
 /// An agent's words are fenced off, so that they can't pass for Haft's. Who gets it comes last, next to the question.
 pub fn review_lines(review: &Review, excerpts: Option<&[Excerpt]>) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some(context) = review.context.as_ref().filter(|context| !context.entries.is_empty()) {
+    if let Some(context) = &review.context {
         lines.extend(context_lines(context, excerpts));
     }
     for block in review.evidence.iter().chain(&review.body) {
@@ -31,18 +31,25 @@ pub fn review_lines(review: &Review, excerpts: Option<&[Excerpt]>) -> Vec<String
 }
 
 fn context_lines(context: &Context, excerpts: Option<&[Excerpt]>) -> Vec<String> {
-    let mut lines = vec![format!("\n{}", context.title)];
-    for entry in &context.entries {
-        let mark = if entry.mark.is_some() { "->" } else { "  " };
+    let entries = context.with(excerpts.unwrap_or_default());
+    let mut lines = Vec::from_iter((!entries.is_empty()).then(|| format!("\n{}", context.title)));
+    for (entry, excerpt) in entries {
         let heading = [&entry.time, &entry.author, &entry.title].map(|part| one_line(part));
-        lines.push(format!("{mark} {}", heading.join("  ")));
-        let Some(excerpts) = excerpts else { continue };
-        match excerpts.iter().find(|excerpt| excerpt.id == entry.id) {
-            Some(excerpt) => {
-                lines.extend(excerpt.text.lines().map(|line| format!("    | {line}")));
-                lines.extend(excerpt.notes.iter().map(|note| format!("    ({})", one_line(note))));
+        lines.push(match entry.mark {
+            Some(mark) => format!("-> {}  ({mark})", heading.join("  ")),
+            None => format!("   {}", heading.join("  ")),
+        });
+        match excerpt {
+            Some(Excerpt { fields, text, quoted, notes, .. }) => {
+                let field =
+                    |field: &Field| format!("    {}: {}", field.name, one_line(&field.value));
+                lines.extend(fields.iter().map(field));
+                lines
+                    .extend(text.lines().chain(quoted.lines()).map(|line| format!("    | {line}")));
+                lines.extend(notes.iter().map(|note| format!("    ({})", one_line(note))));
             }
-            None => lines.push("    (Its text couldn't be read.)".into()),
+            None if excerpts.is_some() => lines.push("    (Its text couldn't be read.)".into()),
+            None => {}
         }
     }
     lines

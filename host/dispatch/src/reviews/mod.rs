@@ -1,21 +1,23 @@
 //! From a stored approval to what a person is shown, through the capability that queued it.
 
 mod call;
+mod context;
 mod lines;
+mod outcome;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 pub use call::flow_question_in;
 use call::{CALL, add_flow, review_call};
+pub use context::read_context;
 use haft_sandbox::{
     Capability,
-    review::{ApprovalKind, Excerpt, Review, Settling},
+    review::{ApprovalKind, Review, Settling},
 };
 use haft_store::Approval;
-use haft_types::{Caller, ToolError, text};
+use haft_types::{ToolError, text};
 pub use lines::review_lines;
-
-use crate::{Dispatcher, MarksOf, Request};
+pub use outcome::call_outcome;
 
 /// The kinds of approval that some capabilities queue. Calls that wait are a further kind, which is always there.
 pub struct ApprovalKinds(Vec<&'static dyn ApprovalKind>);
@@ -66,52 +68,4 @@ impl ApprovalKinds {
         }
         Ok(review)
     }
-}
-
-/// Fetches as much of the text of a review's context as comes within `patience`.
-///
-/// The calls have `person`'s name and the role of whoever asked for the approval, so they show what the agent could see.
-pub async fn read_context(
-    dispatcher: Arc<Dispatcher>,
-    person: &Caller,
-    approval: &Approval,
-    review: &Review,
-    patience: Duration,
-) -> Vec<Excerpt> {
-    let Some(reader) = review.context.as_ref().and_then(|context| context.reader.as_ref()) else {
-        return Vec::new();
-    };
-    let plugin = approval.binding.tool.split('.').next().unwrap_or_default();
-    let tool = format!("{plugin}.{}", reader.tool);
-    if dispatcher.registry().get(&tool).is_none_or(|tool| tool.effects.writes) {
-        return Vec::new();
-    }
-    let caller = Arc::new(Caller { role: approval.binding.caller.role.clone(), ..person.clone() });
-    let mut arguments = reader.arguments.clone();
-    let parse = reader.parse;
-    // In a task, as a call that is dropped would lose its record.
-    let (sender, mut pages) = tokio::sync::mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        loop {
-            let request = Request {
-                whole: true,
-                marks_of: MarksOf::Nobody,
-                ..Request::new(&caller, &tool, arguments.clone())
-            };
-            let output = dispatcher.call(request).await.result.ok();
-            let Some(page) = output.and_then(|output| output.structured) else { return };
-            if sender.send(parse(&page)).is_err() || !page["cursor"].is_string() {
-                return;
-            }
-            arguments.insert("cursor".into(), page["cursor"].clone());
-        }
-    });
-    let mut excerpts = Vec::new();
-    let reading = async {
-        while let Some(page) = pages.recv().await {
-            excerpts.extend(page);
-        }
-    };
-    let _ = tokio::time::timeout(patience, reading).await;
-    excerpts
 }

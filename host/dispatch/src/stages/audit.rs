@@ -2,12 +2,13 @@
 
 use std::{sync::Arc, time::Instant};
 
-use haft_sandbox::{HandleUses, Printed, Trail, Usage, Writes};
+use haft_sandbox::{CommandEnd, HandleUses, Printed, Trail, Usage, Writes};
 use haft_store::{AuditLog, Kind, Record, StoreError};
-use haft_types::{Caller, MarkKind, Scope, ToolError, id, redact, text};
+use haft_types::{Caller, Code, MarkKind, Scope, ToolError, id, redact, text};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::summary;
 use crate::{Output, Tool, TraceContext, tool::Body};
 
 pub(crate) struct CallRecord {
@@ -48,7 +49,12 @@ pub(crate) struct Facts {
     /// How many calls it made of other tools.
     #[serde(skip_serializing_if = "is_default")]
     pub inner_calls: u32,
-    /// What those wrote, in words. It is set when a tool that could write through them has failed.
+    /// Whether the record has its whole arguments, and not their summary.
+    #[serde(skip_serializing_if = "is_default")]
+    whole_arguments: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    commands: Vec<CommandEnd>,
+    /// What those inner calls wrote, in words. It is set when a tool that could write through them has failed.
     #[serde(skip)]
     pub inner_writes: Option<String>,
     #[serde(skip)]
@@ -108,7 +114,7 @@ impl CallRecord {
             digest: tool.and_then(|tool| {
                 if let Body::Plugin(call) = &tool.body { Some(call.digest.clone()) } else { None }
             }),
-            arguments: super::summary::summarize(arguments),
+            arguments: summary::summarize(arguments),
             started: Instant::now(),
             has_intent: false,
         }
@@ -123,6 +129,20 @@ impl CallRecord {
         self.log.append_durably(intent).await.map_err(unrecorded)?;
         self.has_intent = true;
         Ok(())
+    }
+
+    /// A call that has failed, or whose command has, keeps its whole arguments, so that a person can
+    /// make it again. One that waits for an answer hasn't failed.
+    pub(crate) fn keep_arguments_if_failed(&mut self, error: Option<Code>, arguments: &Value) {
+        self.facts.commands = self.trail.commands();
+        let has_failed = match error {
+            Some(code) => !matches!(code, Code::ApprovalRequired | Code::InputRequired),
+            None => self.facts.commands.iter().any(|command| command.failed),
+        };
+        if has_failed && let Some(whole) = summary::whole(arguments) {
+            self.arguments = whole;
+            self.facts.whole_arguments = true;
+        }
     }
 
     /// Returns the trace id.

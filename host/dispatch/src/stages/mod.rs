@@ -17,6 +17,7 @@ mod returned;
 mod run;
 mod seats;
 pub(crate) mod shrink;
+pub(crate) mod span;
 pub(crate) mod summary;
 pub(crate) mod turn;
 

@@ -1,6 +1,9 @@
-//! Arguments as the audit log keeps them: enough to see what was asked, and never large.
+//! Arguments as the audit log keeps them: a short summary, or for a call that has failed, all of them.
 
-use haft_types::text::{clip, prefix};
+use haft_types::{
+    ByteSize, json, redact,
+    text::{clip, prefix},
+};
 use serde_json::Value;
 
 const STRING_CHARS: usize = 160;
@@ -14,6 +17,69 @@ const VALUES: usize = 48;
 const SECRET_WORDS: [&str; 7] =
     ["password", "passwd", "secret", "token", "apikey", "api_key", "authorization"];
 
+const REDACTED: &str = "[redacted]";
+
+/// More than a model writes in one call.
+const MAX_WHOLE: ByteSize = ByteSize(256 << 10);
+
+fn is_secret(key: &str, value: &Value) -> bool {
+    let lower = key.to_ascii_lowercase();
+    value.is_string() && SECRET_WORDS.iter().any(|word| lower.contains(word))
+}
+
+/// All of the arguments, less what their keys say is secret. `None` if they are too large to keep.
+pub(crate) fn whole(arguments: &Value) -> Option<Value> {
+    // Writing to a slice stops as soon as it is full.
+    let mut room = vec![0; MAX_WHOLE.as_usize()];
+    serde_json::to_writer(&mut room[..], arguments).ok()?;
+    let mut whole = arguments.clone();
+    strike_secrets(&mut whole);
+    Some(whole)
+}
+
+fn strike_secrets(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(strike_secrets),
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                match is_secret(key, value) {
+                    true => *value = REDACTED.into(),
+                    false => strike_secrets(value),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// What a record has of its call's arguments.
+pub struct KeptArguments {
+    /// Those that are as the caller gave them.
+    pub exact: json::Object,
+    /// The names of those in which something was cut or struck out.
+    pub changed: Vec<String>,
+}
+
+impl KeptArguments {
+    pub const LIMIT: ByteSize = MAX_WHOLE;
+
+    /// `detail` is a record's. A summary shows each of its cuts with `…`.
+    pub fn of(detail: &Value) -> Self {
+        let is_whole = detail["whole_arguments"] == true;
+        let mut kept = Self { exact: json::Object::new(), changed: Vec::new() };
+        for (name, value) in detail["arguments"].as_object().into_iter().flatten() {
+            let text = format!("{name} {value}");
+            let is_cut = !is_whole && text.contains('…');
+            if is_cut || text.contains(REDACTED) || text.contains(redact::MARK) {
+                kept.changed.push(name.clone());
+            } else {
+                kept.exact.insert(name.clone(), value.clone());
+            }
+        }
+        kept
+    }
+}
+
 pub(crate) fn summarize(arguments: &Value) -> Value {
     summary(arguments, &mut { VALUES })
 }
@@ -26,7 +92,7 @@ fn summary(value: &Value, left: &mut usize) -> Value {
     match value {
         Value::String(whole) => {
             // A secret that the cut went through would no longer be known for one.
-            let text = haft_types::redact::text(haft_types::redact::cut(whole, SEARCHED_CHARS));
+            let text = redact::text(redact::cut(whole, SEARCHED_CHARS));
             match prefix(&text, STRING_CHARS) {
                 start
                     if start.len() < text.len()
@@ -46,10 +112,9 @@ fn summary(value: &Value, left: &mut usize) -> Value {
                 .then(|| ("…".to_owned(), format!("{} fields", fields.len()).into()));
             let shown = fields.iter().take(FIELDS).map(|(key, value)| {
                 let key = clip(key, 64).into_owned();
-                let lower = key.to_ascii_lowercase();
-                let secret =
-                    value.is_string() && SECRET_WORDS.iter().any(|word| lower.contains(word));
-                (key, if secret { "[redacted]".into() } else { summary(value, left) })
+                let value =
+                    if is_secret(&key, value) { REDACTED.into() } else { summary(value, left) };
+                (key, value)
             });
             Value::Object(shown.chain(more).collect())
         }

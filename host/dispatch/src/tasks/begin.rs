@@ -16,7 +16,7 @@ use super::{
     record::{Record, Stage},
     worker::{Worker, response_of},
 };
-use crate::{Dispatcher, Request, Response, TraceContext};
+use crate::{Dispatcher, Request, Response, TraceContext, Tracing};
 
 /// A call that ends within this time is answered at once, and leaves nothing in the state.
 const MOMENT: Duration = Duration::from_millis(500);
@@ -37,6 +37,7 @@ pub struct Order {
     pub arguments: json::Object,
     pub conversation: Conversation,
     pub context: Option<TraceContext>,
+    pub tracing: Option<Tracing>,
 }
 
 /// What a request is answered with.
@@ -61,13 +62,20 @@ impl Dispatcher {
         let own_cancel = self.tasks.stop.child_token();
         let mut call = self.tasks.tracker.spawn({
             let host = self.clone();
-            let Order { caller, tool, arguments, conversation, context } = order.clone();
+            let Order { caller, tool, arguments, conversation, context, tracing } = order.clone();
             let cancel = own_cancel.clone();
             async move {
                 let conversation = Some(conversation.into());
                 let plain = Request::new(&caller, &tool, arguments);
-                Box::pin(host.call(Request { cancel, notices, conversation, context, ..plain }))
-                    .await
+                Box::pin(host.call(Request {
+                    cancel,
+                    notices,
+                    conversation,
+                    context,
+                    tracing,
+                    ..plain
+                }))
+                .await
             }
         });
         let moment = if may_ask { MOMENT_WITH_QUESTIONS } else { MOMENT };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haft_sandbox::{
-    Action, Answer, CallState, Destination, Effect, Held, Passage, SlotAccess, links,
+    Action, Answer, CallState, CommandEnd, Destination, Effect, Held, Passage, SlotAccess, links,
 };
 use haft_types::{
     Caller, Span, ToolError, json,
@@ -238,10 +238,21 @@ async fn follow(handle: Handle, id: &str, wait: bool) -> Answer<wit::Report> {
         .await
 }
 
-/// Puts the hosts that a command was refused into the call's trace.
+/// Puts how a command ended, and the hosts that it was refused, into the call's record.
 fn hand_over(held: &Held<Commands>, report: Report) -> wit::Report {
     for refusal in &report.refusals {
         refusal.record(held.permit(), &held.slot().name);
+    }
+    held.permit().note_command(CommandEnd {
+        failed: !report.running && (report.exit_code != Some(0) || report.timed_out),
+        log: report.id.clone(),
+        exit_code: report.exit_code.map(Into::into),
+        running: report.running,
+        timed_out: report.timed_out,
+        oom_killed: report.oom_killed,
+    });
+    if let Some(code) = report.exit_code {
+        held.permit().with_span(|span| span.set("process.exit.code", i64::from(code)));
     }
     convert(report)
 }

@@ -44,6 +44,7 @@ impl Workspace {
         let is_it = |(grant, _): &(&DirGrant, _)| grant.path == innermost.path;
         for (grant, is_marked) in self.grants().zip(&marker.is_marked).filter(is_it) {
             marker.gate.mark(marker.slot.source_of(grant), "");
+            marker.gate.note_grant(&marker.slot, grant);
             is_marked.store(true, Ordering::Release);
         }
     }

@@ -49,6 +49,10 @@ impl Provider for DirProvider {
         grant
     }
 
+    fn fences_others(&self, grant: &GrantTable) -> bool {
+        grant.contains_key("deny") || grant.contains_key("read_only")
+    }
+
     fn flag(&self) -> Option<&dyn Flag> {
         Some(&DirFlag)
     }

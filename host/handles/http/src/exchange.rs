@@ -14,6 +14,7 @@ use crate::{
     flow,
     grant::{HttpGrant, KIND, right_of},
     secrets::Revealed,
+    trace,
 };
 
 const MAX_URL_BYTES: usize = 16 << 10;
@@ -123,8 +124,9 @@ impl Exchange {
             }
             Some((slot, grant, right)) => {
                 // It becomes a write only when it is sent.
-                let action = Action::read(right, &target).previewed().marking_itself();
+                let action = Action::read(right, &target).previewed().marking_itself().remote();
                 let permit = self.gate.admit(slot, action)?;
+                permit.note_grant(&**grant);
                 return Ok(Allowed { permit, writes: right != "read", grant: grant.clone() });
             }
             None => {
@@ -165,13 +167,14 @@ impl Exchange {
             }
             Ok((prepared, passage))
         };
-        let ((outgoing, secrets), passage) = match cleared.await {
+        let ((mut outgoing, secrets), passage) = match cleared.await {
             Ok((_, Passage::Pretend)) => {
                 return permit.end(Ok((Passage::Pretend, Response::new(b"{}".into()))));
             }
             Ok(cleared) => cleared,
             Err(error) => return permit.end(Err(error)),
         };
+        trace::pass_on(&permit, &grant, &request, outgoing.headers_mut());
         let (source, part) = flow::source(&permit, &grant, &request.url);
         // Even a failure may quote the server.
         self.gate.mark(&source, &part);
@@ -184,6 +187,7 @@ impl Exchange {
             let begun = if writes { permit.begin_write() } else { Ok(()) };
             let sent = begun.and_then(|()| sender.transport.send(outgoing, timeout));
             let status = sent.as_ref().map_or(0, |response| response.status().as_u16());
+            trace::note_status(&permit, status);
             if status >= 500 {
                 permit.note_outage();
             }

@@ -17,6 +17,7 @@ mod host;
 mod pattern;
 mod provider;
 mod secrets;
+mod trace;
 mod transport;
 mod wasi;
 

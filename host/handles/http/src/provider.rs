@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use haft_capability::{Answer, Built, ConfigSchema, Context, GrantTable, Provider, Slot};
 
-use crate::{Web, grant::KIND};
+use crate::{
+    Web,
+    grant::{KIND, right_of},
+};
 
 /// Provides the `http` capability.
 pub struct HttpProvider;
@@ -35,5 +38,17 @@ impl Provider for HttpProvider {
             grant.insert("methods".into(), methods.into());
         }
         grant
+    }
+
+    fn narrow(&self, grant: &mut GrantTable, needed: &[&str]) {
+        let Some(methods) = grant.get_mut("methods").and_then(|it| it.as_array_mut()) else {
+            return;
+        };
+        methods.retain(|method| {
+            method.as_str().is_some_and(|method| needed.contains(&right_of(&method.to_uppercase())))
+        });
+        if methods.is_empty() {
+            grant.remove("methods");
+        }
     }
 }

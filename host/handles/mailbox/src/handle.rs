@@ -80,6 +80,7 @@ impl OpenMailboxes {
                 suggest(name, names())
             ))
         })?;
+        permit.note_grant(&***grant);
         Ok(Author {
             caller: self.caller.clone(),
             origin: self.origin.clone(),

@@ -64,7 +64,7 @@ fn relay(state: &mut CallState, report: Report) {
 
 fn action<'a>(name: &'a str, writes: bool) -> Action<'a> {
     let action = if writes { Action::write("write", name) } else { Action::read("read", name) };
-    action.previewed().marking_itself()
+    action.previewed().marking_itself().remote()
 }
 
 async fn send(

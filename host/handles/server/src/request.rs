@@ -126,7 +126,7 @@ impl Request {
         }
     }
 
-    async fn begin(&self, line: &Held<Line>, params: Value) -> Result<Exchange, ToolError> {
+    async fn begin(&self, line: &Held<Line>, mut params: Value) -> Result<Exchange, ToolError> {
         // Nothing is sent until the server is running, so a call that ends before then has written nothing.
         line.permit().put_off_write();
         let entered = line.grant.server.session_for(&line.owner).await.map_err(|failure| {
@@ -140,7 +140,26 @@ impl Request {
         if !self.item.reads {
             line.permit().begin_write()?;
         }
+        self.pass_trace_on(line, &mut params);
         Exchange::begin(entered, &line.owner, self.method, params).await
+    }
+
+    /// Makes the request's span an MCP client's, and the parent of whatever the server traces.
+    fn pass_trace_on(&self, line: &Held<Line>, params: &mut Value) {
+        let context = line.permit().with_span(|span| {
+            let key = &self.item.key;
+            span.set("mcp.method.name", self.method);
+            let attribute = match self.method {
+                "tools/call" => "gen_ai.tool.name",
+                "prompts/get" => "gen_ai.prompt.name",
+                _ => return span.rename(self.method.into()),
+            };
+            span.rename(format!("{} {key}", self.method));
+            span.set(attribute, key.to_string());
+        });
+        for (key, value) in context.iter().flat_map(|context| context.fields()) {
+            params["_meta"][key] = value.into();
+        }
     }
 
     async fn follow(

@@ -79,6 +79,7 @@ impl Destinations {
                     self.all.iter().filter(|known| known.grant.port == address.port())
                 {
                     if destination.addresses().await.contains(&address.ip()) {
+                        self.gate.note_grant(&destination.slot, &*destination.grant);
                         // The host can't tell what the bytes will mean, so each connection is a write.
                         let permit =
                             self.gate.admit(&destination.slot, Action::open_stream(RIGHT, &target));
@@ -105,6 +106,7 @@ impl Destinations {
             return None;
         };
         let permit = self.gate.admit(&destination.slot, Action::read(RIGHT, name)).ok()?;
+        permit.note_grant(&*destination.grant);
         permit.end(Ok(destination.addresses().await.to_vec())).ok()
     }
 

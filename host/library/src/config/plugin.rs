@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use haft_commands::Command;
 use haft_dispatch::{Broken, Mounts, PluginSpec, ToolSpec, is_valid_name};
 use haft_packages::{Downloads, Lock};
-use haft_sandbox::{Capability, Grant, GrantError, GrantSite, Trust};
+use haft_sandbox::{Capability, Grant, GrantError, GrantNote, GrantSite, Trust};
 use haft_types::{
     LimitOverrides, OwnFiles,
     config::{ConfigError, Node},
@@ -117,6 +117,12 @@ impl<'a> PluginTable<'a> {
         Origin { source: &self.keys.source, base: &self.document.base }
     }
 
+    /// The tables of a slot's grants, as they are written.
+    pub(crate) fn grant_tables(&self, slot: &str) -> Vec<toml::Table> {
+        let own = self.grants.iter().filter(|(name, _)| name == slot);
+        own.flat_map(|(_, tables)| tables.one_or_many()).filter_map(|it| it.parse().ok()).collect()
+    }
+
     /// Protects the files of its secrets, and MCP clients' configs in the directories that it is granted.
     pub fn protect(&self, providers: &Providers, own: &mut OwnFiles) {
         self.settings.protect(&self.document.base, own);
@@ -137,15 +143,16 @@ impl<'a> PluginTable<'a> {
         downloads: &Downloads,
     ) -> Result<std::result::Result<PluginSpec, Broken>> {
         let mut grants = BTreeMap::<_, Vec<_>>::new();
-        let mut trust = BTreeMap::<_, Vec<_>>::new();
+        let mut notes = BTreeMap::<_, Vec<_>>::new();
         let mut unavailable = None;
         for (slot, tables) in &self.grants {
             for table in tables.one_or_many() {
-                let said = read_trust(&table).map_err(|error| self.document.blame(error))?;
+                let trust = read_trust(&table).map_err(|error| self.document.blame(error))?;
                 match check_grant(&table.without(&TRUST_KEYS), &self.document.base, capabilities) {
                     Ok(grant) => {
+                        let name = name_of(&table, grant.kind());
                         grants.entry(slot.clone()).or_default().push(grant);
-                        trust.entry(slot.clone()).or_default().push(said);
+                        notes.entry(slot.clone()).or_default().push(GrantNote { name, trust });
                     }
                     Err(GrantError::Config(error)) => return Err(self.document.blame(error)),
                     Err(GrantError::Unavailable(reason)) => {
@@ -172,7 +179,7 @@ impl<'a> PluginTable<'a> {
                 prefix: self.prefix.clone(),
                 compat: self.keys.compat,
                 grants,
-                trust,
+                notes,
                 definition: self.definition.clone(),
                 settings: self.settings.resolve(&self.document.base).await?,
                 limits: self.keys.limits,
@@ -189,6 +196,15 @@ impl<'a> PluginTable<'a> {
 
 /// Any grant may have these. Its capability never sees them.
 const TRUST_KEYS: [&str; 2] = ["public", "untrusted"];
+
+/// The value of a grant's own key, as the config has it.
+fn name_of(table: &Node<'_>, kind: &str) -> Arc<str> {
+    let name = match table.get(kind).and_then(|value| value.parse().ok()) {
+        Some(toml::Value::String(name)) => name,
+        other => other.map(|value| value.to_string()).unwrap_or_default(),
+    };
+    text::clip(&name, 200).into()
+}
 
 fn read_trust(table: &Node<'_>) -> std::result::Result<Trust, ConfigError> {
     let [public, untrusted] =

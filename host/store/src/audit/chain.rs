@@ -9,8 +9,9 @@ use sqlx::AssertSqlSafe;
 use super::{
     AuditPolicy,
     record::{COLUMNS, Record},
+    summing::{Sums, WORTH_SUMMING},
 };
-use crate::Store;
+use crate::{Store, bounded};
 
 /// A database that has gone silent is given up on after this, and tried again.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -44,6 +45,9 @@ pub(super) struct Chain {
     /// A batch whose commit got no answer. It may be there, so only the very same may take its places.
     unsure: Vec<Pending>,
     committing: bool,
+    /// Those of the records after `summed`.
+    sums: Sums,
+    summed: i64,
 }
 
 impl Chain {
@@ -51,7 +55,18 @@ impl Chain {
         let id = id::new();
         let hash = String::new();
         let inserts = inserts(&store);
-        Self { store, policy, inserts, id, seq: 0, hash, unsure: Vec::new(), committing: false }
+        Self {
+            store,
+            policy,
+            inserts,
+            id,
+            seq: 0,
+            hash,
+            unsure: Vec::new(),
+            committing: false,
+            sums: Sums::default(),
+            summed: 0,
+        }
     }
 
     /// After an error, what is left in `records` was certainly not written.
@@ -108,8 +123,9 @@ impl Chain {
             rest = &rest[*count..];
         }
         sqlx::query(
-            "INSERT INTO audit_chains (id, started_at, config, retention, head_seq, head_hash)
-             VALUES ($1, $2, $3, $4, $5, $6)
+            "INSERT INTO audit_chains (id, started_at, config, retention, head_seq, head_hash,
+                project)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)
              ON CONFLICT (id) DO UPDATE SET head_seq = excluded.head_seq, head_hash = \
              excluded.head_hash",
         )
@@ -119,12 +135,30 @@ impl Chain {
         .bind(self.policy.retention.as_ms())
         .bind(seq)
         .bind(&hash)
+        .bind(&self.policy.project)
         .execute(&mut *transaction)
         .await?;
         self.committing = true;
         transaction.commit().await?;
         self.seq = seq;
         self.hash = hash;
+        self.sum_up(records);
         Ok(())
+    }
+
+    /// The totals are stored apart from the chain, so that no call waits for them. If that fails,
+    /// they are made again from the records.
+    fn sum_up(&mut self, written: &[Pending]) {
+        for Pending { at, record, .. } in written {
+            self.sums.count(*at, record);
+        }
+        if self.seq - self.summed >= WORTH_SUMMING {
+            let store = self.store.clone();
+            let chain = self.id.clone();
+            let sums = std::mem::take(&mut self.sums);
+            let to = self.seq;
+            let from = std::mem::replace(&mut self.summed, to);
+            tokio::spawn(async move { bounded(store.add_own_sums(&chain, sums, from, to)).await });
+        }
     }
 }

@@ -2,18 +2,20 @@
 
 use haft_types::{Span, id};
 
-use super::Stored;
+use super::{Stored, summing::Sums};
 use crate::{Pruning, StoreError, Transaction};
 
 /// The most records and chains in one transaction, so that other writers don't wait long.
 const BATCH_RECORDS: i64 = 2000;
 const BATCH_CHAINS: i64 = 200;
 
-/// How long a config's records are kept.
+/// Whose records a chain has, and how long they are kept.
 #[derive(Clone)]
 pub struct AuditPolicy {
     /// The config's path, or empty for none.
     pub config: String,
+    /// What a person is told of where the records come from: that path, or the flags in its place.
+    pub project: String,
     pub retention: Span,
 }
 
@@ -81,12 +83,13 @@ async fn prune_chain(
     cutoff: i64,
     most: i64,
 ) -> sqlx::Result<i64> {
-    let checkpoint: Option<(i64, String)> =
-        sqlx::query_as("SELECT pruned_seq, pruned_hash FROM audit_chains WHERE id = $1")
-            .bind(chain)
-            .fetch_optional(&mut **transaction)
-            .await?;
-    let Some((start, mut hash)) = checkpoint else { return Ok(0) };
+    let checkpoint: Option<(i64, String, i64, String)> = sqlx::query_as(
+        "SELECT pruned_seq, pruned_hash, summed_seq, config FROM audit_chains WHERE id = $1",
+    )
+    .bind(chain)
+    .fetch_optional(&mut **transaction)
+    .await?;
+    let Some((start, mut hash, summed, config)) = checkpoint else { return Ok(0) };
     let oldest: Vec<Stored> =
         sqlx::query_as("SELECT * FROM audit WHERE chain = $1 ORDER BY seq LIMIT $2")
             .bind(chain)
@@ -94,6 +97,7 @@ async fn prune_chain(
             .fetch_all(&mut **transaction)
             .await?;
     let mut seq = start;
+    let mut removed = Sums::default();
     for stored in oldest {
         if stored.at >= cutoff
             || stored.hash != stored.record.hash(&hash, chain, seq + 1, stored.at)
@@ -101,21 +105,27 @@ async fn prune_chain(
             break;
         }
         seq += 1;
+        if seq <= summed {
+            removed.count(stored.at, &stored.record);
+        }
         hash = stored.hash;
     }
     if seq > start {
+        removed.apply(transaction, &config, -1).await?;
         sqlx::query("DELETE FROM audit WHERE chain = $1 AND seq <= $2")
             .bind(chain)
             .bind(seq)
             .execute(&mut **transaction)
             .await?;
         sqlx::query(
-            "UPDATE audit_chains SET pruned_seq = $2, pruned_hash = $3, pruned_at = $4 WHERE id = $1",
+            "UPDATE audit_chains SET pruned_seq = $2, pruned_hash = $3, pruned_at = $4,
+                summed_seq = $5 WHERE id = $1",
         )
         .bind(chain)
         .bind(seq)
         .bind(hash)
         .bind(id::now_ms())
+        .bind(summed.max(seq))
         .execute(&mut **transaction)
         .await?;
     }

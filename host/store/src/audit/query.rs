@@ -1,42 +1,14 @@
 //! Reading records.
 
-use std::collections::HashMap;
-
 use futures::TryStreamExt;
-use sqlx::{Arguments, AssertSqlSafe, any::AnyArguments};
+use sqlx::AssertSqlSafe;
 
-use super::{Kind, Stored};
+use super::{AuditFilter, Kind, Position, Stored};
 use crate::{Store, StoreError};
 
-/// Which records to read. The default is all of them.
-#[derive(Clone, Default)]
-pub struct AuditFilter {
-    pub subject: Option<String>,
-    pub role: Option<String>,
-    /// `PLUGIN.tool`, in which `*` is any text.
-    pub tool: Option<String>,
-    /// An outcome, or `error` for every error code.
-    pub outcome: Option<String>,
-    pub since: Option<i64>,
-    pub until: Option<i64>,
-    /// The trace id in the caller's W3C trace context.
-    pub parent: Option<String>,
-    pub trace: Option<String>,
-    /// That of the process which wrote it.
-    pub config: Option<String>,
-    /// Whether to leave intents out.
-    pub is_ended: bool,
-    pub before: Option<Position>,
-    pub after: Option<Position>,
-}
-
-/// A record's place among those of all chains.
-#[derive(Clone)]
-pub struct Position {
-    pub at: i64,
-    pub chain: String,
-    pub seq: i64,
-}
+/// Starts a query for whole records.
+const SELECT: &str = "SELECT audit.*, COALESCE((SELECT COALESCE(NULLIF(project, ''), config)
+    FROM audit_chains WHERE id = chain), '') AS project FROM audit";
 
 /// Records that are read a page at a time, so that any number take little memory and hold no lock.
 pub struct AuditPages<'a> {
@@ -51,7 +23,7 @@ impl AuditPages<'_> {
     /// The next records, oldest first. `None` after the last.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Stored>>, StoreError> {
         let (oldest, arguments) = self.filter.apply(&format!(
-            "SELECT * FROM audit WHERE FILTER ORDER BY at, chain, seq LIMIT {}",
+            "{SELECT} WHERE FILTER ORDER BY at, chain, seq LIMIT {}",
             self.left.min(Self::SIZE)
         ))?;
         let page: Vec<Stored> =
@@ -72,74 +44,6 @@ pub struct Tally {
     pub total_us: i64,
 }
 
-impl AuditFilter {
-    /// `statement`, with this filter in place of `FILTER`.
-    fn apply(&self, statement: &str) -> sqlx::Result<(AssertSqlSafe<String>, AnyArguments)> {
-        let mut conditions = String::from("1 = 1");
-        let mut arguments = AnyArguments::default();
-        let literal = |text: &str| text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        let is_any_error = self.outcome.as_deref() == Some("error");
-        let parent = |id: &str| format!("%\"traceparent\":\"__-{}-%", literal(id));
-        let texts = [
-            ("subject = ?", self.subject.clone()),
-            ("role = ?", self.role.clone()),
-            ("tool = ?", self.tool.clone().filter(|tool| !tool.contains('*'))),
-            (
-                "tool LIKE ? ESCAPE '!'",
-                self.tool
-                    .as_deref()
-                    .filter(|tool| tool.contains('*'))
-                    .map(|tool| literal(tool).replace('*', "%")),
-            ),
-            ("trace = ?", self.trace.clone()),
-            (
-                "EXISTS (SELECT 1 FROM audit_chains WHERE id = chain AND config = ?)",
-                self.config.clone(),
-            ),
-            ("outcome = ?", self.outcome.clone().filter(|_| !is_any_error)),
-            ("detail LIKE ? ESCAPE '!'", self.parent.as_deref().map(parent)),
-        ];
-        let mut add = |condition: &str, number: usize| {
-            conditions += &format!(" AND {}", condition.replace('?', &format!("${number}")));
-        };
-        for (condition, text) in texts.into_iter().filter_map(|(sql, text)| Some((sql, text?))) {
-            arguments.add(text).map_err(sqlx::Error::Encode)?;
-            add(condition, arguments.len());
-        }
-        // Given two lower bounds, SQLite may start from the earlier.
-        let since = self.since.max(self.after.as_ref().map(|after| after.at));
-        for (condition, time) in [("at >= ?", since), ("at < ?", self.until)] {
-            let Some(time) = time else { continue };
-            arguments.add(time).map_err(sqlx::Error::Encode)?;
-            add(condition, arguments.len());
-        }
-        if let Some(Position { at, chain, seq }) = &self.before {
-            arguments.add(chain.clone()).map_err(sqlx::Error::Encode)?;
-            add(&format!("at <= {at} AND (at, chain, seq) < ({at}, ?, {seq})"), arguments.len());
-        }
-        if let Some(Position { at, chain, seq }) = &self.after {
-            arguments.add(chain.clone()).map_err(sqlx::Error::Encode)?;
-            add(&format!("(at + 0, chain, seq) > ({at}, ?, {seq})"), arguments.len());
-        }
-        if self.is_ended {
-            conditions += " AND kind = 'call'";
-        }
-        // A partial index is used only if the statement repeats its condition.
-        if !is_any_error && self.outcome.as_ref().is_some_and(|outcome| outcome != "ok") {
-            conditions += " AND outcome <> 'ok'";
-        }
-        if is_any_error {
-            conditions += " AND outcome NOT IN ('ok', 'started')";
-        }
-        // By itself, an intent is of interest only while it has no outcome.
-        if self.outcome.as_deref() == Some("started") {
-            conditions += " AND NOT EXISTS (SELECT 1 FROM audit AS ended
-                                WHERE ended.trace = audit.trace AND ended.kind = 'call')";
-        }
-        Ok((AssertSqlSafe(statement.replace("FILTER", &conditions)), arguments))
-    }
-}
-
 impl Store {
     /// The newest `limit` records, oldest first.
     pub async fn recent_audit(
@@ -150,7 +54,7 @@ impl Store {
         // With no bound on the time, SQLite sorts the whole log rather than use its index.
         let filter = AuditFilter { until: filter.until.or(Some(i64::MAX)), ..filter.clone() };
         let (newest, arguments) = filter.apply(&format!(
-            "SELECT * FROM audit WHERE FILTER ORDER BY at DESC, chain DESC, seq DESC LIMIT {limit}"
+            "{SELECT} WHERE FILTER ORDER BY at DESC, chain DESC, seq DESC LIMIT {limit}"
         ))?;
         let mut records = sqlx::query_as_with(newest, arguments).fetch_all(&self.pool).await?;
         records.reverse();
@@ -177,40 +81,12 @@ impl Store {
 
     /// The records with one trace id, oldest first.
     pub async fn trace(&self, id: &str) -> Result<Vec<Stored>, StoreError> {
-        Ok(sqlx::query_as("SELECT * FROM audit WHERE trace = $1 ORDER BY at, chain, seq")
-            .bind(id)
-            .fetch_all(&self.pool)
-            .await?)
-    }
-
-    /// The number of each chain's last record.
-    pub async fn chain_heads(
-        &self,
-        config: Option<&str>,
-    ) -> Result<HashMap<String, i64>, StoreError> {
-        let heads = sqlx::query_as("SELECT id, head_seq FROM audit_chains WHERE $2 OR config = $1");
-        let heads = heads.bind(config.unwrap_or_default()).bind(config.is_none());
-        Ok(heads.fetch_all(&self.pool).await?.into_iter().collect())
-    }
-
-    /// A chain's next records that aren't older than `since`.
-    pub async fn chain_after(
-        &self,
-        chain: &str,
-        seq: i64,
-        since: i64,
-        limit: u32,
-    ) -> Result<Vec<Stored>, StoreError> {
-        let next = sqlx::query_as(
-            "SELECT * FROM audit WHERE chain = $1 AND seq > $2 AND at >= $3 ORDER BY seq LIMIT $4",
-        );
-        Ok(next
-            .bind(chain)
-            .bind(seq)
-            .bind(since)
-            .bind(i64::from(limit))
-            .fetch_all(&self.pool)
-            .await?)
+        Ok(sqlx::query_as(AssertSqlSafe(format!(
+            "{SELECT} WHERE trace = $1 ORDER BY at, chain, seq"
+        )))
+        .bind(id)
+        .fetch_all(&self.pool)
+        .await?)
     }
 
     pub async fn tally_audit(&self, filter: &AuditFilter) -> Result<Vec<Tally>, StoreError> {

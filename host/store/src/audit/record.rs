@@ -45,7 +45,34 @@ pub struct Stored {
     pub at: i64,
     pub record: Record,
     pub hash: String,
+    /// The path of the config that its process had, or the flags in its place. The hash doesn't cover it.
+    pub project: String,
 }
+
+impl Stored {
+    pub fn detail(&self) -> serde_json::Value {
+        serde_json::from_str(&self.record.detail).unwrap_or_default()
+    }
+
+    /// How a command that it ran has failed, such as `exit 1`. Its own outcome may well be `ok`.
+    pub fn command_failure(&self) -> Option<String> {
+        if !self.record.detail.contains(COMMAND_FAILED) {
+            return None;
+        }
+        let detail = self.detail();
+        let mut commands = detail["commands"].as_array()?.iter();
+        let command = commands.rfind(|command| command["failed"] == true)?;
+        Some(match command["exit_code"].as_i64() {
+            _ if command["timed_out"] == true => "command timed out".into(),
+            _ if command["oom_killed"] == true => "command out of memory".into(),
+            Some(code) => format!("exit {code}"),
+            None => "command stopped".into(),
+        })
+    }
+}
+
+/// Stands in the detail of each call whose command has failed.
+pub(super) const COMMAND_FAILED: &str = r#"{"failed":true,"log":"#;
 
 impl Record {
     /// This is a stored format, described in docs/audit.md. It can't change.
@@ -94,6 +121,8 @@ impl sqlx::FromRow<'_, AnyRow> for Stored {
                 detail: row.try_get("detail")?,
             },
             hash: row.try_get("hash")?,
+            // Only the queries whose records are shown ask for it.
+            project: row.try_get("project").unwrap_or_default(),
         })
     }
 }

@@ -46,9 +46,9 @@ async fn an_approval_is_used_once(stores: Vec<Store>) {
     assert!(asked.into_iter().all(|asked| asked.unwrap().unwrap().id == pending.id));
     assert_eq!(pending.binding, approval("call", "item").binding);
     assert!(stores[0].ask_for_call(approval("call", "another"), 1).await.unwrap().is_none());
-    assert!(!stores[0].use_approval(&pending.id).await.unwrap());
+    assert!(!stores[0].use_approval(&pending.id, "trace").await.unwrap());
     assert!(stores[0].approve_call(&pending.id, "pat").await.unwrap());
-    let uses = join_all(stores.iter().map(|store| store.use_approval(&pending.id))).await;
+    let uses = join_all(stores.iter().map(|store| store.use_approval(&pending.id, "trace"))).await;
     assert_eq!(uses.into_iter().map(Result::unwrap).filter(|used| *used).count(), 1);
 }
 

@@ -9,7 +9,9 @@ use haft_mailbox::store::{Blocked, ClaimRecord, DraftState, DraftStore, NoteStor
 use haft_store::Store;
 use haft_types::ByteSize;
 use haft_undo::store::{Call, UndoStore, UndoTables};
-use haft_workflow::store::{LeaseStore, RunStore, StepRow, StepStore, TriggerStore};
+use haft_workflow::store::{
+    LeaseStore, RunFilter, RunSearch, RunStore, StepRow, StepStore, TriggerStore,
+};
 
 use crate::samples::{approval, draft, holder, new_run, order, set};
 
@@ -146,8 +148,10 @@ async fn a_run_has_one_holder_and_a_tick_one_owner(stores: Vec<Store>) {
     }
     store.forget_event("again a 2").await.unwrap();
     assert_eq!(store.events_starting("again a ").await.unwrap(), ["again a 1"]);
-    let newest = store.runs_before("r", None, None, 1).await.unwrap().remove(0).id;
-    assert_eq!(store.runs_before("r", Some(""), Some(&newest), 9).await.unwrap().len(), 2);
+    let own = RunFilter { realm: Some("r".into()), ..RunFilter::default() };
+    let before = Some(store.find_runs(&own, 1).await.unwrap().remove(0).id);
+    let older = RunFilter { workflow: Some("plan".into()), before, ..own };
+    assert_eq!(store.find_runs(&older, 9).await.unwrap().len(), 2);
 }
 
 async fn earlier_contents_are_found_by_place_and_the_oldest_make_room(mut stores: Vec<Store>) {

@@ -9,7 +9,7 @@ use haft_types::{Caller, Span, id};
 use haft_workflow::store::RunRow;
 
 pub fn policy(retention: Span) -> AuditPolicy {
-    AuditPolicy { config: String::new(), retention }
+    AuditPolicy { config: String::new(), project: String::new(), retention }
 }
 
 pub const MOMENT: Span = Span(Duration::from_millis(1));
@@ -114,6 +114,8 @@ pub fn new_run() -> RunRow {
         note,
         result: None,
         marks: Default::default(),
+        traceparent: String::new(),
+        realm: String::new(),
         created_at: 0,
         ended_at: None,
     }

@@ -3,10 +3,14 @@
 mod chart;
 mod html;
 mod markdown;
+mod numbers;
+mod svg;
 
-pub use chart::{Chart, STYLE as CHART_STYLE, number};
+pub use chart::Chart;
 use haft_types::{text, time::instant};
+pub use numbers::number;
 use serde_json::Value;
+pub use svg::STYLE as CHART_STYLE;
 
 use crate::{Record, Run};
 
@@ -128,6 +132,12 @@ fn evidence(run: &Run, record: &Record, blocks: &mut Vec<Block>) {
 }
 
 fn raw(label: &'static str, value: &Value) -> Option<Block> {
-    (!value.is_null())
-        .then(|| Block::Raw(label, text::clip(&format!("{value:#}"), RAW_CHARS).into()))
+    let json = format!("{value:#}");
+    let shown = match text::clip(&json, RAW_CHARS) {
+        cut if cut != json => {
+            format!("{cut}\n(The rest is left out. `haft runs ID STEP` has it all.)")
+        }
+        whole => whole.into(),
+    };
+    (!value.is_null()).then_some(Block::Raw(label, shown))
 }

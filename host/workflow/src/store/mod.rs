@@ -1,16 +1,23 @@
-//! The state's tables of runs, their steps, and the triggers that start them.
+//! The state's tables of runs, their steps, the triggers that start them, and what monitors find.
 //!
 //! A run has one holder at a time, by a lease that each of the holder's writes checks.
 
 mod lease;
+mod monitors;
+mod moves;
 mod runs;
+mod search;
 mod steps;
 mod triggers;
 
 use haft_store::{Layout, Pruning, Tables, Transaction, Upkeep, lease_ms, sqlx};
 use haft_types::Span;
 pub use lease::{Lease, LeaseStore};
+pub use monitors::MonitorStore;
+pub(crate) use monitors::WatchRows;
+pub use moves::MoveStore;
 pub use runs::{RunRow, RunStore};
+pub use search::{RunFilter, RunSearch};
 pub use steps::{StepRow, StepStore};
 pub use triggers::{TriggerRow, TriggerStore};
 
@@ -40,9 +47,10 @@ impl Tables for RunTables {
             migrations: &[
                 include_str!("../../migrations/0001_sure_since.sql"),
                 include_str!("../../migrations/0002_marks.sql"),
+                include_str!("../../migrations/0003_monitors.sql"),
             ],
             // Not the triggers, which may have fired since.
-            copied: &["runs", "run_plans", "run_steps"],
+            copied: &["runs", "run_plans", "run_steps", "monitor_watches", "monitor_incidents"],
         }
     }
 
@@ -57,8 +65,9 @@ impl Tables for RunTables {
                 let end_marks = end_marks.bind(pruning.now).bind(pruning.now + MARKS_OUTLAST_MS);
                 end_marks.execute(pruning.store.pool()).await?;
             }
-            pruning.delete_expired("runs", 0, "").await?;
-            pruning.delete_expired("trigger_events", 0, "").await?;
+            for table in ["runs", "trigger_events", "monitor_watches", "monitor_incidents"] {
+                pruning.delete_expired(table, 0, "").await?;
+            }
 
             // A holder that died while the clock was ahead would keep its run for as long as the jump.
             let store = pruning.store;

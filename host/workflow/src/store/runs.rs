@@ -24,7 +24,10 @@ pub struct RunRow {
     pub result: Option<String>,
     /// Those that a new run starts with. A run that is loaded has none here.
     pub marks: Marks,
-    /// The store sets these two.
+    /// The span of the call that started it, or empty. A run in a list has none here.
+    pub traceparent: String,
+    /// The store sets these three.
+    pub realm: String,
     pub created_at: i64,
     pub ended_at: Option<i64>,
 }
@@ -72,7 +75,7 @@ pub impl Store {
     /// Newest first, and without their definitions, inputs and results. `state` may be empty, for all.
     async fn runs(&self, realm: &str, state: &str, limit: u32) -> Result<Vec<RunRow>, StoreError> {
         let runs = sqlx::query_as(
-            "SELECT id, workflow, issuer, subject, role, scope, '' AS definition, '' AS inputs, \
+            "SELECT id, realm, workflow, issuer, subject, role, scope, '' AS definition, '' AS inputs, \
              flags, sight, state, note,
                 CAST(NULL AS TEXT) AS result, created_at, ended_at
              FROM runs WHERE realm = $1 AND ($2 = '' OR state = $2) ORDER BY id DESC LIMIT $3",
@@ -80,24 +83,10 @@ pub impl Store {
         Ok(runs.bind(realm).bind(state).bind(i64::from(limit)).fetch_all(self.pool()).await?)
     }
 
-    /// Newest first, without their definitions and inputs, or a result of over 20,000 characters.
-    async fn runs_before(
-        &self,
-        realm: &str,
-        workflow: Option<&str>,
-        before: Option<&str>,
-        limit: u32,
-    ) -> Result<Vec<RunRow>, StoreError> {
-        let runs = sqlx::query_as(sqlx::AssertSqlSafe(format!(
-            "SELECT id, workflow, issuer, subject, role, scope, '' AS definition, '' AS inputs,
-                flags, sight, state, note, created_at, ended_at,
-                CASE WHEN LENGTH(result) <= 20000 THEN result END AS result
-             FROM runs WHERE realm = $1 AND id < $2 AND {} = $3 ORDER BY id DESC LIMIT $4",
-            if workflow.is_some() { "workflow" } else { "''" }
-        )));
-        // Ids are in hex.
-        let runs = runs.bind(realm).bind(before.unwrap_or("z")).bind(workflow.unwrap_or_default());
-        Ok(runs.bind(i64::from(limit)).fetch_all(self.pool()).await?)
+    /// The config that a run belongs to, which may be any that shares the state.
+    async fn realm_of_run(&self, id: &str) -> Result<Option<String>, StoreError> {
+        let realm = sqlx::query_scalar("SELECT realm FROM runs WHERE id = $1");
+        Ok(realm.bind(id.replace('\0', "?")).fetch_optional(self.pool()).await?)
     }
 
     /// Returns whether it had not yet ended. What it waited for can no longer be approved.
@@ -146,9 +135,12 @@ pub(super) async fn insert_run(
     insert.execute(&mut **transaction).await?;
     let holder = Holder::run(realm, &run.id);
     store.keep_marks_in(transaction, &holder, &run.marks, Holder::NEVER, Holder::NEVER).await?;
-    let plan = sqlx::query("INSERT INTO run_plans (run, definition, inputs) VALUES ($1, $2, $3)");
-    let plan = plan.bind(&run.id).bind(&run.definition).bind(&run.inputs);
-    plan.execute(&mut **transaction).await.map(drop)
+    let plan = sqlx::query(
+        "INSERT INTO run_plans (run, definition, inputs, traceparent) VALUES ($1, $2, $3, $4)",
+    );
+    let plan = plan.bind(&run.id).bind(&run.definition).bind(&run.inputs).bind(&run.traceparent);
+    plan.execute(&mut **transaction).await?;
+    super::moves::note_home(transaction, realm).await
 }
 
 impl sqlx::FromRow<'_, AnyRow> for RunRow {
@@ -166,6 +158,8 @@ impl sqlx::FromRow<'_, AnyRow> for RunRow {
             note: text("note")?,
             result: row.try_get("result")?,
             marks: Marks::default(),
+            traceparent: text("traceparent").unwrap_or_default(),
+            realm: text("realm")?,
             created_at: row.try_get("created_at")?,
             ended_at: row.try_get("ended_at")?,
         })

@@ -6,7 +6,7 @@ use haft_types::time::instant;
 use super::SIGN_OF_LIFE;
 use crate::{
     Catalog,
-    store::{RunStore, TriggerStore},
+    store::{RunFilter, RunSearch, TriggerStore},
 };
 
 /// How long `haft check` speaks of a missed tick.
@@ -40,7 +40,12 @@ pub async fn warnings(
             ));
         }
         let Some(row) = row else { continue };
-        let latest = store.runs_before(realm, Some(name), None, 10).await?;
+        let own = RunFilter {
+            realm: Some(realm.into()),
+            workflow: Some(name.clone()),
+            ..RunFilter::default()
+        };
+        let latest = store.find_runs(&own, 10).await?;
         let latest =
             latest.iter().find(|run| run.ended_at.is_some() && run.caller.issuer == "trigger");
         warnings.extend(latest.filter(|run| run.state == "failed").map(|run| {

@@ -26,6 +26,7 @@ use tokio::task::JoinHandle;
 
 use crate::{
     Catalog, Engine, Entry, Flag, Table,
+    monitor::{self, Earlier},
     store::{RunStore, TriggerRow, TriggerStore},
 };
 
@@ -205,18 +206,28 @@ impl Tick<'_> {
         }
         let checked = self.engine.check(&caller, &self.entry.plan).await;
         // One that waits for a person counts, or each tick would ask them again.
-        let mut is_behind = false;
+        let mut unfinished = Vec::new();
         for state in ["running", "paused"] {
             let runs = self.store.runs(realm, state, u32::MAX).await?;
-            is_behind |= runs.iter().any(|run| run.caller.identity() == caller.identity());
+            unfinished
+                .extend(runs.into_iter().filter(|run| run.caller.identity() == caller.identity()));
+        }
+        let mut flags = Vec::new();
+        let mut is_behind = !unfinished.is_empty();
+        if self.entry.plan.definition.is_monitor() {
+            let earlier = monitor::earlier_runs(self.store, &unfinished).await?;
+            is_behind = matches!(earlier, Earlier::Judging);
+            if let Earlier::Telling(flag) = earlier {
+                flags.push(flag);
+            }
         }
         let starts = checked.is_ok() && !is_behind;
         let missed = schedule.count(self.row.due_at, self.now) - i64::from(starts);
         let note = format!("{missed} of its ticks since {} had no run.", instant(self.row.due_at));
-        let flag = (missed > 0).then(|| Flag::new("missed", &note));
+        flags.extend((missed > 0).then(|| Flag::new("missed", &note)));
         let run = self
             .engine
-            .new_run(&caller, name, &self.entry.plan, self.entry.inputs.clone(), flag)
+            .new_run(&caller, name, &self.entry.plan, self.entry.inputs.clone(), flags)
             .map_err(ToolError::invalid)?;
         if !self.store.tick(realm, self.row, next, missed, starts.then_some(&run)).await? {
             return Ok(false);
@@ -271,7 +282,7 @@ impl Tick<'_> {
                 name,
                 &self.entry.plan,
                 self.entry.with_inputs(given),
-                None,
+                Vec::new(),
             )
             .map_err(ToolError::invalid)?;
         run.marks = marks;

@@ -4,7 +4,7 @@ mod show;
 
 use std::{io::Write, path::Path, sync::Arc, time::Duration};
 
-use haft_dispatch::{Decisions, Dispatcher, read_context};
+use haft_dispatch::{Decisions, Dispatcher, call_outcome, read_context};
 use haft_store::{Approval, Store};
 use haft_types::{Caller, ToolError};
 use serde_json::{Value, json};
@@ -60,10 +60,19 @@ pub async fn one(config: &Config, id: &str, exact: bool, json: bool) -> Result {
         let bytes = kind.download(&store, &approval).await?.ok_or_else(missing)?;
         let _ = std::io::stdout().write_all(&bytes);
     } else if json {
-        print::json(&show::to_json(&approval));
+        let mut json = show::to_json(&approval);
+        if let Some(outcome) = call_outcome(&store, &approval).await? {
+            json["outcome"] = json!({ "summary": outcome.sentence, "trace": outcome.trace });
+        }
+        print::json(&json);
     } else {
         let review = host::approval_kinds(config)?.review(&approval).map_err(failed)?;
         show::lines(&approval, &review, None).iter().for_each(print::line);
+        if let Some(outcome) = call_outcome(&store, &approval).await? {
+            let more = outcome.trace.map(|trace| format!(" For more: haft trace {trace}"));
+            let sentence = haft_types::text::one_line(&outcome.sentence);
+            print::line(format!("\n{sentence}{}", more.unwrap_or_default()));
+        }
     }
     Ok(())
 }

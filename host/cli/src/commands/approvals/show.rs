@@ -23,6 +23,7 @@ pub fn to_json(approval: &Approval) -> Value {
         "created_at": time::instant(approval.created_at),
         "expires_at": time::instant(approval.expires_at),
         "caller": { "issuer": caller.issuer, "subject": caller.subject, "role": caller.role },
+        "project": approval.project(),
         "tool": binding.tool,
         "plugin_digest": binding.plugin_digest,
         "payload_digest": binding.payload_digest,
@@ -47,13 +48,14 @@ pub fn table(kinds: &ApprovalKinds, approvals: &[Approval]) {
             approval.id.clone(),
             time::local(approval.created_at),
             approval.binding.caller.subject.clone(),
+            print::project(&approval.project()),
             approval.summary.clone(),
             codes.join(", "),
         ]
     });
     print::table(
         "",
-        [["ID", "QUEUED", "CALLER", "SUMMARY", "WARNINGS"].map(String::from)]
+        [["ID", "QUEUED", "CALLER", "PROJECT", "SUMMARY", "WARNINGS"].map(String::from)]
             .into_iter()
             .chain(rows),
     );
@@ -67,7 +69,7 @@ pub fn verdict(approval: &Approval) -> String {
         None => format!("it expired at {}", time::local(approval.expires_at)),
         Some(decision) if decision.by.is_empty() => decision.reason.clone(),
         Some(decision) if decision.state == "used" => {
-            format!("{} approved it, and the call has run", decision.by)
+            format!("{} approved it, and a call has used that up", decision.by)
         }
         Some(decision) => {
             let reason = if decision.reason.is_empty() {
@@ -88,6 +90,7 @@ pub fn lines(approval: &Approval, review: &Review, excerpts: Option<&[Excerpt]>)
         approval.binding.tool,
         one_line(&verdict(approval))
     )];
+    lines.push(format!("Its project is {}.", one_line(&approval.project())));
     let caller = &approval.binding.caller;
     if !caller.is_local() {
         let role = caller.role.as_deref().unwrap_or_default();

@@ -165,7 +165,7 @@ pub fn print_table(indent: &str, records: &[Stored], limit: usize) {
 #[derive(Default)]
 struct CallTable {
     /// Each with whether it is an intent's.
-    rows: Vec<(bool, [String; 7])>,
+    rows: Vec<(bool, [String; 8])>,
     /// The traces of the calls that have ended.
     ended: HashSet<String>,
 }
@@ -183,8 +183,9 @@ impl CallTable {
                 record.trace.clone(),
                 caller(stored),
                 record.tool.clone(),
-                record.outcome.clone(),
+                outcome(stored),
                 time::duration(record.duration_us),
+                print::project(&stored.project),
                 text::clip(&arguments, 60).into_owned(),
             ];
             self.rows.push((record.kind == Kind::INTENT, cells));
@@ -194,7 +195,7 @@ impl CallTable {
     fn print(mut self, indent: &str, limit: usize) {
         self.rows.retain(|(is_intent, [_, trace, ..])| !is_intent || !self.ended.contains(trace));
         let skipped = self.rows.len().saturating_sub(limit);
-        let head = ["TIME", "TRACE", "CALLER", "TOOL", "OUTCOME", "TOOK", "ARGUMENTS"];
+        let head = ["TIME", "TRACE", "CALLER", "TOOL", "OUTCOME", "TOOK", "PROJECT", "ARGUMENTS"];
         let rows = self.rows.into_iter().skip(skipped).map(|(_, cells)| cells);
         print::table(indent, [head.map(String::from)].into_iter().chain(rows));
     }
@@ -208,6 +209,7 @@ pub fn to_json(stored: &Stored) -> Value {
         "time": time::instant(stored.at),
         "kind": record.kind,
         "caller": { "issuer": record.issuer, "subject": record.subject, "role": Some(&record.role).filter(|role| !role.is_empty()) },
+        "project": stored.project,
         "tool": record.tool,
         "outcome": record.outcome,
         "duration_ms": record.duration_us as f64 / 1000.0,
@@ -222,6 +224,14 @@ pub fn to_json(stored: &Stored) -> Value {
         json[key] = value;
     }
     json
+}
+
+/// With how its command failed, if one did.
+pub fn outcome(stored: &Stored) -> String {
+    match stored.command_failure() {
+        Some(failure) => format!("{}, {failure}", stored.record.outcome),
+        None => stored.record.outcome.clone(),
+    }
 }
 
 pub fn caller(stored: &Stored) -> String {

@@ -3,6 +3,7 @@
 mod lists;
 mod roles;
 mod slips;
+mod unused;
 mod workflows;
 
 use haft_dispatch::{Plugin, Registry, Withheld};
@@ -22,6 +23,8 @@ struct Report {
     plugins: Vec<PluginReport>,
     findings: Vec<haft_sandbox::Finding>,
     roles: Vec<RoleReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unused: Option<unused::Unused>,
     warnings: Vec<String>,
     errors: Vec<String>,
 }
@@ -86,6 +89,10 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
         );
     }
     workflows::check(config, &registry, store.as_ref(), &mut report).await?;
+    report.warnings.extend(haft_telemetry::start().err());
+    if let Some(store) = &store {
+        report.unused = unused::find(config, &registry, store).await?;
+    }
     report.ok = report.errors.is_empty();
 
     report.plugins =
@@ -172,6 +179,9 @@ fn show(report: &Report) {
     }
     print::line("");
     report.roles.iter().for_each(roles::show);
+    if let Some(unused) = &report.unused {
+        unused.show();
+    }
     print::line("");
     for (level, lines) in [("warning", &report.warnings), ("error", &report.errors)] {
         lines.iter().for_each(|line| print::line(format!("{level}: {line}")));

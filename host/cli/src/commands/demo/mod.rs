@@ -1,6 +1,8 @@
 //! `haft demo`: starts a real server in a temporary directory, and calls it through a real MCP client.
 
 pub mod activity;
+#[cfg(feature = "mail")]
+mod post_office;
 mod sales;
 mod shop;
 

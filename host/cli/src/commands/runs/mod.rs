@@ -1,6 +1,7 @@
 //! `haft run`, `resume`, `cancel`, `runs`, `export` and `replay`
 
 mod follow;
+mod list;
 mod replay;
 pub mod show;
 
@@ -9,6 +10,7 @@ use std::{path::Path, sync::Arc};
 use haft_store::Store;
 use haft_types::{Caller, Code, json::Object};
 use haft_workflow::{Run, Table, Verdict, store::RunStore};
+pub use list::run as list;
 pub use replay::run as replay;
 use serde_json::json;
 
@@ -20,11 +22,19 @@ use crate::{
     host, state,
 };
 
+/// A run of any config that shares the state, so that none is out of reach when a folder has moved.
+pub async fn load(store: &Store, id: &str, with_evidence: bool) -> Result<Option<Run>> {
+    match store.realm_of_run(id.trim()).await? {
+        Some(realm) => Ok(Run::load(store, &realm, id.trim(), with_evidence).await?),
+        None => Ok(None),
+    }
+}
+
 async fn find(config: &Config, id: &str) -> Result<(Store, Run)> {
     let store = state::open_existing(config).await?;
-    let run = Run::load(&store, &state::deployment(config)?.realm, id.trim(), true).await?;
+    let run = load(&store, id, true).await?;
     let missing =
-        || Failure::failed(format!("this config has no run `{id}`. `haft runs` lists the latest."));
+        || Failure::failed(format!("there is no run `{id}`. `haft runs` lists the latest."));
     Ok((store, run.ok_or_else(missing)?))
 }
 
@@ -77,6 +87,13 @@ pub async fn resume(config: &Config, args: &ResumeArgs) -> Result {
             run.row.state
         )));
     }
+    if run.row.realm != state::deployment(config)?.realm {
+        return Err(Failure::failed(format!(
+            "the run is from {}, and can go on only with that config's tools. Resume it there, or \
+             end it with `haft cancel`.",
+            run.project()
+        )));
+    }
     let verdict = match &args.done {
         Some(output) => Some(Verdict::Done(call::parse_arguments(Some(output))?.into())),
         None => args.retry.then_some(Verdict::Retry),
@@ -102,15 +119,7 @@ pub async fn resume(config: &Config, args: &ResumeArgs) -> Result {
 pub async fn cancel(config: &Config, id: &str) -> Result {
     let (store, run) = find(config, id).await?;
     let decisions = approvals::decisions(config, store.clone());
-    let cancel = async {
-        match store
-            .cancel_run(&run.row.id, &format!("{} cancelled it.", decisions.person()))
-            .await?
-        {
-            true => Ok("Cancelled.".into()),
-            false => Err(haft_types::ToolError::conflict("the run has already ended.")),
-        }
-    };
+    let cancel = run.cancel(&store, decisions.person());
     let result = decisions.recorded("haft.cancel", json!({ "run": run.row.id }), cancel).await;
     approvals::conclude(decisions, id, result, false).await
 }

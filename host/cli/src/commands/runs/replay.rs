@@ -19,12 +19,6 @@ pub async fn run(
     json: bool,
 ) -> Result {
     let (_, run) = super::find(config, id).await?;
-    if run.row.ended_at.is_none() {
-        return Err(Failure::failed(format!(
-            "the run is {}. Replay it when it has ended.",
-            run.row.state
-        )));
-    }
     let plan = match edited {
         Some(path) if path.is_file() => config::plan_at(
             path,
@@ -40,11 +34,12 @@ pub async fn run(
     let replayed = haft_workflow::replay(&dispatcher, &person, &run, &plan, ask_again).await;
     dispatcher.finish(host::PATIENCE).await?;
     let replayed =
-        replayed.map_err(|why| Failure::failed(format!("it can't be replayed, as {why}.")))?;
+        replayed.map_err(|why| Failure::failed(format!("the replay couldn't run, as {why}.")))?;
     if json {
         print::json(&replayed);
         return Ok(());
     }
+    print::line(text::one_line(&replayed.summary));
     let shown = |value: &Value| text::one_line(&text::clip(&value.to_string(), 300));
     for difference in &replayed.differences {
         print::line(format!(
@@ -60,14 +55,5 @@ pub async fn run(
              was asked again.",
         );
     }
-    print::line(match (replayed.differences.len(), replayed.state) {
-        (0, _) => "Nothing differs.".into(),
-        (count, "done") => format!("{}.", print::count(count, "difference")),
-        (count, _) => format!(
-            "{}, and the replay failed. {}",
-            print::count(count, "difference"),
-            replayed.note
-        ),
-    });
     Ok(())
 }

@@ -1,54 +1,14 @@
-//! `haft runs`
+//! `haft runs ID`
 
 use haft_types::{text, time};
-use haft_workflow::{Run, store::RunStore};
-use serde_json::{Value, json};
+use haft_workflow::Run;
+use serde_json::Value;
 
 use crate::{
     config::Config,
     failure::{Failure, Result},
-    print, state,
+    print,
 };
-
-pub async fn list(config: &Config, only: Option<&str>, limit: u32, json: bool) -> Result {
-    let rows = match state::open_if_any(config).await? {
-        Some(store) => {
-            store.runs(&state::deployment(config)?.realm, only.unwrap_or_default(), limit).await?
-        }
-        None => Vec::new(),
-    };
-    let runs = rows.into_iter().rev().map(|row| Run { row, records: Vec::new() });
-    if json {
-        let each = runs.map(|run| {
-            let row = &run.row;
-            let started_at = time::instant(run.row.created_at);
-            json!({ "run": row.id, "workflow": run.name(), "state": row.state, "subject": row.caller.subject, "started_at": started_at, "note": row.note })
-        });
-        print::json(&each.collect::<Value>());
-    } else if runs.len() == 0 {
-        print::line("There are no such runs. Start one with `haft run WORKFLOW`.");
-    } else {
-        let rows = runs.map(|run| {
-            let row = &run.row;
-            [
-                &*row.id,
-                &time::local(row.created_at),
-                run.name(),
-                &row.caller.subject,
-                &row.state,
-                &text::clip(&row.note, 60),
-            ]
-            .map(String::from)
-        });
-        print::table(
-            "",
-            [["RUN", "STARTED", "WORKFLOW", "BY", "STATE", ""].map(String::from)]
-                .into_iter()
-                .chain(rows),
-        );
-    }
-    Ok(())
-}
 
 /// With a step, its evidence, which is always JSON.
 pub async fn one(config: &Config, id: &str, step: Option<&str>, json: bool) -> Result {

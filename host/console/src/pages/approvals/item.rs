@@ -1,24 +1,41 @@
-//! One approval, and the decision on it.
+//! The page of one approval.
 
-use axum::response::IntoResponse;
-use haft_dispatch::review::{Outcome, OutcomeState, Review};
+use haft_dispatch::review::{Editor, Review};
 use haft_store::Approval;
-use haft_types::{ToolError, text};
 use maud::{Markup, html};
 
 use super::{
-    find,
+    deciding::has_edits,
+    find, marks,
     review::{self, PATIENCE},
+    verdict,
 };
 use crate::{
-    layout::{badge, form, notice, page, time},
-    visit::{Answer, Problem, Visit, go_to},
+    forms::{self, form, text_area},
+    layout::{notice, page, time},
+    visit::{Answer, Visit},
 };
+
+/// What the page says at its top, about the request that led to it.
+pub(super) enum Remark {
+    None,
+    Note(&'static str, String),
+    /// The form wasn't carried out, or only in part. The page has what was typed into it.
+    Typed(&'static str, String),
+}
 
 pub(crate) async fn one(visit: &Visit, id: &str) -> Answer {
     let approval = find(visit, id).await?;
-    let trouble = recheck(visit, &approval).await;
-    show(visit, &find(visit, &approval.id).await?, trouble).await
+    let remark = match recheck(visit, &approval).await {
+        Some(trouble) => Remark::Note("bad", trouble),
+        None if visit.fields.given("edited").is_some() && approval.state() == "pending" => {
+            let note = "You had typed an edit, so it was saved and nothing was approved. Check it \
+                        as it stands here, and then approve it.";
+            Remark::Note("warn", note.into())
+        }
+        None => Remark::None,
+    };
+    show(visit, &find(visit, &approval.id).await?, remark).await
 }
 
 /// Voids an approval that has gone stale. Returns why it couldn't be checked, if it couldn't.
@@ -34,125 +51,75 @@ async fn recheck(visit: &Visit, approval: &Approval) -> Option<String> {
     }
 }
 
-pub(crate) async fn decide(visit: &Visit, id: &str, verb: &str) -> Answer {
-    let approval = find(visit, id).await?;
-    // An item's id leads to its latest approval, which may not be the one that was shown.
-    if approval.id != id {
-        return Err(Problem::missing("approval"));
-    }
-    let registry = &visit.registry;
-    let review = registry.approval_kinds().review(&approval)?;
-    let decisions = visit.decisions();
-    let is_pending = approval.state() == "pending";
-    let same = |_| approval.id.clone();
-    let decided = match (verb, &review.editor) {
-        ("edit", Some(_)) if !is_pending => Err(ToolError::conflict(format!(
-            "your edit was not saved, as the {} no longer waits.",
-            review.wording.noun
-        ))),
-        _ if !is_pending => Ok(approval.id.clone()),
-        ("approve", _) => decisions.approve(registry, &approval, false).await.map(same),
-        ("remember", _) => decisions.approve(registry, &approval, true).await.map(same),
-        ("reject", _) => {
-            let reason = text::prefix(visit.fields.text("reason"), 2000);
-            decisions.reject(&approval, reason).await.map(same)
-        }
-        ("edit", Some(editor)) => {
-            let keys = editor.inputs.iter().map(|input| input.key);
-            let edit = keys.map(|key| (key, visit.fields.text(key).to_owned())).collect();
-            decisions.revise(registry, &approval, edit).await
-        }
-        _ => return Err(Problem::missing("page")),
-    };
-    match decided {
-        Ok(next) => go_to(&format!("approvals/{next}")),
-        // The page comes again with what was typed, so that nothing is lost.
-        Err(error) => {
-            let Problem(status, why) = error.into();
-            Ok((status, show(visit, &find(visit, id).await?, Some(why)).await?).into_response())
-        }
-    }
-}
-
-async fn show(visit: &Visit, approval: &Approval, trouble: Option<String>) -> Answer {
+pub(super) async fn show(visit: &Visit, approval: &Approval, remark: Remark) -> Answer {
     let review = visit.registry.approval_kinds().review(approval)?;
     let is_pending = approval.state() == "pending";
+    let is_retry = matches!(remark, Remark::Typed(..));
+    let has_typed = has_edits(visit, &review) || visit.fields.given("reason").is_some();
     let caller = &approval.binding.caller;
-    let action = |verb: &str| format!("approvals/{}/{verb}", approval.id);
-    let controls = html! {
-        @if is_pending {
-            (form(visit, &action("approve"), html! { .row { button.primary #approve { (review.wording.button) } } }))
-            @if !review.to_remember.is_empty() {
-                (form(visit, &action("remember"), html! { .row { button #remember { "Approve, and allow its destinations until the caller's marks end" } } }))
-            }
-            details {
-                summary { "Reject" }
-                (form(visit, &action("reject"), html! {
-                    .row {
-                        label { "Why? The agent is told." input name="reason" maxlength="2000" required value=(visit.fields.text("reason")); }
-                        button #reject { "Reject" }
-                    }
-                }))
-            }
-        }
-    };
+    let controls = html! { @if is_pending { (controls(visit, approval, &review, is_retry)) } };
     let content = html! {
-        @if is_pending {
-            @if let Some(trouble) = &trouble { (notice("bad", trouble)) }
-        } @else {
-            (verdict(visit, approval, &review).await?)
-            @if let Some((trouble, typed)) = trouble.zip(typed_text(visit, &review)) { (notice("bad", &trouble)) pre { (typed) } }
+        @match &remark {
+            Remark::Note(tone, words) if is_pending => (notice(tone, words)),
+            Remark::Typed(tone, words) if !words.is_empty() => (notice(tone, words)),
+            _ => {}
+        }
+        @if !is_pending {
+            @let verdict = verdict::of(visit, approval).await?;
+            p class={ "notice " (verdict.tone) } role="status" #verdict { (verdict.sentence) }
+            @if is_retry && has_typed { (forms::to_copy(&visit.fields)) }
         }
         p.dim {
-            (badge(approval.state())) " Asked for by " (caller.subject)
+            "Asked for by " (caller.subject)
             @if let Some(role) = &caller.role { " (" (role) ")" }
-            " at " (time(approval.created_at)) "."
+            " at " (time(approval.created_at)) ", in " code { (approval.project()) } "."
             @if is_pending { " It expires at " (time(approval.expires_at)) "." }
         }
         (review::render(visit, approval, &review, controls).await)
+        @if is_pending && review.to_remember.is_empty() { (marks::of_caller(visit, approval).await?) }
     };
     page(visit, &review.title, content)
 }
 
-/// The long text of an edit that came too late, so that its author can copy it.
-fn typed_text(visit: &Visit, review: &Review) -> Option<String> {
-    let input = review.editor.as_ref()?.inputs.iter().find(|input| input.is_multiline)?;
-    visit.fields.given(input.key)
+/// They are all one form, so whichever button is pressed brings all that was typed.
+fn controls(visit: &Visit, approval: &Approval, review: &Review, is_retry: bool) -> Markup {
+    let to = |verb: &str| format!("/console/approvals/{}/{verb}", approval.id);
+    let reason = visit.fields.given("reason").filter(|_| is_retry);
+    let all = html! {
+        // Enter in a box presses a form's first button, which must never be the one that approves.
+        button.on-enter tabindex="-1" aria-hidden="true" {}
+        .row { button.primary #approve formaction=(to("approve")) { (review.wording.button) } }
+        @if !review.to_remember.is_empty() {
+            .row { button #remember formaction=(to("remember")) { "Approve, and allow its destinations until the caller's marks end" } }
+        }
+        details #rejecting open[reason.is_some()] {
+            summary { "Reject" }
+            .row {
+                label { "Why? The agent is told." input name="reason" maxlength="2000" value=[reason]; }
+                button #reject formaction=(to("reject")) { "Reject" }
+            }
+        }
+        @if let Some(editor) = &review.editor {
+            details #edit open[is_retry && has_edits(visit, review)] {
+                summary { "Edit" }
+                (inputs(visit, editor, is_retry))
+                p.dim { (editor.note) }
+                button #save formaction=(to("edit")) { (editor.button) }
+            }
+        }
+    };
+    form(visit, &format!("approvals/{}/enter", approval.id), all)
 }
 
-async fn verdict(visit: &Visit, approval: &Approval, review: &Review) -> Result<Markup, Problem> {
-    let Some(decision) = &approval.decision else {
-        return Ok(notice(
-            "quiet",
-            "Nobody decided in time, so nothing was done. The agent can ask again.",
-        ));
-    };
-    let by = &decision.by;
-    let reason = decision.reason.trim_end_matches('.');
-    let kind = visit.registry.approval_kinds().find(approval)?;
-    let outcome = match kind {
-        Some(kind) => kind.outcome(visit.store(), approval).await?,
-        None => None,
-    };
-    Ok(match (&*decision.state, outcome) {
-        (_, Some(Outcome::Replaced { person, item })) => html! {
-            p.notice.quiet { (person) " replaced it with " a href={ "/console/approvals/" (item) } { "an edited " (review.wording.noun) } "." }
-        },
-        ("void", _) => notice("bad", &format!("This can no longer be approved: {reason}.")),
-        ("rejected", _) => notice("quiet", &format!("{by} rejected it. {reason}")),
-        ("used", _) => notice("good", &format!("{by} approved it, and the call has run.")),
-        (_, None) if kind.is_none() => {
-            notice("good", &format!("{by} approved it. It runs once, when its caller repeats it."))
+fn inputs(visit: &Visit, editor: &Editor, is_retry: bool) -> Markup {
+    html! {
+        @for input in &editor.inputs {
+            @let value = visit.fields.all().get(input.key).filter(|_| is_retry).unwrap_or(&input.value);
+            label {
+                (input.label)
+                @if input.is_multiline { (text_area(input.key, value, 10)) }
+                @else { input name=(input.key) aria-required=[input.is_required.then_some("true")] value=(value); }
+            }
         }
-        (_, None) => notice("quiet", &format!("{by} approved it.")),
-        (_, Some(Outcome::Reached { state, clause, note })) => {
-            let tone = match state {
-                OutcomeState::Done => "good",
-                OutcomeState::UnderWay => "busy",
-                OutcomeState::Unknown => "warn",
-                OutcomeState::NotDone => "bad",
-            };
-            notice(tone, &format!("{by} approved it, and {clause}. {note}"))
-        }
-    })
+    }
 }

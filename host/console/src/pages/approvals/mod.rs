@@ -1,19 +1,25 @@
-//! All that waits for a person.
+//! All that waits for a person, and what people have decided lately.
 
+mod decided;
+mod deciding;
 mod item;
+mod marks;
 mod review;
 mod todos;
 mod unsettled;
+mod verdict;
 
+pub(crate) use deciding::{bring_back, decide};
 use haft_dispatch::ApprovalKinds;
 use haft_store::Approval;
 use haft_types::text;
-pub(crate) use item::{decide, one};
+pub(crate) use item::one;
 use maud::{Markup, html};
 pub(crate) use review::{download, html};
 pub(crate) use todos::close as close_todo;
 pub(crate) use unsettled::settle;
 
+use super::runs;
 use crate::{
     layout::{empty, page, prose, tag, time},
     visit::{Answer, Problem, Visit},
@@ -27,13 +33,13 @@ fn is_here(visit: &Visit, approval: &Approval) -> bool {
     visit.realm().is_empty() || approval.setup == visit.dispatcher().deployment().source
 }
 
+fn is_own(visit: &Visit, approval: &Approval) -> bool {
+    is_here(visit, approval) && visit.person.may_decide(&visit.registry, approval)
+}
+
 async fn find(visit: &Visit, id: &str) -> Result<Approval, Problem> {
     let found = visit.store().approval(id).await?;
-    found
-        .filter(|approval| {
-            is_here(visit, approval) && visit.person.may_decide(&visit.registry, approval)
-        })
-        .ok_or_else(|| Problem::missing("approval"))
+    found.filter(|approval| is_own(visit, approval)).ok_or_else(|| Problem::missing("approval"))
 }
 
 pub(crate) async fn list(visit: &Visit) -> Answer {
@@ -41,18 +47,25 @@ pub(crate) async fn list(visit: &Visit) -> Answer {
     let (mut own, others): (Vec<_>, Vec<_>) =
         pending.into_iter().partition(|approval| is_here(visit, approval));
     own.retain(|approval| visit.person.may_decide(&visit.registry, approval));
-    let unsettled = unsettled::sections(visit).await?;
-    let todos = todos::sections(visit).await;
+    let mut projects: Vec<_> = others.iter().map(Approval::project).collect();
+    projects.sort_unstable();
+    projects.dedup();
+    let sections = [
+        unsettled::sections(visit).await?,
+        runs::paused(visit).await?,
+        todos::sections(visit).await,
+        decided::section(visit).await?,
+        marks::of_all(visit).await?,
+    ];
     let kinds = visit.registry.approval_kinds();
     let content = html! {
         @if own.is_empty() { (empty(&format!("Nothing waits for your approval. This is where you will find {}.", kinds.plurals().join(", and ")))) }
         @for approval in own.iter().take(MAX_LISTED) { (card(&kinds, approval)) }
         @if own.len() > MAX_LISTED { p.dim { (own.len() - MAX_LISTED) " newer ones wait behind these." } }
         @if visit.person.is_operator() && !others.is_empty() {
-            p.dim { (prose(&format!("Under other configs, {} more wait. `haft approvals` lists them.", others.len()))) }
+            p.dim { (prose(&format!("Under other configs, {} more wait: {}. `haft approvals` lists them.", others.len(), text::clip(&projects.join(", "), 300)))) }
         }
-        (unsettled)
-        (todos)
+        @for section in sections { (section) }
     };
     page(visit, "Approvals", content)
 }

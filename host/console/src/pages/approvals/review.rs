@@ -8,7 +8,7 @@ use axum::{
 };
 use haft_dispatch::{
     read_context,
-    review::{Block, Context, Editor, Excerpt, Field, Format, Input, Review},
+    review::{Block, Context, Excerpt, Field, Format, Review},
 };
 use haft_store::Approval;
 use haft_types::{text::printable, time};
@@ -16,7 +16,7 @@ use maud::{Markup, html};
 
 use super::find;
 use crate::{
-    layout::{self, form, notice, tag},
+    layout::{self, notice, tag},
     visit::{self, Answer, Problem, Visit},
 };
 
@@ -55,12 +55,11 @@ pub(super) async fn render(
             @else { (notice("quiet", "It is closed to you, as the agent has a wider scope or fewer masks than your role.")) }
         }
         (controls)
-        @if let Some(editor) = review.editor.as_ref().filter(|_| approval.state() == "pending") { (edit_form(visit, approval, editor)) }
     };
     html! {
         @for warning in &review.warnings { (notice("warn", &warning.message)) }
         @match &review.context {
-            Some(context) => .columns { section { (context_cards(context, &excerpts)) } section { (item) } },
+            Some(context) => .columns { section { (context_cards(context, &excerpts)) } section.main { (item) } },
             None => (item),
         }
     }
@@ -97,40 +96,23 @@ fn context_cards(context: &Context, excerpts: &[Excerpt]) -> Markup {
     let reader = context.reader.as_ref().filter(|_| !excerpts.is_empty());
     html! {
         h2 { (context.title) }
-        @for entry in &context.entries {
+        @for (entry, excerpt) in context.with(excerpts) {
             .card {
                 h3 { (printable(&entry.author)) @if let Some(mark) = entry.mark { " " (tag("busy", mark)) } }
                 .dim { (printable(&entry.title)) @if let Ok(at) = time::parse(&entry.time) { ", " (layout::time(at)) } }
-                @if let Some(excerpt) = excerpts.iter().find(|excerpt| excerpt.id == entry.id) {
-                    .text.letter { (excerpt.text) }
-                    @for note in &excerpt.notes { p.dim { (note) } }
+                @if let Some(excerpt) = excerpt {
+                    (field_list(excerpt.fields.iter()))
+                    .text.letter { (printable(&excerpt.text)) }
+                    @if !excerpt.quoted.is_empty() {
+                        details { summary { "The earlier mail that it quotes" } .text { (printable(&excerpt.quoted)) } }
+                    }
+                    @for note in &excerpt.notes { p.dim { (printable(note)) } }
                 }
                 @else if !excerpts.is_empty() { p.dim { "Its text couldn't be read." } }
             }
         }
         p.dim { (reader.map_or(context.note, |reader| reader.note)) }
     }
-}
-
-/// After an edit was refused, the form is open and has what was typed.
-fn edit_form(visit: &Visit, approval: &Approval, editor: &Editor) -> Markup {
-    let is_retry = visit.path.ends_with("/edit");
-    let value = |input: &Input| match is_retry {
-        true => visit.fields.text(input.key).to_owned(),
-        false => input.value.clone(),
-    };
-    let inputs = html! {
-        @for input in &editor.inputs {
-            label {
-                (input.label)
-                @if input.is_multiline { textarea name=(input.key) rows="10" required[input.is_required] { (value(input)) } }
-                @else { input name=(input.key) required[input.is_required] value=(value(input)); }
-            }
-        }
-        p.dim { (editor.note) }
-        button #save { (editor.button) }
-    };
-    html! { details #edit open[is_retry] { summary { "Edit" } (form(visit, &format!("approvals/{}/edit", approval.id), inputs)) } }
 }
 
 /// The content of the frame that shows a review's HTML.
@@ -154,5 +136,7 @@ pub(crate) async fn download(visit: &Visit, id: &str, name: &str) -> Answer {
     let offered = kind.review(&approval)?.download.filter(|download| download.name == name);
     let offered = offered.ok_or_else(missing)?;
     let bytes = kind.download(visit.store(), &approval).await?.ok_or_else(missing)?;
-    visit::download(offered.name, bytes)
+    let (stem, ending) = offered.name.rsplit_once('.').unwrap_or_default();
+    let short_id = &approval.id[approval.id.len().saturating_sub(8)..];
+    visit::download(&[stem, &visit::day(approval.created_at), short_id], ending, bytes)
 }

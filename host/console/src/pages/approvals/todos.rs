@@ -1,14 +1,18 @@
 //! The to-dos of each plugin that declares a [`TodoList`]. They are read and closed through its tools, with the person's role.
 
 use haft_dispatch::{TodoList, TodoSection, Tool};
-use haft_types::{Asset, text};
+use haft_types::{Asset, ToolError, text};
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use crate::{
-    layout::{empty, fact, form, listed, notice, tag, words},
+    forms::form,
+    layout::{PAGE, empty, fact, listed, notice, tag, words},
     visit::{Answer, Problem, Visit, each, go_to},
 };
+
+/// For one section of one view. A tool's pages may never end.
+const MAX_CALLS: usize = 200;
 
 /// One plugin's to-dos, as this person can reach them.
 struct Source<'a> {
@@ -56,23 +60,57 @@ pub(super) async fn sections(visit: &Visit) -> Markup {
     html! { @for section in rendered { (section) } }
 }
 
-async fn section(visit: &Visit, source: &Source<'_>, section: &TodoSection) -> Markup {
-    let anchor = format!("{}-{}", source.list.plugin(), section.list.as_deref().unwrap_or("all"));
-    let question = json!({ "list": section.list, "cursor": visit.fields.given(&anchor) });
-    let answer = visit.call(&visit.person.caller, &source.list.id, question).await;
+/// Some of a section's to-dos, and where the next ones begin.
+struct Page {
+    todos: Vec<Value>,
+    /// How many to skip of one of the tool's pages, a dot, and that page's cursor.
+    next: Option<String>,
+}
+
+/// Reads on through the tool's pages, since whole ones may hold nothing for this section or this person.
+async fn read(
+    visit: &Visit,
+    source: &Source<'_>,
+    section: &TodoSection,
+    from: &str,
+) -> Result<Page, ToolError> {
     let belongs = |todo: &Value| {
         let mut named = source.sections.iter().filter_map(|other| other.list.as_deref());
         section.list.is_some() || named.all(|list| todo["list"] != list)
     };
+    let (skip, cursor) = from.split_once('.').unwrap_or_default();
+    let mut skip = skip.parse().unwrap_or(0);
+    let mut cursor = cursor.to_owned();
+    let mut todos = Vec::new();
+    for _ in 0..MAX_CALLS {
+        let question =
+            json!({ "list": section.list, "cursor": (!cursor.is_empty()).then_some(&cursor) });
+        let page = visit.call(&visit.person.caller, &source.list.id, question).await?;
+        for (at, todo) in each(&page["todos"]).enumerate().skip(skip) {
+            if belongs(todo) && is_own(visit, todo) {
+                if todos.len() == PAGE as usize {
+                    return Ok(Page { todos, next: Some(format!("{at}.{cursor}")) });
+                }
+                todos.push(todo.clone());
+            }
+        }
+        let Some(next) = page["cursor"].as_str() else { return Ok(Page { todos, next: None }) };
+        cursor = next.into();
+        skip = 0;
+    }
+    Ok(Page { todos, next: Some(format!("0.{cursor}")) })
+}
+
+async fn section(visit: &Visit, source: &Source<'_>, section: &TodoSection) -> Markup {
+    let anchor = format!("{}-{}", source.list.plugin(), section.list.as_deref().unwrap_or("all"));
     html! {
         h2 #(anchor) { (text::one_line(&section.title)) }
-        @match answer {
+        @match read(visit, source, section, visit.fields.text(&anchor)).await {
             Err(error) => (notice("bad", &error.message)),
-            Ok(page) => {
-                @let todos: Vec<_> = each(&page["todos"]).filter(|todo| belongs(todo) && is_own(visit, todo)).collect();
+            Ok(Page { todos, next }) => {
                 @for todo in &todos { (card(visit, source, todo)) }
-                @if let Some(next) = page["cursor"].as_str() {
-                    a.button href={ "?" (visit.fields.with(&anchor, next)) "#" (anchor) } { "More" }
+                @if let Some(next) = next {
+                    a.button href={ "?" (visit.fields.with(&anchor, &next)) "#" (anchor) } { "More" }
                 } @else if todos.is_empty() { (empty(&section.empty)) }
             }
         }

@@ -1,31 +1,27 @@
 //! Actions that may or may not have happened, and the forms that settle them.
 
-use haft_dispatch::review::{ApprovalKind, Settling, Unsettled};
-use haft_types::text;
+use haft_dispatch::review::{Settling, Unsettled};
+use haft_types::{Code, ToolError, text};
 use maud::{Markup, html};
 
 use super::review::field_list;
 use crate::{
-    layout::form,
+    forms::form,
     visit::{Answer, Problem, Visit, go_to},
 };
 
-/// Those of one kind that this person may settle.
-async fn own(visit: &Visit, kind: &dyn ApprovalKind) -> Result<Vec<Unsettled>, Problem> {
-    let mut actions = kind.unsettled(visit.store()).await?;
-    actions.retain(|action| {
-        let assets = visit.registry.assets_of_unsettled(action);
-        visit.person.may_approve(&action.tool)
-            && assets.iter().any(|asset| visit.person.has(&asset))
-    });
-    Ok(actions)
+fn may_settle(visit: &Visit, action: &Unsettled) -> bool {
+    let assets = visit.registry.assets_of_unsettled(action);
+    visit.person.may_approve(&action.tool) && assets.iter().any(|asset| visit.person.has(&asset))
 }
 
 pub(super) async fn sections(visit: &Visit) -> Result<Markup, Problem> {
     let kinds = visit.registry.approval_kinds();
     let mut sections = Vec::new();
     for (kind, settling) in kinds.settling() {
-        sections.push(section(visit, settling, &own(visit, kind).await?));
+        let mut actions = kind.unsettled(visit.store()).await?;
+        actions.retain(|action| may_settle(visit, action));
+        sections.push(section(visit, settling, &actions));
     }
     Ok(html! { @for section in sections { (section) } })
 }
@@ -54,9 +50,19 @@ pub(crate) async fn settle(visit: &Visit, path: &str, id: &str) -> Answer {
     let outcome = visit.fields.text("outcome");
     let happened = outcome == settling.happened.value;
     let is_answer = happened || outcome == settling.did_not_happen.value;
-    if !is_answer || own(visit, kind).await?.iter().all(|action| action.id != id) {
+    let too_late = || {
+        let why = "your answer was not recorded, as its outcome is no longer unknown. Someone has \
+                   settled it in the meantime.";
+        Problem::from(ToolError::conflict(why))
+    };
+    let all = kind.unsettled(visit.store()).await?;
+    let action = all.iter().find(|action| action.id == id).ok_or_else(too_late)?;
+    if !is_answer || !may_settle(visit, action) {
         return Err(Problem::missing(kind.wording().label));
     }
-    visit.decisions().settle(kind, id, happened).await?;
-    go_to("approvals")
+    match visit.decisions().settle(kind, id, happened).await {
+        Ok(_) => go_to("approvals"),
+        Err(error) if error.code == Code::NotFound => Err(too_late()),
+        Err(error) => Err(error.into()),
+    }
 }

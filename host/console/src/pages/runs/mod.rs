@@ -1,34 +1,49 @@
 //! Runs, from a conclusion down to its data.
 
+mod list;
+mod paused;
 mod picture;
+mod replay;
+mod rows;
 mod step;
 
 use axum::response::IntoResponse;
-use haft_types::{ToolError, text, time};
+use haft_types::{Caller, time};
 use haft_workflow::{
     Run, report,
     store::{RunRow, RunStore},
 };
+pub(crate) use list::page as list;
 use maud::{Markup, html};
-pub(crate) use step::{page as step, rows};
+pub(crate) use paused::{section as paused, settle};
+pub(crate) use replay::page as replay;
+pub(crate) use rows::csv as rows;
+pub(crate) use step::page as step;
 
 use crate::{
-    layout::{
-        self, PAGE, badge, document, empty, form, notice, older, page, prose, raw, table, tag,
-        tone, words,
-    },
-    visit::{Answer, Problem, Visit, download, each},
+    forms::form,
+    layout::{self, badge, document, notice, prose, raw, tag, tone, words},
+    visit::{self, Answer, Problem, Visit, each},
 };
 
-/// Whether this person may see a run. Its starter's role counts both as it was and as it is, since it may have been narrowed since the run began, or widened while it ran.
-pub(crate) fn is_open(visit: &Visit, row: &RunRow) -> bool {
-    let then = serde_json::from_str(&row.sight).ok();
-    let now = visit.registry.visibility_of(&row.caller);
+/// Whether this person may see what a run found. Its starter's role counts both as it was and as it
+/// is, since it may have been narrowed since the run began, or widened while it ran.
+pub(crate) fn may_see(visit: &Visit, sight: &str, starter: &Caller) -> bool {
+    let then = serde_json::from_str(sight).ok();
+    let now = visit.registry.visibility_of(starter);
     visit.person.covers(then.as_ref()) && visit.person.covers(now.as_ref())
 }
 
+fn is_open(visit: &Visit, row: &RunRow) -> bool {
+    may_see(visit, &row.sight, &row.caller)
+}
+
+/// The operator also finds the runs of other configs.
 async fn find(visit: &Visit, id: &str, with_evidence: bool) -> Result<Run, Problem> {
-    let run = Run::load(visit.store(), visit.realm(), id, with_evidence).await?;
+    let realm = visit.store().realm_of_run(id).await?;
+    let realm = realm.filter(|realm| realm == visit.realm() || visit.person.is_operator());
+    let realm = realm.ok_or_else(|| Problem::missing("run"))?;
+    let run = Run::load(visit.store(), &realm, id, with_evidence).await?;
     Some(run.ok_or_else(|| Problem::missing("run"))?)
         .filter(|run| is_open(visit, &run.row))
         .ok_or_else(|| {
@@ -39,38 +54,10 @@ async fn find(visit: &Visit, id: &str, with_evidence: bool) -> Result<Run, Probl
         })
 }
 
-pub(crate) async fn list(visit: &Visit) -> Answer {
-    let workflow = visit.fields.given("workflow");
-    let before = visit.fields.given("before");
-    let mut rows = visit
-        .store()
-        .runs_before(visit.realm(), workflow.as_deref(), before.as_deref(), PAGE + 1)
-        .await?;
-    let has_more = !rows.split_off(rows.len().min(PAGE as usize)).is_empty();
-    let next = rows.last().filter(|_| has_more).map(|last| last.id.clone());
-    let runs: Vec<_> = rows.into_iter().map(|row| Run { row, records: Vec::new() }).collect();
-    let rows = html! {
-        @for run in &runs {
-            @let row = &run.row;
-            @let is_open = is_open(visit, &run.row);
-            tr {
-                td { (layout::time(row.created_at)) }
-                td { @if is_open { a href={ "/console/runs/" (row.id) } { (run.name()) } } @else { (run.name()) } }
-                td { (row.caller.subject) }
-                td { (badge(&row.state)) }
-                td {
-                    @if is_open { (text::one_line(&text::clip(run.result()["summary"].as_str().unwrap_or(&row.note), 140))) }
-                    @else { span.dim { "Closed to your role." } }
-                }
-            }
-        }
-    };
-    let content = html! {
-        @if runs.is_empty() { (empty("No workflow has run yet. Start one with `haft run NAME`, or give it a trigger.")) }
-        @else { (table(&["Started", "Workflow", "By", "State", "Summary"], rows)) }
-        (older(visit, next))
-    };
-    page(visit, "Runs", content)
+/// Names the file after its run, and after `part` of it.
+fn download(run: &Run, part: &str, ending: &str, body: impl Into<Vec<u8>>) -> Answer {
+    let short_id = &run.row.id[run.row.id.len().saturating_sub(8)..];
+    visit::download(&[run.name(), &visit::day(run.row.created_at), short_id, part], ending, body)
 }
 
 fn cite(run: &Run, step: &str) -> Markup {
@@ -90,13 +77,12 @@ pub(crate) async fn one(visit: &Visit, id: &str) -> Answer {
         p.dim {
             (badge(&row.state)) " Started by " (row.caller.subject) " at " (layout::time(row.created_at))
             @if let Some(ended_at) = row.ended_at { ", and took " (time::duration((ended_at - row.created_at) * 1000)) } "."
+            @if row.realm != visit.realm() { " It is from another config: " code { (run.project()) } "." }
         }
         (notice(tone(&row.state), result["summary"].as_str().unwrap_or(&run.summary())))
         .columns {
             section {
-                @for record in run.records.iter().filter(|record| run.state_of(record) == "waiting") {
-                    p { a.button href={ "/console/approvals/" (record.approval) } { "See what " (record.label()) " waits for" } }
-                }
+                (paused::steps(visit, &run).await?)
                 @if each(&result["claims"]).next().is_some() {
                     h2 { "Findings" }
                     @for claim in each(&result["claims"]) {
@@ -133,26 +119,8 @@ pub(crate) async fn one(visit: &Visit, id: &str) -> Answer {
 
 pub(crate) async fn export(visit: &Visit, id: &str, name: &str) -> Answer {
     let run = find(visit, id, true).await?;
-    download(name, if name.ends_with(".md") { report::markdown(&run) } else { report::html(&run) })
-}
-
-pub(crate) async fn replay(visit: &Visit, id: &str) -> Answer {
-    let run = find(visit, id, true).await?;
-    let plan = run.plan().map_err(ToolError::failed)?;
-    let replayed =
-        haft_workflow::replay(visit.dispatcher(), &visit.person.caller, &run, &plan, false)
-            .await
-            .map_err(ToolError::failed)?;
-    let shown = |value| text::clip(&words(value), 300).into_owned();
-    let rows = html! {
-        @for difference in &replayed.differences {
-            tr { td { code { (text::one_line(&difference.at)) } } td { (shown(&difference.before)) } td { (shown(&difference.after)) } }
-        }
-    };
-    let content = html! {
-        p.dim { "It was worked out again from its snapshots. No tool and no model was called." }
-        @if replayed.differences.is_empty() { (notice("good", "Nothing differs.")) } @else { (table(&["Where", "Then", "Now"], rows)) }
-        p { a href={ "/console/runs/" (id) } { "Back to the run" } }
-    };
-    page(visit, &format!("Replay of {}", run.name()), content)
+    match name.ends_with(".md") {
+        true => download(&run, "report", "md", report::markdown(&run)),
+        false => download(&run, "report", "html", report::html(&run)),
+    }
 }

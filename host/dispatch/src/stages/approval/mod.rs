@@ -184,8 +184,8 @@ async fn with_destinations(
 }
 
 /// The last step before the tool runs, so that a refusal on the way doesn't use it up.
-pub(crate) async fn spend(store: &Store, approval: &str) -> Result<(), ToolError> {
-    match bounded(store.use_approval(approval)).await? {
+pub(crate) async fn spend(store: &Store, approval: &str, trace: &str) -> Result<(), ToolError> {
+    match bounded(store.use_approval(approval, trace)).await? {
         true => Ok(()),
         false => Err(ToolError::conflict(
             "its approval has expired, or another call has just used it, so this call was not \

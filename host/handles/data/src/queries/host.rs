@@ -61,6 +61,7 @@ impl wit::HostQueries for CallState {
             grant.catalog.require_sound_masks(&guard).await?;
             let parameters = crate::parse(&parameters)?;
             let permit = held.permit();
+            permit.note_grant(&**grant);
             permit.gate().mark(permit.source_of(&**grant), "");
             if permit.preview(|| effect(statement, &parameters))? == Passage::Pretend {
                 return Ok(serde_json::json!(Table::default()).to_string());

@@ -67,46 +67,73 @@ fn thread(draft: &Detail) -> Context {
         time: message.date.clone(),
         mark: (draft.replies_to.as_ref() == Some(&message.id)).then_some("answered here"),
     });
-    let forwarding =
-        draft.forwards.as_ref().map(|_| "This forwards a message, which stands below its text.");
-    let reader = draft.replies_to.as_deref().map(|id| ContextReader {
+    let about = draft.replies_to.as_deref().or(draft.forwards.as_deref());
+    let reader = about.map(|id| ContextReader {
         tool: "get_thread",
         arguments: Object::from_iter([("id".into(), id.into())]),
         parse: |page| each(&page["messages"]).map(excerpt).collect(),
-        note: forwarding.unwrap_or(
-            "Haft read the senders and subjects itself. The text is as the mail plugin reads it.",
-        ),
+        whole_tool: "get_message",
+        parse_whole: |page| [text_of(page), page["quoted"].as_str().unwrap_or_default().into()],
+        note: match draft.forwards {
+            Some(_) => "The draft forwards one of these, which stands below its own text.",
+            None => "The text is as the mail plugin reads it.",
+        },
     });
-    let note = forwarding.unwrap_or(match reader {
+    let note = match about {
         Some(_) => "The messages' text couldn't be read.",
         None => "This starts a new conversation.",
-    });
-    Context { title: "The thread", entries: entries.collect(), note, reader }
+    };
+    let mark_of_others = draft.replies_to.as_ref().map(|_| "came after the draft");
+    Context { title: "The thread", entries: entries.collect(), note, reader, mark_of_others }
 }
 
 fn each(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+fn text_of(message: &Value) -> String {
+    let mut text = message["text"].as_str().unwrap_or_default().to_owned();
+    if let Some(signature) = message["signature"].as_str() {
+        text += &format!("\n\n{signature}");
+    }
+    text
+}
+
 /// Reads one message of `get_thread`'s result.
 fn excerpt(message: &Value) -> Excerpt {
-    let field = |key: &str| message[key].as_str().filter(|text| !text.is_empty());
-    let mut notes = Vec::new();
-    if let Some(name) = field("from_name") {
-        notes.push(format!("Display name: {name}"));
+    let field = |key: &str| message[key].as_str().unwrap_or_default().to_owned();
+    let joined = |list: &Value| each(list).filter_map(Value::as_str).collect::<Vec<_>>().join(", ");
+    let mut fields = vec![Field::new("Name", field("from_name"))];
+    for (name, key) in [("To", "to"), ("Cc", "cc"), ("Reply-To", "reply_to")] {
+        fields.push(Field::new(name, joined(&message[key])));
     }
-    let reply_to: Vec<_> = each(&message["reply_to"]).filter_map(Value::as_str).collect();
-    if !reply_to.is_empty() {
-        notes.push(format!("Reply-To: {}", reply_to.join(", ")));
+    for file in each(&message["attachments"]) {
+        let name = file["name"].as_str().filter(|name| !name.is_empty()).unwrap_or("(no name)");
+        let shown = match joined(&file["contains"]) {
+            none if none.is_empty() => name.into(),
+            inner => format!("{name}, which has {inner}"),
+        };
+        fields.push(Field::new("Attached", shown));
     }
-    let files: Vec<_> =
-        each(&message["attachments"]).filter_map(|file| file["name"].as_str()).collect();
-    if !files.is_empty() {
-        notes.push(format!("Attached, and not shown here: {}", files.join(", ")));
+    fields.retain(|field| !field.value.is_empty());
+    // The plugin points an agent to `get_message` for all that it left out.
+    let note = field("note");
+    let sentences = note.split_inclusive(". ").filter(|sentence| !sentence.contains("get_message"));
+    let rest = sentences.collect::<String>();
+    Excerpt {
+        entry: ContextEntry {
+            id: field("id"),
+            author: field("from"),
+            title: field("subject"),
+            time: field("date"),
+            mark: None,
+        },
+        fields,
+        text: text_of(message),
+        quoted: String::new(),
+        is_cut: rest.len() < note.len(),
+        notes: Vec::from_iter((!rest.is_empty()).then(|| rest.trim().into())),
     }
-    notes.extend(field("note").map(String::from));
-    let texts: Vec<_> = ["text", "signature"].into_iter().filter_map(field).collect();
-    Excerpt { id: field("id").unwrap_or_default().into(), text: texts.join("\n\n"), notes }
 }
 
 fn editor(draft: &Detail) -> Editor {
