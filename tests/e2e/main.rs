@@ -1,6 +1,7 @@
 //! Tests through the real binary. They are one program, as each would take long to link.
 
 mod admission;
+mod again;
 mod audit;
 mod cache;
 mod cli;
@@ -43,5 +44,7 @@ mod style;
 mod support;
 mod tasks;
 mod team;
+mod telemetry;
+mod tighter;
 mod unread;
 mod workflows;

@@ -87,6 +87,7 @@ const methods = {
   "resources/read": ({ uri }) => ({ contents: [{ uri, text: uri }] }),
   "tools/call": async ({ name, arguments: given, _meta }) => {
     seen.calls += name === "status" ? 0 : 1;
+    seen.traceparent = _meta?.traceparent;
     try {
       return { content: [{ type: "text", text: await acts[name](given, _meta?.progressToken) }] };
     } catch (error) {

@@ -15,16 +15,20 @@ use crate::{
 };
 
 const ROUNDS: usize = 51;
+const STARTS: usize = 11;
 const SIZES: [i64; 2] = [10_000, 1_000_000];
-const PAGES: [&str; 11] = [
+const PAGES: [&str; 14] = [
     "approvals",
     "runs",
+    "runs?workflow=w&state=done",
     "calls",
     "calls?caller=agent7",
     "calls?tool=demo.memory_hog",
+    "calls?tool=demo_memory_hog",
     "calls?tool=demo.*",
     "calls?outcome=error",
     "calls?outcome=denied",
+    "calls?outcome=denied&tool=demo.echo",
     "calls?until=10d",
     "plugins",
     "monitors",
@@ -52,7 +56,8 @@ struct Console {
 }
 
 impl Console {
-    fn start(haft: &Path, dir: &Path, records: i64) -> Self {
+    /// The records are as an earlier version of Haft left them, with no totals.
+    fn fill(haft: &Path, dir: &Path, records: i64) {
         std::fs::create_dir(dir).unwrap();
         std::fs::write(dir.join("haft.toml"), "plugins.demo.source = 'builtin:demo'").unwrap();
         let command = |args: &[&str]| haft_command(haft, dir, "haft.toml", args);
@@ -73,8 +78,11 @@ impl Console {
             sqlx::query(RUNS).bind(realm.to_str()).execute(&mut state).await.unwrap();
             state.close().await.unwrap();
         });
-        let mut process =
-            command(&["console"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    }
+
+    fn start(haft: &Path, dir: &Path) -> Self {
+        let mut command = haft_command(haft, dir, "haft.toml", &["console"]);
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let link = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let mut console = Self {
             process,
@@ -105,7 +113,7 @@ impl Console {
 
     fn time(&self, page: &str) -> f64 {
         let (answer, took) = timed(|| self.ask("GET", page, ""));
-        let rows = if page.starts_with("calls") || page == "runs" { 50 } else { 0 };
+        let rows = if page.starts_with("calls") || page.starts_with("runs") { 50 } else { 0 };
         assert!(
             answer.starts_with("HTTP/1.1 200") && answer.matches("<tr>").count() >= rows,
             "{answer}"
@@ -121,13 +129,34 @@ impl Drop for Console {
 }
 
 pub fn run(haft: &Path, scratch: &Path) {
-    let consoles =
-        SIZES.map(|records| Console::start(haft, &scratch.join(records.to_string()), records));
-    let [few, many] = consoles.each_ref().map(|console| console.time("plugins"));
+    let dirs = SIZES.map(|records| scratch.join(records.to_string()));
+    for (dir, records) in dirs.iter().zip(SIZES) {
+        Console::fill(haft, dir, records);
+    }
     println!(
         "\nThe console, with 10,000 and 1,000,000 audit records, the median of {ROUNDS} rounds"
     );
-    println!("  the first view of `plugins` reads the log: {few:.0} ms and {many:.0} ms");
+    let start = || dirs.each_ref().map(|dir| Console::start(haft, dir));
+    let waited = Console::start(haft, &dirs[1]).time("plugins");
+    let [_, summing] = dirs.each_ref().map(|dir| {
+        let check = || haft_command(haft, dir, "haft.toml", &["check"]).output().unwrap();
+        timed(check).1 / 1000.0
+    });
+    println!(
+        "  after an upgrade, adding a million records up takes {summing:.1} s, and meanwhile `plugins` \
+         takes {waited:.0} ms"
+    );
+    let first_view = |console: Console| {
+        let (page, took) = timed(|| console.ask("GET", "plugins", ""));
+        assert!(page.contains("class=\"count\""), "{page}");
+        took
+    };
+    let firsts: Vec<_> = (0..STARTS).map(|_| start().map(first_view)).collect();
+    let [few, many] = [0, 1].map(|which| median(firsts.iter().map(|round| round[which])));
+    let what =
+        format!("the first view of plugins in {STARTS} starts, {few:.2} ms and {many:.2} ms");
+    at_most(&what, many / few, 2.0, "×");
+    let consoles = start();
     for page in PAGES {
         let rounds: Vec<_> =
             (0..ROUNDS).map(|_| consoles.each_ref().map(|console| console.time(page))).collect();

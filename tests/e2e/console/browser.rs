@@ -22,8 +22,20 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// It can resolve no name, so it reaches only the test's own servers.
     pub fn signed_in(link: &str) -> Self {
+        let browser = Self::start();
+        browser.sign_in(link);
+        browser
+    }
+
+    pub fn sign_in(&self, link: &str) {
+        self.open(link);
+        self.press("button", ENTER);
+        self.shows("Sign out");
+    }
+
+    /// It can resolve no name, so it reaches only the test's own servers.
+    pub fn start() -> Self {
         let profile = tempfile::tempdir().unwrap();
         let (port, process) = on_free_port(|port| {
             let mut command = Command::new("chromedriver");
@@ -42,9 +54,6 @@ impl Browser {
         let started = browser.ask("", json!({ "capabilities": { "alwaysMatch": { "goog:chromeOptions": { "args": args } } } }));
         browser.session = format!("/{}", started["sessionId"].as_str().unwrap());
         browser.emulate(1200, "light");
-        browser.open(link);
-        browser.press("button", ENTER);
-        browser.shows("Sign out");
         browser
     }
 
@@ -67,6 +76,55 @@ impl Browser {
             "Emulation.setEmulatedMedia",
             json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] }),
         );
+    }
+
+    /// Clicks twice on a slow line, so that the browser never sees the first click's answer.
+    pub fn double_click(&self, selector: &str) {
+        let delay = |latency: u32| {
+            let line = json!({ "offline": false, "latency": latency, "downloadThroughput": -1, "uploadThroughput": -1 });
+            self.devtools("Network.emulateNetworkConditions", line);
+        };
+        self.devtools("Network.enable", json!({}));
+        delay(400);
+        let button = format!("document.querySelector({})", json!(selector));
+        self.evaluate(&format!(
+            "(window.isOld = true, {button}.click(), setTimeout(() => {button}.click(), 150))"
+        ));
+        eventually("the answer has come", || self.evaluate("window.isOld ?? false") == false);
+        delay(0);
+    }
+
+    /// The text of each element that matches.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let all = format!("[...document.querySelectorAll({})]", json!(selector));
+        serde_json::from_value(self.evaluate(&format!("{all}.map(it => it.textContent.trim())")))
+            .unwrap()
+    }
+
+    pub fn value(&self, selector: &str) -> Value {
+        self.evaluate(&format!("document.querySelector({}).value", json!(selector)))
+    }
+
+    /// Does `work` in a new tab, and comes back.
+    pub fn in_another_tab(&self, work: impl FnOnce()) {
+        let current = self.driver.get(&format!("/session{}/window", self.session)).body;
+        let current = serde_json::from_str::<Value>(&current).unwrap()["value"].take();
+        let new = self.ask("/window/new", json!({}))["handle"].take();
+        self.ask("/window", json!({ "handle": new }));
+        work();
+        self.ask("/window", json!({ "handle": current }));
+    }
+
+    /// Looks at the page on a phone and on a desktop. On the phone, no cell of a list may be off the screen.
+    #[track_caller]
+    pub fn look_at_both(&self, name: &str) {
+        self.emulate(375, "dark");
+        let is_off = "[...document.querySelectorAll('.stacks td')]
+            .some(it => it.getBoundingClientRect().right > innerWidth)";
+        assert_eq!(self.evaluate(is_off), false, "a cell of {name} is off a phone's screen");
+        self.look(&format!("{name}-phone"));
+        self.emulate(1200, "light");
+        self.look(name);
     }
 
     pub fn open(&self, url: &str) {

@@ -20,23 +20,20 @@ fn in_the_demo_a_citation_leads_to_its_data_and_every_page_has_something() {
     let visit = |path: &str, parts: &[&str]| {
         browser.open(&format!("{}/console/{path}", console.origin));
         parts.iter().for_each(|part| assert_contains(browser.text(), part));
-        for (width, scheme) in [(375, "dark"), (1200, "light")] {
-            browser.emulate(width, scheme);
-            browser.look(&format!("{path}-{width}"));
-        }
+        browser.look_at_both(path);
     };
     visit("runs", &["funnel", "signups"]);
     browser.click("tbody a");
     browser.shows("from 23% to 17%");
     assert_eq!(browser.evaluate("document.querySelectorAll('.dag a').length"), 13);
-    browser.look("run");
+    browser.look_at_both("run");
     browser.click("a.cite[href$=series]");
     browser.shows("Step series");
     assert_eq!(browser.evaluate("document.querySelectorAll('figure svg').length"), 3);
-    browser.look("step");
+    browser.look_at_both("step");
     browser.click("a[href*='/calls/']");
     browser.shows("Handles");
-    browser.look("call");
+    browser.look_at_both("call");
     browser.click("main a[href*='/runs/']");
     browser.shows("Findings");
     browser.click("#replay");
@@ -47,21 +44,29 @@ fn in_the_demo_a_citation_leads_to_its_data_and_every_page_has_something() {
         "plugins",
         &["assistant", "only region north", "files.read_text_file", "95th percentile"],
     );
-    visit("monitors", &["Baseline", "Sent", "north"]);
+    visit("monitors", &["firing", "Expected", "Sent", "north"]);
     visit("approvals", &["关于合同续签的问题", "Pay invoice 1042"]);
     browser.click("button[name=id]");
     browser.shows("couldn't sort appears here");
     browser.press("a.card", ENTER);
     browser.shows("files.read_text_file: todo.md");
-    browser.look("flow-approval");
+    browser.look_at_both("flow-approval");
     browser.click("#remember");
     browser.shows("runs once, when its caller repeats it");
     visit("approvals", &["files.write_file"]);
     browser.press("a.card", ENTER);
     browser.shows("the basic plan costs 12");
-    browser.look("call-approval");
+    browser.look_at_both("call-approval");
     browser.click("#approve");
     browser.shows("runs once, when its caller repeats it");
+    visit("approvals", &["files.move_file", "notify.send", "Recently decided", "Flow marks"]);
+    browser.click("a.card:has(.tag.warn)");
+    for part in ["We ordered 40 chairs", "accounts@customer.example", "ship on Thursday"] {
+        browser.shows(part);
+    }
+    browser.look_at_both("demo-draft");
+    browser.click("#approve");
+    browser.shows("approved it, and it was sent");
     assert!(!world.exists("state"), "the demo used the user's own state");
 }
 
@@ -94,8 +99,8 @@ fn a_tool_s_text_is_no_markup_and_no_formula() {
 }
 
 #[test]
-fn calls_are_filtered_and_paged_and_a_grant_is_marked_only_after_thirty_unused_days() {
-    let world = World::with_rogue("grants.store = { keyvalue = 'k' }");
+fn calls_are_filtered_and_paged() {
+    let world = World::with_rogue("");
     let mut client = world.serve(&[]);
     let traces: Vec<_> = (0..120)
         .map(|_| client.call("reader", json!({ "do": "list", "path": "." })).trace().to_owned())
@@ -118,11 +123,6 @@ fn calls_are_filtered_and_paged_and_a_grant_is_marked_only_after_thirty_unused_d
     assert_contains(pat.page("calls?outcome=error"), &denied);
     assert_contains(pat.page(&format!("calls/{denied}")), "Denials");
     assert_contains(pat.page("calls?since=yestreday"), "is not a time");
-
-    let marks = || pat.page("plugins").matches("consider removing").count();
-    assert_eq!(marks(), 0);
-    world.sql("UPDATE audit SET at = at - 31 * 86400000 WHERE seq = 1");
-    assert_eq!(marks(), 1);
 }
 
 #[test]
@@ -144,6 +144,11 @@ fn every_page_reads_a_state_in_postgresql() {
         (&format!("calls/{trace}"), id),
         ("plugins", "rogue.poster"),
         ("monitors", "monitor"),
+        ("runs?q=W&state=done&by=local&since=1h&workflow=w", id),
+        ("calls?tool=rogue_post*&caller=local&agents=1", &trace),
+        ("calls?outcome=denied", "No call matches"),
+        ("calls?outcome=command_failed", "No call matches"),
+        ("approvals", "Nothing waits"),
     ] {
         assert_contains(pat.page(page).replace("<option value=\"rogue.poster\">", ""), part);
     }

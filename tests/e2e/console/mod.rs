@@ -2,9 +2,14 @@
 
 mod approving;
 mod browser;
+mod calls;
+mod deciding;
+mod forms;
 mod inspecting;
+mod monitors;
 mod renamed;
 mod rights;
+mod runs;
 
 use std::{
     io::{BufRead, BufReader},
@@ -42,6 +47,10 @@ impl Console {
             .expect("it printed no link")
             .unwrap();
         Self { origin: link.split("/console").next().unwrap().into(), link, _process: process }
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("{}/console/{path}", self.origin)
     }
 
     fn operator(&self) -> Session {

@@ -44,7 +44,7 @@ fn unconfined(script: &str) -> String {
     format!("command = {}\nunconfined = true", node(script))
 }
 
-fn wayward(server: &str, plugin: &str) -> World {
+pub fn wayward(server: &str, plugin: &str) -> World {
     pinned(&config(&format!("{}\n{server}", unconfined("wayward.mjs")), plugin))
 }
 

@@ -4,8 +4,10 @@ mod durability;
 mod evidence;
 mod funnel;
 mod model;
-mod monitor;
+pub mod monitor;
+mod moving;
 mod notify;
+mod replays;
 mod reports;
 mod rights;
 mod steps;
@@ -20,7 +22,7 @@ use crate::{
     team::with_backend,
 };
 
-const EXPR: &str = "[plugins.expr]\nsource = 'builtin:expr'\n";
+pub const EXPR: &str = "[plugins.expr]\nsource = 'builtin:expr'\n";
 
 /// It answers as [`script`] says.
 const MODEL: &str = "
@@ -65,12 +67,12 @@ pub fn script(web: &Web, replies: Value) {
     web.world.write("script.json", replies.to_string());
 }
 
-fn paths(web: &Web) -> Vec<String> {
+pub fn paths(web: &Web) -> Vec<String> {
     web.requests().iter().map(|seen| seen["path"].as_str().unwrap().into()).collect()
 }
 
 /// The JSON that was sent to a path.
-fn bodies(web: &Web, path: &str) -> Vec<Value> {
+pub fn bodies(web: &Web, path: &str) -> Vec<Value> {
     let seen = web.requests().into_iter().filter(|seen| seen["path"] == path);
     seen.map(|seen| serde_json::from_str(seen["body"].as_str().unwrap()).unwrap()).collect()
 }

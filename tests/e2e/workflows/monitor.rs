@@ -46,7 +46,7 @@ fn it_notifies_once_for_an_incident_once_on_recovery_and_when_it_has_no_data() {
     let titles = |data| told_of(data).iter().map(|told| told["title"].clone()).collect::<Vec<_>>();
     assert!(titles(orders(101)).is_empty());
     let incident = told_of(orders(3));
-    assert_eq!((incident.len(), &incident[0]["title"]), (1, &json!("orders is off")));
+    assert_eq!((incident.len(), &incident[0]["title"]), (1, &json!("orders is firing")));
     assert_contains(incident[0]["text"].to_string(), "north");
 
     for region in ["south", "north"] {

@@ -46,6 +46,7 @@ mod capabilities;
 mod copies;
 mod pruning;
 mod samples;
+mod totals;
 
 async fn four<F: Future<Output = Result<Store, StoreError>>>(open: impl Fn() -> F) -> Vec<Store> {
     let whole = async |_| with_all_tables(open().await.unwrap()).await;

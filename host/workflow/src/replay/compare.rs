@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::snapshots::Obstacle;
-use crate::{Plan, Record, Run, State, definition::Step, model};
+use crate::{Plan, Record, Run, State, definition::Step, model, reference};
 
 /// For each step, and for the result.
 const MAX_SHOWN: usize = 10;
@@ -90,9 +90,33 @@ pub(super) fn steps(
     differences
 }
 
-pub(super) fn results(run: &Run, state: &str, result: &Value) -> Vec<Difference> {
+pub(super) fn results(
+    run: &Run,
+    plan: &Plan,
+    state: &str,
+    result: &Value,
+    obstacles: &[Obstacle],
+) -> Vec<Difference> {
+    let blocked = blocked(plan, obstacles);
+    let is_blocked = |template: &Value| {
+        let mut references = Vec::new();
+        // The plan has been through this once.
+        let _ = reference::in_template(template, &mut references);
+        references.iter().filter_map(|it| it.step()).any(|step| blocked.contains(step))
+    };
+    let before = run.result();
+    let mut after = result.clone();
+    match &plan.result {
+        Value::Object(templates) => {
+            for (key, _) in templates.iter().filter(|(_, template)| is_blocked(template)) {
+                after[key] = before[key].clone();
+            }
+        }
+        whole if is_blocked(whole) => after = before.clone(),
+        _ => {}
+    }
     let mut found = between("state".into(), &run.row.state.as_str().into(), &state.into());
-    found.extend(between("result".into(), &run.result(), result));
+    found.extend(between("result".into(), &before, &after));
     found
 }
 

@@ -34,7 +34,7 @@ pub struct Replayed {
     pub state: &'static str,
     pub note: String,
     pub result: Value,
-    /// If it couldn't run, those that were found before that.
+    /// If it couldn't run, those in the steps that didn't depend on what stood in its way.
     pub differences: Vec<Difference>,
 }
 
@@ -71,9 +71,10 @@ pub async fn replay(
     let mut differences = compare::steps(run, plan, made, &obstacles);
     let is_now_done = state == "done" && is_whole && run.row.state == "failed";
     let mut conclusion_changed = false;
-    if obstacles.is_empty() && (was_done || is_now_done) {
-        conclusion_changed = state != run.row.state || result != run.result();
-        differences.extend(compare::results(run, state, &result));
+    if (obstacles.is_empty() || state == "done") && (was_done || is_now_done) {
+        let of_result = compare::results(run, plan, state, &result, &obstacles);
+        conclusion_changed = !of_result.is_empty();
+        differences.extend(of_result);
     }
 
     let count = match differences.len() {

@@ -13,7 +13,10 @@ pub fn number(value: f64) -> String {
 }
 
 fn with_decimals(value: f64, decimals: usize) -> String {
-    let digits = format!("{:.decimals$}", value.abs());
+    // Formatting alone would round a half to the even digit, unlike the tools' own sentences.
+    let scale = 10_f64.powi(decimals as i32);
+    let size = if value.abs() < 1e12 { (value.abs() * scale).round() / scale } else { value.abs() };
+    let digits = format!("{size:.decimals$}");
     let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
     let mut text = String::from(if value < 0.0 { "-" } else { "" });
     for (at, digit) in whole.char_indices() {
@@ -58,8 +61,9 @@ mod tests {
 
     #[test]
     fn numbers_are_rounded_for_people() {
-        let values = [400_838.0, -1_234_567.891, 0.1 + 0.2, 2026.0, 0.000_123_456, 99.999, -0.0];
-        let expected = ["400,838", "-1,234,567.89", "0.3", "2026", "0.000123", "100", "0"];
+        let values =
+            [400_838.0, -1_234_567.891, 0.1 + 0.2, 2026.0, 0.000_123_456, 99.999, -0.0, 9.125];
+        let expected = ["400,838", "-1,234,567.89", "0.3", "2026", "0.000123", "100", "0", "9.13"];
         assert_eq!(values.map(number), expected);
     }
 

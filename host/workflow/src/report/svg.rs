@@ -17,7 +17,7 @@ pub const STYLE: &str = include_str!("chart.css");
 const LINES_IN_A_PICTURE: usize = 6;
 
 /// With more periods, dots would hide the line.
-const MAX_DOTS: usize = 120;
+const MAX_DOTS: usize = 62;
 
 const RIGHT: f64 = 625.0;
 const TOP: f64 = 15.0;
@@ -87,7 +87,11 @@ impl Chart {
         let mut legend = String::new();
         for (colour, (label, values)) in lines.iter().enumerate() {
             let _ = write!(svg, r#"<g class="line c{colour}">{}</g>"#, self.line(scale, values));
-            let _ = write!(legend, r#"<span class="c{colour}">●</span>&nbsp;{} "#, escape(label));
+            let _ = write!(
+                legend,
+                r#"<span><span class="c{colour}">●</span> {}</span> "#,
+                escape(label)
+            );
         }
         if let Some([low, high]) = self.expected {
             let top = scale.y(high);
@@ -97,7 +101,7 @@ impl Chart {
                 r#"<rect class="expected" x="{}" y="{top:.1}" width="24" height="{height:.1}"/>"#,
                 RIGHT - 12.0
             );
-            legend += r#"<span class="expected">■</span>&nbsp;expected in the last period"#;
+            legend += r#"<span><span class="expected">■</span> expected in the last period</span>"#;
         }
         format!("{svg}</svg><figcaption>{legend}</figcaption></figure>")
     }

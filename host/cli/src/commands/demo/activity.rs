@@ -90,6 +90,24 @@ async fn act(config: &Config, dir: &Path) -> Result {
         |yesterday| fs::write(dir.join("signups.csv"), signups(yesterday)).map_err(Failure::failed);
     write(104)?;
     let engine = crate::commands::start_for_one(config).await?.engine;
+    let analyst = Arc::new(Caller::new("demo", "analyst", None));
+    for (name, inputs, yesterday) in
+        [("signups", json!({}), 104), ("signups", json!({}), 12), ("funnel", super::range(), 12)]
+    {
+        write(yesterday)?;
+        let entry = &config.workflows.entries[name];
+        engine
+            .start(
+                &analyst,
+                name,
+                &entry.plan,
+                entry.with_inputs(object(inputs)),
+                Default::default(),
+            )
+            .await
+            .map_err(Failure::failed)?;
+        engine.idle().await;
+    }
     let agent = Arc::new(Caller::new("demo", "agent", Some("assistant".into())));
     let steps = super::steps().map(|(_, tool, arguments, _)| (tool, arguments));
     let more = [
@@ -117,17 +135,5 @@ async fn act(config: &Config, dir: &Path) -> Result {
     }
     #[cfg(feature = "mail")]
     draft_a_reply(&engine.dispatcher, &agent).await?;
-    let robot = Arc::new(Caller::new("demo", "analyst", None));
-    for (name, inputs, yesterday) in
-        [("signups", json!({}), 104), ("signups", json!({}), 12), ("funnel", super::range(), 12)]
-    {
-        write(yesterday)?;
-        let entry = &config.workflows.entries[name];
-        engine
-            .start(&robot, name, &entry.plan, entry.with_inputs(object(inputs)), Default::default())
-            .await
-            .map_err(Failure::failed)?;
-        engine.idle().await;
-    }
     Ok(engine.dispatcher.finish(host::PATIENCE).await?)
 }

@@ -57,7 +57,7 @@ impl<'a> Rows<'a> {
         html! {
             .scroll.data tabindex="0" {
                 table {
-                    thead { tr { @for column in &self.columns { th scope="col" { (text::one_line(column)) } } } }
+                    thead { tr { @for column in &self.columns { th.number[self.rows[first][*column].is_number()] scope="col" { (text::one_line(column)) } } } }
                     tbody { @for row in &self.rows[first..end] { tr { @for column in &self.columns { (cell(&row[*column])) } } } }
                 }
             }

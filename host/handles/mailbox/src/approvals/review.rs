@@ -54,7 +54,9 @@ pub(super) fn review(draft: Detail, title: String) -> Review {
         text: draft.evidence,
     });
     for warning in draft.warnings {
-        review.warnings.push(Warning { code: warning.code, message: warning.message });
+        // Beside a draft that waits, that code would read as if it had been sent.
+        let code = warning.code.replace("sent_unchecked", "sent_folder_unchecked");
+        review.warnings.push(Warning { code, message: warning.message });
     }
     review
 }
