@@ -78,6 +78,17 @@ fn it_keeps_its_role_and_what_the_log_lacks_must_be_given() {
 }
 
 #[test]
+fn a_secret_that_no_call_has_needed_yet_is_struck_too() {
+    let world = World::with_rogue(
+        "grants.web = { http = 'https://api.test', headers.x-key = { file = 'key' } }",
+    );
+    world.write("key", "sk-live-9f3a1c77e0b2\n");
+    let text = format!("{} sk-live-9f3a1c77e0b2", "x".repeat(300));
+    let trace = call(&world, "reader", &json!({ "do": "read", "path": "a", "text": text }), &[]);
+    assert!(record(&world, &trace)["arguments"]["text"].as_str().unwrap().ends_with("x [secret]"));
+}
+
+#[test]
 fn a_call_that_had_flags_for_its_config_names_them() {
     let world = World::new();
     let trace = call(&world, "read_text_file", &json!({ "path": "a" }), &["--dir", "project"]);

@@ -47,7 +47,7 @@ fn what_it_prints_allows_the_same_calls_and_opens_nothing() {
     assert_contains(&printed, "the same 3 calls");
     assert_contains(&printed, "# Remove [plugins.idle]");
     assert_contains(&printed, "# Remove grants.store");
-    let slots = suggested(world)[1]["slots"].take();
+    let slots = suggested(world)[0]["slots"].take();
     let expected = json!([
         { "dir": "project", "access": ["read", "write"], "public": true },
         { "dir": "project/frozen" },
@@ -61,6 +61,35 @@ fn what_it_prints_allows_the_same_calls_and_opens_nothing() {
     web.configure(&format!("{head}{}", lines.join("\n")));
     work();
     assert_eq!(suggested(world), json!(null));
+}
+
+#[test]
+fn it_keeps_a_default_a_narrower_url_and_a_plugin_that_the_config_names() {
+    let web = Web::start();
+    let world = web.configure(
+        "[plugins.rogue]\nsource = '$ROGUE'\nprefix = ''
+        grants.workspace = [{ dir = 'project', access = ['read', 'write'] }, { dir = 'notes', public = true }]
+        grants.web = [{ http = '$one' }, { http = '$one/comments', untrusted = true }, { http = '$two' }]
+        [plugins.memory]\nsource = 'builtin:memory'\ngrants.store = { keyvalue = 'm', access = ['read', 'write'] }
+        [plugins.todos]\nsource = 'builtin:todos'\ngrants.store = { keyvalue = 't', access = ['read', 'write'] }
+        [workflows.w]\nsource = 'w.toml'\n[roles.r]\ntools = ['*']\napproval = ['memory.*']",
+    );
+    world.write("notes/a", "").write("w.toml", "steps.a.tool = 'todos.list'");
+    let mut client = world.serve(&[]);
+    client.call("reader", json!({ "do": "read", "path": "../notes/a" })).ok();
+    client
+        .call("browser", json!({ "do": "http", "method": "GET", "url": web.expand("$one/") }))
+        .ok();
+    client.close().exits(0);
+    let all = suggested(world);
+    assert_eq!(all.as_array().unwrap().len(), 1, "{all}");
+    let [dirs, urls] = [0, 1].map(|slot| all[0]["slots"][slot]["grants"].clone());
+    assert_eq!(
+        dirs,
+        json!([{ "dir": "project", "access": ["read"] }, { "dir": "notes", "public": true }])
+    );
+    let narrower = json!({ "http": web.expand("$one/comments"), "untrusted": true });
+    assert_eq!(urls, json!([{ "http": web.expand("$one") }, narrower]));
 }
 
 #[test]

@@ -4,7 +4,6 @@ use haft_dispatch::Deployment;
 use haft_store::{AuditPolicy, Store};
 use haft_types::id;
 use haft_undo::Journal;
-use haft_workflow::store::MoveStore;
 
 use crate::{
     Error, Result,
@@ -23,7 +22,7 @@ pub async fn open(config: &Config) -> Result<Store> {
         && config.path().is_some()
         && let Err(error) = store.follow_move(&deployment(config)?.realm).await
     {
-        tracing::warn!("can't look for runs from before this folder was moved: {error}");
+        tracing::warn!("can't look whether this project's folder was moved: {error}");
     }
     Ok(store)
 }

@@ -176,6 +176,12 @@ async fn command(
             Ok(result) => result.is_ok(),
             Err(trap) => trap.downcast_ref::<I32Exit>().map(|exit| exit.0 == 0).ok_or(trap)?,
         };
+    // WASI passes on only whether the code was 0, and what it printed is in the result.
+    store.data().gate().trail.note_command(crate::CommandEnd {
+        failed: !succeeded,
+        exit_code: succeeded.then_some(0),
+        ..Default::default()
+    });
     let stdout = store.data().stdout.take();
     let stderr = store.data().stderr.text();
     if succeeded {

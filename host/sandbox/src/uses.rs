@@ -33,11 +33,11 @@ struct Use {
 }
 
 /// What became of a command that a call ran or looked at, as the audit log has it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct CommandEnd {
     /// The log's queries look for these two keys, in this order.
     pub failed: bool,
-    /// The id by which its whole output can be read.
+    /// The id by which its whole output can be read, or empty.
     pub log: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i64>,

@@ -31,3 +31,9 @@ CREATE TABLE forms (
     location TEXT NOT NULL,
     expires_at BIGINT NOT NULL
 );
+
+-- Which folder each config is in, by something that a new name doesn't change.
+CREATE TABLE homes (
+    folder TEXT PRIMARY KEY,
+    realm TEXT NOT NULL
+);

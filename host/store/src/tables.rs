@@ -8,7 +8,7 @@ use std::{any::Any, sync::Arc};
 use futures::future::BoxFuture;
 use sqlx::AssertSqlSafe;
 
-use crate::{Approval, Pruning, Store, StoreError, Transaction};
+use crate::{Approval, Move, Pruning, Store, StoreError, Transaction};
 
 /// What the methods of [`Tables`] return: `Box::pin(async move { … })`.
 pub type Upkeep<'a> = BoxFuture<'a, Result<(), StoreError>>;
@@ -50,6 +50,11 @@ pub trait Tables: Any + Send + Sync {
     /// Cancels whatever was still waiting to happen in a state that was copied or restored at the
     /// time `at`, since it may have happened in the original. It runs before the tables are used.
     fn disarm<'a>(&'a self, _transaction: &'a mut Transaction, _at: i64) -> Upkeep<'a> {
+        nothing()
+    }
+
+    /// Gives a config the rows that it had before its folder was renamed.
+    fn follow_move<'a>(&'a self, _moved: Move<'a>) -> Upkeep<'a> {
         nothing()
     }
 

@@ -38,17 +38,18 @@ impl Collector {
 impl HttpClient for Collector {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let result = self.post(request);
-        let trouble = match &result {
-            Ok(answer) if answer.status().is_success() => None,
-            Ok(answer) => Some(format!("it answered {}", answer.status())),
-            Err(error) => Some(error.to_string()),
+        let endpoint = "Check that OTEL_EXPORTER_OTLP_ENDPOINT is its HTTP port, usually 4318";
+        let trouble = match result.as_ref().map(|answer| answer.status().as_u16()) {
+            Ok(200..300) => None,
+            Ok(status @ (401 | 403)) => Some(format!(
+                "it answered {status}. Check OTEL_EXPORTER_OTLP_HEADERS, whose form is NAME=VALUE"
+            )),
+            Ok(status) => Some(format!("it answered {status}. {endpoint}")),
+            Err(error) => Some(format!("{error}. {endpoint}")),
         };
         let was_failing = self.is_failing.swap(trouble.is_some(), Ordering::Relaxed);
         if let Some(why) = trouble.filter(|_| !was_failing) {
-            tracing::warn!(
-                "the collector takes no spans ({why}). Check that OTEL_EXPORTER_OTLP_ENDPOINT is \
-                 its HTTP port, usually 4318. Calls go on as usual."
-            );
+            tracing::warn!("the collector takes no spans: {why}. Calls go on as usual.");
         }
         result
     }

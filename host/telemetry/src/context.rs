@@ -1,5 +1,7 @@
 //! W3C trace context.
 
+use std::fmt;
+
 use opentelemetry::trace::{SpanContext, SpanId, TraceFlags, TraceId};
 use serde::Serialize;
 
@@ -40,14 +42,18 @@ impl TraceContext {
         })
     }
 
-    /// The names and values of the headers, or of the keys in MCP's `_meta`, that pass it on.
-    pub fn fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let state = self.tracestate.as_deref().map(|state| ("tracestate", state));
-        [("traceparent", self.traceparent())].into_iter().chain(state)
+    /// Reads what its `Display` wrote.
+    pub fn from_text(text: &str) -> Option<Self> {
+        let (parent, state) = text.split_once(' ')?;
+        Self::parse(parent, Some(state).filter(|state| !state.is_empty()))
     }
 
-    pub fn traceparent(&self) -> &str {
-        &self.traceparent
+    /// The names and values of the headers, or of the keys in MCP's `_meta`, that pass it on.
+    /// There are none if `OTEL_PROPAGATORS` says so.
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let state = self.tracestate.as_deref().map(|state| ("tracestate", state));
+        let all = [("traceparent", &*self.traceparent)].into_iter().chain(state);
+        all.filter(|_| crate::export::propagates())
     }
 
     pub(crate) fn of(span: &SpanContext) -> Self {
@@ -69,5 +75,11 @@ impl TraceContext {
             is_remote,
             self.tracestate.as_deref().and_then(|state| state.parse().ok()).unwrap_or_default(),
         ))
+    }
+}
+
+impl fmt::Display for TraceContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.traceparent, self.tracestate.as_deref().unwrap_or_default())
     }
 }

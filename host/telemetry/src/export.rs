@@ -19,6 +19,7 @@ const USUAL_TIMEOUT_MS: u64 = 10_000;
 struct Export {
     provider: SdkTracerProvider,
     tracer: SdkTracer,
+    propagates: bool,
 }
 
 static EXPORT: OnceLock<Export> = OnceLock::new();
@@ -29,6 +30,10 @@ pub fn is_on() -> bool {
 
 pub(crate) fn tracer() -> Option<&'static SdkTracer> {
     EXPORT.get().map(|export| &export.tracer)
+}
+
+pub(crate) fn propagates() -> bool {
+    EXPORT.get().is_some_and(|export| export.propagates)
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -65,7 +70,8 @@ pub fn start() -> Result<(), String> {
         .with_resource(resource(version))
         .build();
     let scope = InstrumentationScope::builder("haft").with_version(version).build();
-    let _ = EXPORT.set(Export { tracer: provider.tracer_with_scope(scope), provider });
+    let propagates = variable("OTEL_PROPAGATORS").is_none_or(|all| all.contains("tracecontext"));
+    let _ = EXPORT.set(Export { tracer: provider.tracer_with_scope(scope), provider, propagates });
     Ok(())
 }
 
@@ -110,6 +116,8 @@ fn resource(version: &'static str) -> Resource {
 pub async fn flush() {
     if let Some(export) = EXPORT.get() {
         let flushing = tokio::task::spawn_blocking(|| export.provider.force_flush());
-        let _ = tokio::time::timeout(LAST_SPANS, flushing).await;
+        if tokio::time::timeout(LAST_SPANS, flushing).await.is_err() {
+            tracing::warn!("the last spans may be lost, as the collector is slow to take them");
+        }
     }
 }

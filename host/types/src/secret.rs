@@ -67,10 +67,20 @@ impl SecretRef {
     }
 
     /// Keeps plugins from reading the secret's file, or changing the command that prints it.
+    ///
+    /// A variable's or a file's value is struck from records and results from now on, though no
+    /// call has needed it yet. A command isn't run for that.
     pub fn protect(&self, base: &Path, own: &mut OwnFiles) {
         match self {
-            Self::Env(_) => {}
-            Self::File(path) => own.hide(&resolve_path(base, path)),
+            Self::Env(name) => drop(variable(name).and_then(accept)),
+            Self::File(path) => {
+                let path = resolve_path(base, path);
+                own.hide(&path);
+                // Reading a pipe would wait, and use its text up.
+                if path.is_file() {
+                    let _ = file(&path).and_then(accept);
+                }
+            }
             // Any word may be a script: `["sh", "get-token.sh"]`, or `["sh", "-c", "./get-token.sh prod"]`.
             Self::Command(argv) => {
                 let inner = argv.iter().flat_map(|word| {
@@ -98,39 +108,47 @@ impl SecretRef {
 
     /// Reads the secret, without a final line break. The error says why not, and holds no secret.
     pub async fn read(&self, base: &Path) -> Result<String, String> {
-        let bytes = match self {
-            Self::Env(name) => std::env::var_os(name)
-                .ok_or_else(|| {
-                    format!(
-                        "the environment variable {name} is not set. Set it where Haft starts; a \
-                         desktop client takes it in its `env` table"
-                    )
-                })?
-                .into_encoded_bytes(),
-            Self::File(path) => {
-                let path = resolve_path(base, path);
-                let mut bytes = Vec::new();
-                std::fs::File::open(&path)
-                    .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-                    .map_err(|error| format!("can't read {}: {error}", path.display()))?;
-                bytes
-            }
+        accept(match self {
+            Self::Env(name) => variable(name)?,
+            Self::File(path) => file(&resolve_path(base, path))?,
             Self::Command(argv) => {
                 tokio::time::timeout(COMMAND_TIMEOUT, run(argv, base)).await.map_err(|_| {
                     format!("its command printed nothing within {COMMAND_TIMEOUT:?}")
                 })??
             }
-        };
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err("it is larger than 64KiB".into());
-        }
-        let text = crate::text::decode(&bytes).ok_or("it is not text. Save it as UTF-8")?;
-        match text.trim_end_matches(['\r', '\n']) {
-            "" => Err("it is empty".into()),
-            secret => {
-                crate::redact::remember(secret);
-                Ok(secret.into())
-            }
+        })
+    }
+}
+
+fn variable(name: &str) -> Result<Vec<u8>, String> {
+    let value = std::env::var_os(name).ok_or_else(|| {
+        format!(
+            "the environment variable {name} is not set. Set it where Haft starts; a desktop \
+             client takes it in its `env` table"
+        )
+    })?;
+    Ok(value.into_encoded_bytes())
+}
+
+fn file(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("can't read {}: {error}", path.display()))?;
+    Ok(bytes)
+}
+
+/// Makes text of a secret's bytes, and remembers it as one to redact.
+fn accept(bytes: Vec<u8>) -> Result<String, String> {
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err("it is larger than 64KiB".into());
+    }
+    let text = crate::text::decode(&bytes).ok_or("it is not text. Save it as UTF-8")?;
+    match text.trim_end_matches(['\r', '\n']) {
+        "" => Err("it is empty".into()),
+        secret => {
+            crate::redact::remember(secret);
+            Ok(secret.into())
         }
     }
 }

@@ -1,12 +1,5 @@
--- The span of the call that started the run, as a W3C `traceparent`. Empty if it had none.
-ALTER TABLE run_plans ADD COLUMN traceparent TEXT NOT NULL DEFAULT '';
-
--- Which folder each config with runs is in, by something that a new name doesn't change.
-CREATE TABLE run_homes (
-    realm TEXT PRIMARY KEY,
-    folder TEXT NOT NULL
-);
-CREATE INDEX run_homes_by_folder ON run_homes (folder);
+-- The span of the call that started the run, as its W3C `traceparent`, a space and its `tracestate`.
+ALTER TABLE run_plans ADD COLUMN parent_span TEXT NOT NULL DEFAULT '';
 
 -- What a monitor last found with one set of inputs, scope and masks. `id` is a digest of those.
 CREATE TABLE monitor_watches (

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use haft_dispatch::{Dispatcher, Request, TraceContext};
+use haft_dispatch::{Dispatcher, Request, TraceContext, Tracing};
 use haft_types::{Caller, Marks, ToolError, id, json::Object};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -104,7 +104,7 @@ impl Engine {
         inputs: Object,
         starter: StartingCall,
     ) -> Result<String, ToolError> {
-        self.check(caller, plan).await?;
+        self.check(caller, plan, starter.span.as_ref()).await?;
         let mut redacted = serde_json::json!(inputs);
         haft_types::redact::json(&mut redacted);
         if redacted.as_object() != Some(&inputs) {
@@ -118,7 +118,7 @@ impl Engine {
         })?;
         run.marks = self.dispatcher.marks_of(caller).await?;
         run.marks.add_all(&starter.marks);
-        run.traceparent = starter.span.map(|span| span.traceparent().into()).unwrap_or_default();
+        run.parent_span = starter.span.map(|span| span.to_string()).unwrap_or_default();
         if !self.dispatcher.store().add_run(self.realm(), &run, MAX_UNDER_WAY, MAX_PAUSED).await? {
             return Err(ToolError::denied(format!(
                 "you already have {MAX_UNDER_WAY} runs under way, or {MAX_PAUSED} paused. Wait \
@@ -130,12 +130,17 @@ impl Engine {
     }
 
     /// All that can be known to be wrong before anything runs.
-    pub async fn check(&self, caller: &Arc<Caller>, plan: &Plan) -> Result<(), ToolError> {
+    pub(crate) async fn check(
+        &self,
+        caller: &Arc<Caller>,
+        plan: &Plan,
+        span: Option<&TraceContext>,
+    ) -> Result<(), ToolError> {
         let registry = self.dispatcher.registry();
         let tools = self.dispatcher.open_tools(&registry, caller).await;
         let mut mistakes = check::problems(plan, tools);
         if mistakes.is_empty() {
-            mistakes = self.syntax(caller, plan).await?;
+            mistakes = self.syntax(caller, plan, span).await?;
         }
         let said: Vec<_> = mistakes.iter().take(5).map(Mistake::to_string).collect();
         match said.join("; ") {
@@ -148,7 +153,12 @@ impl Engine {
     }
 
     /// Only the plugin knows CEL.
-    async fn syntax(&self, caller: &Arc<Caller>, plan: &Plan) -> Result<Vec<Mistake>, ToolError> {
+    async fn syntax(
+        &self,
+        caller: &Arc<Caller>,
+        plan: &Plan,
+        span: Option<&TraceContext>,
+    ) -> Result<Vec<Mistake>, ToolError> {
         let each = plan.definition.steps.iter().flat_map(|(name, step)| {
             step.expr.iter().chain(step.condition()).map(move |text| (name, text))
         });
@@ -165,7 +175,8 @@ impl Engine {
             return Ok(Vec::new());
         }
         let arguments = [("expressions".into(), json!(expressions))].into_iter().collect();
-        let request = Request::new(caller, &tool, arguments);
+        let tracing = span.map(|span| Tracing::Below(span.clone().into()));
+        let request = Request { tracing, ..Request::new(caller, &tool, arguments) };
         let answer = live::invoke(&self.dispatcher, request).await.result?;
         let mistake = |found: &Value| {
             let step = steps.get(found["index"].as_u64()? as usize)?;
@@ -251,7 +262,7 @@ impl Engine {
             note: String::new(),
             result: None,
             marks: Marks::default(),
-            traceparent: String::new(),
+            parent_span: String::new(),
             realm: String::new(),
             created_at: 0,
             ended_at: None,

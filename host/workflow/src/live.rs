@@ -71,6 +71,8 @@ struct Live<'a> {
     bytes: AtomicUsize,
     /// The run's own span, if spans are exported.
     span: Option<TraceContext>,
+    /// Whether the config has its workflow. The names in any other are an agent's arguments, which no span has.
+    is_named: bool,
     monitor: Option<Monitoring<'a>>,
 }
 
@@ -102,7 +104,7 @@ impl<'a> Monitoring<'a> {
 
 /// A run has one span for each stretch in which a process holds it.
 fn begin_span(run: &Run) -> Option<Span> {
-    let parent = TraceContext::parse(&run.row.traceparent, None);
+    let parent = TraceContext::from_text(&run.row.parent_span);
     let place = Place { parent: parent.as_ref(), trace: &run.row.id };
     let mut span =
         Span::begin(Kind::Internal, place, || format!("invoke_workflow {}", run.name()))?;
@@ -136,6 +138,7 @@ pub(crate) async fn carry_on(
     let span = begin_span(&run);
     let live = Live {
         span: span.as_ref().map(Span::context),
+        is_named: !run.row.workflow.is_empty(),
         monitor,
         dispatcher,
         store,
@@ -249,7 +252,10 @@ impl Executor for Live<'_> {
 
     async fn call(&self, record: &Record, _: Work) -> Result<Called, Halt> {
         let mut span = self.span.as_ref().and_then(|run| {
-            Span::begin(Kind::Internal, Place::below(run), || format!("step {}", record.step))
+            Span::begin(Kind::Internal, Place::below(run), || match self.is_named {
+                true => format!("step {}", record.step),
+                false => "step".into(),
+            })
         });
         let _seat = self.calls.acquire().await;
         let mut pauses = PAUSES.into_iter();

@@ -68,12 +68,24 @@ fn it_says_whether_the_conclusion_has_changed_or_why_it_could_not_run() {
     for (edited, expected) in [
         (steps.replace('2', "3"), json!(["different", false, 1])),
         (steps.replace('2', "0"), json!(["different", true, 3])),
-        (steps.replace("expr = '2'", "tool = 'rogue.bare'"), json!(["could_not_run", false, 0])),
+        (steps.replace("expr = '2'", "tool = 'rogue.bare'"), json!(["could_not_run", null, 0])),
     ] {
         world.write("edited.toml", edited);
         assert_eq!(verdict(world, &done, &["--workflow", "edited.toml"]), expected);
     }
     world.write("haft.toml", world.read("haft.toml").replace(EXPR, ""));
-    assert_eq!(verdict(world, &done, &[]), json!(["could_not_run", false, 0]));
+    assert_eq!(verdict(world, &done, &[]), json!(["could_not_run", null, 0]));
     assert_contains(world.haft(&["replay", id_of(&done)]).stdout, "expr.eval");
+}
+
+#[test]
+fn it_does_not_vouch_for_a_conclusion_that_rests_on_a_call_with_other_arguments() {
+    let steps = posting("a", "") + "[steps.b]\nexpr = 'steps.a.value.status == 200'";
+    let web = with_workflow(&steps, "");
+    let done = run(&web.world, "w", json!({})).exits(0).json();
+    web.world.write("edited.toml", steps.replace("'/a'", "'/other'"));
+    assert_eq!(
+        verdict(&web.world, &done, &["--workflow", "edited.toml"]),
+        json!(["different", null, 1])
+    );
 }

@@ -85,7 +85,7 @@ pub enum Command {
         /// A JSON object, or - to read one from stdin
         #[arg(value_name = "JSON")]
         arguments: Option<String>,
-        /// Make the call with this trace id again. A JSON object then replaces some of its arguments
+        /// Make the call with this trace id again. A JSON object in place of TOOL replaces some of its arguments, and null drops one
         #[arg(long, value_name = "TRACE", conflicts_with = "arguments")]
         again: Option<String>,
         /// With --again: don't ask before a call that can write

@@ -34,8 +34,8 @@ impl Again<'_> {
         store.close().await;
         let stored = stored.ok_or_else(|| {
             Failure::failed(format!(
-                "no call has the trace id `{}`. It may have been pruned; `haft audit --outcome \
-                 error` lists the latest failures.",
+                "no call has the trace id `{}`. For a run or a client's trace, `haft trace` lists \
+                 its calls. `haft audit --outcome error` lists the latest failures.",
                 self.trace
             ))
         })?;
@@ -89,7 +89,12 @@ impl Again<'_> {
                 changed[0]
             )));
         }
-        exact.extend(changes);
+        for (name, value) in changes {
+            match value {
+                Value::Null => exact.shift_remove(&name),
+                value => exact.insert(name, value),
+            };
+        }
         Ok(exact)
     }
 
@@ -99,6 +104,10 @@ impl Again<'_> {
         let project = &stored.project;
         let is_shared = deployment.realm.is_empty();
         let is_same = !project.is_empty() && *project == deployment.audit.project;
+        if self.is_named && !is_same && !is_shared {
+            let now = &deployment.audit.project;
+            print::note(&format!("It is from {project}, and will now be made in {now}."));
+        }
         if self.is_named || is_shared || is_same {
             return Ok(here);
         }
@@ -130,7 +139,7 @@ impl Again<'_> {
             _ => return Ok(()),
         };
         let written = match stored.detail()["writes"].as_str() {
-            Some("done") => " It wrote then, too.",
+            Some("done") => " It got as far as a write then, too.",
             Some(_) => " It may have done a part of its job then.",
             None if record.outcome == "started" => " What it did then is unknown.",
             None => "",

@@ -134,7 +134,8 @@ fn show(stored: &Stored, intent: Option<&Stored>) {
             Some(code) => format!("exit code {code}"),
             None => "no exit code".to_owned(),
         };
-        rows.push(("command", format!("{end}, log {}", text(&command["log"]))));
+        let log = command["log"].as_str().filter(|id| !id.is_empty());
+        rows.push(("command", end + &log.map(|id| format!(", log {id}")).unwrap_or_default()));
     }
     for used in each("used") {
         let targets: Vec<_> = used["targets"].as_array().into_iter().flatten().map(text).collect();

@@ -6,6 +6,7 @@ pub(crate) mod audit;
 pub(crate) mod authorize;
 pub(crate) mod breaker;
 pub(crate) mod cache;
+mod credentials;
 pub(crate) mod explain;
 pub(crate) mod fit;
 pub(crate) mod once;

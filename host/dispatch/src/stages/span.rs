@@ -5,7 +5,7 @@ use haft_telemetry::{Kind, Place, Span};
 use haft_types::Code;
 
 use super::audit::CallRecord;
-use crate::{Request, Tool, Tracing, Verb};
+use crate::{MarksOf, Request, Tool, Tracing, Verb};
 
 fn method(verb: Verb) -> &'static str {
     match verb {
@@ -34,6 +34,11 @@ pub(crate) fn begin(
     let mut span = match request.tracing.take() {
         Some(Tracing::Below(parent)) => {
             Span::begin(Kind::Internal, Place::below(&parent), || named("execute_tool"))?
+        }
+        // Haft itself wants the result, as when a trigger looks for mail.
+        None if request.whole || request.marks_of == MarksOf::Nobody => {
+            let place = Place { parent: None, trace: &record.trace };
+            Span::begin(Kind::Internal, place, || named("execute_tool"))?
         }
         from_outside => {
             let place = Place { parent: record.facts.context.as_ref(), trace: &record.trace };

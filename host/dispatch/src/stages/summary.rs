@@ -6,6 +6,8 @@ use haft_types::{
 };
 use serde_json::Value;
 
+use super::credentials::{REDACTED, holds_one, is_secret};
+
 const STRING_CHARS: usize = 160;
 const SEARCHED_CHARS: usize = 8192;
 const ITEMS: usize = 8;
@@ -14,41 +16,30 @@ const FIELDS: usize = 16;
 /// Values in all, however they are nested.
 const VALUES: usize = 48;
 
-const SECRET_WORDS: [&str; 7] =
-    ["password", "passwd", "secret", "token", "apikey", "api_key", "authorization"];
-
-const REDACTED: &str = "[redacted]";
-
 /// More than a model writes in one call.
 const MAX_WHOLE: ByteSize = ByteSize(256 << 10);
 
-fn is_secret(key: &str, value: &Value) -> bool {
-    let lower = key.to_ascii_lowercase();
-    value.is_string() && SECRET_WORDS.iter().any(|word| lower.contains(word))
-}
-
-/// All of the arguments, less what their keys say is secret. `None` if they are too large to keep.
+/// All of the arguments, less what looks like a credential. `None` if they are too large to keep.
 pub(crate) fn whole(arguments: &Value) -> Option<Value> {
     // Writing to a slice stops as soon as it is full.
     let mut room = vec![0; MAX_WHOLE.as_usize()];
     serde_json::to_writer(&mut room[..], arguments).ok()?;
-    let mut whole = arguments.clone();
-    strike_secrets(&mut whole);
-    Some(whole)
+    Some(without_credentials(arguments, false))
 }
 
-fn strike_secrets(value: &mut Value) {
+fn without_credentials(value: &Value, is_struck: bool) -> Value {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(strike_secrets),
-        Value::Object(fields) => {
-            for (key, value) in fields {
-                match is_secret(key, value) {
-                    true => *value = REDACTED.into(),
-                    false => strike_secrets(value),
-                }
-            }
+        Value::String(text) if is_struck || holds_one(text) => REDACTED.into(),
+        Value::Array(items) => {
+            items.iter().map(|item| without_credentials(item, is_struck)).collect()
         }
-        _ => {}
+        Value::Object(fields) => {
+            let field = |(key, value): (&String, _)| {
+                (key.clone(), without_credentials(value, is_struck || is_secret(fields, key)))
+            };
+            Value::Object(fields.iter().map(field).collect())
+        }
+        other => other.clone(),
     }
 }
 
@@ -81,15 +72,16 @@ impl KeptArguments {
 }
 
 pub(crate) fn summarize(arguments: &Value) -> Value {
-    summary(arguments, &mut { VALUES })
+    summary(arguments, false, &mut { VALUES })
 }
 
-fn summary(value: &Value, left: &mut usize) -> Value {
+fn summary(value: &Value, is_struck: bool, left: &mut usize) -> Value {
     if *left == 0 {
         return "…".into();
     }
     *left -= 1;
     match value {
+        Value::String(whole) if is_struck || holds_one(whole) => REDACTED.into(),
         Value::String(whole) => {
             // A secret that the cut went through would no longer be known for one.
             let text = redact::text(redact::cut(whole, SEARCHED_CHARS));
@@ -105,16 +97,19 @@ fn summary(value: &Value, left: &mut usize) -> Value {
         }
         Value::Array(items) => {
             let more = (items.len() > ITEMS).then(|| format!("… ({} items)", items.len()).into());
-            items.iter().take(ITEMS).map(|item| summary(item, left)).chain(more).collect()
+            items
+                .iter()
+                .take(ITEMS)
+                .map(|item| summary(item, is_struck, left))
+                .chain(more)
+                .collect()
         }
         Value::Object(fields) => {
             let more = (fields.len() > FIELDS)
                 .then(|| ("…".to_owned(), format!("{} fields", fields.len()).into()));
             let shown = fields.iter().take(FIELDS).map(|(key, value)| {
-                let key = clip(key, 64).into_owned();
-                let value =
-                    if is_secret(&key, value) { REDACTED.into() } else { summary(value, left) };
-                (key, value)
+                let value = summary(value, is_struck || is_secret(fields, key), left);
+                (clip(key, 64).into_owned(), value)
             });
             Value::Object(shown.chain(more).collect())
         }
@@ -137,6 +132,21 @@ mod tests {
             summary,
             json!({ "path": "a.txt", "content": format!("{}… (2000 bytes)", "é".repeat(160)), "API_Key": "[redacted]" })
         );
+    }
+
+    #[test]
+    fn credentials_are_struck_wherever_they_stand_and_nothing_else_is() {
+        let struck = json!({
+            "api-key": ["S1"],
+            "credentials": { "pass": "S2" },
+            "headers": [{ "name": "Authorization", "value": "S3" }],
+            "others": ["Bearer S4", "https://a.test/?x=1&api_key=S5", "postgres://app:S6@db.test/app"],
+        });
+        let kept = json!({ "max_tokens": 5, "url": "https://a.test/a@b?q=token", "text": "Bearer of news" });
+        for keep in [summarize, |arguments: &Value| whole(arguments).unwrap()] {
+            assert!(!keep(&struck).to_string().contains('S'), "{}", keep(&struck));
+            assert_eq!(keep(&kept), kept);
+        }
     }
 
     #[test]

@@ -47,8 +47,5 @@ impl Provider for HttpProvider {
         methods.retain(|method| {
             method.as_str().is_some_and(|method| needed.contains(&right_of(&method.to_uppercase())))
         });
-        if methods.is_empty() {
-            grant.remove("methods");
-        }
     }
 }

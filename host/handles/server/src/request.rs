@@ -176,6 +176,9 @@ impl Request {
             Ok(Step::Question(..)) => false,
             Ok(Step::Error(_)) | Err(_) => true,
         };
+        if has_failed {
+            line.permit().with_span(|span| span.fail("tool_error"));
+        }
         if has_failed && line.grant.server.definition.is_contained() {
             tokio::time::sleep(REFUSAL_DELAY).await;
         }

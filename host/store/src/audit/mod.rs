@@ -14,6 +14,7 @@ pub use filter::{AuditFilter, Position};
 pub use prune::AuditPolicy;
 pub use query::{AuditPages, Tally};
 pub use record::{Kind, Record, Stored};
+pub(crate) use summing::move_totals;
 pub use totals::Totals;
 pub use verify::{ChainReport, Checkpoint};
 pub use writer::AuditLog;

@@ -66,7 +66,7 @@ impl Stored {
             _ if command["timed_out"] == true => "command timed out".into(),
             _ if command["oom_killed"] == true => "command out of memory".into(),
             Some(code) => format!("exit {code}"),
-            None => "command stopped".into(),
+            None => "command failed".into(),
         })
     }
 }

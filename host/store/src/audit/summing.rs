@@ -68,6 +68,18 @@ impl Sums {
     }
 }
 
+/// Adds the totals of the config at the first path to those of the second.
+pub(crate) async fn move_totals(
+    transaction: &mut Transaction,
+    [old, new]: [&str; 2],
+) -> sqlx::Result<()> {
+    let taken =
+        sqlx::query_as("DELETE FROM audit_totals WHERE config = $1 RETURNING day, tool, totals");
+    let taken: Vec<(i64, String, String)> = taken.bind(old).fetch_all(&mut **transaction).await?;
+    let sums = taken.into_iter().map(|(day, tool, totals)| ((day, tool), parse(&totals)));
+    Sums(sums.collect()).apply(transaction, new, 1).await
+}
+
 fn parse(json: &str) -> Totals {
     serde_json::from_str(json).unwrap_or_default()
 }

@@ -114,7 +114,7 @@ pub fn new_run() -> RunRow {
         note,
         result: None,
         marks: Default::default(),
-        traceparent: String::new(),
+        parent_span: String::new(),
         realm: String::new(),
         created_at: 0,
         ended_at: None,

@@ -6,7 +6,6 @@ use haft_types::text;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::snapshots::Obstacle;
 use crate::{Plan, Record, Run, State, definition::Step, model, reference};
 
 /// For each step, and for the result.
@@ -39,10 +38,13 @@ fn facts(step: &Step, record: &Record) -> Value {
     })
 }
 
-/// The steps that met `obstacles`, and all that come after them.
-fn blocked<'a>(plan: &'a Plan, obstacles: &[Obstacle]) -> HashSet<&'a str> {
-    let steps = &plan.definition.steps;
-    let mut next: Vec<_> = obstacles.iter().filter_map(|it| steps.get_index_of(&it.step)).collect();
+/// These steps, and all that come after them.
+pub(super) fn with_later<'a, 'n>(
+    plan: &'a Plan,
+    names: impl Iterator<Item = &'n str>,
+) -> HashSet<&'a str> {
+    let mut next: Vec<_> =
+        names.filter_map(|name| plan.definition.steps.get_index_of(name)).collect();
     let mut all = HashSet::new();
     while let Some(index) = next.pop() {
         if all.insert(plan.step(index).0.as_str()) {
@@ -52,15 +54,14 @@ fn blocked<'a>(plan: &'a Plan, obstacles: &[Obstacle]) -> HashSet<&'a str> {
     all
 }
 
-/// `made` are the replay's records.
+/// `made` are the replay's records. The `blocked` steps are left out.
 pub(super) fn steps(
     run: &Run,
     plan: &Plan,
     mut made: Vec<Record>,
-    obstacles: &[Obstacle],
+    blocked: &HashSet<&str>,
 ) -> Vec<Difference> {
     let steps = &plan.definition.steps;
-    let blocked = blocked(plan, obstacles);
     let was_done = run.row.state == "done";
     let finished = run.records.iter().filter(|record| is_finished(record));
     let mut recorded: HashMap<_, _> = finished.map(|record| (record.label(), record)).collect();
@@ -90,23 +91,27 @@ pub(super) fn steps(
     differences
 }
 
+/// Whether a part of a result refers to any of the `steps`.
+pub(super) fn rests_on(template: &Value, steps: &HashSet<&str>) -> bool {
+    let mut references = Vec::new();
+    // The plan has been through this once.
+    let _ = reference::in_template(template, &mut references);
+    references.iter().filter_map(|it| it.step()).any(|step| steps.contains(step))
+}
+
+/// What rests on the `blocked` steps is left out.
 pub(super) fn results(
     run: &Run,
     plan: &Plan,
     state: &str,
     result: &Value,
-    obstacles: &[Obstacle],
+    blocked: &HashSet<&str>,
 ) -> Vec<Difference> {
-    let blocked = blocked(plan, obstacles);
-    let is_blocked = |template: &Value| {
-        let mut references = Vec::new();
-        // The plan has been through this once.
-        let _ = reference::in_template(template, &mut references);
-        references.iter().filter_map(|it| it.step()).any(|step| blocked.contains(step))
-    };
+    let is_blocked = |template: &Value| rests_on(template, blocked);
     let before = run.result();
     let mut after = result.clone();
     match &plan.result {
+        _ if state != "done" => {}
         Value::Object(templates) => {
             for (key, _) in templates.iter().filter(|(_, template)| is_blocked(template)) {
                 after[key] = before[key].clone();

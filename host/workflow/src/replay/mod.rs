@@ -8,7 +8,7 @@ use haft_dispatch::Dispatcher;
 use haft_types::Caller;
 use serde::Serialize;
 use serde_json::Value;
-use snapshots::Snapshots;
+use snapshots::{Findings, Snapshots};
 
 use crate::{
     Plan, Run,
@@ -26,8 +26,8 @@ pub enum ReplayVerdict {
 #[derive(Serialize)]
 pub struct Replayed {
     pub verdict: ReplayVerdict,
-    /// Whether the run would now end in another way, or with another result.
-    pub conclusion_changed: bool,
+    /// Whether the run would now end in another way, or with another result. `None` if that can't be told.
+    pub conclusion_changed: Option<bool>,
     /// The verdict in words.
     pub summary: String,
     /// How the replay itself ended: `done` or `failed`, with why in `note`.
@@ -63,18 +63,24 @@ pub async fn replay(
         Ending::Halted => return Err("it was stopped".into()),
     };
 
-    let (made, mut obstacles) = snapshots.into_findings();
+    let Findings { made, mut obstacles, asked_otherwise } = snapshots.into_findings();
     let was_done = run.row.state == "done";
     // A run that stopped early has no snapshots for the rest, and that is no obstacle.
     let is_whole = obstacles.is_empty();
     obstacles.retain(|obstacle| was_done || !obstacle.is_past_the_end);
-    let mut differences = compare::steps(run, plan, made, &obstacles);
+    let blocked = compare::with_later(plan, obstacles.iter().map(|obstacle| &*obstacle.step));
+    let mut differences = compare::steps(run, plan, made, &blocked);
     let is_now_done = state == "done" && is_whole && run.row.state == "failed";
-    let mut conclusion_changed = false;
+    let mut conclusion_changed = obstacles.is_empty().then_some(false);
     if (obstacles.is_empty() || state == "done") && (was_done || is_now_done) {
-        let of_result = compare::results(run, plan, state, &result, &obstacles);
-        conclusion_changed = !of_result.is_empty();
-        differences.extend(of_result);
+        differences.extend(compare::results(run, plan, state, &result, &blocked));
+        let mut unsure = compare::with_later(plan, asked_otherwise.iter().map(String::as_str));
+        unsure.extend(&blocked);
+        conclusion_changed = match compare::results(run, plan, state, &result, &unsure).is_empty() {
+            false => Some(true),
+            true if compare::rests_on(&plan.result, &unsure) => None,
+            true => conclusion_changed,
+        };
     }
 
     let count = match differences.len() {
@@ -99,11 +105,18 @@ pub async fn replay(
         }
         None => {
             let conclusion = match (conclusion_changed, state) {
-                (true, "done") if was_done => "and the conclusion has changed.".into(),
-                (true, "done") => "and the conclusion has changed: it no longer fails.".into(),
-                (true, _) => format!("and the conclusion has changed: it now fails. {note}"),
-                (false, _) if was_done => "but the conclusion is the same.".into(),
-                (false, _) => "and it still has no conclusion.".to_owned(),
+                (Some(true), "done") if was_done => "and the conclusion has changed.".into(),
+                (Some(true), "done") => {
+                    "and the conclusion has changed: it no longer fails.".into()
+                }
+                (Some(true), _) => format!("and the conclusion has changed: it now fails. {note}"),
+                (None, _) => format!(
+                    "and the conclusion may have changed. The step `{}` would now have other \
+                     arguments, and only a real run can tell what it would give.",
+                    asked_otherwise.first().map_or("", String::as_str)
+                ),
+                (Some(false), _) if was_done => "but the conclusion is the same.".into(),
+                (Some(false), _) => "and it still has no conclusion.".to_owned(),
             };
             (ReplayVerdict::Different, format!("Different: {count}{so_far}, {conclusion}"))
         }

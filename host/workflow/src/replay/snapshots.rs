@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::compare::is_finished;
 use crate::{
-    Flag, Record, Run, State, live,
+    Flag, Record, Run, State, live, model,
     monitor::ONLY_JUDGES,
     walk::{Called, Executor, Halt, Work},
 };
@@ -32,8 +32,16 @@ pub(super) struct Snapshots<'a> {
     /// By their labels.
     recorded: HashMap<String, &'a Record>,
     ask_again: bool,
-    made: Mutex<Vec<Record>>,
-    obstacles: Mutex<Vec<Obstacle>>,
+    findings: Mutex<Findings>,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    /// The replay's own records.
+    pub made: Vec<Record>,
+    pub obstacles: Vec<Obstacle>,
+    /// The steps that got their snapshots, though they now have other arguments.
+    pub asked_otherwise: Vec<String>,
 }
 
 impl<'a> Snapshots<'a> {
@@ -50,15 +58,12 @@ impl<'a> Snapshots<'a> {
             caller: Caller { issuer, subject, ..run.row.caller.clone() }.into(),
             recorded: finished.map(|record| (record.label(), record)).collect(),
             ask_again,
-            made: Mutex::default(),
-            obstacles: Mutex::default(),
+            findings: Mutex::default(),
         }
     }
 
-    /// The replay's own records, and what stood in its way.
-    pub(super) fn into_findings(self) -> (Vec<Record>, Vec<Obstacle>) {
-        let made = std::mem::take(&mut *lock(&self.made));
-        (made, std::mem::take(&mut *lock(&self.obstacles)))
+    pub(super) fn into_findings(self) -> Findings {
+        std::mem::take(&mut *lock(&self.findings))
     }
 
     /// The run's record of the same step, if that had the same tool.
@@ -68,7 +73,7 @@ impl<'a> Snapshots<'a> {
     }
 
     fn obstruct(&self, asked: &Record, error: ToolError) -> Called {
-        lock(&self.obstacles).push(Obstacle {
+        lock(&self.findings).obstacles.push(Obstacle {
             step: asked.step.clone(),
             label: asked.label(),
             why: error.message.clone(),
@@ -130,6 +135,14 @@ impl Executor for Snapshots<'_> {
         let effects = self.dispatcher.registry().get(tool).map(|tool| tool.effects);
         let effects = effects.unwrap_or_default();
         let refuse = |why: String| self.obstruct(asked, ToolError::denied(why));
+        let then = self.counterpart(asked).map(|record| match work {
+            Work::Model => model::comparable(&record.evidence.arguments),
+            _ => record.evidence.arguments.clone(),
+        });
+        let is_snapshot = work == Work::Tool || (work == Work::Model && !self.ask_again);
+        if is_snapshot && then.is_some_and(|arguments| arguments != asked.evidence.arguments) {
+            lock(&self.findings).asked_otherwise.push(asked.step.clone());
+        }
         Ok(match (work, self.counterpart(asked)) {
             (Work::Expression, _) if effects != Default::default() => {
                 refuse(format!("`{tool}` has grants, so a replay won't call it."))
@@ -165,7 +178,7 @@ impl Executor for Snapshots<'_> {
 
     async fn save(&self, record: &Record, _: Instant) -> Result<(), Halt> {
         if record.state != State::Running {
-            lock(&self.made).push(record.clone());
+            lock(&self.findings).made.push(record.clone());
         }
         Ok(())
     }

@@ -4,18 +4,16 @@
 
 mod lease;
 mod monitors;
-mod moves;
 mod runs;
 mod search;
 mod steps;
 mod triggers;
 
-use haft_store::{Layout, Pruning, Tables, Transaction, Upkeep, lease_ms, sqlx};
+use haft_store::{Layout, Move, Pruning, Tables, Transaction, Upkeep, lease_ms, sqlx};
 use haft_types::Span;
 pub use lease::{Lease, LeaseStore};
 pub use monitors::MonitorStore;
 pub(crate) use monitors::WatchRows;
-pub use moves::MoveStore;
 pub use runs::{RunRow, RunStore};
 pub use search::{RunFilter, RunSearch};
 pub use steps::{StepRow, StepStore};
@@ -83,6 +81,18 @@ impl Tables for RunTables {
             }
             Ok(())
         })
+    }
+
+    /// A run that a process still holds stays, as that process looks for its marks under the old name.
+    fn follow_move<'a>(&'a self, moved: Move<'a>) -> Upkeep<'a> {
+        Box::pin(moved.run(&[
+            "UPDATE runs SET realm = $2 WHERE realm = $1 AND alive_until <= NOW",
+            "UPDATE flow_marks SET realm = $2 WHERE realm = $1
+                AND holder IN (SELECT 'run ' || id FROM runs WHERE realm = $2)",
+            "UPDATE monitor_incidents SET realm = $2 WHERE realm = $1",
+            "UPDATE monitor_watches SET realm = $2 WHERE realm = $1
+                AND id NOT IN (SELECT id FROM monitor_watches WHERE realm = $2)",
+        ]))
     }
 
     fn disarm<'a>(&'a self, transaction: &'a mut Transaction, at: i64) -> Upkeep<'a> {

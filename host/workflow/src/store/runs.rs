@@ -25,7 +25,7 @@ pub struct RunRow {
     /// Those that a new run starts with. A run that is loaded has none here.
     pub marks: Marks,
     /// The span of the call that started it, or empty. A run in a list has none here.
-    pub traceparent: String,
+    pub parent_span: String,
     /// The store sets these three.
     pub realm: String,
     pub created_at: i64,
@@ -136,11 +136,10 @@ pub(super) async fn insert_run(
     let holder = Holder::run(realm, &run.id);
     store.keep_marks_in(transaction, &holder, &run.marks, Holder::NEVER, Holder::NEVER).await?;
     let plan = sqlx::query(
-        "INSERT INTO run_plans (run, definition, inputs, traceparent) VALUES ($1, $2, $3, $4)",
+        "INSERT INTO run_plans (run, definition, inputs, parent_span) VALUES ($1, $2, $3, $4)",
     );
-    let plan = plan.bind(&run.id).bind(&run.definition).bind(&run.inputs).bind(&run.traceparent);
-    plan.execute(&mut **transaction).await?;
-    super::moves::note_home(transaction, realm).await
+    let plan = plan.bind(&run.id).bind(&run.definition).bind(&run.inputs).bind(&run.parent_span);
+    plan.execute(&mut **transaction).await.map(drop)
 }
 
 impl sqlx::FromRow<'_, AnyRow> for RunRow {
@@ -158,7 +157,7 @@ impl sqlx::FromRow<'_, AnyRow> for RunRow {
             note: text("note")?,
             result: row.try_get("result")?,
             marks: Marks::default(),
-            traceparent: text("traceparent").unwrap_or_default(),
+            parent_span: text("parent_span").unwrap_or_default(),
             realm: text("realm")?,
             created_at: row.try_get("created_at")?,
             ended_at: row.try_get("ended_at")?,

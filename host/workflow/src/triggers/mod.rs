@@ -204,7 +204,7 @@ impl Tick<'_> {
             }
             .map(|()| true);
         }
-        let checked = self.engine.check(&caller, &self.entry.plan).await;
+        let checked = self.engine.check(&caller, &self.entry.plan, None).await;
         // One that waits for a person counts, or each tick would ask them again.
         let mut unfinished = Vec::new();
         for state in ["running", "paused"] {
@@ -257,7 +257,9 @@ impl Tick<'_> {
 
     /// An event stays unhandled while its workflow couldn't run.
     async fn check(&self) -> Result<(), ToolError> {
-        self.engine.check(&self.entry.caller(&self.row.workflow).into(), &self.entry.plan).await
+        self.engine
+            .check(&self.entry.caller(&self.row.workflow).into(), &self.entry.plan, None)
+            .await
     }
 
     /// Starts a run for an event, unless it is known by any of its names. `marks` are the snapshot's.

@@ -51,6 +51,11 @@ impl Unused {
             print::line(format!("  [plugins.{plugin}]"));
             for slot in slots {
                 let name = &slot.slot;
+                if slot.keeps_default {
+                    print::line(
+                        "  # The first of these is unused. It stays, as it is the default.",
+                    );
+                }
                 print::line(match &slot.grants[..] {
                     [] => format!("  # Remove grants.{name}."),
                     [only] => format!("  grants.{name} = {}", toml::Value::from(only.clone())),

@@ -43,8 +43,12 @@ pub async fn run(config: &Config, args: &RunsArgs, json: bool) -> Result {
         print::line(
             "This config has no such runs. Other configs have some: see `haft runs --all`.",
         );
+    } else if args.state.is_some() || args.workflow.is_some() || args.search.is_some() {
+        print::line(
+            "No run matches. A run of a file that the config doesn't name is listed as `plan`.",
+        );
     } else {
-        print::line("There are no such runs. Start one with `haft run WORKFLOW`.");
+        print::line("There are no runs. Start one with `haft run WORKFLOW`.");
     }
     Ok(())
 }

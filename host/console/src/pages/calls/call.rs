@@ -91,7 +91,7 @@ fn command(command: &Value) -> [Markup; 2] {
         _ if command["timed_out"] == true => "Timed out".into(),
         _ if command["oom_killed"] == true => "Ran out of memory".into(),
         Some(code) => format!("Exit code {code}"),
-        None => "Stopped".to_owned(),
+        None => "Failed, with no exit code".to_owned(),
     };
     [plain(end), html! { code { (words(&command["log"])) } }]
 }

@@ -28,7 +28,7 @@ pub(crate) async fn page(visit: &Visit, id: &str) -> Answer {
         .map_err(|why| ToolError::failed(format!("the replay couldn't run, as {why}.")))?;
     let tone = match verdict {
         ReplayVerdict::Same => "good",
-        ReplayVerdict::Different if conclusion_changed => "bad",
+        ReplayVerdict::Different if conclusion_changed == Some(true) => "bad",
         ReplayVerdict::Different | ReplayVerdict::CouldNotRun => "warn",
     };
     let rows = differences.iter().map(|difference| {
