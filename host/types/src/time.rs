@@ -56,11 +56,12 @@ pub fn parse(text: &str) -> Result<i64, String> {
     })
 }
 
-/// As [`parse`], for the end of a range that takes in the day or the second that `text` names.
+/// As [`parse`], for the end of a range that takes in the day, minute or second that `text` names.
 pub fn parse_end(text: &str) -> Result<i64, String> {
     let start = parse(text)?;
     if text.contains(':') {
-        return Ok(start + 1000);
+        let has_seconds = text.as_bytes().windows(4).any(|it| it[0] == b':' && it[3] == b':');
+        return Ok(start + if has_seconds { 1000 } else { 60_000 });
     }
     let next_day = text.parse::<Date>().and_then(Date::tomorrow);
     next_day.map_or(Ok(start), |day| parse(&day.to_string()))

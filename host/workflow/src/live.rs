@@ -1,7 +1,6 @@
 //! One run for real: its calls go through the dispatcher, and its records to the store, under a lease.
 
 use std::{
-    collections::HashSet,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -12,16 +11,16 @@ use std::{
 use haft_dispatch::{Content, Dispatcher, MarksOf, Request, TraceContext, Tracing, Writes};
 use haft_store::{RENEW_EVERY, Store, StoreError};
 use haft_telemetry::{Kind, Place, Span};
-use haft_types::{Caller, Code, Expiry, id, json::Object};
+use haft_types::{Caller, Code, Expiry, id};
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Definition, Flag, Plan, Record, Run,
+    Flag, Plan, Record, Run,
     capability::KIND,
-    monitor::{self, Progress, Standing},
-    store::{Lease, LeaseStore, RunRow, StepStore},
+    monitor::{self, Monitoring, Progress},
+    store::{Lease, LeaseStore, StepStore},
     walk::{AT_ONCE, Called, Ending, Executor, Halt, Walk, Work},
 };
 
@@ -74,32 +73,6 @@ struct Live<'a> {
     /// Whether the config has its workflow. The names in any other are an agent's arguments, which no span has.
     is_named: bool,
     monitor: Option<Monitoring<'a>>,
-}
-
-/// What only a monitor's run has.
-struct Monitoring<'a> {
-    row: RunRow,
-    definition: &'a Definition,
-    /// The run's flag if it only judges, and the steps that then run all the same.
-    only_judges: Option<(Flag, HashSet<&'a str>)>,
-    /// The result that was last noted.
-    noted: tokio::sync::Mutex<Object>,
-}
-
-impl<'a> Monitoring<'a> {
-    fn of(run: &Run, plan: &'a Plan) -> Option<Self> {
-        if run.row.workflow.is_empty() || !plan.definition.is_monitor() {
-            return None;
-        }
-        let mut own_flags = run.flags().into_iter().filter(|(step, _)| step.is_none());
-        let flag = own_flags.find(|(_, flag)| flag.kind == monitor::ONLY_JUDGES);
-        Some(Self {
-            row: run.row.clone(),
-            definition: &plan.definition,
-            only_judges: flag.map(|(_, flag)| (flag, plan.judging_steps())),
-            noted: Default::default(),
-        })
-    }
 }
 
 /// A run has one span for each stretch in which a process holds it.
@@ -199,18 +172,9 @@ impl Live<'_> {
         tokio::select! { ending = go => ending, never = keep => never }
     }
 
-    /// Notes what a monitor's run has found so far, if that is news.
     async fn note(&self, walk: &Walk<'_>, progress: Progress<'_>) -> Result<(), Halt> {
-        let Some(Monitoring { row, definition, noted, .. }) = &self.monitor else { return Ok(()) };
-        let mut noted = noted.lock().await;
-        let result = walk.result_so_far();
-        let is_news = result != *noted && Standing::of(definition, &result).is_some();
-        if is_news || matches!(progress, Progress::Failed(_)) {
-            self.keep_trying(|| monitor::note(self.store, row, definition, &result, &progress))
-                .await?;
-            *noted = result;
-        }
-        Ok(())
+        let Some(monitor) = &self.monitor else { return Ok(()) };
+        self.keep_trying(|| monitor.note(self.store, || walk.result_so_far(), &progress)).await
     }
 
     /// Tries until the store answers, or the lease is lost.
@@ -242,8 +206,7 @@ impl Executor for Live<'_> {
     }
 
     fn holds_back(&self, record: &Record, writes: bool) -> Option<Flag> {
-        let (flag, judging) = self.monitor.as_ref()?.only_judges.as_ref()?;
-        (writes && !judging.contains(&*record.step)).then(|| flag.clone())
+        self.monitor.as_ref().filter(|_| writes)?.holds_back(record)
     }
 
     async fn moved_on(&self, walk: &Walk<'_>) -> Result<(), Halt> {
@@ -317,9 +280,11 @@ impl Executor for Live<'_> {
     }
 
     async fn approval(&self, id: &str) -> Result<String, Halt> {
-        Ok(self
-            .keep_trying(|| self.store.approval(id))
-            .await?
-            .map_or("expired".into(), |approval| approval.state().into()))
+        let approval = self.keep_trying(|| self.store.approval(id)).await?;
+        let state = approval.as_ref().map_or("expired", |approval| approval.state());
+        if let Some(monitor) = self.monitor.as_ref().filter(|_| state == "rejected") {
+            monitor.note_rejection();
+        }
+        Ok(state.into())
     }
 }

@@ -10,7 +10,11 @@ pub fn rounded(value: f64, digits: usize) -> f64 {
 
 pub fn number(value: impl Into<Option<f64>>) -> String {
     let shown = |value: f64| {
-        if value.abs() >= 100.0 { (value * 100.0).round() / 100.0 } else { rounded(value, 4) }
+        let to = |decimals| (value * 10_f64.powi(decimals)).round() / 10_f64.powi(decimals);
+        let short = if value.abs() >= 100.0 { to(2) } else { rounded(value, 4) };
+        // 99.9991 is not 100.
+        let mut finer = [short].into_iter().chain((3..=6).map(to));
+        finer.find(|it| it.fract() != 0.0).filter(|_| value.abs() < 1e9).unwrap_or(short)
     };
     value.into().map_or("no value".into(), |value| shown(value).to_string())
 }

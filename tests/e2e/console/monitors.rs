@@ -84,18 +84,29 @@ fn the_watching_goes_on_while_a_notification_waits_for_approval() {
     let console = Console::start(world);
     let browser = Browser::signed_in(&console.link);
     await_page(&browser, &console, "firing", "Waits for approval");
-    set_north(&web, 100);
-    await_page(&browser, &console, "normal", "Waits for approval");
-    let waiting = world.haft(&["approvals", "--json"]).json();
-    assert_eq!((waiting.as_array().unwrap().len(), runs(world, "paused").len()), (1, 1));
     let only_judged = await_run(world, "done");
     assert_contains(world.haft(&["replay", id_of(&only_judged)]).exits(0).stdout, "The same");
+    let waiting = || world.haft(&["approvals", "--json"]).json().as_array().unwrap().clone();
+    let first = waiting();
+    assert_eq!((first.len(), runs(world, "paused").len()), (1, 1));
 
-    // The run that waited comes back with old news.
-    world.haft(&["approve", waiting[0]["id"].as_str().unwrap(), "--yes"]).exits(0);
-    await_page(&browser, &console, "normal", "Sent");
-    assert_eq!(bodies(&web, "/hook")[0]["title"], "orders is firing");
+    // What waited is out of date once the metric is back.
+    set_north(&web, 100);
+    await_page(&browser, &console, "normal", "Not sent");
+    world.haft(&["approve", first[0]["id"].as_str().unwrap(), "--yes"]).exits(1);
     assert_eq!(browser.texts("tbody tr").len(), 1);
+
+    // A rejection holds for as long as its incident.
+    set_north(&web, 3);
+    await_page(&browser, &console, "firing", "Waits for approval");
+    world.haft(&["reject", waiting()[0]["id"].as_str().unwrap()]).exits(0);
+    await_page(&browser, &console, "firing", "Rejected");
+    let latest = || id_of(&runs(world, "done")[0]).to_owned();
+    for _ in 0..2 {
+        let before = latest();
+        eventually("it has judged again", || latest() != before);
+    }
+    assert_eq!((waiting().len(), bodies(&web, "/hook").len()), (0, 0));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use haft_store::{Store, StoreError};
 
-use super::{Progress, noting::note_in};
+use super::{Progress, Telling, noting::note};
 use crate::{
     Run,
     store::{MonitorStore, RunFilter, RunSearch},
@@ -39,7 +39,7 @@ pub async fn catch_up(store: &Store, realm: &str, workflow: &str) -> Result<(), 
     for (run, definition, result) in &found {
         let progress =
             if run.state == "failed" { Progress::Failed(&run.note) } else { Progress::Sound };
-        note_in(store, &mut transaction, run, definition, result, &progress).await?;
+        note(store, &mut transaction, run, definition, result, &progress, Telling::Free).await?;
     }
     Ok(transaction.commit().await?)
 }

@@ -4,18 +4,21 @@
 //! the later steps that tell people, which may wait, hang or fail. A [`Watch`] has the latest
 //! finding for one set of inputs, and an [`Incident`] is a time during which that wasn't normal.
 
+mod following;
 mod history;
 mod noting;
 mod stuck;
 
 use std::collections::HashSet;
 
+pub(crate) use following::Monitoring;
 use haft_types::{Caller, Scope, id, json::Object, text};
 pub use history::catch_up;
-pub(crate) use noting::{Progress, note};
+pub(crate) use noting::Progress;
+use noting::Telling;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-pub(crate) use stuck::{Earlier, ONLY_JUDGES, earlier_runs};
+pub(crate) use stuck::{ONLY_JUDGES, is_judging};
 
 use crate::{Definition, Entry, Plan, Run, reference, store::RunRow};
 
@@ -162,9 +165,21 @@ pub struct Incident {
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Notice {
     pub run: String,
-    pub is_sent: bool,
+    pub stage: Stage,
     /// Why that run failed. It is empty while the run goes on or waits.
     pub trouble: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// It stands as its run does.
+    Open,
+    Sent,
+    /// What people last heard was the same, so nothing was sent.
+    Known,
+    /// Its trigger doesn't ask again while the incident lasts.
+    Rejected,
 }
 
 impl Plan {

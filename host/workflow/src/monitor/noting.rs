@@ -4,9 +4,9 @@ use haft_store::{Store, StoreError, Transaction};
 use haft_types::json::Object;
 use serde_json::Value;
 
-use super::{Finding, Incident, Notice, ONLY_JUDGES, Standing, Watch};
+use super::{Finding, Incident, Notice, Stage, Standing, Watch};
 use crate::{
-    Definition, Flag,
+    Definition,
     store::{RunRow, WatchRows},
 };
 
@@ -24,25 +24,36 @@ pub(crate) enum Progress<'a> {
     Failed(&'a str),
 }
 
-pub(crate) async fn note(
-    store: &Store,
-    run: &RunRow,
-    definition: &Definition,
-    result: &Object,
-    progress: &Progress<'_>,
-) -> Result<(), StoreError> {
-    let mut transaction = store.begin_write().await?;
-    note_in(store, &mut transaction, run, definition, result, progress).await?;
-    Ok(transaction.commit().await?)
+/// Whether a run may tell people.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Telling {
+    Free,
+    HeldBack,
+    Rejected,
 }
 
-pub(super) async fn note_in(
+/// Whether a person has rejected the notification of the incident that goes on.
+pub(super) async fn is_rejected(
+    store: &Store,
+    run: &RunRow,
+    standing: Standing,
+) -> Result<bool, StoreError> {
+    let id = Watch::id_for(run, &serde_json::from_str(&run.inputs).unwrap_or_default());
+    let transaction = &mut store.begin_write().await?;
+    let mut rows =
+        WatchRows { store, transaction, realm: &run.realm, workflow: &run.workflow, id: &id };
+    let open = rows.incident(standing, &run.id).await?.filter(|incident| incident.end.is_none());
+    Ok(open.and_then(|incident| incident.notice).is_some_and(|it| it.stage == Stage::Rejected))
+}
+
+pub(super) async fn note(
     store: &Store,
     transaction: &mut Transaction,
     run: &RunRow,
     definition: &Definition,
     result: &Object,
     progress: &Progress<'_>,
+    telling: Telling,
 ) -> Result<(), StoreError> {
     let failed = matches!(progress, Progress::Failed(_)).then_some(Standing::Failed);
     let Some(standing) = Standing::of(definition, result).or(failed) else { return Ok(()) };
@@ -65,15 +76,13 @@ pub(super) async fn note_in(
         rows.put_watch(&Watch { id: id.clone(), metric, inputs, finding, is_firing }).await?;
     }
 
-    let flags: Vec<Flag> = serde_json::from_str(&run.flags).unwrap_or_default();
-    let may_tell = flags.iter().all(|flag| flag.kind != ONLY_JUDGES);
     for (kind, key) in KINDS {
         let stored = rows.incident(kind, &run.id).await?;
         let Some(mut incident) = update(stored.clone(), kind, &finding, is_latest) else {
             continue;
         };
-        if may_tell && definition.has_result(key) {
-            note_telling(&mut incident, &finding, result.get(key), progress);
+        if telling != Telling::HeldBack && definition.has_result(key) {
+            note_telling(&mut incident, &finding, result.get(key), progress, telling);
         }
         // One that is open must not expire.
         if stored.as_ref() != Some(&incident) || incident.end.is_none() {
@@ -113,6 +122,7 @@ fn note_telling(
     finding: &Finding,
     told: Option<&Value>,
     progress: &Progress<'_>,
+    telling: Telling,
 ) {
     let run = &finding.run;
     let is_sent = told == Some(&Value::Bool(true));
@@ -122,17 +132,19 @@ fn note_telling(
         Some(end) if end.run == *run || (is_sent && end.run < *run) => &mut incident.end_notice,
         _ => return,
     };
-    if notice.as_ref().is_some_and(|notice| notice.is_sent) {
+    if notice.as_ref().is_some_and(|notice| notice.stage == Stage::Sent) {
         return;
     }
     let is_own = notice.as_ref().is_none_or(|notice| notice.run == *run);
-    let new = |trouble: &str| Some(Notice { run: run.clone(), is_sent, trouble: trouble.into() });
-    match (told, progress) {
-        (Some(_), _) if is_sent => *notice = new(""),
-        // It had nothing to say.
-        (Some(_), _) if is_own => *notice = None,
-        (Some(_), _) => {}
-        (None, Progress::Failed(why)) => *notice = new(why),
-        (None, Progress::Sound) => *notice = new(""),
-    }
+    let (stage, trouble) = match (told, progress) {
+        _ if is_sent => (Stage::Sent, ""),
+        (Some(_), _) if !is_own => return,
+        (Some(Value::Bool(_)), _) => (Stage::Known, ""),
+        (None, Progress::Failed(_)) if telling == Telling::Rejected => (Stage::Rejected, ""),
+        (None, Progress::Failed(why)) => (Stage::Open, *why),
+        // Each tick would otherwise show for a moment as being sent.
+        (None, _) if notice.as_ref().is_some_and(|notice| notice.stage == Stage::Known) => return,
+        _ => (Stage::Open, ""),
+    };
+    *notice = Some(Notice { run: run.clone(), stage, trouble: trouble.into() });
 }

@@ -3,12 +3,22 @@
 use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::Value;
 
 use super::number;
 
 const MAX_LINES: usize = 60;
-const NOT_KEYS: [&str; 6] = ["period", "value", "numerator", "denominator", "previous", "change"];
+const NOT_KEYS: [&str; 8] = [
+    "period",
+    "value",
+    "numerator",
+    "denominator",
+    "previous",
+    "previous_period",
+    "change",
+    "running_total",
+];
 
 pub struct Chart {
     pub(super) periods: Vec<String>,
@@ -74,6 +84,15 @@ impl Chart {
         (low, if high > low { high } else { low + 1.0 })
     }
 
+    /// Where each period lies, from 0 to 1. Periods that aren't times are evenly spaced.
+    pub(super) fn places(&self) -> Vec<f64> {
+        let times: Option<Vec<_>> = self.periods.iter().map(|it| seconds_at(it)).collect();
+        let times = times.filter(|times| times.is_sorted_by(|one, next| one < next));
+        let times = times.unwrap_or_else(|| (0..self.periods.len() as i64).collect());
+        let length = times[times.len() - 1] - times[0];
+        times.iter().map(|time| (time - times[0]) as f64 / length as f64).collect()
+    }
+
     pub(super) fn ends(&self) -> [&str; 2] {
         [&self.periods[0], &self.periods[self.periods.len() - 1]]
     }
@@ -92,6 +111,15 @@ impl Chart {
         let notes = self.notes.iter().map(|note| format!("\n{note}"));
         format!("{}{first} to {last}{}", lines.collect::<String>(), notes.collect::<String>())
     }
+}
+
+/// Takes an instant, a date with or without a time, or a month.
+fn seconds_at(period: &str) -> Option<i64> {
+    let on_the_clock = || {
+        let time = period.parse::<DateTime>().or_else(|_| format!("{period}-01").parse()).ok()?;
+        TimeZone::UTC.to_timestamp(time).ok()
+    };
+    period.parse::<Timestamp>().ok().or_else(on_the_clock).map(Timestamp::as_second)
 }
 
 fn key_label(key: &str, value: &Value) -> String {

@@ -1,6 +1,7 @@
 //! Numbers as people read them, and the round ones for an axis.
 
 /// Rounded to two decimals, or below 1 to three significant digits. From 10,000 on it has commas.
+/// One that would then look whole, such as 99.9991, keeps up to six decimals.
 pub fn number(value: f64) -> String {
     let size = value.abs();
     if size == 0.0 {
@@ -9,7 +10,9 @@ pub fn number(value: f64) -> String {
     if !(1e-9..1e18).contains(&size) {
         return format!("{value:.2e}");
     }
-    with_decimals(value, if size >= 1.0 { 2 } else { (2.0 - size.log10().floor()) as usize })
+    let least = if size >= 1.0 { 2 } else { (2.0 - size.log10().floor()) as usize };
+    let mut finer = (least..=6).map(|decimals| with_decimals(value, decimals));
+    finer.find(|text| text.contains('.')).unwrap_or_else(|| with_decimals(value, least))
 }
 
 fn with_decimals(value: f64, decimals: usize) -> String {
@@ -63,7 +66,8 @@ mod tests {
     fn numbers_are_rounded_for_people() {
         let values =
             [400_838.0, -1_234_567.891, 0.1 + 0.2, 2026.0, 0.000_123_456, 99.999, -0.0, 9.125];
-        let expected = ["400,838", "-1,234,567.89", "0.3", "2026", "0.000123", "100", "0", "9.13"];
+        let expected =
+            ["400,838", "-1,234,567.89", "0.3", "2026", "0.000123", "99.999", "0", "9.13"];
         assert_eq!(values.map(number), expected);
     }
 

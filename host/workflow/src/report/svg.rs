@@ -31,12 +31,19 @@ type Line = (String, Vec<Option<f64>>);
 struct Scale {
     ticks: Vec<f64>,
     left: f64,
-    periods: usize,
+    places: Vec<f64>,
+    /// The least distance between two places.
+    step: f64,
 }
 
 impl Scale {
     fn x(&self, index: usize) -> f64 {
-        self.left + (RIGHT - self.left) * index as f64 / (self.periods - 1) as f64
+        self.left + (RIGHT - self.left) * self.places[index]
+    }
+
+    /// Whether no period is missing before this one. Months differ a little in length.
+    fn follows_on(&self, index: usize) -> bool {
+        index > 0 && self.places[index] - self.places[index - 1] < self.step * 1.5
     }
 
     fn y(&self, value: f64) -> f64 {
@@ -53,7 +60,9 @@ impl Chart {
         let ticks = ticks(low, high);
         let widest = ticks.iter().map(|tick| tick_label(*tick).len()).max().unwrap_or(0);
         let left = 12.0 + CHARACTER_WIDTH * widest as f64;
-        let scale = Scale { ticks, left, periods: self.periods.len() };
+        let places = self.places();
+        let step = places.windows(2).map(|pair| pair[1] - pair[0]).fold(1.0, f64::min);
+        let scale = Scale { ticks, left, places, step };
         let pictures =
             self.lines.chunks(LINES_IN_A_PICTURE).map(|lines| self.picture(&scale, lines));
         let mut all: String = pictures.collect();
@@ -113,9 +122,11 @@ impl Chart {
             let Some(value) = *value else { continue };
             let x = scale.x(index);
             let y = scale.y(value);
-            let joins = index > 0 && values[index - 1].is_some();
+            let joins = scale.follows_on(index) && values[index - 1].is_some();
             let _ = write!(path, "{}{x:.1} {y:.1}", if joins { 'L' } else { 'M' });
-            let is_alone = !joins && values.get(index + 1).is_none_or(Option::is_none);
+            let is_alone = !joins
+                && (values.get(index + 1).is_none_or(Option::is_none)
+                    || !scale.follows_on(index + 1));
             if is_alone || values.len() <= MAX_DOTS {
                 let _ = write!(
                     dots,
@@ -126,5 +137,22 @@ impl Chart {
             }
         }
         format!(r#"<path d="{path}"/>{dots}"#)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_line_is_broken_where_periods_are_missing_and_ignores_figures_beside_its_value() {
+        let row = |day: u32| json!({ "period": format!("2026-03-{day:02}"), "value": 1, "running_total": day });
+        let chart = Chart::of(&json!({ "rows": ([1, 2, 10, 11].map(row)) }), "orders").unwrap();
+        assert_eq!((chart.places(), chart.lines.len()), (vec![0.0, 0.1, 0.9, 1.0], 1));
+        let svg = chart.svg();
+        let line = svg.split("<path d=\"").nth(1).unwrap().split('"').next().unwrap();
+        assert_eq!(line.matches(['M', 'L']).collect::<String>(), "MLML");
     }
 }

@@ -16,7 +16,7 @@ use std::{
 
 pub(crate) use again::note_if_due;
 use haft_store::{Store, StoreError};
-use haft_types::{Marks, Span, ToolError, id, time::instant};
+use haft_types::{Caller, Marks, Span, ToolError, id, time::instant};
 pub use health::warnings;
 use schedule::Schedule;
 use schemars::JsonSchema;
@@ -25,8 +25,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use crate::{
-    Catalog, Engine, Entry, Flag, Table,
-    monitor::{self, Earlier},
+    Catalog, Engine, Entry, Flag, Table, monitor,
     store::{RunStore, TriggerRow, TriggerStore},
 };
 
@@ -205,26 +204,11 @@ impl Tick<'_> {
             .map(|()| true);
         }
         let checked = self.engine.check(&caller, &self.entry.plan, None).await;
-        // One that waits for a person counts, or each tick would ask them again.
-        let mut unfinished = Vec::new();
-        for state in ["running", "paused"] {
-            let runs = self.store.runs(realm, state, u32::MAX).await?;
-            unfinished
-                .extend(runs.into_iter().filter(|run| run.caller.identity() == caller.identity()));
-        }
-        let mut flags = Vec::new();
-        let mut is_behind = !unfinished.is_empty();
-        if self.entry.plan.definition.is_monitor() {
-            let earlier = monitor::earlier_runs(self.store, &unfinished).await?;
-            is_behind = matches!(earlier, Earlier::Judging);
-            if let Earlier::Telling(flag) = earlier {
-                flags.push(flag);
-            }
-        }
+        let is_behind = self.is_behind(&caller).await?;
         let starts = checked.is_ok() && !is_behind;
         let missed = schedule.count(self.row.due_at, self.now) - i64::from(starts);
         let note = format!("{missed} of its ticks since {} had no run.", instant(self.row.due_at));
-        flags.extend((missed > 0).then(|| Flag::new("missed", &note)));
+        let flags = Vec::from_iter((missed > 0).then(|| Flag::new("missed", &note)));
         let run = self
             .engine
             .new_run(&caller, name, &self.entry.plan, self.entry.inputs.clone(), flags)
@@ -240,6 +224,22 @@ impl Tick<'_> {
             );
         }
         checked.map(|()| true)
+    }
+
+    /// Whether an earlier run is in the way.
+    async fn is_behind(&self, caller: &Caller) -> Result<bool, StoreError> {
+        let realm = self.engine.realm();
+        if self.entry.plan.definition.is_monitor() {
+            return monitor::is_judging(self.store, realm, caller).await;
+        }
+        // One that waits for a person counts, or each tick would ask them again.
+        for state in ["running", "paused"] {
+            let runs = self.store.runs(realm, state, u32::MAX).await?;
+            if runs.iter().any(|run| run.caller.identity() == caller.identity()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn name_of(&self, event: &Value) -> String {

@@ -14,7 +14,7 @@ use crate::visit::{Answer, Problem, Visit, go_to};
 /// As a browser sends it back if nobody touches it.
 fn as_sent(input: &Input, text: &str) -> String {
     let lines = text.replace("\r\n", "\n").replace('\r', "\n").replace(['\0', '\u{fffd}'], "");
-    lines.replace('\n', if input.is_multiline { "\n" } else { "" }).trim().into()
+    lines.replace('\n', if input.is_multiline { "\n" } else { "" })
 }
 
 /// Whether the form that was sent has changes to what waits.

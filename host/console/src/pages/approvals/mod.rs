@@ -33,7 +33,7 @@ fn is_here(visit: &Visit, approval: &Approval) -> bool {
     visit.realm().is_empty() || approval.setup == visit.dispatcher().deployment().source
 }
 
-fn is_own(visit: &Visit, approval: &Approval) -> bool {
+pub(super) fn is_own(visit: &Visit, approval: &Approval) -> bool {
     is_here(visit, approval) && visit.person.may_decide(&visit.registry, approval)
 }
 

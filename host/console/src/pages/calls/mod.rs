@@ -147,7 +147,7 @@ pub(crate) async fn list(visit: &Visit) -> Answer {
         [
             layout::time(stored.at),
             html! { a href={ "/console/calls/" (record.trace) } { (text::one_line(&record.tool)) } },
-            html! { (record.subject) " " span.dim { (record.role) } },
+            html! { (record.subject) @if !record.role.is_empty() { " " span.dim { "(" (record.role) ")" } } },
             outcome(stored),
             plain(time::duration(record.duration_us)),
         ]

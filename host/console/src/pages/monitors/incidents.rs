@@ -2,7 +2,7 @@
 
 use haft_workflow::{
     Run, State,
-    monitor::{Incident, Notice, Watch},
+    monitor::{Incident, Notice, Stage, Watch},
     report::number,
     store::MonitorStore,
 };
@@ -63,16 +63,23 @@ async fn row(visit: &Visit, incident: &Incident) -> Result<[Markup; 6], Problem>
 
 /// One that is neither sent nor failed stands as its run does now.
 async fn told(visit: &Visit, notice: &Notice, is_open: bool) -> Result<Markup, Problem> {
-    if notice.is_sent {
-        return Ok(tag("good", "Sent"));
+    match notice.stage {
+        Stage::Sent => return Ok(tag("good", "Sent")),
+        Stage::Known => return Ok(html! { span.dim { "None, as the last one said the same" } }),
+        Stage::Rejected => return Ok(tag("quiet", "Rejected")),
+        Stage::Open => {}
     }
     let run = Run::load(visit.store(), visit.realm(), &notice.run, false).await?;
     let has = |state| run.iter().flat_map(|run| &run.records).any(|record| record.state == state);
+    let mut flags = run.iter().flat_map(|run| &run.records).flat_map(|record| &record.flags);
+    let is_settled = flags.any(|flag| flag.kind == "settled");
     let label = match run.as_ref().map(|run| &*run.row.state) {
         _ if has(State::Unknown) => tag("warn", "Got no answer"),
         Some("paused") if has(State::Waiting) => tag("warn", "Waits for approval"),
         Some("running" | "paused") => tag("busy", "Being sent"),
         _ if has(State::Writing) => tag("warn", "Got no answer"),
+        Some("done") if is_settled => tag("good", "Sent"),
+        Some("done") => html! { span.dim { "None" } },
         _ => tag("bad", "Not sent"),
     };
     Ok(html! {

@@ -153,7 +153,7 @@ async fn card(
                     (fact("Baseline", &figure("reference")))
                     @for (key, value) in inputs { (fact(&capital(key), &pairs(value))) }
                     (fact("Runs", &runs))
-                    dt { "Last judged" } dd { a href={ "/console/runs/" (run) } { (layout::time(*at)) } }
+                    dt { "Last run" } dd { a href={ "/console/runs/" (run) } { (layout::time(*at)) } }
                 }
                 div { (chart(series.map(|series| series.expecting(expected.range())))) }
             }

@@ -79,7 +79,7 @@ fn row(visit: &Visit, run: &Run) -> [Markup; 5] {
             @if row.realm != visit.realm() { div.dim { (run.project()) } }
         },
         plain(&row.caller.subject),
-        badge(&row.state),
+        html! { (badge(&row.state)) @if is_open && run.result()["is_off"] == true { " " (badge("firing")) } },
         html! {
             @if is_open { (text::one_line(&text::clip(run.result()["summary"].as_str().unwrap_or(&row.note), 140))) }
             @else { span.dim { "Closed to your role." } }

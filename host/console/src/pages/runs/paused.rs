@@ -12,6 +12,7 @@ use super::{find, is_open};
 use crate::{
     forms::{form, text_area},
     layout::{badge, raw, time},
+    pages::approvals,
     visit::{Answer, Problem, Visit, go_to},
 };
 
@@ -65,9 +66,13 @@ pub(super) async fn steps(visit: &Visit, run: &Run) -> Result<Markup, Problem> {
         let record = Record::from(row);
         let may_settle = may_settle(visit, run, &record);
         if may_settle || visit.person.may_view() {
+            let approval = visit.store().approval(&record.approval).await?;
+            let may_decide = approval.is_some_and(|approval| approvals::is_own(visit, &approval));
             shown.push(html! {
-                @if record.state == State::Waiting {
+                @if record.state == State::Waiting && may_decide {
                     p { a.button href={ "/console/approvals/" (record.approval) } { "See what " (record.label()) " waits for" } }
+                } @else if record.state == State::Waiting {
+                    p { "The step " code { (record.label()) } " waits for an approval that your role can't give." }
                 } @else { (unknown(visit, run, &record, may_settle)) }
             });
         }
@@ -78,6 +83,7 @@ pub(super) async fn steps(visit: &Visit, run: &Run) -> Result<Markup, Problem> {
 fn unknown(visit: &Visit, run: &Run, record: &Record, may_settle: bool) -> Markup {
     let choices = html! {
         input type="hidden" name="step" value=(record.label());
+        input type="hidden" name="id" value=(record.changed_at);
         details {
             summary { "Give later steps its output" }
             label { "A JSON object, for when it took effect. The default is an empty one." (text_area("output", "", 4)) }
@@ -126,7 +132,10 @@ pub(crate) async fn settle(visit: &Visit, id: &str) -> Answer {
         let tool = text::one_line(&record.evidence.tool);
         return Err(Problem::closed(&format!("Your role may not approve `{tool}`.")));
     }
-    if record.state != State::Unknown || run.row.ended_at.is_some() {
+    // A step that was run again may have lost its answer again.
+    let is_of_earlier =
+        visit.fields.given("id").is_some_and(|at| at != record.changed_at.to_string());
+    if is_of_earlier || record.state != State::Unknown || run.row.ended_at.is_some() {
         let why = "your answer was not recorded, as the step was settled in the meantime, or its run \
                    has ended.";
         return Err(ToolError::conflict(why).into());
