@@ -54,7 +54,7 @@ fn a_record_says_who_did_what_with_which_handles_at_what_cost() {
     );
     assert_eq!(
         record["handles"],
-        json!({ "used": [{ "slot": "workspace", "right": "read", "count": 1, "targets": ["a.txt"] }], "denied": [] })
+        json!({ "used": [{ "slot": "workspace", "right": "read", "count": 1, "targets": ["a.txt"], "grants": ["project"] }], "denied": [] })
     );
     assert_eq!(record["result_hash"], digest([read.text().as_bytes()]));
     assert!(

@@ -27,7 +27,9 @@ impl Store {
         let now = id::now_ms();
         let payload = &wanted.binding.payload_digest;
         let lapse = sqlx::query(
-            "UPDATE approvals SET state = 'void', decided_by = '', reason = $3, decided_at = $4
+            "UPDATE approvals SET state = 'void', decided_by = '', decided_at = $4,
+                reason = $3 || CASE WHEN state = 'pending' THEN ''
+                    ELSE ', though ' || decided_by || ' had approved it' END
              WHERE item = $1 AND payload_digest <> $2 AND state IN ('pending', 'approved')",
         );
         let lapse = lapse.bind(&wanted.item).bind(payload).bind(LAPSED).bind(now);
@@ -89,7 +91,8 @@ impl Store {
     /// For a call that was stopped before it did anything, as it would have done something else.
     pub async fn lapse_approval(&self, id: &str) -> Result<(), StoreError> {
         let update = sqlx::query(
-            "UPDATE approvals SET state = 'void', decided_by = '', reason = $2, decided_at = $3
+            "UPDATE approvals SET state = 'void', decided_by = '', decided_at = $3,
+                reason = $2 || ', though ' || decided_by || ' had approved it'
              WHERE id = $1",
         );
         update.bind(id).bind(LAPSED).bind(id::now_ms()).execute(&self.pool).await?;

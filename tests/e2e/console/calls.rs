@@ -47,7 +47,8 @@ fn filters_take_what_the_page_and_the_agent_show() {
     let browser = Browser::signed_in(&console.link);
     browser.open(&console.url("calls?agents=1"));
     let times = browser.texts("tbody time");
-    let [last, first] = [&times[0], &times[7]];
+    let last = &times[0];
+    let first = &times[7];
     assert_eq!(browser.texts("tr:has(.tag.warn) .tag.good"), [""; 0]);
     for (query, count) in [
         ("tool=files_read_text_file".to_owned(), 5),

@@ -42,7 +42,7 @@ fn an_approval_covers_that_caller_s_exact_arguments_once() {
         .collect();
     assert_eq!((ran.len(), web.requests().len()), (1, 1));
     assert_eq!(world.haft(&["trace", ran[0].trace(), "--json"]).json()[1]["approval"], id);
-    assert_contains(approve_as(world, "pat", &id).exits(1).stderr, "has run");
+    assert_contains(approve_as(world, "pat", &id).exits(1).stderr, "has used that up");
 
     world.haft(&["reject", &queued(ask(&ann, "/pay")), "--reason", "It is paid."]).exits(0);
     assert_contains(ask(&ann, "/pay").fails("denied"), "rejected this call: It is paid.");

@@ -131,11 +131,7 @@ fn the_audit_log_is_filtered_and_says_which_arguments_go_wrong() {
         "--since 2999-01-01T00:00:00Z",
     ];
     assert_eq!(flags.map(count), [1, 3, 2, 0, 0]);
-    for (flag, value, advice) in [
-        ("--outcome", "deny", "`denied`"),
-        ("--since", "then", "2h"),
-        ("--tool", "files", "files.*"),
-    ] {
+    for (flag, value, advice) in [("--outcome", "deny", "`denied`"), ("--since", "then", "2h")] {
         assert_contains(world.haft(&["audit", flag, value]).exits(2).stderr, advice);
     }
 

@@ -74,7 +74,7 @@ async fn every_table_is_either_copied_or_left_out_on_purpose(stores: Vec<Store>)
     tables.sort();
     let mut expected = [
         ["audit_chains", "audit", "kept", "kept_parts", "approvals", "keyed_calls"].as_slice(),
-        &["flow_marks", "tasks"],
+        &["flow_marks", "tasks", "audit_totals"],
         // A copy has none of the rows of these.
         &[
             "tokens",
@@ -84,6 +84,8 @@ async fn every_table_is_either_copied_or_left_out_on_purpose(stores: Vec<Store>)
             "write_counts",
             "triggers",
             "trigger_events",
+            "forms",
+            "homes",
         ],
         &["migrations", "table_sets", "clock"],
     ]

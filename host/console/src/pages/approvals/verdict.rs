@@ -59,7 +59,7 @@ pub(super) async fn of(visit: &Visit, approval: &Approval) -> Result<Verdict, Pr
     Ok(match (&*decision.state, outcome.zip(wording)) {
         (_, Some((Outcome::Replaced { person, item }, wording))) => Verdict {
             tone: "quiet",
-            label: "edited".into(),
+            label: format!("edited by {person}"),
             sentence: html! {
                 (person) " replaced it with " a href={ "/console/approvals/" (item) } { "an edited " (wording.noun) } "."
             },
