@@ -246,13 +246,13 @@ fn hand_over(held: &Held<Commands>, report: Report) -> wit::Report {
     held.permit().note_command(CommandEnd {
         failed: !report.running && (report.exit_code != Some(0) || report.timed_out),
         log: report.id.clone(),
-        exit_code: report.exit_code.map(Into::into),
+        exit_code: report.exit_code,
         running: report.running,
         timed_out: report.timed_out,
         oom_killed: report.oom_killed,
     });
     if let Some(code) = report.exit_code {
-        held.permit().with_span(|span| span.set("process.exit.code", i64::from(code)));
+        held.permit().with_span(|span| span.set("process.exit.code", code));
     }
     convert(report)
 }
