@@ -72,13 +72,14 @@ pub impl Store {
         Ok(run.fetch_optional(self.pool()).await?)
     }
 
-    /// Newest first, and without their definitions, inputs and results. `state` may be empty, for all.
+    /// Newest first, and without their definitions, inputs and results.
     async fn runs(&self, realm: &str, state: &str, limit: u32) -> Result<Vec<RunRow>, StoreError> {
+        // Ordered by plain `id`, it would use the index of ids, and so read the runs in every state.
         let runs = sqlx::query_as(
             "SELECT id, realm, workflow, issuer, subject, role, scope, '' AS definition, '' AS inputs, \
              flags, sight, state, note,
                 CAST(NULL AS TEXT) AS result, created_at, ended_at
-             FROM runs WHERE realm = $1 AND ($2 = '' OR state = $2) ORDER BY id DESC LIMIT $3",
+             FROM runs WHERE realm = $1 AND state = $2 ORDER BY id || '' DESC LIMIT $3",
         );
         Ok(runs.bind(realm).bind(state).bind(i64::from(limit)).fetch_all(self.pool()).await?)
     }
