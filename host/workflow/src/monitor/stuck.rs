@@ -15,12 +15,9 @@ pub(crate) const ONLY_JUDGES: &str = "watching";
 /// The runs of a trigger that haven't ended, with their evidence.
 async fn unfinished(store: &Store, realm: &str, trigger: &Caller) -> Result<Vec<Run>, StoreError> {
     let mut all = Vec::new();
-    for state in ["running", "paused"] {
-        let rows = store.runs(realm, state, u32::MAX).await?;
-        for row in rows.iter().filter(|row| row.caller.identity() == trigger.identity()) {
-            let run = Run::load(store, realm, &row.id, true).await?;
-            all.extend(run.filter(|run| run.row.ended_at.is_none()));
-        }
+    for row in store.unfinished_runs(realm, trigger).await? {
+        let run = Run::load(store, realm, &row.id, true).await?;
+        all.extend(run.filter(|run| run.row.ended_at.is_none()));
     }
     Ok(all)
 }

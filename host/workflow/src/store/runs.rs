@@ -84,6 +84,18 @@ pub impl Store {
         Ok(runs.bind(realm).bind(state).bind(i64::from(limit)).fetch_all(self.pool()).await?)
     }
 
+    /// Those of one caller's runs that are running or paused, as [`runs`](RunStore::runs) gives them.
+    async fn unfinished_runs(
+        &self,
+        realm: &str,
+        caller: &Caller,
+    ) -> Result<Vec<RunRow>, StoreError> {
+        let mut all = self.runs(realm, "running", u32::MAX).await?;
+        all.extend(self.runs(realm, "paused", u32::MAX).await?);
+        all.retain(|run| run.caller.identity() == caller.identity());
+        Ok(all)
+    }
+
     /// The config that a run belongs to, which may be any that shares the state.
     async fn realm_of_run(&self, id: &str) -> Result<Option<String>, StoreError> {
         let realm = sqlx::query_scalar("SELECT realm FROM runs WHERE id = $1");

@@ -233,13 +233,7 @@ impl Tick<'_> {
             return monitor::is_judging(self.store, realm, caller).await;
         }
         // One that waits for a person counts, or each tick would ask them again.
-        for state in ["running", "paused"] {
-            let runs = self.store.runs(realm, state, u32::MAX).await?;
-            if runs.iter().any(|run| run.caller.identity() == caller.identity()) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(!self.store.unfinished_runs(realm, caller).await?.is_empty())
     }
 
     fn name_of(&self, event: &Value) -> String {

@@ -66,18 +66,24 @@ pub(super) async fn steps(visit: &Visit, run: &Run) -> Result<Markup, Problem> {
         let record = Record::from(row);
         let may_settle = may_settle(visit, run, &record);
         if may_settle || visit.person.may_view() {
-            let approval = visit.store().approval(&record.approval).await?;
-            let may_decide = approval.is_some_and(|approval| approvals::is_own(visit, &approval));
-            shown.push(html! {
-                @if record.state == State::Waiting && may_decide {
-                    p { a.button href={ "/console/approvals/" (record.approval) } { "See what " (record.label()) " waits for" } }
-                } @else if record.state == State::Waiting {
-                    p { "The step " code { (record.label()) } " waits for an approval that your role can't give." }
-                } @else { (unknown(visit, run, &record, may_settle)) }
+            shown.push(match record.state {
+                State::Waiting => waiting(visit, &record).await?,
+                _ => unknown(visit, run, &record, may_settle),
             });
         }
     }
     Ok(html! { @for step in shown { (step) } })
+}
+
+async fn waiting(visit: &Visit, record: &Record) -> Result<Markup, Problem> {
+    let approval = visit.store().approval(&record.approval).await?;
+    Ok(html! {
+        @if approval.is_some_and(|approval| approvals::is_own(visit, &approval)) {
+            p { a.button href={ "/console/approvals/" (record.approval) } { "See what " (record.label()) " waits for" } }
+        } @else {
+            p { "The step " code { (record.label()) } " waits for an approval that your role can't give." }
+        }
+    })
 }
 
 fn unknown(visit: &Visit, run: &Run, record: &Record, may_settle: bool) -> Markup {
