@@ -104,7 +104,7 @@ fn while_the_log_cannot_be_written_writes_are_refused_and_no_record_is_lost() {
     let world = World::with_rogue("");
     let mut client = world.serve(&[]);
     world.sql(
-        "CREATE TRIGGER outage BEFORE INSERT ON audit BEGIN SELECT RAISE(ABORT, 'disk on fire'); \
+        "CREATE TRIGGER outage BEFORE INSERT ON audit_chains BEGIN SELECT RAISE(ABORT, 'disk on fire'); \
          END",
     );
     client.call("reader", json!({ "do": "list", "path": "." })).ok();
@@ -169,6 +169,10 @@ fn any_change_to_the_log_fails_verification() {
         ("DELETE FROM audit WHERE seq = 3", "record 3 is missing"),
         ("DELETE FROM audit WHERE seq > 3", "records 4 to 5 are missing"),
         ("DELETE FROM audit", "records 1 to 5 are missing"),
+        ("UPDATE audit_packed SET own = '{}' WHERE seq = 2", "record 2 was changed"),
+        ("UPDATE audit_patterns SET role = 'admin'", "record 1 was changed"),
+        ("DELETE FROM audit_patterns", "records 1 to 5 are missing"),
+        ("DELETE FROM audit_chain_numbers", "records 1 to 5 are missing"),
         ("DELETE FROM audit_chains", "head is missing"),
     ];
     for (statement, problem) in cases {
@@ -176,6 +180,37 @@ fn any_change_to_the_log_fails_verification() {
         world.sql(statement);
         assert_contains(world.haft(&["audit", "verify"]).exits(1).stdout, problem);
     }
+}
+
+#[test]
+fn another_program_can_check_a_chain_as_the_manual_says() {
+    let world = World::with_rogue("");
+    let mut client = world.serve(&[]);
+    client.call("writer", json!({ "do": "write", "path": "é.txt" })).ok();
+    client.call("reader", json!({ "do": "read", "path": "é.txt" })).ok();
+    client.call("reader", json!({ "do": "read", "path": "../x" })).fails("denied");
+    client.call("bare", json!({ "do": "remember" })).ok();
+    client.close().exits(0);
+
+    let state = rusqlite::Connection::open(world.path("state/haft.db")).unwrap();
+    let mut records = state.prepare("SELECT * FROM audit ORDER BY seq").unwrap();
+    let mut records = records.query([]).unwrap();
+    let mut head = String::new();
+    while let Some(record) = records.next().unwrap() {
+        let texts = "chain trace kind issuer subject role tool outcome detail".split(' ');
+        let mut hashed = Vec::new();
+        for text in [head].into_iter().chain(texts.map(|name| record.get_unwrap(name))) {
+            hashed.extend((text.len() as u64).to_be_bytes());
+            hashed.extend(text.as_bytes());
+        }
+        for name in ["seq", "at", "duration_us", "fuel", "peak_memory"] {
+            hashed.extend(record.get_unwrap::<_, i64>(name).to_be_bytes());
+        }
+        head = record.get_unwrap("hash");
+        assert_eq!(digest([&hashed[..]]), format!("sha256:{head}"));
+    }
+    let chain = &verify(&world)["chains"][0];
+    assert_eq!((&chain["records"], &chain["head"]), (&json!(5), &json!(head)));
 }
 
 #[test]

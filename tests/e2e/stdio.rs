@@ -160,3 +160,32 @@ fn protocol_messages_are_logged_only_when_debugging() {
         );
     }
 }
+
+/// As Node starts a server.
+#[test]
+fn stdin_and_stdout_may_be_sockets() {
+    use std::{
+        io::{BufRead, BufReader, Write},
+        os::{fd::OwnedFd, unix::net::UnixStream},
+    };
+
+    let world = World::with_config("[plugins.demo]\nsource = 'builtin:demo'");
+    let (mut requests, stdin) = UnixStream::pair().unwrap();
+    let (answers, stdout) = UnixStream::pair().unwrap();
+    let mut command = world.command(&["serve"]);
+    let mut server =
+        command.stdin(OwnedFd::from(stdin)).stdout(OwnedFd::from(stdout)).spawn().unwrap();
+    drop(command);
+    let mut answers = BufReader::new(answers).lines();
+    let text = "long ".repeat(1000);
+    for id in 0..3 {
+        let meta = Client::stateless_meta();
+        let params = json!({ "name": "demo_echo", "arguments": { "text": text }, "_meta": meta });
+        let call = json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params });
+        writeln!(requests, "{call}").unwrap();
+        assert_contains(answers.next().unwrap().unwrap(), &text);
+    }
+    drop(requests);
+    assert!(answers.next().is_none());
+    assert!(server.wait().unwrap().success());
+}

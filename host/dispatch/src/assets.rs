@@ -85,7 +85,7 @@ impl Registry {
     pub fn idle_console_assets(&self) -> Vec<String> {
         let granted: Assets = self.tools().iter().flat_map(Tool::assets).collect();
         let mut slips = Vec::new();
-        for capability in &self.capabilities {
+        for capability in self.capabilities.iter() {
             let Some(kind) = capability.approval_kind() else { continue };
             for (name, role) in &self.roles {
                 for asset in role.console.assets.iter() {

@@ -161,7 +161,8 @@ impl Decisions {
         arguments: Value,
         work: impl Future<Output = Result<String, ToolError>>,
     ) -> Result<String, ToolError> {
-        let mut record = CallRecord::begin(&self.audit, &self.person, name, None, &arguments);
+        let mut record =
+            CallRecord::begin(&self.audit, &self.person, name, None, &arguments.into());
         record.declare_intent().await?;
         let result = work.await;
         record.end(&result.clone().map(Output::plain), &Usage::default()).await;

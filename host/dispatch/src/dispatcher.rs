@@ -28,7 +28,6 @@ use crate::{
         span,
         turn::Turns,
     },
-    tool::Body,
 };
 
 /// Calls running or waiting to run.
@@ -75,6 +74,7 @@ pub struct Dispatcher {
     /// Closed once no new call is taken.
     pub(crate) in_flight: TaskTracker,
     pub(crate) tasks: crate::tasks::Workers,
+    pub(crate) started: Instant,
 }
 
 impl Dispatcher {
@@ -96,6 +96,7 @@ impl Dispatcher {
             meters: OnceLock::new(),
             in_flight: TaskTracker::new(),
             tasks: Default::default(),
+            started: Instant::now(),
         }
     }
 
@@ -134,21 +135,18 @@ impl Dispatcher {
     /// New calls go to `registry` from now on, and clients are told.
     pub fn replace(&self, mut registry: Registry) {
         registry.take_effect(&self.queues);
+        let capabilities = registry.capabilities.clone();
         let old = std::mem::replace(&mut *haft_types::write_lock(&self.registry), registry.into());
         self.announce_lists();
+        if Arc::ptr_eq(&old.capabilities, &capabilities) {
+            return;
+        }
         self.background.spawn(async move {
-            while Arc::strong_count(&old) > 1 {
+            while Arc::strong_count(&old) > 1 || Arc::strong_count(&old.capabilities) > 1 {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
             old.shut_down().await;
         });
-    }
-
-    /// Whether a response to this could have questions for the client.
-    pub fn may_ask(&self, caller: &Caller, verb: Verb, name: &str) -> bool {
-        self.registry()
-            .find(caller, verb, name)
-            .is_some_and(|tool| matches!(&tool.body, Body::Plugin(call) if call.asks))
     }
 
     /// Makes a call. To end one early, cancel it and keep waiting: dropping it would lose its record.
@@ -192,17 +190,19 @@ impl Dispatcher {
                 let attempt = async {
                     let admitted = self.admit(&registry, caller, inner)?;
                     is_admitted = true;
-                    let tool = authorize::find(self, &registry, &request).await?;
+                    let tool = authorize::find(self, &registry, &request, tool).await?;
                     if let Some(inner) = inner {
                         inner.allow(tool)?;
                     }
-                    let key = once::take_key(tool, Arc::make_mut(&mut arguments))?;
+                    let key = once::take_key(tool, &mut arguments)?;
+                    let json = serde_json::to_string(&arguments).expect("it was parsed from JSON");
+                    record.argument_bytes = Some(json.len());
                     let mut call = Call {
                         host: self,
                         registry: &registry,
                         tool,
                         request,
-                        json: arguments.to_string(),
+                        json,
                         arguments: arguments.clone(),
                         record: &mut record,
                         usage: &mut usage,
@@ -313,6 +313,9 @@ impl Dispatcher {
     pub async fn trouble(&self) -> Option<&'static str> {
         if self.in_flight.is_closed() {
             return Some("Haft is stopping");
+        }
+        if self.registry().is_partial() {
+            return Some("a plugin is still being compiled");
         }
         let is_up = matches!(
             tokio::time::timeout(Duration::from_secs(2), self.store.ping()).await,

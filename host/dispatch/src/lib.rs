@@ -32,6 +32,7 @@ mod load;
 mod manifest;
 mod meters;
 mod output;
+mod partial;
 mod path;
 mod policy;
 mod powers;

@@ -35,10 +35,25 @@ impl Plugin {
 }
 
 /// A plugin that didn't load. The others serve without it.
+#[derive(Clone)]
 pub struct Broken {
     pub name: String,
     pub prefix: String,
     pub reason: String,
+    /// Whether it is only left out until its code is compiled.
+    pub is_compiling: bool,
+}
+
+impl Broken {
+    pub fn new(name: String, prefix: String, reason: String) -> Self {
+        Self { name, prefix, reason, is_compiling: false }
+    }
+
+    /// Whether a tool's name or id says that it is this plugin's.
+    pub(crate) fn owns(&self, tool: &str) -> bool {
+        tool.split_once('.').is_some_and(|(plugin, _)| plugin == self.name)
+            || (!self.prefix.is_empty() && tool.starts_with(&self.prefix))
+    }
 }
 
 pub struct Registry {
@@ -61,7 +76,8 @@ pub struct Registry {
     /// The registry that replaces this one must be loaded into the same.
     pub runtime: Arc<Runtime>,
     pub(crate) cache: Cache,
-    pub capabilities: Vec<Arc<dyn Capability>>,
+    /// Registries of one config share them, as when a plugin is added once it has been compiled.
+    pub capabilities: Arc<[Arc<dyn Capability>]>,
     /// In the config's order, with the withheld ones.
     tools: Vec<Tool>,
     /// The tools proper, by name and by id. A name never has a dot, and an id always has one.
@@ -72,7 +88,7 @@ impl Registry {
     /// Loads the plugins side by side. `defaults` is the top-level `[limits]` table.
     pub async fn load(
         runtime: Arc<Runtime>,
-        capabilities: Vec<Arc<dyn Capability>>,
+        capabilities: Arc<[Arc<dyn Capability>]>,
         specs: Vec<Result<PluginSpec, Broken>>,
         defaults: LimitOverrides,
         roles: BTreeMap<String, Role>,
@@ -84,7 +100,7 @@ impl Registry {
             let prefix = spec.prefix.clone();
             match load(runtime.clone(), spec, defaults).await {
                 Ok((plugin, tools)) => Ok((plugin, tools, prefix)),
-                Err(reason) => Err(Broken { name, prefix, reason }),
+                Err(reason) => Err(Broken::new(name, prefix, reason)),
             }
         });
         let mut registry = Self {
@@ -107,9 +123,7 @@ impl Registry {
         for loaded in futures::future::join_all(loads).await {
             match loaded {
                 Ok((plugin, tools, prefix)) => match registry.collision(&tools) {
-                    Some(reason) => {
-                        registry.broken.push(Broken { name: plugin.name, prefix, reason })
-                    }
+                    Some(reason) => registry.broken.push(Broken::new(plugin.name, prefix, reason)),
                     None => {
                         registry.plugins.push(plugin);
                         tools.into_iter().for_each(|tool| registry.add(tool));
@@ -121,8 +135,11 @@ impl Registry {
         registry.add(read_result::tool(Limits::default().with(&defaults)));
         inner::take_on_effects(&mut registry.tools);
         let reaches: Vec<_> = registry.tools.iter().flat_map(Tool::reaches).collect();
-        registry.follows_links = reaches.iter().any(|reach| reach.follows_links);
-        registry.marks_matter = reaches.iter().any(|reach| reach.sends_anywhere)
+        // What is read now must count for the tools that are yet to come.
+        let is_partial = registry.is_partial();
+        registry.follows_links = is_partial || reaches.iter().any(|reach| reach.follows_links);
+        registry.marks_matter = is_partial
+            || reaches.iter().any(|reach| reach.sends_anywhere)
             || registry.tools.iter().any(|tool| tool.sensitivity.is_set());
         let cached = registry.tools.iter().filter(|tool| tool.cache.is_some());
         let cached: HashSet<_> = cached.flat_map(|tool| tool.uses.clone()).collect();
@@ -136,6 +153,11 @@ impl Registry {
             tool.unlockable &= registry.index.get(&tool.name) == Some(&at);
         }
         registry
+    }
+
+    /// Whether it lacks a plugin that is still being compiled.
+    pub fn is_partial(&self) -> bool {
+        self.broken.iter().any(|broken| broken.is_compiling)
     }
 
     /// Makes its limits the ones that hold, also for calls that are already running.
@@ -207,6 +229,12 @@ impl Registry {
             _ => None,
         });
         ranked.rev().max_by_key(|(rank, _)| *rank).map(|(_, tool)| tool)
+    }
+
+    /// Whether a response to this could have questions for the client.
+    pub fn may_ask(&self, caller: &Caller, verb: Verb, name: &str) -> bool {
+        let tool = self.find(caller, verb, name);
+        tool.is_some_and(|tool| matches!(&tool.body, Body::Plugin(call) if call.asks))
     }
 
     /// With the resources and prompts, withheld or not.

@@ -6,7 +6,7 @@ use haft_types::{SecretRef, json};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     /// With each secret as it was at load.
     pub values: json::Object,

@@ -11,6 +11,7 @@ use crate::{Settings, ToolSpec};
 pub type Grants = BTreeMap<String, Vec<Arc<dyn Grant>>>;
 
 /// One `[plugins.NAME]` table, with its source read and its grants checked.
+#[derive(Clone)]
 pub struct PluginSpec {
     pub name: String,
     pub wasm: Arc<Wasm>,

@@ -1,12 +1,12 @@
-//! The first-party plugins, which `build.rs` compiles.
+//! The first-party plugins, which `build/main.rs` compiles.
 
 use haft_sandbox::Wasm;
 
 use crate::without_feature;
 
 enum Plugin {
-    /// Its digest and bytes. With the digest at hand, a warm start never reads the bytes.
-    Embedded(&'static str, &'static [u8]),
+    /// With the digest at hand, a warm start reads neither the bytes nor the native code.
+    Embedded { digest: &'static str, bytes: &'static [u8], native: &'static [u8] },
     /// It was left out, as this feature is off.
     #[allow(dead_code, reason = "every feature is on by default")]
     Needs(&'static str),
@@ -21,8 +21,10 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 /// The plugin of this name, if there is one, or why this build doesn't have it.
 pub fn get(wanted: &str) -> Option<Result<Wasm, String>> {
     Some(match BUILTIN.iter().find(|(name, _)| *name == wanted)?.1 {
-        Plugin::Embedded(digest, bytes) => {
-            Ok(Wasm { bytes: bytes.into(), digest: digest.into(), is_built_in: true })
+        #[expect(unsafe_code)]
+        // SAFETY: the build script had wasmtime compile `native` from these very bytes.
+        Plugin::Embedded { digest, bytes, native } => {
+            Ok(unsafe { Wasm::built_in(digest, bytes, native) })
         }
         Plugin::Needs(feature) => Err(without_feature(&format!("`builtin:{wanted}`"), feature)),
     })

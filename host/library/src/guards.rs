@@ -39,7 +39,7 @@ pub async fn idle_guards(registry: &Registry) -> Vec<String> {
     });
     for (owner, restrictions) in of_roles.chain(of_grants).collect::<Vec<_>>() {
         for key in restrictions.masks.keys() {
-            for capability in &registry.capabilities {
+            for capability in registry.capabilities.iter() {
                 let why = capability.idle_mask(key).await;
                 mistakes.extend(why.map(|why| format!("in the {owner}, {why}")));
             }

@@ -9,7 +9,7 @@ use haft_types::{Caller, json};
 use haft_workflow::{Engine, Link};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Config, Result, guards::refuse_idle_guards, load::load_linked, state};
+use crate::{Config, Result, compiling::Compiling, guards::refuse_idle_guards, load::Parts, state};
 
 /// How long cancelled calls have to end and be recorded before Haft exits.
 pub const PATIENCE: Duration = Duration::from_secs(3);
@@ -35,12 +35,30 @@ impl Host {
     /// Opens the state and loads the plugins. One that can't be loaded is left out, with a warning.
     pub async fn start(config: &Config, purpose: Purpose) -> Result<Self> {
         let link = Link::default();
-        let dispatcher = start_dispatcher(config, purpose, link.clone()).await?.into();
+        let dispatcher = start_dispatcher(config, purpose, link.clone()).await?;
+        Ok(Self::with(config, dispatcher, link))
+    }
+
+    /// As [`start`](Self::start) for serving, but it leaves out the plugins that must be compiled first.
+    pub(crate) async fn start_quickly(config: &Config) -> Result<(Self, Option<Compiling>)> {
+        let link = Link::default();
+        let (store, parts) = open(config, Purpose::Serving, link.clone()).await?;
+        let compiling = Compiling::of(config, &parts);
+        let parts = compiling.as_ref().map_or(parts, Compiling::ready);
+        Ok((Self::with(config, dispatch(config, store, parts).await?, link), compiling))
+    }
+
+    fn with(config: &Config, dispatcher: Dispatcher, link: Link) -> Self {
         let stop = CancellationToken::new();
         let drain = stop.child_token();
-        let engine =
-            Engine::new(dispatcher, config.workflows.clone(), link, drain.clone(), stop.clone());
-        Ok(Self { engine, drain, stop })
+        let engine = Engine::new(
+            dispatcher.into(),
+            config.workflows.clone(),
+            link,
+            drain.clone(),
+            stop.clone(),
+        );
+        Self { engine, drain, stop }
     }
 
     /// Runs calls for any caller, and knows the tools.
@@ -87,14 +105,26 @@ pub fn warn_of_plugins(registry: &Registry) {
 
 /// Starts a dispatcher alone. `link` leads to the workflow engine, if one is made later.
 pub async fn start_dispatcher(config: &Config, purpose: Purpose, link: Link) -> Result<Dispatcher> {
+    let (store, parts) = open(config, purpose, link).await?;
+    dispatch(config, store, parts).await
+}
+
+async fn open(config: &Config, purpose: Purpose, link: Link) -> Result<(Store, Parts)> {
     // Other programs' variables are often inherited, so one that Haft can't follow doesn't stop it.
     if let Err(why) = haft_telemetry::start() {
         tracing::warn!("{why}.");
     }
     let store = state::open(config).await?;
-    let registry = load_linked(config, Some((&store, purpose)), link, None).await?;
+    let parts = Parts::of(config, Some((&store, purpose)), link, None).await?;
+    Ok((store, parts))
+}
+
+async fn dispatch(config: &Config, store: Store, parts: Parts) -> Result<Dispatcher> {
+    let registry = parts.load(config).await;
     refuse_idle_guards(&registry).await?;
-    warn_of_plugins(&registry);
+    if !registry.is_partial() {
+        warn_of_plugins(&registry);
+    }
     Ok(Dispatcher::new(registry, store, state::deployment(config)?))
 }
 

@@ -20,6 +20,7 @@ mod absent;
 mod builder;
 mod builtin;
 mod clients;
+mod compiling;
 pub mod config;
 mod error;
 mod guards;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haft_dispatch::{ApprovalKinds, Registry};
+use haft_dispatch::{ApprovalKinds, Broken, PluginSpec, Registry};
 use haft_sandbox::{Capability, Runtime};
 use haft_store::Store;
 use haft_types::SharedFences;
@@ -39,49 +39,69 @@ pub async fn load_registry(
     config: &Config,
     running: Option<(&Store, Purpose)>,
 ) -> Result<Registry> {
-    load_linked(config, running, Link::default(), None).await
+    Ok(Parts::of(config, running, Link::default(), None).await?.load(config).await)
 }
 
-/// As [`load_registry`], with a `link` to the workflow engine that its grants will use. A reload
-/// passes the `runtime` that is serving.
-pub(crate) async fn load_linked(
-    config: &Config,
-    running: Option<(&Store, Purpose)>,
-    link: Link,
-    runtime: Option<Arc<Runtime>>,
-) -> Result<Registry> {
-    allow_many_descriptors();
-    let locations = Locations::of(config)?;
-    let tables = config.plugin_tables()?;
-    let own = own_files(config, &locations, &tables);
-    let mut context = config.context(&locations, SharedFences::new(own), running)?;
-    context.services.push(Box::new(link));
-    let capabilities = config.providers().build(config, &context)?;
-    let mut specs = Vec::new();
-    for table in &tables {
-        match table.to_spec(&capabilities, &config.lock, &locations.downloads()).await? {
-            // Someone who names a directory on the command line is there to correct it.
-            Err(broken) if table.document.path.is_none() => {
-                return Err(Error::invalid(format!("{}.", broken.reason)));
+/// What a registry is made from: a config's capabilities, and its plugins with their grants checked.
+#[derive(Clone)]
+pub(crate) struct Parts {
+    pub runtime: Arc<Runtime>,
+    pub specs: Vec<std::result::Result<PluginSpec, Broken>>,
+    capabilities: Arc<[Arc<dyn Capability>]>,
+    fences: SharedFences,
+}
+
+impl Parts {
+    /// `link` leads to the workflow engine that the grants will use. A reload passes the `runtime` that is serving.
+    pub(crate) async fn of(
+        config: &Config,
+        running: Option<(&Store, Purpose)>,
+        link: Link,
+        runtime: Option<Arc<Runtime>>,
+    ) -> Result<Self> {
+        allow_many_descriptors();
+        let locations = Locations::of(config)?;
+        let tables = config.plugin_tables()?;
+        let own = own_files(config, &locations, &tables);
+        let mut context = config.context(&locations, SharedFences::new(own), running)?;
+        context.services.push(Box::new(link));
+        let capabilities = config.providers().build(config, &context)?;
+        let mut specs = Vec::new();
+        for table in &tables {
+            match table.to_spec(&capabilities, &config.lock, &locations.downloads()).await? {
+                // Someone who names a directory on the command line is there to correct it.
+                Err(broken) if table.document.path.is_none() => {
+                    return Err(Error::invalid(format!("{}.", broken.reason)));
+                }
+                spec => specs.push(spec),
             }
-            spec => specs.push(spec),
         }
+        let runtime =
+            runtime.unwrap_or_else(|| Runtime::new(&capabilities, locations.cache).into());
+        Ok(Self {
+            runtime,
+            specs,
+            capabilities: capabilities.into(),
+            fences: context.fences.clone(),
+        })
     }
-    let runtime = runtime.unwrap_or_else(|| Runtime::new(&capabilities, locations.cache).into());
-    let mut registry = Registry::load(
-        runtime,
-        capabilities,
-        specs,
-        config.options.limits,
-        config.options.roles.clone(),
-        config.options.rate,
-    )
-    .await;
-    registry.memory = config.options.memory;
-    registry.fences = context.fences.get();
-    registry.flow = config.options.flow;
-    registry.approve_in_client = config.options.approve_in_client;
-    Ok(registry)
+
+    pub(crate) async fn load(self, config: &Config) -> Registry {
+        let mut registry = Registry::load(
+            self.runtime,
+            self.capabilities,
+            self.specs,
+            config.options.limits,
+            config.options.roles.clone(),
+            config.options.rate,
+        )
+        .await;
+        registry.memory = config.options.memory;
+        registry.fences = self.fences.get();
+        registry.flow = config.options.flow;
+        registry.approve_in_client = config.options.approve_in_client;
+        registry
+    }
 }
 
 /// The usual soft limit, 256 on macOS, is less than one call's handles could take.

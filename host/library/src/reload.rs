@@ -10,7 +10,7 @@ use crate::{
     config::{Config, Options},
     guards::refuse_idle_guards,
     host,
-    load::load_linked,
+    load::Parts,
 };
 
 /// Looking is cheap, works on every file system, and sees a file that an editor has replaced.
@@ -133,7 +133,8 @@ async fn reload(
     let runtime = Some(serving.runtime.clone());
     let next = config.clone();
     let registry = off_event_loop(async move || {
-        let registry = load_linked(&next, Some((&store, Purpose::Serving)), link, runtime).await?;
+        let parts = Parts::of(&next, Some((&store, Purpose::Serving)), link, runtime).await?;
+        let registry = parts.load(&next).await;
         refuse_idle_guards(&registry).await.map(|()| registry)
     })
     .await?;

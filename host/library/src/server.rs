@@ -1,6 +1,10 @@
 //! Serves a host's tools, and does a long-lived process's upkeep meanwhile.
 
-use std::{io::IsTerminal, sync::Arc, time::Duration};
+use std::{
+    io::IsTerminal,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use haft_console::Console;
 use haft_dispatch::Dispatcher;
@@ -10,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Error, Host, Purpose, Result, authenticator,
+    compiling::Compiling,
     config::{Config, Locations},
     reload::{self, Snapshot},
     state,
@@ -40,6 +45,7 @@ pub enum Mode<'a> {
 pub struct Server<'a> {
     pub host: Host,
     config: &'a Config,
+    compiling: Option<Compiling>,
     seen: Snapshot,
     caller: Arc<Caller>,
     mode: Mode<'a>,
@@ -60,7 +66,12 @@ impl<'a> Server<'a> {
             }
             Mode::Stdio | Mode::Triggers => None,
         };
-        let host = Host::start(config, Purpose::Serving).await?;
+        let (host, compiling) = match mode {
+            Mode::Stdio | Mode::Http(_) => Host::start_quickly(config).await?,
+            Mode::Triggers | Mode::Console(_) => {
+                (Host::start(config, Purpose::Serving).await?, None)
+            }
+        };
         let caller = Arc::new(caller);
         let auth = authenticator(config, host.dispatcher().store())?;
         let authentication = Arc::new(
@@ -69,7 +80,7 @@ impl<'a> Server<'a> {
         let console = listener
             .as_ref()
             .map(|listener| Console::new(host.engine.clone(), listener.is_secure()));
-        Ok(Self { host, config, seen, caller, mode, listener, console, authentication })
+        Ok(Self { host, config, compiling, seen, caller, mode, listener, console, authentication })
     }
 
     /// The console and its origin, if the server listens on an address.
@@ -84,12 +95,16 @@ impl<'a> Server<'a> {
 }
 
 async fn serve(server: Server<'_>) -> Result {
-    let Server { host, config, seen, caller, mode, listener, console, authentication } = server;
+    let Server { host, config, compiling, seen, caller, mode, listener, console, authentication } =
+        server;
     let Host { engine, drain, stop } = &host;
     let dispatcher = host.dispatcher();
     let is_http = matches!(mode, Mode::Http(_));
     let headless = mode == Mode::Triggers;
-    let tools = count(dispatcher.registry().tools_for(&caller).count(), "tool");
+    let mut tools = count(dispatcher.registry().tools_for(&caller).count(), "tool");
+    if compiling.is_some() {
+        tools += " so far";
+    }
     let pages = console.map(|console| -> Pages {
         Arc::new(move |request| Box::pin(console.clone().answer(request)))
     });
@@ -135,6 +150,7 @@ async fn serve(server: Server<'_>) -> Result {
         }
         Ok(())
     };
+    let mut failure = OnceLock::new();
     let background = async {
         let reloading = async {
             if config.path().is_some() {
@@ -153,11 +169,18 @@ async fn serve(server: Server<'_>) -> Result {
                 dispatcher.tend_tasks().await;
             }
         };
+        // Work that has been waiting would fail for want of its tools, and a reload could be undone.
+        let once_compiled = async {
+            if let Some(compiling) = compiling
+                && let Err(error) = compiling.finish(config, dispatcher).await
+            {
+                let _ = failure.set(error);
+                return stop.cancel();
+            }
+            tokio::join!(reloading, tasks, triggering, engine.tend());
+        };
         tokio::join!(
-            reloading,
-            tasks,
-            triggering,
-            engine.tend(),
+            once_compiled,
             prune_forever(dispatcher),
             dispatcher.watch_unlocks(),
             state::follow_rotation(config, dispatcher.store()),
@@ -165,7 +188,7 @@ async fn serve(server: Server<'_>) -> Result {
         );
         std::future::pending().await
     };
-    let mut background = std::pin::pin!(background);
+    let mut background = Box::pin(background);
     let served: std::result::Result<(), ServeError> =
         tokio::select! { served = serving => served, never = &mut background => never };
     // The last client may have gone while steps or tasks still run. They have the same time to finish.
@@ -173,7 +196,7 @@ async fn serve(server: Server<'_>) -> Result {
     let idle = async { tokio::join!(engine.idle(), dispatcher.tasks_idle()) };
     tokio::select! { _ = idle => {}, _ = background => {}, () = stop.cancelled() => {} }
     host.finish().await?;
-    served.map_err(Error::failed)
+    failure.take().map_or(served.map_err(Error::failed), Err)
 }
 
 fn count(number: usize, noun: &str) -> String {

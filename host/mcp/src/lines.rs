@@ -37,7 +37,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             if available.is_empty() && self.line.is_empty() {
                 return None;
             }
-            let newline = available.iter().position(|&byte| byte == b'\n');
+            let newline = memchr::memchr(b'\n', available);
             let ended = newline.is_some() || available.is_empty();
             let length = newline.unwrap_or(available.len());
             self.line.extend_from_slice(&available[..length]);

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use haft_dispatch::{Level, Notice, Request, Response, TraceContext, Tracing, Verb};
 use haft_types::json;
 use rmcp::{
-    ErrorData, Peer, RoleServer,
+    ErrorData, RoleServer,
     model::{LoggingMessageNotificationParam, ProgressNotificationParam, ProgressToken},
     service::RequestContext,
 };
@@ -68,7 +68,7 @@ impl Server {
         match (context.meta.get_progress_token(), least) {
             (None, None) => call(None).await,
             (token, least) => {
-                Box::pin(self.forward_notices(logger, &context.peer, token, least, call)).await
+                Box::pin(self.forward_notices(logger, context, token, least, call)).await
             }
         }
     }
@@ -76,7 +76,7 @@ impl Server {
     async fn forward_notices<F: Future>(
         &self,
         logger: &str,
-        peer: &Peer<RoleServer>,
+        RequestContext { peer, ct: cancelled, .. }: &RequestContext<RoleServer>,
         token: Option<ProgressToken>,
         least: Option<Level>,
         call: impl FnOnce(Option<mpsc::Sender<Notice>>) -> F,
@@ -88,7 +88,7 @@ impl Server {
             call(Some(sender)).await
         };
         // Those that are still queued go out first: a client ignores any that follow the result.
-        let forward = async {
+        let forward = cancelled.run_until_cancelled(async {
             while let Some(notice) = tokio::select! { biased; notice = notices.recv() => notice, () = finished.cancelled() => None }
             {
                 let sent = match (notice, &token) {
@@ -115,7 +115,7 @@ impl Server {
                     break;
                 }
             }
-        };
+        });
         tokio::join!(call, forward).0
     }
 }

@@ -88,13 +88,18 @@ impl Server {
         asking: Asking<'_>,
         context: &RequestContext<RoleServer>,
     ) -> Result<RoundEnd, ErrorData> {
-        let tasking = self.tasking(asking.verb, asking.name, context).await?;
+        let mut registry = self.dispatcher.registry();
+        if registry.is_partial() {
+            let waiting = self.dispatcher.wait_for(&self.caller, asking.verb, asking.name);
+            Box::pin(context.ct.run_until_cancelled(waiting)).await;
+            registry = self.dispatcher.registry();
+        }
+        let tasking = self.tasking(&registry, asking.verb, asking.name, context).await?;
+        let may_ask = registry.may_ask(&self.caller, asking.verb, asking.name);
+        drop(registry);
         let may_approve = self.dispatcher.asks_in_client(&self.caller)
             && context.client_capabilities().is_some_and(|able| able.elicitation.is_some());
-        if may_approve
-            || tasking != Tasking::Never
-            || self.dispatcher.may_ask(&self.caller, asking.verb, asking.name)
-        {
+        if may_approve || tasking != Tasking::Never || may_ask {
             return Box::pin(self.in_rounds(asking, tasking, context)).await;
         }
         let request = self.request(asking.verb, asking.name, asking.arguments, context);

@@ -53,7 +53,8 @@ impl Server {
         Self { dispatcher, caller, session: Session::default(), backlog }
     }
 
-    fn offered<T: DeserializeOwned>(&self, wanted: fn(&Kind) -> bool) -> Vec<T> {
+    async fn offered<T: DeserializeOwned>(&self, wanted: fn(&Kind) -> bool) -> Vec<T> {
+        Box::pin(self.dispatcher.wait_to_list()).await;
         let registry = self.dispatcher.registry();
         registry
             .offered_to(&self.caller)
@@ -84,6 +85,7 @@ impl ServerHandler for Server {
 
     /// Always in one page, as are the other lists: some clients never ask for a second.
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
+        Box::pin(context.ct.run_until_cancelled(self.dispatcher.wait_to_list())).await;
         // The list can be as large as a call's answer.
         context.ct.run_until_cancelled(self.backlog.caught_up(&self.caller)).await;
         let registry = self.dispatcher.registry();
@@ -137,8 +139,9 @@ impl ServerHandler for Server {
     }
 
     async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
-        let all =
-            self.offered(|kind| matches!(kind, Kind::Resource { uri, .. } if !uri.is_template()));
+        let all = self
+            .offered(|kind| matches!(kind, Kind::Resource { uri, .. } if !uri.is_template()))
+            .await;
         Ok(ListResourcesResult::with_all_items(all).with_cache_scope(CacheScope::Private))
     }
 
@@ -147,8 +150,9 @@ impl ServerHandler for Server {
         _: Page,
         _: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        let all =
-            self.offered(|kind| matches!(kind, Kind::Resource { uri, .. } if uri.is_template()));
+        let all = self
+            .offered(|kind| matches!(kind, Kind::Resource { uri, .. } if uri.is_template()))
+            .await;
         Ok(ListResourceTemplatesResult::with_all_items(all).with_cache_scope(CacheScope::Private))
     }
 
@@ -172,8 +176,10 @@ impl ServerHandler for Server {
     }
 
     async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
-        Ok(ListPromptsResult::with_all_items(self.offered(|kind| matches!(kind, Kind::Prompt)))
-            .with_cache_scope(CacheScope::Private))
+        Ok(ListPromptsResult::with_all_items(
+            self.offered(|kind| matches!(kind, Kind::Prompt)).await,
+        )
+        .with_cache_scope(CacheScope::Private))
     }
 
     async fn get_prompt(

@@ -42,6 +42,7 @@ impl Server {
     /// The error is for a client that lacks the extension, when the tool insists on it.
     pub(crate) async fn tasking(
         &self,
+        registry: &haft_dispatch::Registry,
         verb: Verb,
         name: &str,
         context: &Context,
@@ -49,7 +50,6 @@ impl Server {
         if verb != Verb::Call {
             return Ok(Tasking::Never);
         }
-        let registry = self.dispatcher.registry();
         let task = registry.get(name).map(|tool| &tool.task);
         // The extension is declared in each request, which a client of the 2025 lifecycle can't do.
         if is_stateless(context)
@@ -59,7 +59,7 @@ impl Server {
             return Ok(if is_long { Tasking::Long } else { Tasking::ForApproval });
         }
         if task.is_some_and(|task| task.is_required)
-            && Box::pin(self.dispatcher.tool_for(&registry, &self.caller, name)).await.is_some()
+            && Box::pin(self.dispatcher.tool_for(registry, &self.caller, name)).await.is_some()
         {
             let needed = ClientCapabilities::builder().enable_tasks().build();
             return Err(ErrorData::missing_required_client_capability(needed));

@@ -4,7 +4,7 @@ use std::{any::Any, sync::Arc};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::memory::Memory;
+use crate::{memory::Memory, spare::MAX_SPARES};
 
 /// Calls that run at once. Each engine's pool is sized so that this many can't exhaust it.
 pub const MAX_RUNNING: u32 = 128;
@@ -12,6 +12,7 @@ pub const MAX_RUNNING: u32 = 128;
 #[derive(Clone)]
 pub(crate) struct Capacity {
     seats: Arc<Semaphore>,
+    spare_slots: Arc<Semaphore>,
     pub memory: Arc<Memory>,
 }
 
@@ -26,13 +27,21 @@ pub struct Admission {
 
 impl Capacity {
     pub(crate) fn new() -> Self {
-        Self { seats: Semaphore::new(MAX_RUNNING as usize).into(), memory: Memory::new().into() }
+        Self {
+            seats: Semaphore::new(MAX_RUNNING as usize).into(),
+            spare_slots: Semaphore::new(MAX_SPARES as usize).into(),
+            memory: Memory::new().into(),
+        }
     }
 
     pub(crate) async fn admit(&self, rest: impl Any + Send + Sync) -> Arc<Admission> {
         // It is never closed.
         let seat = self.seats.clone().acquire_owned().await.ok();
         Arc::new(Admission { _seat: seat, _rest: Box::new(rest) })
+    }
+
+    pub(crate) fn spare_slot(&self) -> Option<OwnedSemaphorePermit> {
+        self.spare_slots.clone().try_acquire_owned().ok()
     }
 
     /// Whether just one seat is taken.

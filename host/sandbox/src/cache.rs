@@ -6,7 +6,7 @@
 use std::{
     fs::{self, DirBuilder, File},
     hash::{Hash, Hasher},
-    io::{self, Read, Write},
+    io::{self, BufWriter, Read, Seek, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
@@ -23,7 +23,8 @@ const DAY: Duration = Duration::from_secs(86_400);
 /// Entries that go unused for this long are removed when another is added.
 const UNUSED_FOR: Duration = Duration::from_secs(30 * 86_400);
 const MAX_BYTES: u64 = 2 << 30;
-const SMALL: usize = 64 << 10;
+const SMALL: u64 = 64 << 10;
+const BUFFER: usize = 64 << 10;
 
 pub(crate) struct Cache {
     dir: PathBuf,
@@ -56,8 +57,7 @@ impl Cache {
     }
 
     pub(crate) fn load(&self, engine: &Engine, wasm: &Wasm) -> wasmtime::Result<Component> {
-        let name = entry_name(engine, wasm);
-        let path = self.dir.join(&name).with_extension("cwasm");
+        let (name, path) = self.code_entry(engine, wasm);
         if let Some(component) = read(engine, &path, &name) {
             return Ok(component);
         }
@@ -68,14 +68,35 @@ impl Cache {
         {
             return Ok(component);
         }
-        let artifact = crate::engine::compile(wasm, |bytes| engine.precompile_component(bytes))?;
-        self.add(&path, &name, &artifact);
+        if let Some(native) = wasm.native() {
+            self.add(&path, &name, native);
+            if let Some(component) = read(engine, &path, &name) {
+                return Ok(component);
+            }
+        }
+        if let Some(component) = wasm.load_native(engine) {
+            return Ok(component);
+        }
+        let artifact = wasm.compile(|bytes| engine.precompile_component(bytes))?;
+        self.add(&path, &name, &artifact[..]);
         match read(engine, &path, &name) {
             Some(component) => Ok(component),
             #[expect(unsafe_code)]
             // SAFETY: this engine made the artifact a moment ago, and it hasn't left this function.
             None => unsafe { Component::deserialize(engine, &artifact) },
         }
+    }
+
+    pub(crate) fn has(&self, engine: &Engine, wasm: &Wasm) -> bool {
+        self.code_entry(engine, wasm).1.exists()
+    }
+
+    /// The name and the path of a component's machine code.
+    fn code_entry(&self, engine: &Engine, wasm: &Wasm) -> (String, PathBuf) {
+        let name = id::digest([wasm.digest.as_bytes(), &fingerprint(engine)]);
+        let name = name.replace(':', "-");
+        let path = self.dir.join(&name).with_extension("cwasm");
+        (name, path)
     }
 
     /// The name and the path of the answer to a question.
@@ -99,11 +120,11 @@ impl Cache {
         self.add(&path, &name, answer.as_bytes());
     }
 
-    fn add(&self, path: &Path, name: &str, content: &[u8]) {
+    fn add(&self, path: &Path, name: &str, content: impl Read) {
         match self.write(path, name, content) {
             // Answers are small and many, so one look through the directory does for them all.
-            Ok(()) if content.len() < SMALL && self.has_evicted.load(Ordering::Relaxed) => {}
-            Ok(()) => self.evict(),
+            Ok(size) if size < SMALL && self.has_evicted.load(Ordering::Relaxed) => {}
+            Ok(_) => self.evict(),
             Err(error) => tracing::warn!(
                 "can't write to the compile cache in {}: {error}",
                 self.dir.display()
@@ -111,14 +132,15 @@ impl Cache {
         }
     }
 
-    fn write(&self, path: &Path, name: &str, content: &[u8]) -> io::Result<()> {
-        let mut sum = checksum(name);
-        sum.update(content);
+    /// Returns the size of the content.
+    fn write(&self, path: &Path, name: &str, mut content: impl Read) -> io::Result<u64> {
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        file.write_all(content)?;
-        file.write_all(&sum.finalize().to_le_bytes())?;
+        let size = io::copy(&mut content, &mut BufWriter::with_capacity(BUFFER, &file))?;
+        file.rewind()?;
+        let sum = sum_of(&mut file, name, size)?;
+        file.write_all(&sum)?;
         file.persist(path)?;
-        Ok(())
+        Ok(size)
     }
 
     fn evict(&self) {
@@ -151,7 +173,8 @@ impl Cache {
     }
 }
 
-fn entry_name(engine: &Engine, wasm: &Wasm) -> String {
+/// The same for two engines only if they make the same code.
+fn fingerprint(engine: &Engine) -> Vec<u8> {
     struct Collect(Vec<u8>);
     impl Hasher for Collect {
         fn write(&mut self, bytes: &[u8]) {
@@ -164,7 +187,7 @@ fn entry_name(engine: &Engine, wasm: &Wasm) -> String {
     }
     let mut settings = Collect(Vec::new());
     engine.precompile_compatibility_hash().hash(&mut settings);
-    id::digest([wasm.digest.as_bytes(), &settings.0]).replace(':', "-")
+    settings.0
 }
 
 fn checksum(name: &str) -> crc32fast::Hasher {
@@ -190,22 +213,23 @@ fn read(engine: &Engine, path: &Path, name: &str) -> Option<Component> {
     unsafe { Component::deserialize_file(engine, path) }.ok()
 }
 
-/// Reads through a buffer, since checking the mapping would make every page of it resident.
 fn verify(file: &mut File, name: &str) -> io::Result<()> {
-    let mut left = file.metadata()?.len().saturating_sub(4);
+    let size = file.metadata()?.len().saturating_sub(4);
+    let sum = sum_of(file, name, size)?;
+    let mut stored = [0; 4];
+    file.read_exact(&mut stored)?;
+    if stored == sum { Ok(()) } else { Err(io::Error::other("its checksum is wrong")) }
+}
+
+/// Reads through a buffer, since checking the mapping would make every page of it resident.
+fn sum_of(file: &mut impl Read, name: &str, mut left: u64) -> io::Result<[u8; 4]> {
     let mut sum = checksum(name);
-    let mut buffer = vec![0; 64 << 10];
+    let mut buffer = vec![0; BUFFER];
     while left > 0 {
         let length = left.min(buffer.len() as u64) as usize;
         file.read_exact(&mut buffer[..length])?;
         sum.update(&buffer[..length]);
         left -= length as u64;
     }
-    let mut stored = [0; 4];
-    file.read_exact(&mut stored)?;
-    if stored == sum.finalize().to_le_bytes() {
-        Ok(())
-    } else {
-        Err(io::Error::other("its checksum is wrong"))
-    }
+    Ok(sum.finalize().to_le_bytes())
 }

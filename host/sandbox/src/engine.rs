@@ -2,30 +2,26 @@
 
 use std::{
     any::Any,
-    borrow::Cow,
     collections::HashMap,
     path::PathBuf,
-    sync::{
-        Arc, Mutex,
-        mpsc::{self, RecvTimeoutError},
-    },
-    time::{Duration, Instant},
+    sync::{Arc, Mutex},
 };
 
-use haft_types::{ByteSize, id, text};
+use haft_types::{ByteSize, text};
 use wasmtime::{
     Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
     component::{Component, HasSelf, Linker},
 };
 
 use crate::{
-    Admission, CallState, Capability, Interface, MAX_RUNNING, Program, Shape, WasiInterface,
+    Admission, CallState, Capability, Interface, MAX_RUNNING, Program, Shape, WasiInterface, Wasm,
     admission::Capacity,
     bindings::Guest,
     cache::Cache,
-    preview1,
+    codegen, preview1,
     program::{Linked, interfaces},
     shape::other_contract,
+    spare::{MAX_SPARES, Spares},
 };
 
 const MEMORIES_PER_CALL: u32 = 2;
@@ -34,27 +30,6 @@ const INSTANCES_PER_CALL: u32 = 128;
 
 /// Room for host functions above the guest's own stack.
 const HOST_STACK: usize = 1 << 20;
-
-const REPORT_EVERY: Duration = Duration::from_secs(4);
-
-/// The bytes of a component, or of a WASI preview 1 command.
-pub struct Wasm {
-    pub bytes: Cow<'static, [u8]>,
-    /// `sha256:…` of the bytes.
-    pub digest: String,
-    /// It is known to link, and to describe itself the same whenever it has the same grants and settings.
-    pub is_built_in: bool,
-}
-
-impl Wasm {
-    pub fn is_component(&self) -> bool {
-        !self.bytes.starts_with(preview1::MODULE)
-    }
-
-    pub fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: id::digest([&bytes[..]]), bytes: bytes.into(), is_built_in: false }
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -148,6 +123,15 @@ impl Runtime {
         }
     }
 
+    /// Whether the next [`load`](Self::load) of this will have to compile it, and spare later ones that.
+    pub fn is_yet_to_compile(&self, wasm: &Wasm, stack: ByteSize) -> bool {
+        let Some(cache) = self.cache.as_ref().filter(|_| !wasm.is_built_in) else { return false };
+        let is_cached = |allocation| {
+            self.linker(stack, allocation).is_ok_and(|linker| cache.has(linker.engine(), wasm))
+        };
+        !is_cached(Allocation::Pooled) && !is_cached(Allocation::OnDemand)
+    }
+
     /// Compiles a component, or takes it from the cache. This blocks, for seconds when it compiles.
     pub fn load(&self, wasm: &Wasm, stack: ByteSize) -> Result<Program, LoadError> {
         preview1::check(&wasm.bytes)?;
@@ -165,6 +149,7 @@ impl Runtime {
                     shape: Shape::of(&pre, &exports, &wasm.bytes)?,
                     pre,
                     capacity: self.capacity.clone(),
+                    spares: Spares::default(),
                 })
             });
         // One built for a later minor version loads if it uses nothing new.
@@ -178,16 +163,26 @@ impl Runtime {
         stack: ByteSize,
         allocation: Allocation,
     ) -> Result<(Arc<Linker<CallState>>, Component), LoadError> {
-        let linker = haft_types::lock(&self.linkers)
+        let linker = self.linker(stack, allocation)?;
+        let engine = linker.engine();
+        let component = match &self.cache {
+            Some(cache) => cache.load(engine, wasm),
+            None if let Some(component) = wasm.load_native(engine) => Ok(component),
+            None => wasm.compile(|bytes| Component::from_binary(engine, bytes)),
+        };
+        Ok((linker, component.map_err(|error| LoadError::Invalid(brief(error)))?))
+    }
+
+    fn linker(
+        &self,
+        stack: ByteSize,
+        allocation: Allocation,
+    ) -> Result<Arc<Linker<CallState>>, LoadError> {
+        haft_types::lock(&self.linkers)
             .entry((stack.0, allocation))
             .or_insert_with(|| self.new_linker(stack, allocation).map(Arc::new).map_err(brief))
             .clone()
-            .map_err(LoadError::Engine)?;
-        let component = match &self.cache {
-            Some(cache) => cache.load(linker.engine(), wasm),
-            None => compile(wasm, |bytes| Component::from_binary(linker.engine(), bytes)),
-        };
-        Ok((linker, component.map_err(|error| LoadError::Invalid(brief(error)))?))
+            .map_err(LoadError::Engine)
     }
 
     /// Everything is linked, and denied at use: guests in some languages import their whole world.
@@ -207,35 +202,9 @@ impl Runtime {
     }
 }
 
-/// Runs the compiler, and says so while it takes long.
-pub(crate) fn compile<T>(
-    wasm: &Wasm,
-    compiler: impl FnOnce(&[u8]) -> wasmtime::Result<T>,
-) -> wasmtime::Result<T> {
-    let size = ByteSize(wasm.bytes.len() as u64);
-    tracing::info!("compiling a plugin of {size}; later starts will be quick");
-    let (_running, finished) = mpsc::channel::<()>();
-    std::thread::spawn(move || {
-        let started = Instant::now();
-        while finished.recv_timeout(REPORT_EVERY) == Err(RecvTimeoutError::Timeout) {
-            tracing::info!(
-                "still compiling the plugin of {size}, after {}s",
-                started.elapsed().as_secs()
-            );
-        }
-    });
-    compiler(&preview1::as_component(&wasm.bytes)?)
-}
-
 fn config(stack: ByteSize, allocation: Allocation) -> Config {
-    let mut config = Config::new();
-    config
-        .consume_fuel(true)
-        .max_wasm_stack(stack.as_usize())
-        .async_stack_size(stack.as_usize() + HOST_STACK)
-        // No backtrace is ever shown, so none is captured, and the tables for them are left out.
-        .wasm_backtrace_max_frames(None)
-        .generate_address_map(false);
+    let mut config = codegen::config();
+    config.max_wasm_stack(stack.as_usize()).async_stack_size(stack.as_usize() + HOST_STACK);
     match allocation {
         Allocation::Pooled => {
             config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool()))
@@ -250,15 +219,16 @@ fn config(stack: ByteSize, allocation: Allocation) -> Config {
 }
 
 fn pool() -> PoolingAllocationConfig {
+    let slots = MAX_RUNNING + MAX_SPARES;
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(MAX_RUNNING)
-        .total_stacks(MAX_RUNNING)
+    pool.total_component_instances(slots)
+        .total_stacks(slots)
         .max_memories_per_component(MEMORIES_PER_CALL)
-        .total_memories(MAX_RUNNING * MEMORIES_PER_CALL)
+        .total_memories(slots * MEMORIES_PER_CALL)
         .max_tables_per_component(TABLES_PER_CALL)
-        .total_tables(MAX_RUNNING * TABLES_PER_CALL)
+        .total_tables(slots * TABLES_PER_CALL)
         .max_core_instances_per_component(INSTANCES_PER_CALL)
-        .total_core_instances(MAX_RUNNING * INSTANCES_PER_CALL)
+        .total_core_instances(slots * INSTANCES_PER_CALL)
         .table_elements(65_536)
         .max_unused_warm_slots(16)
         // Clearing the few pages that a call dirtied is cheaper than faulting them in again.

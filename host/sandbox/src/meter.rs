@@ -21,6 +21,11 @@ impl Meter {
         Self { limit: limit.as_usize(), share }
     }
 
+    /// Counts what the instance had before it was this call's.
+    pub(crate) async fn take_over(&mut self, bytes: usize) -> wasmtime::Result<()> {
+        self.grow(0, bytes, None, 1).await.map(drop)
+    }
+
     /// Traps rather than refusing: most guests answer a refusal by aborting, which would hide the cause.
     async fn grow(
         &mut self,

@@ -19,7 +19,7 @@ use wasmtime_wasi::{
 const KEPT: usize = 4096;
 
 /// What a plugin printed.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Printed {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub stdout: String,

@@ -13,6 +13,7 @@ use crate::{
     admission::Capacity,
     memory::Share,
     schedule::{self, Lost, Pacer, Stopped},
+    spare::{Spares, Started},
     verdict,
 };
 
@@ -27,6 +28,7 @@ pub(crate) struct Linked {
     pub pre: InstancePre<CallState>,
     pub shape: Shape,
     pub capacity: Capacity,
+    pub spares: Spares,
 }
 
 /// The names of a component's imports, and of its exports.
@@ -157,26 +159,45 @@ impl Program {
         share.waits_for_calls = invocation.tool_requests.as_ref().is_some_and(|it| it.may_call);
         let state = CallState::new(invocation, gate, share);
         let call = Box::pin(async move {
-            let mut store = Store::new(linked.pre.engine(), state);
-            let run = run_in(&mut store, &linked, entry).await;
+            let (mut store, started) = linked.store_for(state);
+            let run = run_in(&mut store, started, &linked, entry).await;
             let share = store.data_mut().meter.share.take();
             // These two are dropped after the store, whose memory and slot in the pool they stand for.
             (run, (store, share, admission))
         });
-        match schedule::drive(call, &stop, self.0.capacity.has_one_call()).await {
-            Ok(run) => run,
+        let is_alone = self.0.capacity.has_one_call();
+        match schedule::drive(call, &stop).await {
+            Ok((run, remains)) => {
+                // Clearing this instance and making the next are a good part of a short call, and
+                // can follow the answer. In a crowd they don't, so that the next call gets that
+                // memory while it is in the processor's cache.
+                if let Some(remains) = remains.filter(|_| is_alone) {
+                    let linked = self.0.clone();
+                    tokio::spawn(async move {
+                        tokio::task::yield_now().await;
+                        drop(remains);
+                        linked.make_spare();
+                    });
+                }
+                run
+            }
             Err(Lost::Stuck) => failed(verdict::stopped(&stop, &limits), true),
             Err(Lost::Panicked) => failed(ToolError::own_fault(), false),
         }
     }
 }
 
-async fn run_in(store: &mut Store<CallState>, linked: &Linked, entry: Entry) -> Run {
+async fn run_in(
+    store: &mut Store<CallState>,
+    started: Option<Started>,
+    linked: &Linked,
+    entry: Entry,
+) -> Run {
     let limits = store.data().limits;
     let stop = store.data().stop().clone();
     let ending = tokio::select! {
         biased;
-        ending = enter(linked, store, entry) => ending,
+        ending = enter(linked, store, started, entry) => ending,
         () = stop.due() => Err(Stopped.into()),
     };
     let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
@@ -220,11 +241,12 @@ async fn run_in(store: &mut Store<CallState>, linked: &Linked, entry: Entry) -> 
 async fn enter(
     linked: &Linked,
     store: &mut Store<CallState>,
+    started: Option<Started>,
     entry: Entry,
 ) -> wasmtime::Result<Result<String, ToolError>> {
     let limits = store.data().limits;
     store.limiter_async(|state| &mut state.meter);
-    store.set_fuel(limits.fuel)?;
+    store.set_fuel(limits.fuel.saturating_sub(started.as_ref().map_or(0, |it| it.fuel)))?;
     store.fuel_async_yield_interval(Some(schedule::FUEL_SLICE))?;
     store.call_hook_async(Pacer);
     store.set_hostcall_fuel(HOSTCALL_BYTES.max(limits.output).as_usize());
@@ -241,6 +263,12 @@ async fn enter(
     if let Err(error) = store.data_mut().set_up_wasi(argv, with_env).await {
         return Ok(Err(error));
     }
-    let instance = linked.pre.instantiate_async(&mut *store).await?;
+    let instance = match started {
+        Some(Started { instance, memory, .. }) => {
+            store.data_mut().meter.take_over(memory).await?;
+            instance
+        }
+        None => linked.pre.instantiate_async(&mut *store).await?,
+    };
     linked.shape.enter(store, instance, entry).await
 }

@@ -17,6 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures::future::BoxFuture;
 use wasmtime::{CallHook, CallHookHandler, StoreContextMut};
 
 use crate::{CallState, Stop};
@@ -77,24 +78,27 @@ async fn yield_once() {
 /// Makes a guest yield when host calls have used up its time slice, and stops it if it is due.
 pub(crate) struct Pacer;
 
-#[async_trait::async_trait]
+/// This is written without `async_trait`, which would allocate at each crossing. A box of nothing doesn't.
 impl CallHookHandler<CallState> for Pacer {
-    async fn handle_call_event(
-        &self,
-        mut store: StoreContextMut<'_, CallState>,
+    fn handle_call_event<'pacer: 'future, 'store: 'future, 'future>(
+        &'pacer self,
+        mut store: StoreContextMut<'store, CallState>,
         event: CallHook,
-    ) -> wasmtime::Result<()> {
-        if matches!(event, CallHook::CallingHost)
-            && store.data().slice_started.elapsed() > TIME_SLICE
+    ) -> BoxFuture<'future, wasmtime::Result<()>> {
+        if !matches!(event, CallHook::CallingHost)
+            || store.data().slice_started.elapsed() <= TIME_SLICE
         {
+            return Box::pin(std::future::poll_fn(|_| Poll::Ready(Ok(()))));
+        }
+        Box::pin(async move {
             yield_once().await;
             // A process that was suspended comes here first, so no stream or socket is written after that.
             if store.data().stop().is_due() {
                 return Err(Stopped.into());
             }
             store.data_mut().slice_started = Instant::now();
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
@@ -127,12 +131,11 @@ pub(crate) enum Lost {
 
 /// Runs a call, which must end by itself once `stop` is due. It gives its result, and remains to drop.
 ///
-/// `is_alone` is whether no other call holds an instance.
+/// Those are returned only if it never left the event loop.
 pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
     mut call: Pin<Box<dyn Future<Output = (T, Remains)> + Send>>,
     stop: &Stop,
-    is_alone: bool,
-) -> Result<T, Lost> {
+) -> Result<(T, Option<Remains>), Lost> {
     let first_slice = std::future::poll_fn(|context| {
         WAITS_IN_PLACE.set(false);
         match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| call.as_mut().poll(context)))
@@ -142,22 +145,14 @@ pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
         }
     });
     if let Poll::Ready((result, remains)) = first_slice.await.map_err(|_| Lost::Panicked)? {
-        // Clearing the instance's memory is a good part of a short call, and can follow the answer.
-        // In a crowd it doesn't, so that the next call gets that memory while it is in the processor's cache.
-        if is_alone {
-            tokio::spawn(async move {
-                tokio::task::yield_now().await;
-                drop(remains);
-            });
-        }
-        return Ok(result);
+        return Ok((result, Some(remains)));
     }
     let runtime = tokio::runtime::Handle::current();
     let thread = tokio::task::spawn_blocking(move || {
         IS_OWN_THREAD.set(true);
         let (result, _remains) = runtime.block_on(share_cores(call));
         IS_OWN_THREAD.set(false);
-        result
+        (result, None)
     });
     tokio::select! {
         biased;

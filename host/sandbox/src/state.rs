@@ -1,6 +1,10 @@
 //! The data in one call's store.
 
-use std::{any::Any, sync::Arc, time::Instant};
+use std::{
+    any::Any,
+    sync::{Arc, Weak},
+    time::Instant,
+};
 
 use haft_types::{Caller, Limits, Restrictions, ToolError, json};
 use wasmtime::component::ResourceTable;
@@ -8,8 +12,14 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::{
     Access, Audience, Conversation, Gate, Grant, Invocation, Origin, SlotAccess, Stop,
-    ToolRequests, bindings::types::Error, context::NoticeLimiter, handle::downcast,
-    leave_event_loop, memory::Share, meter::Meter, printed::Capture,
+    ToolRequests,
+    bindings::types::Error,
+    context::NoticeLimiter,
+    handle::downcast,
+    leave_event_loop,
+    memory::{Memory, Share},
+    meter::Meter,
+    printed::Capture,
 };
 
 /// The most that one `get-random-bytes` may ask for: generating more would outlast a time slice.
@@ -80,6 +90,19 @@ impl CallState {
             gate,
             locals: Vec::new(),
         }
+    }
+
+    /// For a sandbox that has no call yet. It holds no grant, and shares nothing with any call.
+    pub(crate) fn of_nobody(limits: Limits) -> Self {
+        let invocation = Invocation::new(limits);
+        let gate = Gate {
+            stop: Stop::new(limits.timeout.0, invocation.cancel.clone(), Vec::new()),
+            trail: invocation.trail.clone(),
+            admission: Weak::new(),
+            guard: None,
+            script: None,
+        };
+        Self::new(invocation, gate, Share::new(Memory::new().into()))
     }
 
     /// Gives WASI the call's directories and sockets. `argv` is for a command, and `with_env` for

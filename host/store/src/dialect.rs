@@ -80,6 +80,14 @@ pub fn placeholders(numbers: Range<usize>) -> String {
 }
 
 impl Dialect {
+    /// The table of the audit records that aren't packed. That is all but SQLite's calls that went well.
+    pub(crate) fn whole_records(self) -> &'static str {
+        match self {
+            Self::Sqlite => "audit_whole",
+            Self::Postgres => "audit",
+        }
+    }
+
     /// The hidden column that tells any table's rows apart.
     pub(crate) fn row_id(self) -> &'static str {
         match self {

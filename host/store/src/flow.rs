@@ -275,8 +275,9 @@ impl Store {
     /// SQLite uses the partial index `audit_by_outcome` only if the query repeats its `outcome <> 'ok'`.
     pub async fn has_intent(&self, tools: &[&str], from: i64, to: i64) -> Result<bool, StoreError> {
         let found = sqlx::query(AssertSqlSafe(format!(
-            "SELECT 1 FROM audit WHERE outcome = 'started' AND outcome <> 'ok'
+            "SELECT 1 FROM {} WHERE outcome = 'started' AND outcome <> 'ok'
                 AND at BETWEEN $1 AND $2 AND tool IN ({}) LIMIT 1",
+            self.dialect.whole_records(),
             placeholders(3..tools.len() + 3)
         )));
         let found = tools.iter().fold(found.bind(from).bind(to), |found, tool| found.bind(*tool));

@@ -2,7 +2,7 @@
 //!
 //! sqlx's own migrator takes no lock on SQLite, and desktop clients start several servers at once.
 
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, dialect::Dialect};
 
 /// Released migrations never change. Add one at the end.
 ///
@@ -22,7 +22,11 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0011_flow.sql"),
     include_str!("../migrations/0012_tasks.sql"),
     include_str!("../migrations/0013_totals.sql"),
+    include_str!("../migrations/0014_packed_audit.sqlite.sql"),
 ];
+
+/// The versions that change nothing in PostgreSQL.
+const ONLY_IN_SQLITE: [i64; 1] = [14];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
 
@@ -47,7 +51,9 @@ pub(crate) async fn run(store: &Store) -> Result<(), StoreError> {
         return Err(StoreError::TooNew { part: "the state".into(), found, known });
     }
     for (version, sql) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > found) {
-        sqlx::raw_sql(*sql).execute(&mut *transaction).await?;
+        if store.dialect == Dialect::Sqlite || !ONLY_IN_SQLITE.contains(&version) {
+            sqlx::raw_sql(*sql).execute(&mut *transaction).await?;
+        }
         sqlx::query("INSERT INTO migrations (version, applied_at) VALUES ($1, $2)")
             .bind(version)
             .bind(haft_types::id::now_ms())

@@ -63,7 +63,8 @@ impl Guard {
     /// read. This is quicker than `hides`, which judges each name on the way again.
     pub fn is_ordinary_entry(&self, path: &Path) -> bool {
         let folded = fold_path(path);
-        let is_ordinary = self.fixed(&folded, Want::Read).is_none()
+        let is_ordinary = !folded.ends_with("/.git")
+            && !self.fences.own.hides_exactly(&folded)
             && self.fences.hiding(&folded, true).is_none()
             && !self.links().any(|link| is_within(&folded, &link.target));
         debug_assert!(!is_ordinary || self.hides(path).is_none());

@@ -21,20 +21,16 @@ pub fn new() -> String {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    let mut out = String::with_capacity(bytes.len() * 2);
-    for byte in bytes {
-        out.push(DIGITS[usize::from(byte >> 4)].into());
-        out.push(DIGITS[usize::from(byte & 15)].into());
-    }
-    out
+    let digit = |value: u8| value + if value < 10 { b'0' } else { b'a' - 10 };
+    let pairs: Vec<_> = bytes.iter().map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect();
+    String::from_utf8(pairs.into_flattened()).expect("the digits are ASCII")
 }
 
 /// `sha256:` and the hash of the parts, one after the other.
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
     let mut hasher = Sha256::new();
     parts.into_iter().for_each(|part| hasher.update(part));
-    format!("sha256:{}", hex(&hasher.finalize()))
+    ["sha256:", &hex(&hasher.finalize())].concat()
 }
 
 /// The same for all that a reader gives, without holding it in memory.

@@ -84,6 +84,13 @@ impl OwnFiles {
         listed.max().max(named.then_some(Protection::Frozen))
     }
 
+    /// Whether this very path is hidden, and not only because of one above it.
+    pub(crate) fn hides_exactly(&self, folded: &str) -> bool {
+        let is_it =
+            |entry: &Entry| entry.protection == Protection::Hidden && entry.folded == folded;
+        self.entries.iter().any(is_it)
+    }
+
     /// The link-free paths with exactly this protection.
     pub fn paths(&self, protection: Protection) -> impl Iterator<Item = &Path> {
         self.entries

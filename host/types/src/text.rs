@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 /// The first `chars` characters.
 pub fn prefix(text: &str, chars: usize) -> &str {
+    if text.len() <= chars {
+        return text;
+    }
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
 }
 

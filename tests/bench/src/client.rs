@@ -113,6 +113,15 @@ impl Client {
         resident_mib(&self.child)
     }
 
+    /// The part of that which no other process can share. Only Linux tells.
+    pub fn private_mib(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid()));
+        let status = status.unwrap_or_default();
+        let line =
+            status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
+        line.map_or(f64::NAN, |kib| kib.trim().parse::<f64>().unwrap() / 1024.0)
+    }
+
     /// The median time of one call in µs, after a tenth as many to warm up.
     pub fn p50(&mut self, calls: usize, params: &str, expected: &str) -> f64 {
         median(self.times(calls, params, expected))

@@ -37,11 +37,12 @@ const PAGES: [&str; 14] = [
 /// Over 20 days, by 50 callers. One in a hundred fails, and only the oldest hundred are of the rare tool.
 const RECORDS: &str = "
     WITH RECURSIVE numbers (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < $1)
-    INSERT INTO audit SELECT chain, n, at - ($1 - n) * 1728000000 / $1, printf('%032x', n), kind, \
-                       issuer, 'agent' || (n % 50), role,
-        IIF(n <= 100, 'demo.memory_hog', tool), IIF(n % 100, outcome, 'denied'), duration_us, \
-                       fuel, peak_memory, detail, hash
-    FROM numbers, (SELECT * FROM audit LIMIT 1)";
+    INSERT INTO audit_packed
+    SELECT chain, n, at - ($1 - n) * 1728000000 / $1, unhex(printf('%032x', n)), 'agent' || (n % 50),
+        IIF(n <= 100, 'demo.memory_hog', tool), duration_us, fuel, peak_memory, pattern, target, own,
+        result_hash, hash
+    FROM numbers, (SELECT * FROM audit_packed LIMIT 1)";
+const FAILURES: &str = "UPDATE audit SET outcome = 'denied' WHERE seq % 100 = 0 AND seq <= $1";
 
 /// One for each hundred records.
 const RUNS: &str = "
@@ -72,7 +73,7 @@ impl Console {
             let url = format!("sqlite:{}", dir.join("state/haft.db").display());
             let mut state = SqliteConnection::connect(&url).await.unwrap();
             let realm = dir.join("haft.toml");
-            for statement in [RECORDS, "UPDATE audit_chains SET head_seq = $1"] {
+            for statement in [RECORDS, FAILURES, "UPDATE audit_chains SET head_seq = $1"] {
                 sqlx::query(statement).bind(records).execute(&mut state).await.unwrap();
             }
             sqlx::query(RUNS).bind(realm.to_str()).execute(&mut state).await.unwrap();

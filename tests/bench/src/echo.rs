@@ -26,6 +26,7 @@ const TEXT: &str = "the quick brown fox";
 struct Round {
     start_ms: f64,
     idle_mib: f64,
+    private_mib: f64,
     p50_us: f64,
     p99_us: f64,
     per_second: f64,
@@ -86,24 +87,26 @@ pub fn run(haft: &Path, scratch: &Path) {
          {recorded} of Haft's calls.\n"
     );
     println!(
-        "{:20}{:>21}{:>11}{:>10}{:>10}{:>23}",
-        "", "start to first call", "idle RSS", "p50", "p99", "calls/s, 32 in flight"
+        "{:20}{:>21}{:>11}{:>11}{:>10}{:>10}{:>23}",
+        "", "start to first call", "idle RSS", "private", "p50", "p99", "calls/s, 32 in flight"
     );
-    let [native, haft, every, typescript, ..] = std::array::from_fn::<_, 6, _>(|which| {
+    let [native, haft, every, typescript, newer, _] = std::array::from_fn::<_, 6, _>(|which| {
         let of =
             |figure: fn(&Round) -> f64| median(rounds.iter().map(|round| figure(&round[which])));
         let round = Round {
             start_ms: of(|r| r.start_ms),
             idle_mib: of(|r| r.idle_mib),
+            private_mib: of(|r| r.private_mib),
             p50_us: of(|r| r.p50_us),
             p99_us: of(|r| r.p99_us),
             per_second: of(|r| r.per_second),
         };
         println!(
-            "{:20}{:>18.1} ms{:>7.1} MiB{:>7.0} µs{:>7.0} µs{:>23.0}",
+            "{:20}{:>18.1} ms{:>7.1} MiB{:>7.1} MiB{:>7.0} µs{:>7.0} µs{:>23.0}",
             servers[which].0,
             round.start_ms,
             round.idle_mib,
+            round.private_mib,
             round.p50_us,
             round.p99_us,
             round.per_second
@@ -111,8 +114,10 @@ pub fn run(haft: &Path, scratch: &Path) {
         round
     });
     println!();
-    at_most("p50, against native", haft.p50_us / native.p50_us, 1.5, "×");
+    at_most("p50, against native", haft.p50_us / native.p50_us, 1.4, "×");
     at_least("calls per second, against native", haft.per_second / native.per_second, 0.5, "×");
+    let quicker = typescript.per_second.max(newer.per_second);
+    at_least("against the quicker TypeScript SDK", haft.per_second / quicker, 1.0, "×");
     at_most(
         "start with every plugin, against TypeScript SDK 1",
         every.start_ms / typescript.start_ms,
@@ -130,6 +135,7 @@ fn measure(command: &mut Command, fewer: usize) -> Round {
     let start_ms = started.elapsed().as_secs_f64() * 1e3;
     std::thread::sleep(Duration::from_millis(200));
     let idle_mib = client.resident_mib();
+    let private_mib = client.private_mib();
     let latencies = client.times(IN_TURN / fewer, &params, TEXT);
 
     let started = Instant::now();
@@ -147,6 +153,7 @@ fn measure(command: &mut Command, fewer: usize) -> Round {
     Round {
         start_ms,
         idle_mib,
+        private_mib,
         p50_us: percentile(latencies.clone(), 0.5),
         p99_us: percentile(latencies, 0.99),
         per_second,

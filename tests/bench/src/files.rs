@@ -86,7 +86,7 @@ pub fn run(haft: &Path, scratch: &Path) {
         at_most(
             &format!("{pattern} in {ours:.0} ms, against `rg -j1`'s {theirs:.0}"),
             ours / theirs,
-            3.0,
+            1.5,
             "×",
         );
     }

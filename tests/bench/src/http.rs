@@ -106,5 +106,5 @@ pub fn run(haft: &Path, scratch: &Path) {
         "\nEcho over HTTP, on {CONNECTIONS} connections: the median of {ROUNDS} interleaved rounds"
     );
     println!("  native rmcp {native:.0} calls/s, Haft {haft:.0} calls/s");
-    at_most("native's calls per second, against Haft's", native / haft, 2.0, "×");
+    at_most("native's calls per second, against Haft's", native / haft, 1.6, "×");
 }

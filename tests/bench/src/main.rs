@@ -24,6 +24,8 @@ mod search;
 mod servers;
 mod soak;
 mod spinning;
+mod start;
+mod state;
 mod workflows;
 
 use std::path::Path;
@@ -32,6 +34,8 @@ type Benchmark = fn(haft: &Path, scratch: &Path);
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("echo", echo::run),
+    ("start", start::run),
+    ("state", state::run),
     ("files", files::run),
     ("flow", flow::run),
     ("injections", injections::run),

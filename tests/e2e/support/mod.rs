@@ -1,7 +1,7 @@
 //! A scratch directory to run Haft in, and a client that speaks raw JSON-RPC to it.
 
 mod client;
-mod fixtures;
+pub mod fixtures;
 mod postgres;
 pub mod schema;
 mod world;

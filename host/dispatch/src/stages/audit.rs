@@ -11,15 +11,24 @@ use serde_json::Value;
 use super::summary;
 use crate::{Output, Tool, TraceContext, tool::Body};
 
+/// A call with more than this in arguments has its record made at once, as that is the smaller.
+const SMALL_ARGUMENTS: usize = 1024;
+
+/// About what a plain call's detail has beside its arguments.
+const USUAL_DETAIL: usize = 512;
+
 pub(crate) struct CallRecord {
     pub trace: String,
     pub facts: Facts,
     pub trail: Trail,
+    /// The size of the arguments as JSON, once that is known.
+    pub argument_bytes: Option<usize>,
     log: AuditLog,
     caller: Arc<Caller>,
     tool: String,
     digest: Option<Arc<str>>,
-    arguments: Value,
+    /// They are summed up as the record is made, unless `facts` says that they are kept whole.
+    arguments: Arc<Value>,
     started: Instant,
     has_intent: bool,
 }
@@ -70,9 +79,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 struct Detail<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     plugin_digest: Option<&'a str>,
-    arguments: Option<&'a Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     scope: Option<&'a Scope>,
+    arguments: Option<&'a Value>,
     #[serde(flatten)]
     facts: Option<&'a Facts>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,7 +108,7 @@ impl CallRecord {
         caller: &Arc<Caller>,
         name: &str,
         tool: Option<&Tool>,
-        arguments: &Value,
+        arguments: &Arc<Value>,
     ) -> Self {
         Self {
             trace: id::new(),
@@ -114,7 +123,8 @@ impl CallRecord {
             digest: tool.and_then(|tool| {
                 if let Body::Plugin(call) = &tool.body { Some(call.digest.clone()) } else { None }
             }),
-            arguments: summary::summarize(arguments),
+            arguments: arguments.clone(),
+            argument_bytes: None,
             started: Instant::now(),
             has_intent: false,
         }
@@ -140,7 +150,7 @@ impl CallRecord {
             None => self.facts.commands.iter().any(|command| command.failed),
         };
         if has_failed && let Some(whole) = summary::whole(arguments) {
-            self.arguments = whole;
+            self.arguments = whole.into();
             self.facts.whole_arguments = true;
         }
     }
@@ -152,37 +162,53 @@ impl CallRecord {
             Err(error) => (
                 error.code.as_str(),
                 id::digest([error.to_string().as_bytes()]),
-                Some(redact::cut(&error.message, 500)),
+                Some(redact::cut(&error.message, 500).to_owned()),
             ),
         };
-        let handles = self.trail.handles();
-        let detail = Detail {
-            handles: Some(&handles).filter(|handles| !handles.is_empty()),
-            printed: Some(&usage.printed).filter(|printed| !printed.is_empty()),
-            result_hash: Some(result_hash),
-            error,
-            ..Detail::default()
-        };
+        let handles = Some(self.trail.handles()).filter(|handles| !handles.is_empty());
+        let printed = (!usage.printed.is_empty()).then(|| usage.printed.clone());
         let duration_us = self.started.elapsed().as_micros() as i64;
         let Caller { subject, role, .. } = &*self.caller;
         tracing::info!(target: "calls", trace = self.trace, tool = self.tool, subject, role, outcome, duration_us, "call");
-        self.log.append(Record {
-            duration_us,
-            fuel: usage.fuel as i64,
-            peak_memory: usage.peak_memory as i64,
-            ..self.record(Kind::CALL, outcome, detail)
-        });
-        if self.has_intent {
-            // The write has happened, so the caller must hear of it even if this fails. The record stays queued.
-            let _ = self.log.flush().await;
+
+        // The writer makes the record of a plain call, which holds little while it waits.
+        let is_plain = error.is_none() && printed.is_none() && handles.is_none();
+        let small = self.argument_bytes.filter(|bytes| is_plain && *bytes <= SMALL_ARGUMENTS);
+        let log = self.log.clone();
+        let trace = self.trace.clone();
+        let has_intent = self.has_intent;
+        let Usage { fuel, peak_memory, .. } = *usage;
+        let make = move || {
+            let detail = Detail {
+                handles: handles.as_ref(),
+                printed: printed.as_ref(),
+                result_hash: Some(result_hash),
+                error: error.as_deref(),
+                ..Detail::default()
+            };
+            Record {
+                duration_us,
+                fuel: fuel as i64,
+                peak_memory: peak_memory as i64,
+                ..self.record(Kind::CALL, outcome, detail)
+            }
+        };
+        match small {
+            Some(bytes) => log.append_lazily(USUAL_DETAIL + bytes, make),
+            None => log.append(make()),
         }
-        self.trace
+        if has_intent {
+            // The write has happened, so the caller must hear of it even if this fails. The record stays queued.
+            let _ = log.flush().await;
+        }
+        trace
     }
 
     fn record(&self, kind: &str, outcome: &str, detail: Detail<'_>) -> Record {
+        let summary = (!self.facts.whole_arguments).then(|| summary::summarize(&self.arguments));
         let detail = Detail {
             plugin_digest: self.digest.as_deref(),
-            arguments: Some(&self.arguments),
+            arguments: Some(summary.as_ref().unwrap_or(&self.arguments)),
             scope: Some(&self.caller.scope).filter(|scope| !scope.is_empty()),
             facts: Some(&self.facts),
             ..detail

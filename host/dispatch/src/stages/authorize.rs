@@ -6,17 +6,17 @@ use haft_types::{Caller, ToolError, text};
 use super::Call;
 use crate::{Dispatcher, Registry, Request, Tool, Verb, Withheld};
 
+/// `named` is what the request's name refers to.
 pub(crate) async fn find<'a>(
     host: &Dispatcher,
     registry: &'a Registry,
     request: &Request<'_>,
+    named: Option<&'a Tool>,
 ) -> Result<&'a Tool, ToolError> {
     let caller = request.caller;
     let verb = request.verb;
     let name = request.tool;
-    let Some(tool) =
-        registry.find(caller, verb, name).filter(|tool| registry.role_allows(caller, tool))
-    else {
+    let Some(tool) = named.filter(|tool| registry.role_allows(caller, tool)) else {
         let noun = match verb {
             Verb::Call => return Err(unknown(registry, caller, name)),
             Verb::Prompt | Verb::CompletePrompt => "prompt",
@@ -96,11 +96,11 @@ fn unknown(registry: &Registry, caller: &Caller, name: &str) -> ToolError {
     if let Some(role) = &caller.role {
         return ToolError::denied(format!("the role `{role}` has no tool `{shown}`. {next}"));
     }
-    let is_its = |broken: &&crate::Broken| {
-        name.split_once('.').is_some_and(|(plugin, _)| plugin == broken.name)
-            || (!broken.prefix.is_empty() && name.starts_with(&broken.prefix))
-    };
-    match registry.broken.iter().find(is_its) {
+    match registry.broken.iter().find(|broken| broken.owns(name)) {
+        Some(broken) if broken.is_compiling => ToolError::unavailable(format!(
+            "the plugin `{}` is being compiled, which happens only once. Try again in a few seconds.",
+            broken.name
+        )),
         Some(broken) => ToolError::unavailable(format!(
             "the plugin `{}` did not load. The operator can see why with `haft check`.",
             broken.name

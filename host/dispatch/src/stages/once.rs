@@ -1,5 +1,6 @@
 //! `idempotency_key`: a call with the key of an earlier one gets that one's result.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use haft_sandbox::{Trail, Writes};
@@ -23,12 +24,17 @@ pub(crate) fn schema() -> Value {
 }
 
 /// Takes the key out of the arguments, unless the tool has one of that name itself.
-pub(crate) fn take_key(tool: &Tool, arguments: &mut Value) -> Result<Option<String>, ToolError> {
-    let key = match arguments.as_object_mut().filter(|_| tool.effects.writes) {
-        Some(all) if tool.input.has_property(ARGUMENT) => all.get(ARGUMENT).cloned(),
-        Some(all) => all.shift_remove(ARGUMENT),
-        None => None,
-    };
+pub(crate) fn take_key(
+    tool: &Tool,
+    arguments: &mut Arc<Value>,
+) -> Result<Option<String>, ToolError> {
+    let key = tool.effects.writes.then(|| arguments.get(ARGUMENT).cloned()).flatten();
+    if key.is_some()
+        && !tool.input.has_property(ARGUMENT)
+        && let Value::Object(all) = Arc::make_mut(arguments)
+    {
+        all.shift_remove(ARGUMENT);
+    }
     match key.unwrap_or_default() {
         // Some models fill every optional argument with nothing.
         none if none.is_null() || none == "" => Ok(None),

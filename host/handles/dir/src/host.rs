@@ -145,8 +145,10 @@ impl wit::HostDir for CallState {
         path: String,
         sizes: bool,
     ) -> Answer<wit::Listing> {
+        let changes = *self.local::<Changes>();
         self.handle(&handle)?.act(reading(&path), |dirs| {
             let listing = dirs.lister.list(&dirs.workspace, &path, sizes)?;
+            *haft_types::lock(&dirs.workspace.listed) = listing.files(changes);
             let entries = listing.entries.into_iter().map(|entry| wit::Entry {
                 name: entry.name,
                 kind: kind(entry.kind),

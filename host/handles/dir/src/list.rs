@@ -4,6 +4,7 @@
 //! that. So a listing that may stall is made on a second thread, which the call can leave behind.
 
 use std::{
+    path::PathBuf,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -20,6 +21,7 @@ use crate::{
     Workspace,
     errors::{from_io, quote},
     read::file_type,
+    recent::{Changes, ListedFiles},
 };
 
 const MAX_ENTRIES: usize = 1_000_000;
@@ -36,6 +38,8 @@ pub struct Listed {
     pub name: String,
     pub kind: FileType,
     pub size: Option<u64>,
+    /// Whether no rule or link concerns it.
+    is_ordinary: bool,
 }
 
 pub struct Listing {
@@ -43,6 +47,16 @@ pub struct Listing {
     pub entries: Vec<Listed>,
     /// How many are hidden. `.git` isn't counted.
     pub withheld: u32,
+    /// The directory's own path, with no links.
+    path: PathBuf,
+}
+
+impl Listing {
+    pub(crate) fn files(&self, changes: Changes) -> ListedFiles {
+        let files = self.entries.iter().filter(|entry| entry.is_ordinary && entry.kind.is_file());
+        let names = files.map(|entry| entry.name.clone()).collect();
+        ListedFiles { directory: self.path.clone(), names, changes }
+    }
 }
 
 impl Workspace {
@@ -61,7 +75,7 @@ impl Workspace {
             )));
         }
         let entries = location.dir.open_dir_nofollow(&location.name).and_then(|dir| dir.entries());
-        let mut listing = Listing { entries: Vec::new(), withheld: 0 };
+        let mut listing = Listing { entries: Vec::new(), withheld: 0, path: location.path.clone() };
         let mut path = location.path;
         let is_open = self.guard.hides(&path).is_none();
         for (count, entry) in entries.map_err(|error| from_io(asked, error))?.enumerate() {
@@ -88,7 +102,12 @@ impl Workspace {
                 None => {
                     let found = (sizes && kind.is_file()).then(|| entry.metadata().ok()).flatten();
                     let size = found.map(|found| found.len());
-                    listing.entries.push(Listed { name: crate::names::encode(&name), kind, size });
+                    listing.entries.push(Listed {
+                        name: crate::names::encode(&name),
+                        kind,
+                        size,
+                        is_ordinary,
+                    });
                 }
             }
             path.pop();

@@ -124,6 +124,15 @@ impl Workspace {
     ) -> Result<OpenFile, ToolError> {
         require_file(asked, seen)?;
         self.refuse_hidden_name(asked, seen)?;
+        self.open_seen(asked, location)
+    }
+
+    /// Opens what has been seen to be a regular file.
+    pub(crate) fn open_seen(
+        &self,
+        asked: &str,
+        location: &Location,
+    ) -> Result<OpenFile, ToolError> {
         let mut options = OpenOptions::new();
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file = location

@@ -28,6 +28,23 @@ pub(crate) struct Recent {
     changes: Changes,
 }
 
+/// The regular files in the last listing that no rule concerns. Opening one needn't ask either again.
+#[derive(Default)]
+pub(crate) struct ListedFiles {
+    pub directory: PathBuf,
+    /// Sorted.
+    pub names: Vec<String>,
+    pub changes: Changes,
+}
+
+impl ListedFiles {
+    fn has(&self, directory: &str, name: &str, changes: Changes) -> bool {
+        self.changes == changes
+            && self.directory.as_os_str() == directory
+            && self.names.binary_search_by(|listed| listed.as_str().cmp(name)).is_ok()
+    }
+}
+
 impl Recent {
     pub(crate) fn above(location: Location, changes: Changes, guard: &Guard) -> Option<Self> {
         let Location { mut path, dir, .. } = location;
@@ -54,7 +71,9 @@ impl Workspace {
             return None;
         }
         let path = Path::new(asked);
-        if !self.guard.is_ordinary_entry(path) || !self.has_right(path, Right::Read) {
+        let was_listed = haft_types::lock(&self.listed).has(parent, name, changes);
+        if !(was_listed || self.guard.is_ordinary_entry(path)) || !self.has_right(path, Right::Read)
+        {
             return None;
         }
         let location = Location {
@@ -63,6 +82,9 @@ impl Workspace {
             missing: Vec::new(),
             name: name.into(),
         };
+        if was_listed {
+            return self.open_seen(asked, &location).ok();
+        }
         let metadata = location.metadata(asked).ok()??;
         self.open_location(asked, &location, &metadata).ok()
     }

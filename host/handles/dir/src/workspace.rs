@@ -7,7 +7,11 @@ use haft_sandbox::Stop;
 use haft_types::{Code, Freshness, Guard, ToolError};
 use haft_undo::{Kept, Step};
 
-use crate::{DirGrant, marks::Marker, recent::Recent};
+use crate::{
+    DirGrant,
+    marks::Marker,
+    recent::{ListedFiles, Recent},
+};
 
 /// Enforces the grants. The running tool's own rights are checked by the gate.
 pub struct Workspace {
@@ -15,6 +19,7 @@ pub struct Workspace {
     pub(crate) roots: Vec<Root>,
     pub(crate) guard: Guard,
     pub(crate) recent: std::sync::Mutex<Option<Recent>>,
+    pub(crate) listed: std::sync::Mutex<ListedFiles>,
     pub(crate) stop: Stop,
     pub(crate) marker: Option<Marker>,
 }
@@ -32,7 +37,14 @@ impl Workspace {
         let guard = first.shared.fences.guard(&rules, Freshness::Recent);
         let roots =
             grants.into_iter().map(|grant| Root { dir: grant.current_dir().ok(), grant }).collect();
-        Ok(Self { roots, guard, recent: Default::default(), stop, marker: None })
+        Ok(Self {
+            roots,
+            guard,
+            recent: Default::default(),
+            listed: Default::default(),
+            stop,
+            marker: None,
+        })
     }
 
     pub(crate) fn first(&self) -> &DirGrant {

@@ -186,11 +186,7 @@ impl<'a> PluginTable<'a> {
                 tools: self.keys.tools.clone(),
             })
         };
-        Ok(spec.await.map_err(|reason| Broken {
-            name: self.name.clone(),
-            prefix: self.prefix.clone(),
-            reason,
-        }))
+        Ok(spec.await.map_err(|reason| Broken::new(self.name.clone(), self.prefix.clone(), reason)))
     }
 }
 

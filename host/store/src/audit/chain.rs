@@ -1,14 +1,15 @@
 //! Writes batches of records to the end of one chain.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use futures::FutureExt;
 use haft_types::id;
-use sqlx::AssertSqlSafe;
 
 use super::{
     AuditPolicy,
-    record::{COLUMNS, Record},
+    insert::Inserts,
+    packed::{Packed, Packer},
+    record::{COLUMNS, Chained, Record},
     summing::{Sums, WORTH_SUMMING},
 };
 use crate::{Store, bounded};
@@ -16,28 +17,20 @@ use crate::{Store, bounded};
 /// A database that has gone silent is given up on after this, and tried again.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-/// Few sizes of statement, so that all stay prepared.
-fn inserts(store: &Store) -> [(usize, Arc<str>); 3] {
-    [64, 8, 1].map(|count| {
-        let rows = store.dialect.rows(count, COLUMNS.split(',').count());
-        (
-            count,
-            format!("INSERT INTO audit ({COLUMNS}) VALUES {rows} ON CONFLICT DO NOTHING").into(),
-        )
-    })
-}
-
 pub(super) struct Pending {
     pub at: i64,
     pub record: Record,
     /// Whether to try again after a failure. An intent that failed stops its call, so it is void.
     pub retry: bool,
+    /// What it counts for in the backlog.
+    pub bytes: usize,
 }
 
 pub(super) struct Chain {
     store: Store,
     policy: AuditPolicy,
-    inserts: [(usize, Arc<str>); 3],
+    whole: Inserts,
+    packer: Option<Packer>,
     id: String,
     /// Of the last record that is known to be committed.
     seq: i64,
@@ -54,11 +47,11 @@ impl Chain {
     pub(super) fn new(store: Store, policy: AuditPolicy) -> Self {
         let id = id::new();
         let hash = String::new();
-        let inserts = inserts(&store);
         Self {
+            whole: Inserts::new(store.dialect, store.dialect.whole_records(), COLUMNS),
+            packer: Packer::new(store.dialect),
             store,
             policy,
-            inserts,
             id,
             seq: 0,
             hash,
@@ -98,29 +91,34 @@ impl Chain {
         let Some(first) = records.first() else { return Ok(()) };
         let mut seq = self.seq;
         let mut hash = self.hash.clone();
-        let mut transaction = self.store.begin_own_rows().await?;
-        let mut rest = records;
-        while let Some((count, statement)) =
-            self.inserts.iter().find(|(count, _)| *count <= rest.len())
-        {
-            let mut insert = sqlx::query(AssertSqlSafe(statement.clone()));
-            for Pending { at, record, .. } in &rest[..*count] {
-                seq += 1;
-                hash = record.hash(&hash, &self.id, seq, *at);
-                let Record { trace, kind, issuer, subject, role, tool, outcome, .. } = record;
-                insert = [trace, kind, issuer, subject, role, tool, outcome]
-                    .into_iter()
-                    .fold(insert.bind(&self.id).bind(seq).bind(*at), |insert, text| {
-                        insert.bind(text)
-                    })
-                    .bind(record.duration_us)
-                    .bind(record.fuel)
-                    .bind(record.peak_memory)
-                    .bind(&record.detail)
-                    .bind(&hash);
+        let mut whole = Vec::new();
+        let mut packed = Vec::new();
+        for Pending { at, record, .. } in records {
+            seq += 1;
+            let bytes = record.hash_bytes(&hash, &self.id, seq, *at);
+            hash = id::hex(&bytes);
+            let chained = Chained { seq, at: *at, record, hash: bytes };
+            match self.packer.as_ref().and_then(|_| Packed::of(chained)) {
+                Some(parts) => packed.push(parts),
+                None => whole.push(chained),
             }
-            insert.execute(&mut *transaction).await?;
-            rest = &rest[*count..];
+        }
+        let mut transaction = self.store.begin_own_rows().await?;
+        let inserted = self.whole.run(&mut transaction, &whole, |insert, chained| {
+            let Chained { seq, at, record, hash } = chained;
+            let Record { trace, kind, issuer, subject, role, tool, outcome, .. } = record;
+            [trace, kind, issuer, subject, role, tool, outcome]
+                .into_iter()
+                .fold(insert.bind(&self.id).bind(seq).bind(at), |insert, text| insert.bind(text))
+                .bind(record.duration_us)
+                .bind(record.fuel)
+                .bind(record.peak_memory)
+                .bind(&record.detail)
+                .bind(id::hex(hash))
+        });
+        inserted.await?;
+        if let Some(packer) = &self.packer {
+            packer.insert(&mut transaction, &self.id, &packed).await?;
         }
         sqlx::query(
             "INSERT INTO audit_chains (id, started_at, config, retention, head_seq, head_hash,

@@ -3,8 +3,8 @@
 use haft_types::{Caller, Code, text};
 use sqlx::{Arguments, AssertSqlSafe, any::AnyArguments};
 
-use super::record::COMMAND_FAILED;
-use crate::like_literal;
+use super::record::{COMMAND_FAILED, DENIAL};
+use crate::{dialect::Dialect, like_literal};
 
 /// Which records to read. The default is all of them.
 #[derive(Clone, Default)]
@@ -93,9 +93,10 @@ impl AuditFilter {
         Err(format!("no call has the outcome `{}`. {near}", text::clip(typed, 80)))
     }
 
-    /// `statement`, with this filter in place of `FILTER`.
+    /// `statement`, with this filter in place of `FILTERED`, which stands after its `FROM`.
     pub(super) fn apply(
         &self,
+        dialect: Dialect,
         statement: &str,
     ) -> sqlx::Result<(AssertSqlSafe<String>, AnyArguments)> {
         let mut all = Conditions { sql: "1 = 1".into(), ..Conditions::default() };
@@ -125,7 +126,12 @@ impl AuditFilter {
         if self.is_by_agents {
             all.add(&format!("issuer NOT IN ('{}')", Caller::PEOPLE.join("', '")));
         }
-        Ok((AssertSqlSafe(statement.replace("FILTER", &all.sql)), all.arguments))
+        let table = match self.outcome.as_deref() {
+            None | Some("ok") => "audit",
+            Some(_) => dialect.whole_records(),
+        };
+        let filtered = format!("{table} AS audit WHERE {}", all.sql);
+        Ok((AssertSqlSafe(statement.replace("FILTERED", &filtered)), all.arguments))
     }
 
     fn add_tool(&self, all: &mut Conditions) -> sqlx::Result<()> {
@@ -159,9 +165,7 @@ impl AuditFilter {
             None => {}
             Some("ok") => all.add("outcome = 'ok'"),
             Some("error") => all.add("outcome NOT IN ('ok', 'started')"),
-            Some("denied") => {
-                all.add(r#"(outcome = 'denied' OR detail LIKE '%"denied":[{"slot":%')"#)
-            }
+            Some("denied") => all.add(&format!("(outcome = 'denied' OR detail LIKE '%{DENIAL}%')")),
             Some("command_failed") => all.add(&format!("detail LIKE '%{COMMAND_FAILED}%'")),
             // By itself, an intent is of interest only while it has no outcome.
             Some("started") => all.add(

@@ -2,6 +2,8 @@
 
 mod chain;
 mod filter;
+mod insert;
+mod packed;
 mod prune;
 mod query;
 mod record;

@@ -2,8 +2,8 @@
 
 use haft_types::{Span, id};
 
-use super::{Stored, summing::Sums};
-use crate::{Pruning, StoreError, Transaction};
+use super::{Stored, packed::prune_patterns, summing::Sums};
+use crate::{Pruning, StoreError, Transaction, dialect::Dialect};
 
 /// The most records and chains in one transaction, so that other writers don't wait long.
 const BATCH_RECORDS: i64 = 2000;
@@ -30,7 +30,8 @@ impl Pruning<'_> {
             let mut transaction = self.store.begin_write().await?;
             let mut room = BATCH_RECORDS;
             for (chain, cutoff) in due {
-                room -= prune_chain(&mut transaction, &chain, cutoff, room).await?;
+                room -=
+                    prune_chain(&mut transaction, self.store.dialect, &chain, cutoff, room).await?;
                 if room == 0 {
                     break;
                 }
@@ -79,6 +80,7 @@ impl Pruning<'_> {
 /// It stops at a record that doesn't verify, so that pruning never hides a change.
 async fn prune_chain(
     transaction: &mut Transaction,
+    dialect: Dialect,
     chain: &str,
     cutoff: i64,
     most: i64,
@@ -117,6 +119,9 @@ async fn prune_chain(
             .bind(seq)
             .execute(&mut **transaction)
             .await?;
+        if dialect == Dialect::Sqlite {
+            prune_patterns(transaction, chain, seq).await?;
+        }
         sqlx::query(
             "UPDATE audit_chains SET pruned_seq = $2, pruned_hash = $3, pruned_at = $4,
                 summed_seq = $5 WHERE id = $1",

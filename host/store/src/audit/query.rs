@@ -8,7 +8,7 @@ use crate::{Store, StoreError};
 
 /// Starts a query for whole records.
 const SELECT: &str = "SELECT audit.*, COALESCE((SELECT COALESCE(NULLIF(project, ''), config)
-    FROM audit_chains WHERE id = chain), '') AS project FROM audit";
+    FROM audit_chains WHERE id = chain), '') AS project FROM";
 
 /// Records that are read a page at a time, so that any number take little memory and hold no lock.
 pub struct AuditPages<'a> {
@@ -22,10 +22,13 @@ impl AuditPages<'_> {
 
     /// The next records, oldest first. `None` after the last.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Stored>>, StoreError> {
-        let (oldest, arguments) = self.filter.apply(&format!(
-            "{SELECT} WHERE FILTER ORDER BY at, chain, seq LIMIT {}",
-            self.left.min(Self::SIZE)
-        ))?;
+        let (oldest, arguments) = self.filter.apply(
+            self.store.dialect,
+            &format!(
+                "{SELECT} FILTERED ORDER BY at, chain, seq LIMIT {}",
+                self.left.min(Self::SIZE)
+            ),
+        )?;
         let page: Vec<Stored> =
             sqlx::query_as_with(oldest, arguments).fetch_all(&self.store.pool).await?;
         let Some(last) = page.last() else { return Ok(None) };
@@ -53,9 +56,10 @@ impl Store {
     ) -> Result<Vec<Stored>, StoreError> {
         // With no bound on the time, SQLite sorts the whole log rather than use its index.
         let filter = AuditFilter { until: filter.until.or(Some(i64::MAX)), ..filter.clone() };
-        let (newest, arguments) = filter.apply(&format!(
-            "{SELECT} WHERE FILTER ORDER BY at DESC, chain DESC, seq DESC LIMIT {limit}"
-        ))?;
+        let (newest, arguments) = filter.apply(
+            self.dialect,
+            &format!("{SELECT} FILTERED ORDER BY at DESC, chain DESC, seq DESC LIMIT {limit}"),
+        )?;
         let mut records = sqlx::query_as_with(newest, arguments).fetch_all(&self.pool).await?;
         records.reverse();
         Ok(records)
@@ -68,10 +72,13 @@ impl Store {
         limit: u32,
     ) -> Result<AuditPages<'_>, StoreError> {
         let mut filter = AuditFilter { until: filter.until.or(Some(i64::MAX)), ..filter.clone() };
-        let (too_old, arguments) = filter.apply(&format!(
-            "SELECT at, chain, seq FROM audit WHERE FILTER
+        let (too_old, arguments) = filter.apply(
+            self.dialect,
+            &format!(
+                "SELECT at, chain, seq FROM FILTERED
              ORDER BY at DESC, chain DESC, seq DESC LIMIT 1 OFFSET {limit}"
-        ))?;
+            ),
+        )?;
         let too_old = sqlx::query_as_with(too_old, arguments).fetch_optional(&self.pool).await?;
         if let Some((at, chain, seq)) = too_old {
             filter.after = Some(Position { at, chain, seq });
@@ -82,7 +89,7 @@ impl Store {
     /// The records with one trace id, oldest first.
     pub async fn trace(&self, id: &str) -> Result<Vec<Stored>, StoreError> {
         Ok(sqlx::query_as(AssertSqlSafe(format!(
-            "{SELECT} WHERE trace = $1 ORDER BY at, chain, seq"
+            "{SELECT} audit WHERE trace = $1 ORDER BY at, chain, seq"
         )))
         .bind(id)
         .fetch_all(&self.pool)
@@ -90,11 +97,14 @@ impl Store {
     }
 
     pub async fn tally_audit(&self, filter: &AuditFilter) -> Result<Vec<Tally>, StoreError> {
-        let (sums, arguments) = filter.apply(&format!(
-            "SELECT tool, outcome, COUNT(*), CAST(SUM(duration_us) AS BIGINT) FROM audit
-             WHERE FILTER AND kind = '{}' GROUP BY tool, outcome",
-            Kind::CALL
-        ))?;
+        let (sums, arguments) = filter.apply(
+            self.dialect,
+            &format!(
+                "SELECT tool, outcome, COUNT(*), CAST(SUM(duration_us) AS BIGINT) FROM
+             FILTERED AND kind = '{}' GROUP BY tool, outcome",
+                Kind::CALL
+            ),
+        )?;
         let rows = sqlx::query_as_with(sums, arguments).fetch_all(&self.pool).await?;
         let tally = |(tool, outcome, calls, total_us)| Tally { tool, outcome, calls, total_us };
         Ok(rows.into_iter().map(tally).collect())
@@ -107,7 +117,8 @@ impl Store {
         mut each: impl FnMut(String, &str),
     ) -> Result<(), StoreError> {
         let (all, arguments) = filter.apply(
-            "SELECT tool, detail FROM audit WHERE FILTER AND outcome = 'invalid_arguments'",
+            self.dialect,
+            "SELECT tool, detail FROM FILTERED AND outcome = 'invalid_arguments'",
         )?;
         let mut rows =
             sqlx::query_as_with::<_, (String, String), _>(all, arguments).fetch(&self.pool);

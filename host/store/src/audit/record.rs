@@ -74,9 +74,25 @@ impl Stored {
 /// Stands in the detail of each call whose command has failed.
 pub(super) const COMMAND_FAILED: &str = r#"{"failed":true,"log":"#;
 
+/// Stands in the detail of each call in which something was denied.
+pub(super) const DENIAL: &str = r#""denied":[{"slot":"#;
+
+/// A record that is about to be written, with its place in the chain.
+#[derive(Clone, Copy)]
+pub(super) struct Chained<'a> {
+    pub seq: i64,
+    pub at: i64,
+    pub record: &'a Record,
+    pub hash: [u8; 32],
+}
+
 impl Record {
-    /// This is a stored format, described in docs/audit.md. It can't change.
     pub(super) fn hash(&self, previous: &str, chain: &str, seq: i64, at: i64) -> String {
+        id::hex(&self.hash_bytes(previous, chain, seq, at))
+    }
+
+    /// This is a stored format, described in docs/audit.md. It can't change.
+    pub(super) fn hash_bytes(&self, previous: &str, chain: &str, seq: i64, at: i64) -> [u8; 32] {
         let mut hasher = Sha256::new();
         let texts = [
             previous,
@@ -97,7 +113,7 @@ impl Record {
         for number in [seq, at, self.duration_us, self.fuel, self.peak_memory] {
             hasher.update(number.to_be_bytes());
         }
-        id::hex(&hasher.finalize())
+        hasher.finalize().into()
     }
 }
 

@@ -21,11 +21,14 @@ use crate::{Store, StoreError};
 const LINGER: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_millis(500);
 
-/// Hashing and binding more records than this would hold up calls, so it is done on another thread.
+/// Making, hashing and binding more records than this would hold up calls, so it is done on another thread.
 const LARGE_BATCH: usize = 32;
 
 /// With this many bytes of records waiting, no call starts until they are written.
 const MAX_BACKLOG: usize = 16 << 20;
+
+/// What a record takes beside its detail.
+const RECORD_BYTES: usize = size_of::<Pending>() + 128;
 
 #[derive(Clone)]
 pub struct AuditLog {
@@ -41,7 +44,9 @@ struct Shared {
 
 #[derive(Default)]
 struct Queue {
-    records: Vec<Pending>,
+    /// Those that have been tried, and are older than the rest.
+    failed: Vec<Pending>,
+    records: Vec<Queued>,
     waiting: Vec<oneshot::Sender<Result<(), String>>>,
     /// Of the records here, and of those being written.
     bytes: usize,
@@ -59,9 +64,25 @@ impl Drop for StopGuard {
     }
 }
 
-impl Pending {
-    fn bytes(&self) -> usize {
-        size_of::<Self>() + 128 + self.record.detail.len()
+/// A record, which is put into words only when it is about to be written.
+struct Queued {
+    at: i64,
+    make: Box<dyn FnOnce() -> Record + Send>,
+    retry: bool,
+    bytes: usize,
+}
+
+impl Queued {
+    fn new(bytes: usize, make: impl FnOnce() -> Record + Send + 'static) -> Self {
+        Self { at: 0, make: Box::new(make), retry: true, bytes: RECORD_BYTES + bytes }
+    }
+
+    fn of(record: Record) -> Self {
+        Self::new(record.detail.len(), || record)
+    }
+
+    fn into_pending(self) -> Pending {
+        Pending { at: self.at, record: (self.make)(), retry: self.retry, bytes: self.bytes }
     }
 }
 
@@ -81,12 +102,17 @@ impl AuditLog {
 
     /// Queues a record. It is written within moments, or when the store works again.
     pub fn append(&self, record: Record) {
-        self.enqueue(Some((record, true)), None);
+        self.enqueue(Some(Queued::of(record)), None);
+    }
+
+    /// The same for a record that the writer makes, so that the call needn't. Its detail will have about this many `bytes`.
+    pub fn append_lazily(&self, bytes: usize, make: impl FnOnce() -> Record + Send + 'static) {
+        self.enqueue(Some(Queued::new(bytes, make)), None);
     }
 
     /// Returns once the record is on disk. On an error it may or may not be there.
     pub async fn append_durably(&self, record: Record) -> Result<(), StoreError> {
-        self.commit(Some((record, false))).await
+        self.commit(Some(Queued { retry: false, ..Queued::of(record) })).await
     }
 
     /// Returns once everything queued so far is on disk.
@@ -108,7 +134,7 @@ impl AuditLog {
         if has_room { Ok(()) } else { self.flush().await }
     }
 
-    async fn commit(&self, record: Option<(Record, bool)>) -> Result<(), StoreError> {
+    async fn commit(&self, record: Option<Queued>) -> Result<(), StoreError> {
         let (done, wait) = oneshot::channel();
         self.enqueue(record, Some(done));
         self.shared.urgent.notify_one();
@@ -117,11 +143,7 @@ impl AuditLog {
             .map_err(StoreError::Unwritten)
     }
 
-    fn enqueue(
-        &self,
-        record: Option<(Record, bool)>,
-        done: Option<oneshot::Sender<Result<(), String>>>,
-    ) {
+    fn enqueue(&self, record: Option<Queued>, done: Option<oneshot::Sender<Result<(), String>>>) {
         let mut queue = self.shared.queue();
         if queue.stopped {
             return;
@@ -129,10 +151,9 @@ impl AuditLog {
         if queue.records.is_empty() {
             self.shared.arrived.notify_one();
         }
-        if let Some((record, retry)) = record {
-            let pending = Pending { at: id::now_ms(), record, retry };
-            queue.bytes += pending.bytes();
-            queue.records.push(pending);
+        if let Some(record) = record {
+            queue.bytes += record.bytes;
+            queue.records.push(Queued { at: id::now_ms(), ..record });
         }
         queue.waiting.extend(done);
     }
@@ -140,19 +161,24 @@ impl AuditLog {
 
 async fn write_forever(mut chain: Chain, guard: StopGuard) {
     let shared = &guard.0;
-    let size = |records: &[Pending]| records.iter().map(Pending::bytes).sum::<usize>();
+    let size = |records: &[Pending]| records.iter().map(|record| record.bytes).sum::<usize>();
     let mut failing = false;
     loop {
         shared.arrived.notified().await;
         let pause = if failing { RETRY } else { LINGER };
         let _ = tokio::time::timeout(pause, shared.urgent.notified()).await;
-        let (mut records, waiting) = {
-            let mut queue = shared.queue();
-            (std::mem::take(&mut queue.records), std::mem::take(&mut queue.waiting))
+        let (mut records, queued, waiting) = {
+            let Queue { failed, records, waiting, .. } = &mut *shared.queue();
+            (std::mem::take(failed), std::mem::take(records), std::mem::take(waiting))
         };
-        let taken = size(&records);
-        let is_large = records.len() > LARGE_BATCH;
-        let writing = async move { (chain.write(&mut records).await, chain, records) };
+        let taken = size(&records) + queued.iter().map(|record| record.bytes).sum::<usize>();
+        let is_large = records.len() + queued.len() > LARGE_BATCH;
+        let writing = async move {
+            records.extend(queued.into_iter().map(Queued::into_pending));
+            let result = chain.write(&mut records).await;
+            records.retain(|pending| result.is_err() && pending.retry);
+            (result, chain, records)
+        };
         let result;
         (result, chain, records) = if is_large {
             let runtime = tokio::runtime::Handle::current();
@@ -173,12 +199,10 @@ async fn write_forever(mut chain: Chain, guard: StopGuard) {
         failing = result.is_err();
 
         let mut queue = shared.queue();
-        records.retain(|pending| failing && pending.retry);
         queue.bytes = queue.bytes - taken + size(&records);
         queue.failing = failing;
         if failing {
-            records.append(&mut queue.records);
-            queue.records = records;
+            queue.failed = records;
             shared.arrived.notify_one();
         }
         for done in waiting {

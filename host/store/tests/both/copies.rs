@@ -71,6 +71,10 @@ async fn every_table_is_either_copied_or_left_out_on_purpose(stores: Vec<Store>)
     for owner in stores[0].tables() {
         tables.retain(|table| !owner.layout().copied.contains(&table.as_str()));
     }
+    // In SQLite, these are behind the view `audit`.
+    let packing = ["audit_chain_numbers", "audit_packed", "audit_patterns"];
+    tables.retain(|table| !packing.contains(&table.as_str()));
+    tables.iter_mut().filter(|table| *table == "audit_whole").for_each(|it| *it = "audit".into());
     tables.sort();
     let mut expected = [
         ["audit_chains", "audit", "kept", "kept_parts", "approvals", "keyed_calls"].as_slice(),

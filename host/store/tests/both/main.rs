@@ -44,6 +44,7 @@ mod audit;
 mod calls;
 mod capabilities;
 mod copies;
+mod packing;
 mod pruning;
 mod samples;
 mod totals;

@@ -139,7 +139,7 @@ impl TextFile {
                 _ => chunk.len(),
             };
             format.settle(&chunk[..end], is_last);
-            let text = format.encoding().decode_without_bom_handling(&chunk[..end]).0;
+            let text = format.decode(&chunk[..end]);
             let text = if format.newline == b'\r' { text.replace('\r', "\n").into() } else { text };
             if !visit(&text, line) || is_last {
                 break;

@@ -1,5 +1,7 @@
 //! How a file's text is stored: its encoding, its mark and its line ends, if it is text at all.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use haft_sdk::{Error, Result};
 use haft_text::{detect, is_odd_control};
@@ -52,7 +54,7 @@ impl Format {
     /// Decides the encoding at the first bytes that aren't ASCII.
     /// Unless they are `whole`, they may end inside a character.
     pub fn settle(&mut self, bytes: &[u8], whole: bool) {
-        if self.encoding.is_none() && !bytes.is_ascii() {
+        if self.encoding.is_none() && !is_ascii(bytes) {
             let encoding = detect(bytes, whole);
             self.encoding = Some(encoding);
             self.guessed = encoding != UTF_8;
@@ -61,6 +63,19 @@ impl Format {
 
     pub fn encoding(&self) -> &'static Encoding {
         self.encoding.unwrap_or(UTF_8)
+    }
+
+    pub fn decode<'a>(&self, bytes: &'a [u8]) -> Cow<'a, str> {
+        // encoding_rs has no vector instructions for WebAssembly.
+        match self.encoding() {
+            encoding
+                if encoding == UTF_8
+                    && let Ok(text) = simdutf8::basic::from_utf8(bytes) =>
+            {
+                text.into()
+            }
+            encoding => encoding.decode_without_bom_handling(bytes).0,
+        }
     }
 
     pub fn is_utf16(&self) -> bool {
@@ -86,6 +101,12 @@ impl Format {
             format!("{}{}", self.encoding().name(), if self.guessed { " (a guess)" } else { "" })
         })
     }
+}
+
+/// The standard library's takes four bytes at a time in WebAssembly. This becomes vector instructions.
+fn is_ascii(bytes: &[u8]) -> bool {
+    let (chunks, rest) = bytes.as_chunks::<256>();
+    rest.is_ascii() && chunks.iter().all(|chunk| chunk.iter().fold(0, |all, it| all | it) < 0x80)
 }
 
 fn by_label(label: &str) -> Result<&'static Encoding> {

@@ -3,6 +3,8 @@
 use haft_sdk::{Error, Result};
 use regex::{Regex, RegexBuilder};
 
+use super::clues::Clues;
+
 /// How much of a long line is shown.
 const EXCERPT_CHARS: usize = 200;
 
@@ -12,6 +14,32 @@ pub struct MatchingLine<'a> {
     pub text: &'a str,
     /// Where the match starts in `text`.
     pub at: usize,
+}
+
+pub struct Pattern {
+    pub regex: Regex,
+    clues: Option<Clues>,
+}
+
+impl Pattern {
+    pub fn new(pattern: &str) -> Result<Self> {
+        Ok(Self { regex: regex(pattern)?, clues: Clues::of(pattern) })
+    }
+
+    /// `block` is whole lines, the first of which is number `first`.
+    pub fn each_match(&self, block: &str, first: u64, mut visit: impl FnMut(MatchingLine<'_>)) {
+        let Some(clues) = &self.clues else { return search(&self.regex, block, first, visit) };
+        let mut counted = 0;
+        let mut number = first;
+        for start in clues.lines_in(block) {
+            number += memchr::memchr_iter(b'\n', &block.as_bytes()[counted..start]).count() as u64;
+            counted = start;
+            let text = block[start..].lines().next().unwrap_or_default();
+            if let Some(found) = self.regex.find(text) {
+                visit(MatchingLine { number, text, at: found.start() });
+            }
+        }
+    }
 }
 
 pub fn regex(pattern: &str) -> Result<Regex> {
@@ -30,11 +58,9 @@ pub fn regex(pattern: &str) -> Result<Regex> {
     })
 }
 
-/// `block` is whole lines, the first of which is number `first`.
-///
 /// Searching the block at once is far quicker than trying each line, so only the lines that a match
 /// touches are tried.
-pub fn each_match(regex: &Regex, block: &str, first: u64, mut visit: impl FnMut(MatchingLine<'_>)) {
+fn search(regex: &Regex, block: &str, first: u64, mut visit: impl FnMut(MatchingLine<'_>)) {
     let mut from = 0;
     let mut number = first;
     while from < block.len()
@@ -77,7 +103,7 @@ mod tests {
 
     fn numbers(pattern: &str, text: &str) -> Vec<u64> {
         let mut numbers = Vec::new();
-        each_match(&regex(pattern).unwrap(), text, 1, |line| numbers.push(line.number));
+        Pattern::new(pattern).unwrap().each_match(text, 1, |line| numbers.push(line.number));
         numbers
     }
 
@@ -94,5 +120,27 @@ mod tests {
                 .collect();
             assert_eq!(numbers(pattern, text), expected, "{pattern}");
         }
+    }
+
+    #[test]
+    fn random_patterns_find_the_same_lines_with_their_clues_as_without() {
+        let words =
+            ["kelvin", "KELVIN", "\u{212a}elvin", "ſtop", "Stop", "éclair", "ÉCLAIR", "ab", "x"];
+        let glue = ["", "|", "|", " ", r"\s*", r"\w+", "?", r"\b", r"\n", "$", "^", "(?i)"];
+        let with_clues = std::cell::Cell::new(0);
+        haft_random::cases(300, |random| {
+            let mut join = |most, between: &[&str]| {
+                let parts = random.some(most, |it| [it.pick(&words), it.pick(between)].concat());
+                parts.concat()
+            };
+            let pattern = format!("(?i:{})|{}stop", join(3, &glue), join(2, &glue));
+            let text = join(60, &["", " ", "\n", "\r\n", "\n\n"]);
+            let Ok(each) = regex(&pattern) else { return };
+            with_clues.set(with_clues.get() + usize::from(Clues::of(&pattern).is_some()));
+            let lines = (1..).zip(text.lines()).filter(|(_, line)| each.is_match(line));
+            let expected: Vec<u64> = lines.map(|(number, _)| number).collect();
+            assert_eq!(numbers(&pattern, &text), expected, "{pattern} in {text:?}");
+        });
+        assert!(with_clues.get() > 0);
     }
 }

@@ -1,5 +1,6 @@
 //! Text files as people save them, of any size.
 
+mod clues;
 mod file;
 pub mod format;
 pub mod lines;

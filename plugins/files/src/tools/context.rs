@@ -10,7 +10,7 @@ use crate::{
     paths::count,
     text::{
         TextFile,
-        lines::{each_match, excerpt, regex},
+        lines::{Pattern, excerpt},
     },
 };
 
@@ -43,7 +43,7 @@ pub struct Passage {
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn get_file_context(workspace: Dir<Read>, args: GetContext) -> Result<Matches<Passage>> {
     let mut file = TextFile::open(&workspace, &args.path, None)?.require_text()?;
-    let keyword = regex(&format!("(?i){}", regex::escape(&args.keyword)))?;
+    let keyword = Pattern::new(&format!("(?i){}", regex::escape(&args.keyword)))?;
     let range = args.range.unwrap_or(5);
     let skip = args.paging.skip()?;
     let keep = worth_keeping(&args.paging)?;
@@ -55,7 +55,7 @@ pub fn get_file_context(workspace: Dir<Read>, args: GetContext) -> Result<Matche
     let mut total = 0;
     let mergeable = (room() / LINE_CHARS) as u64;
     file.for_each_block(|block, first| {
-        each_match(&keyword, block, first, |found| {
+        keyword.each_match(block, first, |found| {
             lines += 1;
             let line = found.number;
             let first_line = found.number.saturating_sub(range).max(1);
@@ -102,7 +102,7 @@ pub fn get_file_context(workspace: Dir<Read>, args: GetContext) -> Result<Matche
             {
                 passage.add(
                     number,
-                    excerpt(line, keyword.find(line).map_or(0, |found| found.start())) + "\n",
+                    excerpt(line, keyword.regex.find(line).map_or(0, |found| found.start())) + "\n",
                     used,
                     room,
                 );

@@ -11,7 +11,7 @@ use crate::{
     paths::{Shown, count},
     text::{
         TextFile,
-        lines::{MatchingLine, each_match, excerpt, regex},
+        lines::{MatchingLine, Pattern, excerpt},
         passages::{Hit, Passage, Passages},
     },
     walk::{Found, text_files},
@@ -130,7 +130,7 @@ impl Best {
 /// prose use search_docs.
 #[tool(timeout = "20s", fuel = 150_000_000_000)]
 pub fn search_code(workspace: Dir<Read>, args: SearchCode) -> Result<Matches<Match>> {
-    let regex = regex(&args.pattern)?;
+    let pattern = Pattern::new(&args.pattern)?;
     let shown = Shown::new(&workspace);
     let keep = worth_keeping(&args.paging)?;
     let glob = args.glob.as_deref().filter(|glob| !glob.is_empty());
@@ -159,7 +159,7 @@ pub fn search_code(workspace: Dir<Read>, args: SearchCode) -> Result<Matches<Mat
             .then(|| Passages::new(context, room.saturating_sub(cost(path) + PASSAGE_ENVELOPE)));
         let read = file.for_each_block(|block, first| {
             let mut hits = Vec::new();
-            each_match(&regex, block, first, |line| {
+            pattern.each_match(block, first, |line| {
                 total += 1;
                 let rank = 2 * usize::from(*secondary.get_or_insert_with(|| is_secondary(path)))
                     + usize::from(!is_definition(&line));

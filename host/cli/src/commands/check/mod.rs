@@ -68,7 +68,7 @@ pub async fn run(config: &Config, only_role: Option<&str>, afresh: bool, json: b
     report.errors.extend(host::idle_guards(&registry).await);
     let stop = signals::stop();
     let prepared = stop.run_until_cancelled(async {
-        for capability in &registry.capabilities {
+        for capability in registry.capabilities.iter() {
             capability.tidy().await;
             report.findings.extend(capability.prepare(afresh).await);
         }

@@ -1,4 +1,8 @@
-//! Builds each folder in `plugins/` as a component, for the library to embed.
+//! Builds each folder in `plugins/` as a component and as machine code, for the library to embed.
+
+#[path = "../../sandbox/src/codegen.rs"]
+mod codegen;
+mod native;
 
 use std::{env, error::Error, fmt::Write, fs, path::PathBuf, process::Command};
 
@@ -56,6 +60,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("the plugins did not build".into());
     }
 
+    let compiler = native::Compiler::new(target_dir.join("native"))?;
     let mut table = String::from("&[\n");
     for name in names {
         if let Some((_, feature)) = FEATURES.iter().find(|(plugin, _)| *plugin == name)
@@ -69,14 +74,19 @@ fn main() -> Result<(), Box<dyn Error>> {
                 .join(TARGET)
                 .join(format!("plugin/haft_plugin_{}.wasm", name.replace('-', "_"))),
         )?;
-        let digest: String =
-            Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-        let copy = out.join(format!("{name}.wasm"));
-        fs::write(&copy, bytes)?;
+        let digest = hex_digest(&bytes);
+        let [wasm, native] = ["wasm", "native"].map(|end| out.join(format!("{name}.{end}")));
+        fs::write(&native, compiler.compile(&name, &bytes)?)?;
+        fs::write(&wasm, bytes)?;
         writeln!(
             table,
-            "({name:?}, Plugin::Embedded(\"sha256:{digest}\", include_bytes!({copy:?}))),"
+            "({name:?}, Plugin::Embedded {{ digest: \"sha256:{digest}\", bytes: \
+             include_bytes!({wasm:?}), native: include_bytes!({native:?}) }}),"
         )?;
     }
     Ok(fs::write(out.join("builtin.rs"), table + "]")?)
+}
+
+fn hex_digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
