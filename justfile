@@ -13,9 +13,9 @@ build: targets
     cargo build --release --locked -p haft
     @echo "Built {{ target }}/release/haft"
 
-# Watch tools work, and a leak and three bad calls being stopped.
-demo: build
-    "{{ target }}/release/haft" demo
+# Watch tools work, and a leak and three bad calls being stopped. It uses a debug build, which is ready sooner.
+demo: targets
+    cargo run --locked -p haft -- demo
 
 # Run the linters and every test. Arguments go to `cargo test`. With none, the container guards run on Podman too.
 test *args: lint
