@@ -98,7 +98,7 @@ async fn a_panic_in_a_stage_is_answered_and_recorded() {
     let runtime = Arc::new(Runtime::new(&[], None));
     let registry = Registry::load(
         runtime,
-        Vec::new(),
+        Arc::default(),
         Vec::new(),
         Default::default(),
         Default::default(),

@@ -2,6 +2,7 @@
 
 use std::{
     panic::AssertUnwindSafe,
+    pin::pin,
     sync::{Arc, OnceLock, RwLock},
     time::{Duration, Instant},
 };
@@ -150,8 +151,8 @@ impl Dispatcher {
     }
 
     /// Makes a call. To end one early, cancel it and keep waiting: dropping it would lose its record.
-    pub async fn call(&self, request: Request<'_>) -> Response {
-        self.call_under(request, None).await
+    pub fn call<'a>(&'a self, request: Request<'a>) -> impl Future<Output = Response> + 'a {
+        self.call_under(request, None)
     }
 
     /// With `inner`, it is a call that a running tool makes.
@@ -214,7 +215,7 @@ impl Dispatcher {
                     };
                     path::follow(&mut call, key, admitted.as_ref()).await
                 };
-                let ended = AssertUnwindSafe(attempt).catch_unwind().await;
+                let ended = AssertUnwindSafe(pin!(attempt)).catch_unwind().await;
                 ended.unwrap_or_else(|_| Err(after_panic(&mut record)))
             }
             Err(error) => Err(error),

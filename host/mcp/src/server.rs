@@ -220,7 +220,7 @@ impl ServerHandler for Server {
         ];
         let arguments = arguments.into_iter().map(|(key, value)| (key.into(), value)).collect();
         let request = self.request(verb, name, arguments, &context);
-        match self.dispatch(request, &context).await? {
+        match Box::pin(self.dispatch(request, &context)).await? {
             // Nobody can answer a question while they type.
             response
                 if response
@@ -264,7 +264,7 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        self.stream_changes(context).await;
+        Box::pin(self.stream_changes(context)).await;
         Ok(())
     }
 

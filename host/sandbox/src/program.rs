@@ -1,6 +1,6 @@
 //! One call, from a new store to its drop.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use haft_types::{ByteSize, Caller, Code, Expiry, Limits, Restrictions, ToolError, json};
 use tokio::sync::mpsc;
@@ -195,10 +195,13 @@ async fn run_in(
 ) -> Run {
     let limits = store.data().limits;
     let stop = store.data().stop().clone();
-    let ending = tokio::select! {
-        biased;
-        ending = enter(linked, store, started, entry) => ending,
-        () = stop.due() => Err(Stopped.into()),
+    let ending = {
+        let entering = pin!(enter(linked, store, started, entry));
+        tokio::select! {
+            biased;
+            ending = entering => ending,
+            () = async { stop.due().await } => Err(Stopped.into()),
+        }
     };
     let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
     let state = store.data_mut();

@@ -34,7 +34,7 @@ impl Caller {
 
     /// Who it is, whatever its rights.
     pub fn identity(&self) -> String {
-        format!("{} {}", self.issuer, self.subject)
+        [&self.issuer, " ", &self.subject].concat()
     }
 
     /// The key that ids handed to this caller are bound to.

@@ -6,7 +6,7 @@ use haft_sandbox::{CommandEnd, HandleUses, Printed, Trail, Usage, Writes};
 use haft_store::{AuditLog, Kind, Record, StoreError};
 use haft_types::{Caller, Code, MarkKind, Scope, ToolError, id, redact, text};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::summary;
 use crate::{Output, Tool, TraceContext, tool::Body};
@@ -14,8 +14,8 @@ use crate::{Output, Tool, TraceContext, tool::Body};
 /// A call with more than this in arguments has its record made at once, as that is the smaller.
 const SMALL_ARGUMENTS: usize = 1024;
 
-/// About what a plain call's detail has beside its arguments.
-const USUAL_DETAIL: usize = 512;
+/// About what a plain call's record has beside its arguments.
+const USUAL_BYTES: usize = 256;
 
 pub(crate) struct CallRecord {
     pub trace: String,
@@ -87,7 +87,7 @@ struct Detail<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     handles: Option<&'a HandleUses>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    result_hash: Option<String>,
+    result_hash: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,7 +135,7 @@ impl CallRecord {
     }
 
     pub(crate) async fn declare_intent(&mut self) -> Result<(), ToolError> {
-        let intent = self.record(Kind::INTENT, "started", Detail::default());
+        let intent = self.parts().record(Kind::INTENT, "started", Detail::default());
         self.log.append_durably(intent).await.map_err(unrecorded)?;
         self.has_intent = true;
         Ok(())
@@ -162,55 +162,105 @@ impl CallRecord {
             Err(error) => (
                 error.code.as_str(),
                 id::digest([error.to_string().as_bytes()]),
-                Some(redact::cut(&error.message, 500).to_owned()),
+                Some(redact::cut(&error.message, 500)),
             ),
         };
         let handles = Some(self.trail.handles()).filter(|handles| !handles.is_empty());
-        let printed = (!usage.printed.is_empty()).then(|| usage.printed.clone());
+        let printed = Some(&usage.printed).filter(|printed| !printed.is_empty());
         let duration_us = self.started.elapsed().as_micros() as i64;
         let Caller { subject, role, .. } = &*self.caller;
         tracing::info!(target: "calls", trace = self.trace, tool = self.tool, subject, role, outcome, duration_us, "call");
 
-        // The writer makes the record of a plain call, which holds little while it waits.
-        let is_plain = error.is_none() && printed.is_none() && handles.is_none();
-        let small = self.argument_bytes.filter(|bytes| is_plain && *bytes <= SMALL_ARGUMENTS);
-        let log = self.log.clone();
-        let trace = self.trace.clone();
-        let has_intent = self.has_intent;
         let Usage { fuel, peak_memory, .. } = *usage;
-        let make = move || {
-            let detail = Detail {
-                handles: handles.as_ref(),
-                printed: printed.as_ref(),
-                result_hash: Some(result_hash),
-                error: error.as_deref(),
-                ..Detail::default()
-            };
-            Record {
-                duration_us,
-                fuel: fuel as i64,
-                peak_memory: peak_memory as i64,
-                ..self.record(Kind::CALL, outcome, detail)
-            }
+        let cost = Cost { duration_us, fuel, peak_memory };
+        let is_plain = error.is_none() && printed.is_none() && handles.is_none();
+        if let Some(bytes) = self.argument_bytes
+            && is_plain
+            && bytes <= SMALL_ARGUMENTS
+            && !self.has_intent
+        {
+            return self.leave_to_writer(&result_hash, cost, USUAL_BYTES + bytes);
+        }
+        let detail = Detail {
+            handles: handles.as_ref(),
+            printed,
+            result_hash: Some(&result_hash),
+            error,
+            ..Detail::default()
         };
-        match small {
-            Some(bytes) => log.append_lazily(USUAL_DETAIL + bytes, make),
-            None => log.append(make()),
-        }
-        if has_intent {
+        self.log.append(cost.add_to(self.parts().record(Kind::CALL, outcome, detail)));
+        if self.has_intent {
             // The write has happened, so the caller must hear of it even if this fails. The record stays queued.
-            let _ = log.flush().await;
+            let _ = self.log.flush().await;
         }
+        self.trace
+    }
+
+    /// Has the log's writer make the record of a call that simply succeeded. Returns the trace id.
+    ///
+    /// What waits for the writer is one string, as many small things that another thread frees would slow every call.
+    fn leave_to_writer(self, result_hash: &str, cost: Cost, bytes: usize) -> String {
+        let mut json = Vec::with_capacity(bytes);
+        serde_json::to_writer(&mut json, &(&self.trace, &self.tool, result_hash, &self.arguments))
+            .expect("strings and JSON always serialise");
+        let Self { log, caller, digest, facts, trace, .. } = self;
+        log.append_lazily(bytes, move || {
+            let (trace, tool, result_hash, arguments): (String, String, &str, &RawValue) =
+                serde_json::from_slice(&json).expect("it was written just above");
+            // This fails only for a depth at which a summary would be cut too.
+            let arguments = &serde_json::from_str(arguments.get()).unwrap_or_else(|_| "…".into());
+            let parts = Parts {
+                trace: &trace,
+                tool: &tool,
+                caller: &caller,
+                digest: digest.as_deref(),
+                arguments,
+                facts: &facts,
+            };
+            let detail = Detail { result_hash: Some(result_hash), ..Detail::default() };
+            cost.add_to(parts.record(Kind::CALL, "ok", detail))
+        });
         trace
     }
 
+    fn parts(&self) -> Parts<'_> {
+        let Self { trace, tool, caller, digest, arguments, facts, .. } = self;
+        Parts { trace, tool, caller, digest: digest.as_deref(), arguments, facts }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Cost {
+    duration_us: i64,
+    fuel: u64,
+    peak_memory: u64,
+}
+
+impl Cost {
+    fn add_to(self, record: Record) -> Record {
+        let Self { duration_us, fuel, peak_memory } = self;
+        Record { duration_us, fuel: fuel as i64, peak_memory: peak_memory as i64, ..record }
+    }
+}
+
+/// What both of a call's records, its intent and its outcome, are made from.
+struct Parts<'a> {
+    trace: &'a str,
+    tool: &'a str,
+    caller: &'a Caller,
+    digest: Option<&'a str>,
+    arguments: &'a Value,
+    facts: &'a Facts,
+}
+
+impl Parts<'_> {
     fn record(&self, kind: &str, outcome: &str, detail: Detail<'_>) -> Record {
-        let summary = (!self.facts.whole_arguments).then(|| summary::summarize(&self.arguments));
+        let summary = (!self.facts.whole_arguments).then(|| summary::summarize(self.arguments));
         let detail = Detail {
-            plugin_digest: self.digest.as_deref(),
-            arguments: Some(summary.as_ref().unwrap_or(&self.arguments)),
+            plugin_digest: self.digest,
+            arguments: Some(summary.as_ref().unwrap_or(self.arguments)),
             scope: Some(&self.caller.scope).filter(|scope| !scope.is_empty()),
-            facts: Some(&self.facts),
+            facts: Some(self.facts),
             ..detail
         };
         let detail = if redact::is_needed() {
@@ -221,12 +271,12 @@ impl CallRecord {
             serde_json::to_string(&detail).expect("strings and numbers always serialise")
         };
         Record {
-            trace: self.trace.clone(),
+            trace: self.trace.into(),
             kind: kind.into(),
             issuer: self.caller.issuer.clone(),
             subject: self.caller.subject.clone(),
             role: self.caller.role.clone().unwrap_or_default(),
-            tool: self.tool.clone(),
+            tool: self.tool.into(),
             outcome: outcome.into(),
             detail,
             ..Record::default()
