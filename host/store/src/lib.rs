@@ -142,9 +142,11 @@ impl Store {
     ) -> Result<Self, StoreError> {
         let store = Self { pool, dialect, tables: Arc::new([]), retention: Retention::default() };
         match migrate::run(&store).await {
-            Err(StoreError::Database(error)) => Err(unopened(error)),
-            result => result.map(|()| store),
+            Err(StoreError::Database(error)) => return Err(unopened(error)),
+            result => result?,
         }
+        store.pool.after_migrations().await.map_err(unopened)?;
+        Ok(store)
     }
 
     /// Runs statements that need no transaction.

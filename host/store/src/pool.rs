@@ -54,6 +54,14 @@ impl Pool {
         }))
     }
 
+    /// Call it once the tables are up to date, whichever process has changed them.
+    pub(crate) async fn after_migrations(&self) -> Result<()> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.look_at_schema().await,
+            Self::Postgres { .. } => Ok(()),
+        }
+    }
+
     pub(crate) async fn close(&self) {
         match self {
             Self::Sqlite(sqlite) => sqlite.close().await,

@@ -196,6 +196,7 @@ impl Store {
             disarm_restored(&mut transaction, &owners).await?;
             transaction.commit().await?;
         }
+        self.pool.after_migrations().await?;
         self.tables = owners.into();
         Ok(self)
     }

@@ -1,6 +1,7 @@
 //! What is particular to SQLite.
 
 mod files;
+mod schema;
 
 use std::{
     fs::{DirBuilder, OpenOptions},
@@ -13,6 +14,7 @@ use std::{
 
 pub use files::Files;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use schema::SchemaWatch;
 use sqlx::{AnyConnection, AnyPool, Connection, Executor, any::AnyPoolOptions};
 
 use crate::StoreError;
@@ -37,6 +39,7 @@ pub struct Sqlite {
     pub(crate) files: Arc<Files>,
     /// A connection that is never used. While it is open, no process removes the write-ahead log.
     idle: Arc<Mutex<Option<AnyConnection>>>,
+    schema: Arc<SchemaWatch>,
 }
 
 impl Sqlite {
@@ -49,10 +52,16 @@ impl Sqlite {
         let absolute = std::path::absolute(path).map_err(unopened)?;
         sqlx::any::install_default_drivers();
         let mut files = Files::new(&absolute);
-        let (pool, first) =
-            connect(&absolute).await.map_err(|error| open_error(path, files.explain(error)))?;
+        let schema = Arc::default();
+        let (pool, first) = connect(&absolute, &schema)
+            .await
+            .map_err(|error| open_error(path, files.explain(error)))?;
         files.note_identities();
-        Ok(Self { pool, files: files.into(), idle: Arc::new(Mutex::new(Some(first))) })
+        Ok(Self { pool, files: files.into(), idle: Arc::new(Mutex::new(Some(first))), schema })
+    }
+
+    pub(crate) async fn look_at_schema(&self) -> sqlx::Result<()> {
+        self.schema.look(&self.pool).await
     }
 
     pub(crate) async fn close(&self) {
@@ -77,20 +86,22 @@ pub(crate) fn open_error(path: &Path, error: sqlx::Error) -> StoreError {
 }
 
 /// Returns a pool, and a connection that isn't part of it.
-async fn connect(path: &Path) -> sqlx::Result<(AnyPool, AnyConnection)> {
+async fn connect(path: &Path, schema: &Arc<SchemaWatch>) -> sqlx::Result<(AnyPool, AnyConnection)> {
     let url =
         format!("sqlite:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+    let watch = schema.clone();
     let pool = AnyPoolOptions::new()
         .max_connections(4)
         .test_before_acquire(false)
         .acquire_timeout(BUSY_TIMEOUT * 2)
         .after_connect(|connection, _| Box::pin(configure(connection)))
+        .before_acquire(move |_, held| Box::pin(std::future::ready(Ok(watch.is_current(held.age)))))
         .connect_lazy(&url)?;
     // A pool would try a damaged file again until its timeout, and then not say why.
     let mut first = AnyConnection::connect_with(&pool.connect_options()).await?;
     configure(&mut first).await?;
-    // A read opens the write-ahead log.
-    first.execute("PRAGMA schema_version").await?;
+    // This read also opens the write-ahead log.
+    schema.look(&mut first).await?;
     Ok((pool, first))
 }
 

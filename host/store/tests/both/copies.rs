@@ -118,6 +118,28 @@ impl Tables for Parcels {
     }
 }
 
+#[tokio::test]
+async fn every_connection_sees_a_column_that_any_process_has_just_added() {
+    let dir = tempfile::tempdir().unwrap();
+    let open = async || Store::open(&dir.path().join("haft.db")).await.unwrap();
+    let with_parcels = async |store: Store, version| {
+        store.with_tables(vec![Arc::new(Parcels(version))]).await.unwrap()
+    };
+    let read_on_all_connections = async |store: &Store| {
+        let read = async |_| sqlx::query("SELECT * FROM parcels").fetch_one(store.pool()).await;
+        let rows = futures::future::try_join_all((0..8).map(read)).await.unwrap();
+        rows.iter().map(sqlx::Row::len).collect::<Vec<_>>()
+    };
+    let stores = [with_parcels(open().await, 1).await, with_parcels(open().await, 1).await];
+    sqlx::query("INSERT INTO parcels (id) VALUES ('p')").execute(stores[0].pool()).await.unwrap();
+    for store in &stores {
+        assert_eq!(read_on_all_connections(store).await, [5; 8]);
+    }
+    for store in stores {
+        assert_eq!(read_on_all_connections(&with_parcels(store, 2).await).await, [6; 8]);
+    }
+}
+
 async fn a_build_without_an_owner_copies_its_tables_and_the_owner_disarms_them_later(
     stores: Vec<Store>,
 ) {
