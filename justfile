@@ -13,9 +13,9 @@ build: targets
     cargo build --release --locked -p haft
     @echo "Built {{ target }}/release/haft"
 
-# Watch tools work, and a leak and three bad calls being stopped. To be ready sooner, it makes a debug build of only what it shows.
+# Watch tools work, and a leak and three bad calls being stopped. To be ready sooner, it builds only what it shows, unoptimised.
 demo: targets
-    CARGO_INCREMENTAL=0 cargo run --locked -p haft --no-default-features --features data -- demo
+    cargo run --locked --profile demo -p haft --no-default-features --features data -- demo
 
 # Run the linters and every test. Arguments go to `cargo test`. With none, the container guards run on Podman too.
 test *args: lint

@@ -30,9 +30,16 @@ const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 
 /// A path's last name, and its parent's.
 fn last_names(folded: &str) -> (&str, &str) {
-    let mut names = folded.rsplit('/');
-    let name = names.next().unwrap_or_default();
-    (names.next().unwrap_or_default(), name)
+    let (above, name) = split_last(folded);
+    (split_last(above).1, name)
+}
+
+/// What stands before and after the last `/`. Names are short, so a plain loop is quicker than `rsplit`.
+fn split_last(path: &str) -> (&str, &str) {
+    match path.bytes().rposition(|byte| byte == b'/') {
+        Some(at) => (&path[..at], &path[at + 1..]),
+        None => ("", path),
+    }
 }
 
 /// Whether the name is one that usually holds a password, a token or a private key.

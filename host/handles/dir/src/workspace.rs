@@ -57,8 +57,14 @@ impl Workspace {
 
     /// The innermost grant that holds a link-free path. Of two for one directory, the wider.
     pub(crate) fn grant_of(&self, path: &Path) -> Option<&DirGrant> {
+        // Comparing bytes settles most paths, and is much quicker than comparing names.
+        let is_spelt_within = |grant: &DirGrant| {
+            let start = grant.path.as_os_str().as_encoded_bytes();
+            let rest = path.as_os_str().as_encoded_bytes().strip_prefix(start);
+            rest.is_some_and(|rest| rest.starts_with(b"/"))
+        };
         self.grants()
-            .filter(|grant| path.starts_with(&grant.path))
+            .filter(|grant| is_spelt_within(grant) || path.starts_with(&grant.path))
             .max_by_key(|grant| (grant.path.as_os_str().len(), grant.access.len()))
     }
 
