@@ -76,9 +76,15 @@ impl Client {
         &self.line
     }
 
+    /// The next message but for notifications, such as those that follow a plugin's first compile.
+    fn next_answer(&mut self) -> &str {
+        while self.next_line().starts_with(r#"{"jsonrpc":"2.0","method":"notifications/"#) {}
+        &self.line
+    }
+
     /// The next call to end, however it does.
     pub fn next_ending(&mut self) -> Ending {
-        let message: Value = serde_json::from_str(self.next_line()).unwrap();
+        let message: Value = serde_json::from_str(self.next_answer()).unwrap();
         let result = &message["result"];
         let text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{message}"));
         let code = if result["isError"] == true { text.split(':').next().unwrap() } else { "ok" };
@@ -87,7 +93,7 @@ impl Client {
 
     /// Waits for a result, which must be a success that has `expected` in it.
     pub fn receive(&mut self, expected: &str) -> &str {
-        self.next_line();
+        self.next_answer();
         assert!(
             self.line.contains(expected)
                 && !self.line.contains("\"isError\":true")

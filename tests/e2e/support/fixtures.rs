@@ -32,7 +32,22 @@ pub fn fixture(name: &str) -> PathBuf {
             .output()
             .unwrap();
         assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-        target.join("wasm32-wasip2/plugin")
+        let folder = target.join("wasm32-wasip2/plugin");
+        fill_cache(&folder);
+        folder
     });
     BUILT.join(format!("haft_fixture_{name}.wasm"))
+}
+
+/// Has Haft compile the fixtures, so that no test's server starts without one.
+fn fill_cache(folder: &Path) {
+    let table = |name: &str| {
+        format!(
+            "[plugins.{name}]\nsource = {:?}\n",
+            folder.join(format!("haft_fixture_{name}.wasm"))
+        )
+    };
+    let world = super::World::new();
+    std::fs::write(world.path("haft.toml"), NAMES.map(table).concat()).unwrap();
+    world.haft(&["tools"]).exits(0);
 }

@@ -4,7 +4,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 
-import { environment, haft } from "./project.ts";
+import { environment, haft, succeed } from "./project.ts";
 
 // Tests compare what they read with what they expect, whatever its shape.
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
@@ -30,6 +30,8 @@ export class Session {
   }
 
   static async start(root: string): Promise<Session> {
+    // This compiles the plugin, which on a busy machine takes longer than a request would wait.
+    await succeed(root, haft(), "tools");
     const session = new Session(root);
     await session.request("initialize", {
       protocolVersion: "2025-11-25",
