@@ -66,7 +66,9 @@ class Session:
         self.answers = []
         self._id = 0
         # This compiles the plugin, which on a busy machine takes longer than a request would wait.
-        subprocess.run([program("HAFT"), "tools"], cwd=project, capture_output=True, check=True)
+        subprocess.run(
+            [program("HAFT"), "tools"], cwd=project, capture_output=True, check=True
+        )
         self._server = subprocess.Popen(
             [program("HAFT"), "serve"],
             cwd=project,
