@@ -1,6 +1,6 @@
 //! Calls on stdio go straight from the transport to the server, and their answers straight back.
 //!
-//! rmcp's loop would pass each through two queues and two tasks, which costs as much as the sandbox.
+//! rmcp's loop would pass each through two queues and two tasks.
 //! It still checks the request and shapes the result, and serves every other message.
 
 use std::{
