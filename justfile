@@ -15,7 +15,7 @@ build: targets
 
 # Watch tools work, and a leak and three bad calls being stopped. To be ready sooner, it builds only what it shows, unoptimised.
 demo: targets
-    cargo run --locked --profile demo -p haft --no-default-features --features data -- demo
+    HAFT_PLUGINS=demo,expr,fetch,files,metrics,research cargo run --locked --profile demo -p haft --no-default-features --features data -- demo
 
 # Run the linters and every test. Arguments go to `cargo test`. With none, the container guards run on Podman too.
 test *args: lint

@@ -44,6 +44,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut names: Vec<String> =
         folders.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     names.sort();
+    let chosen = chosen(&names)?;
 
     // The outer build holds the lock on its own folder. This one is beside it, shared by all profiles.
     let target_dir =
@@ -52,7 +53,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .current_dir(&root)
         .args(["build", "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
         .arg(&target_dir)
-        .args(names.iter().map(|name| format!("--package=haft-plugin-{name}")))
+        .args(chosen.iter().map(|name| format!("--package=haft-plugin-{name}")))
         .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
@@ -67,6 +68,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             && env::var_os(format!("CARGO_FEATURE_{}", feature.to_uppercase())).is_none()
         {
             writeln!(table, "({name:?}, Plugin::Needs({feature:?})),")?;
+            continue;
+        }
+        if !chosen.contains(&name) {
+            writeln!(table, "({name:?}, Plugin::NotChosen),")?;
             continue;
         }
         let bytes = fs::read(
@@ -85,6 +90,22 @@ fn main() -> Result<(), Box<dyn Error>> {
         )?;
     }
     Ok(fs::write(out.join("builtin.rs"), table + "]")?)
+}
+
+/// The plugins that `HAFT_PLUGINS` names, or else all.
+fn chosen(all: &[String]) -> Result<Vec<String>, String> {
+    println!("cargo::rerun-if-env-changed=HAFT_PLUGINS");
+    let listed = env::var("HAFT_PLUGINS").unwrap_or_default();
+    let names: Vec<String> =
+        listed.split([',', ' ']).filter(|name| !name.is_empty()).map(Into::into).collect();
+    match names.iter().find(|name| !all.contains(name)) {
+        Some(name) => Err(format!(
+            "HAFT_PLUGINS has `{name}`, which is no built-in plugin. Choose from: {}",
+            all.join(", ")
+        )),
+        None if names.is_empty() => Ok(all.to_vec()),
+        None => Ok(names),
+    }
 }
 
 fn hex_digest(bytes: &[u8]) -> String {

@@ -10,6 +10,9 @@ enum Plugin {
     /// It was left out, as this feature is off.
     #[allow(dead_code, reason = "every feature is on by default")]
     Needs(&'static str),
+    /// It was left out, as `HAFT_PLUGINS` didn't name it.
+    #[allow(dead_code, reason = "every plugin is chosen by default")]
+    NotChosen,
 }
 
 static BUILTIN: &[(&str, Plugin)] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
@@ -27,5 +30,9 @@ pub fn get(wanted: &str) -> Option<Result<Wasm, String>> {
             Ok(unsafe { Wasm::built_in(digest, bytes, native) })
         }
         Plugin::Needs(feature) => Err(without_feature(&format!("`builtin:{wanted}`"), feature)),
+        Plugin::NotChosen => Err(format!(
+            "this Haft was built without `builtin:{wanted}`. Build it again with `./x build`, or \
+             with `{wanted}` in HAFT_PLUGINS"
+        )),
     })
 }
