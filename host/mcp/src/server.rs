@@ -53,8 +53,12 @@ impl Server {
         Self { dispatcher, caller, session: Session::default(), backlog }
     }
 
-    async fn offered<T: DeserializeOwned>(&self, wanted: fn(&Kind) -> bool) -> Vec<T> {
-        Box::pin(self.dispatcher.wait_to_list()).await;
+    async fn offered<T: DeserializeOwned>(
+        &self,
+        context: &Context,
+        wanted: fn(&Kind) -> bool,
+    ) -> Vec<T> {
+        Box::pin(context.ct.run_until_cancelled(self.dispatcher.wait_to_list())).await;
         let registry = self.dispatcher.registry();
         registry
             .offered_to(&self.caller)
@@ -138,9 +142,16 @@ impl ServerHandler for Server {
         Box::pin(cancelled).await.map_err(tasks::protocol_error)
     }
 
-    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
+    async fn list_resources(
+        &self,
+        _: Page,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
         let all = self
-            .offered(|kind| matches!(kind, Kind::Resource { uri, .. } if !uri.is_template()))
+            .offered(
+                &context,
+                |kind| matches!(kind, Kind::Resource { uri, .. } if !uri.is_template()),
+            )
             .await;
         Ok(ListResourcesResult::with_all_items(all).with_cache_scope(CacheScope::Private))
     }
@@ -148,10 +159,13 @@ impl ServerHandler for Server {
     async fn list_resource_templates(
         &self,
         _: Page,
-        _: Context,
+        context: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
         let all = self
-            .offered(|kind| matches!(kind, Kind::Resource { uri, .. } if uri.is_template()))
+            .offered(
+                &context,
+                |kind| matches!(kind, Kind::Resource { uri, .. } if uri.is_template()),
+            )
             .await;
         Ok(ListResourceTemplatesResult::with_all_items(all).with_cache_scope(CacheScope::Private))
     }
@@ -175,9 +189,13 @@ impl ServerHandler for Server {
         })
     }
 
-    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+    async fn list_prompts(
+        &self,
+        _: Page,
+        context: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
         Ok(ListPromptsResult::with_all_items(
-            self.offered(|kind| matches!(kind, Kind::Prompt)).await,
+            self.offered(&context, |kind| matches!(kind, Kind::Prompt)).await,
         )
         .with_cache_scope(CacheScope::Private))
     }
