@@ -43,9 +43,4 @@ impl Capacity {
     pub(crate) fn spare_slot(&self) -> Option<OwnedSemaphorePermit> {
         self.spare_slots.clone().try_acquire_owned().ok()
     }
-
-    /// Whether just one seat is taken.
-    pub(crate) fn has_one_call(&self) -> bool {
-        self.seats.available_permits() + 1 == MAX_RUNNING as usize
-    }
 }

@@ -39,6 +39,7 @@ mod plain;
 mod preview1;
 mod printed;
 mod program;
+mod restock;
 pub mod review;
 mod schedule;
 mod script;

@@ -23,7 +23,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use crate::MAX_RUNNING;
 
 /// The most that a small call has.
-const SMALL: usize = 4 << 20;
+pub(crate) const SMALL: usize = 4 << 20;
 
 pub(crate) struct Memory {
     layers: Mutex<Layers>,

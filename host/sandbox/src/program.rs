@@ -159,28 +159,15 @@ impl Program {
         share.waits_for_calls = invocation.tool_requests.as_ref().is_some_and(|it| it.may_call);
         let state = CallState::new(invocation, gate, share);
         let call = Box::pin(async move {
-            let (mut store, started) = linked.store_for(state);
+            let (mut store, started, loan) = linked.store_for(state);
             let run = run_in(&mut store, started, &linked, entry).await;
-            let share = store.data_mut().meter.share.take();
-            // These two are dropped after the store, whose memory and slot in the pool they stand for.
-            (run, (store, share, admission))
+            linked.give_back(store, loan);
+            // Until now, its seat stood for the store's room in the pool.
+            drop(admission);
+            run
         });
-        let is_alone = self.0.capacity.has_one_call();
         match schedule::drive(call, &stop).await {
-            Ok((run, remains)) => {
-                // Clearing this instance and making the next are a good part of a short call, and
-                // can follow the answer. In a crowd they don't, so that the next call gets that
-                // memory while it is in the processor's cache.
-                if let Some(remains) = remains.filter(|_| is_alone) {
-                    let linked = self.0.clone();
-                    tokio::spawn(async move {
-                        tokio::task::yield_now().await;
-                        drop(remains);
-                        linked.make_spare();
-                    });
-                }
-                run
-            }
+            Ok(run) => run,
             Err(Lost::Stuck) => failed(verdict::stopped(&stop, &limits), true),
             Err(Lost::Panicked) => failed(ToolError::own_fault(), false),
         }

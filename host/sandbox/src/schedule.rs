@@ -129,13 +129,11 @@ pub(crate) enum Lost {
     Panicked,
 }
 
-/// Runs a call, which must end by itself once `stop` is due. It gives its result, and remains to drop.
-///
-/// Those are returned only if it never left the event loop.
-pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
-    mut call: Pin<Box<dyn Future<Output = (T, Remains)> + Send>>,
+/// Runs a call, which must end by itself once `stop` is due.
+pub(crate) async fn drive<T: Send + 'static>(
+    mut call: Pin<Box<dyn Future<Output = T> + Send>>,
     stop: &Stop,
-) -> Result<(T, Option<Remains>), Lost> {
+) -> Result<T, Lost> {
     let first_slice = std::future::poll_fn(|context| {
         WAITS_IN_PLACE.set(false);
         match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| call.as_mut().poll(context)))
@@ -144,15 +142,15 @@ pub(crate) async fn drive<T: Send + 'static, Remains: Send + 'static>(
             polled => Poll::Ready(polled),
         }
     });
-    if let Poll::Ready((result, remains)) = first_slice.await.map_err(|_| Lost::Panicked)? {
-        return Ok((result, Some(remains)));
+    if let Poll::Ready(result) = first_slice.await.map_err(|_| Lost::Panicked)? {
+        return Ok(result);
     }
     let runtime = tokio::runtime::Handle::current();
     let thread = tokio::task::spawn_blocking(move || {
         IS_OWN_THREAD.set(true);
-        let (result, _remains) = runtime.block_on(share_cores(call));
+        let result = runtime.block_on(share_cores(call));
         IS_OWN_THREAD.set(false);
-        (result, None)
+        result
     });
     tokio::select! {
         biased;
